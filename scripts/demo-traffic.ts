@@ -11,9 +11,16 @@ export const DEMO_VARS: Vars = {
     search: { limit: 20, period: "1m", burst: 3, shadow: true },
   },
   RULES: [
-    { policy: "visitors", exceptPath: "/static/*" },
-    { policy: "logins", method: "POST", path: "/login", key: ["ip", "body:email"], countStatus: [401, 403] },
-    { policy: "search", path: "/search" },
+    { name: "pages", policy: "visitors", exceptPath: "/static/*" },
+    {
+      name: "failed logins",
+      policy: "logins",
+      method: "POST",
+      path: "/login",
+      key: ["ip", "body:email"],
+      exceptResponse: { status: 200 },
+    },
+    { name: "searches", policy: "search", path: "/search" },
   ],
 };
 

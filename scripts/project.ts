@@ -30,7 +30,9 @@ export function readProject(command: "dev" | "deploy", args: string[]): Project 
       ...(wrangler.services?.some(({ binding }) => binding === "ORIGIN") && { ORIGIN: { fetch } }),
       ...flags.vars,
     };
-    return { vars, config: parseConfig(vars) };
+    const config = parseConfig(vars);
+    if (config.doubts.length > 0) throw new Error(config.doubts.join("\n"));
+    return { vars, config };
   } catch (error) {
     throw new Error(`${relative(".", wrangler.configPath ?? "wrangler.toml")}: ${(error as Error).message}`);
   }

@@ -1,6 +1,7 @@
 import { algorithmOf } from "../src/algorithms/algorithms.ts";
 import type { Config } from "../src/config/config.ts";
 import { OWN_PATH, operationPath } from "../src/http/paths.ts";
+import { countsAttempts, isCounting } from "../src/rules/rule.ts";
 import type { DevStack } from "./dev-stack.ts";
 
 const MAX_FLOOD_REQUESTS = 500;
@@ -25,8 +26,10 @@ export function welcome({ url, apiToken, adminToken, config, notes }: DevStack):
 
 /** Enough to empty the smallest bucket that counts every request, and then some. */
 function requestsToRefusal({ rules }: Config): number {
-  const capacities = rules.flatMap(({ hosts, paths, methods, countStatus, maxWaitMs, cost, policies }) => {
-    if (hosts || paths || methods || countStatus || maxWaitMs || cost === "response-bytes") return [];
+  const capacities = rules.filter(isCounting).flatMap((rule) => {
+    const { hosts, paths, methods, when, maxWaitMs, cost, policies } = rule;
+    if (hosts || paths || methods || when || countsAttempts(rule) || maxWaitMs || cost === "response-bytes")
+      return [];
     return policies
       .filter(({ shadow }) => !shadow)
       .map(({ rate }) => algorithmOf(rate).capacity(rate) / cost);

@@ -17,6 +17,9 @@ export class WeirError extends Error {
   }
 }
 
+export const bodyTooLarge = (maxBytes: number) =>
+  new WeirError(413, `body: expected at most ${maxBytes} bytes`);
+
 /** Turns a `WeirError` into data. Anything else is a bug, and is thrown on. */
 export function toFailure(error: unknown): Failure {
   if (!(error instanceof WeirError)) throw error;

@@ -19,3 +19,9 @@ export function logOutage(event: string, cause: unknown, fields: object = {}): v
   log("error", event, { ...fields, cause: String(cause), count: outage.count });
   outages.set(event, { quietUntilMs: nowMs + REPEAT_AFTER_MS, count: 0 });
 }
+
+/** Without this line, one allowance for all visitors would look like an attack. */
+export function logMissingAddress(): void {
+  const cause = "a request had no CF-Connecting-IP, and all such requests share the key ip:unknown";
+  logOutage("no-client-address", `${cause}. Is the transform "Remove visitor IP headers" on?`);
+}

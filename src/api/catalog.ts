@@ -3,8 +3,8 @@ import { operationPath } from "../http/paths.ts";
 import * as answers from "../limiter/answers.ts";
 import * as requests from "../limiter/requests.ts";
 import * as monitor from "../monitor/schemas.ts";
-import { explainAnswer, explainRequest } from "../proxy/explain.ts";
 import { getConfigAnswer, getConfigRequest } from "./describe-config.ts";
+import { explainAnswer, explainRequest } from "./explain.ts";
 import type { AdminOperations } from "./service.ts";
 
 export type Role = "api" | "admin";

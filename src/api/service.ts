@@ -6,14 +6,14 @@ import { createKeyAdminOperations } from "../limiter/key-admin.ts";
 import { createOperations } from "../limiter/limiter.ts";
 import type { Namespace } from "../limiter/namespace.ts";
 import type { KeyAdminOperations, Operations } from "../limiter/operations.ts";
-import { logOutage } from "../log.ts";
+import { log, logOutage } from "../log.ts";
 import type { Analytics } from "../monitor/analytics.ts";
 import { connectMonitor } from "../monitor/call.ts";
 import { createMonitorOperations, type MonitorOperations } from "../monitor/operations.ts";
 import { Reporter } from "../monitor/reporter.ts";
-import { type ExplainAnswer, type ExplainRequest, explain } from "../proxy/explain.ts";
 import { withAudit } from "./audit.ts";
 import { describeConfig, type GetConfigAnswer } from "./describe-config.ts";
+import { type ExplainAnswer, type ExplainRequest, explain } from "./explain.ts";
 
 export interface Env extends Vars {
   KEYS: Namespace;
@@ -59,6 +59,7 @@ export function serviceOf(env: Env, options: WorkerOptions): Service {
 function assemble(env: Env, config: Config): Service {
   const { policies, settings } = config;
   if (!env.KEYS) throw new WeirError(500, "KEYS: expected a Durable Object binding to the class KeyObject");
+  for (const cause of config.doubts) log("error", "doubtful-configuration", { cause });
   const decider = new Decider(env.KEYS, settings);
   const monitor =
     settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings.jurisdiction) : undefined;
@@ -68,7 +69,7 @@ function assemble(env: Env, config: Config): Service {
     ...createOperations({ ...parts, isAdmin: true }),
     ...createKeyAdminOperations(decider, policies),
     ...createMonitorOperations(monitor, reporter),
-    explain: (request) => explain(config, request),
+    explain: (request) => explain(config, request, () => reporter.freshControls()),
     getConfig: async (request) => describeConfig(config, request),
   });
   return { config, decider, reporter, api: createOperations({ ...parts, isAdmin: false }), admin };

@@ -3,12 +3,13 @@ import * as v from "valibot";
 import { parse } from "../config/parse.ts";
 import { choice, fields } from "../config/values.ts";
 import { drainBody } from "../http/body.ts";
-import { clientKey } from "../http/client-address.ts";
 import { addHeaders, type HeaderStyle, rateLimitHeaders } from "../http/headers.ts";
-import { refusal } from "../http/refusal.ts";
+import { refusal, refusalHeaders } from "../http/refusal.ts";
 import type { Decision } from "../limiter/answers.ts";
 import { join } from "../limiter/check.ts";
 import type { CheckRequest } from "../limiter/requests.ts";
+import { logMissingAddress } from "../log.ts";
+import { addressKey, clientKey, NO_ADDRESS } from "../rules/client.ts";
 import { connect, isEmbedded, type Transport } from "./transports/transport.ts";
 
 type PerRequest<E extends Env, Value> = Value | ((c: Context<E>) => Value | Promise<Value>);
@@ -53,7 +54,7 @@ export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): Mi
     const givenKey = typeof key === "function" ? await key(c) : key;
     const decision = await check(transportOf(c), {
       policy: typeof policy === "function" ? await policy(c) : policy,
-      key: givenKey || givenKey === 0 ? givenKey : clientKey(request.headers),
+      key: givenKey || givenKey === 0 ? givenKey : addressKeyOf(request),
       cost: typeof cost === "function" ? await cost(c) : cost,
     });
 
@@ -61,10 +62,17 @@ export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): Mi
       await next();
       return addToResponse(c, rateLimitHeaders(decision, style));
     }
-    c.res = onRefused ? await onRefused(c, decision) : refusal(request, join([decision]), style);
-    if (onRefused) addToResponse(c, rateLimitHeaders(decision, style));
+    const joint = join([decision]);
+    c.res = onRefused ? await onRefused(c, decision) : refusal(request, joint, { headers: style });
+    if (onRefused) addToResponse(c, refusalHeaders(joint, style));
     await drainBody(request);
   };
+}
+
+function addressKeyOf({ headers }: Request): string {
+  const key = clientKey(headers);
+  if (key === addressKey(NO_ADDRESS)) logMissingAddress();
+  return key;
 }
 
 /** A new connection's first call goes straight to the binding, with no session. */

@@ -1,9 +1,11 @@
 import * as v from "valibot";
 import { WeirError } from "../error.ts";
+import type { Rule } from "../rules/rule.ts";
+import { doubtsAbout } from "./doubts.ts";
 import { type Fetches, type Origin, origin } from "./origin.ts";
 import { parse } from "./parse.ts";
 import { Policies, type PolicyInput } from "./policy.ts";
-import { type Rule, type RuleInput, rules } from "./rule.ts";
+import { type RuleInput, rules } from "./rule.ts";
 import { type Settings, type SettingsInput, settings } from "./settings.ts";
 import { fields, table } from "./values.ts";
 
@@ -25,6 +27,8 @@ export interface Config {
   /** The rules as they were written, for showing. */
   statedRules: RuleInput[];
   settings: Settings;
+  /** What is valid but probably not meant. It stops a start or a deploy, and a running Worker logs it. */
+  doubts: string[];
 }
 
 const anything = v.optional(v.unknown());
@@ -34,15 +38,16 @@ const workerOptions = fields({ origin: anything, policies: anything, rules: anyt
 export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   parse(workerOptions, options, "createWorker");
   const policies = new Policies(options.policies ?? readVar(vars, "POLICIES") ?? {}, "POLICIES");
-  const statedRules = options.rules ?? readVar(vars, "RULES") ?? [];
+  const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
   const statedOrigin = options.origin ?? findVar(vars, "ORIGIN");
   const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
   return {
     origin: parse(v.optional(origin), statedOrigin, "ORIGIN"),
     policies,
     rules: parse(rules(policies), statedRules, "RULES"),
-    statedRules: [statedRules].flat() as RuleInput[],
+    statedRules,
     settings: parse(settings, statedSettings, "SETTINGS"),
+    doubts: doubtsAbout(statedRules),
   };
 }
 

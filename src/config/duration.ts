@@ -1,6 +1,8 @@
 import * as v from "valibot";
 import { MAX_PERIOD_MS } from "../bounds.ts";
-import { expected, Invalid, readWith, show } from "./parse.ts";
+import { Invalid, show } from "../invalid.ts";
+import { readWith } from "./parse.ts";
+import { numberOrWord } from "./values.ts";
 
 /** Largest first, which is the order that formatting tries them in. */
 const UNITS = [
@@ -12,24 +14,43 @@ const UNITS = [
   { symbol: "w", ms: 604_800_000, spelling: /^(w|weeks?)$/ },
 ];
 
-const ACCEPTED = 'a duration such as "250ms", "1.5s", "15 min", "2 hours" or "1d"';
-const MONTH = /^(1\s*)?(mo|month)$/i;
+const ACCEPTED = 'a duration such as "250ms", "1.5s", "15 min", "1h30m" or "day"';
+export const MONTH = /^(1\s*)?(mo|month)$/i;
 const TEN_YEARS_MS = 3660 * 86_400_000;
 
-function readDurationMs(input: string | number, minMs: number, maxMs: number): number {
-  const [, amount, unitName = ""] = /^(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)$/i.exec(String(input).trim()) ?? [];
-  const unit = UNITS.find(({ spelling }) => spelling.test(unitName.toLowerCase()));
-  if (amount && !unitName && Number(amount) !== 0) {
-    throw new Invalid(`${show(input)} is ambiguous without a unit; write "${amount}s" or "${amount}ms"`);
-  }
-  if (unitName === "M") {
-    throw new Invalid(
-      `${show(input)} is ambiguous: minutes or months? Write "${amount}min", or a number of days`,
-    );
-  }
-  if (!amount || (unitName && !unit)) throw new Invalid(`expected ${ACCEPTED}, got ${show(input)}`);
+/** An amount and its unit, and whatever joins it to the next. */
+const TERM = /(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)(?:(?<=[a-z]),?\s*(?:and\s+)?(?=\d)|$)/giy;
+const WHOLE_WORD = /^(second|minute|hour|day|week)$/i;
 
-  const exactMs = Number(amount) * (unit?.ms ?? 0);
+/** The sum of terms such as "1h" and "30m". Each unit must be smaller than the one before, or it is a slip. */
+function sumTermsMs(input: string | number): number {
+  const typed = String(input).trim().replace(WHOLE_WORD, "1$1");
+  const terms = [...typed.matchAll(TERM)];
+  const invalid = () => new Invalid(`expected ${ACCEPTED}, got ${show(input)}`);
+  if (!typed || terms.map(([term]) => term).join("") !== typed) throw invalid();
+
+  const [, firstAmount, firstUnit] = terms[0] ?? [];
+  if (!firstUnit && Number(firstAmount) === 0) return 0;
+  if (!firstUnit) {
+    const advice = `write "${firstAmount}s" or "${firstAmount}ms"`;
+    throw new Invalid(`${show(input)} is ambiguous without a unit; ${advice}`);
+  }
+  if (firstUnit === "M") {
+    const advice = `Write "${firstAmount}min", or a number of days`;
+    throw new Invalid(`${show(input)} is ambiguous: minutes or months? ${advice}`);
+  }
+
+  let [sumMs, lastUnitMs] = [0, Infinity];
+  for (const [, amount, unitName = ""] of terms) {
+    const unit = UNITS.find(({ spelling }) => spelling.test(unitName.toLowerCase()));
+    if (!unit || unit.ms >= lastUnitMs) throw invalid();
+    [sumMs, lastUnitMs] = [sumMs + Number(amount) * unit.ms, unit.ms];
+  }
+  return sumMs;
+}
+
+function readDurationMs(input: string | number, minMs: number, maxMs: number): number {
+  const exactMs = sumTermsMs(input);
   const durationMs = Math.round(exactMs);
   if (Math.abs(exactMs - durationMs) > 1e-3)
     throw new Invalid(`expected whole milliseconds, got ${show(input)}`);
@@ -49,7 +70,7 @@ export function formatDuration(durationMs: number): string {
 
 /** Numbers get this far so that they can be told why they are ambiguous. */
 const durationInput = (more = "") =>
-  v.pipe(v.union([v.string(), v.number()], expected(ACCEPTED)), v.description(`Text: ${ACCEPTED}${more}.`));
+  v.pipe(numberOrWord(ACCEPTED), v.description(`Text: ${ACCEPTED}${more}.`));
 
 /** Parses to milliseconds. */
 export function duration(minMs: number, maxMs: number) {

@@ -1,5 +1,6 @@
 import * as v from "valibot";
-import { expected, Invalid, readWith, show } from "./parse.ts";
+import { Invalid, show } from "../invalid.ts";
+import { expected, readWith } from "./parse.ts";
 
 export interface Fetches {
   fetch(url: string, init: RequestInit): Promise<Response>;

@@ -1,9 +1,8 @@
 import * as v from "valibot";
 import { WeirError } from "../error.ts";
+import { Invalid, shorten, show } from "../invalid.ts";
 
 type Issue = v.BaseIssue<unknown>;
-
-const MAX_SHOWN_CHARACTERS = 80;
 
 /** Parses strictly, or throws a 400 that gives the path, the value and what is accepted. */
 export function parse<Schema extends v.GenericSchema>(
@@ -21,7 +20,7 @@ export function parse<Schema extends v.GenericSchema>(
 function describe(issue: Issue, parent: string): string {
   const path = (issue.path ?? []).reduce((text, { key }) => {
     if (typeof key === "number") return `${text}[${key}]`;
-    const name = String(key).slice(0, MAX_SHOWN_CHARACTERS);
+    const name = shorten(String(key));
     return text ? `${text}.${name}` : name;
   }, parent);
   // Of a union's options, the one whose type fitted has the real complaint.
@@ -31,30 +30,8 @@ function describe(issue: Issue, parent: string): string {
   return closest ? describe(closest, path) : `${path || "body"}: ${issue.message}`;
 }
 
-export function show(value: unknown): string {
-  const text = typeof value === "object" || typeof value === "string" ? safeJson(value) : String(value);
-  return text.length > MAX_SHOWN_CHARACTERS ? `${text.slice(0, MAX_SHOWN_CHARACTERS)}…` : text;
-}
-
-/** Only the outline of a container: it may be huge, deep or circular. */
-function safeJson(value: object | string | null): string {
-  if (value === null || typeof value === "string") return JSON.stringify(value);
-  return Array.isArray(value) ? "a list" : "an object";
-}
-
 export const expected = (accepted: string) => (issue: Issue) =>
   `expected ${accepted}, got ${show(issue.input)}`;
-
-/** Thrown by a reader, to say what is wrong with the value it was given. */
-export class Invalid extends Error {
-  /** Where the fault lies, below that value. */
-  readonly path: (string | number)[];
-
-  constructor(cause: string, ...path: (string | number)[]) {
-    super(cause);
-    this.path = path;
-  }
-}
 
 /** A step that turns a value into its parsed form with a plain function, which throws `Invalid`. */
 export function readWith<Input, Output>(reader: (input: Input) => Output) {

@@ -1,22 +1,11 @@
 import * as v from "valibot";
-import type { Rate } from "../algorithms/rate.ts";
 import { MAX_PERIOD_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
+import type { RatedPolicy } from "../rules/policy.ts";
 import { duration } from "./duration.ts";
 import { expected, parse, readWith } from "./parse.ts";
-import { rateEntries, readRate, toDraft } from "./rate.ts";
+import { rateEntries, rateOr, readRate, toDraft } from "./rate.ts";
 import { choice, fields, flag, table, text } from "./values.ts";
-
-export interface Policy {
-  name: string;
-  /** Absent for a bare name, whose rate is stored with the key. */
-  rate?: Rate;
-  blockForMs?: number;
-  shadow: boolean;
-  onError: "allow" | "deny" | "local";
-}
-
-export type RatedPolicy = Policy & { rate: Rate };
 
 const NAME = '1 to 64 letters, digits, "_", "-" or "."';
 export const policyName = v.pipe(text(NAME), v.regex(/^\s*[\w.-]{1,64}\s*$/, expected(NAME)), v.trim());
@@ -28,8 +17,9 @@ const policyEntries = {
   onError: v.optional(choice(["allow", "deny", "local"])),
 };
 
-const policyFields = fields(policyEntries);
-export type PolicyInput = v.InferInput<typeof policyFields>;
+const policyFields = rateOr(policyEntries);
+/** A policy's fields, or a rate in shorthand such as `"100/minute"`. */
+export type PolicyInput = v.InferInput<typeof policyFields> | `${number}${string}`;
 
 function readPolicy(stated: v.InferOutput<typeof policyFields>): Omit<RatedPolicy, "name"> {
   const blockForMs = stated.blockFor || undefined;

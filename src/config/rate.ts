@@ -8,9 +8,10 @@ import {
   SCOPES,
 } from "../algorithms/rate.ts";
 import { MAX_PERIOD_MS, MAX_PERMITS } from "../bounds.ts";
-import { duration, formatDuration, period } from "./duration.ts";
-import { expected, Invalid, readWith } from "./parse.ts";
-import { choice, fields, numberOrText, wholeNumber } from "./values.ts";
+import { Invalid } from "../invalid.ts";
+import { duration, formatDuration, MONTH, period } from "./duration.ts";
+import { expected, readWith } from "./parse.ts";
+import { choice, fields, numberOrText, tidied, wholeNumber } from "./values.ts";
 
 const permits = numberOrText(wholeNumber(1, MAX_PERMITS));
 const coldFactorMessage = expected("a number from 1 to 1000");
@@ -34,7 +35,24 @@ export const rateEntries = {
   scope: v.optional(choice(SCOPES)),
 };
 
-const rateFields = fields(rateEntries);
+const SHORTHAND = /^([\d.,]+)\s*(?:(?:r|reqs?|requests?)?\s*(?:\/|per\s)\s*(\S.*)|rp([smh]))$/i;
+
+/** Spells out a rate such as "100/minute", "10r/s" or "5 per 15 min" as its fields. */
+function tidyShorthand(input: unknown): unknown {
+  const [, limit, per, initial] = (typeof input === "string" && SHORTHAND.exec(input.trim())) || [];
+  const unit = per ?? initial?.toLowerCase();
+  if (!unit) return input;
+  // Only a fixed window can follow the calendar.
+  if (MONTH.test(unit)) return { limit, period: unit, algorithm: "fixed-window" };
+  return { limit, period: /^[a-z]/i.test(unit) ? `1${unit}` : unit };
+}
+
+/** An object with these fields, or a rate in shorthand. */
+export function rateOr<Entries extends typeof rateEntries>(entries: Entries) {
+  return tidied(fields(entries, 'an object, or a rate such as "100/minute"'), tidyShorthand);
+}
+
+const rateFields = rateOr(rateEntries);
 export type RateInput = v.InferInput<typeof rateFields>;
 
 export function toDraft(stated: v.InferOutput<typeof rateFields>): RateDraft {

@@ -1,18 +1,25 @@
 import * as v from "valibot";
-import { addressRange, DEFAULT_IPV6_PREFIX_BITS } from "./address.ts";
-import { AddressSet } from "./address-set.ts";
+import { MAX_READ_BODY_BYTES, MAX_WAIT_MS } from "../bounds.ts";
+import { Invalid, show } from "../invalid.ts";
+import { DEFAULT_IPV6_PREFIX_BITS } from "../rules/address.ts";
 import { duration } from "./duration.ts";
+import { limiterEntries } from "./limiter-settings.ts";
+import { addressSet } from "./network.ts";
 import { parseWebUrl } from "./origin.ts";
-import { Invalid, readWith, show } from "./parse.ts";
-import { choice, fields, flag, numberOrText, oneOrMany, text, wholeNumber } from "./values.ts";
+import { readPageTemplate } from "./page-template.ts";
+import { expected, readWith } from "./parse.ts";
+import { byteSize } from "./size.ts";
+import { choice, fields, flag, HEADER_NAME, numberOrText, oneOrMany, text, wholeNumber } from "./values.ts";
 
-const addresses = v.optional(
-  v.pipe(
-    oneOrMany(addressRange, { min: 0 }),
-    v.transform((ranges) => new AddressSet(ranges)),
+const addresses = v.optional(addressSet({ min: 0 }), []);
+
+const trustedProxy = fields({
+  from: addressSet(),
+  header: v.optional(
+    v.pipe(text(), v.trim(), v.regex(HEADER_NAME, expected("a header's name"))),
+    "X-Forwarded-For",
   ),
-  [],
-);
+});
 
 function readCorsOrigin(input: string): string {
   if (input.trim() === "*") return "*";
@@ -23,29 +30,29 @@ function readCorsOrigin(input: string): string {
   );
 }
 
-/** The settings that a limiter embedded in another Worker takes too. */
-export const limiterEntries = {
-  // Work that outlives its request is cut off after 30 s, and a shared call may have to.
-  timeout: v.optional(duration(1, 30_000), "2s"),
-  jurisdiction: v.optional(choice(["eu", "us", "fedramp", "fedramp-high"])),
-};
-
 const settingsFields = fields({
   allow: addresses,
   deny: addresses,
+  trustedProxy: v.optional(trustedProxy),
   ipv6Prefix: v.optional(numberOrText(wholeNumber(1, 128)), DEFAULT_IPV6_PREFIX_BITS),
+  rewriteHost: v.optional(flag, false),
+  maxBody: v.optional(byteSize(MAX_READ_BODY_BYTES), "1 MiB"),
+  originTimeout: v.optional(duration(1, MAX_WAIT_MS), "100s"),
   corsOrigins: v.optional(oneOrMany(v.pipe(text("an origin"), readWith(readCorsOrigin)), { min: 0 }), []),
   headers: v.optional(choice(["ietf", "legacy", "both", "none"]), "ietf"),
+  refusalPage: v.optional(v.pipe(text("HTML"), readWith(readPageTemplate))),
   monitor: v.optional(flag, true),
   ...limiterEntries,
 });
 
 export const settings = v.pipe(
   settingsFields,
-  v.transform(({ timeout, ipv6Prefix, ...rest }) => ({
+  v.transform(({ timeout, originTimeout, ipv6Prefix, maxBody, ...rest }) => ({
     ...rest,
     timeoutMs: timeout,
+    originTimeoutMs: originTimeout,
     ipv6PrefixBits: ipv6Prefix,
+    maxBodyBytes: maxBody,
   })),
 );
 

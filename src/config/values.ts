@@ -1,18 +1,44 @@
 import * as v from "valibot";
-import { expected, Invalid, readWith, show } from "./parse.ts";
+import { Invalid, show } from "../invalid.ts";
+import { expected, readWith } from "./parse.ts";
 
-/** An object with exactly these fields. */
-export function fields<Entries extends v.ObjectEntries>(entries: Entries) {
+export const HEADER_NAME = /^[\w!#$%&'*+.^`~-]{1,64}$/;
+
+/** Tidies input before the schema sees it. Unlike a pipe, this leaves the schema's types and JSON Schema as they are. */
+export function tidied<Schema>(schema: Schema, tidy: (input: unknown) => unknown): Schema {
+  const inner = schema as v.GenericSchema;
+  const run: v.GenericSchema["~run"] = ({ value }, config) => inner["~run"]({ value: tidy(value) }, config);
+  return { ...schema, "~run": run };
+}
+
+/** An object with exactly these fields. `shape` is what anything else is told that it should have been. */
+export function fields<Entries extends v.ObjectEntries>(entries: Entries, shape = "an object") {
   const accepted = Object.keys(entries).join(", ");
   const object = v.strictObject(entries, (issue) => {
     if (issue.expected === "never") return `unknown field; the fields here are ${accepted}`;
-    return issue.expected === "Object" ? expected("an object")(issue) : "this field is required";
+    return issue.expected === "Object" ? expected(shape)(issue) : "this field is required";
   });
   // Valibot takes a list for an object. A pipe could refuse it too, but would hide the fields from JSON Schema.
-  const list = v.custom(() => false, expected("an object")) as unknown as typeof object;
+  const list = v.custom(() => false, expected(shape)) as unknown as typeof object;
   const run: (typeof object)["~run"] = (dataset, config) =>
     (Array.isArray(dataset.value) ? list : object)["~run"](dataset, config);
-  return { ...object, "~run": run } as typeof object;
+  return tidied({ ...object, "~run": run } as typeof object, withoutNulls(entries));
+}
+
+/**
+ * Many languages send `null` for a field that is not set. It is dropped where leaving the field out means none.
+ * Elsewhere it is ambiguous: a `cost` of NaN arrives as `null`, and must not become the default of 1.
+ */
+function withoutNulls(entries: v.ObjectEntries): (input: unknown) => unknown {
+  const names = Object.keys(entries).filter((name) => {
+    const entry = entries[name] as { type: string; default?: unknown };
+    return entry.type === "optional" && !entry.default;
+  });
+  return (input) => {
+    const nulls = names.filter((name) => (input as Record<string, unknown> | null)?.[name] === null);
+    if (nulls.length === 0) return input;
+    return Object.fromEntries(Object.entries(input as object).filter(([name]) => !nulls.includes(name)));
+  };
 }
 
 /** Any object but a list. */
@@ -28,25 +54,37 @@ export function wholeNumber(min: number, max: number) {
   return v.pipe(v.number(message), v.integer(message), v.minValue(min, message), v.maxValue(max, message));
 }
 
+export const numberOrWord = (accepted: string) => v.union([v.number(), v.string()], expected(accepted));
+
+/** Text with three decimals is left as it is, since "1.000" is a thousand in much of the world. */
+export const tidyNumber = (input: unknown): unknown =>
+  typeof input === "string" && /^\s*\d+(\.\d\d?)?\s*$/.test(input) ? Number(input) : input;
+
 /** Configuration may hold its numbers as text, since dashboards and environment variables do. */
 export function numberOrText<Schema extends v.GenericSchema<number>>(schema: Schema) {
   return v.pipe(
-    v.union([v.number(), v.string()], expected("a number")),
-    v.transform((input): unknown =>
-      typeof input === "string" && /^\s*\d+(\.\d\d?)?\s*$/.test(input) ? Number(input) : input,
-    ),
+    numberOrWord("a number"),
+    v.transform((input) => tidyNumber(input)),
     schema as v.GenericSchema<unknown, number>,
   );
 }
 
+export function tidyFlag(input: unknown): unknown {
+  const word = typeof input === "string" && input.trim().toLowerCase();
+  return word === "true" || word === "false" ? word === "true" : input;
+}
+
 export const flag = v.pipe(
   v.union([v.boolean(), v.string()], expected("true or false")),
-  readWith((input) => {
-    const word = String(input).trim().toLowerCase();
-    if (word !== "true" && word !== "false") throw new Invalid(`expected true or false, got ${show(input)}`);
-    return word === "true";
-  }),
+  v.transform((input) => tidyFlag(input)),
+  v.boolean(expected("true or false")),
 );
+
+export const tidyWord = (input: string) =>
+  input
+    .trim()
+    .toLowerCase()
+    .replace(/[\s_]+/g, "-");
 
 /** One of a few words, in any letter case, with spaces or underscores for its hyphens. */
 export function choice<const Word extends string>(words: readonly Word[]) {
@@ -55,11 +93,7 @@ export function choice<const Word extends string>(words: readonly Word[]) {
     text(accepted),
     v.description(`One of ${words.map(show).join(", ")}.`),
     readWith((input) => {
-      const typed = input
-        .trim()
-        .toLowerCase()
-        .replace(/[\s_]+/g, "-");
-      const word = words.find((word) => word === typed);
+      const word = words.find((word) => word === tidyWord(input));
       if (word === undefined) throw new Invalid(`expected ${accepted}, got ${show(input)}`);
       return word;
     }),

@@ -1,5 +1,5 @@
 import { MAX_BODY_BYTES } from "../bounds.ts";
-import { WeirError } from "../error.ts";
+import { bodyTooLarge, WeirError } from "../error.ts";
 import { sleep } from "../sleep.ts";
 
 const MAX_DRAINED_BYTES = 1024 * 1024;
@@ -7,13 +7,11 @@ const MAX_DRAINED_BYTES = 1024 * 1024;
 const MAX_DRAIN_MS = 1000;
 
 /** The whole body, or a 413 as soon as it is known to be too large. */
-export async function readBody(request: Request): Promise<Uint8Array> {
-  const tooLarge = () => new WeirError(413, `body: expected at most ${MAX_BODY_BYTES} bytes`);
-  const declaredBytes = declaredBytesOf(request);
-  if (declaredBytes > MAX_BODY_BYTES) throw tooLarge();
+export async function readBody(request: Request, maxBytes = MAX_BODY_BYTES): Promise<Uint8Array> {
+  if (declaredBytesOf(request) > maxBytes) throw bodyTooLarge(maxBytes);
   const chunks: Uint8Array[] = [];
-  const isWhole = await read(request, MAX_BODY_BYTES, (chunk) => chunks.push(chunk));
-  if (!isWhole) throw tooLarge();
+  const isWhole = await read(request, maxBytes, (chunk) => chunks.push(chunk));
+  if (!isWhole) throw bodyTooLarge(maxBytes);
   return chunks.length === 1 ? (chunks[0] as Uint8Array) : new Blob(chunks).bytes();
 }
 

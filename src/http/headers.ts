@@ -41,7 +41,7 @@ export function addHeaders(target: Headers, headers: Record<string, string>): vo
   for (const [name, value] of Object.entries(headers)) {
     if (name.startsWith("RateLimit")) {
       if (!hasOwnDictionary) target.append(name, value);
-    } else if (!hasOwnLegacy && !target.has(name)) {
+    } else if (!target.has(name) && !(hasOwnLegacy && name.startsWith("X-RateLimit-"))) {
       target.set(name, value);
     }
   }

@@ -10,6 +10,7 @@ const TITLES: Record<number, string> = {
   500: "Internal Server Error",
   502: "Bad Gateway",
   503: "Service Unavailable",
+  504: "Gateway Timeout",
 };
 
 /** An RFC 9457 problem. `members` are added to its body, and may give it a `type`. */

@@ -1,3 +1,13 @@
+/** What a person is told when Weir turns a navigation away. It holds no text from the request. */
+export interface Notice {
+  status: number;
+  title: string;
+  message: string;
+  retryAfterSeconds?: number;
+}
+
+export type PageTemplate = (notice: Notice) => string;
+
 const UNITS = [
   ["day", 86_400],
   ["hour", 3600],
@@ -11,8 +21,7 @@ function inWords(seconds: number): string {
   return `${count} ${unit}${count === 1 ? "" : "s"}`;
 }
 
-/** What a person sees when a navigation is refused. It holds no text from the request. */
-export function refusalPage(status: 429 | 503, retryAfterSeconds: number | undefined): string {
+export function refusalNotice(status: 429 | 503, retryAfterSeconds: number | undefined): Notice {
   const [title, cause] =
     status === 429
       ? ["Too many requests", "This site has had more requests from you than it allows."]
@@ -21,21 +30,22 @@ export function refusalPage(status: 429 | 503, retryAfterSeconds: number | undef
     retryAfterSeconds === undefined
       ? "If you think this is a mistake, contact the site’s owner."
       : `Please try again in ${inWords(retryAfterSeconds)}.`;
-  return page(title, `${cause} ${advice}`);
+  return { status, title, message: `${cause} ${advice}`, retryAfterSeconds };
 }
 
-/** The same, for a request that was turned away before any limit, or that found no origin. */
-export function errorPage(status: number): string {
-  if (status === 403) return page("Access denied", "This site does not accept requests from your address.");
+/** For a request that was turned away before any limit, or that found no origin. */
+export function failureNotice(status: number): Notice {
+  const notice = (title: string, message: string) => ({ status, title, message });
+  if (status === 403) return notice("Access denied", "This site does not accept this request from you.");
   if (status >= 500)
-    return page("This site is unavailable", "It cannot be reached right now. Please try again later.");
-  return page(
+    return notice("This site is unavailable", "It cannot be reached right now. Please try again later.");
+  return notice(
     "This request could not be read",
     "A field may be empty or too large. Please go back and check it.",
   );
 }
 
-function page(title: string, text: string): string {
+export function standardPage({ title, message }: Notice): string {
   return `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -49,7 +59,7 @@ function page(title: string, text: string): string {
 </style>
 <main>
   <h1>${title}</h1>
-  <p>${text}</p>
+  <p>${message}</p>
 </main>
 </html>
 `;

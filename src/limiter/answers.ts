@@ -3,7 +3,7 @@ import { statedRate } from "../config/rate.ts";
 
 /* What the operations on keys answer. The types and the OpenAPI document are both made from these. */
 
-const described = <Schema extends v.GenericSchema>(schema: Schema, text: string) =>
+export const described = <Schema extends v.GenericSchema>(schema: Schema, text: string) =>
   v.pipe(schema, v.description(text));
 const marker = (text: string) => v.optional(described(v.literal(true), text));
 

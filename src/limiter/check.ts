@@ -1,5 +1,5 @@
-import type { Policy } from "../config/policy.ts";
 import type { Claim, Ticket, Verdict } from "../object/protocol.ts";
+import type { Policy } from "../rules/policy.ts";
 import type { Decision, JointDecision } from "./answers.ts";
 
 /** A check whose request has been validated and whose policy has been found. */
@@ -12,6 +12,8 @@ export interface Check {
   id?: string;
   /** The permits may yet be given back, depending on the origin's status. */
   provisional?: boolean;
+  /** It pays for work that was admitted earlier, which a later block does not stop. */
+  ignoresBlocks?: boolean;
 }
 
 /** A check, its decision, and what it takes to undo a grant. */
@@ -19,9 +21,11 @@ export interface Ruling<C extends Check = Check> {
   check: C;
   decision: Decision;
   ticket?: Ticket;
+  /** It was refused only because of provisional grants, which may yet be given back. */
+  isPending?: boolean;
 }
 
-export function toClaim({ policy, cost, maxWaitMs, client, id, provisional }: Check): Claim {
+export function toClaim({ policy, cost, maxWaitMs, client, id, provisional, ignoresBlocks }: Check): Claim {
   const { name, rate, blockForMs, shadow } = policy;
   // What is left undefined stays off the wire.
   return {
@@ -34,6 +38,7 @@ export function toClaim({ policy, cost, maxWaitMs, client, id, provisional }: Ch
     blockForMs,
     shadow: shadow || undefined,
     provisional,
+    ignoresBlocks,
   };
 }
 

@@ -1,7 +1,8 @@
 import * as v from "valibot";
+import { limiterEntries } from "../config/limiter-settings.ts";
 import { parse } from "../config/parse.ts";
 import { Policies, type PolicyInput } from "../config/policy.ts";
-import { limiterEntries, type SettingsInput } from "../config/settings.ts";
+import type { SettingsInput } from "../config/settings.ts";
 import { fields } from "../config/values.ts";
 import { WeirError } from "../error.ts";
 import { Decider } from "./decider.ts";

@@ -83,7 +83,12 @@ export class Decider {
     const { verdicts } = unwrap(reply) as Reply<"check">;
     const rulings = checks.map((check, index) => {
       const verdict = verdicts[index] as Verdict;
-      return { check, decision: toDecision(check, verdict), ticket: verdict.ticket };
+      return {
+        check,
+        decision: toDecision(check, verdict),
+        ticket: verdict.ticket,
+        isPending: verdict.pending,
+      };
     });
     if (isPeek) return rulings;
     if (isGranted(rulings)) refusals.drop(key);

@@ -1,8 +1,9 @@
 import type * as v from "valibot";
 import { parse } from "../config/parse.ts";
-import type { Policies, Policy } from "../config/policy.ts";
+import type { Policies } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
 import { WeirError } from "../error.ts";
+import type { Policy } from "../rules/policy.ts";
 import { byKey, decideInTurn } from "./all-or-nothing.ts";
 import type { Decision } from "./answers.ts";
 import { type Check, join, type Ruling } from "./check.ts";

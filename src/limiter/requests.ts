@@ -4,7 +4,7 @@ import { lifetime } from "../config/duration.ts";
 import { expected } from "../config/parse.ts";
 import { inlinePolicy, policyName } from "../config/policy.ts";
 import { rateDraft } from "../config/rate.ts";
-import { fields, wholeNumber } from "../config/values.ts";
+import { fields, tidied, tidyFlag, tidyNumber, wholeNumber } from "../config/values.ts";
 
 /* The bodies of the operations on keys. They validate requests, and the OpenAPI document is made from them. */
 
@@ -26,9 +26,9 @@ const label = v.pipe(
 );
 
 const policy = v.union([policyName, inlinePolicy], expected("a policy's name, or an inline policy"));
-const cost = wholeNumber(0, MAX_PERMITS);
-const maxWaitMs = wholeNumber(0, MAX_WAIT_MS);
-const yesOrNo = v.optional(v.boolean(expected("true or false")), false);
+const cost = tidied(wholeNumber(0, MAX_PERMITS), tidyNumber);
+const maxWaitMs = tidied(wholeNumber(0, MAX_WAIT_MS), tidyNumber);
+const yesOrNo = v.optional(tidied(v.boolean(expected("true or false")), tidyFlag), false);
 
 const checkEntries = {
   policy,

@@ -1,27 +1,22 @@
 import { algorithmOf, periodMsAt } from "../algorithms/algorithms.ts";
 import { MAX_SHARDS } from "../bounds.ts";
-import type { RatedPolicy } from "../config/policy.ts";
+import type { ControlsInForce } from "../rules/plan.ts";
 import type { Brake } from "./protocol.ts";
 
 export const BRAKE_POLICY = "weir:brake";
-export const BRAKE_KEY = "weir:brake";
+const BRAKE_KEY = "weir:brake";
 
 /** A quarter of what one object serves, as it must also turn away the excess. */
 const PERMITS_PER_SECOND_PER_SHARD = 250;
 
 /** The brake, as the proxy applies it. */
-export interface PulledBrake {
-  policy: RatedPolicy;
-  shards: number;
-  endsAtMs: number;
-}
-
-export function pull({ rate, endsAtMs }: Brake): PulledBrake {
+export function pull({ rate, endsAtMs }: Brake): ControlsInForce["brake"] {
   const permitsPerSecond = (rate.limit * 1000) / periodMsAt(rate, 0);
   const wanted = Math.ceil(permitsPerSecond / PERMITS_PER_SECOND_PER_SHARD);
   const shards = Math.max(1, Math.min(wanted, MAX_SHARDS, rate.limit, algorithmOf(rate).capacity(rate)));
   return {
     policy: { name: BRAKE_POLICY, rate, shadow: false, onError: "local" },
+    key: BRAKE_KEY,
     shards,
     endsAtMs: endsAtMs ?? Infinity,
   };

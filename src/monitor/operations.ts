@@ -65,6 +65,7 @@ export function createMonitorOperations(
         topRefused: byKey(summary.refusedKeys),
         topWouldRefuse: byKey(summary.wouldRefuseKeys),
         topAddresses: summary.addresses.map(([address, count]) => ({ address, count })),
+        rules: (summary.rules ?? []).map(([rule, count]) => ({ rule, count })),
         bans: controls.bans,
         brake: stateBrake(controls),
       };

@@ -23,6 +23,8 @@ export interface Summary {
   refusedKeys: Ranking;
   wouldRefuseKeys: Ranking;
   addresses: Ranking;
+  /** How many requests each rule applied to, by its name or else its number. */
+  rules?: [rule: string | number, count: number][];
 }
 
 /** `null` as an end time means never. */

@@ -1,11 +1,12 @@
 import { waitUntil } from "cloudflare:workers";
-import { readRange } from "../config/address.ts";
-import { AddressSet } from "../config/address-set.ts";
 import type { Decision } from "../limiter/answers.ts";
 import { logOutage } from "../log.ts";
+import { readRange } from "../rules/address.ts";
+import { AddressSet } from "../rules/address-set.ts";
+import type { ControlsInForce } from "../rules/plan.ts";
 import { sleep } from "../sleep.ts";
 import { type Analytics, writeDataPoints } from "./analytics.ts";
-import { type PulledBrake, pull } from "./brake.ts";
+import { pull } from "./brake.ts";
 import type { MonitorCall } from "./call.ts";
 import { MIN_INTERVAL_MS } from "./pacing.ts";
 import type { Controls } from "./protocol.ts";
@@ -19,11 +20,6 @@ const GRACE_MS = 10_000;
 const MIN_DELAY_MS = 250;
 /** All are reported: a client that is spread thinly over many isolates stands out only in their sum. */
 const TRACKED_NAMES = 256;
-
-export interface ControlsInForce {
-  bans: AddressSet;
-  brake?: PulledBrake;
-}
 
 /** An isolate's link to the monitor: counts go up, and bans and the brake come down, all off the request's path. */
 export class Reporter {
@@ -46,6 +42,12 @@ export class Reporter {
   /** The last that this isolate heard, which go on holding if the monitor fails. */
   controls(): ControlsInForce {
     this.#schedule();
+    return this.#controls;
+  }
+
+  /** The controls as the monitor has them now, for an admin who can afford the round trip. */
+  async freshControls(): Promise<ControlsInForce> {
+    if (this.#call) await this.#report(this.#call, 0);
     return this.#controls;
   }
 

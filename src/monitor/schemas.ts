@@ -1,11 +1,13 @@
 import * as v from "valibot";
 import type { Rate, RateDraft } from "../algorithms/rate.ts";
-import { addressRange, formatRange } from "../config/address.ts";
 import { duration, lifetime } from "../config/duration.ts";
-import { Invalid, readWith } from "../config/parse.ts";
+import { addressRange } from "../config/network.ts";
+import { readWith } from "../config/parse.ts";
 import { rateDraft, readRate, statedRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
+import { Invalid } from "../invalid.ts";
 import { endsAtMs } from "../limiter/answers.ts";
+import { formatRange } from "../rules/address.ts";
 import { KEPT_MS } from "./protocol.ts";
 
 const address = v.pipe(addressRange, v.transform(formatRange));
@@ -38,6 +40,12 @@ export const statsAnswer = v.object({
   topRefused: topKeys,
   topWouldRefuse: topKeys,
   topAddresses: v.array(v.object({ address: v.string(), count: v.number() })),
+  rules: v.array(
+    v.object({
+      rule: v.pipe(v.union([v.string(), v.number()]), v.description("Its name, or else its place in RULES.")),
+      count: v.number(),
+    }),
+  ),
   ...bansAnswer.entries,
   ...brakeAnswer.entries,
 });

@@ -10,6 +10,8 @@ const OTHER_POLICIES = "weir:other";
 export interface Source {
   /** Only proxied requests have one. */
   address?: string;
+  /** The rules that applied, each by its name or else its number. */
+  rules?: (string | number)[];
   /** Turned away before any bucket was asked: a denied or banned address, or a missing key. */
   isRejected?: boolean;
 }
@@ -20,6 +22,8 @@ export const noCounts = (): Counts => ({ allowed: 0, refused: 0, wouldRefuse: 0,
 export class Tally {
   readonly #totals = noCounts();
   readonly #policies = new Map<string, Counts>();
+  /** Only a deploy can add a rule, so these need no bound. */
+  readonly #rules = new Map<string | number, number>();
   readonly #refusedKeys: TopList;
   readonly #wouldRefuseKeys: TopList;
   readonly #addresses: TopList;
@@ -32,7 +36,7 @@ export class Tally {
   }
 
   /** Counts one request. */
-  count(decisions: Decision[], { address, isRejected }: Source): void {
+  count(decisions: Decision[], { address, rules = [], isRejected }: Source): void {
     const refusal = decisions.find(({ allowed }) => !allowed);
     const shadowRefusal = refusal ? undefined : decisions.find(({ wouldRefuse }) => wouldRefuse);
     this.#totals[refusal || isRejected ? "refused" : "allowed"]++;
@@ -42,6 +46,7 @@ export class Tally {
     if (refusal && refusal.policy !== BRAKE_POLICY) this.#refusedKeys.add(refusal.key);
     if (shadowRefusal) this.#wouldRefuseKeys.add(shadowRefusal.key);
     if (address) this.#addresses.add(address);
+    for (const rule of rules) this.#addToRule(rule, 1);
 
     // A policy that had room for a request which another refused neither let it through nor stopped it.
     for (const decision of refusal ? decisions.filter(({ allowed }) => !allowed) : decisions) {
@@ -58,6 +63,7 @@ export class Tally {
     for (const [key, count] of summary.refusedKeys ?? []) this.#refusedKeys.add(key, count);
     for (const [key, count] of summary.wouldRefuseKeys ?? []) this.#wouldRefuseKeys.add(key, count);
     for (const [address, count] of summary.addresses ?? []) this.#addresses.add(address, count);
+    for (const [rule, count] of summary.rules ?? []) this.#addToRule(rule, count);
     return this;
   }
 
@@ -68,7 +74,12 @@ export class Tally {
       refusedKeys: this.#refusedKeys.top(listedNames),
       wouldRefuseKeys: this.#wouldRefuseKeys.top(listedNames),
       addresses: this.#addresses.top(listedNames),
+      ...(this.#rules.size > 0 && { rules: [...this.#rules] }),
     };
+  }
+
+  #addToRule(rule: string | number, count: number): void {
+    this.#rules.set(rule, (this.#rules.get(rule) ?? 0) + count);
   }
 
   #countsOf(policy: string): Counts {

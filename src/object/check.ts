@@ -14,6 +14,7 @@ interface Judgement {
   waitMs: number;
   reason?: Verdict["reason"];
   replayed?: true;
+  pending?: true;
   ticket?: Ticket;
 }
 
@@ -57,7 +58,7 @@ function judge(state: KeyState, claim: Claim, earlier: Judgement[], nowMs: numbe
 
   draft.claimed += claim.cost;
   const judgement: Judgement = { claim, draft, waitMs: waitMs(draft.bucket.usage, draft.claimed, nowMs) };
-  if (state.blockedUntilMs(bucket) > nowMs) judgement.reason = "blocked";
+  if (!claim.ignoresBlocks && state.blockedUntilMs(bucket) > nowMs) judgement.reason = "blocked";
   else if (judgement.waitMs === Infinity) judgement.reason = "cost-exceeds-limit";
   else if (judgement.waitMs > (claim.maxWaitMs ?? 0)) judgement.reason = "limited";
   return judgement;
@@ -82,11 +83,15 @@ function findReceipt(
   return receipt;
 }
 
-function startBlockIfDue(state: KeyState, { claim, draft, reason }: Judgement, nowMs: number): void {
+function startBlockIfDue(state: KeyState, judgement: Judgement, nowMs: number): void {
+  const { claim, draft, reason } = judgement;
   if (reason !== "limited" || !claim.blockForMs) return;
   // Logins that are still in flight may all turn out to be correct.
   const usageIfRefunded = draft.bucket.provisional.reduceRight(refund, draft.bucket.usage);
-  if (waitMs(usageIfRefunded, draft.claimed, nowMs) <= (claim.maxWaitMs ?? 0)) return;
+  if (waitMs(usageIfRefunded, draft.claimed, nowMs) <= (claim.maxWaitMs ?? 0)) {
+    judgement.pending = true;
+    return;
+  }
   draft.bucket = { ...draft.bucket, blockedUntilMs: nowMs + claim.blockForMs };
   state.put(draft.bucket);
 }
@@ -112,12 +117,18 @@ function spend(state: KeyState, judgement: Judgement, sharedWaitMs: number, nowM
 }
 
 function verdictOf(state: KeyState, judgement: Judgement, sharedWaitMs: number, nowMs: number): Verdict {
-  const { draft, reason, replayed } = judgement;
+  const { draft, reason, replayed, pending } = judgement;
   const standing = standingOf(draft.bucket, nowMs);
   const blockedMs = Math.max(0, state.blockedUntilMs(draft.bucket) - nowMs);
   if (blockedMs > 0) standing.remaining = 0;
   if (!reason)
     return { ...standing, retryAfterMs: 0, waitMs: Math.max(judgement.waitMs, sharedWaitMs), replayed };
   const retryAfterMs = Math.max(judgement.waitMs, blockedMs);
-  return { ...standing, reason, retryAfterMs: retryAfterMs === Infinity ? null : retryAfterMs, waitMs: 0 };
+  return {
+    ...standing,
+    reason,
+    retryAfterMs: retryAfterMs === Infinity ? null : retryAfterMs,
+    waitMs: 0,
+    pending,
+  };
 }

@@ -24,6 +24,8 @@ export interface Claim extends BucketRef {
   shadow?: boolean;
   /** The permits may yet be given back, depending on the origin's status. */
   provisional?: boolean;
+  /** It pays for work that was admitted earlier, which a later block does not stop. */
+  ignoresBlocks?: boolean;
 }
 
 /** Proof of a grant. The Worker holds it, and hands it in at most once. */
@@ -48,6 +50,8 @@ export interface Verdict extends Standing {
   retryAfterMs: number | null;
   waitMs: number;
   replayed?: true;
+  /** The claim would be granted if the provisional grants were given back. Known only under `blockFor`. */
+  pending?: true;
   ticket?: Ticket;
 }
 

@@ -1,5 +1,5 @@
 const EXPOSED =
-  "RateLimit, RateLimit-Policy, Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset";
+  "RateLimit, RateLimit-Policy, Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, X-Should-Retry";
 
 /**
  * Lets a page from one of `corsOrigins` read the rate-limit headers. Whether it may read the origin's response at

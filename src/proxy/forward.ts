@@ -1,63 +1,116 @@
-import { percentDecode } from "../config/canonical-path.ts";
 import type { Origin } from "../config/origin.ts";
-import { drainBody } from "../http/body.ts";
-import { problem } from "../http/problem.ts";
-import type { Visit } from "./visit.ts";
+import type { Settings } from "../config/settings.ts";
+import { WeirError } from "../error.ts";
+import { logOutage } from "../log.ts";
+import type { Forwarding } from "../rules/plan.ts";
+import { isPaced } from "../rules/rule.ts";
+import { finalAnswerAfter, isInterim } from "./interim.ts";
+import type { LiveRequest } from "./live-request.ts";
+import { originHeadersOf } from "./origin-headers.ts";
 
-/** RFC 9110, section 7.6.1. These speak of one connection. */
-const HOP_BY_HOP = /^(connection|proxy-connection|keep-alive|te|transfer-encoding|upgrade)$/;
-/** Whatever an origin might take as a proxy's word on who asked, and for what. */
-const FORWARDING =
-  /^(host|forwarded(-for)?|x-forwarded(-.*)?|x-real-ip|(true-|x-|x-cluster-)?client-ip|x-(original|rewrite)-url)$/;
-/** The URL parser has resolved every ".." but those that only decoding reveals. */
-const PARENT_SEGMENT = /[/\\]\.\.([/\\;]|$)/;
+/** The origin's URL, if `rewriteHost` translates to and from it. */
+export const rewrittenUrlOf = ({ baseUrl }: Origin, { rewriteHost }: Settings) =>
+  rewriteHost && baseUrl ? new URL(baseUrl) : undefined;
 
-/**
- * Sends the visit on to the origin, and throws if that cannot be reached. With `keepEncoded`, a compressed
- * response's body is read as the bytes on the wire.
- */
-export async function forward(visit: Visit, origin: Origin, keepEncoded: boolean): Promise<Response> {
-  const { request, url } = visit;
-  if (origin.hasBasePath && PARENT_SEGMENT.test(percentDecode(url.pathname))) {
-    await drainBody(request);
-    return problem(400, `path: an escaped ".." could lead out of the origin's base path`);
+/** The origin's answer. If it gives none, this is the 502 or 504 that stands for it. */
+export async function forward(
+  live: LiveRequest,
+  plan: Forwarding,
+  origin: Origin,
+  settings: Settings,
+): Promise<Response | WeirError> {
+  const deadline = new Deadline(settings.originTimeoutMs);
+  try {
+    const answer = await Promise.race([send(live, plan, origin, settings, deadline), deadline.passed]);
+    if (answer) return answer;
+    // The call is left to end with this request.
+    logOutage("origin-timeout", `no answer in ${settings.originTimeoutMs} ms`);
+    return new WeirError(504, "The origin did not answer in time.");
+  } catch (error) {
+    // A URL may hold a secret.
+    logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
+    return new WeirError(502, "The origin could not be reached.");
+  } finally {
+    deadline.cancel();
   }
+}
+
+async function send(
+  live: LiveRequest,
+  plan: Forwarding,
+  origin: Origin,
+  settings: Settings,
+  deadline: Deadline,
+) {
+  const { request } = live;
+  const { url } = plan;
   // Joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
   const target =
     (origin.baseUrl ?? url.origin) + url.href.slice(url.href.indexOf("/", url.protocol.length + 2));
-  const init: RequestInit = {
-    method: request.method,
-    headers: forwardedHeaders(visit),
-    body: request.method === "GET" || request.method === "HEAD" ? null : (visit.body ?? request.body),
-    redirect: "manual",
-    encodeResponseBody: keepEncoded ? "manual" : "automatic",
+  const destination = {
+    isZone: !origin.baseUrl && !origin.binding,
+    rewrittenTo: rewrittenUrlOf(origin, settings),
   };
-  return origin.binding ? origin.binding.fetch(target, init) : fetch(target, init);
+  const init: RequestInit = {
+    headers: originHeadersOf(live.headers, plan, destination),
+    redirect: "manual",
+    // A paced body is paid for, and passed on, as the bytes on the wire.
+    encodeResponseBody: plan.matches.some(({ rule }) => isPaced(rule)) ? "manual" : "automatic",
+    // A bound Worker knows only as much of the client as it is handed.
+    cf: origin.binding && (request.cf as RequestInit["cf"]),
+  };
+
+  const [outgoing, uploaded] = withBody(live, init);
+  // A slow upload is the client's doing, so the origin's time starts when that has ended.
+  if (uploaded) uploaded.then(() => deadline.start());
+  else deadline.start();
+
+  const answer = await (origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing));
+  return isInterim(answer) ? finalAnswerAfter(answer) : answer;
 }
 
-/** CGI-style servers read "_" as "-". Cloudflare's own headers are true, but only in their own spelling. */
-function isForwarding(name: string): boolean {
-  const asRead = name.replaceAll("_", "-");
-  return FORWARDING.test(asRead) || (asRead !== name && asRead.startsWith("cf-"));
+/** Adds the method and the body. For a body that is still coming, it also gives a promise of its end. */
+function withBody(
+  { request, method, hasBody, body }: LiveRequest,
+  init: RequestInit,
+): [RequestInit, Promise<void>?] {
+  if (!hasBody) return [{ ...init, method }];
+  // The runtime lets these methods inherit a body from another request, but not be given one.
+  if (method === "GET" || method === "HEAD") return [new Request(request, init)];
+  if (body) return [{ ...init, method, body }];
+
+  // These streams keep the upload's length, and its bytes do not pass through JavaScript.
+  const length = request.headers.get("Content-Length");
+  const { readable, writable } = length
+    ? new FixedLengthStream(Number(length))
+    : new IdentityTransformStream();
+  // If the upload breaks off, so does the call to the origin, which is where that is handled.
+  const uploaded = request.body?.pipeTo(writable).catch(() => {});
+  return [{ ...init, method, body: readable }, uploaded];
 }
 
-function forwardedHeaders({ request, url, address }: Visit): Headers {
-  const headers = new Headers(request.headers);
-  const named = request.headers
-    .get("Connection")
-    ?.toLowerCase()
-    .split(",")
-    .map((name) => name.trim());
-  for (const name of request.headers.keys()) {
-    if (HOP_BY_HOP.test(name) || isForwarding(name) || named?.includes(name)) headers.delete(name);
+/** A timer that may be started late, or cancelled first. */
+class Deadline {
+  readonly #durationMs: number;
+  readonly #passing = Promise.withResolvers<undefined>();
+  #timer: ReturnType<typeof setTimeout> | null = null;
+  #isCancelled = false;
+
+  constructor(durationMs: number) {
+    this.#durationMs = durationMs;
   }
-  if (request.headers.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
-  if (address) {
-    headers.set("X-Forwarded-For", address.toString());
-    // Within a zone, Cloudflare makes the origin's CF-Connecting-IP from this one.
-    headers.set("X-Real-IP", address.toString());
+
+  get passed(): Promise<undefined> {
+    return this.#passing.promise;
   }
-  headers.set("X-Forwarded-Host", url.host);
-  headers.set("X-Forwarded-Proto", url.protocol.slice(0, -1));
-  return headers;
+
+  start(): void {
+    if (!this.#isCancelled)
+      this.#timer = setTimeout(() => this.#passing.resolve(undefined), this.#durationMs);
+  }
+
+  cancel(): void {
+    this.#isCancelled = true;
+    clearTimeout(this.#timer);
+  }
 }

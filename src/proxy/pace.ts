@@ -1,12 +1,15 @@
 import { waitUntil } from "cloudflare:workers";
-import { algorithmOf, periodMsAt } from "../algorithms/algorithms.ts";
+import { algorithmOf } from "../algorithms/algorithms.ts";
 import type { Rate } from "../algorithms/rate.ts";
 import { type Pacer, sliceBytesOf, throttle } from "../client/throttle.ts";
 import { decideInTurn } from "../limiter/all-or-nothing.ts";
-import type { Ruling } from "../limiter/check.ts";
+import type { Check, Ruling } from "../limiter/check.ts";
 import type { Decider } from "../limiter/decider.ts";
+import type { Charge } from "../rules/charges.ts";
 import { sleep } from "../sleep.ts";
-import type { Charge } from "./charges.ts";
+
+/** How long a download waits to ask again, after a refusal that gives no time worth trusting. */
+const RETRY_MS = 1000;
 
 /**
  * The response, with its body flowing no faster than each charge's bucket allows. The body must still be encoded.
@@ -34,26 +37,18 @@ export function pace(
 }
 
 function pacerOf(charge: Charge, decider: Decider, disconnected: AbortSignal): Pacer {
-  let { rate } = charge.policy;
+  const readRate = () => rateInForce(charge, decider);
 
-  async function readRate() {
-    rate = (await rateInForce(charge, decider)) ?? rate;
-    return rate;
-  }
-
+  /** A download is never cut, and none of its bytes go unpaid. So whatever the refusal, it waits and asks again. */
   async function acquire(bytes: number, signal: AbortSignal): Promise<boolean> {
-    signal.throwIfAborted();
-    const [ruling] = await decideInTurn(decider, [checkOf(charge, bytes)], { hold: { signal } });
-    const { allowed, reason, retryAfterMs } = (ruling as Ruling).decision;
-    if (allowed) return true;
-    if (reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return false;
-    if (reason === "limited") {
-      await sleep(Math.min(retryAfterMs ?? 0, charge.maxWaitMs), signal);
-      return acquire(bytes, signal);
+    for (;;) {
+      signal.throwIfAborted();
+      const [ruling] = await decideInTurn(decider, [checkOf(charge, bytes)], { hold: { signal } });
+      const { allowed, reason, retryAfterMs } = (ruling as Ruling).decision;
+      if (allowed) return true;
+      if (reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return false;
+      await sleep(reason === "limited" ? Math.min(retryAfterMs ?? 0, charge.maxWaitMs) : RETRY_MS, signal);
     }
-    // A download is never cut. When its bucket cannot be asked, it keeps to the rate by itself.
-    await sleep((bytes * periodMsAt(rate, Date.now())) / rate.limit, signal);
-    return true;
   }
 
   return {
@@ -67,7 +62,7 @@ function chargeAfterwards(charge: Charge, decider: Decider): TransformStream<Uin
   let bytes = 0;
 
   async function pay() {
-    const rate = (await rateInForce(charge, decider)) ?? charge.policy.rate;
+    const rate = await rateInForce(charge, decider);
     // Pacing would have left the bucket empty at worst.
     const cost = rate.algorithm === "smooth" ? bytes : Math.min(bytes, algorithmOf(rate).capacity(rate));
     await decider.decide(charge.key, [checkOf(charge, cost)], "final");
@@ -82,14 +77,14 @@ function chargeAfterwards(charge: Charge, decider: Decider): TransformStream<Uin
   });
 }
 
-const checkOf = (charge: Charge, bytes: number): Charge => ({
-  ...charge,
-  cost: bytes,
-  provisional: undefined,
-});
+/** The request was granted, so from here on only the rate binds it: not a block, and not `onError = "deny"`. */
+function checkOf({ key, policy, maxWaitMs }: Charge, bytes: number): Check {
+  const onError = policy.onError === "deny" ? "local" : policy.onError;
+  return { key, policy: { ...policy, onError }, cost: bytes, maxWaitMs, ignoresBlocks: true };
+}
 
-/** Nothing if the object does not answer. */
-async function rateInForce({ key, policy }: Charge, decider: Decider): Promise<Rate | undefined> {
+/** If the object does not answer, this is the policy's own rate, by which the Worker then counts. */
+async function rateInForce({ key, policy }: Charge, decider: Decider): Promise<Rate> {
   const command = { op: "getRate", policy: policy.name, rate: policy.rate } as const;
-  return (await decider.send(key, command).catch(() => undefined))?.rate ?? undefined;
+  return (await decider.send(key, command).catch(() => undefined))?.rate ?? policy.rate;
 }

@@ -8,23 +8,19 @@ import { failure, refusal } from "../http/refusal.ts";
 import { decideInTurn, releaseAll } from "../limiter/all-or-nothing.ts";
 import { isGranted, type Ruling } from "../limiter/check.ts";
 import type { Decider } from "../limiter/decider.ts";
-import { logOutage } from "../log.ts";
-import { BRAKE_KEY, BRAKE_POLICY } from "../monitor/brake.ts";
+import { logMissingAddress } from "../log.ts";
+import { BRAKE_POLICY } from "../monitor/brake.ts";
 import type { Reporter } from "../monitor/reporter.ts";
+import type { Source } from "../monitor/tally.ts";
+import { type Charge, refundOf } from "../rules/charges.ts";
+import { type Forwarding, type Plan, planFor, type TurningAway } from "../rules/plan.ts";
+import { isPaced, nameOrNumberOf } from "../rules/rule.ts";
 import { adviceOf } from "./advice.ts";
-import {
-  type Charge,
-  chargesOf,
-  isPaced,
-  matchRules,
-  ownCharge,
-  preflightCharge,
-  refundOf,
-} from "./charges.ts";
 import { addCors } from "./cors.ts";
-import { forward } from "./forward.ts";
+import { forward, rewrittenUrlOf } from "./forward.ts";
+import { LiveRequest } from "./live-request.ts";
 import { pace } from "./pace.ts";
-import { Visit } from "./visit.ts";
+import { translateResponse } from "./rewrite-host.ts";
 
 export interface ProxyParts {
   config: Config;
@@ -33,83 +29,92 @@ export interface ProxyParts {
   reporter: Reporter;
 }
 
-/** Counts a request under every rule that it matches, then forwards it or refuses it. */
+/** Makes a plan for a request, and carries it out. */
 export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
-  const { config, decider, reporter } = parts;
-  const visit = new Visit(request, config.settings.ipv6PrefixBits);
+  const { config, reporter } = parts;
+  const live = new LiveRequest(request);
+  const moment = { controls: reporter.controls(), nowMs: Date.now(), draw: Math.random() };
+  const plan = await planFor(live, config, moment);
+  if (!plan.client.address) logMissingAddress();
+  if (plan.outcome !== "forward") return turnAway(request, plan, parts);
 
-  let rulings: Ruling<Charge>[];
-  try {
-    const charges = await chargesFor(visit, parts);
-    rulings =
-      charges.length > 0 ? await decideInTurn(decider, charges, { hold: { signal: request.signal } }) : [];
-  } catch (error) {
-    if (!(error instanceof WeirError)) throw error;
-    reporter.record([], { address: visit.addressGroup, isRejected: true });
-    return answerItself(request, failure(request, error.status, error.message), config);
-  }
-
-  reporter.record(
-    rulings.map(({ decision }) => decision),
-    { address: visit.addressGroup },
-  );
-  if (isGranted(rulings)) return passOn(visit, rulings, parts);
-  const isBraked = rulings.some(({ decision }) => !decision.allowed && decision.policy === BRAKE_POLICY);
-  return answerItself(
-    request,
-    refusal(request, adviceOf(rulings), config.settings.headers, isBraked ? 503 : undefined),
-    config,
-  );
+  const response = countAndPassOn(live, plan, parts);
+  // An attempt is given back by the origin's answer, so Weir stays to hear it even if the client leaves.
+  if (plan.charges.some(({ provisional }) => provisional)) waitUntil(response.catch(() => {}));
+  return response;
 }
 
-async function chargesFor(
-  visit: Visit,
-  { config: { settings, rules }, reporter }: ProxyParts,
-): Promise<Charge[]> {
-  const { bans, brake } = reporter.controls();
-  if (settings.deny.has(visit.address) || bans.has(visit.address, Date.now())) {
-    throw new WeirError(403, "This address may not use this site.");
-  }
-  if (settings.allow.has(visit.address)) return [];
+function turnAway(request: Request, plan: TurningAway, { config, reporter }: ProxyParts): Promise<Response> {
+  reporter.record([], { ...sourceOf(plan), isRejected: true });
+  // Why it was denied is for the admin to know, through `explain`.
+  const denial = plan.rule
+    ? "This site does not accept this request."
+    : "This address may not use this site.";
+  const detail = plan.outcome === "deny" ? denial : plan.cause;
+  return answerItself(request, failure(request, plan.status, detail, config.settings), config);
+}
 
-  const charges = chargesOf(await matchRules(rules, visit));
-  if (visit.isPreflight) charges.unshift(preflightCharge(visit));
-  if (brake && Date.now() < brake.endsAtMs) charges.push(ownCharge(brake.policy, BRAKE_KEY, brake.shards));
-  return charges;
+async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyParts): Promise<Response> {
+  const { config, decider, reporter } = parts;
+  const { request } = live;
+  let rulings: Ruling<Charge>[] = [];
+  try {
+    if (plan.charges.length > 0)
+      rulings = await decideInTurn(decider, plan.charges, { hold: { signal: request.signal } });
+  } catch (error) {
+    if (!(error instanceof WeirError)) throw error;
+    return turnAway(
+      request,
+      { ...plan, outcome: "reject", status: error.status, cause: error.message },
+      parts,
+    );
+  }
+
+  const decisions = rulings.map(({ decision }) => decision);
+  reporter.record(decisions, sourceOf(plan));
+  if (isGranted(rulings)) return passOn(live, plan, rulings, parts);
+  const isBraked = decisions.some(({ allowed, policy }) => !allowed && policy === BRAKE_POLICY);
+  const response = refusal(request, adviceOf(rulings), config.settings, isBraked ? 503 : undefined);
+  return answerItself(request, response, config);
 }
 
 async function passOn(
-  visit: Visit,
+  live: LiveRequest,
+  plan: Forwarding,
   rulings: Ruling<Charge>[],
   { config, origin, decider }: ProxyParts,
 ): Promise<Response> {
-  const paced = rulings.map(({ check }) => check).filter(({ rules }) => rules.some(isPaced));
-  const answer = await forward(visit, origin, paced.length > 0).catch((error) =>
-    // A URL may hold a secret.
-    logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL")),
-  );
+  const { request } = live;
+  const { settings } = config;
+  const answer = await forward(live, plan, origin, settings);
 
-  const provisional = rulings.filter(({ check }) => check.provisional);
-  if (provisional.length > 0) {
-    // Awaited, so that the client's next request finds its permit back.
-    const released = releaseAll(decider, provisional, (charge) => refundOf(charge, answer?.status));
-    waitUntil(released);
-    await released;
+  const attempts = rulings.filter(({ check }) => check.provisional);
+  if (attempts.length > 0) {
+    const judged = answer instanceof WeirError ? { status: answer.status, headers: new Headers() } : answer;
+    // This is awaited, so that the client's next request finds its permit back.
+    await releaseAll(decider, attempts, (charge) => refundOf(charge, judged));
   }
 
-  const headers = rateLimitHeaders(adviceOf(rulings), config.settings.headers);
-  if (!answer)
-    return answerItself(
-      visit.request,
-      failure(visit.request, 502, "The origin could not be reached.", headers),
-      config,
-    );
-  if (rulings.length === 0) return answer;
+  const advice = rateLimitHeaders(adviceOf(rulings), settings.headers);
+  if (answer instanceof WeirError) {
+    const response = failure(request, answer.status, answer.message, settings);
+    addHeaders(response.headers, advice);
+    return answerItself(request, response, config);
+  }
+
+  const paced = plan.charges.filter(({ rules }) => rules.some(isPaced));
   const response =
-    paced.length > 0 ? pace(answer, paced, decider, visit.request.signal) : new Response(answer.body, answer);
-  addHeaders(response.headers, headers);
-  addCors(response.headers, visit.request, config.settings.corsOrigins, "origin");
+    paced.length > 0 ? pace(answer, paced, decider, request.signal) : new Response(answer.body, answer);
+  const rewrittenUrl = rewrittenUrlOf(origin, settings);
+  if (rewrittenUrl) translateResponse(response.headers, plan.url, rewrittenUrl);
+  addHeaders(response.headers, advice);
+  if (rulings.length > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
   return response;
+}
+
+function sourceOf({ client, rule, matches }: Plan): Source {
+  const rules = new Set(matches.map((match) => match.rule));
+  return { address: client.group, rules: [...rules, ...(rule ? [rule] : [])].map(nameOrNumberOf) };
 }
 
 async function answerItself(request: Request, response: Response, { settings }: Config): Promise<Response> {

@@ -26,6 +26,26 @@ const post = (name, body, token = env.API_TOKEN, vars = env) =>
     vars,
   );
 
+test("numbers may come as text, and fields that are not set as null", async () => {
+  const key = newKey();
+  const answerTo = async (name, body) => (await post(name, { key, ...body })).json();
+  const unset = { client: null, id: null };
+  expect(await answerTo("check", { policy: "api", cost: " 2", maxWaitMs: "0", ...unset })).toMatchObject({
+    remaining: 1,
+  });
+  const policy = { name: "inline", limit: "5", period: "minute", burst: null };
+  expect(await answerTo("check", { policy, maxWaitMs: null, id: 1 })).toMatchObject({ remaining: 4 });
+  expect(await answerTo("settle", { policy, id: 1, client: null, cost: "3" })).toEqual({
+    settled: true,
+    remaining: 2,
+  });
+  expect(
+    await answerTo("set-rate", { policy: "own", rate: "10r/s", ifAbsent: "true", reset: null }),
+  ).toMatchObject({
+    rate: { limit: 10, period: "1s" },
+  });
+});
+
 describe("tokens", () => {
   const check = { policy: "api", key: "tokens", cost: 0 };
 
@@ -108,9 +128,9 @@ describe("bad input gets a problem that names the cause, and spends nothing", ()
     [
       "a wrong type",
       "check",
-      { ...good, cost: "2" },
+      { ...good, cost: "two" },
       400,
-      /^cost: expected a whole number from 0 to 1000000000000, got "2"/,
+      /^cost: expected a whole number from 0 to 1000000000000, got "two"/,
     ],
     ["a negative cost", "check", { ...good, cost: -1 }, 400, /^cost: .* got -1/],
     ["a fractional cost", "check", { ...good, cost: 1.5 }, 400, /^cost: .* got 1.5/],

@@ -22,6 +22,7 @@ beforeAll(async () => {
     RULES: [
       { policy: "site", path: "/counted" },
       { policy: "api", path: "/api/*", method: "POST", key: "header:x-api-key" },
+      { name: MARKUP, action: "deny", path: "/private", unless: { ip: "198.51.100.0/24" } },
     ],
     SETTINGS: { timeout: "30s" },
   };
@@ -195,6 +196,19 @@ test("polling keeps the focus and what is half typed, and pauses while the tab i
   await setHidden(true);
   await expect(page.waitForRequest("**/stats", { timeout: 4000 })).rejects.toThrow("Timeout");
   await Promise.all([nextPoll(), setHidden(false)]);
+});
+
+test("a rule goes by its name, a denial is explained, and requests with no address are pointed out", async () => {
+  const { page, faults, shows, enter } = await open();
+  await visit("192.0.2.7", "/private");
+  await shows("#rules", /<img src=x onerror=alert\(1\)>\s+\/private is denied\s+unless = {"ip".*Matched 1/s);
+  await enter("Path or URL", "/private");
+  await shows("#explain", /Turned away with 403: rule "<img.*" denies it/);
+
+  expect(await page.locator(".banners").innerText()).not.toContain("no address");
+  await visit("", "/");
+  await shows(".banners", /Some requests have no address.*ip:unknown/s);
+  expect(faults).toEqual([]);
 });
 
 test("mistakes are explained where they are made", async () => {

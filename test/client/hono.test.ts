@@ -77,6 +77,20 @@ test("onRefused answers in place of the problem, and gets the headers", async ()
   ]);
 });
 
+test("onRefused may set a limit header of its own, and Retry-After stays", async () => {
+  const onRefused = (c) => c.text("no", 429, { "X-RateLimit-Limit": "7" });
+  const app = appWith({ onRefused, headers: "legacy" });
+  await app.request("/");
+  const { headers } = await app.request("/");
+  const names = ["X-RateLimit-Limit", "X-RateLimit-Remaining", "Retry-After", "X-Should-Retry"];
+  expect(names.map((name) => headers.get(name))).toEqual([
+    "7",
+    null,
+    expect.stringMatching(/^3\d{3}$/),
+    "false",
+  ]);
+});
+
 test("a refusal keeps the headers of earlier middleware, skips the handler and drains the body", async () => {
   const app = new Hono().use(cors()).route(
     "/",

@@ -1,8 +1,10 @@
 import { createExecutionContext } from "cloudflare:test";
 import { env } from "cloudflare:workers";
+import { parse } from "smol-toml";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { parseConfig } from "../../src/config/config.ts";
 import { createWorker } from "../../src/index.ts";
+import { createSite } from "../proxy/site.ts";
 
 const VARS = {
   POLICIES: { api: { limit: 100, period: "1m" } },
@@ -116,4 +118,55 @@ test("a Worker with a bad configuration answers 500, logs the cause and forwards
       cause: 'RULES[1].policy: expected a configured policy ("api"), got "logins"',
     },
   ]);
+});
+
+describe("a pattern in another syntax", () => {
+  const doubtsAbout = (fields) => parseConfig({ ...VARS, RULES: { policy: "api", ...fields } }).doubts;
+
+  test.each([
+    ["path", "/api/.*", '"/api/*"'],
+    ["path", "/api/.*/edit$", '"/api/*/edit"'],
+    ["path", "/login$", '"/login"'],
+    ["path", "/login|/signup", '["/login", "/signup"]'],
+    ["path", "/login, /signup", '["/login", "/signup"]'],
+    ["path", "/login /signup", '["/login", "/signup"]'],
+    ["exceptPath", "*.{png,jpg}", '["*.png", "*.jpg"]'],
+    ["path", "/{a,b}/*.{c|d}", '["/a/*.c", "/a/*.d", "/b/*.c", "/b/*.d"]'],
+    ["path", "/orders/[0-9]", '"/orders/([0-9])"'],
+    ["path", "/v\\d/[a-z]{2,3}", "'/v(\\d)/([a-z]{2,3})'"],
+    ["path", "/img/.*\\.png", "'/img/*\\.png'"],
+    ["host", "a.example,b.example", '["a.example", "b.example"]'],
+    ["host", "^.*\\.example\\.com$", "'*\\.example\\.com'"],
+    ["host", ".example.com", '"{*.}?example.com"'],
+  ])("%s = %j is doubted, and %s is not", (field, pattern, meant) => {
+    const [doubt] = doubtsAbout({ [field]: pattern });
+    expect(doubt).toContain(`RULES[0].${field}: `);
+    expect(doubt).toContain(`; write ${meant}.`);
+    expect(doubtsAbout(parse(`${field} = ${meant}`))).toEqual([]);
+  });
+
+  test.each(
+    String.raw`/favicon.* /files/*.* /(login|signup) /api/(.*) /:id(\d{1,3}) /orders/{id:[0-9]+} /odata/$batch /a,b /c\$
+    /\.* /items[0] /.well-known/* /login{.:format}? /[id]`.split(/\s+/),
+  )("%s is not doubted", (path) => {
+    expect(doubtsAbout({ path })).toEqual([]);
+  });
+
+  test.each([
+    ["^/login$", '"/login"'],
+    ["/api/.+", '"/api/*"'],
+    ["/orders/\\d+/?", "'/orders/(\\d+)'"],
+  ])("%j is an error, which offers %s", (path, meant) => {
+    expect(() => doubtsAbout({ path })).toThrow(`; write ${meant}`);
+  });
+
+  test("is logged once by a running Worker, which goes on serving", async () => {
+    const logged = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => logged.mockRestore());
+    const site = createSite({ rules: [{ policy: "site", path: "/api/.*" }, { policy: "site" }] });
+    expect(await site.statuses(3)).toEqual([200, 200, 429]);
+    expect(logged.mock.calls.map(([line]) => JSON.parse(line))).toEqual([
+      { event: "doubtful-configuration", cause: expect.stringContaining('write "/api/*"') },
+    ]);
+  });
 });

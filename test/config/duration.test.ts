@@ -19,6 +19,12 @@ test.each([
   ["1Hr", 3_600_000],
   ["1d", 86_400_000],
   ["2 weeks", 1_209_600_000],
+  ["1h30m", 5_400_000],
+  ["1H 30M", 5_400_000],
+  ["1 day, 2 hours and 1.5 s", 93_601_500],
+  ["1w1d", 691_200_000],
+  ["minute", 60_000],
+  [" Day ", 86_400_000],
   ["366d", MAX_PERIOD_MS],
   ["0", 0],
   [0, 0],
@@ -38,12 +44,27 @@ test.each([
   expect(() => read(input)).toThrow(message);
 });
 
-test.each(["", "s", "-1s", "1,5s", "1h30m", "1e3s", "1 year", "01:30", "month", "forever", null, true, {}])(
-  "%j is no duration",
-  (input) => {
-    expect(() => read(input)).toThrow('field: expected a duration such as "250ms"');
-  },
-);
+test.each([
+  "",
+  "s",
+  "-1s",
+  "1,5s",
+  "1h30",
+  "30m1h",
+  "1m1m",
+  "1h,",
+  "1 1s",
+  "1e3s",
+  "1 year",
+  "01:30",
+  "month",
+  "forever",
+  null,
+  true,
+  {},
+])("%j is no duration", (input) => {
+  expect(() => read(input)).toThrow('field: expected a duration such as "250ms"');
+});
 
 test("a period may be the calendar month, and may not be 0", () => {
   for (const input of ["month", " Month ", "1 month", "1mo"]) expect(read(input, period)).toBe("month");

@@ -76,8 +76,12 @@ test.each([
 test.each([
   [{ api: { limit: 1 } }, "POLICIES.api.period: this field is required"],
   [{ api: { Limit: 1, period: "1s" } }, "POLICIES.api.Limit: unknown field"],
-  [{ api: "10/min" }, 'POLICIES.api: expected an object, got "10/min"'],
-  [{ api: [BASE] }, "POLICIES.api: expected an object, got a list"],
+  [{ api: "10" }, 'POLICIES.api: expected an object, or a rate such as "100/minute", got "10"'],
+  [{ api: [BASE] }, 'POLICIES.api: expected an object, or a rate such as "100/minute", got a list'],
+  [{ api: "1,000/day" }, 'POLICIES.api.limit: expected a whole number from 1 to 1000000000000, got "1,000"'],
+  [{ api: "10/M" }, "minutes or months"],
+  [{ api: "10/60" }, "ambiguous without a unit"],
+  [{ api: "10/fortnight" }, "POLICIES.api.period: expected a duration"],
   [[BASE], "POLICIES: expected a table, got a list"],
   [{ "my api": BASE }, 'POLICIES: expected 1 to 64 letters, digits, "_", "-" or ".", got "my api"'],
   [{ ["a".repeat(65)]: BASE }, "POLICIES: expected 1 to 64"],
@@ -93,4 +97,17 @@ test("a name is found in any case, and nothing else is", () => {
   expect(policies.find("API.V1").name).toBe("Api.v1");
   expect(policies.find("__proto__").rate.limit).toBe(2);
   expect(policies.find("constructor")).toBeUndefined();
+});
+
+test.each([
+  ["100/minute", { algorithm: "token-bucket", limit: 100, periodMs: 60_000 }],
+  ["10r/s", { limit: 10, periodMs: 1000 }],
+  [" 30 R/m ", { limit: 30, periodMs: 60_000 }],
+  ["5 per 15 min", { limit: 5, periodMs: 900_000 }],
+  ["100 Requests per Hour", { limit: 100, periodMs: 3_600_000 }],
+  ["7 req / 1h30m", { limit: 7, periodMs: 5_400_000 }],
+  ["60 RPM", { limit: 60, periodMs: 60_000 }],
+  ["1000/month", { algorithm: "fixed-window", limit: 1000, periodMs: "month" }],
+])("the policy %j is its rate", (api, rate) => {
+  expect(parseConfig({ POLICIES: { api } }).policies.find("api").rate).toMatchObject(rate);
 });

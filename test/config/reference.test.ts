@@ -2,8 +2,7 @@ import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import page from "../../docs/configuration.md?raw";
 import { parseConfig } from "../../src/config/config.ts";
-import { matchRule } from "../../src/proxy/match.ts";
-import { Visit } from "../../src/proxy/visit.ts";
+import { planOf } from "../support/plan.ts";
 
 const POLICIES = { api: { limit: 1, period: "1s" } };
 const codeIn = (text) => Array.from(text.matchAll(/`([^`]+)`/g), ([, code]) => code);
@@ -18,7 +17,7 @@ test("the reference's examples are valid", () => {
   const examples = Array.from(page.matchAll(/```toml\n([^`]+)```/g), ([, toml]) =>
     parseConfig(parse(toml).vars),
   );
-  expect(examples.map(({ rules }) => rules.length)).toEqual([2, 1]);
+  expect(examples.map(({ rules }) => rules.length)).toEqual([2, 2, 1, 0, 0]);
 });
 
 test.each([
@@ -41,10 +40,11 @@ test.each([
 
 test.each(tableUnder("Path matching"))(
   "the pattern %s matches as the reference says",
-  (path, hits, misses) => {
-    const [rule] = parseConfig({ POLICIES, RULES: { policy: "api", path } }).rules;
-    const matches = (spelling) =>
-      matchRule(rule, new Visit(new Request(`https://site.example${spelling}`), 64));
-    expect([...hits, ...misses].filter(matches)).toEqual(hits);
+  async (path, hits, misses) => {
+    const config = parseConfig({ POLICIES, RULES: { policy: "api", path } });
+    const matched = [];
+    for (const spelling of [...hits, ...misses])
+      if ((await planOf(config, spelling)).matches.length > 0) matched.push(spelling);
+    expect([matched, config.doubts]).toEqual([hits, []]);
   },
 );

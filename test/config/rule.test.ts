@@ -10,6 +10,8 @@ const read = (fields) => readAll([{ policy: "api", ...fields }])[0];
 
 test("a rule counts each request once by address unless it says otherwise", () => {
   expect(read({})).toEqual({
+    action: "count",
+    index: 0,
     policies: [expect.objectContaining({ name: "api" })],
     keySources: [{ kind: "ip" }],
     onMissingKey: "ip",
@@ -27,6 +29,17 @@ test.each([
   [{ key: ["IP", "body:email"] }, { keySources: [{ kind: "ip" }, { kind: "body" }], onMissingKey: "reject" }],
   [{ key: "body:email", onMissingKey: "Skip" }, { onMissingKey: "skip" }],
   [{ key: "param:id", path: "/users/:id" }, { keySources: [{ kind: "param", name: "id" }] }],
+  [{ key: "Basic User" }, { keySources: [{ kind: "basic-user" }], onMissingKey: "ip" }],
+  [{ key: "basic-user", countStatus: 401 }, { onMissingKey: "skip" }],
+  [{ key: "param:order_id", path: "/orders/{order-id}" }, { keySources: [{ name: "order_id" }] }],
+  [
+    { name: " Logins ", action: "Count" },
+    { name: "Logins", action: "count" },
+  ],
+  [
+    { when: { country: " de", asn: ["AS64496", 64497] } },
+    { when: [{ country: ["DE"], asn: [64496, 64497] }] },
+  ],
   [{ cost: "5" }, { cost: 5 }],
   [{ cost: 0 }, { cost: 0 }],
   [{ cost: "Response_Bytes" }, { cost: "response-bytes" }],
@@ -62,6 +75,20 @@ test.each([
   [{ countStatus: "400-499" }, "countStatus[0]: expected a status such as 401"],
   [{ cost: "response-bytes", countStatus: 200 }, "countStatus: does not go with"],
   [{ cost: "response-bytes", maxWait: "1s" }, "maxWait: does not go with"],
+  [{ cost: "response-bytes", exceptResponse: { status: 302 } }, "exceptResponse: does not go with"],
+  [{ exceptResponse: {} }, "exceptResponse[0]: expected at least one field"],
+  [{ exceptResponse: 302 }, "exceptResponse[0]: expected an object, got 302"],
+  [{ when: {} }, "when[0]: expected at least one field"],
+  [{ when: { ip: [] } }, "when[0].ip: expected at least one value"],
+  [{ when: { header: {} } }, "when[0].header: expected at least one name"],
+  [{ when: { header: "x-key" } }, "when[0].header: expected a table"],
+  [{ when: { header: { "a b": true } } }, "when[0].header: expected a header's name"],
+  [{ unless: { country: "Germany" } }, "unless[0].country[0]: expected a country code"],
+  [{ unless: { headers: { a: true } } }, "unless[0].headers: unknown field"],
+  [{ action: "deny" }, 'policy: does not go with action "deny"'],
+  [{ action: "allow", policy: undefined, key: "ip" }, 'key: does not go with action "allow"'],
+  [{ action: "block" }, 'action: expected one of "count", "allow", "deny"'],
+  [{ name: "3" }, "name: expected a name of 1 to 64 characters that is not a number"],
   [{ shards: 2 }, 'shards: needs key = "global"'],
   [{ shards: 2, key: "global", policy: "logins" }, "shards: needs a token bucket"],
   [{ shards: 101, key: "global" }, "shards: 101 is too many"],
@@ -71,6 +98,7 @@ test.each([
 
 test.each([
   [[{ policy: "api" }, { path: "/" }], "RULES[1].policy: this field is required"],
+  [["allow", "deny"].map((action) => ({ name: "a", action })), 'RULES[1].name: an earlier rule is named "a"'],
   [["api"], 'RULES[0]: expected an object, got "api"'],
   [[[{ policy: "api" }]], "RULES[0]: expected an object, got a list"],
   [{ login: { policy: "api" } }, "RULES[0].login: unknown field"],

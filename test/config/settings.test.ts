@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { parseAddress } from "../../src/config/address.ts";
 import { parseConfig } from "../../src/config/config.ts";
+import { parseAddress } from "../../src/rules/address.ts";
 
 const read = (SETTINGS) => parseConfig({ SETTINGS }).settings;
 
@@ -12,6 +12,9 @@ test("every setting has a default", () => {
     headers: "ietf",
     monitor: true,
     timeoutMs: 2000,
+    rewriteHost: false,
+    maxBodyBytes: 1_048_576,
+    originTimeoutMs: 100_000,
   });
   expect([allow, deny].map((set) => set.has(parseAddress("192.0.2.7")))).toEqual([false, false]);
 });
@@ -82,8 +85,32 @@ test.each([
   [{ headers: true }, 'SETTINGS.headers: expected one of "ietf", "legacy", "both", "none", got true'],
   [{ jurisdiction: "mars" }, 'SETTINGS.jurisdiction: expected one of "eu"'],
   [{ monitor: 0 }, "SETTINGS.monitor: expected true or false, got 0"],
+  [{ maxBody: "17 MiB" }, "SETTINGS.maxBody: expected a number of bytes, or a size such as"],
+  [{ maxBody: "1.000 kB" }, "SETTINGS.maxBody: expected a number of bytes"],
+  [{ originTimeout: 30 }, "SETTINGS.originTimeout: 30 is ambiguous"],
+  [{ trustedProxy: { header: "X-Real-IP" } }, "SETTINGS.trustedProxy.from: this field is required"],
+  [
+    { trustedProxy: { from: "192.0.2.1", header: "a: b" } },
+    "SETTINGS.trustedProxy.header: expected a header",
+  ],
+  [{ refusalPage: "429.html" }, "SETTINGS.refusalPage: expected the page's HTML itself"],
+  [
+    { refusalPage: "<p>{{wait}}" },
+    "SETTINGS.refusalPage: expected {{status}}, {{message}} or {{retryAfter}}, got",
+  ],
   [{ allowList: [] }, "SETTINGS.allowList: unknown field"],
   [[], "SETTINGS: expected a table, got a list"],
 ])("%j is refused", (settings, message) => {
   expect(() => read(settings)).toThrow(message);
+});
+
+test.each([
+  [4096, 4096],
+  ["4096", 4096],
+  ["200 kB", 200_000],
+  ["1.5MB", 1_500_000],
+  ["2m", 2_097_152],
+  [" 16 mib ", 16_777_216],
+])("the size %j is %i bytes", (maxBody, bytes) => {
+  expect(read({ maxBody }).maxBodyBytes).toBe(bytes);
 });

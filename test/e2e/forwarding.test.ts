@@ -40,20 +40,27 @@ beforeAll(async () => {
       { policy: "site", exceptPath: "/free/*" },
       { policy: "once", path: "/refused", cost: 2 },
       { policy: "site", path: "/login", key: "body:email" },
+      { policy: "site", path: "/paced", cost: "response-bytes" },
     ],
-    SETTINGS: { timeout: "30s" },
+    SETTINGS: { timeout: "30s", maxBody: "64 KiB" },
   };
   const site = `export default {
     fetch: async (request) =>
-      Response.json({ url: request.url, headers: Object.fromEntries(request.headers), body: await request.text() }),
+      Response.json({ url: request.url, headers: Object.fromEntries(request.headers), body: await request.text(), cf: request.cf }),
   };`;
+  const edge = `export default { fetch: (request, { WEIR }) => WEIR.fetch(request, { cf: { asn: 64496 } }) };`;
   runtime = await Runtime.start(
     await weir({ ...vars, ORIGIN: origin.url }),
     await weir({ ...vars, ORIGIN: `${origin.url}/base/` }, { name: "based" }),
+    await weir(
+      { ...vars, ORIGIN: origin.url, SETTINGS: { timeout: "30s", originTimeout: "1s" } },
+      { name: "hasty" },
+    ),
     await weir({ ...vars, ORIGIN: vacated.url }, { name: "down" }),
     { ...(await weir({ ...vars, ORIGIN: "zone" }, { name: "zone" })), outboundService: "site" },
     { ...(await weir(vars, { name: "bound" })), serviceBindings: { ORIGIN: "site" } },
     { name: "site", script: site },
+    { name: "edge", script: edge, serviceBindings: { WEIR: "bound" } },
   );
 });
 afterAll(() => Promise.all([runtime.stop(), origin.stop(), decoy.stop()]));
@@ -263,9 +270,35 @@ describe("what the origin is told", () => {
     expect(await seen("/login", { method: "POST", body, headers })).toMatchObject({ sha256: sha256(body) });
   });
 
-  test("a GET without its body, which fetch cannot send", async () => {
-    const { headers } = await seen("/", { body: "abc", headers: { "Content-Length": 3 } });
-    expect(headers["content-length"] ?? "0").toBe("0");
+  test.each([
+    ["/", { "Content-Length": 9 }],
+    ["/", { "Transfer-Encoding": "chunked" }],
+    ["/login", { "Content-Length": 9 }],
+    ["/paced", { "Content-Length": 9 }],
+  ])("the body of a GET of %s with %j", async (path, headers) => {
+    const body = "email=pat";
+    expect(await seen(path, { body, headers })).toMatchObject({
+      method: "GET",
+      sha256: sha256(body),
+      headers: { "x-forwarded-for": "192.0.2.7" },
+    });
+  });
+
+  test("an upload that was sent with Expect: 100-continue", async () => {
+    const body = randomBytes(2_000_000);
+    const headers = { Expect: "100-continue", "Content-Length": body.length };
+    expect(await seen("/", { method: "PUT", body, headers })).toMatchObject({ sha256: sha256(body) });
+  });
+
+  test("its public name in X-Forwarded-Host, except within a zone, where that would change the cache's key", async () => {
+    const told = async (worker) => (await seen("/", { worker, headers: { Host: "shop.example" } })).headers;
+    for (const worker of ["weir", "based", "bound"])
+      expect(await told(worker)).toHaveProperty("x-forwarded-host", "shop.example");
+    expect(await told("zone")).not.toHaveProperty("x-forwarded-host");
+  });
+
+  test("request.cf, if it is a bound Worker", async () => {
+    expect((await seen("/", { worker: "edge" })).cf).toMatchObject({ asn: 64496 });
   });
 });
 
@@ -342,6 +375,95 @@ describe("where a request goes", () => {
     expect(origin.count).toBe(before);
     expect(await seen("/_weird")).toMatchObject({ url: "/_weird" });
   });
+});
+
+describe.each(["/page", "/paced"])("after interim answers to %s", (path) => {
+  const ZIPPED = gzipSync(TEXT, { level: 1 });
+
+  function originHints(answer) {
+    originAnswers((request, response) => {
+      response.writeContinue();
+      response.writeEarlyHints({ link: "</a.css>; rel=preload" });
+      answer(request, response);
+    });
+  }
+
+  test.each([
+    ["a length", { "Content-Length": ZIPPED.length }],
+    ["chunks", {}],
+  ])("the final one arrives whole, in %s", async (_framing, headers) => {
+    originHints((_request, response) => {
+      response.writeHead(201, "Made", {
+        ...headers,
+        "Content-Encoding": "gzip",
+        "Set-Cookie": ["a=1", "b=2"],
+      });
+      response.write(ZIPPED.subarray(0, 30), () => response.end(ZIPPED.subarray(30)));
+    });
+    const answer = await send(path, { headers: { "Accept-Encoding": "gzip" } });
+    expect(answer).toMatchObject({
+      status: 201,
+      statusMessage: "Made",
+      headers: { "set-cookie": ["a=1", "b=2"] },
+    });
+    expect([answer.body.equals(ZIPPED), answer.headers["content-length"]]).toEqual([
+      true,
+      headers["Content-Length"]?.toString(),
+    ]);
+  });
+
+  test("the final one may have no body", async () => {
+    originHints((_request, response) => response.writeHead(304).end());
+    expect(await send(path)).toMatchObject({ status: 304, body: Buffer.alloc(0) });
+  });
+
+  test("an origin that hangs up gives a 502, or a body that is seen to be broken", async () => {
+    originHints(({ socket }) => socket.end());
+    expect((await send(path)).status).toBe(502);
+    originHints((_request, response) =>
+      response.writeHead(200, { "Content-Length": 8 }).write("half", () => response.destroy()),
+    );
+    await expect(send(path)).rejects.toMatchObject({ code: "ECONNRESET" });
+  });
+});
+
+describe("originTimeout", () => {
+  test.each(["GET", "POST"])(
+    "an origin that accepts a %s and never answers gives 504, and is hung up on",
+    async (method) => {
+      const hungUp = new Promise((resolve) =>
+        originAnswers(({ socket }) => socket.on("close", resolve).resume()),
+      );
+      const { status, body } = await send("/", {
+        worker: "hasty",
+        method,
+        body: method === "POST" ? "a" : undefined,
+      });
+      expect([status, JSON.parse(body).error.code]).toEqual([504, "origin-timeout"]);
+      await hungUp;
+    },
+  );
+
+  test("does not count a slow upload, nor a slow body", async () => {
+    originAnswers(async (request, response) => {
+      response.write(await buffer(request));
+      setTimeout(() => response.end(" three"), 1200);
+    });
+    const upload = open("/", { worker: "hasty", method: "POST" });
+    upload.write("one");
+    setTimeout(() => upload.end(" two"), 1200);
+    expect(String(await buffer((await once(upload, "response"))[0]))).toBe("one two three");
+  });
+});
+
+test("an origin may answer while the upload is still coming", async () => {
+  originAnswers((request, response) => request.pipe(response));
+  const upload = open("/", { method: "POST" });
+  upload.write("one");
+  const [response] = await once(upload, "response");
+  expect(String(await once(response, "data"))).toBe("one");
+  upload.end("two");
+  expect(String(await buffer(response))).toBe("two");
 });
 
 test("the origin's own RateLimit fields and Retry-After are kept", async () => {

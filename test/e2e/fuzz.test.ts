@@ -11,6 +11,12 @@ const POLICIES = {
 };
 const RULES = [
   { policy: "everything", key: "global" },
+  {
+    policy: "keyed",
+    key: ["basic-user", "header:authorization"],
+    when: { header: { x_key: "*a*" } },
+    unless: { cookie: { k: "a" } },
+  },
   { policy: "keyed", path: "/a/:id/*", exceptPath: "*.css", key: ["ip", "param:id"] },
   { policy: "keyed", path: "/*/*/*/*/*/end", key: "path" },
   { policy: "keyed", key: ["bearer", "cookie:k", "header:x-key"], onMissingKey: "skip" },
@@ -22,7 +28,13 @@ let origin: Origin;
 let runtime: Runtime;
 beforeAll(async () => {
   origin = await startOrigin((request, response) => request.resume().on("end", () => response.end("ok")));
-  const SETTINGS = { timeout: "30s", deny: "203.0.113.0/24", corsOrigins: "*" };
+  const SETTINGS = {
+    timeout: "30s",
+    rewriteHost: true,
+    trustedProxy: { from: "::/1" },
+    deny: "203.0.113.0/24",
+    corsOrigins: "*",
+  };
   runtime = await Runtime.start(await weir({ ORIGIN: origin.url, POLICIES, RULES, SETTINGS }));
 });
 afterAll(() => Promise.all([runtime.stop(), origin.stop()]));
@@ -48,7 +60,7 @@ const headers = fc.record(
   {
     Authorization: fc.oneof(
       value,
-      value.map((token) => `Bearer ${token}`),
+      fc.tuple(oneOf("Bearer", "Basic", "Digest"), value).map((words) => words.join(" ")),
     ),
     Cookie: value.map((text) => `k=${text}`),
     "X-Key": fc.oneof(value, fc.tuple(value, value)),

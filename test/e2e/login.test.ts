@@ -1,4 +1,6 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { request } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -22,6 +24,7 @@ const RULES = Object.keys(POLICIES).map((policy) => ({
 /** Takes `X-Delay` ms to say whether the password is right, and echoes the body. */
 async function checkPassword(request, response) {
   const body = await buffer(request);
+  if (request.headers["x-hint"]) response.writeEarlyHints({ link: "</a.css>; rel=preload" });
   await sleep(Number(request.headers["x-delay"] ?? 0));
   const headers = {
     "X-Length": request.headers["content-length"] ?? "",
@@ -35,7 +38,7 @@ let runtime: Runtime;
 beforeAll(async () => {
   origin = await startOrigin(checkPassword);
   runtime = await Runtime.start(
-    await weir({ ORIGIN: origin.url, POLICIES, RULES, SETTINGS: { timeout: "30s" } }),
+    await weir({ ORIGIN: origin.url, POLICIES, RULES, SETTINGS: { timeout: "30s", maxBody: "64 KiB" } }),
   );
 });
 afterAll(() => Promise.all([runtime.stop(), origin.stop()]));
@@ -47,8 +50,8 @@ const login = (path, email, password, delayMs = 0) =>
 const atOnce = (count, attempt) => Promise.all(Array.from({ length: count }, attempt));
 
 test("one account has one allowance, however it is spelled", async () => {
-  const spellings = ["pat@example.com", "PAT@example.com", " pat@example.com "];
-  expect(await statusesOf(spellings, (email) => login("/two", email, "wrong"))).toEqual([401, 401, 429]);
+  const spellings = ["pat@example.com", "PAT@example.com", " pat@example.com ", "ｐat@example.com"];
+  expect(await statusesOf(spellings, (email) => login("/two", email, "wrong"))).toEqual([401, 401, 429, 429]);
 });
 
 test("of 30 parallel guesses at a slow origin, exactly 5 reach it", async () => {
@@ -58,9 +61,33 @@ test("of 30 parallel guesses at a slow origin, exactly 5 reach it", async () => 
   expect(responses.filter(({ status }) => status === 429)).toHaveLength(25);
 });
 
-test("parallel correct logins start no block", async () => {
-  await atOnce(6, () => login("/five", "kim@example.com", "correct", 500));
+test("parallel correct logins all get in, and start no block", async () => {
+  const responses = await atOnce(8, () => login("/five", "kim@example.com", "correct", 300));
+  expect(responses.map(({ status }) => status)).toEqual(Array(8).fill(200));
   expect((await login("/five", "kim@example.com", "correct")).status).toBe(200);
+});
+
+test.each([[{ Expect: "100-continue" }], [{ "X-Hint": "1" }]])("guesses with %j count", async (headers) => {
+  const guess = (password) =>
+    post("/two", "text/plain", `email=${Object.keys(headers)}&password=${password}`, headers);
+  expect(await statusesOf(["correct", "a", "correct", "b", "c"], guess)).toEqual([200, 401, 200, 401, 429]);
+});
+
+test("logins whose clients leave before the answer are still judged by it", async () => {
+  async function leaveEarly(email, password) {
+    const arrived = once(origin.server, "request");
+    const headers = { "Content-Type": "text/plain", "X-Delay": 200, "CF-Connecting-IP": "192.0.2.7" };
+    const attempt = request(`${runtime.url}/five`, { method: "POST", headers, agent: false });
+    attempt.on("error", () => {}).end(`email=${email}&password=${password}`);
+    const [, response] = await arrived;
+    attempt.socket.resetAndDestroy();
+    await once(response, "close");
+  }
+  for (let n = 0; n < 5; n++) await leaveEarly("right", "correct");
+  for (let n = 0; n < 5; n++) await leaveEarly("wrong", "guess");
+  expect(await statusesOf(["right", "wrong"], (email) => login("/five", email, "correct"))).toEqual([
+    200, 429,
+  ]);
 });
 
 test("a try after five failures starts one, even with the right password", async () => {
@@ -105,7 +132,7 @@ test.each(Object.keys(BODIES).flatMap(spellingsOf))(
 );
 
 test.each([[{}], [{ "Transfer-Encoding": "chunked" }]])(
-  "a body over 64 KiB with %j gets 413, but passes a rule in shadow whole",
+  "a body over maxBody with %j gets 413, but passes a rule in shadow whole",
   async (framing) => {
     const body = Buffer.from(`email=a&correct=${randomBytes(100_000).toString("hex")}`);
     expect((await post("/two", "text/plain", body, framing)).status).toBe(413);

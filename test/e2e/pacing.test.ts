@@ -5,6 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
+import { bundle } from "../../harness/bundle.ts";
 import { type Origin, startOrigin } from "../../harness/origin.ts";
 import { Runtime, weir } from "../../harness/runtime.ts";
 
@@ -14,6 +15,7 @@ const FILE = Buffer.from(randomBytes(200_000).toString("hex"));
 const ZIPPED = gzipSync(FILE, { level: 1 });
 const POLICIES = {
   fast: { limit: 400_000, period: "1s", burst: 40_000 },
+  strict: { limit: 400_000, period: "1s", burst: 40_000, onError: "deny" },
   smooth: { algorithm: "smooth", limit: 400_000, period: "1s", maxBurst: 0 },
   sliding: { algorithm: "sliding-window", limit: 40_000, period: "100ms" },
   fixed: { algorithm: "fixed-window", limit: 40_000, period: "100ms" },
@@ -59,9 +61,27 @@ beforeAll(async () => {
   const site = `export default {
     fetch: () => new Response("weir ".repeat(1000), { headers: { "Content-Encoding": "gzip" } }),
   };`;
+  // Its objects stop answering once it has been asked for /fail.
+  const failing = `
+    import weir from "./src/index.ts";
+    export { KeyObject, MonitorObject } from "./src/index.ts";
+    let isFailing = false;
+    let bindings;
+    export default {
+      fetch(request, env, ctx) {
+        isFailing ||= request.url.endsWith("/fail");
+        const getByName = (key) => (isFailing ? { run: () => Promise.reject(new Error("down")) } : env.KEYS.getByName(key));
+        bindings ??= { ...env, KEYS: { getByName } };
+        return weir.fetch(request, bindings, ctx);
+      },
+    };`;
   runtime = await Runtime.start(
     await weir({ ...vars, ORIGIN: origin.url }),
     { ...(await weir(vars, { name: "bound" })), serviceBindings: { ORIGIN: "site" } },
+    {
+      ...(await weir({ ...vars, ORIGIN: origin.url }, { name: "failing" })),
+      script: await bundle({ source: failing }),
+    },
     { name: "site", script: site },
   );
 });
@@ -198,6 +218,25 @@ test("a block refuses the next download, and does not cut this one", async () =>
   await runtime.call("block", { key, duration: "1h" });
   expectFile(await buffer(response), 200_000);
   expect((await get("/fast?bytes=1")).status).toBe(429);
+});
+
+test("downloads that run on under a block, or whose object fails, still share the rate", async () => {
+  const hindrances = {
+    weir: (key) => runtime.call("block", { key, duration: "1h" }),
+    failing: () => fetch(`${runtime.urlOf("failing")}/fail`),
+  };
+  for (const [worker, hinder] of Object.entries(hindrances)) {
+    const { key, open } = newVisitor(worker);
+    const rest = FILE.subarray(1, 100_000);
+    const downloads = [];
+    while (downloads.length < 6) downloads.push([await open("/strict?bytes=1&chunked&endless"), endless]);
+    await hinder(key);
+    const [bodies, elapsedMs] = await timed(() =>
+      Promise.all(downloads.map(([response, source]) => source.end(rest) && buffer(response))),
+    );
+    for (const body of bodies) expectFile(body, 100_000);
+    expect(elapsedMs, worker).toBeGreaterThanOrEqual(((6 * rest.length - 40_000) / 400_000) * 1000);
+  }
 });
 
 test("a shadow policy counts bytes and holds nothing back", async () => {

@@ -11,6 +11,7 @@ const RULES = [
   { policy: "two", path: "/two" },
   { policy: "slow", path: "/slow" },
   { policy: "one", host: "exempt.example", exceptPath: "/static/*" },
+  { policy: "two", path: "/user", key: "header:x-user" },
   { policy: "all", path: "/shared", key: "global" },
   { policy: "two", path: "/shared", key: "header:x-user" },
 ];
@@ -83,8 +84,17 @@ test("refused traffic does not drain a shared limit", async () => {
   });
 });
 
-test.each([[["a", "b"]], [["a", ""]], [["", "a"]]])("a header sent twice as %j gets 400", async (values) => {
-  expect((await visit("/shared", { headers: { "X-User": values } })).status).toBe(400);
+test("a header that is sent twice buys no fresh allowance", async () => {
+  const sent = ["c", "c", ["c", "d"], ["d", "c"], ["", "c"], ["c", ""]];
+  const as = (values) => visit("/user", { headers: { "X-User": values } });
+  expect(await statusesOf(sent, as)).toEqual([200, 200, 429, 429, 429, 429]);
+});
+
+test("the log says when requests come with no address", async () => {
+  const saysSo = () => runtime.logs.some((line) => line.includes('"no-client-address"'));
+  expect(saysSo()).toBe(false);
+  await visit("/two", { ip: "" });
+  await expect.poll(saysSo).toBe(true);
 });
 
 test("a preflight is not counted, and one with a chunked body is", async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { readPageTemplate } from "../../src/config/page-template.ts";
 import { failure, refusal } from "../../src/http/refusal.ts";
 import { join } from "../../src/limiter/check.ts";
 import { granted, refused } from "./decisions.ts";
@@ -19,7 +20,23 @@ test("a refusal is a problem that no cache may keep", async () => {
     status: 429,
     detail: "Over the limit of api. Try again in 2 s.",
     "violated-policies": ["api"],
+    error: { message: "Over the limit of api. Try again in 2 s.", code: "limited" },
   });
+});
+
+test.each([
+  [60_000, null],
+  [60_001, "false"],
+  [null, "false"],
+])("after a wait of %s ms, X-Should-Retry is %s", (retryAfterMs, want) => {
+  expect(answer("*/*", refused({ retryAfterMs })).headers.get("X-Should-Retry")).toBe(want);
+});
+
+test("a page of one's own has its placeholders filled in once, as text", () => {
+  const page = readPageTemplate("<p title='{{message}}'>{{ Status }} {{retry_after}}");
+  expect(page({ status: 429, message: "<b>'$& {{status}}", retryAfterSeconds: 7 })).toBe(
+    "<p title='&lt;b&gt;&#39;$&amp; {{status}}'>429 7",
+  );
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { parseAddress } from "../../src/config/address.ts";
 import { connectMonitor } from "../../src/monitor/call.ts";
 import { Reporter } from "../../src/monitor/reporter.ts";
+import { parseAddress } from "../../src/rules/address.ts";
 import { START_MS } from "../support/clock.ts";
 import { decision } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { sha256Hex } from "../../src/sha256.ts";
-import { outcomeOf } from "./site.ts";
+import { createSite, outcomeOf } from "./site.ts";
 
 const JSON_TYPE = "application/json";
 const FORM = "application/x-www-form-urlencoded";
@@ -12,10 +12,10 @@ const part = (disposition, value) =>
 const multipart = (...parts) => `${parts.join("")}--b--\r\n`;
 const EMAIL_PART = part('name="email"', "Pat");
 
-function post(type, text, { field = "email", path = "/", headers = {} } = {}) {
+function post(type, text, { field = "email", path = "/", headers = {}, ...rule } = {}) {
   const body = new TextEncoder().encode(text);
   const init = { method: "POST", body, headers: { ...(type && { "Content-Type": type }), ...headers } };
-  return outcomeOf({ key: `body:${field}` }, path, init);
+  return outcomeOf({ key: `body:${field}`, ...rule }, path, init);
 }
 const keyOf = async (value, field = "email") => `body:${field}:${await sha256Hex(value)}`;
 
@@ -30,6 +30,10 @@ test.each([
   [FORM, "password=x&email=+P%41t"],
   [`${FORM.toUpperCase()};charset=ISO-8859-1`, "email=pat"],
   ["", "email=pat"],
+  [FORM, "email=&email=pat"],
+  [FORM, "email=%EF%BD%90at"],
+  [JSON_TYPE, '{"email":"𝐏ªt"}'],
+  [FORM, "email=%1Fpat%C2%85"],
   [MULTIPART, multipart(EMAIL_PART, part('name="photo"; filename="a.png"', "\0\x01"))],
   ['Multipart/Form-Data; charset=utf-8; BOUNDARY="b"', multipart(EMAIL_PART)],
   [
@@ -79,7 +83,16 @@ describe("Weir cannot be shown one account and the origin another", () => {
   });
 
   test("by the query", async () => {
-    expect(await post(FORM, "email=a", { path: "/?email=b" })).toBe(TWICE);
+    expect(await post(FORM, "email=a", { path: "/?email=b" })).toBe(
+      `${await keyOf("a")},${await keyOf("b")}`,
+    );
+    expect(await post(FORM, "email=a", { path: "/?email=" })).toBe(await keyOf("a"));
+    expect(await post(FORM, "password=x", { path: "/?email=b", onMissingKey: "skip" })).toBe(
+      await keyOf("b"),
+    );
+    expect(await post(FORM, "password=x", { path: "/?email=b", onMissingKey: "ip" })).toBe(
+      `ip:192.0.2.7,${await keyOf("b")}`,
+    );
     expect(await post(FORM, "email=a", { path: "/?email=A" })).toBe(await keyOf("a"));
   });
 
@@ -115,10 +128,22 @@ describe("Weir cannot be shown one account and the origin another", () => {
   });
 });
 
-test("a body of 64 KiB is read, and one byte more gets 413", async () => {
-  const ofLength = (bytes) => "email=pat&x=".padEnd(bytes, "x");
-  expect(await post(FORM, ofLength(65_536))).toBe(await keyOf("pat"));
-  expect(await post(FORM, ofLength(65_537))).toBe("413 body: expected at most 65536 bytes");
+test.each([
+  [undefined, 1_048_576],
+  ["2 kB", 2000],
+  ["16 MiB", 16_777_216],
+])("under maxBody %s, %i bytes are read, and one more gets 413", async (maxBody, maxBytes) => {
+  const site = createSite({ rules: { policy: "site", key: "body:model" }, settings: { maxBody } });
+  const ofLength = (bytes) =>
+    `${'{"model":"m","prompt":"'.padEnd(bytes - 2, 'Say \\"hi\\".  '.padEnd(80))}"}`;
+  const send = (body) => site.send("/", { method: "POST", headers: { "Content-Type": JSON_TYPE }, body });
+  expect((await send(ofLength(maxBytes))).status).toBe(200);
+  expect(site.calls[0].key).toBe(await keyOf("m", "model"));
+  expect((await site.reached[0].arrayBuffer()).byteLength).toBe(maxBytes);
+  expect(await (await send(ofLength(maxBytes + 1))).json()).toMatchObject({
+    status: 413,
+    detail: `body: expected at most ${maxBytes} bytes`,
+  });
 });
 
 test("deep nesting, long strings and many fields are read", async () => {

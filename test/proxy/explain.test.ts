@@ -1,6 +1,12 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/sha256.ts";
+import { newMonitor, newSite as newMonitoredSite } from "../monitor/support.ts";
+import { useControlledClock } from "../support/clock.ts";
+import { configurations, requests } from "../support/random-sites.ts";
 import { createSite, perHour } from "./site.ts";
+
+useControlledClock();
 
 const newSite = () =>
   createSite({
@@ -9,14 +15,19 @@ const newSite = () =>
       { policy: "site", exceptPath: "/files/*", cost: 2 },
       { policy: ["logins", "site"], path: "/login", method: "POST", key: ["ip", "body:email"] },
       { policy: "bytes", path: "/files/*", key: "country", cost: "response-bytes" },
+      { name: "health", action: "allow", path: "/healthz" },
+      { action: "deny", when: { asn: 64496, verifiedBot: false } },
+      { name: "all", policy: "bytes", path: "/all", key: "global", shards: 4 },
     ],
-    settings: { allow: "198.51.100.1" },
+    settings: { allow: "198.51.100.1", deny: "203.0.113.0/24" },
   });
 
 test.each([[{ email: "Pat" }], ["email=pat"]])("gives the keys that the proxy uses, for %j", async (body) => {
   const site = newSite();
   const key = `ip:192.0.2.7|body:email:${await sha256Hex("pat")}`;
   expect(await site.call("explain", { url: "/LOGIN/", method: "post", ip: "192.0.2.7", body })).toEqual({
+    outcome: "forward",
+    builtIn: [],
     matches: [
       { rule: 0, policy: "site", key: "ip:192.0.2.7", cost: 2 },
       { rule: 1, policy: "logins", key, cost: 1 },
@@ -43,10 +54,110 @@ test.each([
   [{ url: "/", method: "PSOT" }, /^method: /],
   [{ url: "/", headers: { "a b": "c" } }, /^headers.*not a valid header/],
   [{ url: "/", headers: ["Cookie: a=b"] }, /^headers: /],
-  [{ url: "/login", method: "POST" }, /^body:email: /],
 ])("%j gets a 400 that names the cause", async (request, detail) => {
   expect(await newSite().call("explain", request)).toMatchObject({
     status: 400,
     detail: expect.stringMatching(detail),
   });
+});
+
+test.each([
+  [{ ip: "203.0.113.5" }, { outcome: "deny", status: 403, cause: "the address is in SETTINGS.deny" }],
+  [{ asn: "AS64496" }, { outcome: "deny", status: 403, cause: "rule 4 denies it", rule: 4 }],
+  [
+    { asn: 64496, verifiedBot: true },
+    { outcome: "forward", matches: [{ rule: 0 }] },
+  ],
+  [{ ip: "198.51.100.1" }, { outcome: "forward", cause: "the address is in SETTINGS.allow", matches: [] }],
+  [
+    { url: "/healthz" },
+    { outcome: "forward", cause: 'rule "health" allows it', name: "health", matches: [] },
+  ],
+  [{ url: "/all" }, { matches: [{ rule: 0 }, { rule: 5, name: "all", key: "global", shards: 4 }] }],
+  [
+    { url: "/login", method: "POST" },
+    { outcome: "reject", status: 400, cause: "body:email: this request must have one", rule: 1 },
+  ],
+])("%j has its outcome and cause", async (request, want) => {
+  expect(await newSite().call("explain", { url: "/", ...request })).toMatchObject(want);
+});
+
+test("a new isolate knows the bans and the brake that another put in force", async () => {
+  const site = newMonitoredSite();
+  await site.front().call("ban", { address: "192.0.2.0/24", duration: "1h" });
+  await site.front().call("brake", { rate: "1000/s" });
+  expect(await site.front().call("explain", { url: "/", ip: "192.0.2.7" })).toMatchObject({
+    outcome: "deny",
+    status: 403,
+    cause: "the address is banned",
+  });
+  expect(await site.front().call("explain", { url: "/", ip: "198.51.100.1" })).toMatchObject({
+    outcome: "forward",
+    builtIn: [{ policy: "weir:brake", key: "weir:brake", shards: 4 }],
+  });
+});
+
+/** A Worker whose objects grant everything and note what they are asked, so that thousands of keys cost nothing. */
+async function newWitness({ banned, isBraked, ...configuration }) {
+  const site = createSite(configuration);
+  const charged = [];
+  site.bindings.KEYS.getByName = (key) => ({
+    async run(json) {
+      const standing = { limit: 9, periodMs: 1000, remaining: 9, resetMs: 0, retryAfterMs: 0, waitMs: 0 };
+      const replies = JSON.parse(json).map(({ claims }) => {
+        for (const { policy, cost } of claims)
+          charged.push([`${policy} ${key.replace(/(global|brake):\d$/, "$1:N")}`, cost]);
+        return { verdicts: claims.map(() => standing) };
+      });
+      return JSON.stringify(replies);
+    },
+  });
+  site.bindings.MONITOR = { getByName: newMonitor().stub };
+  await site.call("ban", { address: banned, duration: "1h" });
+  if (isBraked) await site.call("brake", { rate: "500/s" });
+  return { site, charged };
+}
+
+/** Rules that share a bucket charge it once, at the largest cost. */
+function chargesIn({ matches, builtIn }) {
+  const costs = new Map();
+  for (const { policy, key, shards, cost = 1 } of [...matches, ...builtIn]) {
+    const bucket = `${policy} ${key}${shards ? ":N" : ""}`;
+    costs.set(bucket, Math.max(cost, costs.get(bucket) ?? 0));
+  }
+  return [...costs];
+}
+
+test("explain and the proxy agree on random requests and configurations", async () => {
+  const seen = new Set();
+  const agree = async (configuration, imagined) => {
+    const { site, charged } = await newWitness(configuration);
+    for (const request of imagined) {
+      const explained = await site.call("explain", request);
+      const { url, country, asn, verifiedBot, ...init } = request;
+      const cf = { country, asn, verifiedBotCategory: verifiedBot ? "Search Engine Crawler" : "" };
+      const response = await site.send(url, { ...init, cf });
+      const isForwarded = explained.outcome === "forward";
+      expect([response.status, site.reached.splice(0).length]).toEqual(
+        isForwarded ? [200, 1] : [explained.status, 0],
+      );
+      expect(charged.splice(0).sort()).toEqual(isForwarded ? chargesIn(explained).sort() : []);
+      if (explained.outcome === "reject") expect((await response.json()).detail).toBe(explained.cause);
+      seen.add(response.status).add(explained.cause?.replace(/^rule \d+/, "a rule"));
+      for (const { key, policy } of [...explained.matches, ...explained.builtIn])
+        seen.add(key.split(":")[0]).add(policy);
+    }
+  };
+  await fc.assert(
+    fc.asyncProperty(configurations, fc.array(requests, { minLength: 12, maxLength: 12 }), agree),
+    {
+      seed: 9,
+      endOnFailure: true,
+      numRuns: 80,
+    },
+  );
+  // The samples must have reached every kind of plan.
+  const kinds = [200, 400, 403, 413, "a rule allows it", "a rule denies it", "the address is banned"];
+  const keys = "ip global bearer basic-user country asn header cookie query body weir:brake weir:preflight";
+  expect([...seen]).toEqual(expect.arrayContaining([...kinds, ...keys.split(" ")]));
 });

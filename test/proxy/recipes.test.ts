@@ -1,43 +1,123 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { parse } from "smol-toml";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import page from "../../docs/recipes.md?raw";
 import { parseConfig } from "../../src/config/config.ts";
 import { sha256Hex } from "../../src/sha256.ts";
+import shipped from "../../wrangler.toml?raw";
 import { useControlledClock } from "../support/clock.ts";
 import { recipesIn } from "../support/recipe.ts";
 import { createSite } from "./site.ts";
 
 const clock = useControlledClock();
 const recipes = recipesIn(page);
-const siteOf = (heading) =>
-  createSite({ policies: recipes[heading].POLICIES, rules: recipes[heading].RULES });
+const siteOf = (heading, answer?) =>
+  createSite({ policies: recipes[heading].POLICIES, rules: recipes[heading].RULES, answer });
 const passed = (statuses) => statuses.filter((status) => status !== 429).length;
 
 test.each(Object.keys(recipes))("%s is a complete configuration", (heading) => {
-  expect(parseConfig(recipes[heading]).origin).toBeDefined();
+  expect(parseConfig(recipes[heading])).toMatchObject({ origin: {}, doubts: [] });
 });
 
 test("a whole site", async () => {
   const site = siteOf("A whole site");
   for (const asset of ["/assets/app.js", "/favicon.ico", "/robots.txt"]) await site.send(asset);
   expect(site.calls).toEqual([]);
-  expect(passed(await site.statuses(70, "/page"))).toBe(60);
+  expect(passed(await site.statuses(310, "/page"))).toBe(300);
   expect(await site.status("/assets/app.js")).toBe(200);
-  clock.set(1000);
+  clock.set(200);
   expect(await site.statuses(3, "/page")).toEqual([200, 200, 429]);
 });
 
-const login = (ip, email, status = 401) => ({
+const login = (ip, email, status = 401, location = "/login?next=/dashboard") => ({
   ip,
   method: "POST",
   body: JSON.stringify({ email }),
-  headers: { "X-Status": String(status) },
+  headers: { "X-Status": String(status), "X-Location": location },
+});
+
+test.each([200, 302, 401, 403, 422, 500])(
+  "a login page stops the sixth guess that is answered %i",
+  async (status) => {
+    const site = siteOf("A login page");
+    expect(passed(await site.statuses(35, "/login", login("192.0.2.1", "pat@example.com", status)))).toBe(5);
+  },
+);
+
+test("a login page whose field has another name still logs in, and still stops the sixth guess", async () => {
+  const site = siteOf("A login page");
+  expect(passed(await site.statuses(8, "/login", login("192.0.2.1", undefined, 303, "/dashboard")))).toBe(8);
+  expect(passed(await site.statuses(8, "/login", login("192.0.2.1", undefined)))).toBe(5);
+});
+
+describe("HTTP Basic", () => {
+  const as = (credentials) => ({ headers: { Authorization: `Basic ${btoa(credentials)}` } });
+  async function checkPassword({ headers }) {
+    await scheduler.wait(5);
+    const isRight = atob(headers.get("Authorization")?.slice(6) ?? "").endsWith(":right");
+    return new Response(null, { status: isRight ? 200 : 401 });
+  }
+
+  test("limits each user's guesses, and never a client that first asks with no credentials", async () => {
+    const site = siteOf("HTTP Basic", checkPassword);
+    for (let n = 0; n < 35; n++)
+      expect([await site.status(), await site.status("/", as("pat:right"))]).toEqual([401, 200]);
+    const guesses = [];
+    for (let n = 0; n < 8; n++) guesses.push(await site.status("/", as(`Pat:guess ${n}`)));
+    expect(passed(guesses)).toBe(5);
+    expect(await site.status("/", as("sam:right"))).toBe(200);
+  });
+
+  test("lets 40 parts of a page through at once, and only five guesses", async () => {
+    const site = siteOf("HTTP Basic", checkPassword);
+    const atOnce = (credentials) =>
+      Promise.all(Array.from({ length: 40 }, () => site.status("/", as(credentials))));
+    expect([passed(await atOnce("pat:right")), passed(await atOnce("pat:wrong"))]).toEqual([40, 5]);
+  });
+});
+
+describe("the shipped file", () => {
+  const { POLICIES: policies, RULES: rules } = parse(shipped).vars;
+  const post = { method: "POST", body: "password=guess" };
+
+  test("lets a page of 150 parts load twice", async () => {
+    const site = createSite({ policies, rules });
+    expect(passed(await Promise.all(Array.from({ length: 300 }, (_, n) => site.status(`/${n}.js`))))).toBe(
+      300,
+    );
+  });
+
+  test("gives an address 40 guesses in 15 minutes, over all the usual paths", async () => {
+    const paths =
+      `/login /login/ /login.php /Login.aspx /admin/login/ /accounts/login/ /user/login /users/sign_in /signin
+      /sign-in /auth/login /api/v1/auth/login /Account/LogOn /wp-login.php /blog/wp-login.php/x //xmlrpc.php /session
+      /sessions.json /login/password /j_security_check /api/auth/callback/credentials /api/auth/sign-in/email`.split(
+        /\s+/,
+      );
+    const site = createSite({ policies, rules });
+    for (const path of [...paths, ...paths]) await site.send(path, post);
+    expect(site.reached).toHaveLength(40);
+    clock.set(899_999);
+    for (const path of paths) expect(await site.status(path, post), path).toBe(429);
+    clock.set(900_000);
+    expect(await site.status("/login", post)).toBe(200);
+  });
+
+  test.each(["/api/sessions", "/login/oauth/access_token", "/pat/login/git-upload-pack", "/blog/plugin"])(
+    "does not take %s for a login",
+    async (path) => {
+      const { headers } = await createSite({ policies, rules }).send(path, post);
+      expect(headers.get("RateLimit-Policy")).toBe('"visitors";q=600;w=60');
+    },
+  );
 });
 
 test("a login page blocks a stranger for an hour, and lets the account's owner in", async () => {
   const site = siteOf("A login page");
   const guess = login("192.0.2.1", "pat@example.com");
   expect(passed(await site.statuses(60, "/login", guess))).toBe(5);
-  expect(passed(await site.statuses(8, "/login", login("192.0.2.2", "pat@example.com", 200)))).toBe(8);
+  expect(
+    passed(await site.statuses(8, "/login", login("192.0.2.2", "pat@example.com", 302, "/dashboard"))),
+  ).toBe(8);
   clock.set(3_599_000);
   expect(await site.status("/login.json", guess)).toBe(429);
   clock.set(3_600_000);

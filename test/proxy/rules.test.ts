@@ -122,14 +122,6 @@ describe("countStatus", () => {
     expect(seen).toEqual(["200 a=2", "401 a=1", "404 a=1", "302 a=1", "503 a=0", "429 a=0"]);
   });
 
-  test("keeps the permit when the origin gives no status", async () => {
-    const site = createSite({
-      rules: { ...rules, countStatus: 401 },
-      answer: () => Promise.reject(new Error()),
-    });
-    expect(await site.statuses(3)).toEqual([502, 502, 429]);
-  });
-
   test("does not give back what another rule counts in the same bucket", async () => {
     const site = createSite({
       policies: { site: perHour(9) },

@@ -58,8 +58,8 @@ test.each([
   ["none", {}],
 ])("headers %s", async (headers, want) => {
   const site = siteWith({ headers });
-  expect(headersLike(/ratelimit|retry/, await site.send())).toEqual(want);
-  expect(headersLike(/ratelimit|retry/, await site.send())).toEqual({ ...want, "retry-after": "3600" });
+  expect(headersLike(/ratelimit|retry-after/, await site.send())).toEqual(want);
+  expect(headersLike(/ratelimit|retry-after/, await site.send())).toEqual({ ...want, "retry-after": "3600" });
 });
 
 describe("corsOrigins", () => {
@@ -114,5 +114,85 @@ describe("a preflight", () => {
     ["is a GET", { ...preflight(), method: "GET" }],
   ])("is an ordinary request if it %s", async (_what, init) => {
     expect(await siteWith({}).statuses(2, "/", init)).toEqual([200, 429]);
+  });
+});
+
+describe("trustedProxy", () => {
+  const PROXY = "203.0.113.9";
+  const from = ["203.0.113.0/24", "2001:db8:ffff::/48"];
+
+  test.each([
+    [PROXY, "192.0.2.11, 203.0.113.9", "ip:192.0.2.11"],
+    [PROXY, "10.0.0.1,192.0.2.11:4711, 203.0.113.5, ", "ip:192.0.2.11"],
+    [PROXY, "[2001:db8:1:1::5]:443, 2001:db8:ffff::1", "ip:2001:db8:1:1::/64"],
+    [PROXY, 'for=10.0.0.1, by=_edge;For="[2001:db8:1:1::5]:443";proto=https', "ip:2001:db8:1:1::/64"],
+    [PROXY, "192.0.2.11, unknown", `ip:${PROXY}`],
+    [PROXY, "203.0.113.5", `ip:${PROXY}`],
+    [PROXY, "", `ip:${PROXY}`],
+    ["192.0.2.7", "192.0.2.11, 203.0.113.9", "ip:192.0.2.7"],
+  ])("from %s, %j is %s", async (ip, chain, key) => {
+    const site = siteWith({ trustedProxy: { from } });
+    await site.send("/", { ip, headers: { "X-Forwarded-For": chain } });
+    expect(site.calls.map((call) => call.key)).toEqual([key]);
+  });
+
+  test("lists, conditions and the origin see the client, and the proxy's country is not the client's", async () => {
+    const settings = {
+      trustedProxy: { from, header: "Fastly-Client-IP" },
+      deny: "192.0.2.1",
+      allow: "192.0.2.2",
+    };
+    const site = siteWith(settings, { key: "country", unless: { ip: "192.0.2.3" } });
+    const statuses = (client) =>
+      site.statuses(2, "/", { ip: PROXY, headers: { "Fastly-Client-IP": client }, cf: { country: "US" } });
+    const seen = [];
+    for (const last of [1, 2, 3, 4, 5]) seen.push(`${await statuses(`192.0.2.${last}`)}`);
+    expect(seen).toEqual(["403,403", "200,200", "200,200", "200,429", "200,429"]);
+    expect(headersLike(/^(cf-connecting-ip|x-real-ip|x-forwarded-for)$/, site.reached.at(-1))).toEqual({
+      "cf-connecting-ip": "192.0.2.5",
+      "x-forwarded-for": "192.0.2.5",
+      "x-real-ip": "192.0.2.5",
+    });
+  });
+});
+
+test("under Pseudo IPv4 the real prefix is counted, and no real address can claim one", async () => {
+  const site = siteWith({});
+  const headers = { "CF-Connecting-IPv6": "2001:db8:1:1::5" };
+  for (const ip of ["240.16.0.1", "192.0.2.7"]) await site.send("/", { ip, headers });
+  expect(site.calls.map(({ key }) => key)).toEqual(["ip:2001:db8:1:1::/64", "ip:192.0.2.7"]);
+});
+
+describe("all of Weir's own answers", () => {
+  const APP = "https://app.example.com";
+  const newSite = () =>
+    createSite({
+      origin: "https://origin.example/base",
+      rules: [
+        { policy: "site", path: "/dear", cost: 3 },
+        { policy: "site", path: "/form", key: "body:email" },
+        { action: "deny", path: "/secret" },
+      ],
+      settings: { corsOrigins: APP, maxBody: 10, refusalPage: "<p>{{status}}: {{message}} ({{retryAfter}})" },
+    });
+
+  test.each([
+    [429, "cost-exceeds-limit", "/dear"],
+    [403, "denied", "/secret"],
+    [400, "bad-request", "/..%2fother"],
+    [400, "bad-request", "/form"],
+    [413, "body-too-large", "/form", "email=pat@example.com"],
+  ])("%i %s for %s has a page, CORS, and what SDKs read", async (status, code, path, body?) => {
+    const send = (Accept) => newSite().send(path, { method: "POST", body, headers: { Accept, Origin: APP } });
+    const [page, problem] = [await send("text/html"), await send("*/*")];
+    for (const response of [page, problem]) {
+      expect([response.status, headersLike(/allow-origin|should-retry/, response)]).toEqual([
+        status,
+        { "access-control-allow-origin": APP, "x-should-retry": "false" },
+      ]);
+    }
+    expect(await page.text()).toMatch(new RegExp(`^<p>${status}: .{20,} \\(\\)$`));
+    const { detail, error } = await problem.json();
+    expect(error).toEqual({ message: detail, code });
   });
 });

@@ -24,6 +24,7 @@ export function createSite({
   rules,
   settings = {},
   answer = answerAsAsked,
+  ...options
 }) {
   const calls = [];
   const reached = [];
@@ -35,7 +36,13 @@ export function createSite({
     },
   };
   // The deadline is generous, so that a loaded machine cannot turn a decision into a degraded one.
-  const worker = createWorker({ origin, policies, rules, settings: { timeout: "30s", ...settings } });
+  const worker = createWorker({
+    origin,
+    ...options,
+    policies,
+    rules,
+    settings: { timeout: "30s", ...settings },
+  });
   const bindings = { KEYS: ownNamespace(calls, crypto.randomUUID()), ADMIN_TOKEN: env.ADMIN_TOKEN };
 
   const send = async (target = "/", { ip = ADDRESS, headers = {}, ...init } = {}) => {
@@ -59,7 +66,10 @@ export function createSite({
   return { send, status, statuses, call, remaining, calls, reached, bindings };
 }
 
-const answerAsAsked = ({ headers }) => new Response("ok", { status: Number(headers.get("X-Status") ?? 200) });
+function answerAsAsked({ headers }) {
+  const location = headers.has("X-Location") ? { Location: headers.get("X-Location") } : {};
+  return new Response("ok", { status: Number(headers.get("X-Status") ?? 200), headers: location });
+}
 
 /** What one rule makes of a request: the key whose object is asked, "skipped", or the 4xx and its detail. */
 export async function outcomeOf(rule, target?, init?) {

@@ -1,6 +1,7 @@
-import { Policies, type Policy } from "../../../src/config/policy.ts";
+import { Policies } from "../../../src/config/policy.ts";
 import { Fallback } from "../../../src/limiter/fallback.ts";
 import { RefusalCache } from "../../../src/limiter/refusal-cache.ts";
+import type { Policy } from "../../../src/rules/policy.ts";
 
 /* What a Worker remembers about keys, with no objects behind it. */
 

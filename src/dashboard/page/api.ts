@@ -1,4 +1,5 @@
 import type { GetConfigAnswer } from "../../api/describe-config.ts";
+import type { ExplainAnswer } from "../../api/explain.ts";
 import { WeirError } from "../../error.ts";
 import { operationPath } from "../../http/paths.ts";
 import type { KeyReport } from "../../limiter/answers.ts";
@@ -6,21 +7,13 @@ import type { StatsAnswer } from "../../monitor/schemas.ts";
 
 export type { StatedRate } from "../../config/rate.ts";
 export type { Counts } from "../../monitor/protocol.ts";
-export type { GetConfigAnswer as Config, KeyReport, StatsAnswer as Stats };
-
-/** Stated here, as the module that has its schema compiles only against the Workers runtime. */
-export interface Match {
-  rule: number;
-  policy: string;
-  key: string;
-  cost: number | string;
-}
+export type { ExplainAnswer as Explanation, GetConfigAnswer as Config, KeyReport, StatsAnswer as Stats };
 
 interface Answers {
   stats: StatsAnswer;
   getConfig: GetConfigAnswer;
   inspect: KeyReport;
-  explain: { matches: Match[] };
+  explain: ExplainAnswer;
 }
 
 export type Change = "ban" | "unban" | "brake" | "block" | "unblock" | "reset" | "setRate";

@@ -18,6 +18,7 @@ export function Banners({ stats, error, answeredAtMs, propose }: Props) {
     <div class="banners">
       {error && <Trouble error={error} answeredAtMs={answeredAtMs} />}
       {stats && <Degraded stats={stats} />}
+      {stats && <NoAddress stats={stats} />}
       {stats?.brake && (
         <div class="banner danger">
           <p>
@@ -69,6 +70,20 @@ function Degraded({ stats: { series, stepMs } }: { stats: Stats }) {
         <strong role="alert">Limits may not be exact.</strong> In about the last minute, {formatCount(count)}{" "}
         {count === 1 ? "request was" : "requests were"} decided without the key's Durable Object. The Worker's
         log has the cause, under "degraded".
+      </p>
+    </div>
+  ) : null;
+}
+
+function NoAddress({ stats: { topAddresses } }: { stats: Stats }) {
+  const count = topAddresses.find(({ address }) => address === "unknown")?.count;
+  return count ? (
+    <div class="banner warning">
+      <p>
+        <strong role="alert">Some requests have no address.</strong> {formatCount(count)} came without
+        CF-Connecting-IP, so they share the one key ip:unknown, and no ban or list applies to them. Check that
+        the zone's transform "Remove visitor IP headers" is off, and that Workers which call Weir pass that
+        header on.
       </p>
     </div>
   ) : null;

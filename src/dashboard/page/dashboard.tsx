@@ -70,7 +70,7 @@ export function Dashboard({ api, config: firstConfig }: Session) {
         </div>
         <div class="row">
           <Policies config={config} stats={stats} />
-          <Rules config={config} />
+          <Rules config={config} stats={stats} />
         </div>
       </main>
       <Toast done={done} />

@@ -37,3 +37,6 @@ export function formatAlgorithm({ algorithm, limit, burst, warmup, scope }: Stat
   ];
   return details.filter(Boolean).join(", ");
 }
+
+export const formatRule = (nameOrNumber: string | number) =>
+  typeof nameOrNumber === "string" ? nameOrNumber : `Rule ${nameOrNumber}`;

@@ -1,5 +1,5 @@
 import type { Config, Stats } from "../api.ts";
-import { formatAlgorithm, formatCount, formatLimit } from "../format.ts";
+import { formatAlgorithm, formatCount, formatLimit, formatRule } from "../format.ts";
 import { OUTCOMES } from "../outcomes.ts";
 import { Note, Panel } from "../parts.tsx";
 
@@ -36,30 +36,46 @@ export function Policies({ config: { policies }, stats }: { config: Config; stat
   );
 }
 
-const listed = (value: unknown) => [value].flat().join(", ");
+const listed = (value: unknown) =>
+  [value]
+    .flat()
+    .map((one) => (typeof one === "object" ? JSON.stringify(one) : one))
+    .join(", ");
 
-export function Rules({ config: { rules } }: { config: Config }) {
+export function Rules({ config: { rules }, stats }: { config: Config; stats?: Stats }) {
   return (
     <Panel id="rules" title="Rules">
       {rules.length === 0 && <Note>No rule is configured, so the proxy counts nothing.</Note>}
       <ol class="list">
-        {rules.map(({ policy, method, path, key = "ip", ...rest }, index) => (
-          <li key={String(index)}>
-            <span class="tag">Rule {index}</span>
-            <div class="grows">
-              <code>
-                {method ? `${listed(method)} ` : ""}
-                {listed(path ?? "/*")}
-              </code>{" "}
-              counts against <b>{listed(policy)}</b>
-              <Note>
-                {Object.entries({ key, ...rest })
-                  .map(([field, value]) => `${field} = ${listed(value)}`)
-                  .join(" · ")}
-              </Note>
-            </div>
-          </li>
-        ))}
+        {rules.map(({ name, action, policy, method, path, ...rest }, index) => {
+          const nameOrNumber = name ? String(name).trim() : index;
+          const count = stats?.rules.find(({ rule }) => rule === nameOrNumber)?.count;
+          return (
+            <li key={String(index)}>
+              <span class="tag">{formatRule(nameOrNumber)}</span>
+              <div class="grows">
+                <code>
+                  {method ? `${listed(method)} ` : ""}
+                  {listed(path ?? "/*")}
+                </code>{" "}
+                {policy ? "counts against " : "is "}
+                <b>{policy ? listed(policy) : /deny/i.test(String(action)) ? "denied" : "allowed"}</b>
+                <Note>
+                  {Object.entries(policy ? { key: "ip", ...rest } : rest)
+                    .map(([field, value]) => `${field} = ${listed(value)}`)
+                    .join(" · ")}
+                </Note>
+              </div>
+              {count && (
+                <p class="legend upright">
+                  <span>
+                    Matched <b>{formatCount(count)}</b>
+                  </span>
+                </p>
+              )}
+            </li>
+          );
+        })}
       </ol>
     </Panel>
   );

@@ -1,5 +1,6 @@
 import { useState } from "hono/jsx/dom";
-import type { Api, Match } from "../api.ts";
+import type { Api, Explanation } from "../api.ts";
+import { formatRule } from "../format.ts";
 import { useAnswer } from "../hooks.ts";
 import { Failure, Field, Form, Note, Panel } from "../parts.tsx";
 
@@ -7,7 +8,7 @@ type LookUp = (key: string) => void;
 type Typed = Record<(typeof FIELDS)[number], string>;
 
 const SAMPLE_ADDRESS = "192.0.2.7";
-const FIELDS = ["method", "url", "ip", "country", "headers", "body"] as const;
+const FIELDS = ["method", "url", "ip", "country", "asn", "headers", "body"] as const;
 
 function readHeaders(text: string): Record<string, string> {
   const lines = text.split("\n").filter((line) => line.trim());
@@ -19,13 +20,14 @@ function readHeaders(text: string): Record<string, string> {
   return Object.fromEntries(entries);
 }
 
-async function explain(api: Api, { method, url, ip, country, headers, body }: Typed) {
+async function explain(api: Api, { method, url, ip, country, asn, headers, body }: Typed) {
   return api.read("explain", {
     method,
     // A bare path is one of this site, which matters to rules that name a host.
     url: url.trim().startsWith("/") ? location.origin + url.trim() : url,
     ip: ip.trim() || SAMPLE_ADDRESS,
     country: country.trim() || undefined,
+    asn: asn.trim() || undefined,
     headers: readHeaders(headers),
     body: body || undefined,
   });
@@ -56,34 +58,56 @@ export function Explain({ api, lookUp }: { api: Api; lookUp: LookUp }) {
             <textarea name="body" rows={2} placeholder={'{ "email": "pat@example.com" }'} />
           </label>
           <Field label="Country" name="country" placeholder="DE" />
+          <Field label="Network" name="asn" placeholder="AS64496" />
         </details>
       </Form>
       <Failure error={error} />
       {!typed && (
         <Note>See which rules count a request, and under which keys. Nothing is sent or spent.</Note>
       )}
-      {answer && <Matches matches={answer.matches} lookUp={lookUp} />}
+      {answer && <Outcome answer={answer} lookUp={lookUp} />}
     </Panel>
   );
 }
 
-function Matches({ matches, lookUp }: { matches: Match[]; lookUp: LookUp }) {
-  if (matches.length === 0) return <Note>No rule counts this request.</Note>;
+function Outcome({ answer, lookUp }: { answer: Explanation; lookUp: LookUp }) {
+  const { outcome, status, cause, matches, builtIn } = answer;
+  const limits = [
+    ...matches.map((match) => ({ ...match, label: formatRule(match.name ?? match.rule) })),
+    ...builtIn.map((limit) => ({ ...limit, label: "Built in", cost: 1 })),
+  ];
   return (
-    <ul class="list">
-      {matches.map(({ rule, policy, key, cost }) => (
-        <li key={`${rule} ${policy}`}>
-          <span class="tag">Rule {rule}</span>
-          <div class="grows">
-            <p>
-              <b>{policy}</b>, cost {cost}
-            </p>
-            <button type="button" class="key" title={`Look up ${key}`} onClick={() => lookUp(key)}>
-              {key}
-            </button>
-          </div>
-        </li>
-      ))}
-    </ul>
+    <div>
+      {outcome !== "forward" && (
+        <p role="status">
+          <b>Turned away with {status}:</b> {cause}.
+        </p>
+      )}
+      {outcome === "forward" && matches.length === 0 && (
+        <Note>No rule counts this request{cause && `, as ${cause}`}.</Note>
+      )}
+      <ul class="list">
+        {limits.map(({ label, policy, key, cost, shards }) => (
+          <li key={`${label} ${policy} ${key}`}>
+            <span class="tag">{label}</span>
+            <div class="grows">
+              <p>
+                <b>{policy}</b>, cost {cost}
+                {shards && `, in one of ${shards} shards`}
+              </p>
+              <Key name={shards ? `${key}:0` : key} lookUp={lookUp} />
+            </div>
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
+
+function Key({ name, lookUp }: { name: string; lookUp: LookUp }) {
+  return (
+    <button type="button" class="key" title={`Look up ${name}`} onClick={() => lookUp(name)}>
+      {name}
+    </button>
   );
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { canonicalPath, isDisguised, readingsOf } from "../../src/config/canonical-path.ts";
+import { canonicalPath, isDisguised, readingsOf } from "../../src/rules/canonical-path.ts";
 
 test.each([
   ["/", "/"],

@@ -33,6 +33,9 @@ const DISGUISE = /[/\\]\.\.(?:[/\\;\s]|$)|;[^;/\\]*[/\\]|%[0-9a-f]{2}|[?#\p{Cc}]
 /** Whether some origin, or a second proxy on the way to it, could end up at a quite different path. */
 export const isDisguised = (rawPath: string) => DISGUISE.test(percentDecode(rawPath));
 
+/** The URL parser has resolved every ".." but those that only decoding reveals. */
+export const hasEscapedParent = (rawPath: string) => /[/\\]\.\.([/\\;]|$)/.test(percentDecode(rawPath));
+
 function resolve(segments: string[]): string {
   const kept: string[] = [];
   for (const segment of segments) {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
-import { readHostPattern, readPathPattern } from "../../src/config/pattern.ts";
+import { describe, expect, test } from "vitest";
+import { readHostPattern, readPathPattern } from "../../src/rules/pattern.ts";
 
 const joined = (pieces, maxLength, separator = "") =>
   fc.array(fc.constantFrom(...pieces), { minLength: 1, maxLength }).map((all) => all.join(separator));
@@ -102,3 +102,51 @@ test.each(["/*/*/*/*/*/end", "/:a((?:a+)+b)", "/:a+/:b+/:c+/end"])(
       expect([matchRaw(path), matchCanonical(path)]).toEqual([undefined, undefined]);
   },
 );
+
+describe("a parameter as another router writes it", () => {
+  const idIn = (source, path) => readPathPattern(source).matchCanonical(path)?.id;
+
+  test.each(
+    String.raw`{id} {{id}} ${"$"}{id} {id:int} {id:long} {id:[0-9]+} {id:\d{1,9}} {id:(41|42)} :id{[0-9]+} <id> <int:id>
+    <str:id> <uuid:id> [id] $id (?P<id>\d+) {id?} [[id]] {id:int?}`.split(/\s+/),
+  )("%s is one segment", (parameter) => {
+    const source = `/orders/${parameter}/cancel`;
+    expect([idIn(source, "/orders/41/cancel"), idIn(source, "/orders/4/1/cancel")]).toEqual([
+      "41",
+      undefined,
+    ]);
+  });
+
+  test.each("{*id} {**id} {id...} {id+} {id:path} {id:.*} <path:id> [...id] [[...id]]".split(" "))(
+    "%s is the rest of the path",
+    (parameter) => {
+      expect(idIn(`/files/${parameter}`, "/files/a/b.txt")).toBe("a/b.txt");
+    },
+  );
+
+  test.each([
+    ["/files/{name}.{ext}", "/files/a.txt", true],
+    ["/a/{id}/b/{id}", "/a/1/b/2", true],
+    ["/files/*filepath", "/files/a/b", true],
+    ["/login(.:format)", "/login.json", true],
+    ["/users/{id?}", "/users", true],
+    ["/users/<int:id>", "/users/me", false],
+    // These meant something already, and still mean it.
+    ["/book{s}?", "/books", true],
+    ["/book{s}?", "/bookx", false],
+    ["/api/{v:version}", "/api/x2", false],
+    ["/:file{.*}?", "/a", true],
+    ["/odata/$batch", "/odata/items", false],
+    ["/a/\\{id\\}", "/a/1", false],
+    ["/a/([id])", "/a/x", false],
+    ["/:id{[}", "/1[", true],
+    ["/secret", "/ſecret", true],
+  ])("%s against %s is %s", (source, path, want) => {
+    expect(readPathPattern(source).matchCanonical(path) !== undefined).toBe(want);
+  });
+
+  test("in a host", () => {
+    const match = readHostPattern("{tenant}.example.com");
+    expect([match("acme.example.com"), match("a.b.example.com")]).toEqual([{ tenant: "acme" }, undefined]);
+  });
+});

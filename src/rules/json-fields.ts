@@ -1,10 +1,10 @@
-import { stepsOf, valuesNamed } from "./field-names.ts";
+import { Fields, stepsOf } from "./fields.ts";
 
-const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"(\s*:)?|-?\d[\d.eE+-]*/g;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?\d{16,}$/;
 
-/** Every value under this name, which may lead into nested objects. Throws unless the text is JSON. */
-export function jsonValues(text: string, name: string): unknown[] {
+/** Finds every value under a name, which may lead into nested objects. Throws unless the text is JSON. */
+export function jsonFields(text: string): (name: string) => unknown[] {
   // The rewriting below is sound, and takes linear time, only for valid JSON.
   JSON.parse(text);
   // JSON.parse keeps only the last of two fields with one name, and an origin may keep the first. Numbering the
@@ -14,16 +14,16 @@ export function jsonValues(text: string, name: string): unknown[] {
     if (colon) return `"${count++}:${token.slice(1)}`;
     return LONG_INTEGER.test(token) ? `"${token}"` : token;
   });
-  return valuesAt(JSON.parse(lossless), stepsOf(name));
+  const root: unknown = JSON.parse(lossless);
+  return (name) => valuesAt(root, stepsOf(name));
 }
 
 function valuesAt(node: unknown, steps: string[]): unknown[] {
   if (typeof node !== "object" || node === null || Array.isArray(node)) return [];
-  const fields = Object.entries(node).map(([numbered, value]): [string, unknown] => [
-    numbered.slice(numbered.indexOf(":") + 1),
-    value,
-  ]);
+  const fields = new Fields(
+    Object.entries(node).map(([numbered, value]) => [numbered.slice(numbered.indexOf(":") + 1), value]),
+  );
   const [first = "", ...rest] = steps;
-  const nested = rest.length > 0 ? valuesNamed(fields, first).flatMap((child) => valuesAt(child, rest)) : [];
-  return [...valuesNamed(fields, steps.join(".")), ...nested];
+  const nested = rest.length > 0 ? fields.valuesOf(first).flatMap((child) => valuesAt(child, rest)) : [];
+  return [...fields.valuesOf(steps.join(".")), ...nested];
 }

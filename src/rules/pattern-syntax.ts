@@ -1,4 +1,4 @@
-import { Invalid, show } from "./parse.ts";
+import { Invalid, show } from "../invalid.ts";
 
 /** A piece of a pattern, as the URLPattern standard divides it. Plain text is a prefix and nothing else. */
 export interface Part {
@@ -13,6 +13,19 @@ export interface Part {
 const TEXT = /^(?:\\.|[^\\{}():*?+])+/;
 const NAME = /^:([A-Za-z_]\w*)/;
 const EXPRESSION = /^\(((?:\\.|[^\\()]|\(\?:(?:\\.|[^\\()])*\))+)\)/;
+
+const ESCAPE_OR_EXPRESSION = String.raw`\\.|\((?:\\.|[^\\()]|\((?:\\.|[^\\()])*\))*\)`;
+
+/** Replaces each match of `form`, but none that is escaped or stands within a regular expression's brackets. */
+export function rewriteOutsideExpressions(
+  source: string,
+  form: string,
+  write: (text: string, ...groups: (string | undefined)[]) => string,
+): string {
+  return source.replace(new RegExp(`(${form})|${ESCAPE_OR_EXPRESSION}`, "g"), (text, found, ...groups) =>
+    found === undefined ? text : write(text, ...groups),
+  );
+}
 
 /** Reads URLPattern syntax. `separator` is what a `:name` stops at. */
 export function readParts(source: string, separator: "/" | "."): Part[] {

@@ -1,7 +1,5 @@
 import ipaddr from "ipaddr.js";
-import * as v from "valibot";
-import { Invalid, readWith, show } from "./parse.ts";
-import { text } from "./values.ts";
+import { Invalid, show } from "../invalid.ts";
 
 export type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
@@ -44,5 +42,3 @@ export function readRange(input: string): AddressRange {
   }
   throw new Invalid(`expected an address or a CIDR range such as "192.0.2.0/24", got ${show(input)}`);
 }
-
-export const addressRange = v.pipe(text("an address or a CIDR range"), readWith(readRange));

@@ -1,4 +1,4 @@
-import type { RatedPolicy } from "../config/policy.ts";
+import type { RatedPolicy } from "./policy.ts";
 
 /**
  * One object serves about 1,000 calls a second, so a larger rate is split over several and each request asks one

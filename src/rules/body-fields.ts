@@ -1,6 +1,6 @@
 import { WeirError } from "../error.ts";
-import { valuesNamed } from "./field-names.ts";
-import { jsonValues } from "./json-fields.ts";
+import { Fields } from "./fields.ts";
+import { jsonFields } from "./json-fields.ts";
 import { multipartFields } from "./multipart-fields.ts";
 
 /*
@@ -16,20 +16,23 @@ const FOREIGN_CHARSET = /charset\s*=(?!\s*"?(?:utf-?8|us-ascii|iso-8859-1|window
 
 const unreadable = (expected: string) => new WeirError(400, `body: expected ${expected}`);
 
-/** Every value that an origin might read from this body under this name. */
-export async function bodyValues(body: Uint8Array, headers: Headers, name: string): Promise<string[]> {
-  if (body.length === 0) return [];
+/** Gives every value that an origin might read from a body under this name. */
+export type BodyFields = (name: string) => string[];
+
+export async function readBodyFields(body: Uint8Array, headers: Headers): Promise<BodyFields> {
+  if (body.length === 0) return () => [];
   const contentType = readContentType(headers);
   const text = new TextDecoder().decode(body);
 
   // Many origins read JSON whatever the content type says.
-  const values = /^\s*\{/.test(text) ? readJson(text, name) : [];
-  values.push(...valuesNamed(await readForm(text, contentType), name));
-  return values.flatMap((value) => {
-    if (value === null) return [];
-    if (typeof value === "object") throw new WeirError(400, `body:${name}: expected text or a number`);
-    return String(value);
-  });
+  const inJson = /^\s*\{/.test(text) ? readJson(text) : () => [];
+  const form = new Fields(await readForm(text, contentType));
+  return (name) =>
+    [...inJson(name), ...form.valuesOf(name)].flatMap((value) => {
+      if (value === null) return [];
+      if (typeof value === "object") throw new WeirError(400, `body:${name}: expected text or a number`);
+      return String(value);
+    });
 }
 
 function readContentType(headers: Headers): string {
@@ -44,9 +47,9 @@ function readContentType(headers: Headers): string {
 }
 
 /** A lenient origin reads JSON that has something after it, so broken JSON is not just a body with no fields. */
-function readJson(text: string, name: string): unknown[] {
+function readJson(text: string): (name: string) => unknown[] {
   try {
-    return jsonValues(text, name);
+    return jsonFields(text);
   } catch {
     throw unreadable("well-formed JSON");
   }

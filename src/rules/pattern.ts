@@ -1,7 +1,8 @@
 import { RE2JS } from "re2js";
+import { Invalid, show } from "../invalid.ts";
 import { canonicalText } from "./canonical-path.ts";
-import { Invalid, show } from "./parse.ts";
 import { type Part, readParts } from "./pattern-syntax.ts";
+import { fromRouterSyntax } from "./router-syntax.ts";
 
 /*
  * URLPattern's syntax, without URLPattern, which backtracks: with three wildcards, one long path would keep it
@@ -23,6 +24,10 @@ export function readPathPattern(input: string): PathPattern {
   if (!/^[/*{]/.test(source)) throw new Invalid(`expected a path that starts with "/", got ${show(input)}`);
   if (/#|\?\w+=/.test(source))
     throw new Invalid(`expected a path with no query or fragment, got ${show(input)}`);
+  return translate(source, "/", compilePath);
+}
+
+function compilePath(source: string): PathPattern {
   // "/api/*" also matches "/api", and a trailing slash makes no difference.
   const parts = readParts(source.replace(/\/\*$/, "{/*}?").replace(/(?<=[^/])\/+$/, "{/}?"), "/");
   const encode = (text: string) => text.replace(/[^!#-;=?-_a-z|~]+/gu, encodeURIComponent);
@@ -40,7 +45,20 @@ export function readHostPattern(input: string): Matcher {
   if (!/^[!-~]+$/.test(source) || /\/|:\d/.test(source)) {
     throw new Invalid(`expected a host name in ASCII with no scheme, port or path, got ${show(input)}`);
   }
-  return compile(readParts(source, "."), (text) => text.toLowerCase(), true);
+  return translate(source, ".", (host) => compile(readParts(host, "."), (text) => text.toLowerCase(), true));
+}
+
+/** A pattern that only looks like another router's, and is valid as it stands, must not become an error. */
+function translate<Pattern>(
+  source: string,
+  separator: "/" | ".",
+  read: (source: string) => Pattern,
+): Pattern {
+  try {
+    return read(fromRouterSyntax(source, separator));
+  } catch {
+    return read(source);
+  }
 }
 
 function compile(parts: Part[], spell: (text: string) => string, ignoreCase: boolean): Matcher {
@@ -48,13 +66,28 @@ function compile(parts: Part[], spell: (text: string) => string, ignoreCase: boo
   const expression = `^${parts.map((part) => expressionOf(part, quote(part.prefix), quote(part.suffix))).join("")}$`;
   try {
     const compiled = RE2JS.compile(expression, RE2JS.DOTALL | (ignoreCase ? RE2JS.CASE_INSENSITIVE : 0));
+    const mayMatch = quickTestOf(parts, spell);
     return (text) => {
+      if (!mayMatch(text)) return undefined;
       const match = compiled.exec(text) as RegExpExecArray | null;
       return match ? (match.groups ?? {}) : undefined;
     };
   } catch (error) {
     throw new Invalid(`has a regular expression that RE2 does not take: ${(error as Error).message}`);
   }
+}
+
+/**
+ * Most rules miss most requests. Looking for the plain text that a match must hold shows that far sooner than RE2
+ * does, so a request costs little more under 200 rules than under 20.
+ */
+function quickTestOf(parts: Part[], spell: (text: string) => string): (text: string) => boolean {
+  const literals = parts
+    .filter(({ modifier }) => modifier === "" || modifier === "+")
+    .flatMap(({ prefix, suffix }) => [spell(prefix), spell(suffix)])
+    .filter((literal) => /^[ -~]{2,}$/.test(literal));
+  // Ignoring case, RE2 takes the long s for an "s". No other lower-case letter stands for one of ASCII.
+  return (text) => literals.every((literal) => text.includes(literal)) || text.includes("ſ");
 }
 
 function expressionOf({ name, expression, modifier }: Part, prefix: string, suffix: string): string {

@@ -1,0 +1,24 @@
+import { html } from "hono/html";
+import type { Notice, PageTemplate } from "../http/refusal-page.ts";
+import { Invalid, show } from "../invalid.ts";
+
+const PLACEHOLDER = /\{\{\s*([\w-]+)\s*\}\}/g;
+
+const VALUES = new Map<string, (notice: Notice) => string | number>([
+  ["status", ({ status }) => status],
+  ["message", ({ message }) => message],
+  ["retryafter", ({ retryAfterSeconds }) => retryAfterSeconds ?? ""],
+]);
+
+const readerOf = (name: string) => VALUES.get(name.toLowerCase().replace(/[-_]/g, ""));
+
+/** Reads the setting `refusalPage`. */
+export function readPageTemplate(source: string): PageTemplate {
+  if (!source.includes("<")) throw new Invalid(`expected the page's HTML itself, got ${show(source)}`);
+  for (const [placeholder, name = ""] of source.matchAll(PLACEHOLDER)) {
+    if (!readerOf(name))
+      throw new Invalid(`expected {{status}}, {{message}} or {{retryAfter}}, got ${show(placeholder)}`);
+  }
+  return (notice) =>
+    source.replace(PLACEHOLDER, (_placeholder, name) => `${html`${readerOf(name)?.(notice)}`}`);
+}

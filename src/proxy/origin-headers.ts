@@ -1,0 +1,52 @@
+import type { Forwarding } from "../rules/plan.ts";
+import { translateRequest } from "./rewrite-host.ts";
+
+/** RFC 9110, section 7.6.1. These speak of one connection. */
+const HOP_BY_HOP = /^(connection|proxy-connection|keep-alive|te|transfer-encoding|upgrade)$/;
+/** Whatever an origin might take as a proxy's word on who asked, and for what. */
+const FORWARDING =
+  /^(host|forwarded(-for)?|x-forwarded(-.*)?|x-real-ip|(true-|x-|x-cluster-)?client-ip|x-(original|rewrite)-url)$/;
+
+/** Drops the headers that speak of the connection on which a message came. */
+export function withoutHopByHop(original: Headers): Headers {
+  const headers = new Headers(original);
+  const named = (original.get("Connection") ?? "").split(",").map((name) => name.trim().toLowerCase());
+  for (const name of original.keys()) if (HOP_BY_HOP.test(name) || named.includes(name)) headers.delete(name);
+  return headers;
+}
+
+/** CGI-style servers read "_" as "-". Cloudflare's own headers are true, but only in their own spelling. */
+function isForwarding(name: string): boolean {
+  const asRead = name.replaceAll("_", "-");
+  return FORWARDING.test(asRead) || (asRead !== name && asRead.startsWith("cf-"));
+}
+
+interface Destination {
+  isZone: boolean;
+  /** The origin's URL, if `rewriteHost` is on. */
+  rewrittenTo?: URL;
+}
+
+/** The client's headers as the origin gets them, with Weir's word on who asked and under which name. */
+export function originHeadersOf(sent: Headers, { client, url }: Forwarding, to: Destination): Headers {
+  const headers = withoutHopByHop(sent);
+  for (const name of sent.keys()) if (isForwarding(name)) headers.delete(name);
+  // The client is not waiting for the origin's go-ahead, which the runtime would take for the final answer.
+  headers.delete("Expect");
+  if (sent.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
+
+  if (client.address) {
+    const address = client.address.toString();
+    headers.set("X-Forwarded-For", address);
+    // Within a zone, Cloudflare makes the origin's CF-Connecting-IP from this one.
+    headers.set("X-Real-IP", address);
+    if (client.address !== client.peer) headers.set("CF-Connecting-IP", address);
+  }
+
+  // Frameworks compare `Origin` with these two where they are present, so all three must tell the same story.
+  if (to.rewrittenTo) translateRequest(headers, url, to.rewrittenTo);
+  headers.set("X-Forwarded-Proto", (to.rewrittenTo ?? url).protocol.slice(0, -1));
+  // Within a zone the host stays, and this header is part of the cache key, so it would make purges by URL miss.
+  if (!to.rewrittenTo && !to.isZone) headers.set("X-Forwarded-Host", url.host);
+  return headers;
+}

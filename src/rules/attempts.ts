@@ -1,0 +1,39 @@
+import { type Expectation, meets } from "./expectations.ts";
+
+/** The origin's answer to an attempt, or the 502 or 504 that Weir gives in its place. */
+export interface Answer {
+  status: number;
+  headers: Headers;
+}
+
+/** One entry of `exceptResponse`. Everything in it must hold. */
+export interface ResponsePattern {
+  statuses?: Set<number>;
+  headers?: Expectation[];
+}
+
+interface Counting {
+  countStatus?: Set<number>;
+  exceptResponses?: ResponsePattern[];
+}
+
+/** Whether a request that got this answer stays counted under a rule. */
+export function isCounted({ countStatus, exceptResponses }: Counting, answer: Answer): boolean {
+  if (countStatus && !countStatus.has(answer.status)) return false;
+  if (!exceptResponses) return true;
+  if (!countStatus && isGatewayFailure(answer.status)) return false;
+  return !exceptResponses.some((pattern) => describes(pattern, answer));
+}
+
+/** These come from something before the application, which never judged the attempt. Cloudflare's own are 520 to 530. */
+const isGatewayFailure = (status: number) =>
+  (status >= 502 && status <= 504) || (status >= 520 && status <= 530);
+
+function describes({ statuses, headers: expectations = [] }: ResponsePattern, { status, headers }: Answer) {
+  if (statuses && !statuses.has(status)) return false;
+  return expectations.every((expectation) => {
+    const values =
+      expectation.name === "set-cookie" ? headers.getSetCookie() : [headers.get(expectation.name)];
+    return meets(expectation, values.length > 0 ? values : [null], "possibly");
+  });
+}

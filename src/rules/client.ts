@@ -1,0 +1,78 @@
+import {
+  type Address,
+  bitsOf,
+  DEFAULT_IPV6_PREFIX_BITS,
+  formatRange,
+  isPlainIPv4,
+  parseAddress,
+  rangeAround,
+} from "./address.ts";
+import type { AddressSet } from "./address-set.ts";
+
+/** Another proxy before Cloudflare, whose word on the client's address is taken. */
+export interface TrustedProxy {
+  from: AddressSet;
+  header: string;
+}
+
+export interface ClientSettings {
+  ipv6PrefixBits: number;
+  trustedProxy?: TrustedProxy;
+}
+
+/** Who a request is from. */
+export interface Client {
+  address?: Address;
+  /** The address, or for IPv6 its prefix, since one subscriber holds all of that. */
+  group: string;
+  /** Who connected to Cloudflare: the client, or a trusted proxy. */
+  peer?: Address;
+}
+
+/** The group of all requests that have no address, such as those over a service binding. */
+export const NO_ADDRESS = "unknown";
+
+export const addressKey = (group: string) => `ip:${group}`;
+
+export function clientOf(headers: Headers, { ipv6PrefixBits, trustedProxy }: ClientSettings): Client {
+  const peer = parseAddress(spelledPeerOf(headers));
+  const address = (trustedProxy?.from.has(peer) && addressBehind(trustedProxy, headers)) || peer;
+  return { address, group: groupOf(address, ipv6PrefixBits), peer };
+}
+
+/** The key of the client's address under the default settings. Most are IPv4, which needs no parsing. */
+export function clientKey(headers: Headers): string {
+  const spelled = spelledPeerOf(headers);
+  return addressKey(
+    isPlainIPv4(spelled) ? spelled : groupOf(parseAddress(spelled), DEFAULT_IPV6_PREFIX_BITS),
+  );
+}
+
+/** 240.0.0.0/4, which is nobody's real address. */
+const PSEUDO_IPV4 = /^2[45]\d\./;
+
+/** Cloudflare sets `CF-Connecting-IP` itself, whereas `X-Forwarded-For` starts with whatever the client likes. */
+function spelledPeerOf(headers: Headers): string {
+  const spelled = headers.get("CF-Connecting-IP") ?? "";
+  // The zone setting Pseudo IPv4 gives each address of an IPv6 prefix its own stand-in, and moves the real one.
+  return (PSEUDO_IPV4.test(spelled) && headers.get("CF-Connecting-IPv6")) || spelled;
+}
+
+/** Each proxy appends whom it heard from. So the list is true from its end back to the first stranger, and no further. */
+function addressBehind({ from, header }: TrustedProxy, headers: Headers): Address | undefined {
+  const hops = (headers.get(header) ?? "").split(",").filter((hop) => hop.trim());
+  const stranger = hops.findLast((hop) => !from.has(readHop(hop)));
+  return stranger === undefined ? undefined : readHop(stranger);
+}
+
+/** An address that may have a port, or stand in a `Forwarded` header's `for=`. */
+function readHop(hop: string): Address | undefined {
+  const spelled = (/(?:^|[\s;])for="?([^";]*)/i.exec(hop)?.[1] ?? hop).trim();
+  const [, bracketed, dotted] = /^(?:\[(.*)\]|([\d.]+))(?::\d+)?$/.exec(spelled) ?? [];
+  return parseAddress(bracketed ?? dotted ?? spelled);
+}
+
+function groupOf(address: Address | undefined, ipv6PrefixBits: number): string {
+  if (!address) return NO_ADDRESS;
+  return bitsOf(address) === 32 ? address.toString() : formatRange(rangeAround(address, ipv6PrefixBits));
+}

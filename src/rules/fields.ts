@@ -1,0 +1,53 @@
+import { percentDecode } from "./canonical-path.ts";
+
+/** The steps of a name that leads into nested fields, written as `user.email` or as `user[email]`. */
+export const stepsOf = (name: string) => name.split(/[\s.[\]]+/).filter(Boolean);
+
+/**
+ * One spelling for the names that some origin takes for the same field. Go and .NET ignore letter case, Rack and
+ * Express read `[email]` as `email`, and PHP drops leading spaces, stops at a NUL and reads "." as "_".
+ */
+function foldName(name: string): string {
+  const steps = /^\w*$/.test(name) ? name : stepsOf(name.replace(/\0.*/s, "")).join("_");
+  return steps.toUpperCase().toLowerCase();
+}
+
+/** Names and values, such as a query's, looked up as the most lenient origin would. */
+export class Fields<Value = string> {
+  readonly #names = new Set<string>();
+  readonly #byFoldedName = new Map<string, Value[]>();
+  readonly #fold: (name: string) => string;
+
+  constructor(pairs: Iterable<[string, Value]>, fold = foldName) {
+    this.#fold = fold;
+    for (const [name, value] of pairs) {
+      const folded = fold(name);
+      const values = this.#byFoldedName.get(folded) ?? [];
+      values.push(value);
+      this.#byFoldedName.set(folded, values);
+      this.#names.add(name);
+    }
+  }
+
+  /** Every value that some origin would find under this name. */
+  valuesOf(name: string): Value[] {
+    return this.#byFoldedName.get(this.#fold(name)) ?? [];
+  }
+
+  hasExactly(name: string): boolean {
+    return this.#names.has(name);
+  }
+}
+
+/** CGI-style servers read "_" in a header's name as "-". */
+export const headerFieldsOf = (headers: Headers) => new Fields(headers, (name) => name.replaceAll("_", "-"));
+
+/** Origins undo quotes and percent-escapes, so neither may make a new value. */
+export function cookiesOf(headers: Headers): Fields {
+  const pairs = (headers.get("Cookie") ?? "").split(/;|, /).map((pair): [string, string] => {
+    const [name = "", ...rest] = pair.split("=");
+    const value = rest.join("=").trim();
+    return [percentDecode(name.trim()), percentDecode(value.replace(/^"(.*)"$/, "$1"))];
+  });
+  return new Fields(pairs);
+}

@@ -1,0 +1,40 @@
+/** A header sent twice arrives joined by ", ". In a comment, as in a User-Agent, that is just text. */
+export function splitJoined(joined: string): string[] {
+  return (joined.match(/(?:\([^()]*\)|[^,]|,(?! ))+|^/g) ?? []).map((part) => part.trim());
+}
+
+/** A scheme and its first parameter, as in `Digest username="pat"`. Base64's padding is no parameter. */
+const CREDENTIALS = /^([\w-]+) +([\w-]+ *= *[^=\s].*)/s;
+/** A further parameter, or the end of a quoted one that had a comma in it. */
+const CONTINUATION = /^[\w-]+ *= *[^=\s]|^[^"]*"$/;
+const NAMES_THE_CLIENT = /^(token|username) *=/i;
+
+/**
+ * The values of a header, for use as keys. The parameters of one set of credentials are not values of their own:
+ * everybody sends the same `realm`, and would come to share its key.
+ */
+export function keyValuesOf(joined: string): string[] {
+  const groups: string[][] = [];
+  for (const part of splitJoined(joined)) {
+    const last = groups.at(-1);
+    if (last && CREDENTIALS.test(last[0] as string) && CONTINUATION.test(part)) last.push(part);
+    else groups.push([part]);
+  }
+  return groups.flatMap((group) => (group.length === 1 ? group : identitiesOf(group)));
+}
+
+/** Digest changes its other parameters with every request, and a client can add its own, so only these count. */
+function identitiesOf(group: string[]): string[] {
+  const [first = "", ...rest] = group;
+  const [, scheme, parameter = ""] = CREDENTIALS.exec(first) ?? [];
+  const identities = [parameter, ...rest].filter((one) => NAMES_THE_CLIENT.test(one));
+  return identities.length > 0 ? identities.map((one) => `${scheme} ${one}`) : [group.join(", ")];
+}
+
+/** The words that follow this scheme in `Authorization`. Given several, some origins take the first and some the last. */
+export function credentialsOf(headers: Headers, scheme: "basic" | "bearer"): string[] {
+  return splitJoined(headers.get("Authorization") ?? "").flatMap((credentials) => {
+    const [typedScheme = "", ...words] = credentials.split(/\s+/);
+    return typedScheme.toLowerCase() === scheme ? words : [];
+  });
+}

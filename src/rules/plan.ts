@@ -1,0 +1,119 @@
+import { WeirError } from "../error.ts";
+import type { AddressSet } from "./address-set.ts";
+import { hasEscapedParent } from "./canonical-path.ts";
+import { type Charge, chargeOf, chargesOf, type Limit, type Match } from "./charges.ts";
+import { addressKey, type Client, type ClientSettings, clientOf } from "./client.ts";
+import { keysOf } from "./keys.ts";
+import { matchRule } from "./match.ts";
+import type { Params } from "./pattern.ts";
+import type { RatedPolicy } from "./policy.ts";
+import { type CountingRule, nameOrNumberOf, type Rule } from "./rule.ts";
+import { type RequestFacts, Visit } from "./visit.ts";
+
+/** The part of the configuration that bears on a plan. */
+export interface Site {
+  rules: Rule[];
+  settings: ClientSettings & { allow: AddressSet; deny: AddressSet; maxBodyBytes: number };
+  origin?: { hasBasePath?: boolean };
+}
+
+/** What an admin has put in force without a deploy. */
+export interface ControlsInForce {
+  bans: AddressSet;
+  brake?: Limit & { endsAtMs: number };
+}
+
+/** What a plan depends on besides the request and the configuration. */
+export interface Moment {
+  controls: ControlsInForce;
+  nowMs: number;
+  /** A random number from 0 up to 1, which picks among shards. */
+  draw: number;
+}
+
+interface Findings {
+  client: Client;
+  /** The rule that settled the outcome, if one did. */
+  rule?: Rule;
+  matches: Match[];
+}
+
+/** The request goes to the origin if all of its charges are granted. `cause` says why it is exempt, if it is. */
+export type Forwarding = Findings & { outcome: "forward"; cause?: string; url: URL; charges: Charge[] };
+/** The request is turned away before any bucket is asked: denied for who it is, or rejected for its form. */
+export type TurningAway = Findings & { outcome: "deny" | "reject"; cause: string; status: number };
+export type Plan = Forwarding | TurningAway;
+
+/** Weir's own policies have a colon in their name, which nobody else's can. */
+const PREFLIGHTS: RatedPolicy = {
+  name: "weir:preflight",
+  rate: { algorithm: "token-bucket", limit: 600, periodMs: 60_000, scope: "overall", burst: 600 },
+  shadow: false,
+  onError: "local",
+};
+
+/** What is to be done with a request. This reads no clock and asks no bucket, so it runs anywhere. */
+export async function planFor(facts: RequestFacts, site: Site, moment: Moment): Promise<Plan> {
+  const { settings } = site;
+  const client = clientOf(facts.headers, settings);
+  const matches: Match[] = [];
+  const turnAway = (status: number, cause: string, rule?: Rule): Plan => {
+    return { outcome: status === 403 ? "deny" : "reject", status, cause, rule, client, matches };
+  };
+
+  if (settings.deny.has(client.address)) return turnAway(403, "the address is in SETTINGS.deny");
+  if (moment.controls.bans.has(client.address, moment.nowMs)) return turnAway(403, "the address is banned");
+  if (!URL.canParse(facts.url)) return turnAway(400, "Host: expected a valid host name and port");
+  const url = new URL(facts.url);
+  const visit = new Visit(facts, url, client, settings.maxBodyBytes);
+
+  const { denying, allowing, counting } = matchRules(site.rules, visit);
+  if (denying) return turnAway(403, `${describe(denying)} denies it`, denying);
+  if (site.origin?.hasBasePath && hasEscapedParent(visit.rawPath))
+    return turnAway(400, `path: an escaped ".." could lead out of the origin's base path`);
+  if (allowing || settings.allow.has(client.address)) {
+    const cause = allowing ? `${describe(allowing)} allows it` : "the address is in SETTINGS.allow";
+    return { outcome: "forward", cause, rule: allowing, client, url, matches, charges: [] };
+  }
+
+  for (const [rule, params] of counting) {
+    try {
+      for (const key of await keysOf(rule, visit, params)) matches.push({ rule, key });
+    } catch (error) {
+      if (!(error instanceof WeirError)) throw error;
+      return turnAway(error.status, error.message, rule);
+    }
+  }
+  return { outcome: "forward", client, url, matches, charges: allChargesOf(matches, visit, moment) };
+}
+
+const describe = (rule: Rule) => `rule ${JSON.stringify(nameOrNumberOf(rule))}`;
+
+function matchRules(rules: Rule[], visit: Visit) {
+  let denying: Rule | undefined;
+  let allowing: Rule | undefined;
+  const counting: [CountingRule, Params][] = [];
+  for (const rule of rules) {
+    const params = matchRule(rule, visit);
+    if (!params) continue;
+    if (rule.action === "count") counting.push([rule, params]);
+    else if (rule.action === "deny") denying ??= rule;
+    else allowing ??= rule;
+  }
+  return { denying, allowing, counting };
+}
+
+/** The brake comes last, so that a client whom the rules refuse uses none of it. */
+function allChargesOf(
+  matches: Match[],
+  visit: Visit,
+  { controls: { brake }, nowMs, draw }: Moment,
+): Charge[] {
+  const charges = chargesOf(matches, draw);
+  if (visit.isPreflight)
+    charges.unshift(
+      chargeOf({ policy: PREFLIGHTS, key: addressKey(visit.client.group), shards: 1 }, 1, draw),
+    );
+  if (brake && nowMs < brake.endsAtMs) charges.push(chargeOf(brake, 1, draw));
+  return charges;
+}

@@ -1,0 +1,54 @@
+import type { ResponsePattern } from "./attempts.ts";
+import type { Condition } from "./conditions.ts";
+import type { KeySource } from "./key-sources.ts";
+import type { Matcher, PathPattern } from "./pattern.ts";
+import type { RatedPolicy } from "./policy.ts";
+
+/** Which requests a rule applies to. Whatever is absent holds for all. */
+export interface Scope {
+  hosts?: Matcher[];
+  paths?: PathPattern[];
+  exceptPaths?: PathPattern[];
+  methods?: Set<string>;
+  when?: Condition[];
+  unless?: Condition[];
+}
+
+interface Labelled {
+  /** Its place in RULES, from 0. */
+  index: number;
+  name?: string;
+}
+
+/** Lets requests skip the counting rules, or turns them away. */
+export interface AccessRule extends Scope, Labelled {
+  action: "allow" | "deny";
+}
+
+export interface CountingRule extends Scope, Labelled {
+  action: "count";
+  policies: RatedPolicy[];
+  keySources: KeySource[];
+  onMissingKey: "ip" | "skip" | "reject";
+  cost: number | "response-bytes";
+  maxWaitMs: number;
+  /** Absent when every status counts. */
+  countStatus?: Set<number>;
+  exceptResponses?: ResponsePattern[];
+  shards: number;
+}
+
+export type Rule = AccessRule | CountingRule;
+
+/** What people call a rule. A name is never a number, so the two cannot be confused. */
+export const nameOrNumberOf = ({ name, index }: Labelled) => name ?? index;
+
+export const isCounting = (rule: Rule): rule is CountingRule => rule.action === "count";
+export const isGlobal = ({ keySources }: CountingRule) => keySources.every(({ kind }) => kind === "global");
+export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";
+
+/** Whether the origin's answer decides if a request counts, as it does for a login. */
+export const countsAttempts = ({
+  countStatus,
+  exceptResponses,
+}: Pick<CountingRule, "countStatus" | "exceptResponses">) => Boolean(countStatus || exceptResponses);

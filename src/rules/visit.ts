@@ -1,0 +1,114 @@
+import { type BodyFields, readBodyFields } from "./body-fields.ts";
+import { readingsOf } from "./canonical-path.ts";
+import type { Client } from "./client.ts";
+import { cookiesOf, Fields, headerFieldsOf } from "./fields.ts";
+
+/** What Cloudflare knows of the address that connected to it. */
+export interface Network {
+  country?: string;
+  asn?: number;
+  isVerifiedBot?: boolean;
+}
+
+/** All that rules may know of a request, whether it is live, imagined or from a log. */
+export interface RequestFacts {
+  readonly method: string;
+  readonly url: string;
+  readonly headers: Headers;
+  readonly network: Network;
+  readonly hasBody: boolean;
+  /** Called at most once. It throws a 413 if there is more than `maxBytes`. */
+  readBody(maxBytes: number): Promise<Uint8Array>;
+}
+
+const METHOD_OVERRIDE_HEADERS = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
+/** A browser sends none of these with a preflight, so a request that has one is only posing as one. */
+const NEVER_IN_PREFLIGHT = ["Authorization", "Cookie", "Transfer-Encoding", ...METHOD_OVERRIDE_HEADERS];
+
+/** A request as rules see it. What is costly to work out is worked out once, and only if a rule asks. */
+export class Visit {
+  readonly method: string;
+  readonly headers: Headers;
+  readonly url: URL;
+  readonly hostname: string;
+  readonly rawPath: string;
+  readonly client: Client;
+  readonly isPreflight: boolean;
+  readonly #facts: RequestFacts;
+  readonly #maxBodyBytes: number;
+  #network: Network | undefined;
+  #pathReadings: string[] | undefined;
+  #methodOverrides: string[] | undefined;
+  #headerFields: Fields | undefined;
+  #cookies: Fields | undefined;
+  #query: Fields | undefined;
+  #bodyFields: Promise<BodyFields> | undefined;
+
+  constructor(facts: RequestFacts, url: URL, client: Client, maxBodyBytes: number) {
+    this.method = facts.method;
+    this.headers = facts.headers;
+    this.url = url;
+    this.hostname = url.hostname.replace(/\.$/, "");
+    this.rawPath = url.pathname;
+    this.client = client;
+    this.isPreflight = this.method === "OPTIONS" && hasPreflightForm(facts);
+    this.#facts = facts;
+    this.#maxBodyBytes = maxBodyBytes;
+  }
+
+  /** Behind a trusted proxy nothing is known, as Cloudflare describes that proxy and not its client. */
+  get network(): Network {
+    this.#network ??= this.client.address === this.client.peer ? this.#facts.network : {};
+    return this.#network;
+  }
+
+  get pathReadings(): string[] {
+    this.#pathReadings ??= readingsOf(this.rawPath);
+    return this.#pathReadings;
+  }
+
+  get canonicalPath(): string {
+    return this.pathReadings[0] as string;
+  }
+
+  /** Many frameworks let a request name another method than the one it came with. */
+  get methodOverrides(): string[] {
+    this.#methodOverrides ??= [
+      ...METHOD_OVERRIDE_HEADERS.flatMap((name) => this.headers.get(name)?.split(",") ?? []),
+      ...(this.url.search ? this.url.searchParams.getAll("_method") : []),
+    ].map((method) => method.trim().toUpperCase());
+    return this.#methodOverrides;
+  }
+
+  get headerFields(): Fields {
+    this.#headerFields ??= headerFieldsOf(this.headers);
+    return this.#headerFields;
+  }
+
+  get cookies(): Fields {
+    this.#cookies ??= cookiesOf(this.headers);
+    return this.#cookies;
+  }
+
+  get query(): Fields {
+    this.#query ??= new Fields(this.url.searchParams);
+    return this.#query;
+  }
+
+  /** Every value that an origin might read from the body under this name. */
+  async readBodyValues(name: string): Promise<string[]> {
+    this.#bodyFields ??= this.#facts
+      .readBody(this.#maxBodyBytes)
+      .then((body) => readBodyFields(body, this.headers));
+    return (await this.#bodyFields)(name);
+  }
+}
+
+function hasPreflightForm({ headers, hasBody }: RequestFacts): boolean {
+  return (
+    headers.has("Origin") &&
+    headers.has("Access-Control-Request-Method") &&
+    !NEVER_IN_PREFLIGHT.some((name) => headers.has(name)) &&
+    !hasBody
+  );
+}

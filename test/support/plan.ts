@@ -1,0 +1,16 @@
+import { AddressSet } from "../../src/rules/address-set.ts";
+import { planFor } from "../../src/rules/plan.ts";
+
+/** The plan for a request, with no ban and no brake in force. */
+export function planOf(config, target, { method = "GET", headers = {}, body = "", network = {} } = {}) {
+  const facts = {
+    method,
+    url: target.startsWith("/") ? `https://site.example${target}` : target,
+    headers: new Headers(headers),
+    network,
+    hasBody: body !== "",
+    readBody: async () => new TextEncoder().encode(body),
+  };
+  if (!facts.headers.has("CF-Connecting-IP")) facts.headers.set("CF-Connecting-IP", "192.0.2.7");
+  return planFor(facts, config, { controls: { bans: new AddressSet([]) }, nowMs: 0, draw: 0 });
+}
