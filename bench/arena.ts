@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Runtime, type WorkerSpec } from "../harness/runtime.ts";
 import type { Contender } from "./contenders.ts";
+import { cpuMsOf } from "./machine.ts";
 import { NewKeys } from "./new-keys.ts";
 import { countDegraded } from "./outages.ts";
 import type { Workload } from "./workloads.ts";
@@ -16,6 +17,9 @@ export interface Entrant {
   workload: Workload;
   contender: Contender;
 }
+
+/** A load that counted, and the CPU time that workerd spent on it. */
+export type Round = LoadResult & { cpuMs: number };
 
 /** One workerd that holds all the entrants, and puts load on one at a time. */
 export class Arena {
@@ -60,14 +64,18 @@ export class Arena {
     entrant: Entrant,
     seconds: number,
     onStart?: () => Promise<unknown>,
-  ): Promise<LoadResult | undefined> {
+  ): Promise<Round | undefined> {
     const { name, workload, contender } = entrant;
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
       if (workload.leadInSeconds > 0) await this.#load(entrant, workload.leadInSeconds);
       else await sleep(SETTLE_MS);
       await onStart?.();
       const degradedBefore = countDegraded(this.runtime);
-      const result = await this.#load(entrant, seconds);
+      const cpuBeforeMs = cpuMsOf(this.runtime.pid);
+      const result = {
+        ...(await this.#load(entrant, seconds)),
+        cpuMs: cpuMsOf(this.runtime.pid) - cpuBeforeMs,
+      };
       await contender.prepare?.(this.runtime.urlOf(name));
 
       const { answers, socketErrors, statuses } = result;
@@ -81,9 +89,12 @@ export class Arena {
     return undefined;
   }
 
-  async #load({ name, workload: { connections, keys }, contender: { check } }: Entrant, seconds: number) {
+  async #load(
+    { name, workload: { connections, keys }, contender: { check, path = "/" } }: Entrant,
+    seconds: number,
+  ) {
     return runWrk({
-      url: this.runtime.urlOf(name) + (check ? "/_weir/v1/check" : "/"),
+      url: this.runtime.urlOf(name) + (check ? "/_weir/v1/check" : path),
       body: check,
       connections,
       ...(keys === "new" ? await this.newKeys.take(connections) : { firstKey: 0, keyCount: keys, seconds }),

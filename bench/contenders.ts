@@ -12,6 +12,8 @@ export interface Contender {
   objects?: Record<string, string>;
   vars?: object;
   patches?: Patch[];
+  /** What a visit asks for. By default it is "/". */
+  path?: string;
   /** With this, the load is a JSON check and not a visit. */
   check?: object;
   /** Readies the Worker, and throws if it is not in the state that the workload claims. Runs around each round. */

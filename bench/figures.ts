@@ -1,3 +1,4 @@
+import type { Round } from "./arena.ts";
 import type { LoadResult } from "./wrk.ts";
 
 /** `NaN` when there are no values, which no target accepts. */
@@ -9,6 +10,7 @@ export function median(values: number[]): number {
 
 export const speedOf = ({ answers, durationMs }: LoadResult) => (answers * 1000) / durationMs;
 export const latencyOf = ({ medianLatencyMs }: LoadResult) => medianLatencyMs;
+export const cpuOf = ({ cpuMs, answers }: Round) => cpuMs / answers;
 
 export function format(value: number, maximumSignificantDigits = 3): string {
   return Number.isFinite(value) ? value.toLocaleString("en", { maximumSignificantDigits }) : "none";

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, machine, totalmem, type } from "node:os";
 import { join } from "node:path";
 import { ROOT } from "../harness/bundle.ts";
@@ -18,4 +18,15 @@ export function describeMachine(): string {
     `- Load average before the run: ${loadavg()[0]?.toFixed(2)}`,
     `- ${[...versions, `Node.js ${process.versions.node}`, `wrk ${wrkVersion()}`].join(", ")}`,
   ].join("\n");
+}
+
+/** Linux states CPU time in ticks of this length, whatever its kernel's own clock. */
+const TICK_MS = 10;
+
+/** The CPU time that a process has used. Where there is no /proc it is `NaN`, which no target accepts. */
+export function cpuMsOf(pid: number): number {
+  if (!existsSync(`/proc/${pid}/stat`)) return NaN;
+  const afterName = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)?.split(" ") ?? [];
+  const [userTicks, systemTicks] = afterName.slice(11, 13).map(Number);
+  return ((userTicks ?? NaN) + (systemTicks ?? NaN)) * TICK_MS;
 }

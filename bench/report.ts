@@ -1,6 +1,6 @@
 import type { Entrant } from "./arena.ts";
 import { type Bills, PRICES } from "./bills.ts";
-import { format, latencyOf, median, speedOf, table, withSpread } from "./figures.ts";
+import { cpuOf, format, latencyOf, median, speedOf, table, withSpread } from "./figures.ts";
 import type { Footprint } from "./footprints.ts";
 import type { Speeds } from "./speed.ts";
 import type { Target } from "./workloads.ts";
@@ -12,7 +12,7 @@ export function targetsSection({ rounds }: Speeds, { perCheck }: Bills): string 
     if (subject.contender !== contenders[0]) return [];
     const baseline = entrants.find(({ contender }) => contender === contenders[1]) as Entrant;
     // Taken round by round, since the machine's own speed drifts more between rounds than within one.
-    const ratios = (figureOf: typeof speedOf) => {
+    const ratios = (figureOf: typeof cpuOf) => {
       const baselines = rounds.get(baseline)?.map(figureOf) ?? [];
       return rounds.get(subject)?.map((result, round) => figureOf(result) / (baselines[round] ?? NaN)) ?? [];
     };
@@ -20,6 +20,7 @@ export function targetsSection({ rounds }: Speeds, { perCheck }: Bills): string 
     const figures: Record<Target["figure"], [string, number[]]> = {
       speed: [`speed ${against}`, ratios(speedOf)],
       latency: [`median latency ${against}`, ratios(latencyOf)],
+      cpu: [`CPU for a request ${against}`, ratios(cpuOf)],
       calls: ["object calls per check", [perCheck.get(subject)?.calls ?? NaN]],
       rows: ["rows written per check", [perCheck.get(subject)?.rows ?? NaN]],
     };
@@ -37,12 +38,13 @@ export function targetsSection({ rounds }: Speeds, { perCheck }: Bills): string 
 export function speedSection({ rounds }: Speeds): string {
   return section(
     "Speed",
-    ["Work", "Contender", "Requests per second", "Median latency, ms", "Rounds"],
+    ["Work", "Contender", "Requests per second", "Median latency, ms", "CPU for each, ms", "Rounds"],
     Array.from(rounds, ([{ workload, contender }, results]) => [
       workload.title,
       contender.label,
       withSpread(results.map(speedOf)),
       withSpread(results.map(latencyOf)),
+      withSpread(results.map(cpuOf)),
       `${results.length}`,
     ]),
     "Each figure is the median of the rounds, with the lowest and the highest.",

@@ -1,11 +1,10 @@
-import { Arena, type Entrant } from "./arena.ts";
+import { Arena, type Entrant, type Round } from "./arena.ts";
 import { workerOf } from "./contenders.ts";
 import type { Options } from "./options.ts";
-import type { LoadResult } from "./wrk.ts";
 
 export interface Speeds {
   /** The rounds that counted. */
-  rounds: Map<Entrant, LoadResult[]>;
+  rounds: Map<Entrant, Round[]>;
   discarded: string[];
 }
 
@@ -14,7 +13,7 @@ export async function measureSpeeds(entrants: Entrant[], options: Options): Prom
   const arena = await Arena.open(
     entrants.map(({ name, contender }) => workerOf(name, contender, contender.entry)),
   );
-  const rounds = new Map(entrants.map((entrant) => [entrant, [] as LoadResult[]]));
+  const rounds = new Map(entrants.map((entrant) => [entrant, [] as Round[]]));
   try {
     for (const workload of new Set(entrants.map((entrant) => entrant.workload))) {
       console.error(`timing: ${workload.title}`);
@@ -24,7 +23,7 @@ export async function measureSpeeds(entrants: Entrant[], options: Options): Prom
       for (let round = 0; round < options.rounds; round++) {
         // Each round starts with another contender, so none always runs in the same one's wake.
         const first = round % rivals.length;
-        const results = new Map<Entrant, LoadResult>();
+        const results = new Map<Entrant, Round>();
         for (const entrant of [...rivals.slice(first), ...rivals.slice(0, first)]) {
           for (const rival of rivals) await arena.keepWarm(rival);
           const result = await arena.round(entrant, options.seconds);

@@ -1,9 +1,10 @@
 import { BARE, type Contender, EMPTY_CALL, middleware, passThrough, peer, service } from "./contenders.ts";
 import { fullWindow } from "./full-window.ts";
+import { manyRules } from "./many-rules.ts";
 
-/** A bound on one figure of a workload's first contender. Speed and latency are ratios to its second. */
+/** A bound on one figure of a workload's first contender. Speed, latency and CPU are ratios to its second. */
 export interface Target {
-  figure: "speed" | "latency" | "calls" | "rows";
+  figure: "speed" | "latency" | "cpu" | "calls" | "rows";
   bound: number;
 }
 
@@ -83,6 +84,14 @@ export const workloadsFor = (originUrl: string): Workload[] => [
     title: "proxy, one hot key",
     contenders: [service(AMPLE, true, originUrl), service(AMPLE, false, originUrl), passThrough(originUrl)],
     targets: [{ figure: "speed", bound: 0.9 }],
+  },
+  {
+    ...USUAL,
+    name: "rules",
+    title: "proxy, one rule of many matches",
+    isBilled: false,
+    contenders: [manyRules(200, AMPLE, originUrl), manyRules(20, AMPLE, originUrl)],
+    targets: [{ figure: "cpu", bound: 2 }],
   },
   {
     ...USUAL,
