@@ -1,0 +1,22 @@
+import { type Account, ALICE, type App, BOB } from "./app.ts";
+import { freePort, HOST, Installation } from "./installation.ts";
+
+/** A new Django project with its settings untouched. The admin is at `/admin/`, and both accounts may use it. */
+export async function startDjango(): Promise<App & { alice: Account; bob: Account }> {
+  const app = await Installation.create("django", async (installation) => {
+    const project = ["--settings=mysite.settings", `--pythonpath=${installation.folder}`];
+    await installation.run("django-admin", ["startproject", "mysite", "."]);
+    await installation.run("django-admin", ["migrate", ...project]);
+    for (const { user, email, password } of [ALICE, BOB]) {
+      const args = ["createsuperuser", "--noinput", `--username=${user}`, `--email=${email}`, ...project];
+      await installation.run("django-admin", args, { DJANGO_SUPERUSER_PASSWORD: password });
+    }
+
+    const address = `${HOST}:${await freePort()}`;
+    const url = `http://${address}`;
+    const args = ["runserver", address, "--noreload", ...project];
+    await installation.serve("django-admin", args, `${url}/admin/login/`);
+    return url;
+  });
+  return { ...app, alice: ALICE, bob: BOB };
+}
