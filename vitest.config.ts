@@ -5,8 +5,8 @@ import { defineConfig } from "vitest/config";
 process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
 process.env.WRANGLER_SEND_METRICS = "false";
 
-const inNode = (name: string) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 60_000 },
+const inNode = (name: string, timeoutMs = 60_000) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeoutMs, hookTimeout: timeoutMs },
 });
 
 export default defineConfig({
@@ -21,12 +21,14 @@ export default defineConfig({
         test: {
           name: "workers",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/e2e/**", "test/browser/**"],
+          exclude: ["test/e2e/**", "test/browser/**", "test/apps/**"],
           testTimeout: 60_000,
         },
       },
       inNode("e2e"),
       inNode("browser"),
+      // These tests also set up and start a whole application.
+      inNode("apps", 180_000),
     ],
   },
 });
