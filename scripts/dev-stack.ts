@@ -1,26 +1,23 @@
-import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Config, parseConfig, readVar, type Vars } from "../src/config/config.ts";
-import { OWN_PATH } from "../src/http/paths.ts";
 import { startDemoOrigin } from "./demo-origin.ts";
 import { readProject } from "./project.ts";
-import { spawnWrangler } from "./wrangler.ts";
+import { superviseWrangler } from "./supervisor.ts";
+import { HOST } from "./wrangler-run.ts";
 
 /** These exist only on the command line of `wrangler dev`, so no deployment can get them. */
 const TOKENS = { API_TOKEN: "dev-api-token", ADMIN_TOKEN: "dev-admin-token" };
-const HOST = "127.0.0.1";
-const START_TIMEOUT_MS = 120_000;
 
 export interface DevStackOptions {
   /** By default, any free one. */
   port?: number;
   /** These take the place of the configured vars. */
   vars?: Vars;
-  /** More arguments for `wrangler dev`. */
+  /** More arguments for `wrangler dev`. A `--port` among them gives way to `port`. */
   args?: string[];
   /** Keep the counts from one run to the next, as `wrangler dev` does. By default each run starts afresh. */
   keepState?: boolean;
@@ -35,8 +32,8 @@ export interface DevStack {
   config: Config;
   /** What stands behind Weir, and what differs from a deployment. */
   notes: string[];
-  /** Resolves once nothing is left running, whether by `stop` or because wrangler ended. */
-  stopped: Promise<void>;
+  /** Resolves once nothing is left running, with an error if that is because wrangler kept failing. */
+  stopped: Promise<Error | undefined>;
   stop(): Promise<void>;
 }
 
@@ -59,25 +56,28 @@ export async function startDevStack(options: DevStackOptions = {}): Promise<DevS
   }
 
   const stateDirectory = keepState ? undefined : mkdtempSync(join(tmpdir(), "weir-dev-"));
-  const defaults = { ip: HOST, port, "inspector-port": 0, "log-level": "warn", "persist-to": stateDirectory };
-  const wrangler = spawnWrangler(devArgs(args, defaults, overrides));
-  const stopped = once(wrangler, "exit").then(() => {
-    demo?.stop();
-    if (stateDirectory) rmSync(stateDirectory, { recursive: true, force: true, maxRetries: 5 });
-  });
-  const stop = () => {
-    wrangler.kill();
-    return stopped;
+  const defaults = { ip: HOST, "inspector-port": 0, "log-level": "warn", "persist-to": stateDirectory };
+  const stopping = new AbortController();
+  if (signal?.aborted) stopping.abort();
+  signal?.addEventListener("abort", () => stopping.abort());
+  const starting = superviseWrangler(devArgs(args, defaults, overrides), port, stopping.signal);
+  const stopped = starting
+    .then(({ ended }) => ended)
+    .catch((error: Error) => error)
+    .finally(() => {
+      demo?.stop();
+      if (stateDirectory) rmSync(stateDirectory, { recursive: true, force: true, maxRetries: 5 });
+    });
+  const stop = async () => {
+    stopping.abort();
+    await stopped;
   };
-  signal?.addEventListener("abort", stop);
 
   try {
-    signal?.throwIfAborted();
-    const url = await Promise.race([healthyUrlOf(wrangler), stopped]);
-    if (!url) throw new Error("wrangler dev ended before Weir was ready.");
+    const url = `http://${HOST}:${(await starting).port}`;
     return { url, apiToken: TOKENS.API_TOKEN, adminToken: TOKENS.ADMIN_TOKEN, config, notes, stopped, stop };
   } catch (error) {
-    await stop();
+    await stopped;
     throw error;
   }
 }
@@ -86,8 +86,8 @@ function devArgs(args: string[], defaults: Record<string, unknown>, vars: Vars):
   const isGiven = (flag: string) => args.some((arg) => arg.split("=")[0] === `--${flag}`);
   const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
   return [
-    "dev",
-    ...args,
+    // The supervisor names the port, since a restart must keep the one that port 0 turned into.
+    ...args.filter((arg, index) => arg.split("=")[0] !== "--port" && args[index - 1] !== "--port"),
     "--local",
     "--show-interactive-dev-session=false",
     ...Object.entries(defaults).flatMap(([flag, value]) =>
@@ -95,17 +95,6 @@ function devArgs(args: string[], defaults: Record<string, unknown>, vars: Vars):
     ),
     ...Object.entries(vars).flatMap(([name, value]) => ["--var", `${name}:${asText(value)}`]),
   ];
-}
-
-async function healthyUrlOf(wrangler: ChildProcess): Promise<string> {
-  const signal = AbortSignal.timeout(START_TIMEOUT_MS);
-  const [ready] = await once(wrangler, "message", { signal });
-  const url = `http://${HOST}:${JSON.parse(ready).port}`;
-  // Wrangler listens before the Worker is built, and holds requests until it is.
-  const health = await fetch(`${url}${OWN_PATH}/health`, { signal });
-  const answer = await health.text();
-  if (!health.ok) throw new Error(`Weir did not start: ${answer}`);
-  return url;
 }
 
 async function requireFreePort(port: number): Promise<void> {
