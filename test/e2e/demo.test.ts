@@ -1,19 +1,10 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { expect, onTestFinished, test } from "vitest";
-import { ROOT } from "../../harness/bundle.ts";
+import { expect, test, vi } from "vitest";
+import { crash, expectNothingLeft, npm, pidsOf, restartsOf, WORKERD, WRANGLER } from "./npm-run.ts";
 
-test("the demo prints a dashboard and a token, gives it mixed traffic to show, and stops on Ctrl-C", async () => {
-  const demo = spawn(process.execPath, ["--import", "tsx", "scripts/demo.ts"], {
-    cwd: ROOT,
-    env: { ...process.env, PORT: "0" },
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  onTestFinished(() => void demo.kill());
-  let output = "";
-  demo.stdout.on("data", (text) => (output += text));
-  await expect.poll(() => output, { timeout: 50_000 }).toContain("Ctrl-C");
-  const [, url, token] = /Dashboard: +(\S+)\nAdmin token: (\S+)/.exec(output);
+test("the demo prints a dashboard and a token, gives it mixed traffic to show, outlives wrangler, and stops on Ctrl-C", async () => {
+  const demo = npm("demo", []);
+  await expect.poll(() => demo.output, { timeout: 50_000 }).toContain("Ctrl-C");
+  const [, url, token] = /Dashboard: +(\S+)\nAdmin token: (\S+)/.exec(demo.output);
   expect(await (await fetch(url)).text()).toContain("<title>Weir</title>");
 
   const init = { method: "POST", headers: { Authorization: `Bearer ${token}` } };
@@ -24,7 +15,18 @@ test("the demo prints a dashboard and a token, gives it mixed traffic to show, a
     topWouldRefuse: expect.toSatisfy((list) => list.length > 0),
   });
 
-  demo.kill("SIGINT");
-  await once(demo, "exit");
-  await expect(fetch(url)).rejects.toThrow();
-}, 90_000);
+  // No demo client has this address, so only kept state can refuse its first guess after the restart.
+  const guess = { method: "POST", headers: { "CF-Connecting-IP": "192.0.2.1" }, body: '{"email":"a@b.c"}' };
+  const login = async () => (await fetch(new URL("/login", url), guess)).status;
+  await expect.poll(login, { timeout: 10_000 }).toBe(429);
+  await crash(demo, WRANGLER);
+  expect(await vi.waitFor(login, { timeout: 50_000 })).toBe(429);
+  // One is wrangler's proxy, and the other runs the Worker. Any more would be orphans.
+  expect(await pidsOf(demo, WORKERD)).toHaveLength(2);
+
+  // The signal comes during a restart, and only to the script, which has to pass it on.
+  await crash(demo, WRANGLER);
+  process.kill((await pidsOf(demo, "scripts/demo.ts")).at(-1), "SIGINT");
+  await expectNothingLeft(demo);
+  expect(restartsOf(demo)).toEqual(Array(2).fill("wrangler dev was killed by SIGKILL. Starting it again."));
+}, 150_000);

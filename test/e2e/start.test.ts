@@ -1,63 +1,15 @@
-import { exec, execFile, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { exec } from "node:child_process";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { ROOT } from "../../harness/bundle.ts";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { startOrigin } from "../../harness/origin.ts";
 import { DEMO_PASSWORD } from "../../scripts/demo-origin.ts";
 import { startDevStack } from "../../scripts/dev-stack.ts";
 import { readProject } from "../../scripts/project.ts";
+import { configure, expectNothingLeft, npm, npmStart, SHIPPED, scratchFolder } from "./npm-run.ts";
 
-const SHIPPED = readFileSync(join(ROOT, "wrangler.toml"), "utf8");
 const KEYS = '[[durable_objects.bindings]]\nname = "KEYS"\nclass_name = "KeyObject"\n';
-
-function scratchFolder() {
-  const folder = mkdtempSync(join(tmpdir(), "weir-start-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
-  return folder;
-}
-
-/** Writes a wrangler.toml, and any other files beside it. Returns the flags that name it. */
-function configure(toml, files = {}) {
-  const folder = scratchFolder();
-  const main = JSON.stringify(join(ROOT, "src/index.ts"));
-  writeFileSync(join(folder, "wrangler.toml"), toml.replace('"src/index.ts"', main));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
-  return ["--config", join(folder, "wrangler.toml")];
-}
-
-/** Runs a script in a process group of its own, as a terminal does. */
-function npm(script, args, env = {}) {
-  const child = spawn("npm", ["run", script, "--", ...args], {
-    cwd: ROOT,
-    env: { ...process.env, ORIGIN: "", PORT: "0", NO_COLOR: "1", ...env },
-    detached: true,
-  });
-  const survivors = async () => {
-    const { stdout } = await promisify(execFile)("ps", ["-A", "-o", "pgid=,stat=,args="]);
-    return stdout.split("\n").filter((line) => new RegExp(`^\\s*${child.pid} +[^Z ]`).test(line));
-  };
-  const run = {
-    pid: child.pid,
-    output: "",
-    survivors,
-    exitCode: once(child, "close").then(([code]) => code),
-  };
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (run.output += text));
-  onTestFinished(async () => void ((await survivors()).length > 0 && process.kill(-child.pid, "SIGKILL")));
-  return run;
-}
-
-async function npmStart(args = [], env = {}) {
-  const run = npm("start", [...args, "--persist-to", scratchFolder()], env);
-  await vi.waitFor(() => expect(run.output).toContain("Ctrl-C"), { timeout: 50_000 });
-  return Object.assign(run, { url: /running on (\S+)/.exec(run.output)[1] });
-}
-
-const expectNothingLeft = (run) => expect.poll(run.survivors, { timeout: 15_000 }).toEqual([]);
 const post = (url, body, headers = {}) => fetch(url, { method: "POST", body, headers });
 
 describe("npm start", () => {
@@ -85,6 +37,7 @@ describe("npm start", () => {
     expect((await run.survivors()).join()).toContain("workerd");
     process.kill(-run.pid, "SIGINT");
     await expectNothingLeft(run);
+    expect(run.output).not.toContain("Starting it again");
   });
 
   test("ORIGIN puts it before another server, and SIGTERM to npm alone leaves nothing running", async () => {
@@ -120,6 +73,46 @@ describe("npm start", () => {
     await vacated.stop();
     const options = { port: Number(new URL(vacated.url).port), vars: { ORIGIN: vacated.url } };
     await expect(startDevStack(options)).rejects.toThrow("is Weir's own address");
+  });
+});
+
+describe("the host that the Worker sees", () => {
+  // This Worker takes Weir's place, as only it can tell what request.url is.
+  const echo = `export class KeyObject {}
+    export default { fetch: ({ url, headers }) => Response.json([url, headers.get("Origin")]) };`;
+  const head = `name = "echo"
+    main = "echo.js"
+    compatibility_date = "2026-04-26"
+    migrations = [{ tag = "v1", new_sqlite_classes = ["KeyObject"] }]`;
+
+  async function startEcho(toml, args = []) {
+    const flags = configure(`${head}\n${toml}\n${KEYS}`, { "echo.js": echo });
+    const stack = await startDevStack({ args: [...flags, ...args] });
+    onTestFinished(() => stack.stop());
+    return { url: stack.url, configPath: flags[1] };
+  }
+
+  const seenAt = async (url) => (await post(`${url}/a?b`, "", { Origin: url })).json();
+
+  async function expectLocalHost(url) {
+    for (const used of [url, url.replace("127.0.0.1", "localhost")])
+      expect(await seenAt(used)).toEqual([`${used}/a?b`, used]);
+  }
+
+  test("is the browser's in spite of a route, until the user names another", async () => {
+    const { url, configPath } = await startEcho('route = "example.com/*"');
+    await expectLocalHost(url);
+    appendFileSync(configPath, '[dev]\nhost = "mine.test"\n');
+    await expect
+      .poll(() => seenAt(url), { timeout: 30_000 })
+      .toEqual(["http://mine.test/a?b", "http://mine.test"]);
+  });
+
+  test("is the browser's in spite of an environment's custom domain and routes", async () => {
+    const toml = `[env.live]
+      routes = [{ pattern = "example.com", custom_domain = true }, "example.org/*"]
+      durable_objects = { bindings = [{ name = "KEYS", class_name = "KeyObject" }] }`;
+    await expectLocalHost((await startEcho(toml, ["--env", "live"])).url);
   });
 });
 
