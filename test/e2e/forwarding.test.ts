@@ -56,6 +56,10 @@ beforeAll(async () => {
       { ...vars, ORIGIN: origin.url, SETTINGS: { timeout: "30s", originTimeout: "1s" } },
       { name: "hasty" },
     ),
+    await weir(
+      { ...vars, ORIGIN: `${origin.url}/app`, SETTINGS: { timeout: "30s", rewriteHost: true } },
+      { name: "rewriting" },
+    ),
     await weir({ ...vars, ORIGIN: vacated.url }, { name: "down" }),
     { ...(await weir({ ...vars, ORIGIN: "zone" }, { name: "zone" })), outboundService: "site" },
     { ...(await weir(vars, { name: "bound" })), serviceBindings: { ORIGIN: "site" } },
@@ -338,6 +342,24 @@ describe("where a request goes", () => {
       const before = origin.count;
       expect((await send(path, { worker: "based" })).status).toBe(400);
       expect(origin.count).toBe(before);
+    },
+  );
+
+  test.each(["/page", "/free/page"])(
+    "with rewriteHost, a form at %s leads back to the public name",
+    async (path) => {
+      originAnswers(({ url, headers }, response) => {
+        const isOwnForm = headers.origin === `http://${headers.host}`;
+        const cookies = ["a=1; Domain=127.0.0.1; Path=/app", "b=2"];
+        response
+          .writeHead(isOwnForm ? 303 : 403, { Location: `${origin.url}${url}/done`, "Set-Cookie": cookies })
+          .end();
+      });
+      const headers = { Host: "shop.example", Origin: "http://shop.example" };
+      expect(await send(path, { worker: "rewriting", method: "POST", headers })).toMatchObject({
+        status: 303,
+        headers: { location: `http://shop.example${path}/done`, "set-cookie": ["a=1; Path=/", "b=2"] },
+      });
     },
   );
 

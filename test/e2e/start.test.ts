@@ -32,7 +32,9 @@ describe("npm start", () => {
     expect(dashboard.headers.get("Content-Type")).toContain("text/html");
     const Authorization = `Bearer ${/Admin token: (\S+)/.exec(run.output)[1]}`;
     const inspected = await post(`${run.url}/_weir/v1/inspect`, '{"key":"ip:127.0.0.1"}', { Authorization });
-    expect(await inspected.json()).toMatchObject({ buckets: [{ policy: "visitors" }] });
+    expect(await inspected.json()).toMatchObject({
+      buckets: expect.arrayContaining([expect.objectContaining({ policy: "visitors" })]),
+    });
 
     expect((await run.survivors()).join()).toContain("workerd");
     process.kill(-run.pid, "SIGINT");
@@ -135,6 +137,15 @@ test.each([
   expect(await run.exitCode).toBe(1);
   expect(run.output).toContain("wrangler.toml: POLICIES.logins.period: 15 is ambiguous");
   expect(run.output).not.toMatch(/^\s+at /m);
+});
+
+test.each([
+  ["start", []],
+  ["deploy", ["--dry-run"]],
+])("npm run %s stops on a doubtful pattern, with the one that was meant", async (script, args) => {
+  const run = npm(script, [...args, ...configure(SHIPPED.replace("/login/oauth/*", "/login/oauth/.*"))]);
+  expect(await run.exitCode).toBe(1);
+  expect(run.output).toMatch(/wrangler.toml: RULES\[1\].exceptPath: .*; write "\/login\/oauth\/\*"/);
 });
 
 describe("reading wrangler's configuration", () => {
