@@ -11,7 +11,7 @@ export function welcome({ url, apiToken, adminToken, config, notes }: DevStack):
   const policy = config.policies.all.at(-1)?.name ?? { name: "example", limit: 5, period: "1m" };
   const check = JSON.stringify({ policy, key: "user:42" });
   const requests = requestsToRefusal(config);
-  const flood = `curl -s -o /dev/null -w '%{http_code} ' '${url}/?n=[1-${requests}]'`;
+  const flood = `curl -Z --no-progress-meter -o /dev/null -w '%{http_code} ' '${url}/?n=[1-${requests}]'`;
   return [
     `\nWeir is running on ${url}\n${notes.join("\n")}`,
     `Send a request through the proxy:\n  curl -i ${url}/`,

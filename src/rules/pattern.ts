@@ -9,6 +9,8 @@ import { fromRouterSyntax } from "./router-syntax.ts";
  * busy for minutes. RE2 matches any pattern in time linear in the text.
  */
 
+const SEGMENT = "[^/]+?";
+
 export type Params = Record<string, string | undefined>;
 export type Matcher = (text: string) => Params | undefined;
 
@@ -64,22 +66,46 @@ function translate<Pattern>(
 function compile(parts: Part[], spell: (text: string) => string, ignoreCase: boolean): Matcher {
   const quote = (text: string) => spell(text).replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
   const expression = `^${parts.map((part) => expressionOf(part, quote(part.prefix), quote(part.suffix))).join("")}$`;
+  const regExp = isLinear(parts)
+    ? new RegExp(expression, ignoreCase ? "isu" : "su")
+    : onRe2(expression, ignoreCase);
+  const mayMatch = quickTestOf(parts, spell);
+  return (text) => {
+    const match = mayMatch(text) && (regExp.exec(text) as RegExpExecArray | null);
+    return match ? (match.groups ?? {}) : undefined;
+  };
+}
+
+function onRe2(expression: string, ignoreCase: boolean): RE2JS {
   try {
-    const compiled = RE2JS.compile(expression, RE2JS.DOTALL | (ignoreCase ? RE2JS.CASE_INSENSITIVE : 0));
-    const mayMatch = quickTestOf(parts, spell);
-    return (text) => {
-      if (!mayMatch(text)) return undefined;
-      const match = compiled.exec(text) as RegExpExecArray | null;
-      return match ? (match.groups ?? {}) : undefined;
-    };
+    return RE2JS.compile(expression, RE2JS.DOTALL | (ignoreCase ? RE2JS.CASE_INSENSITIVE : 0));
   } catch (error) {
     throw new Invalid(`has a regular expression that RE2 does not take: ${(error as Error).message}`);
   }
 }
 
 /**
- * Most rules miss most requests. Looking for the plain text that a match must hold shows that far sooner than RE2
- * does, so a request costs little more under 200 rules than under 20.
+ * Whether the runtime's own engine, which is many times faster than RE2, matches this in linear time too. Plain text
+ * and a parameter that fills its segment can each match in one way only, so with one other part, such as a wildcard,
+ * there is just one choice to go back to.
+ */
+function isLinear(parts: Part[]): boolean {
+  const open = parts.filter(({ prefix, expression, suffix, modifier }, index) => {
+    const fillsSegment =
+      expression === SEGMENT &&
+      prefix === "/" &&
+      !suffix &&
+      (parts[index + 1]?.prefix ?? "/").startsWith("/");
+    return modifier || (expression && !fillsSegment);
+  });
+  const isSimple = ({ expression = ".*", modifier }: Part) =>
+    [".*", SEGMENT].includes(expression) && (modifier === "" || modifier === "?");
+  return open.length <= 1 && open.every(isSimple);
+}
+
+/**
+ * Most rules miss most requests. Looking for the plain text that a match must hold shows that far sooner than
+ * either engine does, so a request costs little more under 200 rules than under 20.
  */
 function quickTestOf(parts: Part[], spell: (text: string) => string): (text: string) => boolean {
   const literals = parts

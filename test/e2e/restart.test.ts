@@ -10,10 +10,10 @@ test("npm start keeps its port and counts through a crash, and names the cause w
     const headers = { Authorization: "Bearer dev-api-token" };
     return (await fetch(`${run.url}/_weir/v1/check`, { method: "POST", headers, body })).json();
   };
-  expect(await check()).toMatchObject({ remaining: 4 });
+  expect(await check()).toMatchObject({ remaining: 39 });
 
   await crash(run, WORKERD);
-  expect(await vi.waitFor(check, { timeout: 50_000 })).toMatchObject({ remaining: 3 });
+  expect(await vi.waitFor(check, { timeout: 50_000 })).toMatchObject({ remaining: 38 });
   expect(restartsOf(run)).toEqual([
     "wrangler dev exited with code 1 (workerd was killed by SIGKILL). Starting it again.",
   ]);

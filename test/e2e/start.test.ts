@@ -139,15 +139,6 @@ test.each([
   expect(run.output).not.toMatch(/^\s+at /m);
 });
 
-test.each([
-  ["start", []],
-  ["deploy", ["--dry-run"]],
-])("npm run %s stops on a doubtful pattern, with the one that was meant", async (script, args) => {
-  const run = npm(script, [...args, ...configure(SHIPPED.replace("/login/oauth/*", "/login/oauth/.*"))]);
-  expect(await run.exitCode).toBe(1);
-  expect(run.output).toMatch(/wrangler.toml: RULES\[1\].exceptPath: .*; write "\/login\/oauth\/\*"/);
-});
-
 describe("reading wrangler's configuration", () => {
   test.each([
     ['[[vars.RULE]]\npolicy = "a"', "vars.RULE: unknown var"],
@@ -158,6 +149,13 @@ describe("reading wrangler's configuration", () => {
     ["[vars]\nORIGIN = zone", "wrangler.toml, line 2: "],
   ])("%j is refused", (toml, message) => {
     expect(() => readProject("deploy", configure(`${toml}\n${KEYS}`))).toThrow(message);
+  });
+
+  test.each(["dev", "deploy"])("%s stops on a doubtful pattern, with the one that was meant", (command) => {
+    const flags = configure(SHIPPED.replace("/login/oauth/*", "/login/oauth/.*"));
+    expect(() => readProject(command, flags)).toThrow(
+      /RULES\[1\].exceptPath: .*; write "\/login\/oauth\/\*"/,
+    );
   });
 
   test("a token among the vars is refused, and not shown", () => {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/sha256.ts";
-import { newMonitor, newSite as newMonitoredSite } from "../monitor/support.ts";
+import { newSite as newMonitoredSite } from "../monitor/support.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { configurations, requests } from "../support/random-sites.ts";
 import { createSite, perHour } from "./site.ts";
@@ -97,8 +97,8 @@ test("a new isolate knows the bans and the brake that another put in force", asy
   });
 });
 
-/** A Worker whose objects grant everything and note what they are asked, so that thousands of keys cost nothing. */
-async function newWitness({ banned, isBraked, ...configuration }) {
+/** A Worker before stand-ins for its objects, which grant everything and note what they are asked. */
+function newWitness({ banned, isBraked, ...configuration }) {
   const site = createSite(configuration);
   const charged = [];
   site.bindings.KEYS.getByName = (key) => ({
@@ -112,9 +112,16 @@ async function newWitness({ banned, isBraked, ...configuration }) {
       return JSON.stringify(replies);
     },
   });
-  site.bindings.MONITOR = { getByName: newMonitor().stub };
-  await site.call("ban", { address: banned, duration: "1h" });
-  if (isBraked) await site.call("brake", { rate: "500/s" });
+  const brake = {
+    rate: { algorithm: "sliding-window", limit: 500, periodMs: 1000, scope: "overall" },
+    endsAtMs: null,
+  };
+  const controls = {
+    revision: 1,
+    bans: [{ address: banned, endsAtMs: null }],
+    brake: isBraked ? brake : null,
+  };
+  site.bindings.MONITOR = { getByName: () => ({ report: async () => ({ intervalMs: 2000, controls }) }) };
   return { site, charged };
 }
 
@@ -131,7 +138,7 @@ function chargesIn({ matches, builtIn }) {
 test("explain and the proxy agree on random requests and configurations", async () => {
   const seen = new Set();
   const agree = async (configuration, imagined) => {
-    const { site, charged } = await newWitness(configuration);
+    const { site, charged } = newWitness(configuration);
     for (const request of imagined) {
       const explained = await site.call("explain", request);
       const { url, country, asn, verifiedBot, ...init } = request;
@@ -153,7 +160,7 @@ test("explain and the proxy agree on random requests and configurations", async 
     {
       seed: 9,
       endOnFailure: true,
-      numRuns: 80,
+      numRuns: 120,
     },
   );
   // The samples must have reached every kind of plan.

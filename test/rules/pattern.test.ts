@@ -94,14 +94,17 @@ test.each(["https://example.com", "example.com:8080", "example.com/a", "bücher.
   },
 );
 
-test.each(["/*/*/*/*/*/end", "/:a((?:a+)+b)", "/:a+/:b+/:c+/end"])(
-  "%s gets through 16 KB that backtracking never would",
-  (source) => {
-    const { matchRaw, matchCanonical } = readPathPattern(source);
-    for (const path of ["/a".repeat(8192), `/${"a".repeat(16_384)}`])
-      expect([matchRaw(path), matchCanonical(path)]).toEqual([undefined, undefined]);
-  },
-);
+test.each([
+  "/*/*/*/*/*/end",
+  "/:a((?:a+)+b)",
+  "/:a+/:b+/:c+/end",
+  "/*/:a/:b/:c/end",
+  "/{:a}a{:b}a{:c}a{:d}/end",
+])("%s gets through 16 KB that backtracking never would", (source) => {
+  const { matchRaw, matchCanonical } = readPathPattern(source);
+  for (const path of [`/end${"/a".repeat(8192)}`, `/${"a".repeat(16_384)}/end/a`])
+    expect([matchRaw(path), matchCanonical(path)]).toEqual([undefined, undefined]);
+});
 
 describe("a parameter as another router writes it", () => {
   const idIn = (source, path) => readPathPattern(source).matchCanonical(path)?.id;

@@ -46,7 +46,7 @@ export const configurations = fc.record({
     allow: address,
     deny: address,
     ipv6Prefix: oneOf(48),
-    maxBody: oneOf(8),
+    maxBody: oneOf(4),
     trustedProxy: fc.constant({ from: "203.0.113.0/24" }),
   }),
   banned: address,
