@@ -6,7 +6,7 @@ import type { WorkerOptions } from "./config/config.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { WeirError } from "./error.ts";
 import { drainBody } from "./http/body.ts";
-import { OWN_PATH } from "./http/paths.ts";
+import { isOwnPath, OWN_PATH } from "./http/paths.ts";
 import { problem } from "./http/problem.ts";
 import { logOutage } from "./log.ts";
 import { proxy } from "./proxy/proxy.ts";
@@ -32,7 +32,7 @@ export function createWorker(options: WorkerOptions = {}): WeirWorker {
 
   app.notFound(({ req, env }) => {
     const { config, decider, reporter } = serviceOf(env, options);
-    if (`${req.path}/`.startsWith(`${OWN_PATH}/`)) {
+    if (isOwnPath(req.path)) {
       throw new WeirError(404, `Weir has no such route; see ${OWN_PATH}/openapi.json`);
     }
     if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");

@@ -5,6 +5,7 @@ import { expected, parse, readWith } from "../config/parse.ts";
 import { method } from "../config/rule.ts";
 import { fields, flag, text } from "../config/values.ts";
 import { bodyTooLarge } from "../error.ts";
+import { isOwnPath, OWN_PATH } from "../http/paths.ts";
 import { Invalid, show } from "../invalid.ts";
 import { described } from "../limiter/answers.ts";
 import { parseAddress } from "../rules/address.ts";
@@ -88,6 +89,10 @@ export async function explain(
   readControls: () => Promise<ControlsInForce>,
 ): Promise<ExplainAnswer> {
   const facts = factsOf(parse(explainRequest, request));
+  if (isOwnPath(new URL(facts.url).pathname)) {
+    const cause = `paths under ${OWN_PATH} are Weir's own, and are never counted or forwarded`;
+    return { outcome: "reject", cause, matches: [], builtIn: [] };
+  }
   return answerOf(
     await planFor(facts, config, { controls: await readControls(), nowMs: Date.now(), draw: 0 }),
   );

@@ -46,13 +46,9 @@ const quote = (pattern: string) => (pattern.includes("\\") ? `'${pattern}'` : `"
 
 /** `*.{png,jpg}` stands for `*.png` and `*.jpg`. */
 function expandBraces(source: string, depth: number): string[] {
-  const marked = rewrite(
-    source,
-    String.raw`(?<![\]dw])\{([^{}()\\,|]*[,|][^{}()\\]*)\}`,
-    (_text, choices) => {
-      return `${CUT}${choices}${CUT}`;
-    },
-  );
+  // After a character class, as in `[a-z]{2,3}`, braces hold a count.
+  const braces = String.raw`(?<!\]|\\[dw])\{([^{}()\\,|]*[,|][^{}()\\]*)\}`;
+  const marked = rewrite(source, braces, (_text, choices) => `${CUT}${choices}${CUT}`);
   const [before, choices, ...after] = marked.split(CUT);
   if (choices === undefined || depth === 0) return [source];
   const tail = after.map((text, index) => (index % 2 === 1 ? `{${text}}` : text)).join("");
@@ -76,8 +72,8 @@ function fromRegularExpression(source: string, separator: string): string {
     // After a name, as in `/favicon.*`, a dot and a star are a good pattern.
     [String.raw`(?<=^|/)\.[*+]|\.[*+](?=\\\.)`, () => "*"],
     [characterClass, (text) => `(${text})`],
-    // To nginx, `.example.com` is that name and all below it.
-    ...(separator === "." ? [[String.raw`^\.`, () => "{*.}?"] as [string, () => string]] : []),
+    // To nginx, the host `.example.com` is that name and all below it.
+    [String.raw`^\.`, (dot) => (separator === "." ? "{*.}?" : dot)],
   ];
   return steps.reduce((pattern, [form, write]) => rewrite(pattern, form, write), source);
 }

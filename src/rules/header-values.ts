@@ -15,10 +15,15 @@ const NAMES_THE_CLIENT = /^(token|username) *=/i;
  */
 export function keyValuesOf(joined: string): string[] {
   const groups: string[][] = [];
+  let credentials: string[] | undefined;
   for (const part of splitJoined(joined)) {
-    const last = groups.at(-1);
-    if (last && CREDENTIALS.test(last[0] as string) && CONTINUATION.test(part)) last.push(part);
-    else groups.push([part]);
+    if (credentials && CONTINUATION.test(part)) {
+      credentials.push(part);
+      continue;
+    }
+    const group = [part];
+    groups.push(group);
+    credentials = CREDENTIALS.test(part) ? group : undefined;
   }
   return groups.flatMap((group) => (group.length === 1 ? group : identitiesOf(group)));
 }

@@ -132,6 +132,7 @@ describe("a pattern in another syntax", () => {
     ["path", "/login /signup", '["/login", "/signup"]'],
     ["exceptPath", "*.{png,jpg}", '["*.png", "*.jpg"]'],
     ["path", "/{a,b}/*.{c|d}", '["/a/*.c", "/a/*.d", "/b/*.c", "/b/*.d"]'],
+    ["path", "/old{a,b}", '["/olda", "/oldb"]'],
     ["path", "/orders/[0-9]", '"/orders/([0-9])"'],
     ["path", "/v\\d/[a-z]{2,3}", "'/v(\\d)/([a-z]{2,3})'"],
     ["path", "/img/.*\\.png", "'/img/*\\.png'"],

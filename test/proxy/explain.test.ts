@@ -73,6 +73,10 @@ test.each([
     { url: "/healthz" },
     { outcome: "forward", cause: 'rule "health" allows it', name: "health", matches: [] },
   ],
+  [
+    { url: "/_weir/health" },
+    { outcome: "reject", cause: expect.stringContaining("Weir's own"), matches: [] },
+  ],
   [{ url: "/all" }, { matches: [{ rule: 0 }, { rule: 5, name: "all", key: "global", shards: 4 }] }],
   [
     { url: "/login", method: "POST" },

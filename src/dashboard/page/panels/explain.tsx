@@ -80,7 +80,7 @@ function Outcome({ answer, lookUp }: { answer: Explanation; lookUp: LookUp }) {
     <div>
       {outcome !== "forward" && (
         <p role="status">
-          <b>Turned away with {status}:</b> {cause}.
+          <b>{status ? `Turned away with ${status}` : "Not proxied"}:</b> {cause}.
         </p>
       )}
       {outcome === "forward" && matches.length === 0 && (
