@@ -70,6 +70,9 @@ export const statuses = v.pipe(
 );
 
 export const responsePattern = v.pipe(
-  fields({ status: v.optional(statuses), header: v.optional(headerExpectations) }),
+  fields(
+    { status: v.optional(statuses), header: v.optional(headerExpectations) },
+    "a table such as { status = 302 }",
+  ),
   readWith(({ status, header }): ResponsePattern => requireSome({ statuses: status, headers: header })),
 );

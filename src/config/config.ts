@@ -41,13 +41,14 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
   const statedOrigin = options.origin ?? findVar(vars, "ORIGIN");
   const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
+  const parsedRules = parse(rules(policies), statedRules, "RULES");
   return {
     origin: parse(v.optional(origin), statedOrigin, "ORIGIN"),
     policies,
-    rules: parse(rules(policies), statedRules, "RULES"),
+    rules: parsedRules,
     statedRules,
     settings: parse(settings, statedSettings, "SETTINGS"),
-    doubts: doubtsAbout(statedRules),
+    doubts: doubtsAbout(parsedRules, statedRules),
   };
 }
 

@@ -1,79 +1,67 @@
-import { rewriteOutsideExpressions as rewrite } from "../rules/pattern-syntax.ts";
-import { fromRouterSyntax } from "../rules/router-syntax.ts";
+import { isOwnPath, OWN_PATH } from "../http/paths.ts";
+import type { Expectation } from "../rules/expectations.ts";
+import { labelOf } from "../rules/key-sources.ts";
+import { isCounting, type Rule } from "../rules/rule.ts";
+import { patternsMeantBy, toToml } from "./pattern-advice.ts";
+import type { RuleInput } from "./rule.ts";
 
 /*
- * A regular expression or a shell's glob is often valid as a pattern too, and then matches nothing that was meant.
- * That is no error, since a deployed Worker must go on serving. It stops `npm start` and `npm run deploy` instead.
+ * Some rules are valid, but would never do what was meant. That is no error, since a deployed Worker must go on
+ * serving. It stops `npm start` and `npm run deploy` instead.
  */
 
-const SEPARATORS = { path: "/", exceptPath: "/", host: "." } as const;
-type PatternField = keyof typeof SEPARATORS;
+type Doubt = [field: string, cause: string];
 
-/** No pattern holds this character, so it can mark where one is split. */
-const CUT = "\0";
-/** Each pair of braces multiplies the patterns, so only so many are spelled out. */
-const MAX_EXPANDED_BRACES = 3;
-
-/** What is probably not meant in these rules, which are valid. Each doubt names its field. */
-export function doubtsAbout(
-  statedRules: { [Field in PatternField]?: string | readonly string[] }[],
-): string[] {
-  return statedRules.flatMap((rule, index) =>
-    (Object.keys(SEPARATORS) as PatternField[]).flatMap((field) =>
-      [rule[field] ?? []].flat().flatMap((pattern) => {
-        const advice = adviceOn(pattern, field);
-        if (!advice) return [];
-        const cause = `${quote(pattern)} looks like a regular expression or a list, but is read as plain text`;
-        return `RULES[${index}].${field}: ${cause}; ${advice}. To mean a sign itself, put a backslash before it`;
-      }),
+/** Each doubt names its field. `statedRules` are the same rules as they were written. */
+export function doubtsAbout(rules: Rule[], statedRules: RuleInput[]): string[] {
+  return rules.flatMap((rule) =>
+    [...aboutPatterns(statedRules[rule.index] as RuleInput), ...aboutConditions(rule), ...aboutKey(rule)].map(
+      ([field, cause]) => `RULES[${rule.index}].${field}: ${cause}`,
     ),
   );
 }
 
-/** What to write in place of a pattern that is in another syntax, or nothing if it is not. */
-export function adviceOn(typed: string, field: PatternField): string | undefined {
-  const separator = SEPARATORS[field];
-  const source = fromRouterSyntax(typed.trim(), separator);
-  const meant = expandBraces(source, MAX_EXPANDED_BRACES)
-    .flatMap((pattern) => splitList(pattern, separator))
-    .map((pattern) => fromRegularExpression(pattern, separator));
-  if (meant.join(CUT) === source) return undefined;
-  return `write ${meant.length === 1 ? quote(meant[0] as string) : `[${meant.map(quote).join(", ")}]`}`;
+function* aboutPatterns(stated: RuleInput): Iterable<Doubt> {
+  for (const field of ["host", "path", "exceptPath"] as const) {
+    for (const pattern of [stated[field] ?? []].flat()) {
+      const meant = patternsMeantBy(pattern, field === "host" ? "." : "/");
+      if (meant) {
+        const cause = `${toToml([pattern])} looks like a regular expression or a list, but is read as plain text`;
+        yield [field, `${cause}; write ${toToml(meant)}. To mean a sign itself, put a backslash before it`];
+      }
+      if (field === "path" && stated.action !== "allow" && isOwnPath(pattern.trim()))
+        yield [
+          field,
+          `no rule applies under ${OWN_PATH}, which Weir serves itself and guards with its tokens`,
+        ];
+    }
+  }
 }
 
-/** As TOML takes it, where a backslash needs single quotes. */
-const quote = (pattern: string) => (pattern.includes("\\") ? `'${pattern}'` : `"${pattern}"`);
-
-/** `*.{png,jpg}` stands for `*.png` and `*.jpg`. */
-function expandBraces(source: string, depth: number): string[] {
-  // After a character class, as in `[a-z]{2,3}`, braces hold a count.
-  const braces = String.raw`(?<!\]|\\[dw])\{([^{}()\\,|]*[,|][^{}()\\]*)\}`;
-  const marked = rewrite(source, braces, (_text, choices) => `${CUT}${choices}${CUT}`);
-  const [before, choices, ...after] = marked.split(CUT);
-  if (choices === undefined || depth === 0) return [source];
-  const tail = after.map((text, index) => (index % 2 === 1 ? `{${text}}` : text)).join("");
-  return choices
-    .split(/[,|]/)
-    .flatMap((choice) => expandBraces(`${before}${choice.trim()}${tail}`, depth - 1));
+/** A token may have a "|" in it, so that is doubted only beside a star, or in the name of a browser. */
+function looksLikeRegularExpression({ name, wanted }: Expectation): boolean {
+  const signs = /^(\^|\.[*+]|\(\?i\))|^\/.+\/i$|\*\||\|\*/;
+  return wanted.map(String).some((text) => signs.test(text) || (name === "user-agent" && text.includes("|")));
 }
 
-/** A comma or a space can be part of a path, so it divides only where another path starts. */
-function splitList(source: string, separator: string): string[] {
-  const divider = separator === "/" ? String.raw`\||,\s*(?=[/*])|\s+(?=/)` : "[|,]";
-  const patterns = rewrite(source, divider, () => CUT).split(CUT);
-  return patterns.map((pattern) => pattern.trim()).filter(Boolean);
+/** The text is not shown, as it may be a secret. */
+function* aboutConditions(rule: Rule): Iterable<Doubt> {
+  const cause =
+    'looks like a regular expression, but only * is special here; write a list, as in ["*curl*", "*wget*"]';
+  const lists = { when: rule.when, unless: rule.unless };
+  for (const [field, conditions = []] of Object.entries(lists)) {
+    for (const place of ["header", "cookie", "query"] as const) {
+      const doubted = conditions
+        .flatMap((condition) => condition[place] ?? [])
+        .filter(looksLikeRegularExpression);
+      for (const { name } of doubted) yield [`${field}.${place}.${name}`, cause];
+    }
+  }
 }
 
-function fromRegularExpression(source: string, separator: string): string {
-  const characterClass = String.raw`(?:\[(?!\d*\])[^\]]+\]|\\[dwDW])(?:[*+?]|\{[\d,]+\})?`;
-  const steps: [form: string, write: (text: string) => string][] = [
-    [String.raw`^\^|\$$`, () => ""],
-    [String.raw`(?<=.)/\?$`, () => ""],
-    // After a name, as in `/favicon.*`, a dot and a star are a good pattern.
-    [String.raw`(?<=^|/)\.[*+]|\.[*+](?=\\\.)`, () => "*"],
-    [characterClass, (text) => `(${text})`],
-    // To nginx, the host `.example.com` is that name and all below it.
-    [String.raw`^\.`, (dot) => (separator === "." ? "{*.}?" : dot)],
-  ];
-  return steps.reduce((pattern, [form, write]) => rewrite(pattern, form, write), source);
+function* aboutKey(rule: Rule): Iterable<Doubt> {
+  for (const label of isCounting(rule) ? rule.keySources.map(labelOf) : []) {
+    if (label.includes(","))
+      yield ["key", `"${label}" is read as one name; write ${toToml(label.split(","))}`];
+  }
 }

@@ -20,6 +20,8 @@ export const country = v.pipe(
   v.trim(),
   v.toUpperCase(),
   v.regex(/^[A-Z][A-Z\d]$/, expected('a country code such as "DE"')),
+  // People write "UK", and Cloudflare never does.
+  v.transform((code) => (code === "UK" ? "GB" : code)),
 );
 
 const ASN = 'a network\'s number such as 64496 or "AS64496"';

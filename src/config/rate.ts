@@ -44,7 +44,7 @@ function tidyShorthand(input: unknown): unknown {
   if (!unit) return input;
   // Only a fixed window can follow the calendar.
   if (MONTH.test(unit)) return { limit, period: unit, algorithm: "fixed-window" };
-  return { limit, period: /^[a-z]/i.test(unit) ? `1${unit}` : unit };
+  return { limit, period: /^[a-z]+$/i.test(unit) ? `1${unit}` : unit };
 }
 
 /** An object with these fields, or a rate in shorthand. */

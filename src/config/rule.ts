@@ -5,11 +5,11 @@ import { readHostPattern, readPathPattern } from "../rules/pattern.ts";
 import { type CountingRule, countsAttempts, type Rule } from "../rules/rule.ts";
 import { requireCoherent, requireCompatible } from "./coherence.ts";
 import { condition, responsePattern, statuses } from "./condition.ts";
-import { adviceOn } from "./doubts.ts";
 import { duration } from "./duration.ts";
 import { readKeySource } from "./key-source.ts";
 import { expected, readWith } from "./parse.ts";
-import { type Policies, policyName } from "./policy.ts";
+import { patternsMeantBy, toToml } from "./pattern-advice.ts";
+import type { Policies } from "./policy.ts";
 import { choice, fields, numberOrText, numberOrWord, oneOrMany, text, wholeNumber } from "./values.ts";
 
 /** Those that the runtime accepts. Any other is a typing mistake, and its rule would never match. */
@@ -21,16 +21,20 @@ export const method = v.pipe(
   text("a method"),
   v.trim(),
   v.toUpperCase(),
-  v.picklist(METHODS, expected('a method such as "POST", or a list of them')),
+  v.picklist(METHODS, expected('a method such as "POST", or a list of them (for all, leave the field out)')),
 );
 
 function patterns<Pattern>(field: "path" | "host", read: (input: string) => Pattern) {
+  function isReadable(pattern: string): boolean {
+    return v.is(v.pipe(v.string(), readWith(read)), pattern);
+  }
   function readOrAdvise(input: string): Pattern {
     try {
       return read(input);
     } catch (error) {
-      const advice = error instanceof Invalid && adviceOn(input, field);
-      throw advice ? new Invalid(`${error.message}; ${advice}`) : error;
+      const meant = patternsMeantBy(input, field === "host" ? "." : "/");
+      if (!(error instanceof Invalid) || !meant?.every(isReadable)) throw error;
+      throw new Invalid(`${error.message}; write ${toToml(meant)}`);
     }
   }
   return v.optional(oneOrMany(v.pipe(text(`a ${field} pattern`), readWith(readOrAdvise))));
@@ -48,7 +52,7 @@ const NAME = "a name of 1 to 64 characters that is not a number";
 
 /** The fields that only a counting rule has. */
 const countingEntries = {
-  policy: v.optional(oneOrMany(policyName)),
+  policy: v.optional(oneOrMany(v.pipe(text("a policy's name"), v.trim()))),
   key: v.optional(oneOrMany(v.pipe(text("a key source"), readWith(readKeySource)))),
   onMissingKey: v.optional(choice(["ip", "skip", "reject"])),
   cost: v.optional(v.pipe(numberOrWord(COST), readWith(readCost))),

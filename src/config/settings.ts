@@ -13,13 +13,16 @@ import { choice, fields, flag, HEADER_NAME, numberOrText, oneOrMany, text, whole
 
 const addresses = v.optional(addressSet({ min: 0 }), []);
 
-const trustedProxy = fields({
-  from: addressSet(),
-  header: v.optional(
-    v.pipe(text(), v.trim(), v.regex(HEADER_NAME, expected("a header's name"))),
-    "X-Forwarded-For",
-  ),
-});
+const trustedProxy = fields(
+  {
+    from: addressSet(),
+    header: v.optional(
+      v.pipe(text(), v.trim(), v.regex(HEADER_NAME, expected("a header's name"))),
+      "X-Forwarded-For",
+    ),
+  },
+  'a table such as { from = ["203.0.113.0/24"] }',
+);
 
 function readCorsOrigin(input: string): string {
   if (input.trim() === "*") return "*";

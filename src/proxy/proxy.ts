@@ -82,33 +82,44 @@ async function passOn(
   live: LiveRequest,
   plan: Forwarding,
   rulings: Ruling<Charge>[],
-  { config, origin, decider }: ProxyParts,
+  parts: ProxyParts,
 ): Promise<Response> {
+  const { config, origin, decider } = parts;
   const { request } = live;
   const { settings } = config;
   const answer = await forward(live, plan, origin, settings);
 
+  const isOwn = answer instanceof WeirError;
+  const response = isOwn
+    ? failure(request, answer.status, answer.message, settings)
+    : relay(answer, request, plan, parts);
+
   const attempts = rulings.filter(({ check }) => check.provisional);
   if (attempts.length > 0) {
-    const judged = answer instanceof WeirError ? { status: answer.status, headers: new Headers() } : answer;
+    // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
+    const views = isOwn ? [response] : [answer, response];
     // This is awaited, so that the client's next request finds its permit back.
-    await releaseAll(decider, attempts, (charge) => refundOf(charge, judged));
+    await releaseAll(decider, attempts, (charge) => Math.max(...views.map((view) => refundOf(charge, view))));
   }
 
-  const advice = rateLimitHeaders(adviceOf(rulings), settings.headers);
-  if (answer instanceof WeirError) {
-    const response = failure(request, answer.status, answer.message, settings);
-    addHeaders(response.headers, advice);
-    return answerItself(request, response, config);
-  }
+  addHeaders(response.headers, rateLimitHeaders(adviceOf(rulings), settings.headers));
+  if (isOwn) return answerItself(request, response, config);
+  if (rulings.length > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
+  return response;
+}
 
+/** The origin's answer as the client gets it: paced, under the public name, and open to more headers. */
+function relay(
+  answer: Response,
+  request: Request,
+  plan: Forwarding,
+  { config, origin, decider }: ProxyParts,
+): Response {
   const paced = plan.charges.filter(({ rules }) => rules.some(isPaced));
   const response =
     paced.length > 0 ? pace(answer, paced, decider, request.signal) : new Response(answer.body, answer);
-  const rewrittenUrl = rewrittenUrlOf(origin, settings);
+  const rewrittenUrl = rewrittenUrlOf(origin, config.settings);
   if (rewrittenUrl) translateResponse(response.headers, plan.url, rewrittenUrl);
-  addHeaders(response.headers, advice);
-  if (rulings.length > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
   return response;
 }
 

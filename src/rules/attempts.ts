@@ -31,9 +31,13 @@ const isGatewayFailure = (status: number) =>
 
 function describes({ statuses, headers: expectations = [] }: ResponsePattern, { status, headers }: Answer) {
   if (statuses && !statuses.has(status)) return false;
-  return expectations.every((expectation) => {
-    const values =
-      expectation.name === "set-cookie" ? headers.getSetCookie() : [headers.get(expectation.name)];
-    return meets(expectation, values.length > 0 ? values : [null], "possibly");
-  });
+  return expectations.every((one) => meets(one, readingsOf(headers, one.name), "possibly"));
+}
+
+function readingsOf(headers: Headers, name: string): (string | null)[] {
+  const value = headers.get(name);
+  if (value === null) return [null];
+  if (name === "set-cookie") return headers.getSetCookie();
+  // Some origins redirect to a whole URL, and "/dashboard*" should describe that too.
+  return name === "location" ? [value, value.replace(/^https?:\/\/[^/]*/i, "")] : [value];
 }

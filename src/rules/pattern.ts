@@ -23,9 +23,13 @@ export interface PathPattern {
 
 export function readPathPattern(input: string): PathPattern {
   const source = input.trim();
+  if (/^[A-Z]+ +\//.test(source))
+    throw new Invalid(`expected only a path, got ${show(input)}; the rest goes in \`method\``);
   if (!/^[/*{]/.test(source)) throw new Invalid(`expected a path that starts with "/", got ${show(input)}`);
   if (/#|\?\w+=/.test(source))
-    throw new Invalid(`expected a path with no query or fragment, got ${show(input)}`);
+    throw new Invalid(
+      `expected a path with no query or fragment (\`when\` can test the query), got ${show(input)}`,
+    );
   return translate(source, "/", compilePath);
 }
 
@@ -80,7 +84,9 @@ function onRe2(expression: string, ignoreCase: boolean): RE2JS {
   try {
     return RE2JS.compile(expression, RE2JS.DOTALL | (ignoreCase ? RE2JS.CASE_INSENSITIVE : 0));
   } catch (error) {
-    throw new Invalid(`has a regular expression that RE2 does not take: ${(error as Error).message}`);
+    throw new Invalid(
+      `has a regular expression that RE2, which has no lookaround, does not take: ${(error as Error).message}`,
+    );
   }
 }
 

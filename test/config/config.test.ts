@@ -161,6 +161,28 @@ describe("a pattern in another syntax", () => {
     expect(() => doubtsAbout({ path })).toThrow(`; write ${meant}`);
   });
 
+  test("is offered only if it is valid", () => {
+    expect(() => doubtsAbout({ path: "~ .php$" })).toThrow(/got "~ .php\$"$/);
+  });
+
+  test.each([
+    [
+      { when: { header: { "user-agent": ".*curl.*" } } },
+      "when.header.user-agent: looks like a regular expression",
+    ],
+    [{ when: { header: { "User-Agent": "curl|wget" } } }, "when.header.user-agent: looks like"],
+    [{ unless: [{ query: { q: "*a*|*b*" } }] }, "unless.query.q: looks like"],
+    [{ key: "body:email,ip" }, 'key: "body:email,ip" is read as one name; write ["body:email", "ip"]'],
+    [{ path: "/_weir/*" }, "path: no rule applies under /_weir"],
+  ])("has relatives, such as %j", (fields, doubt) => {
+    expect(doubtsAbout(fields)).toEqual([expect.stringContaining(`RULES[0].${doubt}`)]);
+  });
+
+  test("has none in a token, a version or a harmless exception", () => {
+    const header = { authorization: "Bearer 1|abc", "user-agent": "*Chrome/120.*" };
+    expect(doubtsAbout({ when: { header }, exceptPath: "/_weir/*" })).toEqual([]);
+  });
+
   test("is logged once by a running Worker, which goes on serving", async () => {
     const logged = vi.spyOn(console, "error").mockImplementation(() => {});
     onTestFinished(() => logged.mockRestore());

@@ -90,7 +90,7 @@ describe("the shipped file", () => {
     const paths =
       `/login /login/ /login.php /Login.aspx /admin/login/ /accounts/login/ /user/login /users/sign_in /signin
       /sign-in /auth/login /api/v1/auth/login /Account/LogOn /wp-login.php /blog/wp-login.php/x //xmlrpc.php /session
-      /sessions.json /login/password /j_security_check /api/auth/callback/credentials /api/auth/sign-in/email`.split(
+      /sessions.json /login/password /j_security_check /j_spring_security_check /api/auth /api/auth/callback/credentials /api/auth/sign-in/email`.split(
         /\s+/,
       );
     const site = createSite({ policies, rules });

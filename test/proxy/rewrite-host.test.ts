@@ -5,12 +5,12 @@ const PUBLIC = "https://www.example.com";
 const ORIGIN = "http://app.internal.example.com:3000";
 
 /** What the origin is sent, and what the client gets, when the origin answers with these headers. */
-async function exchange({ base = "/app", rewriteHost = true, sent = {}, answered = [] }) {
+async function exchange({ base = "/app", rewriteHost = true, sent = {}, answered = [], rules = [] }) {
   const fetched = vi
     .spyOn(globalThis, "fetch")
     .mockImplementation(async () => new Response(null, { status: 302, headers: answered }));
   onTestFinished(() => fetched.mockRestore());
-  const site = createSite({ origin: ORIGIN + base, rules: [], settings: { rewriteHost } });
+  const site = createSite({ origin: ORIGIN + base, rules, settings: { rewriteHost } });
   const { headers } = await site.send(`${PUBLIC}/a/b`, { method: "POST", headers: sent });
   return { atOrigin: Object.fromEntries(fetched.mock.lastCall[1].headers), atClient: headers };
 }
@@ -100,4 +100,15 @@ test("without it nothing is translated, and the origin is told the public name",
     { origin: PUBLIC, "x-forwarded-host": "www.example.com", "x-forwarded-proto": "https" },
     location,
   ]);
+});
+
+test.each([
+  ["/dashboard*", "a=2"],
+  ["/app/dashboard*", "a=2"],
+  [`${PUBLIC}/dashboard`, "a=2"],
+  ["/login*", "a=1"],
+])("a success may be described as %s, from either side", async (location, left) => {
+  const rules = { policy: "site", exceptResponse: { header: { location } } };
+  const { atClient } = await exchange({ rules, answered: { Location: `${ORIGIN}/app/dashboard` } });
+  expect(atClient.get("RateLimit")).toContain(left);
 });
