@@ -7,11 +7,13 @@ const HOP_BY_HOP = /^(connection|proxy-connection|keep-alive|te|transfer-encodin
 const FORWARDING =
   /^(host|forwarded(-for)?|x-forwarded(-.*)?|x-real-ip|(true-|x-|x-cluster-)?client-ip|x-(original|rewrite)-url)$/;
 
-/** Drops the headers that speak of the connection on which a message came. */
-export function withoutHopByHop(original: Headers): Headers {
+/** Drops the headers that speak of the connection on which a message came, and any that `isUnwanted` picks. */
+export function withoutHopByHop(original: Headers, isUnwanted?: (name: string) => boolean): Headers {
   const headers = new Headers(original);
   const named = (original.get("Connection") ?? "").split(",").map((name) => name.trim().toLowerCase());
-  for (const name of original.keys()) if (HOP_BY_HOP.test(name) || named.includes(name)) headers.delete(name);
+  for (const name of original.keys()) {
+    if (HOP_BY_HOP.test(name) || named.includes(name) || isUnwanted?.(name)) headers.delete(name);
+  }
   return headers;
 }
 
@@ -29,10 +31,8 @@ interface Destination {
 
 /** The client's headers as the origin gets them, with Weir's word on who asked and under which name. */
 export function originHeadersOf(sent: Headers, { client, url }: Forwarding, to: Destination): Headers {
-  const headers = withoutHopByHop(sent);
-  for (const name of sent.keys()) if (isForwarding(name)) headers.delete(name);
-  // The client is not waiting for the origin's go-ahead, which the runtime would take for the final answer.
-  headers.delete("Expect");
+  // `Expect` would have the origin send a go-ahead that nobody is waiting for.
+  const headers = withoutHopByHop(sent, (name) => name === "expect" || isForwarding(name));
   if (sent.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
 
   if (client.address) {

@@ -63,8 +63,8 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
 
   if (settings.deny.has(client.address)) return turnAway(403, "the address is in SETTINGS.deny");
   if (moment.controls.bans.has(client.address, moment.nowMs)) return turnAway(403, "the address is banned");
-  if (!URL.canParse(facts.url)) return turnAway(400, "Host: expected a valid host name and port");
-  const url = new URL(facts.url);
+  const url = parseUrl(facts.url);
+  if (!url) return turnAway(400, "Host: expected a valid host name and port");
   const visit = new Visit(facts, url, client, settings.maxBodyBytes);
 
   const { denying, allowing, counting } = matchRules(site.rules, visit);
@@ -85,6 +85,15 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
     }
   }
   return { outcome: "forward", client, url, matches, charges: allChargesOf(matches, visit, moment) };
+}
+
+/** This is `URL.parse`, which early releases of Node.js 20 lack. */
+function parseUrl(text: string): URL | undefined {
+  try {
+    return new URL(text);
+  } catch {
+    return undefined;
+  }
 }
 
 const describe = (rule: Rule) => `rule ${JSON.stringify(nameOrNumberOf(rule))}`;
