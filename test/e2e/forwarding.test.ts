@@ -449,6 +449,14 @@ describe.each(["/page", "/paced"])("after interim answers to %s", (path) => {
   });
 });
 
+test("a HEAD whose final answer the runtime loses after an interim one gets a 502", async () => {
+  // The lost answer stays on its connection, so this test shares none with the others.
+  const own = await startOrigin((_request, response) => response.writeProcessing(() => response.end()));
+  const alone = await Runtime.start(await weir({ ORIGIN: own.url }));
+  onTestFinished(() => Promise.all([alone.stop(), own.stop()]));
+  expect((await fetch(alone.url, { method: "HEAD" })).status).toBe(502);
+});
+
 describe("originTimeout", () => {
   test.each(["GET", "POST"])(
     "an origin that accepts a %s and never answers gives 504, and is hung up on",
