@@ -15,13 +15,15 @@ type Doubt = [field: string, cause: string];
 /** Each doubt names its field. `statedRules` are the same rules as they were written. */
 export function doubtsAbout(rules: Rule[], statedRules: RuleInput[]): string[] {
   return rules.flatMap((rule) =>
-    [...aboutPatterns(statedRules[rule.index] as RuleInput), ...aboutConditions(rule), ...aboutKey(rule)].map(
-      ([field, cause]) => `RULES[${rule.index}].${field}: ${cause}`,
-    ),
+    [
+      ...aboutPatterns(rule, statedRules[rule.index] as RuleInput),
+      ...aboutConditions(rule),
+      ...aboutKey(rule),
+    ].map(([field, cause]) => `RULES[${rule.index}].${field}: ${cause}`),
   );
 }
 
-function* aboutPatterns(stated: RuleInput): Iterable<Doubt> {
+function* aboutPatterns({ action }: Rule, stated: RuleInput): Iterable<Doubt> {
   for (const field of ["host", "path", "exceptPath"] as const) {
     for (const pattern of [stated[field] ?? []].flat()) {
       const meant = patternsMeantBy(pattern, field === "host" ? "." : "/");
@@ -29,7 +31,7 @@ function* aboutPatterns(stated: RuleInput): Iterable<Doubt> {
         const cause = `${toToml([pattern])} looks like a regular expression or a list, but is read as plain text`;
         yield [field, `${cause}; write ${toToml(meant)}. To mean a sign itself, put a backslash before it`];
       }
-      if (field === "path" && stated.action !== "allow" && isOwnPath(pattern.trim()))
+      if (field === "path" && action !== "allow" && isOwnPath(pattern.trim()))
         yield [
           field,
           `no rule applies under ${OWN_PATH}, which Weir serves itself and guards with its tokens`,

@@ -35,7 +35,7 @@ export const rateEntries = {
   scope: v.optional(choice(SCOPES)),
 };
 
-const SHORTHAND = /^([\d.,]+)\s*(?:(?:r|reqs?|requests?)?\s*(?:\/|per\s)\s*(\S.*)|rp([smh]))$/i;
+const SHORTHAND = /^([\d.,]+)\s*(?:(?:(?:r|reqs?|requests?)\s*)?(?:\/|per\s)\s*(\S.*)|rp([smh]))$/i;
 
 /** Spells out a rate such as "100/minute", "10r/s" or "5 per 15 min" as its fields. */
 function tidyShorthand(input: unknown): unknown {

@@ -181,6 +181,7 @@ describe("a pattern in another syntax", () => {
   test("has none in a token, a version or a harmless exception", () => {
     const header = { authorization: "Bearer 1|abc", "user-agent": "*Chrome/120.*" };
     expect(doubtsAbout({ when: { header }, exceptPath: "/_weir/*" })).toEqual([]);
+    expect(doubtsAbout({ policy: undefined, action: "Allow", path: "/_weir/*" })).toEqual([]);
   });
 
   test("is logged once by a running Worker, which goes on serving", async () => {

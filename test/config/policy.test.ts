@@ -111,3 +111,7 @@ test.each([
 ])("the policy %j is its rate", (api, rate) => {
   expect(parseConfig({ POLICIES: { api } }).policies.find("api").rate).toMatchObject(rate);
 });
+
+test("a rate that is mostly spaces is refused, where backtracking would never finish", () => {
+  expect(() => parseConfig({ POLICIES: { api: `1${" ".repeat(1_000_000)}x` } })).toThrow("or a rate such as");
+});
