@@ -1,7 +1,8 @@
 import { algorithmOf } from "../src/algorithms/algorithms.ts";
 import type { Config } from "../src/config/config.ts";
 import { OWN_PATH, operationPath } from "../src/http/paths.ts";
-import { countsAttempts, isCounting } from "../src/rules/rule.ts";
+import { countsAttempts } from "../src/rules/attempts.ts";
+import { isCounting } from "../src/rules/rule.ts";
 import type { DevStack } from "./dev-stack.ts";
 
 const MAX_FLOOD_REQUESTS = 500;

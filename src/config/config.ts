@@ -22,6 +22,8 @@ export type Vars = { [Name in (typeof VAR_NAMES)[number]]?: unknown };
 
 export interface Config {
   origin?: Origin;
+  /** The origin's URL, if `rewriteHost` translates to and from it. */
+  rewrittenUrl?: URL;
   policies: Policies;
   rules: Rule[];
   /** The rules as they were written, for showing. */
@@ -41,13 +43,17 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
   const statedOrigin = options.origin ?? findVar(vars, "ORIGIN");
   const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
+  const parsedOrigin = parse(v.optional(origin), statedOrigin, "ORIGIN");
   const parsedRules = parse(rules(policies), statedRules, "RULES");
+  const parsedSettings = parse(settings, statedSettings, "SETTINGS");
   return {
-    origin: parse(v.optional(origin), statedOrigin, "ORIGIN"),
+    origin: parsedOrigin,
+    rewrittenUrl:
+      parsedSettings.rewriteHost && parsedOrigin?.baseUrl ? new URL(parsedOrigin.baseUrl) : undefined,
     policies,
     rules: parsedRules,
     statedRules,
-    settings: parse(settings, statedSettings, "SETTINGS"),
+    settings: parsedSettings,
     doubts: doubtsAbout(parsedRules, statedRules),
   };
 }

@@ -1,8 +1,9 @@
 import * as v from "valibot";
 import { MAX_PERMITS, MAX_SHARDS, MAX_WAIT_MS } from "../bounds.ts";
 import { Invalid, show } from "../invalid.ts";
+import { countsAttempts } from "../rules/attempts.ts";
 import { readHostPattern, readPathPattern } from "../rules/pattern.ts";
-import { type CountingRule, countsAttempts, type Rule } from "../rules/rule.ts";
+import type { CountingRule, Rule } from "../rules/rule.ts";
 import { requireCoherent, requireCompatible } from "./coherence.ts";
 import { condition, responsePattern, statuses } from "./condition.ts";
 import { duration } from "./duration.ts";

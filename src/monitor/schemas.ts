@@ -6,7 +6,7 @@ import { readWith } from "../config/parse.ts";
 import { rateDraft, readRate, statedRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
 import { Invalid } from "../invalid.ts";
-import { endsAtMs } from "../limiter/answers.ts";
+import { described, endsAtMs } from "../limiter/answers.ts";
 import { formatRange } from "../rules/address.ts";
 import { KEPT_MS } from "./protocol.ts";
 
@@ -42,7 +42,7 @@ export const statsAnswer = v.object({
   topAddresses: v.array(v.object({ address: v.string(), count: v.number() })),
   rules: v.array(
     v.object({
-      rule: v.pipe(v.union([v.string(), v.number()]), v.description("Its name, or else its place in RULES.")),
+      rule: described(v.union([v.string(), v.number()]), "Its name, or else its place in RULES."),
       count: v.number(),
     }),
   ),

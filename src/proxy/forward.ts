@@ -1,5 +1,5 @@
+import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
-import type { Settings } from "../config/settings.ts";
 import { WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
 import type { Forwarding } from "../rules/plan.ts";
@@ -8,20 +8,16 @@ import { finalAnswerAfter, isInterim } from "./interim.ts";
 import type { LiveRequest } from "./live-request.ts";
 import { originHeadersOf } from "./origin-headers.ts";
 
-/** The origin's URL, if `rewriteHost` translates to and from it. */
-export const rewrittenUrlOf = ({ baseUrl }: Origin, { rewriteHost }: Settings) =>
-  rewriteHost && baseUrl ? new URL(baseUrl) : undefined;
-
 /** The origin's answer. If it gives none, this is the 502 or 504 that stands for it. */
 export async function forward(
   live: LiveRequest,
   plan: Forwarding,
   origin: Origin,
-  settings: Settings,
+  { settings, rewrittenUrl }: Config,
 ): Promise<Response | WeirError> {
   const deadline = new Deadline(settings.originTimeoutMs);
   try {
-    const answer = await Promise.race([send(live, plan, origin, settings, deadline), deadline.passed]);
+    const answer = await Promise.race([send(live, plan, origin, rewrittenUrl, deadline), deadline.passed]);
     if (answer) return answer;
     // The call is left to end with this request.
     logOutage("origin-timeout", `no answer in ${settings.originTimeoutMs} ms`);
@@ -39,7 +35,7 @@ async function send(
   live: LiveRequest,
   plan: Forwarding,
   origin: Origin,
-  settings: Settings,
+  rewrittenTo: URL | undefined,
   deadline: Deadline,
 ) {
   const { request } = live;
@@ -47,10 +43,7 @@ async function send(
   // Joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
   const target =
     (origin.baseUrl ?? url.origin) + url.href.slice(url.href.indexOf("/", url.protocol.length + 2));
-  const destination = {
-    isZone: !origin.baseUrl && !origin.binding,
-    rewrittenTo: rewrittenUrlOf(origin, settings),
-  };
+  const destination = { isZone: !origin.baseUrl && !origin.binding, rewrittenTo };
   const init: RequestInit = {
     headers: originHeadersOf(live.headers, plan, destination),
     redirect: "manual",

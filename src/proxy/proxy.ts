@@ -17,7 +17,7 @@ import { type Forwarding, type Plan, planFor, type TurningAway } from "../rules/
 import { isPaced, nameOrNumberOf } from "../rules/rule.ts";
 import { adviceOf } from "./advice.ts";
 import { addCors } from "./cors.ts";
-import { forward, rewrittenUrlOf } from "./forward.ts";
+import { forward } from "./forward.ts";
 import { LiveRequest } from "./live-request.ts";
 import { pace } from "./pace.ts";
 import { translateResponse } from "./rewrite-host.ts";
@@ -87,7 +87,7 @@ async function passOn(
   const { config, origin, decider } = parts;
   const { request } = live;
   const { settings } = config;
-  const answer = await forward(live, plan, origin, settings);
+  const answer = await forward(live, plan, origin, config);
 
   const isOwn = answer instanceof WeirError;
   const response = isOwn
@@ -113,12 +113,11 @@ function relay(
   answer: Response,
   request: Request,
   plan: Forwarding,
-  { config, origin, decider }: ProxyParts,
+  { config: { rewrittenUrl }, decider }: ProxyParts,
 ): Response {
   const paced = plan.charges.filter(({ rules }) => rules.some(isPaced));
   const response =
     paced.length > 0 ? pace(answer, paced, decider, request.signal) : new Response(answer.body, answer);
-  const rewrittenUrl = rewrittenUrlOf(origin, config.settings);
   if (rewrittenUrl) translateResponse(response.headers, plan.url, rewrittenUrl);
   return response;
 }

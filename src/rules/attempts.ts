@@ -12,13 +12,18 @@ export interface ResponsePattern {
   headers?: Expectation[];
 }
 
-interface Counting {
+/** The fields of a rule that say which answers count. With neither, all do. */
+export interface AttemptFilter {
   countStatus?: Set<number>;
   exceptResponses?: ResponsePattern[];
 }
 
+/** Whether the origin's answer decides if a request counts, as it does for a login. */
+export const countsAttempts = ({ countStatus, exceptResponses }: AttemptFilter) =>
+  Boolean(countStatus || exceptResponses);
+
 /** Whether a request that got this answer stays counted under a rule. */
-export function isCounted({ countStatus, exceptResponses }: Counting, answer: Answer): boolean {
+export function isCounted({ countStatus, exceptResponses }: AttemptFilter, answer: Answer): boolean {
   if (countStatus && !countStatus.has(answer.status)) return false;
   if (!exceptResponses) return true;
   if (!countStatus && isGatewayFailure(answer.status)) return false;

@@ -1,7 +1,7 @@
 import { MAX_WAIT_MS } from "../bounds.ts";
-import { type Answer, isCounted } from "./attempts.ts";
+import { type Answer, countsAttempts, isCounted } from "./attempts.ts";
 import type { RatedPolicy } from "./policy.ts";
-import { type CountingRule, countsAttempts, isGlobal, isPaced } from "./rule.ts";
+import { type CountingRule, isGlobal, isPaced } from "./rule.ts";
 import { shardOf } from "./shards.ts";
 
 /** A rule that counts a request, and under which key. */

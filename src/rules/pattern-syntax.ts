@@ -14,6 +14,9 @@ const TEXT = /^(?:\\.|[^\\{}():*?+])+/;
 const NAME = /^:([A-Za-z_]\w*)/;
 const EXPRESSION = /^\(((?:\\.|[^\\()]|\(\?:(?:\\.|[^\\()])*\))+)\)/;
 
+/** What a plain `:name` matches. */
+export const segmentOf = (separator: "/" | ".") => `[^${separator}]+?`;
+
 const ESCAPE_OR_EXPRESSION = String.raw`\\.|\((?:\\.|[^\\()]|\((?:\\.|[^\\()])*\))*\)`;
 
 /** Replaces each match of `form`, but none that is escaped or stands within a regular expression's brackets. */
@@ -39,7 +42,7 @@ export function readParts(source: string, separator: "/" | "."): Part[] {
   const takeModifier = () => (take(/^[?*+]/) ?? "") as Part["modifier"];
   const takeVariable = () => {
     const name = take(NAME);
-    const expression = take(EXPRESSION) ?? (name ? `[^${separator}]+?` : take(/^\*/) && ".*");
+    const expression = take(EXPRESSION) ?? (name ? segmentOf(separator) : take(/^\*/) && ".*");
     return { name, expression };
   };
   const stuck = () => new Invalid(`expected URLPattern syntax, but cannot read ${show(rest || source)}`);

@@ -1,7 +1,7 @@
 import { RE2JS } from "re2js";
 import { Invalid, show } from "../invalid.ts";
 import { canonicalText } from "./canonical-path.ts";
-import { type Part, readParts } from "./pattern-syntax.ts";
+import { type Part, readParts, segmentOf } from "./pattern-syntax.ts";
 import { fromRouterSyntax } from "./router-syntax.ts";
 
 /*
@@ -9,7 +9,7 @@ import { fromRouterSyntax } from "./router-syntax.ts";
  * busy for minutes. RE2 matches any pattern in time linear in the text.
  */
 
-const SEGMENT = "[^/]+?";
+const SEGMENT = segmentOf("/");
 
 export type Params = Record<string, string | undefined>;
 export type Matcher = (text: string) => Params | undefined;

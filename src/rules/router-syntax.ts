@@ -1,4 +1,4 @@
-import { rewriteOutsideExpressions } from "./pattern-syntax.ts";
+import { rewriteOutsideExpressions, segmentOf } from "./pattern-syntax.ts";
 
 /*
  * People copy paths from their own router, and each router has its own way to write a parameter. URLPattern would
@@ -61,7 +61,7 @@ const FORMS: [form: string, read: (first: string, second: string) => Parameter][
 export function fromRouterSyntax(source: string, separator: "/" | "."): string {
   const names = new Set<string>();
 
-  function write({ name: typedName, expression = `[^${separator}]+?`, isOptional }: Parameter): string {
+  function write({ name: typedName, expression = segmentOf(separator), isOptional }: Parameter): string {
     const name = typedName.replaceAll("-", "_");
     // A pattern may not use one name twice, so a repeated one goes unnamed.
     const label = names.has(name) ? "" : `:${name}`;

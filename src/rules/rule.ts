@@ -1,4 +1,4 @@
-import type { ResponsePattern } from "./attempts.ts";
+import type { AttemptFilter } from "./attempts.ts";
 import type { Condition } from "./conditions.ts";
 import type { KeySource } from "./key-sources.ts";
 import type { Matcher, PathPattern } from "./pattern.ts";
@@ -25,16 +25,13 @@ export interface AccessRule extends Scope, Labelled {
   action: "allow" | "deny";
 }
 
-export interface CountingRule extends Scope, Labelled {
+export interface CountingRule extends Scope, Labelled, AttemptFilter {
   action: "count";
   policies: RatedPolicy[];
   keySources: KeySource[];
   onMissingKey: "ip" | "skip" | "reject";
   cost: number | "response-bytes";
   maxWaitMs: number;
-  /** Absent when every status counts. */
-  countStatus?: Set<number>;
-  exceptResponses?: ResponsePattern[];
   shards: number;
 }
 
@@ -46,9 +43,3 @@ export const nameOrNumberOf = ({ name, index }: Labelled) => name ?? index;
 export const isCounting = (rule: Rule): rule is CountingRule => rule.action === "count";
 export const isGlobal = ({ keySources }: CountingRule) => keySources.every(({ kind }) => kind === "global");
 export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";
-
-/** Whether the origin's answer decides if a request counts, as it does for a login. */
-export const countsAttempts = ({
-  countStatus,
-  exceptResponses,
-}: Pick<CountingRule, "countStatus" | "exceptResponses">) => Boolean(countStatus || exceptResponses);
