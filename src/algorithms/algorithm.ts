@@ -1,7 +1,7 @@
 import type { GrantLog } from "./grant-log.ts";
-import type { Rate } from "./rate.ts";
+import type { Misfit, Rate, RateDraft, Scope } from "./rate.ts";
 
-/** What an algorithm remembers, as of one instant. Meters are immutable, and are stored as they are. */
+/** What an algorithm remembers, as of one instant. Meters are immutable. */
 export interface Meter {
   readonly atMs: number;
   /** The only part that may be large. Storage keeps it in pages. */
@@ -19,6 +19,17 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
    * algorithm takes a reservation in the millisecond before it is due, or rounding would slow a long queue.
    */
   readonly continuous: boolean;
+  /** Whether a check of any size is granted. Otherwise one above the capacity never is. */
+  readonly grantsAnyCost: boolean;
+  /** The fields of a draft that only this algorithm has, each with the name that users know it by. */
+  readonly ownFields: Partial<Record<keyof RateDraft, string>>;
+
+  /** Fills in its own fields. `replaced` is the rate that the draft takes the place of, if it should have a say. */
+  complete(draft: RateDraft & { scope: Scope }, replaced: R | undefined): R | Misfit;
+  /** The length of the period at a given time. An algorithm has this if its periods differ, as months do. */
+  periodMsAt?(rate: R, atMs: number): number;
+  /** One shard's part of a rate. Without this, `split` is applied to the limit. */
+  share?(rate: R, shards: number, split: (permits: number) => number): R;
 
   /** The permits that a long rest saves up. */
   capacity(rate: R): number;

@@ -1,6 +1,6 @@
 import type { Algorithm } from "./algorithm.ts";
-import { fixedWindow, windowAt } from "./fixed-window.ts";
-import type { AlgorithmName, Rate } from "./rate.ts";
+import { fixedWindow } from "./fixed-window.ts";
+import type { AlgorithmName, Misfit, Rate, RateDraft } from "./rate.ts";
 import { slidingWindow } from "./sliding-window.ts";
 import { smooth } from "./smooth.ts";
 import { tokenBucket } from "./token-bucket.ts";
@@ -12,13 +12,35 @@ const ALGORITHMS: Record<AlgorithmName, Algorithm> = {
   smooth,
 };
 
-export function algorithmOf(rate: Rate): Algorithm {
-  return ALGORITHMS[rate.algorithm];
+export function algorithmOf({ algorithm }: Pick<Rate, "algorithm">): Algorithm {
+  return ALGORITHMS[algorithm];
 }
 
 /** The length of the period at a given time, since months differ. */
 export function periodMsAt(rate: Rate, atMs: number): number {
-  if (rate.algorithm !== "fixed-window") return rate.periodMs;
-  const { startMs, endMs } = windowAt(rate, atMs);
-  return endMs - startMs;
+  return algorithmOf(rate).periodMsAt?.(rate, atMs) ?? (rate.periodMs as number);
+}
+
+/** Fills in what `draft` leaves out, from `base` where it has a say and from the defaults otherwise. */
+export function completeRate(
+  draft: RateDraft,
+  base: Rate | Pick<Rate, "algorithm" | "scope">,
+): Rate | Misfit {
+  const { algorithm = base.algorithm, scope = base.scope } = draft;
+  for (const [owner, { ownFields }] of Object.entries(ALGORITHMS)) {
+    const stray = Object.entries(ownFields).find(([name]) => draft[name as keyof RateDraft] !== undefined);
+    if (stray && owner !== algorithm)
+      return {
+        field: stray[1],
+        cause: `applies only to algorithm "${owner}", and this rate's is "${algorithm}"`,
+      };
+  }
+  const replaced = "limit" in base && !draft.algorithm ? base : undefined;
+  return ALGORITHMS[algorithm].complete({ ...draft, scope }, replaced);
+}
+
+/** The part of a rate that falls to one of its shards. The parts add up to exactly the whole. */
+export function shareOf(rate: Rate, index: number, shards: number): Rate {
+  const split = (permits: number) => Math.floor(permits / shards) + (index < permits % shards ? 1 : 0);
+  return algorithmOf(rate).share?.(rate, shards, split) ?? { ...rate, limit: split(rate.limit) };
 }

@@ -8,7 +8,7 @@ export interface FixedWindowMeter extends Meter {
 }
 
 /** The window that holds `atMs`. It includes its start and excludes its end. */
-export function windowAt({ periodMs }: FixedWindowRate, atMs: number): { startMs: number; endMs: number } {
+function windowAt({ periodMs }: FixedWindowRate, atMs: number): { startMs: number; endMs: number } {
   if (periodMs === "month") {
     const date = new Date(atMs);
     const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
@@ -23,6 +23,15 @@ const leftOfWindowMs = (meter: Meter, rate: FixedWindowRate) => windowAt(rate, m
 /** One count per window of the UTC clock, like `INCR` and `EXPIRE` in Redis. */
 export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
   continuous: false,
+  grantsAnyCost: false,
+  ownFields: {},
+
+  complete: ({ limit, periodMs, scope }) => ({ algorithm: "fixed-window", limit, periodMs, scope }),
+
+  periodMsAt(rate, atMs) {
+    const { startMs, endMs } = windowAt(rate, atMs);
+    return endMs - startMs;
+  },
 
   capacity: (rate) => rate.limit,
 

@@ -1,5 +1,3 @@
-import { MAX_SLIDING_WINDOW_LIMIT } from "../bounds.ts";
-
 export const ALGORITHM_NAMES = ["token-bucket", "sliding-window", "fixed-window", "smooth"] as const;
 export type AlgorithmName = (typeof ALGORITHM_NAMES)[number];
 
@@ -46,52 +44,6 @@ export interface Misfit {
   cause: string;
 }
 
-const SMOOTH_DEFAULTS = { maxBurstMs: 1000, warmupMs: 0, coldFactor: 3 };
-
-/** Fills in what `draft` leaves out, from `base` where it has a say and from the defaults otherwise. */
-export function completeRate(
-  draft: RateDraft,
-  base: Rate | Pick<Rate, "algorithm" | "scope">,
-): Rate | Misfit {
-  const { limit, periodMs, algorithm = base.algorithm, scope = base.scope } = draft;
-  const misfit = findMisfit(draft, algorithm);
-  if (misfit) return misfit;
-  if (algorithm === "fixed-window") return { algorithm, limit, periodMs, scope };
-  if (periodMs === "month") {
-    return { field: "period", cause: `"month" needs algorithm "fixed-window"; for ${algorithm} write "30d"` };
-  }
-  if (algorithm === "sliding-window") return { algorithm, limit, periodMs, scope };
-  if (algorithm === "token-bucket") return { algorithm, limit, periodMs, scope, burst: draft.burst ?? limit };
-
-  // As with Guava's setRate, a new number of permits alone keeps the limiter's character.
-  const kept = "warmupMs" in base && !draft.algorithm ? base : SMOOTH_DEFAULTS;
-  const { maxBurstMs = kept.maxBurstMs, coldFactor = kept.coldFactor } = draft;
-  const { warmupMs = draft.maxBurstMs === undefined ? kept.warmupMs : 0 } = draft;
-  return { algorithm, limit, periodMs, scope, maxBurstMs, warmupMs, coldFactor };
-}
-
-function findMisfit(draft: RateDraft, algorithm: AlgorithmName): Misfit | undefined {
-  const owners = [
-    ["burst", draft.burst, "token-bucket"],
-    ["maxBurst", draft.maxBurstMs, "smooth"],
-    ["warmup", draft.warmupMs, "smooth"],
-    ["coldFactor", draft.coldFactor, "smooth"],
-  ] as const;
-  for (const [field, value, owner] of owners) {
-    if (value !== undefined && algorithm !== owner) {
-      return { field, cause: `applies only to algorithm "${owner}", and this rate's is "${algorithm}"` };
-    }
-  }
-  if (draft.warmupMs && draft.maxBurstMs !== undefined) {
-    return { field: "maxBurst", cause: "does not go with warmup, which allows no burst" };
-  }
-  if (algorithm === "sliding-window" && draft.limit > MAX_SLIDING_WINDOW_LIMIT) {
-    const cause = `expected at most ${MAX_SLIDING_WINDOW_LIMIT} for a sliding window, got ${draft.limit}`;
-    return { field: "limit", cause: `${cause}; algorithm "token-bucket" takes more` };
-  }
-  return undefined;
-}
-
 export function isSameRate(a: Rate, b: Rate): boolean {
   return (Object.keys(a) as (keyof Rate)[]).every((field) => a[field] === b[field]);
 }
@@ -99,4 +51,9 @@ export function isSameRate(a: Rate, b: Rate): boolean {
 /** Usage carries over from one rate to another, unless the algorithm or the scope changes. */
 export function carriesOver(from: Rate, to: Rate): boolean {
   return from.algorithm === to.algorithm && from.scope === to.scope;
+}
+
+/** Only a fixed window follows the calendar, so this is what the other algorithms say to "month". */
+export function monthMisfit(algorithm: AlgorithmName): Misfit {
+  return { field: "period", cause: `"month" needs algorithm "fixed-window"; for ${algorithm} write "30d"` };
 }

@@ -1,6 +1,7 @@
+import { MAX_SLIDING_WINDOW_LIMIT } from "../bounds.ts";
 import type { Algorithm, Meter } from "./algorithm.ts";
 import { append, dropThrough, EMPTY_LOG, entries, type GrantLog, newestMs, remove } from "./grant-log.ts";
-import type { SlidingWindowRate } from "./rate.ts";
+import { monthMisfit, type SlidingWindowRate } from "./rate.ts";
 
 export interface SlidingWindowMeter extends Meter {
   readonly log: GrantLog;
@@ -9,6 +10,17 @@ export interface SlidingWindowMeter extends Meter {
 /** Each permit comes back exactly one period after it was granted, like Redisson's `RRateLimiter`. */
 export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
   continuous: false,
+  grantsAnyCost: false,
+  ownFields: {},
+
+  complete({ limit, periodMs, scope }) {
+    const algorithm = "sliding-window";
+    if (limit > MAX_SLIDING_WINDOW_LIMIT) {
+      const cause = `expected at most ${MAX_SLIDING_WINDOW_LIMIT} for a sliding window, got ${limit}`;
+      return { field: "limit", cause: `${cause}; algorithm "token-bucket" takes more` };
+    }
+    return periodMs === "month" ? monthMisfit(algorithm) : { algorithm, limit, periodMs, scope };
+  },
 
   capacity: (rate) => rate.limit,
 

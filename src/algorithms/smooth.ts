@@ -1,5 +1,5 @@
 import type { Algorithm, Meter } from "./algorithm.ts";
-import type { SmoothRate } from "./rate.ts";
+import { monthMisfit, type SmoothRate } from "./rate.ts";
 
 interface Balance extends Meter {
   /** Time still owed for earlier grants. It is relative to `atMs`, where a float keeps its precision. */
@@ -12,6 +12,8 @@ export interface SmoothMeter extends Balance {
   /** The newest grant and the balance before it, from which a refund is worked out exactly. */
   readonly newest?: { readonly before: Balance; readonly permits: number };
 }
+
+const DEFAULTS = { maxBurstMs: 1000, warmupMs: 0, coldFactor: 3 };
 
 /** The constants that a rate implies. */
 function shapeOf({ limit, periodMs, maxBurstMs, warmupMs, coldFactor }: SmoothRate) {
@@ -45,6 +47,20 @@ const wholeMs = (durationMs: number, rate: SmoothRate) =>
 /** Grants any cost once earlier grants are paid for, and makes the next caller wait, like Guava's `RateLimiter`. */
 export const smooth: Algorithm<SmoothRate, SmoothMeter> = {
   continuous: true,
+  grantsAnyCost: true,
+  ownFields: { maxBurstMs: "maxBurst", warmupMs: "warmup", coldFactor: "coldFactor" },
+
+  complete(draft, replaced) {
+    const { limit, periodMs, scope } = draft;
+    if (draft.warmupMs && draft.maxBurstMs !== undefined)
+      return { field: "maxBurst", cause: "does not go with warmup, which allows no burst" };
+    if (periodMs === "month") return monthMisfit("smooth");
+    // As with Guava's setRate, a new number of permits alone keeps the limiter's character.
+    const kept = replaced ?? DEFAULTS;
+    const { maxBurstMs = kept.maxBurstMs, coldFactor = kept.coldFactor } = draft;
+    const { warmupMs = draft.maxBurstMs === undefined ? kept.warmupMs : 0 } = draft;
+    return { algorithm: "smooth", limit, periodMs, scope, maxBurstMs, warmupMs, coldFactor };
+  },
 
   capacity: (rate) => (rate.warmupMs === 0 ? Math.floor(shapeOf(rate).maxStored) : 0),
 

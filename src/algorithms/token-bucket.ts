@@ -1,7 +1,7 @@
 import type { Algorithm, Meter } from "./algorithm.ts";
 import { divideUp, max, min, subtract } from "./bigints.ts";
 import { type LowWater, lowerSince, lowestSince, mark } from "./low-water.ts";
-import type { TokenBucketRate } from "./rate.ts";
+import { monthMisfit, type TokenBucketRate } from "./rate.ts";
 
 /**
  * Amounts are whole numbers of parts, `periodMs` parts to a permit. One millisecond then refills exactly
@@ -19,6 +19,16 @@ const refillOver = (durationMs: number, rate: TokenBucketRate) => BigInt(duratio
 /** Holds `burst` permits and refills steadily, like Go's `x/time/rate`. */
 export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
   continuous: true,
+  grantsAnyCost: false,
+  ownFields: { burst: "burst" },
+
+  complete({ limit, periodMs, scope, burst = limit }) {
+    const algorithm = "token-bucket";
+    return periodMs === "month" ? monthMisfit(algorithm) : { algorithm, limit, periodMs, scope, burst };
+  },
+
+  // A longer period divides the rate evenly, whatever the limit.
+  share: (rate, shards, split) => ({ ...rate, periodMs: rate.periodMs * shards, burst: split(rate.burst) }),
 
   capacity: (rate) => rate.burst,
 

@@ -1,3 +1,4 @@
+import { algorithmOf } from "../algorithms/algorithms.ts";
 import type { AlgorithmName } from "../algorithms/rate.ts";
 
 /** As much of a rate as it takes to size a slice. */
@@ -77,8 +78,7 @@ export function throttle(pacer: Pacer): ByteStreamPair {
 export function sliceBytesOf({ algorithm, limit, periodMs, burst = limit }: Pace): number {
   const bytesIn = (durationMs: number) =>
     Math.ceil((limit * durationMs) / (periodMs === "month" ? LONGEST_MONTH_MS : periodMs));
-  // Smooth grants any amount. The others grant at most their capacity at once.
-  if (algorithm === "smooth") return Math.min(bytesIn(SLICE_MS), MAX_SLICE_BYTES);
+  if (algorithmOf({ algorithm }).grantsAnyCost) return Math.min(bytesIn(SLICE_MS), MAX_SLICE_BYTES);
   const shareOfBurst = Math.min(Math.floor(burst / SLICES_PER_BURST), bytesIn(MAX_SLICE_MS));
   return Math.min(Math.max(bytesIn(SLICE_MS), shareOfBurst), burst, MAX_SLICE_BYTES);
 }

@@ -31,7 +31,7 @@ export function requireCoherent(rule: CountingRule): CountingRule {
   if (shards === 1) return rule;
   if (!isGlobal(rule)) throw invalid("shards", 'needs key = "global"');
   for (const { name, rate } of rule.policies) {
-    if (rate.algorithm !== "token-bucket")
+    if (!("burst" in rate))
       throw invalid("shards", `needs a token bucket, and "${name}" is "${rate.algorithm}"`);
     if (Math.floor(rate.burst / shards) < Math.max(1, typeof cost === "number" ? cost : 1)) {
       const cause = `a share of the burst of "${name}" (${rate.burst}) must cover the cost`;

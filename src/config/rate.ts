@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import { completeRate } from "../algorithms/algorithms.ts";
 import {
   ALGORITHM_NAMES,
   type AlgorithmName,
-  completeRate,
   type Rate,
   type RateDraft,
   SCOPES,
@@ -98,8 +98,8 @@ export function stateRate(rate: Rate): StatedRate {
     period: periodMs === "month" ? periodMs : formatDuration(periodMs),
     scope,
   };
-  if (rate.algorithm === "token-bucket") return { ...common, burst: rate.burst };
-  if (rate.algorithm !== "smooth") return common;
+  if ("burst" in rate) return { ...common, burst: rate.burst };
+  if (!("warmupMs" in rate)) return common;
   if (rate.warmupMs === 0) return { ...common, maxBurst: formatDuration(rate.maxBurstMs) };
   return { ...common, warmup: formatDuration(rate.warmupMs), coldFactor: rate.coldFactor };
 }

@@ -1,4 +1,4 @@
-import { completeRate } from "../algorithms/rate.ts";
+import { completeRate } from "../algorithms/algorithms.ts";
 import { WeirError } from "../error.ts";
 import { idleAtMs, NO_CLIENT, refill, standingOf } from "./bucket.ts";
 import { ALL_POLICIES, type KeyState } from "./key-state.ts";

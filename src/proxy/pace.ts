@@ -64,7 +64,8 @@ function chargeAfterwards(charge: Charge, decider: Decider): TransformStream<Uin
   async function pay() {
     const rate = await rateInForce(charge, decider);
     // Pacing would have left the bucket empty at worst.
-    const cost = rate.algorithm === "smooth" ? bytes : Math.min(bytes, algorithmOf(rate).capacity(rate));
+    const algorithm = algorithmOf(rate);
+    const cost = algorithm.grantsAnyCost ? bytes : Math.min(bytes, algorithm.capacity(rate));
     await decider.decide(charge.key, [checkOf(charge, cost)], "final");
   }
 
