@@ -7,7 +7,7 @@ const KEY = "ip:10.0.0.0";
 
 /** The clock is in workers/full-window.ts. */
 const TICK_PER_COMMAND: Patch = {
-  file: "src/object/execute.ts",
+  file: "src/engine/execute.ts",
   find: /handler\(state, command, nowMs\)/,
   replace: "handler(state, command, globalThis.nextMillisecond())",
 };

@@ -26,7 +26,7 @@ export interface Usage {
 }
 
 /** Where a grant was entered, which is all that a refund needs. */
-export interface Booking {
+export interface Timing {
   permits: number;
   dueAtMs: number;
   /** When the meter takes the permits. See `Algorithm.continuous`. */
@@ -81,7 +81,7 @@ export function take(usage: Usage, permits: number): Usage {
  * Enters a grant. `readyAtMs` is when this bucket has the permits, and `usedAtMs` is when the caller will use
  * them, which is later if it also waits for another bucket.
  */
-export function book(usage: Usage, permits: number, readyAtMs: number, usedAtMs: number): [Usage, Booking] {
+export function book(usage: Usage, permits: number, readyAtMs: number, usedAtMs: number): [Usage, Timing] {
   const { rate, rateChanges, meter, queue, projected = meter } = usage;
   if (usedAtMs <= meter.atMs || permits === 0) {
     return [take(usage, permits), { permits, dueAtMs: meter.atMs, takenAtMs: meter.atMs, rateChanges }];
@@ -96,7 +96,7 @@ export function book(usage: Usage, permits: number, readyAtMs: number, usedAtMs:
   return [reserved, { permits, dueAtMs, takenAtMs: takenAtMs(rate, dueAtMs), rateChanges }];
 }
 
-export function refund(usage: Usage, { permits, dueAtMs, takenAtMs, rateChanges }: Booking): Usage {
+export function refund(usage: Usage, { permits, dueAtMs, takenAtMs, rateChanges }: Timing): Usage {
   const { rate, meter, queue } = usage;
   const algorithm = algorithmOf(rate);
   const hasRateChanged = rateChanges !== usage.rateChanges;

@@ -1,8 +1,8 @@
 import * as v from "valibot";
+import { sleep, systemClock } from "../clock.ts";
 import { expected, parse } from "../config/parse.ts";
 import type { Decision } from "../limiter/answers.ts";
 import type { CheckRequest } from "../limiter/requests.ts";
-import { sleep } from "../sleep.ts";
 import type { Send } from "./transports/send.ts";
 
 const DEFAULT_MAX_WAIT_MS = 30_000;
@@ -23,7 +23,7 @@ export async function acquire(send: Send, request: CheckRequest, signal?: AbortS
   const decision = await send<Decision>("check", { ...request, maxWaitMs, id });
   if (!decision.allowed) return decision;
   try {
-    if (decision.waitMs > 0) await sleep(decision.waitMs, signal);
+    if (decision.waitMs > 0) await sleep(systemClock, decision.waitMs, signal);
     return decision;
   } catch (reason) {
     // The first call with the caller's id may be about to use these permits.

@@ -1,6 +1,6 @@
 import { MAX_BODY_BYTES } from "../bounds.ts";
+import { sleep, systemClock } from "../clock.ts";
 import { bodyTooLarge, WeirError } from "../error.ts";
-import { sleep } from "../sleep.ts";
 
 const MAX_DRAINED_BYTES = 1024 * 1024;
 /** A body that is slow to come must not hold up its answer for long. */
@@ -19,9 +19,10 @@ export async function readBody(request: Request, maxBytes = MAX_BODY_BYTES): Pro
 export async function drainBody(request: Request): Promise<void> {
   if (!request.body || request.body.locked || declaredBytesOf(request) > MAX_DRAINED_BYTES) return;
   const drained = new AbortController();
-  await Promise.race([read(request, MAX_DRAINED_BYTES, () => {}), sleep(MAX_DRAIN_MS, drained.signal)]).catch(
-    () => {},
-  );
+  await Promise.race([
+    read(request, MAX_DRAINED_BYTES, () => {}),
+    sleep(systemClock, MAX_DRAIN_MS, drained.signal),
+  ]).catch(() => {});
   drained.abort();
 }
 

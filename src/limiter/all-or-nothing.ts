@@ -1,5 +1,5 @@
 import { waitUntil } from "cloudflare:workers";
-import { sleep } from "../sleep.ts";
+import { sleep, systemClock } from "../clock.ts";
 import { type Check, isGranted, type Ruling } from "./check.ts";
 import type { Decider } from "./decider.ts";
 
@@ -66,7 +66,7 @@ async function decideGroups<C extends Check>(
       rulings.push(...group);
       if (!isGranted(group)) break;
       const waitMs = Math.max(...group.map(({ decision }) => decision.waitMs));
-      if (hold && waitMs > 0) await sleep(waitMs, hold.signal);
+      if (hold && waitMs > 0) await sleep(systemClock, waitMs, hold.signal);
     }
   } catch (error) {
     await giveBack();
@@ -93,7 +93,7 @@ async function decideOnceSettled<C extends Check>(
     if (isSettled || waitedMs >= MAX_PENDING_MS) return rulings;
     // The pauses are uneven, so that requests which came together do not all ask together.
     const pauseMs = Math.min(FIRST_PAUSE_MS + waitedMs, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
-    await sleep(pauseMs, signal);
+    await sleep(systemClock, pauseMs, signal);
     waitedMs += pauseMs;
   }
 }

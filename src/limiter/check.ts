@@ -1,4 +1,4 @@
-import type { Claim, Ticket, Verdict } from "../object/protocol.ts";
+import type { Claim, Grant, Verdict } from "../engine/protocol.ts";
 import type { Policy } from "../rules/policy.ts";
 import type { Decision, JointDecision } from "./answers.ts";
 
@@ -20,7 +20,7 @@ export interface Check {
 export interface Ruling<C extends Check = Check> {
   check: C;
   decision: Decision;
-  ticket?: Ticket;
+  ticket?: Grant;
   /** It was refused only because of provisional grants, which may yet be given back. */
   isPending?: boolean;
 }

@@ -1,6 +1,6 @@
+import type { Command, Grant, KeyObjectProtocol, Op, Reply, Verdict } from "../engine/protocol.ts";
 import { type Failure, unwrap, WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
-import type { Command, KeyObjectProtocol, Op, Reply, Ticket, Verdict } from "../object/protocol.ts";
 import { type Check, isGranted, type Ruling, toClaim, toDecision } from "./check.ts";
 import { Fallback } from "./fallback.ts";
 import { type Namespace, stubOf } from "./namespace.ts";
@@ -112,8 +112,8 @@ export class Decider {
     rulings: Ruling<C>[],
     refundOf: (check: C) => number,
   ): Promise<void> {
-    const refunds: { ruling: Ruling; ticket: Ticket }[] = [];
-    const keep: Ticket[] = [];
+    const refunds: { ruling: Ruling; ticket: Grant }[] = [];
+    const keep: Grant[] = [];
     for (const ruling of rulings) {
       const { check, ticket, decision } = ruling;
       if (!ticket) continue;

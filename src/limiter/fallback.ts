@@ -1,8 +1,9 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
-import { check as decideInMemory } from "../object/check.ts";
-import { release } from "../object/corrections.ts";
-import { KeyState } from "../object/key-state.ts";
-import type { Ticket } from "../object/protocol.ts";
+import { check as decideInMemory } from "../engine/check.ts";
+import { release } from "../engine/corrections.ts";
+import { KeyState } from "../engine/key-state.ts";
+import { MemoryIdTable } from "../engine/memory-id-table.ts";
+import type { Grant } from "../engine/protocol.ts";
 import { BoundedMap } from "./bounded-map.ts";
 import { type Check, type Ruling, toClaim, toDecision } from "./check.ts";
 
@@ -25,9 +26,9 @@ export class Fallback {
     const isDenied = checks.some((check) => modeOf(check) === "deny" && !check.policy.shadow);
     const local = checks.filter((check) => modeOf(check) === "local");
 
-    const state = this.#states.get(key) ?? new KeyState();
+    const state = this.#states.get(key) ?? new KeyState(new MemoryIdTable(), Math.random);
     if (local.length > 0) this.#states.set(key, state);
-    const claims = local.map((check) => ({ ...toClaim(check), blockForMs: undefined }));
+    const claims = local.map((check) => ({ ...toClaim(check), blockForMs: undefined, id: undefined }));
     const { verdicts } = decideInMemory(
       state,
       { op: "check", claims, peek: isPeek || isDenied, wantTickets: true },
@@ -44,7 +45,7 @@ export class Fallback {
     });
   }
 
-  refund(key: string, tickets: Ticket[]): void {
+  refund(key: string, tickets: Grant[]): void {
     const state = this.#states.get(key);
     if (state) release(state, { op: "release", refund: tickets, keep: [] }, Date.now());
   }

@@ -1,7 +1,7 @@
 import { parse } from "../config/parse.ts";
 import type { Policies } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
-import type { Inspection } from "../object/protocol.ts";
+import type { Inspection } from "../engine/protocol.ts";
 import type { KeyReport } from "./answers.ts";
 import type { Decider } from "./decider.ts";
 import type { KeyAdminOperations } from "./operations.ts";

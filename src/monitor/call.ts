@@ -1,5 +1,5 @@
+import { sleep, systemClock } from "../clock.ts";
 import { type Namespace, stubOf } from "../limiter/namespace.ts";
-import { sleep } from "../sleep.ts";
 import type { MonitorProtocol } from "./protocol.ts";
 
 /** There is one monitor for everybody, so it may be far away, and a day's history takes it a while. */
@@ -11,7 +11,7 @@ export type MonitorCall = <Answer>(ask: (monitor: MonitorProtocol) => Promise<An
 export function connectMonitor(namespace: Namespace, jurisdiction: string | undefined): MonitorCall {
   return async (ask) => {
     const answered = new AbortController();
-    const deadline = sleep(TIMEOUT_MS, answered.signal).then(() => {
+    const deadline = sleep(systemClock, TIMEOUT_MS, answered.signal).then(() => {
       throw new Error(`no answer within ${TIMEOUT_MS} ms`);
     });
     deadline.catch(() => {});

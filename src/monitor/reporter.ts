@@ -1,10 +1,10 @@
 import { waitUntil } from "cloudflare:workers";
+import { sleep, systemClock } from "../clock.ts";
 import type { Decision } from "../limiter/answers.ts";
 import { logOutage } from "../log.ts";
 import { readRange } from "../rules/address.ts";
 import { AddressSet } from "../rules/address-set.ts";
 import type { ControlsInForce } from "../rules/plan.ts";
-import { sleep } from "../sleep.ts";
 import { type Analytics, writeDataPoints } from "./analytics.ts";
 import { pull } from "./brake.ts";
 import type { MonitorCall } from "./call.ts";
@@ -86,7 +86,7 @@ export class Reporter {
   }
 
   async #report(call: MonitorCall, delayMs: number): Promise<void> {
-    await sleep(delayMs);
+    await sleep(systemClock, delayMs);
     const report = { summary: this.#tally.summary(), revision: this.#revision };
     this.#tally = new Tally(TRACKED_NAMES);
     this.#reportedAtMs = Date.now();

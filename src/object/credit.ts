@@ -1,7 +1,7 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import { advance, take } from "../algorithms/usage.ts";
-import type { Bucket } from "./bucket.ts";
-import type { Changes } from "./key-state.ts";
+import type { Bucket } from "../engine/bucket.ts";
+import type { Changes } from "../engine/key-state.ts";
 
 /** Stored beside a bucket: up to `permits` more may be granted until `untilMs`, with no further write. */
 export interface Credit {
@@ -44,6 +44,11 @@ export function chargeCredit(bucket: Bucket, credit: Credit, nowMs: number): Buc
 /** Write-ahead credit: lets a key's busy buckets grant from memory, while storage still covers every grant. */
 export class Credits {
   readonly #accounts = new Map<number, Account>();
+  readonly #isOff: boolean;
+
+  constructor(isOff = false) {
+    this.#isOff = isOff;
+  }
 
   /** What is left of a bucket's credit. */
   of(bucket: Bucket): Credit | undefined {
@@ -72,7 +77,7 @@ export class Credits {
 
     // Buckets that are granted together are written together, so credit for only some of them saves nothing.
     const sizes = draws.map(({ account, bucket, permits }) => creditSize(account, bucket, permits, nowMs));
-    const isWorthwhile = clients.size === 0 && !sizes.includes(0);
+    const isWorthwhile = !this.#isOff && clients.size === 0 && !sizes.includes(0);
     for (const [index, { account }] of draws.entries()) {
       account.credit = isWorthwhile ? { permits: sizes[index] ?? 0, untilMs: nowMs + TERM_MS } : undefined;
       if (isWorthwhile) account.demand = { sinceMs: nowMs, permits: 0 };

@@ -1,5 +1,6 @@
 import type { Page } from "../algorithms/grant-log.ts";
-import type { Bucket } from "./bucket.ts";
+import type { Bucket } from "../engine/bucket.ts";
+import type { Rows } from "./key-storage.ts";
 
 const PREFIX = "page/";
 
@@ -20,16 +21,16 @@ const nameOf = (page: Page) => String(page[0]?.[0]).padStart(16, "0");
 
 /** Stores each sealed page of a grant log as a row of its own, written only when the page changes. */
 export class Pages {
-  readonly #kv: SyncKvStorage;
+  readonly #rows: Rows;
   /** What storage holds, by client and then by bucket uid. */
   readonly #stored = new Map<string, Map<number, Sealed>>();
 
-  constructor(kv: SyncKvStorage) {
-    this.#kv = kv;
+  constructor(rows: Rows) {
+    this.#rows = rows;
   }
 
   read(uid: number, log: keyof Sealed): Page[] {
-    return Array.from(this.#kv.list<Page>({ prefix: prefixOf(uid, log) }), ([, page]) => page);
+    return Array.from(this.#rows.list<Page>({ prefix: prefixOf(uid, log) }), ([, page]) => page);
   }
 
   /** Notes that storage holds exactly these buckets' pages for the client. */
@@ -60,7 +61,7 @@ export class Pages {
     const outdated = new Set(before);
     const added = after.filter((page) => !outdated.delete(page));
     const addedNames = new Set(added.map(nameOf));
-    for (const page of outdated) if (!addedNames.has(nameOf(page))) this.#kv.delete(prefix + nameOf(page));
-    for (const page of added) this.#kv.put(prefix + nameOf(page), page);
+    for (const page of outdated) if (!addedNames.has(nameOf(page))) this.#rows.delete(prefix + nameOf(page));
+    for (const page of added) this.#rows.put(prefix + nameOf(page), page);
   }
 }

@@ -2,11 +2,11 @@ import { waitUntil } from "cloudflare:workers";
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import type { Rate } from "../algorithms/rate.ts";
 import { type Pacer, sliceBytesOf, throttle } from "../client/throttle.ts";
+import { sleep, systemClock } from "../clock.ts";
 import { decideInTurn } from "../limiter/all-or-nothing.ts";
 import type { Check, Ruling } from "../limiter/check.ts";
 import type { Decider } from "../limiter/decider.ts";
 import type { Charge } from "../rules/charges.ts";
-import { sleep } from "../sleep.ts";
 
 /** How long a download waits to ask again, after a refusal that gives no time worth trusting. */
 const RETRY_MS = 1000;
@@ -47,7 +47,11 @@ function pacerOf(charge: Charge, decider: Decider, disconnected: AbortSignal): P
       const { allowed, reason, retryAfterMs } = (ruling as Ruling).decision;
       if (allowed) return true;
       if (reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return false;
-      await sleep(reason === "limited" ? Math.min(retryAfterMs ?? 0, charge.maxWaitMs) : RETRY_MS, signal);
+      await sleep(
+        systemClock,
+        reason === "limited" ? Math.min(retryAfterMs ?? 0, charge.maxWaitMs) : RETRY_MS,
+        signal,
+      );
     }
   }
 

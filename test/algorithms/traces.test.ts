@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { freshBucket } from "../../src/object/bucket.ts";
+import { freshBucket } from "../../src/engine/bucket.ts";
 import { Key } from "../support/key.ts";
 import fixedWindow from "../traces/fixed-window.json";
 import slidingWindow from "../traces/sliding-window.json";
@@ -24,7 +24,7 @@ function createLimiter(algorithm, params) {
   const { rate } = key.run({ op: "setRate", draft: { algorithm, ...toDraft(params) }, durationMs: null });
   if (params.maxBurstMs) {
     // Guava's bursty limiter starts empty, and Weir's as if it had long been idle.
-    const bucket = freshBucket("p", "", rate, 0);
+    const bucket = freshBucket("p", "", 1, rate, 0);
     key.state.restore({ ...bucket, usage: { ...bucket.usage, meter: { ...bucket.usage.meter, stored: 0 } } });
   }
   return key;

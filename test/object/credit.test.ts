@@ -4,10 +4,9 @@ import { describe, expect, test } from "vitest";
 import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { createLimiter } from "../../src/index.ts";
 import { Credits } from "../../src/object/credit.ts";
-import { Store } from "../../src/object/store.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { Key } from "../support/key.ts";
-import { countWrites, crash, inObject, newKey, storageOf } from "../support/objects.ts";
+import { countWrites, crash, inObject, newKey, openStore, storageOf } from "../support/objects.ts";
 
 const clock = useControlledClock();
 const weir = createLimiter(env.KEYS, { timeout: "30s" });
@@ -68,7 +67,7 @@ describe.each(ALGORITHM_NAMES)("a crash of a %s", (algorithm) => {
       let crashesWithCredit = 0;
       const property = fc.property(traffic, ({ steps, downMs }) => {
         for (const [name] of [...storage.kv.list()]) storage.kv.delete(name);
-        const [store, credits, key] = [new Store(storage, 0), new Credits(), new Key(rate)];
+        const [store, credits, key] = [openStore(storage, 0), new Credits(), new Key(rate)];
         key.state = store.state;
         for (const { gapMs, cost } of steps) {
           key.at(key.nowMs + gapMs).check(cost);
@@ -78,7 +77,7 @@ describe.each(ALGORITHM_NAMES)("a crash of a %s", (algorithm) => {
         if (credits.isAnyOpen) crashesWithCredit++;
 
         const survivor = new Key(rate);
-        survivor.state = new Store(storage, key.nowMs + downMs).state;
+        survivor.state = openStore(storage, key.nowMs + downMs).state;
         const truth = key.at(key.nowMs + downMs).remaining;
         expect(survivor.at(key.nowMs).remaining).toBeLessThanOrEqual(truth);
         expect(survivor.remaining).toBeGreaterThanOrEqual(truth - CAPACITY / 10);

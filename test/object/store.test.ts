@@ -4,11 +4,10 @@ import { expect, test } from "vitest";
 import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { createLimiter } from "../../src/index.ts";
 import { Credits } from "../../src/object/credit.ts";
-import { Store } from "../../src/object/store.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { histories, play } from "../support/histories.ts";
 import { Key } from "../support/key.ts";
-import { countWrites, crash, inObject, newKey, storageOf } from "../support/objects.ts";
+import { countWrites, crash, inObject, newKey, openStore, storageOf } from "../support/objects.ts";
 
 const clock = useControlledClock();
 const weir = createLimiter(env.KEYS, { timeout: "30s" });
@@ -16,7 +15,7 @@ const weir = createLimiter(env.KEYS, { timeout: "30s" });
 /** A key on real storage. `reload` writes what has changed, exactly, and then forgets all that is in memory. */
 function storedKey(storage, rate) {
   const key = new Key(rate);
-  let store = new Store(storage, 0);
+  let store = openStore(storage, 0);
   key.state = store.state;
   const save = () => {
     const { clients, grants } = store.state.takeChanges();
@@ -27,7 +26,7 @@ function storedKey(storage, rate) {
   };
   const reload = () => {
     save();
-    store = new Store(storage, key.nowMs);
+    store = openStore(storage, key.nowMs);
     key.state = store.state;
   };
   return { key, save, reload };

@@ -1,14 +1,15 @@
 import { parse } from "../../src/config/parse.ts";
 import { rateDraft, readRate } from "../../src/config/rate.ts";
+import { execute } from "../../src/engine/execute.ts";
+import { KeyState } from "../../src/engine/key-state.ts";
+import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
 import { unwrap } from "../../src/error.ts";
-import { execute } from "../../src/object/execute.ts";
-import { KeyState } from "../../src/object/key-state.ts";
 
 export const rateOf = (stated) => readRate(parse(rateDraft, stated), "token-bucket");
 
 /** One key's state in memory, with one policy and a clock that is set by hand. */
 export class Key {
-  state = new KeyState();
+  state = new KeyState(new MemoryIdTable(), Math.random);
   nowMs = 0;
   rate;
   draft;

@@ -1,9 +1,14 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
+import { SqlIdTable } from "../../src/object/sql-id-table.ts";
+import { Store } from "../../src/object/store.ts";
 
 export const newKey = () => crypto.randomUUID();
 
 export const inObject = (key, action) => runInDurableObject(env.KEYS.getByName(key), action);
+
+export const openStore = ({ kv, sql }, nowMs) =>
+  new Store({ rows: kv, ids: new SqlIdTable(sql) }, nowMs, Math.random);
 
 /** Drops the object's memory with no warning, as a crash does. */
 export async function crash(key) {

@@ -1,6 +1,6 @@
+import { sleep, systemClock } from "../../../src/clock.ts";
 import weir, { type Env, KeyObject as WeirKeyObject } from "../../../src/index.ts";
 import type { Credit } from "../../../src/object/credit.ts";
-import { sleep } from "../../../src/sleep.ts";
 
 export { MonitorObject } from "../../../src/index.ts";
 
@@ -21,7 +21,7 @@ export class KeyObject extends WeirKeyObject {
   override async run(commands: string): Promise<string> {
     if (this.#fault === "overload")
       throw Object.assign(new Error("Durable Object is overloaded."), { overloaded: true });
-    if (this.#fault === "stall") await sleep(STALL_MS);
+    if (this.#fault === "stall") await sleep(systemClock, STALL_MS);
     return super.run(commands);
   }
 

@@ -95,5 +95,5 @@ export function inspect(state: KeyState, _command: unknown, nowMs: number): Insp
 
 function forgetUsage(state: KeyState, policy: string | undefined): void {
   state.forget(state.buckets(policy));
-  state.receipts?.forget(policy);
+  state.ids.forget(policy);
 }

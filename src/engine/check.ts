@@ -1,9 +1,9 @@
 import { book, refund, waitMs } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
 import { type Bucket, standingOf } from "./bucket.ts";
+import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
-import type { Claim, Command, Reply, Ticket, Verdict } from "./protocol.ts";
-import type { Receipt } from "./receipts.ts";
+import type { Claim, Command, Grant, Reply, Verdict } from "./protocol.ts";
 
 /** What one bucket says to one claim, before anything is spent. */
 interface Judgement {
@@ -15,7 +15,7 @@ interface Judgement {
   reason?: Verdict["reason"];
   replayed?: true;
   pending?: true;
-  ticket?: Ticket;
+  grant?: Grant;
 }
 
 /** Decides the claims of one key together: all are granted, or none. A shadow claim binds only itself. */
@@ -39,7 +39,7 @@ export function check(state: KeyState, command: Command<"check">, nowMs: number)
   }
   const verdicts = judgements.map((judgement) => verdictOf(state, judgement, sharedWaitMs, nowMs));
   if (command.wantTickets)
-    for (const [index, verdict] of verdicts.entries()) verdict.ticket = judgements[index]?.ticket;
+    for (const [index, verdict] of verdicts.entries()) verdict.ticket = judgements[index]?.grant;
   return { verdicts };
 }
 
@@ -53,8 +53,8 @@ function judge(state: KeyState, claim: Claim, earlier: Judgement[], nowMs: numbe
     throw new WeirError(400, "id: two checks of one bucket have the same id");
   }
 
-  const receipt = findReceipt(state, bucket, claim, nowMs);
-  if (receipt) return { claim, draft, waitMs: Math.max(0, receipt.usedAtMs - nowMs), replayed: true };
+  const row = findEarlier(state, bucket, claim, nowMs);
+  if (row) return { claim, draft, waitMs: Math.max(0, row.usedAtMs - nowMs), replayed: true };
 
   draft.claimed += claim.cost;
   const judgement: Judgement = { claim, draft, waitMs: waitMs(draft.bucket.usage, draft.claimed, nowMs) };
@@ -64,23 +64,22 @@ function judge(state: KeyState, claim: Claim, earlier: Judgement[], nowMs: numbe
   return judgement;
 }
 
-function findReceipt(
+function findEarlier(
   state: KeyState,
   { policy, client }: Bucket,
   claim: Claim,
   nowMs: number,
-): Receipt | undefined {
-  const receipt =
-    claim.id === undefined ? undefined : state.receipts?.find({ policy, client, id: claim.id }, nowMs);
+): IdRow | undefined {
+  const row = claim.id === undefined ? undefined : state.ids.find({ policy, client, id: claim.id }, nowMs);
   // A grant that was undone holds no permits, so repeating it would be free.
-  if (!receipt || receipt.settledCost === 0) return undefined;
-  if (receipt.ticket.permits !== claim.cost) {
+  if (!row || row.settledCost === 0) return undefined;
+  if (row.grant.permits !== claim.cost) {
     throw new WeirError(
       409,
-      `id: already used with cost ${receipt.ticket.permits}, and this check costs ${claim.cost}`,
+      `id: already used with cost ${row.grant.permits}, and this check costs ${claim.cost}`,
     );
   }
-  return receipt;
+  return row;
 }
 
 function startBlockIfDue(state: KeyState, judgement: Judgement, nowMs: number): void {
@@ -101,14 +100,14 @@ function spend(state: KeyState, judgement: Judgement, sharedWaitMs: number, nowM
   const { cost, id } = claim;
   const { policy, client, uid, provisional } = draft.bucket;
   const usedAtMs = nowMs + Math.max(judgement.waitMs, sharedWaitMs);
-  const [usage, booking] = book(draft.bucket.usage, cost, nowMs + judgement.waitMs, usedAtMs);
-  const ticket = { ...booking, policy, client, bucketUid: uid, id };
+  const [usage, timing] = book(draft.bucket.usage, cost, nowMs + judgement.waitMs, usedAtMs);
+  const grant = { ...timing, policy, client, bucketUid: uid, id };
   const isTracked = Boolean(claim.provisional && claim.blockForMs);
-  judgement.ticket = ticket;
-  draft.bucket = { ...draft.bucket, usage, provisional: isTracked ? [...provisional, booking] : provisional };
+  judgement.grant = grant;
+  draft.bucket = { ...draft.bucket, usage, provisional: isTracked ? [...provisional, timing] : provisional };
 
   if (id !== undefined) {
-    state.receipts?.add({ policy, client, id }, { ticket, usedAtMs: claim.shadow ? nowMs : usedAtMs }, nowMs);
+    state.ids.add({ policy, client, id }, grant, claim.shadow ? nowMs : usedAtMs, nowMs);
     state.markChanged();
   }
   if (cost === 0) return;

@@ -3,8 +3,8 @@ import { convert } from "../algorithms/usage.ts";
 import { MAX_CLIENTS_PER_KEY, MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { type Bucket, freshBucket, idleAtMs, NO_CLIENT, refill } from "./bucket.ts";
+import { Ids, type IdTable } from "./ids.ts";
 import type { BucketRef } from "./protocol.ts";
-import type { Receipts } from "./receipts.ts";
 
 /** In place of a policy's name, which cannot contain it. */
 export const ALL_POLICIES = "*";
@@ -16,7 +16,7 @@ export interface StoredRate {
 
 /** What has happened since storage was last told. */
 export interface Changes {
-  /** The clients whose record must be written. Rates, blocks and receipts count as `NO_CLIENT`'s. */
+  /** The clients whose record must be written. Rates, blocks and ids count as `NO_CLIENT`'s. */
   clients: Set<string>;
   /** Plain grants, which write-ahead credit may cover, by their bucket's uid. */
   grants: Map<number, { bucket: Bucket; permits: number }>;
@@ -27,14 +27,15 @@ export class KeyState {
   readonly rates = new Map<string, StoredRate>();
   /** When each block that an admin set ends, by policy or `ALL_POLICIES`. */
   readonly blocks = new Map<string, number>();
-  /** Absent where there is no storage, and ids are then ignored. */
-  readonly receipts: Receipts | undefined;
+  readonly ids: Ids;
+  readonly #random: () => number;
   /** By policy, then by client. */
   readonly #buckets = new Map<string, Map<string, Bucket>>();
   #changes: Changes = { clients: new Set(), grants: new Map() };
 
-  constructor(receipts?: Receipts) {
-    this.receipts = receipts;
+  constructor(idTable: IdTable, random: () => number) {
+    this.ids = new Ids(idTable);
+    this.#random = random;
   }
 
   /** Names match in any letter case, and a key keeps the spelling that it met first. */
@@ -78,9 +79,15 @@ export class KeyState {
     }
     const client = rate.scope === "per-client" ? (ref.client ?? NO_CLIENT) : NO_CLIENT;
     const known = this.find(ref.policy, client);
-    if (!known || !carriesOver(known.usage.rate, rate)) return freshBucket(ref.policy, client, rate, nowMs);
+    if (!known || !carriesOver(known.usage.rate, rate))
+      return freshBucket(ref.policy, client, this.#newUid(), rate, nowMs);
     const bucket = refill(known, nowMs);
     return isSameRate(bucket.usage.rate, rate) ? bucket : { ...bucket, usage: convert(bucket.usage, rate) };
+  }
+
+  /** It is drawn and not counted, since a key that has been idle remembers no count. */
+  #newUid(): number {
+    return Math.floor(this.#random() * Number.MAX_SAFE_INTEGER);
   }
 
   /** Makes the rate of a viewed bucket the one that refills it from now on, even if nothing is granted. */
@@ -166,12 +173,11 @@ export class KeyState {
 
   /** For each thing remembered, when it can be forgotten. */
   endTimesMs(nowMs: number): number[] {
-    const receiptsEndAtMs = this.receipts?.summary.endsAtMs ?? 0;
     return [
       ...this.buckets().map((bucket) => idleAtMs(refill(bucket, nowMs), nowMs)),
       ...[...this.rates.values()].map(({ endsAtMs }) => endsAtMs),
       ...this.blocks.values(),
-      ...(receiptsEndAtMs > nowMs ? [receiptsEndAtMs] : []),
+      ...(this.ids.endsAtMs > nowMs ? [this.ids.endsAtMs] : []),
     ];
   }
 }

@@ -1,5 +1,5 @@
 import type { Rate, RateDraft } from "../algorithms/rate.ts";
-import type { Booking } from "../algorithms/usage.ts";
+import type { Timing } from "../algorithms/usage.ts";
 import type { Failure } from "../error.ts";
 
 /*
@@ -29,7 +29,7 @@ export interface Claim extends BucketRef {
 }
 
 /** Proof of a grant. The Worker holds it, and hands it in at most once. */
-export interface Ticket extends Booking {
+export interface Grant extends Timing {
   policy: string;
   client: string;
   /** A ticket is worthless once its bucket has been reset or forgotten. */
@@ -52,7 +52,7 @@ export interface Verdict extends Standing {
   replayed?: true;
   /** The claim would be granted if the provisional grants were given back. Known only under `blockFor`. */
   pending?: true;
-  ticket?: Ticket;
+  ticket?: Grant;
 }
 
 /** `null` as an end time means never. */
@@ -66,7 +66,7 @@ interface Operations {
   /** All the claims or none. */
   check: [{ claims: Claim[]; peek?: boolean; wantTickets?: boolean }, { verdicts: Verdict[] }];
   /** Gives back the permits of `refund`, and makes those of `keep` final. A standing for each refund. */
-  release: [{ refund: Ticket[]; keep: Ticket[] }, { standings: (Standing | null)[] }];
+  release: [{ refund: Grant[]; keep: Grant[] }, { standings: (Standing | null)[] }];
   settle: [BucketRef & { id: string; cost: number }, { settled: boolean; remaining: number }];
   setRate: [
     BucketRef & { draft: RateDraft | null; ifAbsent: boolean; reset: boolean; durationMs: number | null },
@@ -78,6 +78,9 @@ interface Operations {
   reset: [{ policy?: string }, Inspection];
   inspect: [unknown, Inspection];
 }
+
+/** What an operation does to what is stored: nothing, a change of usage, or a change of rates, blocks or bans. */
+export type Effect = "reads" | "counts" | "configures";
 
 export type Op = keyof Operations;
 export type Command<O extends Op = Op> = { [Name in O]: { op: Name } & Operations[Name][0] }[O];

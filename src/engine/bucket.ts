@@ -1,6 +1,6 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Rate } from "../algorithms/rate.ts";
-import { advance, type Booking, freshUsage, remaining, resetMs, type Usage } from "../algorithms/usage.ts";
+import { advance, freshUsage, remaining, resetMs, type Timing, type Usage } from "../algorithms/usage.ts";
 import type { Standing } from "./protocol.ts";
 
 /** The client of every bucket whose scope is overall, and of callers that name none. */
@@ -19,11 +19,10 @@ export interface Bucket {
   /** The end of a block that the policy's `blockFor` started. */
   readonly blockedUntilMs: number;
   /** Grants that still await the origin's status. Tracked only where a refusal could start a block. */
-  readonly provisional: readonly Booking[];
+  readonly provisional: readonly Timing[];
 }
 
-export function freshBucket(policy: string, client: string, rate: Rate, nowMs: number): Bucket {
-  const uid = Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
+export function freshBucket(policy: string, client: string, uid: number, rate: Rate, nowMs: number): Bucket {
   return { policy, client, uid, usage: freshUsage(rate, nowMs), blockedUntilMs: 0, provisional: [] };
 }
 

@@ -1,0 +1,149 @@
+import type { Rate } from "../algorithms/rate.ts";
+import { project, type Timing, type Usage } from "../algorithms/usage.ts";
+import type { Bucket } from "../engine/bucket.ts";
+import type { IdRow } from "../engine/ids.ts";
+import type { KeyState } from "../engine/key-state.ts";
+import type { Grant } from "../engine/protocol.ts";
+import {
+  decodeLog,
+  decodeMeter,
+  encodeLog,
+  encodeMeter,
+  type LogRecord,
+  type MeterRecord,
+} from "./meter-records.ts";
+import type { Pages } from "./pages.ts";
+
+/*
+ * The storage format. Records name their own fields, so that a change to the types in memory cannot change it.
+ * Rates and grants are the exception: they are stored as they travel, in shapes that the protocol has frozen.
+ *
+ * Every later release must open what a release has stored. A record may gain an optional field, and any other
+ * change needs a new version.
+ */
+
+export const FORMAT_VERSION = 1;
+
+/** All of one client's buckets in one row, so that a check of several policies is one write. */
+export interface ClientRecord {
+  version: number;
+  buckets: BucketRecord[];
+  /** Only the record of `NO_CLIENT` has this. That record exists whenever anything is stored. */
+  key?: KeyRecord;
+}
+
+export interface KeyRecord {
+  alarmAtMs: number;
+  rates: [policy: string, stored: { rate: Rate; endsAtMs: number }][];
+  blocks: [policy: string, endsAtMs: number][];
+  receipts: { issued: number; endsAtMs: number };
+}
+
+export interface BucketRecord {
+  policy: string;
+  client: string;
+  uid: number;
+  usage: UsageRecord;
+  blockedUntilMs: number;
+  provisional: TimingRecord[];
+  credit?: { permits: number; untilMs: number };
+}
+
+interface UsageRecord {
+  rate: Rate;
+  rateChanges: number;
+  meter: MeterRecord;
+  queue: LogRecord;
+  awaitedUntilMs: number;
+}
+
+interface TimingRecord {
+  permits: number;
+  dueAtMs: number;
+  takenAtMs: number;
+  rateChanges: number;
+}
+
+/** The columns of the table `receipts`, apart from the id's name. `receipt` is an `IdJson`. */
+type IdRecord = { serial: number; endsAtMs: number; receipt: string };
+
+interface IdJson {
+  ticket: Grant;
+  usedAtMs: number;
+  settledCost?: number;
+}
+
+export function encodeKey({ rates, blocks, ids }: KeyState, alarmAtMs: number): KeyRecord {
+  return {
+    alarmAtMs,
+    rates: Array.from(rates, ([policy, { rate, endsAtMs }]) => [policy, { rate, endsAtMs }]),
+    blocks: [...blocks],
+    receipts: { issued: ids.issued, endsAtMs: ids.endsAtMs },
+  };
+}
+
+export function decodeKeyInto(state: KeyState, { rates, blocks, receipts }: KeyRecord): void {
+  for (const [policy, { rate, endsAtMs }] of rates) state.rates.set(policy, { rate, endsAtMs });
+  for (const [policy, endsAtMs] of blocks) state.blocks.set(policy, endsAtMs);
+  state.ids.issued = receipts.issued;
+  state.ids.endsAtMs = receipts.endsAtMs;
+}
+
+export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {
+  const { policy, client, uid, usage, blockedUntilMs, provisional } = bucket;
+  return {
+    policy,
+    client,
+    uid,
+    usage: encodeUsage(usage),
+    blockedUntilMs,
+    provisional: provisional.map(copyTiming),
+    credit: credit && { permits: credit.permits, untilMs: credit.untilMs },
+  };
+}
+
+/** The bucket as it was written. Its credit is for the caller to charge. */
+export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
+  const { policy, client, uid, usage, blockedUntilMs, provisional } = record;
+  return {
+    policy,
+    client,
+    uid,
+    usage: decodeUsage(usage, uid, pages),
+    blockedUntilMs,
+    provisional: provisional.map(copyTiming),
+  };
+}
+
+function encodeUsage({ rate, rateChanges, meter, queue, awaitedUntilMs }: Usage): UsageRecord {
+  return { rate, rateChanges, meter: encodeMeter(meter, rate), queue: encodeLog(queue), awaitedUntilMs };
+}
+
+function decodeUsage(record: UsageRecord, uid: number, pages: Pages): Usage {
+  const { rate, rateChanges, awaitedUntilMs } = record;
+  const meter = decodeMeter(record.meter, rate, () => pages.read(uid, "log"));
+  const queue = decodeLog(record.queue, () => pages.read(uid, "queue"));
+  return project({ rate, rateChanges, meter, queue, awaitedUntilMs });
+}
+
+function copyTiming({
+  permits,
+  dueAtMs,
+  takenAtMs,
+  rateChanges,
+}: Timing & TimingRecord): Timing & TimingRecord {
+  return { permits, dueAtMs, takenAtMs, rateChanges };
+}
+
+export function encodeId({ serial, endsAtMs, grant, usedAtMs, settledCost }: IdRow): IdRecord {
+  return {
+    serial,
+    endsAtMs,
+    receipt: JSON.stringify({ ticket: grant, usedAtMs, settledCost } satisfies IdJson),
+  };
+}
+
+export function decodeId({ serial, endsAtMs, receipt }: IdRecord): IdRow {
+  const { ticket, usedAtMs, settledCost }: IdJson = JSON.parse(receipt);
+  return { serial, endsAtMs, grant: ticket, usedAtMs, settledCost };
+}

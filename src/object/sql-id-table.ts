@@ -1,0 +1,39 @@
+import type { IdName, IdRow, IdTable } from "../engine/ids.ts";
+import { decodeId, encodeId } from "./records.ts";
+
+/** Ids in the object's SQLite. There is no index but the primary key, as each would bill another row for every write. */
+export class SqlIdTable implements IdTable {
+  readonly #sql: SqlStorage;
+
+  constructor(sql: SqlStorage) {
+    this.#sql = sql;
+  }
+
+  get({ policy, client, id }: IdName): IdRow | undefined {
+    const query = "SELECT serial, endsAtMs, receipt FROM receipts WHERE policy = ? AND client = ? AND id = ?";
+    const [record] = this.#sql.exec<ReturnType<typeof encodeId>>(query, policy, client, id);
+    return record && decodeId(record);
+  }
+
+  put({ policy, client, id }: IdName, row: IdRow): void {
+    const { serial, endsAtMs, receipt } = encodeId(row);
+    if (serial === 1) {
+      this.#sql.exec(`CREATE TABLE IF NOT EXISTS receipts (
+        policy TEXT, client TEXT, id TEXT, serial INTEGER, endsAtMs INTEGER, receipt TEXT,
+        PRIMARY KEY (policy, client, id)
+      ) WITHOUT ROWID`);
+    }
+    const values = [policy, client, id, serial, endsAtMs, receipt];
+    this.#sql.exec("INSERT OR REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?)", ...values);
+  }
+
+  deletePolicy(policy: string | undefined): number {
+    this.#sql.exec("DELETE FROM receipts WHERE ?1 IS NULL OR policy = ?1", policy ?? null);
+    const query = "SELECT max(endsAtMs) AS latestMs FROM receipts";
+    return this.#sql.exec<{ latestMs: number | null }>(query).one().latestMs ?? 0;
+  }
+
+  deleteOld(throughMs: number, throughSerial: number): void {
+    this.#sql.exec("DELETE FROM receipts WHERE endsAtMs <= ? OR serial <= ?", throughMs, throughSerial);
+  }
+}

@@ -1,0 +1,124 @@
+import { MAX_PERIOD_MS } from "../bounds.ts";
+import type { Clock } from "../clock.ts";
+import { NO_CLIENT, refill } from "../engine/bucket.ts";
+import { COMMANDS, execute } from "../engine/execute.ts";
+import type { Command, KeyObjectProtocol, Replies } from "../engine/protocol.ts";
+import { BUSY_GAP_MS, Credits } from "./credit.ts";
+import type { KeyStorage } from "./key-storage.ts";
+import { Store } from "./store.ts";
+
+/** Each alarm is a billed row and a billed request, so a busy key gets at most one a minute. */
+const MIN_ALARM_DELAY_MS = 60_000;
+
+export interface Surroundings {
+  clock: Clock;
+  random: () => number;
+  /** The benchmark turns write-ahead credit off, to measure what it saves. */
+  isCreditOff?: boolean;
+}
+
+/**
+ * The engine on storage. It decides in memory, with no `await` between reading a bucket and writing it, so no two
+ * commands can see the same permits.
+ */
+export class StoredKey implements KeyObjectProtocol {
+  readonly #storage: KeyStorage;
+  readonly #surroundings: Surroundings;
+  readonly #clock: Clock;
+  #store!: Store;
+  #credits!: Credits;
+  #isWatchingCredit = false;
+
+  constructor(storage: KeyStorage, surroundings: Surroundings) {
+    this.#storage = storage;
+    this.#surroundings = surroundings;
+    this.#clock = surroundings.clock;
+    this.#open();
+  }
+
+  async run(commandsJson: string): Promise<string> {
+    const commands: Command[] = JSON.parse(commandsJson);
+    const nowMs = this.#clock.now();
+    const replies: Replies = commands.map((command) => execute(this.#store.state, command, nowMs));
+    // An admin's change can leave a key with nothing to remember long before its alarm.
+    if (commands.some(({ op }) => COMMANDS[op]?.effect === "configures")) await this.#tidy(nowMs);
+    else this.#save(nowMs);
+    return JSON.stringify(replies);
+  }
+
+  /** Checks apply the same refill, so it does not matter whether this runs early, late, twice or never. */
+  async alarm(): Promise<void> {
+    const nowMs = this.#clock.now();
+    const { state } = this.#store;
+    this.#store.alarmAtMs = 0;
+    for (const bucket of state.buckets()) state.put(refill(bucket, nowMs));
+    state.ids.sweep(nowMs);
+    state.markChanged();
+    await this.#tidy(nowMs);
+  }
+
+  #open(): void {
+    const { random, isCreditOff } = this.#surroundings;
+    this.#store = new Store(this.#storage, this.#clock.now(), random);
+    this.#credits = new Credits(isCreditOff);
+  }
+
+  /** Forgets what is idle, and deletes all storage if that is everything. */
+  async #tidy(nowMs: number): Promise<void> {
+    const { state, alarmAtMs, isEmpty } = this.#store;
+    state.forgetIdle(nowMs);
+    this.#credits.prune();
+    if (state.endTimesMs(nowMs).length > 0) {
+      if (alarmAtMs > this.#nextAlarmMs(nowMs)) this.#store.alarmAtMs = 0;
+      this.#save(nowMs);
+      return;
+    }
+    state.takeChanges();
+    if (!isEmpty) await this.#storage.deleteAll(alarmAtMs > 0, () => this.#open());
+  }
+
+  #save(nowMs: number): void {
+    this.#write(this.#credits.cover(this.#store.state.takeChanges(), nowMs), nowMs);
+  }
+
+  #write(clients: Set<string>, nowMs: number): void {
+    if (clients.size === 0) return;
+    try {
+      if (this.#store.alarmAtMs <= nowMs && this.#armAlarm(nowMs)) clients.add(NO_CLIENT);
+      this.#store.write(clients, this.#credits);
+    } catch (error) {
+      // Memory is now ahead of storage, perhaps by a credit that nothing covers. Start again from storage.
+      this.#storage.abort(`could not store a key's state: ${error}`);
+    }
+    this.#watchCredit();
+  }
+
+  #armAlarm(nowMs: number): boolean {
+    const alarmAtMs = this.#nextAlarmMs(nowMs);
+    if (alarmAtMs === Infinity) return false;
+    this.#store.alarmAtMs = alarmAtMs;
+    this.#storage.setAlarm(alarmAtMs);
+    return true;
+  }
+
+  /** When everything that ends will have ended, or `Infinity` if all that is remembered is there for good. */
+  #nextAlarmMs(nowMs: number): number {
+    const endTimesMs = this.#store.state.endTimesMs(nowMs);
+    const finiteMs = endTimesMs.filter(Number.isFinite);
+    if (finiteMs.length === 0 && endTimesMs.length > 0) return Infinity;
+    const lastMs = finiteMs.reduce((a, b) => Math.max(a, b), nowMs + MIN_ALARM_DELAY_MS);
+    // A deep enough debt ends later than any date that the runtime accepts.
+    return Math.min(lastMs, nowMs + MAX_PERIOD_MS);
+  }
+
+  /** A pending timer holds off eviction, so the exact state is always written before memory is dropped. */
+  #watchCredit(): void {
+    if (this.#isWatchingCredit || !this.#credits.isAnyOpen) return;
+    this.#isWatchingCredit = true;
+    this.#clock.after(BUSY_GAP_MS, () => {
+      this.#isWatchingCredit = false;
+      this.#write(this.#credits.withdrawUnused(), this.#clock.now());
+      this.#watchCredit();
+    });
+  }
+}
