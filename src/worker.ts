@@ -31,12 +31,12 @@ export function createWorker(options: WorkerOptions = {}): WeirWorker {
   app.route("/", dashboardRoutes());
 
   app.notFound(({ req, env }) => {
-    const { config, decider, reporter } = serviceOf(env, options);
+    const { config, backend, host, reporter } = serviceOf(env, options);
     if (isOwnPath(req.path)) {
       throw new WeirError(404, `Weir has no such route; see ${OWN_PATH}/openapi.json`);
     }
     if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
-    return proxy(req.raw, { config, origin: config.origin, decider, reporter });
+    return proxy(req.raw, { config, origin: config.origin, backend, host, reporter });
   });
 
   app.onError(async (error, { req: { raw: request } }) => {

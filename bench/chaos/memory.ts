@@ -18,14 +18,14 @@ export const memory: Scenario = {
   title: `a Worker's memory stays bounded over ${format(KEYS)} refused keys`,
   async run(findings) {
     const script = await bundle("bench/chaos/workers/caches.ts");
-    const { refuse }: { refuse(key: string): boolean } = await import(
+    const { refuse }: { refuse(key: string): Promise<boolean> } = await import(
       `data:text/javascript,${encodeURIComponent(script)}`
     );
     const emptyMb = liveHeapMb();
     let [filledMb, repeated] = [0, 0];
     for (let count = 1; count <= KEYS; count++) {
       // Through a buffer, so that the keys are strings of their own and share no padding.
-      if (refuse(Buffer.alloc(MAX_KEY_BYTES, `${count} `).toString())) repeated++;
+      if (await refuse(Buffer.alloc(MAX_KEY_BYTES, `${count} `).toString())) repeated++;
       if (count === FILLING_KEYS) filledMb = liveHeapMb() - emptyMb;
     }
     const finalMb = liveHeapMb() - emptyMb;

@@ -9,7 +9,7 @@ import { isOwnPath, OWN_PATH } from "../http/paths.ts";
 import { Invalid, show } from "../invalid.ts";
 import { described } from "../limiter/answers.ts";
 import { parseAddress } from "../rules/address.ts";
-import type { Limit } from "../rules/charges.ts";
+import type { Limit } from "../rules/checks.ts";
 import { type ControlsInForce, type Plan, planFor } from "../rules/plan.ts";
 import type { RequestFacts } from "../rules/visit.ts";
 
@@ -120,7 +120,7 @@ function answerOf(plan: Plan): ExplainAnswer {
   const matches = plan.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
     policies.map((policy) => ({ rule: index, name, ...stateLimit({ policy, key, shards }), cost })),
   );
-  const builtIn = outcome === "forward" ? plan.charges.filter(({ rules }) => rules.length === 0) : [];
+  const builtIn = outcome === "forward" ? plan.limits.filter(({ rules }) => rules.length === 0) : [];
   return {
     outcome,
     cause,
@@ -128,7 +128,7 @@ function answerOf(plan: Plan): ExplainAnswer {
     rule: rule?.index,
     name: rule?.name,
     matches,
-    builtIn: builtIn.map(({ whole }) => stateLimit(whole)),
+    builtIn: builtIn.map(stateLimit),
   };
 }
 

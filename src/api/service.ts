@@ -1,11 +1,13 @@
 import { type Config, parseConfig, type Vars, type WorkerOptions } from "../config/config.ts";
 import { WeirError } from "../error.ts";
 import type { Decision } from "../limiter/answers.ts";
-import { Decider } from "../limiter/decider.ts";
+import type { Context } from "../limiter/backend.ts";
+import { connect } from "../limiter/connect.ts";
 import { createKeyAdminOperations } from "../limiter/key-admin.ts";
 import { createOperations } from "../limiter/limiter.ts";
 import type { Namespace } from "../limiter/namespace.ts";
 import type { KeyAdminOperations, Operations } from "../limiter/operations.ts";
+import { workersHost as host } from "../limiter/workers-host.ts";
 import { log, logOutage } from "../log.ts";
 import type { Analytics } from "../monitor/analytics.ts";
 import { connectMonitor } from "../monitor/call.ts";
@@ -31,9 +33,8 @@ export interface AdminOperations extends Operations, KeyAdminOperations, Monitor
 }
 
 /** The parts of a running Weir, put together once for each isolate. */
-export interface Service {
+export interface Service extends Context {
   config: Config;
-  decider: Decider;
   reporter: Reporter;
   api: Operations;
   admin: AdminOperations;
@@ -60,17 +61,17 @@ function assemble(env: Env, config: Config): Service {
   const { policies, settings } = config;
   if (!env.KEYS) throw new WeirError(500, "KEYS: expected a Durable Object binding to the class KeyObject");
   for (const cause of config.doubts) log("error", "doubtful-configuration", { cause });
-  const decider = new Decider(env.KEYS, settings);
+  const backend = connect(env.KEYS, settings, host);
   const monitor =
     settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings.jurisdiction) : undefined;
-  const reporter = new Reporter(monitor, env.ANALYTICS);
-  const parts = { decider, policies, onDecided: (decisions: Decision[]) => reporter.record(decisions) };
+  const reporter = new Reporter(host, monitor, env.ANALYTICS);
+  const parts = { backend, host, policies, onDecided: (decisions: Decision[]) => reporter.record(decisions) };
   const admin = withAudit<AdminOperations>({
     ...createOperations({ ...parts, isAdmin: true }),
-    ...createKeyAdminOperations(decider, policies),
+    ...createKeyAdminOperations(backend, policies),
     ...createMonitorOperations(monitor, reporter),
     explain: (request) => explain(config, request, () => reporter.freshControls()),
     getConfig: async (request) => describeConfig(config, request),
   });
-  return { config, decider, reporter, api: createOperations({ ...parts, isAdmin: false }), admin };
+  return { config, backend, host, reporter, api: createOperations({ ...parts, isAdmin: false }), admin };
 }

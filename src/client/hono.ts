@@ -6,7 +6,7 @@ import { drainBody } from "../http/body.ts";
 import { addHeaders, type HeaderStyle, rateLimitHeaders } from "../http/headers.ts";
 import { refusal, refusalHeaders } from "../http/refusal.ts";
 import type { Decision } from "../limiter/answers.ts";
-import { join } from "../limiter/check.ts";
+import { join } from "../limiter/decision.ts";
 import type { CheckRequest } from "../limiter/requests.ts";
 import { logMissingAddress } from "../log.ts";
 import { addressKey, clientKey, NO_ADDRESS } from "../rules/client.ts";

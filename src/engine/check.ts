@@ -3,12 +3,12 @@ import { WeirError } from "../error.ts";
 import { type Bucket, standingOf } from "./bucket.ts";
 import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
-import type { Claim, Command, Grant, Reply, Verdict } from "./protocol.ts";
+import type { Check, Command, Grant, Reply, Verdict } from "./protocol.ts";
 
-/** What one bucket says to one claim, before anything is spent. */
+/** What one bucket says to one check, before anything is spent. */
 interface Judgement {
-  claim: Claim;
-  /** Claims on the same bucket share one draft, so each sees what the others did to it. */
+  check: Check;
+  /** Checks on the same bucket share one draft, so each sees what the others did to it. */
   draft: { bucket: Bucket; claimed: number };
   /** Until the permits are there, whatever blocks say. */
   waitMs: number;
@@ -18,12 +18,12 @@ interface Judgement {
   grant?: Grant;
 }
 
-/** Decides the claims of one key together: all are granted, or none. A shadow claim binds only itself. */
-export function check(state: KeyState, command: Command<"check">, nowMs: number): Reply<"check"> {
+/** Decides the checks of one key together: all are granted, or none. A shadow check binds only itself. */
+export function decide(state: KeyState, command: Command<"check">, nowMs: number): Reply<"check"> {
   const judgements: Judgement[] = [];
-  for (const claim of command.claims) judgements.push(judge(state, claim, judgements, nowMs));
+  for (const check of command.claims) judgements.push(judge(state, check, judgements, nowMs));
 
-  const binding = judgements.filter(({ claim }) => !claim.shadow);
+  const binding = judgements.filter(({ check }) => !check.shadow);
   const isGranted = binding.every(({ reason }) => !reason);
   const sharedWaitMs = isGranted ? Math.max(0, ...binding.map((judgement) => judgement.waitMs)) : 0;
 
@@ -43,71 +43,71 @@ export function check(state: KeyState, command: Command<"check">, nowMs: number)
   return { verdicts };
 }
 
-function judge(state: KeyState, claim: Claim, earlier: Judgement[], nowMs: number): Judgement {
-  const bucket = state.view(claim, nowMs);
+function judge(state: KeyState, check: Check, earlier: Judgement[], nowMs: number): Judgement {
+  const bucket = state.view(check, nowMs);
   const twins = earlier.filter(
     ({ draft }) => draft.bucket.policy === bucket.policy && draft.bucket.client === bucket.client,
   );
   const draft = twins[0]?.draft ?? { bucket, claimed: 0 };
-  if (claim.id !== undefined && twins.some((twin) => twin.claim.id === claim.id)) {
+  if (check.id !== undefined && twins.some((twin) => twin.check.id === check.id)) {
     throw new WeirError(400, "id: two checks of one bucket have the same id");
   }
 
-  const row = findEarlier(state, bucket, claim, nowMs);
-  if (row) return { claim, draft, waitMs: Math.max(0, row.usedAtMs - nowMs), replayed: true };
+  const row = findEarlier(state, bucket, check, nowMs);
+  if (row) return { check, draft, waitMs: Math.max(0, row.usedAtMs - nowMs), replayed: true };
 
-  draft.claimed += claim.cost;
-  const judgement: Judgement = { claim, draft, waitMs: waitMs(draft.bucket.usage, draft.claimed, nowMs) };
-  if (!claim.ignoresBlocks && state.blockedUntilMs(bucket) > nowMs) judgement.reason = "blocked";
+  draft.claimed += check.cost;
+  const judgement: Judgement = { check, draft, waitMs: waitMs(draft.bucket.usage, draft.claimed, nowMs) };
+  if (!check.ignoresBlocks && state.blockedUntilMs(bucket) > nowMs) judgement.reason = "blocked";
   else if (judgement.waitMs === Infinity) judgement.reason = "cost-exceeds-limit";
-  else if (judgement.waitMs > (claim.maxWaitMs ?? 0)) judgement.reason = "limited";
+  else if (judgement.waitMs > (check.maxWaitMs ?? 0)) judgement.reason = "limited";
   return judgement;
 }
 
 function findEarlier(
   state: KeyState,
   { policy, client }: Bucket,
-  claim: Claim,
+  check: Check,
   nowMs: number,
 ): IdRow | undefined {
-  const row = claim.id === undefined ? undefined : state.ids.find({ policy, client, id: claim.id }, nowMs);
+  const row = check.id === undefined ? undefined : state.ids.find({ policy, client, id: check.id }, nowMs);
   // A grant that was undone holds no permits, so repeating it would be free.
   if (!row || row.settledCost === 0) return undefined;
-  if (row.grant.permits !== claim.cost) {
+  if (row.grant.permits !== check.cost) {
     throw new WeirError(
       409,
-      `id: already used with cost ${row.grant.permits}, and this check costs ${claim.cost}`,
+      `id: already used with cost ${row.grant.permits}, and this check costs ${check.cost}`,
     );
   }
   return row;
 }
 
 function startBlockIfDue(state: KeyState, judgement: Judgement, nowMs: number): void {
-  const { claim, draft, reason } = judgement;
-  if (reason !== "limited" || !claim.blockForMs) return;
+  const { check, draft, reason } = judgement;
+  if (reason !== "limited" || !check.blockForMs) return;
   // Logins that are still in flight may all turn out to be correct.
   const usageIfRefunded = draft.bucket.provisional.reduceRight(refund, draft.bucket.usage);
-  if (waitMs(usageIfRefunded, draft.claimed, nowMs) <= (claim.maxWaitMs ?? 0)) {
+  if (waitMs(usageIfRefunded, draft.claimed, nowMs) <= (check.maxWaitMs ?? 0)) {
     judgement.pending = true;
     return;
   }
-  draft.bucket = { ...draft.bucket, blockedUntilMs: nowMs + claim.blockForMs };
+  draft.bucket = { ...draft.bucket, blockedUntilMs: nowMs + check.blockForMs };
   state.put(draft.bucket);
 }
 
 function spend(state: KeyState, judgement: Judgement, sharedWaitMs: number, nowMs: number): void {
-  const { claim, draft } = judgement;
-  const { cost, id } = claim;
+  const { check, draft } = judgement;
+  const { cost, id } = check;
   const { policy, client, uid, provisional } = draft.bucket;
   const usedAtMs = nowMs + Math.max(judgement.waitMs, sharedWaitMs);
   const [usage, timing] = book(draft.bucket.usage, cost, nowMs + judgement.waitMs, usedAtMs);
   const grant = { ...timing, policy, client, bucketUid: uid, id };
-  const isTracked = Boolean(claim.provisional && claim.blockForMs);
+  const isTracked = Boolean(check.provisional && check.blockForMs);
   judgement.grant = grant;
   draft.bucket = { ...draft.bucket, usage, provisional: isTracked ? [...provisional, timing] : provisional };
 
   if (id !== undefined) {
-    state.ids.add({ policy, client, id }, grant, claim.shadow ? nowMs : usedAtMs, nowMs);
+    state.ids.add({ policy, client, id }, grant, check.shadow ? nowMs : usedAtMs, nowMs);
     state.markChanged();
   }
   if (cost === 0) return;

@@ -1,6 +1,6 @@
 import { type Failure, toFailure, WeirError } from "../error.ts";
 import { block, getRate, inspect, reset, setRate, unblock } from "./admin.ts";
-import { check } from "./check.ts";
+import { decide } from "./check.ts";
 import { release, settle } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
 import type { Command, Effect, Op, Reply } from "./protocol.ts";
@@ -11,7 +11,7 @@ interface Entry<O extends Op> {
 }
 
 export const COMMANDS: { [O in Op]: Entry<O> } = {
-  check: { effect: "counts", handle: check },
+  check: { effect: "counts", handle: decide },
   release: { effect: "counts", handle: release },
   settle: { effect: "counts", handle: settle },
   setRate: { effect: "configures", handle: setRate },

@@ -16,7 +16,11 @@ export interface BucketRef {
   client?: string;
 }
 
-export interface Claim extends BucketRef {
+/** Asks one bucket for permits. A command carries the checks of one key, under the name `claims`. */
+export interface Check extends BucketRef {
+  /** Only the Worker reads these two: the first to find the object, and the second if that fails. */
+  key: string;
+  onError: "allow" | "deny" | "local";
   cost: number;
   maxWaitMs?: number;
   id?: string;
@@ -28,13 +32,15 @@ export interface Claim extends BucketRef {
   ignoresBlocks?: boolean;
 }
 
-/** Proof of a grant. The Worker holds it, and hands it in at most once. */
+/** Permits that were granted, and all it takes to give them back. The Worker hands a grant in at most once. */
 export interface Grant extends Timing {
   policy: string;
   client: string;
-  /** A ticket is worthless once its bucket has been reset or forgotten. */
+  /** A grant cannot be given back once its bucket has been reset or forgotten. */
   bucketUid: number;
   id?: string;
+  /** The Worker counted it by itself, while the object was failing. */
+  local?: true;
 }
 
 export interface Standing {
@@ -44,14 +50,17 @@ export interface Standing {
   resetMs: number;
 }
 
-/** One bucket's answer to one claim. */
+/** One bucket's answer to one check. */
 export interface Verdict extends Standing {
-  reason?: "limited" | "blocked" | "cost-exceeds-limit";
+  /** It is absent from a grant. Only the Worker's fallback gives the last two. */
+  reason?: "limited" | "blocked" | "cost-exceeds-limit" | "overloaded" | "unavailable";
   retryAfterMs: number | null;
   waitMs: number;
   replayed?: true;
-  /** The claim would be granted if the provisional grants were given back. Known only under `blockFor`. */
+  /** The check would be granted if the provisional grants were given back. Known only under `blockFor`. */
   pending?: true;
+  degraded?: true;
+  /** The grant, if the command had `wantTickets`. */
   ticket?: Grant;
 }
 
@@ -63,8 +72,8 @@ export interface Inspection {
 }
 
 interface Operations {
-  /** All the claims or none. */
-  check: [{ claims: Claim[]; peek?: boolean; wantTickets?: boolean }, { verdicts: Verdict[] }];
+  /** All the checks or none. */
+  check: [{ claims: Check[]; peek?: boolean; wantTickets?: boolean }, { verdicts: Verdict[] }];
   /** Gives back the permits of `refund`, and makes those of `keep` final. A standing for each refund. */
   release: [{ refund: Grant[]; keep: Grant[] }, { standings: (Standing | null)[] }];
   settle: [BucketRef & { id: string; cost: number }, { settled: boolean; remaining: number }];

@@ -5,11 +5,12 @@ import { Policies, type PolicyInput } from "../config/policy.ts";
 import type { SettingsInput } from "../config/settings.ts";
 import { fields } from "../config/values.ts";
 import { WeirError } from "../error.ts";
-import { Decider } from "./decider.ts";
+import { connect } from "./connect.ts";
 import { createKeyAdminOperations } from "./key-admin.ts";
 import { createOperations } from "./limiter.ts";
 import type { Namespace } from "./namespace.ts";
 import type { KeyAdminOperations, Operations } from "./operations.ts";
+import { workersHost } from "./workers-host.ts";
 
 export interface LimiterOptions extends Pick<SettingsInput, "timeout" | "jurisdiction"> {
   policies?: Record<string, PolicyInput>;
@@ -54,9 +55,9 @@ function makeLimiter(namespace: Namespace, options: LimiterOptions): EmbeddedLim
   } = parse(limiterOptions, options, "createLimiter");
   const policies = parsedPolicies.get(stated as object) ?? new Policies(stated, "policies");
   parsedPolicies.set(stated as object, policies);
-  const decider = new Decider(namespace, { timeoutMs, jurisdiction });
+  const backend = connect(namespace, { timeoutMs, jurisdiction }, workersHost);
   return {
-    ...createOperations({ decider, policies, isAdmin: true }),
-    ...createKeyAdminOperations(decider, policies),
+    ...createOperations({ backend, host: workersHost, policies, isAdmin: true }),
+    ...createKeyAdminOperations(backend, policies),
   };
 }

@@ -2,12 +2,13 @@ import type * as v from "valibot";
 import { parse } from "../config/parse.ts";
 import type { Policies } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
+import type { Check, Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
-import type { Policy } from "../rules/policy.ts";
-import { byKey, decideInTurn } from "./all-or-nothing.ts";
+import { checkUnder, type Policy } from "../rules/policy.ts";
 import type { Decision } from "./answers.ts";
-import { type Check, join, type Ruling } from "./check.ts";
-import type { Decider } from "./decider.ts";
+import { ask, type Context } from "./backend.ts";
+import { join, toDecision } from "./decision.ts";
+import { decideInTurn } from "./in-turn.ts";
 import type { Operations } from "./operations.ts";
 import {
   acquireRequest,
@@ -17,9 +18,9 @@ import {
   setRateRequest,
   settleRequest,
 } from "./requests.ts";
+import { byKey, decisionsOf, note } from "./verdicts.ts";
 
-export interface LimiterParts {
-  decider: Decider;
+export interface LimiterParts extends Context {
   policies: Policies;
   /** Whether `setRate` may override a configured policy. */
   isAdmin: boolean;
@@ -28,7 +29,9 @@ export interface LimiterParts {
 }
 
 /** The operations, as a Worker performs them against objects. */
-export function createOperations({ decider, policies, isAdmin, onDecided }: LimiterParts): Operations {
+export function createOperations(parts: LimiterParts): Operations {
+  const { backend, policies, isAdmin, onDecided } = parts;
+
   function resolve(named: string | Policy): Policy {
     if (typeof named === "string") {
       // With no rate to count by, there is nothing to fall back on.
@@ -40,56 +43,55 @@ export function createOperations({ decider, policies, isAdmin, onDecided }: Limi
   }
 
   function toCheck(request: v.InferOutput<typeof checkRequest>): Check {
-    return { ...request, policy: resolve(request.policy) };
+    return checkUnder(resolve(request.policy), request);
   }
 
-  function report([ruling]: Ruling[]): Decision {
-    const { decision } = ruling as Ruling;
+  function report(check: Check, verdict: Verdict | undefined): Decision {
+    const decision = toDecision(check, verdict as Verdict);
     onDecided?.([decision]);
     return decision;
   }
 
+  const peek = async (key: string, claims: Check[]) =>
+    (await ask(backend, key, { op: "check", claims, peek: true })).verdicts;
+
   return {
     async check(request) {
       const check = toCheck(parse(checkRequest, request));
-      return report(await decider.decide(check.key, [check], "final"));
+      return report(check, (await ask(backend, check.key, { op: "check", claims: [check] })).verdicts[0]);
     },
 
     async checkAll(request) {
       const checks = parse(checkAllRequest, request).checks.map(toCheck);
-      if (byKey(checks).size > 1 && checks.some(({ maxWaitMs }) => maxWaitMs > 0)) {
+      if (byKey(checks).size > 1 && checks.some(({ maxWaitMs }) => maxWaitMs)) {
         throw new WeirError(400, "checks: maxWaitMs above 0 needs every check to have the same key");
       }
       requireOneDefinitionEach(checks);
-      const asked = await decideInTurn(decider, checks);
-      onDecided?.(asked.map(({ decision }) => decision));
+      const verdicts = await decideInTurn(parts, checks);
+      onDecided?.(decisionsOf(verdicts));
       // Keys that a refusal spared are only looked at, so that there is still a decision for each check.
-      const unasked = byKey(checks.filter((check) => !asked.some((ruling) => ruling.check === check)));
-      const peeked = await Promise.all(
-        Array.from(unasked, ([key, group]) => decider.decide(key, group, "peek")),
+      const unasked = byKey(checks.filter((check) => !verdicts.has(check)));
+      await Promise.all(
+        Array.from(unasked, async ([key, group]) => note(verdicts, group, await peek(key, group))),
       );
-      const rulings = [...asked, ...peeked.flat()].sort(
-        (a, b) => checks.indexOf(a.check) - checks.indexOf(b.check),
-      );
-      return join(rulings.map(({ decision }) => decision));
+      return join(checks.map((check) => toDecision(check, verdicts.get(check) as Verdict)));
     },
 
     async acquire(request, signal) {
       const check = toCheck(parse(acquireRequest, request));
       signal?.throwIfAborted();
-      return report(await decideInTurn(decider, [check], { hold: { signal } }));
+      return report(check, (await decideInTurn(parts, [check], { hold: { signal } })).get(check));
     },
 
     async peek(request) {
       const check = toCheck(parse(checkRequest, request));
-      const [ruling] = await decider.decide(check.key, [check], "peek");
-      return (ruling as Ruling).decision;
+      return toDecision(check, (await peek(check.key, [check]))[0] as Verdict);
     },
 
     async settle(request) {
       const { policy, key, client, id, cost } = parse(settleRequest, request);
       const { name, rate } = resolve(policy);
-      const { settled, remaining } = await decider.send(key, {
+      const { settled, remaining } = await ask(backend, key, {
         op: "settle",
         policy: name,
         rate,
@@ -113,7 +115,7 @@ export function createOperations({ decider, policies, isAdmin, onDecided }: Limi
       if (!isAdmin && policies.find(name)) {
         throw new WeirError(403, `policy: "${name}" is configured, so only an admin may set a rate for it`);
       }
-      const reply = await decider.send(key, {
+      const reply = await ask(backend, key, {
         op: "setRate",
         policy: name,
         rate,
@@ -128,7 +130,7 @@ export function createOperations({ decider, policies, isAdmin, onDecided }: Limi
     async getRate(request) {
       const { policy, key } = parse(getRateRequest, request);
       const { name, rate } = resolve(policy);
-      const reply = await decider.send(key, { op: "getRate", policy: name, rate });
+      const reply = await ask(backend, key, { op: "getRate", policy: name, rate });
       return { rate: reply.rate && stateRate(reply.rate) };
     },
   };
@@ -136,11 +138,15 @@ export function createOperations({ decider, policies, isAdmin, onDecided }: Limi
 
 /** A name means one bucket, which cannot keep two rates. */
 function requireOneDefinitionEach(checks: Check[]): void {
-  for (const [index, { key, policy }] of checks.entries()) {
-    const isTwin = (other: Check) =>
-      other.key === key && other.policy.name.toLowerCase() === policy.name.toLowerCase();
-    if (JSON.stringify(checks.find(isTwin)?.policy) === JSON.stringify(policy)) continue;
-    const cause = `an earlier check of this key states "${policy.name}" differently; give each limit its own name`;
+  const definitionOf = ({ policy, rate, blockForMs, shadow, onError }: Check) =>
+    JSON.stringify([policy, rate, blockForMs, shadow, onError]);
+  for (const [index, check] of checks.entries()) {
+    const { key, policy } = check;
+    const first = checks.find(
+      (other) => other.key === key && other.policy.toLowerCase() === policy.toLowerCase(),
+    );
+    if (definitionOf(first ?? check) === definitionOf(check)) continue;
+    const cause = `an earlier check of this key states "${policy}" differently; give each limit its own name`;
     throw new WeirError(400, `checks[${index}].policy: ${cause}`);
   }
 }

@@ -1,7 +1,6 @@
-import { waitUntil } from "cloudflare:workers";
-import { sleep, systemClock } from "../clock.ts";
+import { sleep } from "../clock.ts";
 import type { Decision } from "../limiter/answers.ts";
-import { logOutage } from "../log.ts";
+import type { Host } from "../limiter/host.ts";
 import { readRange } from "../rules/address.ts";
 import { AddressSet } from "../rules/address-set.ts";
 import type { ControlsInForce } from "../rules/plan.ts";
@@ -23,6 +22,7 @@ const TRACKED_NAMES = 256;
 
 /** An isolate's link to the monitor: counts go up, and bans and the brake come down, all off the request's path. */
 export class Reporter {
+  readonly #host: Host;
   readonly #call: MonitorCall | undefined;
   readonly #analytics: Analytics | undefined;
   #tally = new Tally(TRACKED_NAMES);
@@ -34,7 +34,8 @@ export class Reporter {
   #scheduledUntilMs = 0;
 
   /** With no `call`, the monitor is off. */
-  constructor(call: MonitorCall | undefined, analytics: Analytics | undefined) {
+  constructor(host: Host, call: MonitorCall | undefined, analytics: Analytics | undefined) {
+    this.#host = host;
     this.#call = call;
     this.#analytics = analytics;
   }
@@ -70,12 +71,12 @@ export class Reporter {
 
   /** Whoever counts something sees to it that a report follows, so counts arrive even when traffic stops. */
   #schedule(): void {
-    const nowMs = Date.now();
+    const nowMs = this.#host.now();
     if (!this.#call || nowMs < this.#scheduledUntilMs) return;
     const delayMs = this.#delayMsAt(nowMs);
     if (delayMs > MAX_DELAY_MS) return;
     this.#scheduledUntilMs = nowMs + delayMs + GRACE_MS;
-    waitUntil(this.#report(this.#call, delayMs));
+    this.#host.waitUntil(this.#report(this.#call, delayMs));
   }
 
   #delayMsAt(nowMs: number): number {
@@ -86,10 +87,10 @@ export class Reporter {
   }
 
   async #report(call: MonitorCall, delayMs: number): Promise<void> {
-    await sleep(systemClock, delayMs);
+    await sleep(this.#host, delayMs);
     const report = { summary: this.#tally.summary(), revision: this.#revision };
     this.#tally = new Tally(TRACKED_NAMES);
-    this.#reportedAtMs = Date.now();
+    this.#reportedAtMs = this.#host.now();
     this.#scheduledUntilMs = 0;
     try {
       const { intervalMs, controls } = await call((monitor) => monitor.report(report));
@@ -97,7 +98,7 @@ export class Reporter {
       if (controls) this.adopt(controls);
     } catch (error) {
       // The counts are dropped: they may have arrived, and too few mislead less than twice as many.
-      logOutage("monitor-failed", error);
+      this.#host.logOutage("monitor-failed", error);
       // A monitor that is flooded cannot say so.
       this.#intervalMs = Math.max(this.#intervalMs, Math.min(2 * this.#intervalMs, MAX_DELAY_MS));
     }

@@ -1,22 +1,33 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Decision, JointDecision } from "../limiter/answers.ts";
-import { join, type Ruling } from "../limiter/check.ts";
-import type { Charge } from "../rules/charges.ts";
+import { join, toDecision } from "../limiter/decision.ts";
+import type { Verdicts } from "../limiter/verdicts.ts";
+import type { PlannedLimit } from "../rules/checks.ts";
 import { isPaced } from "../rules/rule.ts";
 
 /** What the client is told. Weir's own policies are named only when they refuse. */
-export function adviceOf(rulings: Ruling<Charge>[]): JointDecision {
-  return join(
-    rulings.filter(({ check, decision }) => check.rules.length > 0 || !decision.allowed).map(asSeenByClient),
-  );
+export function adviceOf(limits: PlannedLimit[], verdicts: Verdicts, nowMs: number): JointDecision {
+  const decisions: Decision[] = [];
+  for (const [check, verdict] of verdicts) {
+    const limit = limits.find((planned) => planned.check === check) as PlannedLimit;
+    if (limit.rules.length > 0 || verdict.reason)
+      decisions.push(asSeenByClient(limit, toDecision(check, verdict), nowMs));
+  }
+  return join(decisions);
 }
 
-function asSeenByClient({ check, decision }: Ruling<Charge>): Decision {
-  const seen = check.rules.some(isPaced) ? { ...decision, unit: "content-bytes" } : decision;
-  const { policy, shards } = check.whole;
+function asSeenByClient(
+  { rules, policy: { rate }, shards }: PlannedLimit,
+  decision: Decision,
+  nowMs: number,
+): Decision {
+  const seen = rules.some(isPaced) ? { ...decision, unit: "content-bytes" } : decision;
   if (shards === 1) return seen;
   // One shard stands for all, so `remaining` is an estimate.
-  const { rate } = policy;
-  const remaining = decision.remaining * shards;
-  return { ...seen, limit: rate.limit, periodMs: periodMsAt(rate, Date.now()), remaining };
+  return {
+    ...seen,
+    limit: rate.limit,
+    periodMs: periodMsAt(rate, nowMs),
+    remaining: decision.remaining * shards,
+  };
 }

@@ -1,32 +1,31 @@
-import { waitUntil } from "cloudflare:workers";
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import type { Rate } from "../algorithms/rate.ts";
+import { MAX_WAIT_MS } from "../bounds.ts";
 import { type Pacer, sliceBytesOf, throttle } from "../client/throttle.ts";
-import { sleep, systemClock } from "../clock.ts";
-import { decideInTurn } from "../limiter/all-or-nothing.ts";
-import type { Check, Ruling } from "../limiter/check.ts";
-import type { Decider } from "../limiter/decider.ts";
-import type { Charge } from "../rules/charges.ts";
+import { sleep } from "../clock.ts";
+import type { Check, Verdict } from "../engine/protocol.ts";
+import { ask, type Context } from "../limiter/backend.ts";
+import { decideInTurn } from "../limiter/in-turn.ts";
 
 /** How long a download waits to ask again, after a refusal that gives no time worth trusting. */
 const RETRY_MS = 1000;
 
 /**
- * The response, with its body flowing no faster than each charge's bucket allows. The body must still be encoded.
+ * The response, with its body flowing no faster than each check's bucket allows. The body must still be encoded.
  * `disconnected` is the request's signal: the runtime does not cancel a body that is waiting for permits.
  */
 export function pace(
   response: Response,
-  charges: Charge[],
-  decider: Decider,
+  checks: Check[],
+  context: Context,
   disconnected: AbortSignal,
 ): Response {
   if (!response.body) return new Response(null, response);
   let body = response.body;
-  for (const charge of charges) {
-    const stream = charge.policy.shadow
-      ? chargeAfterwards(charge, decider)
-      : throttle(pacerOf(charge, decider, disconnected));
+  for (const check of checks) {
+    const stream = check.shadow
+      ? chargeAfterwards(check, context)
+      : throttle(pacerOf(check, context, disconnected));
     body = body.pipeThrough(stream);
   }
   // The runtime ignores a Content-Length that is set by hand, and takes it from a stream of fixed length.
@@ -36,20 +35,21 @@ export function pace(
   return new Response(body, { status, statusText, headers, encodeBody: "manual" });
 }
 
-function pacerOf(charge: Charge, decider: Decider, disconnected: AbortSignal): Pacer {
-  const readRate = () => rateInForce(charge, decider);
+function pacerOf(check: Check, context: Context, disconnected: AbortSignal): Pacer {
+  const readRate = () => rateInForce(check, context);
 
   /** A download is never cut, and none of its bytes go unpaid. So whatever the refusal, it waits and asks again. */
   async function acquire(bytes: number, signal: AbortSignal): Promise<boolean> {
     for (;;) {
       signal.throwIfAborted();
-      const [ruling] = await decideInTurn(decider, [checkOf(charge, bytes)], { hold: { signal } });
-      const { allowed, reason, retryAfterMs } = (ruling as Ruling).decision;
-      if (allowed) return true;
+      const slice = sliceOf(check, bytes);
+      const verdicts = await decideInTurn(context, [slice], { hold: { signal } });
+      const { reason, retryAfterMs } = verdicts.get(slice) as Verdict;
+      if (!reason) return true;
       if (reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return false;
       await sleep(
-        systemClock,
-        reason === "limited" ? Math.min(retryAfterMs ?? 0, charge.maxWaitMs) : RETRY_MS,
+        context.host,
+        reason === "limited" ? Math.min(retryAfterMs ?? 0, MAX_WAIT_MS) : RETRY_MS,
         signal,
       );
     }
@@ -62,15 +62,15 @@ function pacerOf(charge: Charge, decider: Decider, disconnected: AbortSignal): P
 }
 
 /** For a shadow policy, which may delay nobody: the bytes pass freely, and are charged when the last has. */
-function chargeAfterwards(charge: Charge, decider: Decider): TransformStream<Uint8Array, Uint8Array> {
+function chargeAfterwards(check: Check, context: Context): TransformStream<Uint8Array, Uint8Array> {
   let bytes = 0;
 
   async function pay() {
-    const rate = await rateInForce(charge, decider);
+    const rate = await rateInForce(check, context);
     // Pacing would have left the bucket empty at worst.
     const algorithm = algorithmOf(rate);
     const cost = algorithm.grantsAnyCost ? bytes : Math.min(bytes, algorithm.capacity(rate));
-    await decider.decide(charge.key, [checkOf(charge, cost)], "final");
+    await ask(context.backend, check.key, { op: "check", claims: [sliceOf(check, cost)] });
   }
 
   return new TransformStream({
@@ -78,18 +78,18 @@ function chargeAfterwards(charge: Charge, decider: Decider): TransformStream<Uin
       bytes += chunk.byteLength;
       controller.enqueue(chunk);
     },
-    flush: () => waitUntil(pay()),
+    flush: () => context.host.waitUntil(pay()),
   });
 }
 
 /** The request was granted, so from here on only the rate binds it: not a block, and not `onError = "deny"`. */
-function checkOf({ key, policy, maxWaitMs }: Charge, bytes: number): Check {
-  const onError = policy.onError === "deny" ? "local" : policy.onError;
-  return { key, policy: { ...policy, onError }, cost: bytes, maxWaitMs, ignoresBlocks: true };
+function sliceOf(check: Check, bytes: number): Check {
+  const onError = check.onError === "deny" ? "local" : check.onError;
+  return { ...check, onError, cost: bytes, provisional: undefined, ignoresBlocks: true };
 }
 
 /** If the object does not answer, this is the policy's own rate, by which the Worker then counts. */
-async function rateInForce({ key, policy }: Charge, decider: Decider): Promise<Rate> {
-  const command = { op: "getRate", policy: policy.name, rate: policy.rate } as const;
-  return (await decider.send(key, command).catch(() => undefined))?.rate ?? policy.rate;
+async function rateInForce({ key, policy, rate }: Check, { backend }: Context): Promise<Rate> {
+  const reply = await ask(backend, key, { op: "getRate", policy, rate }).catch(() => undefined);
+  return reply?.rate ?? (rate as Rate);
 }

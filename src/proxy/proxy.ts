@@ -1,18 +1,19 @@
-import { waitUntil } from "cloudflare:workers";
 import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
+import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
 import { failure, refusal } from "../http/refusal.ts";
-import { decideInTurn, releaseAll } from "../limiter/all-or-nothing.ts";
-import { isGranted, type Ruling } from "../limiter/check.ts";
-import type { Decider } from "../limiter/decider.ts";
+import type { Context } from "../limiter/backend.ts";
+import { decideInTurn } from "../limiter/in-turn.ts";
+import { release } from "../limiter/release.ts";
+import { decisionsOf, type Verdicts } from "../limiter/verdicts.ts";
 import { logMissingAddress } from "../log.ts";
 import { BRAKE_POLICY } from "../monitor/brake.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
-import { type Charge, refundOf } from "../rules/charges.ts";
+import { refundOf } from "../rules/checks.ts";
 import { type Forwarding, type Plan, planFor, type TurningAway } from "../rules/plan.ts";
 import { isPaced, nameOrNumberOf } from "../rules/rule.ts";
 import { adviceOf } from "./advice.ts";
@@ -22,25 +23,24 @@ import { LiveRequest } from "./live-request.ts";
 import { pace } from "./pace.ts";
 import { translateResponse } from "./rewrite-host.ts";
 
-export interface ProxyParts {
+export interface ProxyParts extends Context {
   config: Config;
   origin: Origin;
-  decider: Decider;
   reporter: Reporter;
 }
 
 /** Makes a plan for a request, and carries it out. */
 export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
-  const { config, reporter } = parts;
+  const { config, reporter, host } = parts;
   const live = new LiveRequest(request);
-  const moment = { controls: reporter.controls(), nowMs: Date.now(), draw: Math.random() };
+  const moment = { controls: reporter.controls(), nowMs: host.now(), draw: host.random() };
   const plan = await planFor(live, config, moment);
   if (!plan.client.address) logMissingAddress();
   if (plan.outcome !== "forward") return turnAway(request, plan, parts);
 
   const response = countAndPassOn(live, plan, parts);
   // An attempt is given back by the origin's answer, so Weir stays to hear it even if the client leaves.
-  if (plan.charges.some(({ provisional }) => provisional)) waitUntil(response.catch(() => {}));
+  if (plan.limits.some(({ check }) => check.provisional)) host.waitUntil(response.catch(() => {}));
   return response;
 }
 
@@ -55,12 +55,12 @@ function turnAway(request: Request, plan: TurningAway, { config, reporter }: Pro
 }
 
 async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyParts): Promise<Response> {
-  const { config, decider, reporter } = parts;
+  const { config, reporter, host } = parts;
   const { request } = live;
-  let rulings: Ruling<Charge>[] = [];
+  let verdicts: Verdicts = new Map();
   try {
-    if (plan.charges.length > 0)
-      rulings = await decideInTurn(decider, plan.charges, { hold: { signal: request.signal } });
+    const checks = plan.limits.map(({ check }) => check);
+    if (checks.length > 0) verdicts = await decideInTurn(parts, checks, { hold: { signal: request.signal } });
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;
     return turnAway(
@@ -70,21 +70,26 @@ async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyP
     );
   }
 
-  const decisions = rulings.map(({ decision }) => decision);
+  const decisions = decisionsOf(verdicts);
   reporter.record(decisions, sourceOf(plan));
-  if (isGranted(rulings)) return passOn(live, plan, rulings, parts);
+  if (decisions.every(({ allowed }) => allowed)) return passOn(live, plan, verdicts, parts);
   const isBraked = decisions.some(({ allowed, policy }) => !allowed && policy === BRAKE_POLICY);
-  const response = refusal(request, adviceOf(rulings), config.settings, isBraked ? 503 : undefined);
+  const response = refusal(
+    request,
+    adviceOf(plan.limits, verdicts, host.now()),
+    config.settings,
+    isBraked ? 503 : undefined,
+  );
   return answerItself(request, response, config);
 }
 
 async function passOn(
   live: LiveRequest,
   plan: Forwarding,
-  rulings: Ruling<Charge>[],
+  verdicts: Verdicts,
   parts: ProxyParts,
 ): Promise<Response> {
-  const { config, origin, decider } = parts;
+  const { config, origin, backend, host } = parts;
   const { request } = live;
   const { settings } = config;
   const answer = await forward(live, plan, origin, config);
@@ -94,30 +99,32 @@ async function passOn(
     ? failure(request, answer.status, answer.message, settings)
     : relay(answer, request, plan, parts);
 
-  const attempts = rulings.filter(({ check }) => check.provisional);
+  const attempts = plan.limits.filter(({ check }) => check.provisional);
   if (attempts.length > 0) {
     // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
     const views = isOwn ? [response] : [answer, response];
+    const refunds = new Map<Check, number>(
+      attempts.map((limit) => [limit.check, Math.max(...views.map((view) => refundOf(limit, view)))]),
+    );
     // This is awaited, so that the client's next request finds its permit back.
-    await releaseAll(decider, attempts, (charge) => Math.max(...views.map((view) => refundOf(charge, view))));
+    await release(backend, verdicts, (check) => refunds.get(check) || "keep");
   }
 
-  addHeaders(response.headers, rateLimitHeaders(adviceOf(rulings), settings.headers));
+  addHeaders(
+    response.headers,
+    rateLimitHeaders(adviceOf(plan.limits, verdicts, host.now()), settings.headers),
+  );
   if (isOwn) return answerItself(request, response, config);
-  if (rulings.length > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
+  if (verdicts.size > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
   return response;
 }
 
 /** The origin's answer as the client gets it: paced, under the public name, and open to more headers. */
-function relay(
-  answer: Response,
-  request: Request,
-  plan: Forwarding,
-  { config: { rewrittenUrl }, decider }: ProxyParts,
-): Response {
-  const paced = plan.charges.filter(({ rules }) => rules.some(isPaced));
+function relay(answer: Response, request: Request, plan: Forwarding, parts: ProxyParts): Response {
+  const { rewrittenUrl } = parts.config;
+  const paced = plan.limits.filter(({ rules }) => rules.some(isPaced)).map(({ check }) => check);
   const response =
-    paced.length > 0 ? pace(answer, paced, decider, request.signal) : new Response(answer.body, answer);
+    paced.length > 0 ? pace(answer, paced, parts, request.signal) : new Response(answer.body, answer);
   if (rewrittenUrl) translateResponse(response.headers, plan.url, rewrittenUrl);
   return response;
 }

@@ -1,7 +1,7 @@
 import { WeirError } from "../error.ts";
 import type { AddressSet } from "./address-set.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
-import { type Charge, chargeOf, chargesOf, type Limit, type Match } from "./charges.ts";
+import { type Limit, limitsOf, type Match, type PlannedLimit, planLimit } from "./checks.ts";
 import { addressKey, type Client, type ClientSettings, clientOf } from "./client.ts";
 import { keysOf } from "./keys.ts";
 import { matchRule } from "./match.ts";
@@ -38,8 +38,8 @@ interface Findings {
   matches: Match[];
 }
 
-/** The request goes to the origin if all of its charges are granted. `cause` says why it is exempt, if it is. */
-export type Forwarding = Findings & { outcome: "forward"; cause?: string; url: URL; charges: Charge[] };
+/** The request goes to the origin if all of its limits have room. `cause` says why it is exempt, if it is. */
+export type Forwarding = Findings & { outcome: "forward"; cause?: string; url: URL; limits: PlannedLimit[] };
 /** The request is turned away before any bucket is asked: denied for who it is, or rejected for its form. */
 export type TurningAway = Findings & { outcome: "deny" | "reject"; cause: string; status: number };
 export type Plan = Forwarding | TurningAway;
@@ -73,7 +73,7 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
     return turnAway(400, `path: an escaped ".." could lead out of the origin's base path`);
   if (allowing || settings.allow.has(client.address)) {
     const cause = allowing ? `${describe(allowing)} allows it` : "the address is in SETTINGS.allow";
-    return { outcome: "forward", cause, rule: allowing, client, url, matches, charges: [] };
+    return { outcome: "forward", cause, rule: allowing, client, url, matches, limits: [] };
   }
 
   for (const [rule, params] of counting) {
@@ -84,7 +84,7 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
       return turnAway(error.status, error.message, rule);
     }
   }
-  return { outcome: "forward", client, url, matches, charges: allChargesOf(matches, visit, moment) };
+  return { outcome: "forward", client, url, matches, limits: allLimitsOf(matches, visit, moment) };
 }
 
 /** This is `URL.parse`, which early releases of Node.js 20 lack. */
@@ -113,16 +113,16 @@ function matchRules(rules: Rule[], visit: Visit) {
 }
 
 /** The brake comes last, so that a client whom the rules refuse uses none of it. */
-function allChargesOf(
+function allLimitsOf(
   matches: Match[],
   visit: Visit,
   { controls: { brake }, nowMs, draw }: Moment,
-): Charge[] {
-  const charges = chargesOf(matches, draw);
+): PlannedLimit[] {
+  const limits = limitsOf(matches, draw);
   if (visit.isPreflight)
-    charges.unshift(
-      chargeOf({ policy: PREFLIGHTS, key: addressKey(visit.client.group), shards: 1 }, 1, draw),
+    limits.unshift(
+      planLimit({ policy: PREFLIGHTS, key: addressKey(visit.client.group), shards: 1 }, 1, draw),
     );
-  if (brake && nowMs < brake.endsAtMs) charges.push(chargeOf(brake, 1, draw));
-  return charges;
+  if (brake && nowMs < brake.endsAtMs) limits.push(planLimit(brake, 1, draw));
+  return limits;
 }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { addHeaders, rateLimitHeaders } from "../../src/http/headers.ts";
-import { join } from "../../src/limiter/check.ts";
+import { join } from "../../src/limiter/decision.ts";
 import { granted, refused } from "./decisions.ts";
 
 test("a grant has the parameters of both drafts, in seconds rounded up", () => {

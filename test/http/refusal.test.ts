@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { readPageTemplate } from "../../src/config/page-template.ts";
 import { failure, refusal } from "../../src/http/refusal.ts";
-import { join } from "../../src/limiter/check.ts";
+import { join } from "../../src/limiter/decision.ts";
 import { granted, refused } from "./decisions.ts";
 
 const answer = (accept, ...decisions) =>

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { createLimiter } from "../../src/index.ts";
-import { SharedCalls } from "../../src/limiter/shared-calls.ts";
+import { SharedCalls } from "../../src/limiter/backends/shared-calls.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { newKey, watchedNamespace } from "../support/objects.ts";
 

@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { workersHost } from "../../src/limiter/workers-host.ts";
 import { connectMonitor } from "../../src/monitor/call.ts";
 import { Reporter } from "../../src/monitor/reporter.ts";
 import { parseAddress } from "../../src/rules/address.ts";
@@ -24,7 +25,11 @@ function setUp(reply = async () => ({ intervalMs: 2000 })) {
       return monitor.reply();
     },
   };
-  const reporter = new Reporter(connectMonitor({ getByName: () => monitor }, undefined), undefined);
+  const reporter = new Reporter(
+    workersHost,
+    connectMonitor({ getByName: () => monitor }, undefined),
+    undefined,
+  );
   const visit = () => {
     const isBanned = reporter.controls().bans.has(parseAddress(ADDRESS), Date.now());
     reporter.record([decision()]);

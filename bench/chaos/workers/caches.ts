@@ -1,20 +1,33 @@
+import { systemClock } from "../../../src/clock.ts";
 import { Policies } from "../../../src/config/policy.ts";
-import { Fallback } from "../../../src/limiter/fallback.ts";
-import { RefusalCache } from "../../../src/limiter/refusal-cache.ts";
-import type { Policy } from "../../../src/rules/policy.ts";
+import { ask, NoAnswer } from "../../../src/limiter/backend.ts";
+import { withFallback } from "../../../src/limiter/backends/fallback.ts";
+import { withRefusalCache } from "../../../src/limiter/backends/refusal-cache.ts";
+import { plainHost } from "../../../src/limiter/host.ts";
+import { checkUnder, type Policy } from "../../../src/rules/policy.ts";
 
 /* What a Worker remembers about keys, with no objects behind it. */
 
 const policy = new Policies({ once: { limit: 1, period: "1d" } }, "policies").find("once") as Policy;
-const refusals = new RefusalCache();
-const fallback = new Fallback();
+const host = plainHost(systemClock, Math.random);
+const fallback = withFallback({ send: () => Promise.reject(new NoAnswer("there is no object")) }, host);
+
+/** The cache keeps only an object's own refusals, so the fallback's are passed off as such. */
+const cached = withRefusalCache(
+  {
+    async send(key, command) {
+      if (command.op !== "check") throw new Error("only checks are expected");
+      const { verdicts } = await ask(fallback, key, command);
+      return { verdicts: verdicts.map(({ degraded, ...verdict }) => verdict) };
+    },
+  },
+  host,
+);
 
 /** Spends the key in the fallback, and caches the refusal that follows. True if the cache then repeats it. */
-export function refuse(key: string): boolean {
-  const checks = [{ policy, key, cost: 1, maxWaitMs: 0 }];
-  const decide = () => fallback.decide(key, checks, false, false).map(({ decision }) => decision);
-  decide();
-  const nowMs = Date.now();
-  refusals.remember(refusals.slateOf(key), checks, decide(), nowMs, nowMs);
-  return refusals.find(key, checks, nowMs)?.[0]?.allowed === false;
+export async function refuse(key: string): Promise<boolean> {
+  const claims = [checkUnder(policy, { key, cost: 1 })];
+  await cached.send(key, { op: "check", claims });
+  await cached.send(key, { op: "check", claims });
+  return cached.recall?.(key, claims)?.[0]?.reason === "limited";
 }

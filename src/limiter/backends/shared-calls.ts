@@ -1,4 +1,8 @@
 import { waitUntil } from "cloudflare:workers";
+import type { Command, Reply } from "../../engine/protocol.ts";
+import { type Failure, unwrap } from "../../error.ts";
+import { type Backend, type BatchBackend, NoAnswer } from "../backend.ts";
+import type { Host } from "../host.ts";
 import { BoundedMap } from "./bounded-map.ts";
 
 /** Calls for one key that an isolate has in flight, besides the one that found it quiet, before items queue. */
@@ -161,4 +165,10 @@ function hasRoom<Item, Answer>(lane: Lane<Item, Answer>): boolean {
   if (!newest) return true;
   if (lane.sent.length >= MAX_CALLS_IN_FLIGHT) return false;
   return !lane.isCrowded || lane.queued.length > 1 || nowMs - newest.sentAtMs >= CROWDED_GAP_MS;
+}
+
+export function withSharedCalls(backend: BatchBackend, _host: Host): Backend {
+  const calls = new SharedCalls<Command, Reply | Failure>(backend.sendAll);
+  const fail = (error: unknown) => Promise.reject(error instanceof NoAnswer ? error : new NoAnswer(error));
+  return { send: (key, command) => calls.send(key, command, backend.timeoutMs).then(unwrap, fail) };
 }

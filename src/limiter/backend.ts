@@ -1,0 +1,47 @@
+import type { Check, Command, Op, Replies, Reply, Verdict } from "../engine/protocol.ts";
+import { WeirError } from "../error.ts";
+import type { Host } from "./host.ts";
+
+/**
+ * Carries out commands on keys. The objects are one backend and memory is another. Shared calls, the fallback and
+ * the refusal cache each wrap a backend and are one, so any of them can be left out.
+ */
+export interface Backend {
+  /** Rejects with a `WeirError`, which is a `NoAnswer` if the key's object failed. */
+  send(key: string, command: Command): Promise<Reply>;
+  /** A refusal of these checks that is known without asking, if there is one. */
+  recall?(key: string, checks: Check[]): Verdict[] | undefined;
+}
+
+/** A backend that can take several commands in one call. Each has its own reply or failure. */
+export interface BatchBackend extends Backend {
+  readonly timeoutMs: number;
+  sendAll(key: string, commands: Command[]): Promise<Replies>;
+}
+
+/** What the limiter's functions work with. */
+export interface Context {
+  backend: Backend;
+  host: Host;
+}
+
+/** Sends a command, and gives its reply the type that goes with it. */
+export function ask<O extends Op>(backend: Backend, key: string, command: Command<O> & { op: O }) {
+  return backend.send(key, command as Command) as Promise<Reply<O>>;
+}
+
+/** The key's object failed, or did not answer in time. `cause` says which. */
+export class NoAnswer extends WeirError {
+  constructor(cause: unknown) {
+    super(503, "the key's object did not answer; this may or may not have taken effect", { cause });
+  }
+
+  static after(timeoutMs: number): NoAnswer {
+    return new NoAnswer(new Error(`no answer within ${timeoutMs} ms`));
+  }
+
+  /** The runtime marks the errors of an object that cannot keep up. */
+  get isOverloaded(): boolean {
+    return (this.cause as { overloaded?: boolean } | undefined)?.overloaded === true;
+  }
+}

@@ -1,0 +1,23 @@
+import { execute } from "../../engine/execute.ts";
+import { KeyState } from "../../engine/key-state.ts";
+import { MemoryIdTable } from "../../engine/memory-id-table.ts";
+import { unwrap } from "../../error.ts";
+import type { Backend } from "../backend.ts";
+import type { Host } from "../host.ts";
+
+/** The engine with no object around it. `states` is where it keeps each key's state. */
+export function memoryBackend(
+  host: Pick<Host, "now" | "random">,
+  states = new Map<string, KeyState>(),
+): Backend {
+  return {
+    async send(key, command) {
+      const state = states.get(key) ?? new KeyState(new MemoryIdTable(), host.random);
+      states.set(key, state);
+      const reply = execute(state, command, host.now());
+      // Nothing is stored, so the list of changes would only grow.
+      state.takeChanges();
+      return unwrap(reply);
+    },
+  };
+}

@@ -1,0 +1,111 @@
+import { isSameRate } from "../../algorithms/rate.ts";
+import type { Clock } from "../../clock.ts";
+import { COMMANDS } from "../../engine/execute.ts";
+import type { Check, Command, Reply, Verdict } from "../../engine/protocol.ts";
+import { ask, type Backend } from "../backend.ts";
+import { isRefused } from "../decision.ts";
+import { BoundedMap } from "./bounded-map.ts";
+
+/** This is short so that a change made through another Worker shows here within a second. */
+const MAX_AGE_MS = 1000;
+const MAX_KEYS = 4096;
+const MAX_REFUSALS_PER_KEY = 4;
+
+interface Refusal {
+  checks: Check[];
+  verdicts: Verdict[];
+  askedAtMs: number;
+  answeredAtMs: number;
+  expiresAtMs: number;
+}
+
+/** Each key's recent refusals, newest first. */
+export type RefusalCache = BoundedMap<string, { refusals: Refusal[] }>;
+export const refusalCache = (): RefusalCache => new BoundedMap(MAX_KEYS);
+
+/** Repeats a refusal without asking again, which is what keeps a flood cheap. It never repeats a grant. */
+export function withRefusalCache(backend: Backend, clock: Clock, cache = refusalCache()): Backend {
+  function recall(key: string, checks: Check[]): Verdict[] | undefined {
+    const refusal = cache.get(key)?.refusals.find((known) => isSameQuestion(known.checks, checks));
+    if (!refusal || !isRepeatable(checks)) return undefined;
+    const nowMs = clock.now();
+    if (nowMs < refusal.askedAtMs || nowMs >= refusal.expiresAtMs) return undefined;
+    return refusal.verdicts.map((verdict) => aged(verdict, Math.max(0, nowMs - refusal.answeredAtMs)));
+  }
+
+  async function askAndRemember(key: string, command: Command<"check">): Promise<Reply> {
+    const checks = command.claims;
+    // The entry is taken before asking. If a change drops it meanwhile, the outdated refusal is dropped with it.
+    let entry = cache.get(key);
+    if (!entry) {
+      entry = { refusals: [] };
+      cache.set(key, entry);
+    }
+    const askedAtMs = clock.now();
+    const reply = await ask(backend, key, command);
+    const { verdicts } = reply;
+    if (verdicts[0]?.degraded) return reply;
+    if (!isRefused(checks, verdicts)) {
+      cache.delete(key);
+    } else if (isRepeatable(checks)) {
+      // The object decided at some moment between asking and answering. To be safe whichever it was, the refusal
+      // expires counting from the first, and its advice counts down from the second.
+      const expiresAtMs =
+        askedAtMs + Math.min(...checks.map((check, at) => lifetimeMs(check, verdicts[at] as Verdict)));
+      const refusal = { checks, verdicts, askedAtMs, answeredAtMs: clock.now(), expiresAtMs };
+      const others = entry.refusals.filter((known) => !isSameQuestion(known.checks, checks));
+      entry.refusals = [refusal, ...others].slice(0, MAX_REFUSALS_PER_KEY);
+    }
+    return reply;
+  }
+
+  return {
+    recall,
+    send(key, command) {
+      if (command.op === "check" && !command.peek) {
+        const verdicts = recall(key, command.claims);
+        return verdicts ? Promise.resolve({ verdicts }) : askAndRemember(key, command);
+      }
+      const reply = backend.send(key, command);
+      const isChange = command.op !== "check" && COMMANDS[command.op].effect !== "reads";
+      return isChange ? reply.finally(() => cache.delete(key)) : reply;
+    },
+  };
+}
+
+/** How long the object would go on giving the same verdict. */
+function lifetimeMs({ blockForMs }: Check, { reason, retryAfterMs }: Verdict): number {
+  // Under `blockFor`, "limited" is said once: the next check finds a block, or finds that attempts came back.
+  if (blockForMs && reason === "limited") return 0;
+  return Math.min(MAX_AGE_MS, retryAfterMs || Infinity);
+}
+
+function aged(verdict: Verdict, ageMs: number): Verdict {
+  const { resetMs, retryAfterMs } = verdict;
+  return {
+    ...verdict,
+    resetMs: Math.max(0, resetMs - ageMs),
+    retryAfterMs: retryAfterMs && retryAfterMs - ageMs,
+  };
+}
+
+function isRepeatable(checks: Check[]): boolean {
+  return checks.every(({ id, maxWaitMs }) => id === undefined && !maxWaitMs);
+}
+
+function isSameQuestion(known: Check[], asked: Check[]): boolean {
+  return (
+    known.length === asked.length && known.every((check, index) => isSameCheck(check, asked[index] as Check))
+  );
+}
+
+function isSameCheck(a: Check, b: Check): boolean {
+  return (
+    a.policy === b.policy &&
+    a.cost === b.cost &&
+    a.client === b.client &&
+    a.blockForMs === b.blockForMs &&
+    a.shadow === b.shadow &&
+    (a.rate === b.rate || Boolean(a.rate && b.rate && isSameRate(a.rate, b.rate)))
+  );
+}

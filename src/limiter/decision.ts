@@ -1,0 +1,47 @@
+import type { Check, Verdict } from "../engine/protocol.ts";
+import type { Decision, JointDecision } from "./answers.ts";
+
+/** Whether the checks of one key were refused. A shadow policy refuses nobody. */
+export function isRefused(checks: Check[], verdicts: Verdict[]): boolean {
+  return verdicts.some(({ reason }, index) => reason && !checks[index]?.shadow);
+}
+
+/** A verdict as callers see it: with its policy and key, under shadow mode, and without the grant. */
+export function toDecision({ policy, key, shadow }: Check, verdict: Verdict): Decision {
+  const { reason, limit, periodMs, remaining, resetMs, retryAfterMs, waitMs } = verdict;
+  const decision: Decision = {
+    allowed: !reason,
+    policy,
+    key,
+    limit,
+    periodMs,
+    remaining,
+    resetMs,
+    retryAfterMs,
+    waitMs,
+  };
+  if (reason) decision.reason = reason;
+  if (verdict.replayed) decision.replayed = true;
+  if (verdict.degraded) decision.degraded = true;
+  if (!shadow) return decision;
+  return {
+    ...decision,
+    allowed: true,
+    retryAfterMs: 0,
+    waitMs: 0,
+    shadow: true,
+    ...(reason && { wouldRefuse: true }),
+  };
+}
+
+export function join(decisions: Decision[]): JointDecision {
+  const waitMs = Math.max(0, ...decisions.map((decision) => decision.waitMs));
+  if (decisions.every(({ allowed }) => allowed)) return { allowed: true, retryAfterMs: 0, waitMs, decisions };
+  const retryAfterMs = Math.max(waitMs, ...decisions.map((decision) => decision.retryAfterMs ?? Infinity));
+  return {
+    allowed: false,
+    retryAfterMs: retryAfterMs === Infinity ? null : retryAfterMs,
+    waitMs: 0,
+    decisions,
+  };
+}

@@ -1,0 +1,35 @@
+import type { Clock } from "../clock.ts";
+
+/** All that the limiter needs of the runtime around it. Tests and the simulator hand in their own. */
+export interface Host extends Clock {
+  /** From 0 up to 1. */
+  random(): number;
+  /** Lets work go on after its request has been answered, or its client has left. */
+  waitUntil(work: Promise<unknown>): void;
+  /** Makes a promise for the current request to await, which another request may settle. */
+  handoff<Value>(): Handoff<Value>;
+  logOutage(event: string, cause: unknown, fields?: object): void;
+}
+
+export interface Handoff<Value> {
+  promise: Promise<Value>;
+  resolve(value: Value): void;
+  reject(error: unknown): void;
+}
+
+/** A host for a program that has no requests to tell apart, such as a test. */
+export function plainHost(clock: Clock, random: () => number): Host {
+  return {
+    now: () => clock.now(),
+    after: (durationMs, action) => clock.after(durationMs, action),
+    random,
+    waitUntil() {},
+    // This is `Promise.withResolvers`, which Node.js 20 lacks.
+    handoff<Value>() {
+      const handoff = {} as Handoff<Value>;
+      handoff.promise = new Promise((resolve, reject) => Object.assign(handoff, { resolve, reject }));
+      return handoff;
+    },
+    logOutage() {},
+  };
+}

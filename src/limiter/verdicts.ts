@@ -1,0 +1,22 @@
+import type { Check, Verdict } from "../engine/protocol.ts";
+import type { Decision } from "./answers.ts";
+import { toDecision } from "./decision.ts";
+
+/** The verdict on each check of one request, in the order of asking. A check that was never asked has none. */
+export type Verdicts = Map<Check, Verdict>;
+
+export function note(verdicts: Verdicts, checks: Check[], answers: Verdict[]): Verdicts {
+  for (const [index, check] of checks.entries()) verdicts.set(check, answers[index] as Verdict);
+  return verdicts;
+}
+
+export function decisionsOf(verdicts: Verdicts): Decision[] {
+  return Array.from(verdicts, ([check, verdict]) => toDecision(check, verdict));
+}
+
+/** Groups checks in the order in which each key first appears. This is `Map.groupBy`, which Node.js 20 lacks. */
+export function byKey(checks: Iterable<Check>): Map<string, Check[]> {
+  const groups = new Map<string, Check[]>();
+  for (const check of checks) groups.set(check.key, [...(groups.get(check.key) ?? []), check]);
+  return groups;
+}

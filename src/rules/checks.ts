@@ -1,0 +1,67 @@
+import { MAX_WAIT_MS } from "../bounds.ts";
+import type { Check } from "../engine/protocol.ts";
+import { type Answer, countsAttempts, isCounted } from "./attempts.ts";
+import { checkUnder, type RatedPolicy } from "./policy.ts";
+import { type CountingRule, isGlobal, isPaced } from "./rule.ts";
+import { shardOf } from "./shards.ts";
+
+/** A rule that counts a request, and under which key. */
+export interface Match {
+  rule: CountingRule;
+  key: string;
+}
+
+/** A limit as it was stated, before it was split into shards. */
+export interface Limit {
+  policy: RatedPolicy;
+  key: string;
+  shards: number;
+}
+
+/** A limit that a request must pass, on behalf of every rule that counts the request there. */
+export interface PlannedLimit extends Limit {
+  /** There are none for a limit of Weir's own, such as the brake. */
+  rules: CountingRule[];
+  /** The check of the one shard that the request meets. */
+  check: Check;
+}
+
+/**
+ * The limits are in rule order, with the global key last: everybody shares it, so it is asked only about what the
+ * rest allow. `draw` picks the shard. It is one for the whole request, so that policies with as many shards share a
+ * call.
+ */
+export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
+  const limits: PlannedLimit[] = [];
+  for (const { rule, key } of matches.toSorted(
+    (a, b) => Number(isGlobal(a.rule)) - Number(isGlobal(b.rule)),
+  )) {
+    for (const policy of rule.policies) {
+      let limit = limits.find((known) => known.key === key && known.policy === policy);
+      if (!limit) {
+        limit = planLimit({ policy, key, shards: rule.shards }, 0, draw);
+        limits.push(limit);
+      }
+      const { rules, check } = limit;
+      rules.push(rule);
+      check.cost = Math.max(check.cost, upfrontCostOf(rule));
+      // A download pays as it goes. Here it only takes its turn behind the others, or meets a block.
+      const maxWaitMs = isPaced(rule) ? MAX_WAIT_MS : rule.maxWaitMs;
+      if (maxWaitMs > (check.maxWaitMs ?? 0)) check.maxWaitMs = maxWaitMs;
+      if (countsAttempts(rule)) check.provisional = true;
+    }
+  }
+  return limits;
+}
+
+export function planLimit({ policy, key, shards }: Limit, cost: number, draw: number): PlannedLimit {
+  const shard = shardOf(policy, key, shards, draw);
+  return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost }) };
+}
+
+/** How many of an attempt's permits to give back, now that the answer is known. */
+export function refundOf({ check, rules }: PlannedLimit, answer: Answer): number {
+  return check.cost - Math.max(0, ...rules.filter((rule) => isCounted(rule, answer)).map(upfrontCostOf));
+}
+
+const upfrontCostOf = ({ cost }: CountingRule) => (typeof cost === "number" ? cost : 0);
