@@ -1,4 +1,4 @@
-import { OWN_PATH } from "../src/http/paths.ts";
+import { OWN_PATH } from "../src/paths.ts";
 import { DEMO_VARS, sendDemoTraffic } from "./demo-traffic.ts";
 import { serve } from "./serve.ts";
 

@@ -1,6 +1,6 @@
 import { algorithmOf } from "../src/algorithms/algorithms.ts";
 import type { Config } from "../src/config/config.ts";
-import { OWN_PATH, operationPath } from "../src/http/paths.ts";
+import { OWN_PATH, operationPath } from "../src/paths.ts";
 import { countsAttempts } from "../src/rules/attempts.ts";
 import { isCounting } from "../src/rules/rule.ts";
 import type { DevStack } from "./dev-stack.ts";

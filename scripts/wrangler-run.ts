@@ -1,5 +1,5 @@
 import type { ChildProcess } from "node:child_process";
-import { OWN_PATH } from "../src/http/paths.ts";
+import { OWN_PATH } from "../src/paths.ts";
 import { describeExit } from "./exit.ts";
 import { spawnWranglerDev } from "./wrangler.ts";
 import type { Report } from "./wrangler-dev.ts";

@@ -16,6 +16,8 @@ export const ID_LIFETIME_MS = 15 * 60 * 1000;
 
 export const MAX_SHARDS = 256;
 export const MAX_BANS = 1000;
+/** How far back the monitor remembers traffic. */
+export const KEPT_MS = 24 * 60 * 60 * 1000;
 
 /** What the proxy reads of a request to find its keys. docs/configuration.md has these. */
 export const MAX_KEYS_PER_RULE = 4;

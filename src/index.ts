@@ -1,13 +1,14 @@
 import { createWorker } from "./worker.ts";
 
 export { Admin, Limiter } from "./api/entrypoints.ts";
-export type { AdminOperations, Env } from "./api/service.ts";
+export type { Env } from "./api/service.ts";
 export type { WorkerOptions } from "./config/config.ts";
-export type { Decision, JointDecision } from "./limiter/answers.ts";
-export { createLimiter, type EmbeddedLimiter, type LimiterOptions } from "./limiter/create-limiter.ts";
-export type { Operations } from "./limiter/operations.ts";
+export { createLimiter, type LimiterOptions } from "./limiter/create-limiter.ts";
+export type { EmbeddedLimiter } from "./limiter/embedded.ts";
 export { MonitorObject } from "./monitor/monitor-object.ts";
 export { KeyObject } from "./object/key-object.ts";
+export type { Decision, JointDecision } from "./operations/answers.ts";
+export type { AdminOperations, Operations } from "./operations/interfaces.ts";
 export { createWorker };
 
 export default /* @__PURE__ */ createWorker();

@@ -6,9 +6,9 @@ import type { WorkerOptions } from "./config/config.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { WeirError } from "./error.ts";
 import { drainBody } from "./http/body.ts";
-import { isOwnPath, OWN_PATH } from "./http/paths.ts";
 import { problem } from "./http/problem.ts";
 import { logOutage } from "./log.ts";
+import { isOwnPath, OWN_PATH } from "./paths.ts";
 import { proxy } from "./proxy/proxy.ts";
 
 export interface WeirWorker {

@@ -1,12 +1,10 @@
 import { log } from "../log.ts";
-
-const ACTIONS = ["setRate", "block", "unblock", "reset", "ban", "unban", "brake"] as const;
-
-type Actions = Record<(typeof ACTIONS)[number], (request: never) => Promise<unknown>>;
+import type { AdminOperations } from "../operations/interfaces.ts";
+import { METHODS, OPERATIONS } from "../operations/table.ts";
 
 /** Logs each change that an admin makes. Only a request that passed validation is logged, so nothing stray is. */
-export function withAudit<Operations extends Actions>(operations: Operations): Operations {
-  const audited = ACTIONS.map((action) => [
+export function withAudit(operations: AdminOperations): AdminOperations {
+  const audited = METHODS.filter((method) => OPERATIONS[method].effect === "configures").map((action) => [
     action,
     async (request: never) => {
       const answer = await operations[action](request);

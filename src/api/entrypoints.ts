@@ -1,9 +1,9 @@
 import { RpcTarget, WorkerEntrypoint } from "cloudflare:workers";
 import type { WorkerOptions } from "../config/config.ts";
 import { type Failure, toFailure } from "../error.ts";
-import type { Operations } from "../limiter/operations.ts";
-import { CATALOG, type Role } from "./catalog.ts";
-import { type AdminOperations, type Env, serviceOf } from "./service.ts";
+import type { AdminOperations, Operations } from "../operations/interfaces.ts";
+import { METHODS, OPERATIONS, type Role } from "../operations/table.ts";
+import { type Env, serviceOf } from "./service.ts";
 
 /** Operations as they are over RPC, where a failure is an answer too. */
 export type OverRpc<Methods> = {
@@ -42,7 +42,7 @@ function defineEntrypoint<Methods>(role: Role): new (ctx: ExecutionContext, env:
     }
   }
 
-  for (const { method } of CATALOG.filter((entry) => role === "admin" || entry.role === "api")) {
+  for (const method of METHODS.filter((name) => role === "admin" || OPERATIONS[name].role === "api")) {
     async function perform(this: object, request: never): Promise<object> {
       try {
         return await (serviceOf(envs.get(this) as Env, workerOptions)[role] as AdminOperations)[method](

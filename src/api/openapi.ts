@@ -1,7 +1,7 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
-import { OWN_PATH } from "../http/paths.ts";
-import { CATALOG } from "./catalog.ts";
+import { METHODS, OPERATIONS } from "../operations/table.ts";
+import { OWN_PATH, operationPath } from "../paths.ts";
 
 const problem = v.object({ type: v.string(), title: v.string(), status: v.number(), detail: v.string() });
 
@@ -16,7 +16,8 @@ function content(schema: v.GenericSchema, mediaType = "application/json") {
 }
 
 export function openApiDocument(): object {
-  const operations = CATALOG.map(({ path, method, role, summary, request, answer }) => {
+  const operations = METHODS.map((method) => {
+    const { role, summary, request, answer } = OPERATIONS[method];
     const post = {
       operationId: method,
       summary,
@@ -27,7 +28,7 @@ export function openApiDocument(): object {
         default: { $ref: "#/components/responses/problem" },
       },
     };
-    return [path, { post }];
+    return [operationPath(method), { post }];
   });
   const health = {
     operationId: "health",

@@ -1,13 +1,14 @@
 import { Hono } from "hono";
 import { WeirError } from "../error.ts";
 import { readBody } from "../http/body.ts";
-import { OWN_PATH } from "../http/paths.ts";
-import { CATALOG } from "./catalog.ts";
+import type { AdminOperations } from "../operations/interfaces.ts";
+import { METHODS, OPERATIONS } from "../operations/table.ts";
+import { OWN_PATH, operationPath } from "../paths.ts";
 import { openApiDocument } from "./openapi.ts";
-import type { AdminOperations, Env, Service } from "./service.ts";
+import type { Env, Service } from "./service.ts";
 import { roleOf } from "./tokens.ts";
 
-type Method = (request: unknown, signal: AbortSignal) => Promise<object>;
+type Operation = (request: unknown, signal: AbortSignal) => Promise<object>;
 
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
@@ -21,17 +22,17 @@ export function apiRoutes(serviceOf: (env: Env) => Service) {
   });
   app.get(`${OWN_PATH}/openapi.json`, (c) => c.json(openApiDocument()));
 
-  for (const { path, method, role: neededRole } of CATALOG) {
-    app.all(path, async ({ req: { raw: request }, env }) => {
+  for (const method of METHODS) {
+    app.all(operationPath(method), async ({ req: { raw: request }, env }) => {
       const { api, admin } = serviceOf(env);
       if (request.method !== "POST") throw new WeirError(405, "operations take POST, with a JSON body");
       const role = roleOf(request, env);
       if (!role)
         throw new WeirError(401, "Authorization: expected Bearer and the API_TOKEN or ADMIN_TOKEN secret");
-      if (role !== "admin" && neededRole === "admin")
+      if (role !== "admin" && OPERATIONS[method].role === "admin")
         throw new WeirError(403, "Authorization: this operation needs ADMIN_TOKEN");
       const operations = role === "admin" ? admin : (api as AdminOperations);
-      return Response.json(await (operations[method] as Method)(await readJson(request), request.signal));
+      return Response.json(await (operations[method] as Operation)(await readJson(request), request.signal));
     });
   }
   return app;

@@ -1,21 +1,22 @@
 import { type Config, parseConfig, type Vars, type WorkerOptions } from "../config/config.ts";
 import { WeirError } from "../error.ts";
-import type { Decision } from "../limiter/answers.ts";
+import { keyAdminHandlers } from "../limiter/admin-handlers.ts";
 import type { Context } from "../limiter/backend.ts";
 import { connect } from "../limiter/connect.ts";
-import { createKeyAdminOperations } from "../limiter/key-admin.ts";
-import { createOperations } from "../limiter/limiter.ts";
+import { limiterHandlers } from "../limiter/handlers.ts";
 import type { Namespace } from "../limiter/namespace.ts";
-import type { KeyAdminOperations, Operations } from "../limiter/operations.ts";
 import { workersHost as host } from "../limiter/workers-host.ts";
 import { log, logOutage } from "../log.ts";
 import type { Analytics } from "../monitor/analytics.ts";
 import { connectMonitor } from "../monitor/call.ts";
-import { createMonitorOperations, type MonitorOperations } from "../monitor/operations.ts";
+import { monitorHandlers } from "../monitor/handlers.ts";
 import { Reporter } from "../monitor/reporter.ts";
+import type { Decision } from "../operations/answers.ts";
+import type { AdminOperations, Operations } from "../operations/interfaces.ts";
+import { serve } from "../operations/serve.ts";
 import { withAudit } from "./audit.ts";
-import { describeConfig, type GetConfigAnswer } from "./describe-config.ts";
-import { type ExplainAnswer, type ExplainRequest, explain } from "./explain.ts";
+import { describeConfig } from "./describe-config.ts";
+import { explain } from "./explain.ts";
 
 export interface Env extends Vars {
   KEYS: Namespace;
@@ -23,13 +24,6 @@ export interface Env extends Vars {
   ANALYTICS?: Analytics;
   API_TOKEN?: string;
   ADMIN_TOKEN?: string;
-}
-
-/** Everything that the admin token opens. */
-export interface AdminOperations extends Operations, KeyAdminOperations, MonitorOperations {
-  explain(request: ExplainRequest): Promise<ExplainAnswer>;
-  /** The policies and rules in force. */
-  getConfig(request?: Record<string, never>): Promise<GetConfigAnswer>;
 }
 
 /** The parts of a running Weir, put together once for each isolate. */
@@ -66,12 +60,22 @@ function assemble(env: Env, config: Config): Service {
     settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings.jurisdiction) : undefined;
   const reporter = new Reporter(host, monitor, env.ANALYTICS);
   const parts = { backend, host, policies, onDecided: (decisions: Decision[]) => reporter.record(decisions) };
-  const admin = withAudit<AdminOperations>({
-    ...createOperations({ ...parts, isAdmin: true }),
-    ...createKeyAdminOperations(backend, policies),
-    ...createMonitorOperations(monitor, reporter),
-    explain: (request) => explain(config, request, () => reporter.freshControls()),
-    getConfig: async (request) => describeConfig(config, request),
-  });
-  return { config, backend, host, reporter, api: createOperations({ ...parts, isAdmin: false }), admin };
+  const readMoment = async () => ({ controls: await reporter.freshControls(), nowMs: host.now(), draw: 0 });
+  const admin = withAudit(
+    serve({
+      ...limiterHandlers({ ...parts, isAdmin: true }),
+      ...keyAdminHandlers(backend, policies),
+      ...monitorHandlers(monitor, reporter),
+      explain: (request) => explain(config, request, readMoment),
+      getConfig: async () => describeConfig(config),
+    }),
+  );
+  return {
+    config,
+    backend,
+    host,
+    reporter,
+    api: serve(limiterHandlers({ ...parts, isAdmin: false })),
+    admin,
+  };
 }

@@ -1,4 +1,4 @@
-import type { Role } from "./catalog.ts";
+import type { Role } from "../operations/table.ts";
 import type { Env } from "./service.ts";
 
 const encoder = new TextEncoder();

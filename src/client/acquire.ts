@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { sleep, systemClock } from "../clock.ts";
 import { expected, parse } from "../config/parse.ts";
-import type { Decision } from "../limiter/answers.ts";
-import type { CheckRequest } from "../limiter/requests.ts";
+import type { Decision } from "../operations/answers.ts";
+import type { CheckRequest } from "../operations/requests.ts";
 import type { Send } from "./transports/send.ts";
 
 const DEFAULT_MAX_WAIT_MS = 30_000;

@@ -1,6 +1,6 @@
-import type { AdminOperations } from "../api/service.ts";
 import { WeirError } from "../error.ts";
-import type { KeyAdminOperations, Operations } from "../limiter/operations.ts";
+import type { AdminOperations, KeyAdminOperations, Operations } from "../operations/interfaces.ts";
+import { METHODS } from "../operations/table.ts";
 import { acquire } from "./acquire.ts";
 import { type Bucket, createHandle, type LimiterHandle } from "./handle.ts";
 import { connect, type Transport } from "./transports/transport.ts";
@@ -21,30 +21,11 @@ export function createClient(transport: Transport): Client;
 export function createClient(transport: Transport): Client {
   const connection = connect(transport);
   const send = connection();
-  const operation =
-    (method: string) =>
-    <Answer>(request?: object) =>
-      send<Answer>(method, request ?? {});
+  const operations = METHODS.map((method) => [method, (request?: object) => send(method, request ?? {})]);
 
   return {
-    check: operation("check"),
-    checkAll: operation("checkAll"),
+    ...(Object.fromEntries(operations) as AdminOperations),
     acquire: (request, signal) => acquire(send, request ?? {}, signal),
-    peek: operation("peek"),
-    settle: operation("settle"),
-    setRate: operation("setRate"),
-    getRate: operation("getRate"),
-
-    block: operation("block"),
-    unblock: operation("unblock"),
-    reset: operation("reset"),
-    inspect: operation("inspect"),
-    explain: operation("explain"),
-    getConfig: operation("getConfig"),
-    stats: operation("stats"),
-    ban: operation("ban"),
-    unban: operation("unban"),
-    brake: operation("brake"),
 
     limiter(policy, ...rest) {
       const [key = nameOf(policy), options] = rest;

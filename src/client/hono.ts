@@ -5,10 +5,10 @@ import { choice, fields } from "../config/values.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, type HeaderStyle, rateLimitHeaders } from "../http/headers.ts";
 import { refusal, refusalHeaders } from "../http/refusal.ts";
-import type { Decision } from "../limiter/answers.ts";
 import { join } from "../limiter/decision.ts";
-import type { CheckRequest } from "../limiter/requests.ts";
 import { logMissingAddress } from "../log.ts";
+import type { Decision } from "../operations/answers.ts";
+import type { CheckRequest } from "../operations/requests.ts";
 import { addressKey, clientKey, NO_ADDRESS } from "../rules/client.ts";
 import { connect, isEmbedded, type Transport } from "./transports/transport.ts";
 

@@ -1,4 +1,4 @@
-import { isOwnPath, OWN_PATH } from "../http/paths.ts";
+import { isOwnPath, OWN_PATH } from "../paths.ts";
 import type { Expectation } from "../rules/expectations.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { isCounting, type Rule } from "../rules/rule.ts";

@@ -8,22 +8,11 @@ import { requireCoherent, requireCompatible } from "./coherence.ts";
 import { condition, responsePattern, statuses } from "./condition.ts";
 import { duration } from "./duration.ts";
 import { readKeySource } from "./key-source.ts";
+import { method } from "./method.ts";
 import { expected, readWith } from "./parse.ts";
 import { patternsMeantBy, toToml } from "./pattern-advice.ts";
 import type { Policies } from "./policy.ts";
 import { choice, fields, numberOrText, numberOrWord, oneOrMany, text, wholeNumber } from "./values.ts";
-
-/** Those that the runtime accepts. Any other is a typing mistake, and its rule would never match. */
-const METHODS =
-  `GET HEAD POST PUT PATCH DELETE OPTIONS QUERY TRACE PURGE SEARCH REPORT COPY MOVE LOCK UNLOCK MKCOL
-  PROPFIND PROPPATCH ACL MERGE CHECKOUT MKACTIVITY NOTIFY SUBSCRIBE UNSUBSCRIBE`.split(/\s+/);
-
-export const method = v.pipe(
-  text("a method"),
-  v.trim(),
-  v.toUpperCase(),
-  v.picklist(METHODS, expected('a method such as "POST", or a list of them (for all, leave the field out)')),
-);
 
 function patterns<Pattern>(field: "path" | "host", read: (input: string) => Pattern) {
   function isReadable(pattern: string): boolean {

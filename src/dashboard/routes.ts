@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { OWN_PATH } from "../http/paths.ts";
+import { OWN_PATH } from "../paths.ts";
 import { HTML, ICON, SCRIPT, STYLE } from "./assets.generated.ts";
 
 const PATH = `${OWN_PATH}/dashboard`;

@@ -1,4 +1,4 @@
-import type { Decision, JointDecision } from "../limiter/answers.ts";
+import type { Decision, JointDecision } from "../operations/answers.ts";
 
 export type HeaderStyle = "ietf" | "legacy" | "both" | "none";
 

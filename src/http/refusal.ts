@@ -1,4 +1,4 @@
-import type { JointDecision } from "../limiter/answers.ts";
+import type { JointDecision } from "../operations/answers.ts";
 import { type HeaderStyle, rateLimitHeaders, toSeconds } from "./headers.ts";
 import { problem } from "./problem.ts";
 import {

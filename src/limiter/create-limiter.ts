@@ -6,17 +6,13 @@ import type { SettingsInput } from "../config/settings.ts";
 import { fields } from "../config/values.ts";
 import { WeirError } from "../error.ts";
 import { connect } from "./connect.ts";
-import { createKeyAdminOperations } from "./key-admin.ts";
-import { createOperations } from "./limiter.ts";
+import { type EmbeddedLimiter, embeddedLimiter } from "./embedded.ts";
 import type { Namespace } from "./namespace.ts";
-import type { KeyAdminOperations, Operations } from "./operations.ts";
 import { workersHost } from "./workers-host.ts";
 
 export interface LimiterOptions extends Pick<SettingsInput, "timeout" | "jurisdiction"> {
   policies?: Record<string, PolicyInput>;
 }
-
-export type EmbeddedLimiter = Operations & KeyAdminOperations;
 
 const limiterOptions = fields({ policies: v.optional(v.unknown(), {}), ...limiterEntries });
 
@@ -56,8 +52,5 @@ function makeLimiter(namespace: Namespace, options: LimiterOptions): EmbeddedLim
   const policies = parsedPolicies.get(stated as object) ?? new Policies(stated, "policies");
   parsedPolicies.set(stated as object, policies);
   const backend = connect(namespace, { timeoutMs, jurisdiction }, workersHost);
-  return {
-    ...createOperations({ backend, host: workersHost, policies, isAdmin: true }),
-    ...createKeyAdminOperations(backend, policies),
-  };
+  return embeddedLimiter({ backend, host: workersHost }, policies);
 }

@@ -1,5 +1,5 @@
 import type { Check, Verdict } from "../engine/protocol.ts";
-import type { Decision, JointDecision } from "./answers.ts";
+import type { Decision, JointDecision } from "../operations/answers.ts";
 
 /** Whether the checks of one key were refused. A shadow policy refuses nobody. */
 export function isRefused(checks: Check[], verdicts: Verdict[]): boolean {

@@ -1,5 +1,5 @@
 import type { Check, Verdict } from "../engine/protocol.ts";
-import type { Decision } from "./answers.ts";
+import type { Decision } from "../operations/answers.ts";
 import { toDecision } from "./decision.ts";
 
 /** The verdict on each check of one request, in the order of asking. A check that was never asked has none. */

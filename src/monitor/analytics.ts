@@ -1,5 +1,5 @@
-import type { Decision } from "../limiter/answers.ts";
 import { logOutage } from "../log.ts";
+import type { Decision } from "../operations/answers.ts";
 import type { Source } from "./tally.ts";
 
 /** As much of an Analytics Engine binding as Weir uses, so that its types need no Workers runtime. */

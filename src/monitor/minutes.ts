@@ -1,4 +1,5 @@
-import { type History, KEPT_MS, type Point, type Summary } from "./protocol.ts";
+import { KEPT_MS } from "../bounds.ts";
+import type { History, Point, Summary } from "./protocol.ts";
 import { noCounts, Tally } from "./tally.ts";
 
 const MINUTE_MS = 60_000;

@@ -3,9 +3,6 @@ import type { Failure } from "../error.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
 
-/** How far back the monitor remembers traffic. */
-export const KEPT_MS = 24 * 60 * 60_000;
-
 export interface Counts {
   allowed: number;
   refused: number;

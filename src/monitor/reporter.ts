@@ -1,6 +1,6 @@
 import { sleep } from "../clock.ts";
-import type { Decision } from "../limiter/answers.ts";
 import type { Host } from "../limiter/host.ts";
+import type { Decision } from "../operations/answers.ts";
 import { readRange } from "../rules/address.ts";
 import { AddressSet } from "../rules/address-set.ts";
 import type { ControlsInForce } from "../rules/plan.ts";

@@ -1,4 +1,4 @@
-import type { Decision } from "../limiter/answers.ts";
+import type { Decision } from "../operations/answers.ts";
 import { BRAKE_POLICY } from "./brake.ts";
 import type { Counts, Summary } from "./protocol.ts";
 import { TopList } from "./top-list.ts";

@@ -1,7 +1,7 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
-import type { Decision, JointDecision } from "../limiter/answers.ts";
 import { join, toDecision } from "../limiter/decision.ts";
 import type { Verdicts } from "../limiter/verdicts.ts";
+import type { Decision, JointDecision } from "../operations/answers.ts";
 import type { PlannedLimit } from "../rules/checks.ts";
 import { isPaced } from "../rules/rule.ts";
 

@@ -2,8 +2,9 @@ import { createExecutionContext } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import * as v from "valibot";
 import { describe, expect, test } from "vitest";
-import { CATALOG } from "../../src/api/catalog.ts";
 import { Admin, createWorker, Limiter } from "../../src/index.ts";
+import { METHODS, OPERATIONS } from "../../src/operations/table.ts";
+import { operationPath } from "../../src/paths.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { newKey } from "../support/objects.ts";
 
@@ -219,7 +220,7 @@ test("health is open, and without an origin nothing else is served", async () =>
 test("the OpenAPI document is open, and holds the rules that requests are held to", async () => {
   const { openapi, paths } = await (await send("/_weir/openapi.json")).json();
   expect(openapi).toBe("3.1.0");
-  expect(Object.keys(paths)).toEqual(["/_weir/health", ...CATALOG.map(({ path }) => path)]);
+  expect(Object.keys(paths)).toEqual(["/_weir/health", ...METHODS.map(operationPath)]);
   expect(paths["/_weir/v1/check"].post.requestBody.content["application/json"].schema).toMatchObject({
     required: ["policy", "key"],
     additionalProperties: false,
@@ -249,9 +250,11 @@ test("every operation answers as the document says, over HTTP and RPC", async ()
     brake: { rate: { limit: 10, period: "1s" } },
   };
   const admin = new Admin(createExecutionContext(), env);
-  for (const { method, path, answer } of CATALOG) {
+  for (const [method, { answer }] of Object.entries(OPERATIONS)) {
     const body = bodies[method] ?? {};
-    const overHttp = await (await post(path.split("/").at(-1), body, env.ADMIN_TOKEN)).json();
+    const overHttp = await (
+      await post(operationPath(method).split("/").at(-1), body, env.ADMIN_TOKEN)
+    ).json();
     for (const given of [overHttp, await admin[method](body)])
       expect(v.parse(answer, given), method).toEqual(given);
   }

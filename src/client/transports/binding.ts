@@ -1,4 +1,5 @@
 import { unwrap, WeirError } from "../../error.ts";
+import { isRepeatable } from "../../operations/table.ts";
 import type { Connection } from "./send.ts";
 import { type Rpc, Session } from "./session.ts";
 
@@ -56,10 +57,6 @@ export function connectBinding(binding: object): Connection {
       return unwrap(answer) as never;
     };
   };
-}
-
-function isRepeatable(method: string, request: { id?: unknown }): boolean {
-  return method === "peek" || method === "getRate" || (method === "check" && request.id !== undefined);
 }
 
 function toWeirError(method: string, cause: unknown): WeirError {

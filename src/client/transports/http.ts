@@ -2,7 +2,7 @@ import { MAX_WAIT_MS } from "../../bounds.ts";
 import { duration } from "../../config/duration.ts";
 import { parse } from "../../config/parse.ts";
 import { WeirError } from "../../error.ts";
-import { operationPath } from "../../http/paths.ts";
+import { operationPath } from "../../paths.ts";
 import type { Connection, Send } from "./send.ts";
 
 export interface HttpTransport {

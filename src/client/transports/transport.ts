@@ -1,5 +1,5 @@
 import { WeirError } from "../../error.ts";
-import type { Operations } from "../../limiter/operations.ts";
+import type { Operations } from "../../operations/interfaces.ts";
 import { connectBinding, type ServiceBinding } from "./binding.ts";
 import { connectHttp, type HttpTransport } from "./http.ts";
 import type { Connection, Send } from "./send.ts";

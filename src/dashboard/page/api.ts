@@ -1,9 +1,9 @@
-import type { GetConfigAnswer } from "../../api/describe-config.ts";
-import type { ExplainAnswer } from "../../api/explain.ts";
 import { WeirError } from "../../error.ts";
-import { operationPath } from "../../http/paths.ts";
-import type { KeyReport } from "../../limiter/answers.ts";
-import type { StatsAnswer } from "../../monitor/schemas.ts";
+import type { KeyReport } from "../../operations/answers.ts";
+import type { ExplainAnswer } from "../../operations/explain.ts";
+import type { GetConfigAnswer } from "../../operations/get-config.ts";
+import type { StatsAnswer } from "../../operations/monitor.ts";
+import { operationPath } from "../../paths.ts";
 
 export type { StatedRate } from "../../config/rate.ts";
 export type { Counts } from "../../monitor/protocol.ts";

@@ -1,30 +1,28 @@
-import { parse } from "../config/parse.ts";
 import type { Policies } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
 import type { Inspection } from "../engine/protocol.ts";
-import type { KeyReport } from "./answers.ts";
+import type { KeyReport } from "../operations/answers.ts";
+import type { KeyAdminOperations } from "../operations/interfaces.ts";
+import type { Handlers } from "../operations/serve.ts";
 import { ask, type Backend } from "./backend.ts";
-import type { KeyAdminOperations } from "./operations.ts";
-import { blockRequest, inspectRequest, keyAndPolicyRequest } from "./requests.ts";
 
-export function createKeyAdminOperations(backend: Backend, policies: Policies): KeyAdminOperations {
+export function keyAdminHandlers(backend: Backend, policies: Policies): Handlers<keyof KeyAdminOperations> {
   /** A name that is not configured may be an inline policy's, so it is no error. */
   const spell = (name: string | undefined) => name && (policies.find(name)?.name ?? name);
 
-  const forgetting = (op: "unblock" | "reset") => async (request: unknown) => {
-    const { key, policy } = parse(keyAndPolicyRequest, request);
-    return toReport(key, await ask(backend, key, { op, policy: spell(policy) }));
-  };
+  const forgetting =
+    (op: "unblock" | "reset") =>
+    async ({ key, policy }: { key: string; policy?: string }) => {
+      return toReport(key, await ask(backend, key, { op, policy: spell(policy) }));
+    };
 
   return {
-    async block(request) {
-      const { key, policy, duration: durationMs } = parse(blockRequest, request);
+    async block({ key, policy, duration: durationMs }) {
       return toReport(key, await ask(backend, key, { op: "block", policy: spell(policy), durationMs }));
     },
     unblock: forgetting("unblock"),
     reset: forgetting("reset"),
-    async inspect(request) {
-      const { key } = parse(inspectRequest, request);
+    async inspect({ key }) {
       return toReport(key, await ask(backend, key, { op: "inspect" }));
     },
   };

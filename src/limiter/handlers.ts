@@ -1,23 +1,16 @@
 import type * as v from "valibot";
-import { parse } from "../config/parse.ts";
 import type { Policies } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
 import type { Check, Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
+import type { Decision } from "../operations/answers.ts";
+import type { Operations } from "../operations/interfaces.ts";
+import type { checkRequest } from "../operations/requests.ts";
+import type { Handlers } from "../operations/serve.ts";
 import { checkUnder, type Policy } from "../rules/policy.ts";
-import type { Decision } from "./answers.ts";
 import { ask, type Context } from "./backend.ts";
 import { join, toDecision } from "./decision.ts";
 import { decideInTurn } from "./in-turn.ts";
-import type { Operations } from "./operations.ts";
-import {
-  acquireRequest,
-  checkAllRequest,
-  checkRequest,
-  getRateRequest,
-  setRateRequest,
-  settleRequest,
-} from "./requests.ts";
 import { byKey, decisionsOf, note } from "./verdicts.ts";
 
 export interface LimiterParts extends Context {
@@ -28,8 +21,8 @@ export interface LimiterParts extends Context {
   onDecided?: (decisions: Decision[]) => void;
 }
 
-/** The operations, as a Worker performs them against objects. */
-export function createOperations(parts: LimiterParts): Operations {
+/** The operations of the API token, over any backend. */
+export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations> {
   const { backend, policies, isAdmin, onDecided } = parts;
 
   function resolve(named: string | Policy): Policy {
@@ -57,12 +50,12 @@ export function createOperations(parts: LimiterParts): Operations {
 
   return {
     async check(request) {
-      const check = toCheck(parse(checkRequest, request));
+      const check = toCheck(request);
       return report(check, (await ask(backend, check.key, { op: "check", claims: [check] })).verdicts[0]);
     },
 
     async checkAll(request) {
-      const checks = parse(checkAllRequest, request).checks.map(toCheck);
+      const checks = request.checks.map(toCheck);
       if (byKey(checks).size > 1 && checks.some(({ maxWaitMs }) => maxWaitMs)) {
         throw new WeirError(400, "checks: maxWaitMs above 0 needs every check to have the same key");
       }
@@ -78,18 +71,17 @@ export function createOperations(parts: LimiterParts): Operations {
     },
 
     async acquire(request, signal) {
-      const check = toCheck(parse(acquireRequest, request));
+      const check = toCheck(request);
       signal?.throwIfAborted();
       return report(check, (await decideInTurn(parts, [check], { hold: { signal } })).get(check));
     },
 
     async peek(request) {
-      const check = toCheck(parse(checkRequest, request));
+      const check = toCheck(request);
       return toDecision(check, (await peek(check.key, [check]))[0] as Verdict);
     },
 
-    async settle(request) {
-      const { policy, key, client, id, cost } = parse(settleRequest, request);
+    async settle({ policy, key, client, id, cost }) {
       const { name, rate } = resolve(policy);
       const { settled, remaining } = await ask(backend, key, {
         op: "settle",
@@ -102,15 +94,7 @@ export function createOperations(parts: LimiterParts): Operations {
       return { settled, remaining };
     },
 
-    async setRate(request) {
-      const {
-        policy,
-        key,
-        rate: draft,
-        ifAbsent,
-        reset,
-        duration: durationMs,
-      } = parse(setRateRequest, request);
+    async setRate({ policy, key, rate: draft, ifAbsent, reset, duration: durationMs }) {
       const { name, rate } = resolve(policy);
       if (!isAdmin && policies.find(name)) {
         throw new WeirError(403, `policy: "${name}" is configured, so only an admin may set a rate for it`);
@@ -127,8 +111,7 @@ export function createOperations(parts: LimiterParts): Operations {
       return { applied: reply.applied, rate: reply.rate && stateRate(reply.rate) };
     },
 
-    async getRate(request) {
-      const { policy, key } = parse(getRateRequest, request);
+    async getRate({ policy, key }) {
       const { name, rate } = resolve(policy);
       const reply = await ask(backend, key, { op: "getRate", policy: name, rate });
       return { rate: reply.rate && stateRate(reply.rate) };

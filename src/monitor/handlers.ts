@@ -1,37 +1,16 @@
-import { parse } from "../config/parse.ts";
 import { stateRate } from "../config/rate.ts";
 import { type Failure, unwrap, WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
+import type { MonitorOperations } from "../operations/interfaces.ts";
+import type { Handlers } from "../operations/serve.ts";
 import type { MonitorCall } from "./call.ts";
 import type { Controls, MonitorProtocol, Ranking, Summary } from "./protocol.ts";
 import type { Reporter } from "./reporter.ts";
-import {
-  type BanRequest,
-  type BansAnswer,
-  type BrakeAnswer,
-  type BrakeRequest,
-  banRequest,
-  brakeRequest,
-  type StatsAnswer,
-  type StatsRequest,
-  statsRequest,
-  type UnbanRequest,
-  unbanRequest,
-} from "./schemas.ts";
 
-export interface MonitorOperations {
-  /** Recent traffic, approximately. */
-  stats(request?: StatsRequest): Promise<StatsAnswer>;
-  ban(request: BanRequest): Promise<BansAnswer>;
-  unban(request: UnbanRequest): Promise<BansAnswer>;
-  /** One limit on all proxied traffic. A `null` rate releases it. */
-  brake(request: BrakeRequest): Promise<BrakeAnswer>;
-}
-
-export function createMonitorOperations(
+export function monitorHandlers(
   call: MonitorCall | undefined,
   reporter: Reporter,
-): MonitorOperations {
+): Handlers<keyof MonitorOperations> {
   const ask: MonitorCall = async (question) => {
     if (!call)
       throw new WeirError(
@@ -54,8 +33,7 @@ export function createMonitorOperations(
   }
 
   return {
-    async stats(request = {}) {
-      const { duration } = parse(statsRequest, request);
+    async stats({ duration }) {
       const { summary, stepMs, series, controls } = await ask((monitor) => monitor.history(duration));
       return {
         totals: summary.totals,
@@ -70,16 +48,13 @@ export function createMonitorOperations(
         brake: stateBrake(controls),
       };
     },
-    async ban(request) {
-      const { address, duration } = parse(banRequest, request);
+    async ban({ address, duration }) {
       return { bans: (await change((monitor) => monitor.ban(address, duration))).bans };
     },
-    async unban(request) {
-      const { address } = parse(unbanRequest, request);
+    async unban({ address }) {
       return { bans: (await change((monitor) => monitor.unban(address))).bans };
     },
-    async brake(request) {
-      const { rate, duration } = parse(brakeRequest, request);
+    async brake({ rate, duration }) {
       return { brake: stateBrake(await change((monitor) => monitor.brake(rate, duration))) };
     },
   };

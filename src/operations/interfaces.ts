@@ -6,6 +6,17 @@ import type {
   SetRateAnswer,
   SettleAnswer,
 } from "./answers.ts";
+import type { ExplainAnswer, ExplainRequest } from "./explain.ts";
+import type { GetConfigAnswer } from "./get-config.ts";
+import type {
+  BanRequest,
+  BansAnswer,
+  BrakeAnswer,
+  BrakeRequest,
+  StatsAnswer,
+  StatsRequest,
+  UnbanRequest,
+} from "./monitor.ts";
 import type {
   BlockRequest,
   CheckAllRequest,
@@ -42,4 +53,20 @@ export interface KeyAdminOperations {
   /** Forgets usage and blocks. Stored rates stay. */
   reset(request: KeyAndPolicyRequest): Promise<KeyReport>;
   inspect(request: InspectRequest): Promise<KeyReport>;
+}
+
+export interface MonitorOperations {
+  /** Recent traffic, approximately. */
+  stats(request?: StatsRequest): Promise<StatsAnswer>;
+  ban(request: BanRequest): Promise<BansAnswer>;
+  unban(request: UnbanRequest): Promise<BansAnswer>;
+  /** One limit on all proxied traffic. A `null` rate releases it. */
+  brake(request: BrakeRequest): Promise<BrakeAnswer>;
+}
+
+/** Everything that the admin token opens. */
+export interface AdminOperations extends Operations, KeyAdminOperations, MonitorOperations {
+  explain(request: ExplainRequest): Promise<ExplainAnswer>;
+  /** The policies and rules in force. */
+  getConfig(request?: Record<string, never>): Promise<GetConfigAnswer>;
 }

@@ -1,14 +1,14 @@
 import * as v from "valibot";
 import type { Rate, RateDraft } from "../algorithms/rate.ts";
+import { KEPT_MS } from "../bounds.ts";
 import { duration, lifetime } from "../config/duration.ts";
 import { addressRange } from "../config/network.ts";
 import { readWith } from "../config/parse.ts";
 import { rateDraft, readRate, statedRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
 import { Invalid } from "../invalid.ts";
-import { described, endsAtMs } from "../limiter/answers.ts";
 import { formatRange } from "../rules/address.ts";
-import { KEPT_MS } from "./protocol.ts";
+import { described, endsAtMs } from "./answers.ts";
 
 const address = v.pipe(addressRange, v.transform(formatRange));
 

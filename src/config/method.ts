@@ -1,0 +1,15 @@
+import * as v from "valibot";
+import { expected } from "./parse.ts";
+import { text } from "./values.ts";
+
+/** These are the methods that the runtime accepts. Any other is a typing mistake, and its rule would never match. */
+const METHODS =
+  `GET HEAD POST PUT PATCH DELETE OPTIONS QUERY TRACE PURGE SEARCH REPORT COPY MOVE LOCK UNLOCK MKCOL
+  PROPFIND PROPPATCH ACL MERGE CHECKOUT MKACTIVITY NOTIFY SUBSCRIBE UNSUBSCRIBE`.split(/\s+/);
+
+export const method = v.pipe(
+  text("a method"),
+  v.trim(),
+  v.toUpperCase(),
+  v.picklist(METHODS, expected('a method such as "POST", or a list of them (for all, leave the field out)')),
+);

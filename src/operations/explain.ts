@@ -1,0 +1,77 @@
+import * as v from "valibot";
+import { method } from "../config/method.ts";
+import { asn, country } from "../config/network.ts";
+import { expected, readWith } from "../config/parse.ts";
+import { fields, flag, text } from "../config/values.ts";
+import { Invalid, show } from "../invalid.ts";
+import { parseAddress } from "../rules/address.ts";
+import { described } from "./answers.ts";
+
+const URL_OR_PATH = 'an http or https URL, or a path that starts with "/"';
+
+function readUrl(input: string): string {
+  const url = input.trim().startsWith("/") ? `https://example.com${input.trim()}` : input.trim();
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+    throw new Invalid(`expected ${URL_OR_PATH}, got ${show(input)}`);
+  return url;
+}
+
+function readHeaders(input: Record<string, string>): Headers {
+  // The schema has turned a list into an object, with its indexes as names.
+  if ("0" in input) throw new Invalid("expected an object of names and values, got a list");
+  const headers = new Headers();
+  for (const [name, value] of Object.entries(input)) {
+    try {
+      headers.append(name.trim(), value);
+    } catch {
+      throw new Invalid("not a valid header", name);
+    }
+  }
+  return headers;
+}
+
+function readAddress(input: string): string {
+  if (!parseAddress(input.trim())) throw new Invalid(`expected an address, got ${show(input)}`);
+  return input.trim();
+}
+
+export const explainRequest = fields({
+  url: v.pipe(text(URL_OR_PATH), readWith(readUrl)),
+  method: v.optional(method, "GET"),
+  headers: v.optional(v.pipe(v.record(v.string(), text(), expected("an object")), readWith(readHeaders)), {}),
+  body: v.optional(
+    v.union([v.string(), v.record(v.string(), v.unknown())], expected("text, or an object to send as JSON")),
+  ),
+  ip: v.optional(v.pipe(text("an address"), readWith(readAddress))),
+  country: v.optional(country),
+  asn: v.optional(asn),
+  verifiedBot: v.optional(flag),
+});
+
+const ruleIndex = described(v.number(), "The rule's place in RULES, from 0.");
+const ruleName = v.optional(described(v.string(), "The rule's name."));
+const limit = {
+  policy: v.string(),
+  key: v.string(),
+  shards: v.optional(described(v.number(), "The request meets one of this many keys: KEY:0 and up.")),
+};
+
+export const explainAnswer = v.object({
+  outcome: described(v.picklist(["forward", "deny", "reject"]), "`forward` means: if its limits have room."),
+  cause: v.optional(described(v.string(), "Why it is turned away, or exempt.")),
+  status: v.optional(described(v.number(), "What the client gets when it is turned away.")),
+  rule: v.optional(described(v.number(), "The place in RULES of the rule that the cause is about.")),
+  name: ruleName,
+  matches: v.array(
+    v.object({
+      rule: ruleIndex,
+      name: ruleName,
+      ...limit,
+      cost: v.union([v.number(), v.literal("response-bytes")]),
+    }),
+  ),
+  builtIn: described(v.array(v.object(limit)), "Weir's own limits: the brake, and the one on preflights."),
+});
+
+export type ExplainRequest = v.InferInput<typeof explainRequest>;
+export type ExplainAnswer = v.InferOutput<typeof explainAnswer>;

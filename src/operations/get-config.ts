@@ -1,0 +1,20 @@
+import * as v from "valibot";
+import { statedRate } from "../config/rate.ts";
+import { fields } from "../config/values.ts";
+
+export const getConfigRequest = fields({});
+
+export const getConfigAnswer = v.object({
+  policies: v.array(
+    v.object({
+      name: v.string(),
+      rate: statedRate,
+      blockFor: v.optional(v.string()),
+      shadow: v.boolean(),
+      onError: v.string(),
+    }),
+  ),
+  rules: v.pipe(v.array(v.record(v.string(), v.unknown())), v.description("As they were written.")),
+});
+
+export type GetConfigAnswer = v.InferOutput<typeof getConfigAnswer>;

@@ -1,0 +1,156 @@
+import type * as v from "valibot";
+import type { Effect } from "../engine/protocol.ts";
+import * as answers from "./answers.ts";
+import { explainAnswer, explainRequest } from "./explain.ts";
+import { getConfigAnswer, getConfigRequest } from "./get-config.ts";
+import type { AdminOperations } from "./interfaces.ts";
+import * as monitor from "./monitor.ts";
+import * as requests from "./requests.ts";
+
+export type Role = "api" | "admin";
+
+interface Entry {
+  summary: string;
+  /** The least token that opens it. */
+  role: Role;
+  effect: Effect;
+  /** What reads may always be sent again after a lost answer. With this, so may a request that has an `id`. */
+  isRepeatableById?: true;
+  request: v.GenericSchema;
+  answer: v.GenericSchema;
+}
+
+/**
+ * Every operation. Validation, the JSON routes, OpenAPI, RPC, the client and the audit log are all made from this.
+ * A new operation needs its schemas, an entry here, a method in interfaces.ts and a handler.
+ */
+export const OPERATIONS = {
+  check: {
+    summary: "Decide at once",
+    role: "api",
+    effect: "counts",
+    isRepeatableById: true,
+    request: requests.checkRequest,
+    answer: answers.decision,
+  },
+  checkAll: {
+    summary: "Decide several checks, all or nothing",
+    role: "api",
+    effect: "counts",
+    request: requests.checkAllRequest,
+    answer: answers.jointDecision,
+  },
+  acquire: {
+    summary: "Answer once the permits are due",
+    role: "api",
+    effect: "counts",
+    request: requests.acquireRequest,
+    answer: answers.decision,
+  },
+  peek: {
+    summary: "Ask without spending",
+    role: "api",
+    effect: "reads",
+    request: requests.checkRequest,
+    answer: answers.decision,
+  },
+  settle: {
+    summary: "Correct a check to its true cost",
+    role: "api",
+    effect: "counts",
+    request: requests.settleRequest,
+    answer: answers.settleAnswer,
+  },
+  setRate: {
+    summary: "Store a rate for one key",
+    role: "api",
+    effect: "configures",
+    request: requests.setRateRequest,
+    answer: answers.setRateAnswer,
+  },
+  getRate: {
+    summary: "Read the rate in force",
+    role: "api",
+    effect: "reads",
+    request: requests.getRateRequest,
+    answer: answers.getRateAnswer,
+  },
+  block: {
+    summary: "Refuse a key for a time",
+    role: "admin",
+    effect: "configures",
+    request: requests.blockRequest,
+    answer: answers.keyReport,
+  },
+  unblock: {
+    summary: "Lift a key's blocks",
+    role: "admin",
+    effect: "configures",
+    request: requests.keyAndPolicyRequest,
+    answer: answers.keyReport,
+  },
+  reset: {
+    summary: "Forget a key's usage and blocks",
+    role: "admin",
+    effect: "configures",
+    request: requests.keyAndPolicyRequest,
+    answer: answers.keyReport,
+  },
+  inspect: {
+    summary: "Read a key's state",
+    role: "admin",
+    effect: "reads",
+    request: requests.inspectRequest,
+    answer: answers.keyReport,
+  },
+  explain: {
+    summary: "Try a request against the rules",
+    role: "admin",
+    effect: "reads",
+    request: explainRequest,
+    answer: explainAnswer,
+  },
+  getConfig: {
+    summary: "Read the policies and rules",
+    role: "admin",
+    effect: "reads",
+    request: getConfigRequest,
+    answer: getConfigAnswer,
+  },
+  stats: {
+    summary: "Read recent traffic",
+    role: "admin",
+    effect: "reads",
+    request: monitor.statsRequest,
+    answer: monitor.statsAnswer,
+  },
+  ban: {
+    summary: "Turn an address away",
+    role: "admin",
+    effect: "configures",
+    request: monitor.banRequest,
+    answer: monitor.bansAnswer,
+  },
+  unban: {
+    summary: "Lift a ban",
+    role: "admin",
+    effect: "configures",
+    request: monitor.unbanRequest,
+    answer: monitor.bansAnswer,
+  },
+  brake: {
+    summary: "Limit all proxied traffic",
+    role: "admin",
+    effect: "configures",
+    request: monitor.brakeRequest,
+    answer: monitor.brakeAnswer,
+  },
+} satisfies Record<keyof AdminOperations, Entry>;
+
+export type Method = keyof typeof OPERATIONS;
+export const METHODS = Object.keys(OPERATIONS) as Method[];
+
+export function isRepeatable(method: Method, request: { id?: unknown }): boolean {
+  const { effect, isRepeatableById }: Entry = OPERATIONS[method];
+  return effect === "reads" || (isRepeatableById === true && request.id != null);
+}
