@@ -1,6 +1,15 @@
 import { html } from "hono/html";
-import type { Notice, PageTemplate } from "../http/refusal-page.ts";
 import { Invalid, show } from "../invalid.ts";
+
+/** What a person is told when Weir turns a navigation away. It holds no text from the request. */
+export interface Notice {
+  status: number;
+  title: string;
+  message: string;
+  retryAfterSeconds?: number;
+}
+
+export type PageTemplate = (notice: Notice) => string;
 
 const PLACEHOLDER = /\{\{\s*([\w-]+)\s*\}\}/g;
 

@@ -1,12 +1,4 @@
-/** What a person is told when Weir turns a navigation away. It holds no text from the request. */
-export interface Notice {
-  status: number;
-  title: string;
-  message: string;
-  retryAfterSeconds?: number;
-}
-
-export type PageTemplate = (notice: Notice) => string;
+import type { Notice } from "../config/page-template.ts";
 
 const UNITS = [
   ["day", 86_400],

@@ -1,13 +1,8 @@
+import type { Notice, PageTemplate } from "../config/page-template.ts";
 import type { JointDecision } from "../operations/answers.ts";
 import { type HeaderStyle, rateLimitHeaders, toSeconds } from "./headers.ts";
 import { problem } from "./problem.ts";
-import {
-  failureNotice,
-  type Notice,
-  type PageTemplate,
-  refusalNotice,
-  standardPage,
-} from "./refusal-page.ts";
+import { failureNotice, refusalNotice, standardPage } from "./refusal-page.ts";
 
 /** How Weir words its own answers. These are the proxy's settings of the same names. */
 export interface Manner {
