@@ -50,7 +50,7 @@ const countingWeir = `
   };`;
 
 const caller = `
-  import { env } from "cloudflare:workers";
+  import { DurableObject, env } from "cloudflare:workers";
   import { createClient } from "edge-weir/client";
   import { rateLimit } from "edge-weir/hono";
   import { Hono } from "hono";
@@ -70,7 +70,17 @@ const caller = `
     return (await new Response(body).arrayBuffer()).byteLength;
   };
 
+  export class Room extends DurableObject {
+    check(key) { return failure(shared.check({ policy: ample, key })); }
+    checkUnsendable() { return failure(shared.check({ policy: ample, key: Symbol() })); }
+  }
+
   export default new Hono()
+    .get("/room/:name/:key", async (c) => {
+      const { name, key } = c.req.param();
+      return c.json(await env.ROOMS.getByName(name).check(key));
+    })
+    .get("/unsendable/:name", async (c) => c.json(await env.ROOMS.getByName(c.req.param("name")).checkUnsendable()))
     .get("/loop/:client/:key/:times", async (c) => {
       const { client, key, times } = c.req.param();
       const weir = client === "global" ? shared : createClient(env.COUNTED);
@@ -102,7 +112,12 @@ beforeAll(async () => {
     COUNTED: { name: "weir", entrypoint: "Counted" },
   };
   runtime = await Runtime.start(
-    { name: "caller", script: await bundle({ source: caller }), serviceBindings },
+    {
+      name: "caller",
+      script: await bundle({ source: caller }),
+      serviceBindings,
+      durableObjects: { ROOMS: "Room" },
+    },
     { ...(await weir({ SETTINGS: { timeout: "30s" } })), script: await bundle({ source: countingWeir }) },
   );
 });
@@ -148,6 +163,27 @@ test("ten streams of 100 slices at once, on a global client, make one binding ca
     invocations: 10,
     mostCalls: 100,
   });
+});
+
+test("a global client serves two Durable Objects and a Worker in turn, and each object keeps its session", async () => {
+  await get("/loop/global/h/10");
+  async function takeTurns() {
+    const answers = [];
+    for (const name of "ababab") answers.push(await get(`/room/${name}/i`));
+    answers.push(await get("/loop/global/i/1"), await get("/room/a/i"));
+    return answers;
+  }
+  expect(await counting(takeTurns)).toMatchObject({
+    result: [...Array(6).fill("ok"), 7, "ok"],
+    invocations: 3,
+  });
+});
+
+test("a call that fails in one Durable Object does not close another's session", async () => {
+  await get("/loop/global/j/10");
+  await get("/room/owner/j");
+  expect(await get("/unsendable/other")).toMatchObject({ message: expect.stringMatching(/DataCloneError/) });
+  expect(await counting(() => get("/room/owner/j"))).toMatchObject({ result: "ok", invocations: 0 });
 });
 
 test("a session that breaks fails one check and is replaced, and does not cut a stream", async () => {

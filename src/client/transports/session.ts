@@ -8,7 +8,10 @@ const MAX_OBJECT_CALLS = 900;
 /** At this pace the longest job, of 15 minutes, still opens fewer than 32 sessions. */
 const IDLE_MS = 35_000;
 
-/** Many operations on one call to a binding. Only the request that opened it can use it. */
+/** How the runtime refuses a stub that was made elsewhere. The last words depend on where the caller is. */
+const FOREIGN_STUB = /on behalf of a different (request|Durable Object)/;
+
+/** Many operations on one call to a binding. Only its owner, the request or Durable Object that opened it, can use it. */
 export class Session {
   readonly #stub: Rpc & Disposable;
   #objectCalls = 0;
@@ -25,7 +28,7 @@ export class Session {
     return !this.#isClosed && this.#objectCalls + objectCallsOf(request) <= MAX_OBJECT_CALLS;
   }
 
-  /** Resolves with nothing, having sent nothing, when the session is another request's. */
+  /** Resolves with nothing, having sent nothing, when the caller is not the session's owner. */
   async call(method: string, request: object): Promise<object | undefined> {
     this.#objectCalls += objectCallsOf(request);
     try {
@@ -34,7 +37,7 @@ export class Session {
       else this.#close();
       return answer;
     } catch (error) {
-      if (!String(error).includes("on behalf of a different request")) {
+      if (!FOREIGN_STUB.test(String(error))) {
         this.#close();
         throw error;
       }
