@@ -1,4 +1,4 @@
-import { MAX_KEY_BYTES } from "../bounds.ts";
+import { MAX_KEY_BYTES, MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { Invalid, show } from "../invalid.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
@@ -62,5 +62,29 @@ export function requireCompatible(rules: Rule[]): Rule[] {
       shardsByPolicy.set(policy, shards);
     }
   }
+
+  const counting = rules.filter(isCounting);
+  for (const source of new Set(counting.map(keySourceOf))) {
+    const rule = firstToOverfillKey(counting.filter((other) => keySourceOf(other) === source));
+    if (!rule) continue;
+    const cause = `a key holds at most ${MAX_POLICIES_PER_KEY} policies, and the rules so far put more on ${source}`;
+    throw new Invalid(cause, rule.index, "policy");
+  }
   return rules;
+}
+
+/** Rules for which this is the same count under the same keys. All sharded rules share the first shard's. */
+function keySourceOf({ keySources, shards }: CountingRule): string {
+  const source = `the key source "${keySources.map(labelOf).join("|")}"`;
+  return shards > 1 ? `the shards of ${source}` : source;
+}
+
+/** Of rules that count under one key, the first whose policies no longer fit there. */
+export function firstToOverfillKey(rules: CountingRule[]): CountingRule | undefined {
+  const policies = new Set<RatedPolicy>();
+  for (const rule of rules) {
+    for (const policy of rule.policies) policies.add(policy);
+    if (policies.size > MAX_POLICIES_PER_KEY) return rule;
+  }
+  return undefined;
 }

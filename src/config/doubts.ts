@@ -1,7 +1,9 @@
 import { isOwnPath, OWN_PATH } from "../paths.ts";
+import { MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import type { Expectation } from "../rules/expectations.ts";
 import { labelOf } from "../rules/key-sources.ts";
-import { isCounting, type Rule } from "../rules/rule.ts";
+import { type CountingRule, isCounting, type Rule } from "../rules/rule.ts";
+import { firstToOverfillKey } from "./coherence.ts";
 import { patternsMeantBy, toToml } from "./pattern-advice.ts";
 import type { RuleInput } from "./rule.ts";
 
@@ -12,13 +14,25 @@ import type { RuleInput } from "./rule.ts";
 
 type Doubt = [field: string, cause: string];
 
+/** Too many policies on the key source "ip" itself are an error, so this is left only when rules fall back to it. */
+const OVERFULL_ADDRESS: Doubt = [
+  "policy",
+  `a key holds at most ${MAX_POLICIES_PER_KEY} policies, and the rules so far can put more on the key source "ip", ` +
+    'since a request that lacks its key is counted under its address; set onMissingKey to "skip" or "reject"',
+];
+
+/** Every request has a value for these. */
+const NEVER_MISSING = new Set(["ip", "global", "path"]);
+
 /** Each doubt names its field. `statedRules` are the same rules as they were written. */
 export function doubtsAbout(rules: Rule[], statedRules: RuleInput[]): string[] {
+  const overfilling = firstToOverfillKey(rules.filter(isCounting).filter(mayCountUnderAddress));
   return rules.flatMap((rule) =>
     [
       ...aboutPatterns(rule, statedRules[rule.index] as RuleInput),
       ...aboutConditions(rule),
       ...aboutKey(rule),
+      ...(rule === overfilling ? [OVERFULL_ADDRESS] : []),
     ].map(([field, cause]) => `RULES[${rule.index}].${field}: ${cause}`),
   );
 }
@@ -66,4 +80,9 @@ function* aboutKey(rule: Rule): Iterable<Doubt> {
     if (label.includes(","))
       yield ["key", `"${label}" is read as one name; write ${toToml(label.split(","))}`];
   }
+}
+
+function mayCountUnderAddress({ keySources, onMissingKey }: CountingRule): boolean {
+  if (keySources.length === 1 && keySources[0]?.kind === "ip") return true;
+  return onMissingKey === "ip" && keySources.some(({ kind }) => !NEVER_MISSING.has(kind));
 }
