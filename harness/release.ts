@@ -1,0 +1,49 @@
+import { execFile } from "node:child_process";
+import { mkdtemp, rm, symlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { bundle, ROOT } from "./bundle.ts";
+
+/** The commit of version 1.0.0, whose Workers, objects and storage are in use. */
+export const RELEASED_COMMIT = "876ae6cdf96fb07d26a429f8083769c054cb3eb0";
+
+/** Another commit's files, in a temporary directory. They are built with the libraries that are installed today. */
+export interface Checkout {
+  /** The commit's full hash. */
+  commit: string;
+  directory: string;
+  /** As `bundle`, but a relative path and the package's own name lead to this commit's files. */
+  bundle(entry: Parameters<typeof bundle>[0]): Promise<string>;
+  remove(): Promise<void>;
+}
+
+const run = (cwd: string, command: string, ...args: string[]) => promisify(execFile)(command, args, { cwd });
+
+/** Takes a commit out of this repository's history, and makes its `src` ready to be bundled. */
+export async function checkOut(revision: string): Promise<Checkout> {
+  const commit = await findCommit(revision);
+  const directory = await mkdtemp(join(tmpdir(), "weir-commit-"));
+  const remove = () => rm(directory, { recursive: true, force: true });
+  try {
+    await run(ROOT, "git", "archive", "--output", join(directory, "commit.tar"), commit);
+    await run(directory, "tar", "-xf", "commit.tar");
+    await symlink(join(ROOT, "node_modules"), join(directory, "node_modules"));
+    // The Worker imports the dashboard's assets, which are generated and so are in no commit.
+    await run(directory, process.execPath, "--import", "tsx", "scripts/build-dashboard.ts");
+  } catch (error) {
+    await remove();
+    throw error;
+  }
+  return { commit, directory, remove, bundle: (entry) => bundle(entry, { absWorkingDir: directory }) };
+}
+
+async function findCommit(revision: string): Promise<string> {
+  try {
+    return (await run(ROOT, "git", "rev-parse", "--verify", `${revision}^{commit}`)).stdout.trim();
+  } catch (cause) {
+    const advice =
+      'this needs git and a clone with its history. In a shallow one, run "git fetch --unshallow"';
+    throw new Error(`commit ${revision} is missing: ${advice}`, { cause });
+  }
+}
