@@ -1,108 +1,101 @@
+import {
+  abortAllDurableObjects,
+  createExecutionContext,
+  runDurableObjectAlarm,
+  runInDurableObject,
+} from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { expect, test } from "vitest";
-import { createLimiter } from "../../src/index.ts";
-import { START_MS, useControlledClock } from "../support/clock.ts";
-import { crash, inObject, newKey } from "../support/objects.ts";
+import { expect, test, vi } from "vitest";
+import { createWorker } from "../../src/index.ts";
+import keys from "../fixtures/format-1/keys.json?raw";
+import monitor from "../fixtures/format-1/monitor.json?raw";
+import { useControlledClock } from "../support/clock.ts";
 
-/* Storage exactly as format 1 has it. Every later release must open this, so the rows below never change. */
+/*
+ * The first release wrote this storage and gave these answers, and scripts/record-format.ts recorded them.
+ * Every later release must open it, so a failure here is never mended by recording from a later commit.
+ */
 
-const clock = useControlledClock();
-const HOUR_MS = 3_600_000;
-const NO_LOG = { sealed: [], open: [], droppedThroughMs: -Infinity, total: 0 };
-const hourly = (algorithm, more) => ({ algorithm, limit: 100, periodMs: HOUR_MS, scope: "overall", ...more });
+useControlledClock();
 
-const bucket = (policy, uid, rate, meter, { queue = NO_LOG, awaitedUntilMs = 0, ...more } = {}) => ({
-  policy,
-  client: "",
-  uid,
-  usage: { rate, rateChanges: 0, meter: { atMs: START_MS, ...meter }, queue, awaitedUntilMs },
-  blockedUntilMs: 0,
-  provisional: [],
-  ...more,
+function untag(value) {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(untag);
+  if ("$undefined" in value) return undefined;
+  if ("$bigint" in value) return BigInt(value.$bigint);
+  if ("$number" in value) return Number(value.$number);
+  return Object.fromEntries(Object.entries(value).map(([field, part]) => [field, untag(part)]));
+}
+
+/** Puts a recording's storage into objects of today that no other test uses. */
+async function load(json) {
+  const { vars, binding, objects, rounds } = untag(JSON.parse(json));
+  const prefix = crypto.randomUUID();
+  const stubOf = (name) => env[binding].getByName(prefix + name);
+  const inside = (name, action) => runInDurableObject(stubOf(name), (_object, ctx) => action(ctx));
+
+  for (const { name, alarmAtMs, rows, tables } of objects) {
+    await inside(name, async ({ storage }) => {
+      for (const [rowName, row] of rows) storage.kv.put(rowName, row);
+      for (const table of tables) {
+        storage.sql.exec(table.sql);
+        for (const row of table.rows)
+          storage.sql.exec(`INSERT INTO ${table.name} VALUES (${row.map(() => "?")})`, ...row);
+      }
+      if (alarmAtMs !== null) await storage.setAlarm(alarmAtMs);
+    });
+  }
+
+  /** Drops every object's memory, and returns a way to call a Worker that remembers nothing either. */
+  async function restartAt(atMs) {
+    vi.setSystemTime(atMs);
+    for (const { name } of objects) await inside(name, ({ storage }) => storage.sync());
+    await abortAllDurableObjects();
+    const worker = createWorker();
+    const bindings = { ...env, ...vars, [binding]: { getByName: stubOf } };
+    return async (operation, body) => {
+      const request = new Request(`https://example.com/_weir/v1/${operation}`, {
+        method: "POST",
+        headers: { Authorization: `Bearer ${env.ADMIN_TOKEN}` },
+        body: JSON.stringify(body),
+      });
+      return (await worker.fetch(request, bindings, createExecutionContext())).json();
+    };
+  }
+  return { names: objects.map(({ name }) => name), rounds, stubOf, inside, restartAt };
+}
+
+/** An answer may gain fields. But these change its meaning, so they must be absent wherever they were. */
+const meaningOf = ({ reason, replayed, degraded }) => ({ reason, replayed, degraded });
+
+test.each([
+  ["keys", keys],
+  ["the monitor", monitor],
+])("the storage of %s gives the answers that the release gave", async (_title, json) => {
+  const { rounds, restartAt } = await load(json);
+  for (const { atMs, exchanges } of rounds) {
+    const call = await restartAt(atMs);
+    for (const { operation, body, answer } of exchanges) {
+      const today = await call(operation, body);
+      const question = `${operation} ${JSON.stringify(body)} at ${new Date(atMs).toISOString()}`;
+      expect.soft(today, question).toMatchObject(answer);
+      expect.soft(meaningOf(today), question).toEqual(meaningOf(answer));
+    }
+  }
 });
 
-const PER_CLIENT = hourly("fixed-window", { scope: "per-client" });
-const ROWS = {
-  "record/": {
-    version: 1,
-    buckets: [
-      bucket(
-        "tokens",
-        1,
-        hourly("token-bucket", { burst: 100 }),
-        { used: 40n * 3_600_000n, lowWater: [[START_MS, 0n]] },
-        { credit: { permits: 10, untilMs: START_MS + 10_000 } },
-      ),
-      bucket("window", 2, hourly("sliding-window"), {
-        log: { ...NO_LOG, open: [[START_MS, 30]], total: 50 },
-      }),
-      bucket(
-        "smooth",
-        3,
-        hourly("smooth", { maxBurstMs: 1000, warmupMs: 0, coldFactor: 3 }),
-        { debtMs: 500, stored: 0 },
-        { queue: { ...NO_LOG, open: [[START_MS + 500, 1]], total: 1 }, awaitedUntilMs: START_MS + 500 },
-      ),
-    ],
-    key: {
-      alarmAtMs: START_MS + HOUR_MS,
-      rates: [["each", { rate: PER_CLIENT, endsAtMs: Infinity }]],
-      blocks: [["closed", START_MS + HOUR_MS]],
-      receipts: { issued: 1, endsAtMs: START_MS + 900_000 },
-    },
-  },
-  "record/a": {
-    version: 1,
-    buckets: [
-      bucket(
-        "each",
-        4,
-        PER_CLIENT,
-        { used: 70, sinceMs: START_MS },
-        { client: "a", blockedUntilMs: START_MS + 1 },
-      ),
-    ],
-  },
-  [`page/2/log/000${START_MS - 1000}`]: [[START_MS - 1000, 20]],
-};
-const TICKET = {
-  permits: 30,
-  dueAtMs: START_MS,
-  takenAtMs: START_MS,
-  rateChanges: 0,
-  policy: "window",
-  client: "",
-  bucketUid: 2,
-  id: "x",
-};
-
-test("storage of format 1 opens whole", async () => {
-  const key = newKey();
-  await inObject(key, (_object, { storage: { kv, sql } }) => {
-    for (const [name, row] of Object.entries(ROWS)) kv.put(name, row);
-    sql.exec(`CREATE TABLE receipts (policy TEXT, client TEXT, id TEXT, serial INTEGER, endsAtMs INTEGER, receipt TEXT,
-      PRIMARY KEY (policy, client, id)) WITHOUT ROWID`);
-    const receipt = JSON.stringify({ ticket: TICKET, usedAtMs: START_MS });
-    sql.exec("INSERT INTO receipts VALUES ('window', '', 'x', 1, ?, ?)", START_MS + 900_000, receipt);
-  });
-  await crash(key);
-
-  const policies = { window: { algorithm: "sliding-window", limit: 100, period: "1h" } };
-  const weir = createLimiter(env.KEYS, { policies, timeout: "30s" });
-  expect(await weir.inspect({ key })).toMatchObject({
-    buckets: [
-      { policy: "tokens", remaining: 50 },
-      { policy: "window", remaining: 50 },
-      { policy: "smooth", remaining: 0, resetMs: 37_500 },
-      { policy: "each", client: "a", remaining: 30 },
-    ],
-    rates: [{ policy: "each", rate: { scope: "per-client" }, endsAtMs: null }],
-    blocks: [{ policy: "closed" }, { policy: "each", client: "a" }],
-  });
-  expect(await weir.settle({ policy: "window", key, id: "x", cost: 5 })).toEqual({
-    settled: true,
-    remaining: 75,
-  });
-  clock.set(HOUR_MS - 1000);
-  expect(await weir.peek({ policy: "window", key })).toMatchObject({ remaining: 95 });
+test("the alarms that the release set delete all that has ended, pages and ids included", async () => {
+  const { names, stubOf, inside, restartAt } = await load(keys);
+  await restartAt(Date.UTC(2101, 0, 1));
+  const remembered = [];
+  for (const name of names) {
+    await runDurableObjectAlarm(stubOf(name));
+    const isEmpty = await inside(name, ({ storage: { kv, sql } }) => {
+      const tables = sql.exec("SELECT name FROM sqlite_master WHERE name NOT GLOB '_*'");
+      return [...kv.list(), ...tables].length === 0;
+    });
+    if (!isEmpty) remembered.push(name);
+  }
+  // These two hold a rate and a block that are for ever.
+  expect(remembered).toEqual(["rates", "blocks"]);
 });
