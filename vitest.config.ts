@@ -21,12 +21,13 @@ export default defineConfig({
         test: {
           name: "workers",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/e2e/**", "test/browser/**", "test/apps/**"],
+          exclude: ["test/e2e/**", "test/browser/**", "test/apps/**", "test/releases/**"],
           testTimeout: 60_000,
         },
       },
       inNode("e2e"),
       inNode("browser"),
+      inNode("releases"),
       // These tests also set up and start a whole application.
       inNode("apps", 180_000),
     ],
