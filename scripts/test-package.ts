@@ -14,10 +14,14 @@ const lines = newest ? [lockedLine(), newest] : [lockedLine()];
 async function testLine(line: Line, directory: string, sources: Record<string, string>): Promise<void> {
   for (const [kind, source] of Object.entries(sources)) {
     const project = new Project(join(directory, `${line.name}-${kind}`), line);
-    await project.install(source);
+    // Both sources install the same code, so what depends only on the runtime is tried with one.
+    const triesBursts = kind === "tarball";
+    await project.install(source, triesBursts ? line.testTools : {});
     await project.checkTypes();
     await project.checkEmbeddedBundle();
     await project.limitTraffic();
+    if (triesBursts) await project.limitBurstUnderOldDate();
+    if (triesBursts && line.testTools) await project.limitBurstInVitest();
     console.log(`passed   from ${kind}, on wrangler ${line.tools.wrangler} and Hono ${line.tools.hono}`);
   }
 }

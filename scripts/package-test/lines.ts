@@ -8,15 +8,24 @@ export interface Line {
   name: string;
   node: string;
   tools: Record<string, string>;
+  /** Vitest and Cloudflare's pool for it, on the line that tries them. */
+  testTools?: Record<string, string>;
 }
 
 const NEWEST_TOOLS = { wrangler: "4.173.1", hono: "5.0.3", "@cloudflare/workers-types": "5.20261217.1" };
 
-export function lockedLine(): Line {
+function lockedVersions(...names: string[]): Record<string, string> {
   const { packages } = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
-  const names = [...Object.keys(NEWEST_TOOLS), "typescript", "@types/node"];
-  const tools = Object.fromEntries(names.map((name) => [name, packages[`node_modules/${name}`].version]));
-  return { name: "locked", node: process.execPath, tools };
+  return Object.fromEntries(names.map((name) => [name, packages[`node_modules/${name}`].version]));
+}
+
+export function lockedLine(): Line {
+  return {
+    name: "locked",
+    node: process.execPath,
+    tools: lockedVersions(...Object.keys(NEWEST_TOOLS), "typescript", "@types/node"),
+    testTools: lockedVersions("vitest", "vite", "@cloudflare/vitest-pool-workers"),
+  };
 }
 
 /** The newest tools need Node.js 22.19: this one, or the binary that `NEWEST_NODE` names. */

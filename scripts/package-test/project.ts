@@ -10,6 +10,10 @@ import type { Line } from "./lines.ts";
 import { run } from "./run.ts";
 
 const DEV_TIMEOUT_MS = 120_000;
+/** After requests have hung, the pool reports the failure but never exits. */
+const VITEST_TIMEOUT_MS = 90_000;
+/** Before 2024-10-14, a promise that another request resolves goes on in that other request. */
+const OLD_COMPATIBILITY_DATE = "2024-07-01";
 
 /** The ways in which users get their types. Libraries are checked too, as that is where the declarations are. */
 const TYPE_SETUPS = [
@@ -39,9 +43,9 @@ export class Project {
     };
   }
 
-  async install(source: string): Promise<void> {
+  async install(source: string, moreTools: Line["tools"] = {}): Promise<void> {
     await cp(join(ROOT, "test/package"), this.#directory, { recursive: true });
-    const manifest = { private: true, type: "module", dependencies: this.#line.tools };
+    const manifest = { private: true, type: "module", dependencies: { ...this.#line.tools, ...moreTools } };
     await writeFile(join(this.#directory, "package.json"), JSON.stringify(manifest));
     await this.#run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source);
   }
@@ -68,8 +72,23 @@ export class Project {
     assert.deepEqual(unneeded, [], "an embedded limiter bundles parts of the Worker");
   }
 
-  async limitTraffic(): Promise<void> {
-    const args = ["dev", "--ip", "127.0.0.1", "--port", "0", "--inspector-port", "0"];
+  limitTraffic(): Promise<void> {
+    return this.#visit("visitor.js");
+  }
+
+  limitBurstUnderOldDate(): Promise<void> {
+    const config = ["--config", "embedded/wrangler.toml"];
+    return this.#visit("embedded/crowd.js", ...config, "--compatibility-date", OLD_COMPATIBILITY_DATE);
+  }
+
+  /** The pool sets compatibility flags of its own, so an app can fail in its tests and nowhere else. */
+  async limitBurstInVitest(): Promise<void> {
+    await run(this.#directory, "vitest", ["run", "--root", "embedded"], this.#env, VITEST_TIMEOUT_MS);
+  }
+
+  /** Starts `wrangler dev`, and runs the script with its URL. */
+  async #visit(script: string, ...devArgs: string[]): Promise<void> {
+    const args = ["dev", "--ip", "127.0.0.1", "--port", "0", "--inspector-port", "0", ...devArgs];
     const dev = spawn("wrangler", args, {
       cwd: this.#directory,
       env: this.#env,
@@ -80,7 +99,7 @@ export class Project {
     try {
       for await (const line of createInterface(dev.stdout)) {
         const url = /Ready on (\S+)/.exec(line)?.[1];
-        if (url) return void (await this.#run("node", "visitor.js", url));
+        if (url) return void (await this.#run("node", script, url));
       }
       throw new Error("wrangler dev ended before it was ready");
     } finally {
