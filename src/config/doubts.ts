@@ -1,5 +1,5 @@
-import { isOwnPath, OWN_PATH } from "../paths.ts";
 import { MAX_POLICIES_PER_KEY } from "../bounds.ts";
+import { isOwnPath, OWN_PATH } from "../paths.ts";
 import type { Expectation } from "../rules/expectations.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { type CountingRule, isCounting, type Rule } from "../rules/rule.ts";
