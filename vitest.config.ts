@@ -9,6 +9,9 @@ const inNode = (name: string, timeoutMs = 60_000) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeoutMs, hookTimeout: timeoutMs },
 });
 
+/** These test code that needs no runtime, on virtual time. */
+const WITHOUT_WORKERD = ["test/{algorithms,engine,distance,testing,simulation}/**/*.test.ts"];
+
 export default defineConfig({
   test: {
     // Many tests wait on other processes, so even two cores keep three busy.
@@ -21,10 +24,11 @@ export default defineConfig({
         test: {
           name: "workers",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/e2e/**", "test/browser/**", "test/apps/**", "test/releases/**"],
+          exclude: [...WITHOUT_WORKERD, "test/{e2e,browser,apps,releases}/**"],
           testTimeout: 60_000,
         },
       },
+      { test: { name: "node", include: WITHOUT_WORKERD, testTimeout: 60_000 } },
       inNode("e2e"),
       inNode("browser"),
       inNode("releases"),

@@ -1,6 +1,6 @@
 import type { Algorithm } from "./algorithm.ts";
 import { fixedWindow } from "./fixed-window.ts";
-import type { AlgorithmName, Misfit, Rate, RateDraft } from "./rate.ts";
+import { type AlgorithmName, carriesOver, type Misfit, type Rate, type RateDraft } from "./rate.ts";
 import { slidingWindow } from "./sliding-window.ts";
 import { smooth } from "./smooth.ts";
 import { tokenBucket } from "./token-bucket.ts";
@@ -19,6 +19,11 @@ export function algorithmOf({ algorithm }: Pick<Rate, "algorithm">): Algorithm {
 /** The length of the period at a given time, since months differ. */
 export function periodMsAt(rate: Rate, atMs: number): number {
   return algorithmOf(rate).periodMsAt?.(rate, atMs) ?? (rate.periodMs as number);
+}
+
+/** Whether one count can serve both rates, and go back and forth between them without forgetting anything. */
+export function countsAlike(a: Rate, b: Rate): boolean {
+  return carriesOver(a, b) && (algorithmOf(a).countsAlike?.(a, b) ?? a.periodMs === b.periodMs);
 }
 
 /** Fills in what `draft` leaves out, from `base` where it has a say and from the defaults otherwise. */

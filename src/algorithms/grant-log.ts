@@ -34,13 +34,56 @@ export function* entries(log: GrantLog): Generator<Entry> {
   }
 }
 
-/** `atMs` must be no earlier than the newest entry. */
-export function append(log: GrantLog, atMs: number, permits: number): GrantLog {
+/** The entries of two logs, oldest first. */
+export function* merged(a: GrantLog, b: GrantLog): Generator<Entry> {
+  const others = entries(b);
+  let other = others.next();
+  for (const entry of entries(a)) {
+    for (; !other.done && other.value[0] < entry[0]; other = others.next()) yield other.value;
+    yield entry;
+  }
+  if (!other.done) yield other.value;
+  yield* others;
+}
+
+export function permitsAt(log: GrantLog, atMs: number): number {
+  if (atMs <= log.droppedThroughMs || atMs > newestMs(log)) return 0;
+  const pages = pagesOf(log);
+  return pages[pageIndexOf(pages, atMs)]?.find((entry) => entry[0] === atMs)?.[1] ?? 0;
+}
+
+/** `atMs` must be later than anything that has been dropped. */
+export function add(log: GrantLog, atMs: number, permits: number): GrantLog {
   const total = log.total + permits;
   const newest = log.open.at(-1);
   if (newest?.[0] === atMs) return { ...log, total, open: log.open.with(-1, [atMs, newest[1] + permits]) };
+  if (newest && atMs < newest[0]) return withEntry(log, atMs, permitsAt(log, atMs) + permits, total);
   if (log.open.length < PAGE_ENTRIES) return { ...log, total, open: [...log.open, [atMs, permits]] };
   return { ...log, total, sealed: [...log.sealed, log.open], open: [[atMs, permits]] };
+}
+
+/** Takes up to `permits` out of the entry at `atMs`, if there still is one. */
+export function remove(log: GrantLog, atMs: number, permits: number): GrantLog {
+  const held = permitsAt(log, atMs);
+  const removed = Math.min(held, permits);
+  return removed === 0 ? log : withEntry(log, atMs, held - removed, log.total - removed);
+}
+
+export function dropFrom(log: GrantLog, fromMs: number): GrantLog {
+  if (log.total === 0 || newestMs(log) < fromMs) return log;
+  const pages = pagesOf(log);
+  const index = pageIndexOf(pages, fromMs);
+  const isDropped = ([atMs]: Entry) => atMs >= fromMs;
+  const dropped = pages
+    .slice(index)
+    .flat()
+    .filter((entry) => isDropped(entry) && entry[0] > log.droppedThroughMs);
+  const kept = [...pages.slice(0, index), pages[index]?.filter((entry) => !isDropped(entry)) ?? []];
+  return withPages(
+    log,
+    kept,
+    dropped.reduce((total, [, permits]) => total - permits, log.total),
+  );
 }
 
 export function dropThrough(log: GrantLog, throughMs: number): GrantLog {
@@ -60,20 +103,37 @@ export function dropThrough(log: GrantLog, throughMs: number): GrantLog {
   return { sealed, open: log.open, droppedThroughMs: throughMs, total };
 }
 
-/** Takes up to `permits` out of the entry at `atMs`, if there still is one. */
-export function remove(log: GrantLog, atMs: number, permits: number): GrantLog {
-  if (atMs <= log.droppedThroughMs) return log;
-  const pages = [...log.sealed, log.open];
-  const pageIndex = pages.findLastIndex(([first]) => first !== undefined && first[0] <= atMs);
-  const page = pages[pageIndex] ?? [];
-  const index = page.findIndex((entry) => entry[0] === atMs);
-  const held = page[index]?.[1];
-  if (held === undefined) return log;
+const pagesOf = (log: GrantLog) => [...log.sealed, log.open];
 
-  const total = log.total - Math.min(held, permits);
+/** The page in which an entry of this time belongs. */
+function pageIndexOf(pages: Page[], atMs: number): number {
+  return Math.max(
+    0,
+    pages.findLastIndex(([first]) => first !== undefined && first[0] <= atMs),
+  );
+}
+
+/** Sets the entry at `atMs`, or removes it if `permits` is 0. A page that grows too long is cut in two. */
+function withEntry(log: GrantLog, atMs: number, permits: number, total: number): GrantLog {
+  const pages = pagesOf(log);
+  const index = pageIndexOf(pages, atMs);
+  const page = pages[index] ?? [];
+  const own: Page = permits > 0 ? [[atMs, permits]] : [];
+  const edited = [
+    ...page.filter((entry) => entry[0] < atMs),
+    ...own,
+    ...page.filter((entry) => entry[0] > atMs),
+  ];
+  const parts =
+    edited.length > PAGE_ENTRIES
+      ? [edited.slice(0, PAGE_ENTRIES / 2), edited.slice(PAGE_ENTRIES / 2)]
+      : [edited];
+  return withPages(log, pages.toSpliced(index, 1, ...parts), total);
+}
+
+function withPages(log: GrantLog, pages: Page[], total: number): GrantLog {
   if (total === 0) return EMPTY_LOG;
-  const edited = held > permits ? page.with(index, [atMs, held - permits]) : page.toSpliced(index, 1);
-  const sealed = pages.with(pageIndex, edited).filter(({ length }) => length > 0);
+  const sealed = pages.filter(({ length }) => length > 0);
   const open = sealed.pop() ?? [];
   return { ...log, sealed, open, total };
 }

@@ -1,6 +1,6 @@
 import { MAX_SLIDING_WINDOW_LIMIT } from "../bounds.ts";
 import type { Algorithm, Meter } from "./algorithm.ts";
-import { append, dropThrough, EMPTY_LOG, entries, type GrantLog, newestMs, remove } from "./grant-log.ts";
+import { add, dropThrough, EMPTY_LOG, entries, type GrantLog, newestMs, remove } from "./grant-log.ts";
 import { monthMisfit, type SlidingWindowRate } from "./rate.ts";
 
 export interface SlidingWindowMeter extends Meter {
@@ -43,7 +43,7 @@ export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
 
   resetMs: (meter, rate) => Math.max(0, newestMs(meter.log) + rate.periodMs - meter.atMs),
 
-  take: (meter, _rate, permits) => ({ ...meter, log: append(meter.log, meter.atMs, permits) }),
+  take: (meter, _rate, permits) => ({ ...meter, log: add(meter.log, meter.atMs, permits) }),
 
   refund: (meter, _rate, permits, takenAtMs) => ({ ...meter, log: remove(meter.log, takenAtMs, permits) }),
 

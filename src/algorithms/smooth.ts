@@ -62,6 +62,9 @@ export const smooth: Algorithm<SmoothRate, SmoothMeter> = {
     return { algorithm: "smooth", limit, periodMs, scope, maxBurstMs, warmupMs, coldFactor };
   },
 
+  // The store is carried over by how full it is, and a small one fills sooner than a large one.
+  countsAlike: (a, b) => a.maxBurstMs === b.maxBurstMs && a.warmupMs === b.warmupMs,
+
   capacity: (rate) => (rate.warmupMs === 0 ? Math.floor(shapeOf(rate).maxStored) : 0),
 
   fresh: (rate, atMs) => ({ atMs, debtMs: 0, stored: shapeOf(rate).maxStored }),

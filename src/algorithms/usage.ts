@@ -1,13 +1,30 @@
 import type { Meter } from "./algorithm.ts";
 import { algorithmOf } from "./algorithms.ts";
-import { append, dropThrough, EMPTY_LOG, entries, type GrantLog, newestMs, remove } from "./grant-log.ts";
+import {
+  add,
+  dropFrom,
+  dropThrough,
+  EMPTY_LOG,
+  entries,
+  type GrantLog,
+  newestMs,
+  permitsAt,
+  remove,
+} from "./grant-log.ts";
 import type { Rate } from "./rate.ts";
+import { advanceMeter, awaitedUntilMs, projected, replay, takenAtMs, takeWhenDue } from "./replay.ts";
 
 /**
- * Any algorithm's meter, with the reservations that are not yet due. Immutable.
+ * Any algorithm's meter, with the reservations that are not yet due. Immutable. This file changes usage, and
+ * room.ts asks what it has room for.
  *
- * A reservation enters the meter at its due time. Until then it stands in the queue, from which it can be
- * withdrawn without a trace, and new checks are judged against the meter as it will be after the last one.
+ * A reservation enters the meter at its due time. Until then it stands in the queue, and new checks are judged
+ * against the meter as it will be after the last one. At 1 a second, with the permit spent at 0 s:
+ *
+ *     A, B and C reserve   queue: 1 s, 2 s, 3 s
+ *     B leaves             queue: 1 s, 3 s        vacancy: 2 s
+ *     D reserves           queue: 1 s, 2 s, 3 s   D has B's place, and C waits no longer for it
+ *     C leaves             queue: 1 s, 2 s        the last place needs no vacancy
  */
 export interface Usage {
   readonly rate: Rate;
@@ -16,16 +33,18 @@ export interface Usage {
   /** Its time is the latest ever seen, so a clock that steps back refills nothing. */
   readonly meter: Meter;
   readonly queue: GrantLog;
+  /** Places that waiters have left. They are kept free for newcomers, and cost nothing if they pass unused. */
+  readonly vacancies: GrantLog;
   /**
    * Until this time somebody is waiting for this bucket's permits, and nobody may overtake them. What is queued
-   * for later is a rider, there only for its wait on another bucket: it keeps its permits but holds up nobody.
+   * for later is waiting for another bucket. Its permits are set aside, but the rest can be granted before it.
    */
   readonly awaitedUntilMs: number;
-  /** The meter after the last reservation, when there is one. It is derived, and not stored. */
-  readonly projected?: Meter;
+  /** This remembers the result of `projected`. Whatever would alter that result starts an empty one. */
+  readonly projection: { meter?: Meter };
 }
 
-/** Where a grant was entered, which is all that a refund needs. */
+/** When a grant counts, which is all that a refund needs to know. */
 export interface Timing {
   permits: number;
   dueAtMs: number;
@@ -35,143 +54,99 @@ export interface Timing {
 }
 
 export function freshUsage(rate: Rate, nowMs: number): Usage {
+  const meter = algorithmOf(rate).fresh(rate, nowMs);
   return {
     rate,
     rateChanges: 0,
-    meter: algorithmOf(rate).fresh(rate, nowMs),
+    meter,
     queue: EMPTY_LOG,
+    vacancies: EMPTY_LOG,
     awaitedUntilMs: 0,
+    projection: {},
   };
 }
 
-/** Refills up to `nowMs`. The functions below expect usage that is up to date. */
+/** Refills up to `nowMs`. Every other function expects usage that is up to date. */
 export function advance(usage: Usage, nowMs: number): Usage {
   const { rate } = usage;
   if (nowMs <= usage.meter.atMs) return usage;
   if (usage.queue.total === 0) return { ...usage, meter: advanceMeter(usage.meter, rate, nowMs) };
-  const meter = advanceMeter(takeQueued(usage, nowMs), rate, nowMs);
-  const queue = dropThrough(usage.queue, nowMs);
-  return { ...usage, meter, queue, projected: queue.total > 0 ? usage.projected : undefined };
+  const meter = advanceMeter(replay(usage, entries(usage.queue), nowMs), rate, nowMs);
+  const vacancies = dropThrough(usage.vacancies, nowMs);
+  const projection = vacancies.total === usage.vacancies.total ? usage.projection : {};
+  return { ...usage, meter, queue: dropThrough(usage.queue, nowMs), vacancies, projection };
 }
 
-/** Whole milliseconds until `cost` is granted with no wait: 0 for now, `Infinity` for never. */
-export function waitMs(usage: Usage, cost: number, nowMs: number): number {
-  const dueAtMs = earliestDueMs(usage, cost);
-  return dueAtMs <= usage.meter.atMs ? 0 : dueAtMs - nowMs;
-}
-
-/** Whole permits that could be granted now. */
-export function remaining(usage: Usage): number {
-  return Math.max(0, unreserved(usage));
-}
-
-/** Whole milliseconds until the usage is as good as fresh. */
-export function resetMs({ rate, meter, queue, projected = meter }: Usage, nowMs: number): number {
-  const freshAtMs = Math.max(newestMs(queue), projected.atMs + algorithmOf(rate).resetMs(projected, rate));
-  return freshAtMs <= meter.atMs ? 0 : freshAtMs - nowMs;
-}
-
-/** Takes permits now, whether or not they are there. */
+/** Takes permits now, whether or not they are there. They may be those that the vacancies counted on. */
 export function take(usage: Usage, permits: number): Usage {
   if (permits === 0) return usage;
-  return project({ ...usage, meter: algorithmOf(usage.rate).take(usage.meter, usage.rate, permits) });
+  const meter = algorithmOf(usage.rate).take(usage.meter, usage.rate, permits);
+  return { ...usage, meter, vacancies: EMPTY_LOG, projection: {} };
 }
 
 /**
- * Enters a grant. `readyAtMs` is when this bucket has the permits, and `usedAtMs` is when the caller will use
- * them, which is later if it also waits for another bucket.
+ * Enters a grant. `dueAtMs` is when the caller will use the permits. `readyAtMs` is when this bucket has them,
+ * which is earlier if the caller also waits for another bucket.
  */
-export function book(usage: Usage, permits: number, readyAtMs: number, usedAtMs: number): [Usage, Timing] {
-  const { rate, rateChanges, meter, queue, projected = meter } = usage;
-  if (usedAtMs <= meter.atMs || permits === 0) {
+export function book(usage: Usage, permits: number, readyAtMs: number, dueAtMs: number): [Usage, Timing] {
+  const { rate, rateChanges, meter, vacancies } = usage;
+  if (dueAtMs <= meter.atMs || permits === 0) {
     return [take(usage, permits), { permits, dueAtMs: meter.atMs, takenAtMs: meter.atMs, rateChanges }];
   }
-  const dueAtMs = Math.max(usedAtMs, newestMs(queue));
-  const reserved: Usage = {
-    ...usage,
-    queue: append(queue, dueAtMs, permits),
-    awaitedUntilMs: Math.max(awaitedUntilMs(usage), readyAtMs),
-    projected: takeWhenDue(projected, rate, permits, dueAtMs),
-  };
-  return [reserved, { permits, dueAtMs, takenAtMs: takenAtMs(rate, dueAtMs), rateChanges }];
+  const timing = { permits, dueAtMs, takenAtMs: takenAtMs(rate, dueAtMs), rateChanges };
+  const queue = add(usage.queue, dueAtMs, permits);
+  const vacant = permitsAt(vacancies, dueAtMs);
+  if (vacant >= permits) {
+    const filled = isPlaceForOne(rate) ? vacant : permits;
+    const projection = filled === permits ? usage.projection : {};
+    return [{ ...usage, queue, vacancies: remove(vacancies, dueAtMs, filled), projection }, timing];
+  }
+  const isLast = dueAtMs >= newestMs(usage.queue);
+  const projection = isLast ? { meter: takeWhenDue(projected(usage), rate, permits, dueAtMs) } : {};
+  return [
+    { ...usage, queue, awaitedUntilMs: Math.max(awaitedUntilMs(usage), readyAtMs), projection },
+    timing,
+  ];
 }
 
 export function refund(usage: Usage, { permits, dueAtMs, takenAtMs, rateChanges }: Timing): Usage {
-  const { rate, meter, queue } = usage;
+  const { rate, meter, vacancies } = usage;
   const algorithm = algorithmOf(rate);
   const hasRateChanged = rateChanges !== usage.rateChanges;
   if (hasRateChanged && algorithm.bringForward) return usage;
-  if (dueAtMs > meter.atMs) return project({ ...usage, queue: remove(queue, dueAtMs, permits) });
-  return project({ ...usage, meter: algorithm.refund(meter, rate, permits, takenAtMs, hasRateChanged) });
+  if (dueAtMs <= meter.atMs) {
+    return {
+      ...usage,
+      meter: algorithm.refund(meter, rate, permits, takenAtMs, hasRateChanged),
+      projection: {},
+    };
+  }
+  const queue = remove(usage.queue, dueAtMs, permits);
+  const freed = usage.queue.total - queue.total;
+  const isWaitersPlace = dueAtMs <= usage.awaitedUntilMs && dueAtMs < newestMs(queue);
+  const isFree = freed > 0 && !(isPlaceForOne(rate) && permitsAt(queue, dueAtMs) > 0);
+  // A place that was given out under another rate may be more than this rate allows.
+  if (isWaitersPlace && isFree && !hasRateChanged)
+    return { ...usage, queue, vacancies: add(vacancies, dueAtMs, freed) };
+  return { ...usage, queue, vacancies: dropFrom(vacancies, newestMs(queue)), projection: {} };
 }
 
 /** Carries usage over to another rate of the same algorithm. Reservations keep their times. */
 export function convert(usage: Usage, rate: Rate): Usage {
-  const { meter, queue, projected } = usage;
+  const { meter, queue } = usage;
   const algorithm = algorithmOf(rate);
-  const changed = { ...usage, rate, rateChanges: usage.rateChanges + 1 };
-  if (!projected || !algorithm.bringForward) {
-    return project({ ...changed, meter: algorithm.convert(meter, usage.rate, rate) });
-  }
+  const unconverted = { ...usage, vacancies: EMPTY_LOG, projection: {} };
+  const changed = { ...unconverted, rate, rateChanges: usage.rateChanges + 1, projection: {} };
+  if (queue.total === 0 || !algorithm.bringForward)
+    return { ...changed, meter: algorithm.convert(meter, usage.rate, rate) };
+
   // With the queue gone only debt keeps others behind the last reservation, and a refund may have cleared it.
-  const isInDebt = algorithm.waitMs(projected, usage.rate, 0) > 0;
-  const last = isInDebt ? projected : advanceMeter(projected, usage.rate, newestMs(queue));
+  const afterQueue = projected(unconverted);
+  const isInDebt = algorithm.waitMs(afterQueue, usage.rate, 0) > 0;
+  const last = isInDebt ? afterQueue : advanceMeter(afterQueue, usage.rate, newestMs(queue));
   const converted = algorithm.convert(last, usage.rate, rate);
-  return project({ ...changed, meter: algorithm.bringForward(converted, meter.atMs), queue: EMPTY_LOG });
+  return { ...changed, meter: algorithm.bringForward(converted, meter.atMs), queue: EMPTY_LOG };
 }
 
-/** Works out `projected` afresh. */
-export function project(usage: Usage): Usage {
-  if (usage.queue.total === 0 && !usage.projected) return usage;
-  return { ...usage, projected: usage.queue.total > 0 ? takeQueued(usage, Infinity) : undefined };
-}
-
-function earliestDueMs(usage: Usage, cost: number): number {
-  const { rate, meter, queue, projected = meter } = usage;
-  const behindQueueMs = Math.max(
-    newestMs(queue),
-    projected.atMs + algorithmOf(rate).waitMs(projected, rate, cost),
-  );
-  if (behindQueueMs > newestMs(queue) || awaitedUntilMs(usage) === newestMs(queue)) return behindQueueMs;
-
-  // Only riders are last in the queue. Find the first time at which there is room beside them.
-  let [lowMs, highMs] = [Math.max(meter.atMs, awaitedUntilMs(usage)), behindQueueMs];
-  if (unreserved(advance(usage, lowMs)) >= cost) return lowMs;
-  while (highMs - lowMs > 1) {
-    const middleMs = Math.floor((lowMs + highMs) / 2);
-    if (unreserved(advance(usage, middleMs)) >= cost) highMs = middleMs;
-    else lowMs = middleMs;
-  }
-  return highMs;
-}
-
-/** Withdrawn reservations no longer hold anybody up. */
-function awaitedUntilMs(usage: Usage): number {
-  return Math.min(usage.awaitedUntilMs, newestMs(usage.queue));
-}
-
-function unreserved(usage: Usage): number {
-  if (awaitedUntilMs(usage) > usage.meter.atMs) return -1;
-  return algorithmOf(usage.rate).available(usage.meter, usage.rate) - usage.queue.total;
-}
-
-function takeQueued({ rate, meter, queue }: Usage, throughMs: number): Meter {
-  let result = meter;
-  for (const [dueAtMs, permits] of entries(queue)) {
-    if (dueAtMs > throughMs) break;
-    result = takeWhenDue(result, rate, permits, dueAtMs);
-  }
-  return result;
-}
-
-function takeWhenDue(meter: Meter, rate: Rate, permits: number, dueAtMs: number): Meter {
-  return algorithmOf(rate).take(advanceMeter(meter, rate, takenAtMs(rate, dueAtMs)), rate, permits);
-}
-
-function takenAtMs(rate: Rate, dueAtMs: number): number {
-  return algorithmOf(rate).continuous ? dueAtMs - 1 : dueAtMs;
-}
-
-function advanceMeter(meter: Meter, rate: Rate, atMs: number): Meter {
-  return atMs > meter.atMs ? algorithmOf(rate).advance(meter, rate, atMs) : meter;
-}
+/** Where any cost is granted at once and paid for afterwards, a large place cannot be shared out among small checks. */
+const isPlaceForOne = (rate: Rate) => algorithmOf(rate).grantsAnyCost;

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { sleep, systemClock } from "../clock.ts";
+import { type Clock, sleep } from "../clock.ts";
 import { expected, parse } from "../config/parse.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { CheckRequest } from "../operations/requests.ts";
@@ -15,7 +15,12 @@ export const optionalSignal = v.optional(
  * Reserves, and waits here. A signal cannot cross RPC and not every disconnect reaches a Worker, so this is the one
  * way for an abort to give permits back on every transport.
  */
-export async function acquire(send: Send, request: CheckRequest, signal?: AbortSignal): Promise<Decision> {
+export async function acquire(
+  send: Send,
+  clock: Clock,
+  request: CheckRequest,
+  signal?: AbortSignal,
+): Promise<Decision> {
   parse(optionalSignal, signal, "signal")?.throwIfAborted();
   const { maxWaitMs = DEFAULT_MAX_WAIT_MS } = request;
   // An id costs a stored row, so only a wait that can be aborted gets one.
@@ -23,14 +28,15 @@ export async function acquire(send: Send, request: CheckRequest, signal?: AbortS
   const decision = await send<Decision>("check", { ...request, maxWaitMs, id });
   if (!decision.allowed) return decision;
   try {
-    if (decision.waitMs > 0) await sleep(systemClock, decision.waitMs, signal);
+    if (decision.waitMs > 0) await sleep(clock, decision.waitMs, signal);
     return decision;
   } catch (reason) {
-    // The first call with the caller's id may be about to use these permits.
-    const isOwnGrant = !(decision.replayed && id === request.id);
     const { policy, key, client } = request;
+    // Another call with the caller's id may be about to use these permits, whether it came before this one or after.
+    const isCallersId = id === request.id;
+    const undoing = { policy, key, client, id, cost: 0, ...(isCallersId && { unlessRepeated: true }) };
     // Permits that stay spent only admit less, and the caller must hear of its abort.
-    if (isOwnGrant) await send("settle", { policy, key, client, id, cost: 0 }).catch(() => {});
+    if (!(isCallersId && decision.replayed)) await send("settle", undoing).catch(() => {});
     throw reason;
   }
 }

@@ -3,7 +3,7 @@ import type { AdminOperations, KeyAdminOperations, Operations } from "../operati
 import { METHODS } from "../operations/table.ts";
 import { acquire } from "./acquire.ts";
 import { type Bucket, createHandle, type LimiterHandle } from "./handle.ts";
-import { connect, type Transport } from "./transports/transport.ts";
+import { clockOf, connect, type Transport } from "./transports/transport.ts";
 
 interface Handles {
   /** A handle on one bucket. `key` defaults to the policy's name, and `client` is for a per-client rate. */
@@ -20,19 +20,20 @@ export function createClient(transport: Operations & KeyAdminOperations & { fetc
 export function createClient(transport: Transport): Client;
 export function createClient(transport: Transport): Client {
   const connection = connect(transport);
+  const clock = clockOf(transport);
   const send = connection();
   const operations = METHODS.map((method) => [method, (request?: object) => send(method, request ?? {})]);
 
   return {
     ...(Object.fromEntries(operations) as AdminOperations),
-    acquire: (request, signal) => acquire(send, request ?? {}, signal),
+    acquire: (request, signal) => acquire(send, clock, request ?? {}, signal),
 
     limiter(policy, ...rest) {
       const [key = nameOf(policy), options] = rest;
       // As from `limiter(policy, user.id)` with no id, which would put all such users in one bucket.
       if (rest.length === 1 && rest[0] === undefined)
         throw new WeirError(400, "key: expected text or an integer, got undefined");
-      return createHandle(connection, { ...options, policy, key });
+      return createHandle(connection, clock, { ...options, policy, key });
     },
   };
 }

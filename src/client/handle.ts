@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { MAX_WAIT_MS } from "../bounds.ts";
+import type { Clock } from "../clock.ts";
 import { duration, period } from "../config/duration.ts";
 import { expected, parse } from "../config/parse.ts";
 import type { RateInput, StatedRate } from "../config/rate.ts";
@@ -50,7 +51,7 @@ const waitOptions = v.pipe(
   fields({ maxWait: v.optional(duration(0, MAX_WAIT_MS)), signal: optionalSignal }),
 );
 
-export function createHandle(connection: Connection, bucket: Bucket): LimiterHandle {
+export function createHandle(connection: Connection, clock: Clock, bucket: Bucket): LimiterHandle {
   const send = connection();
   const { policy, key } = bucket;
   const setRate = (request: Omit<SetRateRequest, "policy" | "key">) =>
@@ -64,14 +65,19 @@ export function createHandle(connection: Connection, bucket: Bucket): LimiterHan
 
     async acquire(cost = 1, options = {}) {
       const { maxWait, signal } = parse(waitOptions, options, "options");
-      const decision = await take(send, { ...bucket, cost, maxWaitMs: maxWait ?? MAX_WAIT_MS }, signal);
+      const decision = await take(
+        send,
+        clock,
+        { ...bucket, cost, maxWaitMs: maxWait ?? MAX_WAIT_MS },
+        signal,
+      );
       if (!decision.allowed) throw refusalError(decision);
       return decision.waitMs;
     },
 
     async tryAcquire(cost = 1, options = {}) {
       const { maxWait, signal } = parse(waitOptions, options, "options");
-      return (await take(send, { ...bucket, cost, maxWaitMs: maxWait ?? 0 }, signal)).allowed;
+      return (await take(send, clock, { ...bucket, cost, maxWaitMs: maxWait ?? 0 }, signal)).allowed;
     },
 
     async availablePermits() {
@@ -80,7 +86,7 @@ export function createHandle(connection: Connection, bucket: Bucket): LimiterHan
       return decision.remaining;
     },
 
-    throttle: () => throttleBucket(connection(), bucket),
+    throttle: () => throttleBucket(connection(), clock, bucket),
     limit: async ({ key, cost }) => ({
       success: (await send<Decision>("check", { ...bucket, key, cost })).allowed,
     }),
@@ -88,12 +94,12 @@ export function createHandle(connection: Connection, bucket: Bucket): LimiterHan
 }
 
 /** A handle paces outgoing work, so it takes no guess for a grant, whatever the policy's `onError`. */
-function take(send: Send, request: CheckRequest, signal?: AbortSignal): Promise<Decision> {
+function take(send: Send, clock: Clock, request: CheckRequest, signal?: AbortSignal): Promise<Decision> {
   const sendExact: Send = async (method, body) => {
     const answer = await send<Decision>(method, body);
     return (answer.degraded && !answer.shadow ? unavailable(answer) : answer) as never;
   };
-  return acquire(sendExact, request, signal);
+  return acquire(sendExact, clock, request, signal);
 }
 
 function unavailable(decision: Decision): Decision {
@@ -108,7 +114,7 @@ function refusalError(decision: Decision): WeirError {
   });
 }
 
-function throttleBucket(send: Send, bucket: Bucket): ByteStreamPair {
+function throttleBucket(send: Send, clock: Clock, bucket: Bucket): ByteStreamPair {
   async function readRate() {
     const { policy, key } = bucket;
     const { rate } = await send<GetRateAnswer>("getRate", { policy, key });
@@ -119,7 +125,7 @@ function throttleBucket(send: Send, bucket: Bucket): ByteStreamPair {
   return throttle({
     rate: readRate,
     async acquire(bytes, signal) {
-      const decision = await take(send, { ...bucket, cost: bytes, maxWaitMs: MAX_WAIT_MS }, signal);
+      const decision = await take(send, clock, { ...bucket, cost: bytes, maxWaitMs: MAX_WAIT_MS }, signal);
       if (decision.allowed) return true;
       if (decision.reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return false;
       throw refusalError(decision);

@@ -1,6 +1,7 @@
 import { completeRate } from "../algorithms/algorithms.ts";
+import { resetMs } from "../algorithms/room.ts";
 import { WeirError } from "../error.ts";
-import { idleAtMs, NO_CLIENT, refill, standingOf } from "./bucket.ts";
+import { isIdle, NO_CLIENT, refill, standingOf } from "./bucket.ts";
 import { ALL_POLICIES, type KeyState } from "./key-state.ts";
 import type { Command, Inspection, Reply } from "./protocol.ts";
 
@@ -9,26 +10,24 @@ const FIRST_RATE = { algorithm: "sliding-window", scope: "overall" } as const;
 
 export function setRate(state: KeyState, command: Command<"setRate">, nowMs: number): Reply<"setRate"> {
   const { policy, draft, durationMs } = command;
-  const rate = draft && completeRate(draft, state.rateInForce(command, nowMs) ?? FIRST_RATE);
+  // A command that names an inline policy does not carry its rate, but the policy's buckets have it.
+  const inUse = state.buckets(policy).find((bucket) => !isIdle(bucket, nowMs))?.usage.rate;
+  const stored = state.rates.get(policy);
+  const ownRate = command.rate ?? (stored ? stored.ownRate : inUse);
+  const rate = draft && completeRate(draft, stored?.rate ?? ownRate ?? FIRST_RATE);
   if (rate && "cause" in rate) throw new WeirError(400, `rate.${rate.field}: ${rate.cause}`);
-  const stored = state.rateInForce({ policy }, nowMs);
-  if (stored && command.ifAbsent) return { applied: false, rate: stored };
+  if (stored && command.ifAbsent) return { applied: false, rate: stored.rate };
 
   if (rate) {
-    state.requireRoom([{ policy, client: NO_CLIENT }], nowMs);
-    state.rates.set(policy, { rate, endsAtMs: nowMs + (durationMs ?? Infinity) });
+    state.makeRoom([{ policy, client: NO_CLIENT }], nowMs);
+    state.rates.set(policy, { rate, endsAtMs: nowMs + (durationMs ?? Infinity), ownRate });
   } else {
     state.rates.delete(policy);
   }
   state.markChanged();
   if (command.reset) forgetUsage(state, policy);
-
-  const inForce = state.rateInForce(command, nowMs) ?? null;
-  if (inForce) {
-    for (const { client } of state.buckets(policy))
-      state.adoptRate(state.view({ ...command, client }, nowMs));
-  }
-  return { applied: true, rate: inForce };
+  state.applyRate({ policy, rate: ownRate }, nowMs);
+  return { applied: true, rate: state.rateInForce(command, nowMs) ?? null };
 }
 
 export function getRate(state: KeyState, command: Command<"getRate">, nowMs: number): Reply<"getRate"> {
@@ -37,7 +36,7 @@ export function getRate(state: KeyState, command: Command<"getRate">, nowMs: num
 
 export function block(state: KeyState, command: Command<"block">, nowMs: number): Inspection {
   const { policy = ALL_POLICIES, durationMs } = command;
-  state.requireRoom([{ policy, client: NO_CLIENT }], nowMs);
+  state.makeRoom([{ policy, client: NO_CLIENT }], nowMs);
   state.blocks.set(policy, nowMs + (durationMs ?? Infinity));
   state.markChanged();
   return inspect(state, command, nowMs);
@@ -64,8 +63,8 @@ export function inspect(state: KeyState, _command: unknown, nowMs: number): Insp
   const buckets = state
     .buckets()
     .map((bucket) => refill(bucket, nowMs))
-    .filter((bucket) => idleAtMs(bucket, nowMs) > nowMs);
-  const rates = [...state.rates].map(([policy, stored]) => ({ policy, ...stored }));
+    .filter((bucket) => resetMs(bucket.usage, nowMs) > 0 || bucket.blockedUntilMs > nowMs);
+  const rates = [...state.rates].map(([policy, { rate, endsAtMs }]) => ({ policy, rate, endsAtMs }));
   const blocks = [
     ...[...state.blocks].map(([policy, endsAtMs]) => ({
       policy: policy === ALL_POLICIES ? null : policy,

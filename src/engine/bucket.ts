@@ -1,40 +1,75 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Rate } from "../algorithms/rate.ts";
-import { advance, freshUsage, remaining, resetMs, type Timing, type Usage } from "../algorithms/usage.ts";
+import { remaining, resetMs } from "../algorithms/room.ts";
+import { advance, freshUsage, type Timing, type Usage } from "../algorithms/usage.ts";
 import type { Standing } from "./protocol.ts";
 
 /** The client of every bucket whose scope is overall, and of callers that name none. */
 export const NO_CLIENT = "";
 
-/** A Worker that has not reported a status by now never will. */
+/** A Worker that has not said by now whether a grant stands never will. */
 const PROVISIONAL_LIFETIME_MS = 2 * 60 * 1000;
 
 /** One policy's state for one key and client. Immutable, so a check can be tried out and then dropped. */
 export interface Bucket {
   readonly policy: string;
   readonly client: string;
-  /** Tells this bucket from earlier ones of the same name. */
+  /** Names the count in `usage`, so that a grant is never given back to a later count. */
   readonly uid: number;
   readonly usage: Usage;
   /** The end of a block that the policy's `blockFor` started. */
   readonly blockedUntilMs: number;
-  /** Grants that still await the origin's status. Tracked only where a refusal could start a block. */
+  /** Grants that may yet be given back. They are tracked only where that could change a refusal much. */
   readonly provisional: readonly Timing[];
+  /** The counts under earlier rates, newest first. rate-change.ts says why they are kept. */
+  readonly former: readonly FormerCount[];
+}
+
+export interface FormerCount {
+  readonly uid: number;
+  readonly usage: Usage;
+  /** The permits that the bucket has granted since this count was set aside. */
+  readonly missed: number;
 }
 
 export function freshBucket(policy: string, client: string, uid: number, rate: Rate, nowMs: number): Bucket {
-  return { policy, client, uid, usage: freshUsage(rate, nowMs), blockedUntilMs: 0, provisional: [] };
+  return {
+    policy,
+    client,
+    uid,
+    usage: freshUsage(rate, nowMs),
+    blockedUntilMs: 0,
+    provisional: [],
+    former: [],
+  };
 }
 
 export function refill(bucket: Bucket, nowMs: number): Bucket {
   const provisional = bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
-  return { ...bucket, usage: advance(bucket.usage, nowMs), provisional };
+  const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
+  return { ...bucket, usage: advance(bucket.usage, nowMs), provisional, former };
+}
+
+export function stillInUse(former: readonly FormerCount[], nowMs: number): FormerCount[] {
+  return former
+    .map((count) => ({ ...count, usage: advance(count.usage, nowMs) }))
+    .filter(({ usage }) => resetMs(usage, nowMs) > 0);
+}
+
+/** The bucket with new usage, which differs from the old by `permits` granted. They are negative for a refund. */
+export function withUsage(bucket: Bucket, usage: Usage, permits: number): Bucket {
+  if (bucket.former.length === 0) return { ...bucket, usage };
+  const former = bucket.former.map((count) => ({ ...count, missed: Math.max(0, count.missed + permits) }));
+  return { ...bucket, usage, former };
 }
 
 /** From this time on, the bucket is no different from one that was never used. */
 export function idleAtMs(bucket: Bucket, nowMs: number): number {
-  return Math.max(nowMs + resetMs(bucket.usage, nowMs), bucket.blockedUntilMs);
+  const resetsMs = [bucket, ...bucket.former].map(({ usage }) => resetMs(usage, nowMs));
+  return Math.max(nowMs + Math.max(...resetsMs), bucket.blockedUntilMs);
 }
+
+export const isIdle = (bucket: Bucket, nowMs: number) => idleAtMs(refill(bucket, nowMs), nowMs) <= nowMs;
 
 export function standingOf({ usage }: Bucket, nowMs: number): Standing {
   return {

@@ -1,133 +1,117 @@
-import { book, refund, waitMs } from "../algorithms/usage.ts";
-import { WeirError } from "../error.ts";
-import { type Bucket, standingOf } from "./bucket.ts";
-import type { IdRow } from "./ids.ts";
+import { fitsAt, waitMs } from "../algorithms/room.ts";
+import { book } from "../algorithms/usage.ts";
+import { withUsage } from "./bucket.ts";
+import { giveBack } from "./corrections.ts";
+import { type Draft, draftOf, isPending, schedule, verdictOf } from "./draft.ts";
 import type { KeyState } from "./key-state.ts";
-import type { Check, Command, Grant, Reply, Verdict } from "./protocol.ts";
+import type { Command, Grant, Reply } from "./protocol.ts";
 
-/** What one bucket says to one check, before anything is spent. */
-interface Judgement {
-  check: Check;
-  /** Checks on the same bucket share one draft, so each sees what the others did to it. */
-  draft: { bucket: Bucket; claimed: number };
-  /** Until the permits are there, whatever blocks say. */
-  waitMs: number;
-  reason?: Verdict["reason"];
-  replayed?: true;
-  pending?: true;
-  grant?: Grant;
-}
+/** A Worker may repeat any refusal for this long, so advice that is wrong by less needs no tracking. */
+const NEGLIGIBLE_WAIT_MS = 1000;
 
 /** Decides the checks of one key together: all are granted, or none. A shadow check binds only itself. */
 export function decide(state: KeyState, command: Command<"check">, nowMs: number): Reply<"check"> {
-  const judgements: Judgement[] = [];
-  for (const check of command.claims) judgements.push(judge(state, check, judgements, nowMs));
+  const drafts: Draft[] = [];
+  for (const check of command.claims) drafts.push(draftOf(state, check, drafts, nowMs));
+  const granted = agreeOnWait(drafts, nowMs) ? drafts.filter(({ reason }) => !reason) : [];
 
-  const binding = judgements.filter(({ check }) => !check.shadow);
-  const isGranted = binding.every(({ reason }) => !reason);
-  const sharedWaitMs = isGranted ? Math.max(0, ...binding.map((judgement) => judgement.waitMs)) : 0;
-
-  if (!command.peek) {
-    const granted = isGranted ? judgements.filter(({ reason, replayed }) => !reason && !replayed) : [];
-    state.requireRoom(
-      granted.map(({ draft }) => draft.bucket),
-      nowMs,
-    );
-    for (const { draft } of judgements) state.adoptRate(draft.bucket);
-    for (const judgement of judgements) startBlockIfDue(state, judgement, nowMs);
-    for (const judgement of granted) spend(state, judgement, sharedWaitMs, nowMs);
+  const wanted = granted.filter(({ repeats }) => !repeats).map(({ shared }) => shared.bucket);
+  if (command.peek) {
+    state.requireRoom(wanted, nowMs);
+  } else {
+    state.makeRoom(wanted, nowMs);
+    for (const { shared, check } of drafts) state.adoptRate(shared.bucket, check.rate);
+    for (const draft of drafts) startBlockIfDue(state, draft, nowMs);
+    for (const draft of granted) (draft.repeats ? shareGrant : spend)(state, draft, nowMs);
   }
-  const verdicts = judgements.map((judgement) => verdictOf(state, judgement, sharedWaitMs, nowMs));
-  if (command.wantTickets)
-    for (const [index, verdict] of verdicts.entries()) verdict.ticket = judgements[index]?.grant;
+  return { verdicts: drafts.map((draft) => answer(state, draft, command.wantTickets, nowMs)) };
+}
+
+/**
+ * Moves grants to the time when their request will really go ahead, as another key is making it wait. A grant that
+ * does not fit there is refused. Either way the old one is gone.
+ */
+export function postpone(state: KeyState, command: Command<"postpone">, nowMs: number): Reply<"postpone"> {
+  for (const grant of command.grants) giveBack(state, grant, nowMs);
+  const verdicts = command.claims.map((check) => {
+    const bucket = state.view(check, nowMs);
+    const draft: Draft = {
+      check,
+      shared: { bucket },
+      permits: check.cost,
+      readyInMs: 0,
+      waitMs: command.waitMs,
+    };
+    if (fitsAt(bucket.usage, check.cost, nowMs + command.waitMs)) {
+      state.adoptRate(bucket, check.rate);
+      spend(state, draft, nowMs);
+    } else {
+      draft.reason = "limited";
+      draft.readyInMs = waitMs(bucket.usage, check.cost, nowMs);
+    }
+    return answer(state, draft, true, nowMs);
+  });
   return { verdicts };
 }
 
-function judge(state: KeyState, check: Check, earlier: Judgement[], nowMs: number): Judgement {
-  const bucket = state.view(check, nowMs);
-  const twins = earlier.filter(
-    ({ draft }) => draft.bucket.policy === bucket.policy && draft.bucket.client === bucket.client,
-  );
-  const draft = twins[0]?.draft ?? { bucket, claimed: 0 };
-  if (check.id !== undefined && twins.some((twin) => twin.check.id === check.id)) {
-    throw new WeirError(400, "id: two checks of one bucket have the same id");
+/** Lengthens the waits of the checks until they are all the same. Returns whether they are all granted. */
+function agreeOnWait(drafts: Draft[], nowMs: number): boolean {
+  const binding = drafts.filter(({ check }) => !check.shadow);
+  while (binding.every(({ reason }) => !reason)) {
+    const longestMs = binding.reduce((longest, { waitMs }) => Math.max(longest, waitMs), 0);
+    const early = drafts.filter(({ reason, waitMs }) => !reason && waitMs < longestMs);
+    if (early.length === 0) return true;
+    for (const draft of early) schedule(draft, longestMs, nowMs);
   }
-
-  const row = findEarlier(state, bucket, check, nowMs);
-  if (row) return { check, draft, waitMs: Math.max(0, row.usedAtMs - nowMs), replayed: true };
-
-  draft.claimed += check.cost;
-  const judgement: Judgement = { check, draft, waitMs: waitMs(draft.bucket.usage, draft.claimed, nowMs) };
-  if (!check.ignoresBlocks && state.blockedUntilMs(bucket) > nowMs) judgement.reason = "blocked";
-  else if (judgement.waitMs === Infinity) judgement.reason = "cost-exceeds-limit";
-  else if (judgement.waitMs > (check.maxWaitMs ?? 0)) judgement.reason = "limited";
-  return judgement;
+  return false;
 }
 
-function findEarlier(
-  state: KeyState,
-  { policy, client }: Bucket,
-  check: Check,
-  nowMs: number,
-): IdRow | undefined {
-  const row = check.id === undefined ? undefined : state.ids.find({ policy, client, id: check.id }, nowMs);
-  // A grant that was undone holds no permits, so repeating it would be free.
-  if (!row || row.settledCost === 0) return undefined;
-  if (row.grant.permits !== check.cost) {
-    throw new WeirError(
-      409,
-      `id: already used with cost ${row.grant.permits}, and this check costs ${check.cost}`,
-    );
-  }
-  return row;
+function startBlockIfDue(state: KeyState, draft: Draft, nowMs: number): void {
+  const { check, shared, reason } = draft;
+  // Logins that are still in flight may all turn out to be correct, and other keys may yet refuse a request.
+  if (reason !== "limited" || !check.blockForMs || isPending(draft, nowMs)) return;
+  shared.bucket = { ...shared.bucket, blockedUntilMs: nowMs + check.blockForMs };
+  state.put(shared.bucket);
 }
 
-function startBlockIfDue(state: KeyState, judgement: Judgement, nowMs: number): void {
-  const { check, draft, reason } = judgement;
-  if (reason !== "limited" || !check.blockForMs) return;
-  // Logins that are still in flight may all turn out to be correct.
-  const usageIfRefunded = draft.bucket.provisional.reduceRight(refund, draft.bucket.usage);
-  if (waitMs(usageIfRefunded, draft.claimed, nowMs) <= (check.maxWaitMs ?? 0)) {
-    judgement.pending = true;
-    return;
-  }
-  draft.bucket = { ...draft.bucket, blockedUntilMs: nowMs + check.blockForMs };
-  state.put(draft.bucket);
-}
-
-function spend(state: KeyState, judgement: Judgement, sharedWaitMs: number, nowMs: number): void {
-  const { check, draft } = judgement;
+function spend(state: KeyState, draft: Draft, nowMs: number): void {
+  const { check, shared } = draft;
   const { cost, id } = check;
-  const { policy, client, uid, provisional } = draft.bucket;
-  const usedAtMs = nowMs + Math.max(judgement.waitMs, sharedWaitMs);
-  const [usage, timing] = book(draft.bucket.usage, cost, nowMs + judgement.waitMs, usedAtMs);
-  const grant = { ...timing, policy, client, bucketUid: uid, id };
-  const isTracked = Boolean(check.provisional && check.blockForMs);
-  judgement.grant = grant;
-  draft.bucket = { ...draft.bucket, usage, provisional: isTracked ? [...provisional, timing] : provisional };
+  const { policy, client, uid, provisional } = shared.bucket;
+  const [usage, timing] = book(shared.bucket.usage, cost, nowMs + draft.readyInMs, nowMs + draft.waitMs);
+  const grant: Grant = { ...timing, policy, client, bucketUid: uid, id };
+  draft.grant = grant;
+  shared.bucket = withUsage(shared.bucket, usage, cost);
 
+  // Tracking costs the Worker a call, so it is done only where a refusal would block, or advise a long wait.
+  if (
+    check.provisional &&
+    (check.blockForMs || (!check.maxWaitMs && waitMs(usage, cost, nowMs) > NEGLIGIBLE_WAIT_MS))
+  ) {
+    grant.provisional = true;
+    shared.bucket = { ...shared.bucket, provisional: [...provisional, timing] };
+  }
   if (id !== undefined) {
-    state.ids.add({ policy, client, id }, grant, check.shadow ? nowMs : usedAtMs, nowMs);
+    grant.serial = state.ids.issued + 1;
+    state.ids.add({ policy, client, id }, grant, check.shadow ? nowMs : nowMs + draft.waitMs, nowMs);
     state.markChanged();
   }
   if (cost === 0) return;
-  if (id === undefined && !isTracked && usage.queue.total === 0) state.putGranted(draft.bucket, cost);
-  else state.put(draft.bucket);
+  if (id === undefined && !grant.provisional && usage.queue.total === 0)
+    state.putGranted(shared.bucket, cost);
+  else state.put(shared.bucket);
 }
 
-function verdictOf(state: KeyState, judgement: Judgement, sharedWaitMs: number, nowMs: number): Verdict {
-  const { draft, reason, replayed, pending } = judgement;
-  const standing = standingOf(draft.bucket, nowMs);
-  const blockedMs = Math.max(0, state.blockedUntilMs(draft.bucket) - nowMs);
-  if (blockedMs > 0) standing.remaining = 0;
-  if (!reason)
-    return { ...standing, retryAfterMs: 0, waitMs: Math.max(judgement.waitMs, sharedWaitMs), replayed };
-  const retryAfterMs = Math.max(judgement.waitMs, blockedMs);
-  return {
-    ...standing,
-    reason,
-    retryAfterMs: retryAfterMs === Infinity ? null : retryAfterMs,
-    waitMs: 0,
-    pending,
-  };
+/** A repeat of an id holds the grant too, so it stays spent even if the first caller leaves. */
+function shareGrant(state: KeyState, draft: Draft): void {
+  const row = draft.repeats;
+  if (!row || row.settledCost !== undefined) return;
+  draft.grant = row.grant;
+  state.ids.update({ ...row.grant, id: row.grant.id as string }, { ...row, holders: row.holders + 1 });
+}
+
+function answer(state: KeyState, draft: Draft, wantsGrant: boolean | undefined, nowMs: number) {
+  const verdict = verdictOf(state, draft, nowMs);
+  if (wantsGrant) verdict.ticket = draft.grant;
+  return verdict;
 }

@@ -1,15 +1,21 @@
-import { refund, remaining, take } from "../algorithms/usage.ts";
-import { type Bucket, refill, standingOf } from "./bucket.ts";
+import { remaining } from "../algorithms/room.ts";
+import { refund, take } from "../algorithms/usage.ts";
+import { type Bucket, refill, standingOf, withUsage } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
-import type { Command, Grant, Reply, Standing } from "./protocol.ts";
+import type { Command, Grant, Reply } from "./protocol.ts";
 
-/** Takes in the grants that a Worker held: a rollback, an abandoned wait, or the origin's status. */
+/** Takes in the grants that a Worker held, after a rollback, an abandoned wait, or the origin's answer. */
 export function release(state: KeyState, command: Command<"release">, nowMs: number): Reply<"release"> {
   for (const grant of command.keep) {
-    const bucket = bucketOf(state, grant, nowMs);
-    if (bucket) state.put(withoutProvisional(bucket, grant));
+    const bucket = state.find(grant.policy, grant.client);
+    if (bucket?.uid === grant.bucketUid) state.put(withoutProvisional(bucket, grant));
   }
-  return { standings: command.refund.map((grant) => giveBack(state, grant, nowMs)) };
+  const standings = command.refund.map((grant) => {
+    const bucket = giveBack(state, grant, nowMs);
+    // A standing would replay the whole queue for each waiter that leaves, and those do not stay to read it.
+    return bucket?.usage.queue.total === 0 ? standingOf(bucket, nowMs) : null;
+  });
+  return { standings };
 }
 
 /** Corrects the grant that an id stands for to its true cost, once. */
@@ -17,41 +23,57 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
   const bucket = state.view(command, nowMs);
   const name = { policy: bucket.policy, client: bucket.client, id: command.id };
   const row = state.ids.find(name, nowMs);
-  if (!row || row.settledCost !== undefined) return { settled: false, remaining: remaining(bucket.usage) };
+  const unsettled = { settled: false, remaining: remaining(bucket.usage) };
+  if (!row || row.settledCost !== undefined) return unsettled;
+  if (command.unlessRepeated && row.holders > 1) {
+    state.ids.update(name, { ...row, holders: row.holders - 1 });
+    return unsettled;
+  }
 
-  const { grant } = row;
-  const excess = command.cost - grant.permits;
-  let { usage } = bucket;
-  if (excess > 0) usage = take(usage, excess);
-  if (excess < 0 && grant.bucketUid === bucket.uid) usage = refund(usage, { ...grant, permits: -excess });
-
-  if (usage !== bucket.usage) {
-    state.requireRoom([bucket], nowMs);
-    state.adoptRate(bucket);
-    state.put({ ...bucket, usage });
+  const excess = command.cost - row.grant.permits;
+  let corrected = bucket;
+  if (excess > 0) corrected = withUsage(bucket, take(bucket.usage, excess), excess);
+  if (excess < 0) corrected = refunded(bucket, { ...row.grant, permits: -excess });
+  if (corrected !== bucket) {
+    state.makeRoom([bucket], nowMs);
+    state.adoptRate(bucket, command.rate);
+    state.put(corrected);
   }
   state.ids.update(name, { ...row, settledCost: command.cost });
-  return { settled: true, remaining: remaining(usage) };
+  return { settled: true, remaining: remaining(corrected.usage) };
 }
 
-function giveBack(state: KeyState, grant: Grant, nowMs: number): Standing | null {
-  if (grant.id !== undefined) {
-    // The caller may have settled this grant by its id, and it must not be given back twice.
-    const name = { ...grant, id: grant.id };
-    const row = state.ids.find(name, nowMs);
-    if (row?.settledCost !== undefined) return null;
-    if (row) state.ids.update(name, { ...row, settledCost: 0 });
+/** Returns the bucket, if it took the permits back. */
+export function giveBack(state: KeyState, grant: Grant, nowMs: number): Bucket | undefined {
+  if (grant.id !== undefined && !letGo(state, { ...grant, id: grant.id }, nowMs)) return undefined;
+  const known = state.find(grant.policy, grant.client);
+  if (!known) return undefined;
+  const bucket = refill(known, nowMs);
+  const corrected = refunded(bucket, grant);
+  if (corrected === bucket) return undefined;
+  state.put(corrected);
+  return corrected;
+}
+
+/** One holder lets go of a grant that has an id. Returns whether its permits are now nobody's. */
+function letGo(state: KeyState, grant: Grant & { id: string }, nowMs: number): boolean {
+  const row = state.ids.find(grant, nowMs);
+  // If the id was settled, the permits have come back already. It may since have been used for another grant.
+  if (!row || row.settledCost !== undefined || row.grant.serial !== grant.serial) return false;
+  const holders = row.holders - 1;
+  state.ids.update(grant, { ...row, holders, settledCost: holders === 0 ? 0 : undefined });
+  return holders === 0;
+}
+
+/** The permits go back to the count that granted them. If that is gone, the same bucket is returned. */
+function refunded(bucket: Bucket, grant: Grant): Bucket {
+  if (bucket.uid === grant.bucketUid) {
+    return withUsage(withoutProvisional(bucket, grant), refund(bucket.usage, grant), -grant.permits);
   }
-  const bucket = bucketOf(state, grant, nowMs);
-  if (!bucket) return null;
-  const refunded = { ...withoutProvisional(bucket, grant), usage: refund(bucket.usage, grant) };
-  state.put(refunded);
-  return standingOf(refunded, nowMs);
-}
-
-function bucketOf(state: KeyState, { policy, client, bucketUid }: Grant, nowMs: number): Bucket | undefined {
-  const bucket = state.find(policy, client);
-  return bucket?.uid === bucketUid ? refill(bucket, nowMs) : undefined;
+  const index = bucket.former.findIndex(({ uid }) => uid === grant.bucketUid);
+  const count = bucket.former[index];
+  if (!count) return bucket;
+  return { ...bucket, former: bucket.former.with(index, { ...count, usage: refund(count.usage, grant) }) };
 }
 
 function withoutProvisional(bucket: Bucket, grant: Grant): Bucket {

@@ -1,6 +1,6 @@
 import { type Failure, toFailure, WeirError } from "../error.ts";
 import { block, getRate, inspect, reset, setRate, unblock } from "./admin.ts";
-import { decide } from "./check.ts";
+import { decide, postpone } from "./check.ts";
 import { release, settle } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
 import type { Command, Effect, Op, Reply } from "./protocol.ts";
@@ -12,6 +12,7 @@ interface Entry<O extends Op> {
 
 export const COMMANDS: { [O in Op]: Entry<O> } = {
   check: { effect: "counts", handle: decide },
+  postpone: { effect: "counts", handle: postpone },
   release: { effect: "counts", handle: release },
   settle: { effect: "counts", handle: settle },
   setRate: { effect: "configures", handle: setRate },
@@ -31,6 +32,7 @@ export function execute<O extends Op>(
   const entry: Entry<O> | undefined = COMMANDS[command.op];
   try {
     if (!entry) throw new WeirError(503, `this key's object runs an older release, without "${command.op}"`);
+    state.endRates(nowMs);
     return entry.handle(state, respell(state, command), nowMs);
   } catch (error) {
     return toFailure(error);

@@ -14,6 +14,8 @@ export interface IdRow {
   /** When the caller may go ahead. */
   usedAtMs: number;
   settledCost?: number;
+  /** How many callers have been given the grant, and have not let go of it. */
+  holders: number;
   /** Counts the key's ids from 1, so that the oldest can make way. */
   serial: number;
   endsAtMs: number;
@@ -48,7 +50,7 @@ export class Ids {
 
   add(name: IdName, grant: Grant, usedAtMs: number, nowMs: number): void {
     const endsAtMs = usedAtMs + ID_LIFETIME_MS;
-    this.#table.put(name, { grant, usedAtMs, serial: this.issued + 1, endsAtMs });
+    this.#table.put(name, { grant, usedAtMs, holders: 1, serial: this.issued + 1, endsAtMs });
     this.issued++;
     this.endsAtMs = Math.max(this.endsAtMs, endsAtMs);
     if (this.issued % SWEEP_EVERY === 0) this.sweep(nowMs);

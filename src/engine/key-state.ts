@@ -1,10 +1,10 @@
-import { carriesOver, isSameRate, type Rate } from "../algorithms/rate.ts";
-import { convert } from "../algorithms/usage.ts";
-import { MAX_CLIENTS_PER_KEY, MAX_POLICIES_PER_KEY } from "../bounds.ts";
+import { isSameRate, type Rate } from "../algorithms/rate.ts";
 import { WeirError } from "../error.ts";
-import { type Bucket, freshBucket, idleAtMs, NO_CLIENT, refill } from "./bucket.ts";
+import { boundPassedBy, type Occupant } from "./bounds.ts";
+import { type Bucket, freshBucket, idleAtMs, isIdle, NO_CLIENT, refill } from "./bucket.ts";
 import { Ids, type IdTable } from "./ids.ts";
 import type { BucketRef } from "./protocol.ts";
+import { changeRate } from "./rate-change.ts";
 
 /** In place of a policy's name, which cannot contain it. */
 export const ALL_POLICIES = "*";
@@ -12,6 +12,8 @@ export const ALL_POLICIES = "*";
 export interface StoredRate {
   rate: Rate;
   endsAtMs: number;
+  /** The policy's own rate as it was last heard, which takes over at the end. */
+  ownRate?: Rate;
 }
 
 /** What has happened since storage was last told. */
@@ -28,14 +30,15 @@ export class KeyState {
   /** When each block that an admin set ends, by policy or `ALL_POLICIES`. */
   readonly blocks = new Map<string, number>();
   readonly ids: Ids;
-  readonly #random: () => number;
+  readonly #newUid: () => number;
   /** By policy, then by client. */
   readonly #buckets = new Map<string, Map<string, Bucket>>();
   #changes: Changes = { clients: new Set(), grants: new Map() };
 
   constructor(idTable: IdTable, random: () => number) {
     this.ids = new Ids(idTable);
-    this.#random = random;
+    // A uid is drawn and not counted, since a key that has been idle remembers no count.
+    this.#newUid = () => Math.floor(random() * Number.MAX_SAFE_INTEGER);
   }
 
   /** Names match in any letter case, and a key keeps the spelling that it met first. */
@@ -50,8 +53,23 @@ export class KeyState {
     return stored && nowMs < stored.endsAtMs ? stored.rate : rate;
   }
 
-  blockedUntilMs({ policy, blockedUntilMs }: Bucket): number {
-    return Math.max(blockedUntilMs, this.blocks.get(policy) ?? 0, this.blocks.get(ALL_POLICIES) ?? 0);
+  adminBlockEndMs(policy: string): number {
+    return this.blocks.size === 0
+      ? 0
+      : Math.max(this.blocks.get(policy) ?? 0, this.blocks.get(ALL_POLICIES) ?? 0);
+  }
+
+  /** When the last block on a caller ends. One that was started under the policy's other scope stands too. */
+  blockEndMs(bucket: Bucket, caller = NO_CLIENT): number {
+    const { policy, client, blockedUntilMs } = bucket;
+    const endMs = Math.max(blockedUntilMs, this.adminBlockEndMs(policy));
+    if (caller === NO_CLIENT) return endMs;
+    const other = this.find(policy, client === NO_CLIENT ? caller : NO_CLIENT);
+    // Under a per-client rate, the bucket of `NO_CLIENT` is only that of the callers who name no client.
+    const isBinding =
+      other &&
+      (client === NO_CLIENT || [other, ...other.former].some(({ usage }) => usage.rate.scope === "overall"));
+    return isBinding ? Math.max(endMs, other.blockedUntilMs) : endMs;
   }
 
   find(policy: string, client: string): Bucket | undefined {
@@ -79,24 +97,37 @@ export class KeyState {
     }
     const client = rate.scope === "per-client" ? (ref.client ?? NO_CLIENT) : NO_CLIENT;
     const known = this.find(ref.policy, client);
-    if (!known || !carriesOver(known.usage.rate, rate))
-      return freshBucket(ref.policy, client, this.#newUid(), rate, nowMs);
-    const bucket = refill(known, nowMs);
-    return isSameRate(bucket.usage.rate, rate) ? bucket : { ...bucket, usage: convert(bucket.usage, rate) };
+    if (!known) return freshBucket(ref.policy, client, this.#newUid(), rate, nowMs);
+    return changeRate(refill(known, nowMs), rate, nowMs, this.#newUid);
   }
 
-  /** It is drawn and not counted, since a key that has been idle remembers no count. */
-  #newUid(): number {
-    return Math.floor(this.#random() * Number.MAX_SAFE_INTEGER);
+  /**
+   * Makes the rate of a viewed bucket the one that refills it from now on, even if nothing is granted. `ownRate` is
+   * the rate that came with the command, which a stored one may be overriding.
+   */
+  adoptRate(bucket: Bucket, ownRate?: Rate): void {
+    const known = this.find(bucket.policy, bucket.client);
+    if (known && !isSameRate(known.usage.rate, bucket.usage.rate)) this.put(bucket);
+    const stored = this.rates.get(bucket.policy);
+    if (!stored || !ownRate || (stored.ownRate && isSameRate(stored.ownRate, ownRate))) return;
+    this.rates.set(bucket.policy, { ...stored, ownRate });
+    this.markChanged();
   }
 
-  /** Makes the rate of a viewed bucket the one that refills it from now on, even if nothing is granted. */
-  adoptRate(bucket: Bucket): void {
-    const { policy, client, usage } = bucket;
-    const [sibling] = this.#buckets.get(policy)?.values() ?? [];
-    if (sibling && !carriesOver(sibling.usage.rate, usage.rate)) this.forget(this.buckets(policy));
-    const known = this.find(policy, client);
-    if (known && !isSameRate(known.usage.rate, usage.rate)) this.put(bucket);
+  /** Brings all of a policy's buckets under the rate in force at `atMs`, if there is one. */
+  applyRate(ref: BucketRef, atMs: number): void {
+    if (!this.rateInForce(ref, atMs)) return;
+    for (const { client } of this.buckets(ref.policy)) this.adoptRate(this.view({ ...ref, client }, atMs));
+  }
+
+  /** Ends each stored rate that is due as of its own end, so that it refills nothing afterwards. */
+  endRates(nowMs: number): void {
+    for (const [policy, { endsAtMs, ownRate }] of this.rates) {
+      if (nowMs < endsAtMs) continue;
+      this.rates.delete(policy);
+      this.markChanged();
+      this.applyRate({ policy, rate: ownRate }, endsAtMs);
+    }
   }
 
   /** Puts a bucket in memory only. */
@@ -136,39 +167,37 @@ export class KeyState {
     return changes;
   }
 
-  /** Throws unless the key can remember these too. What has gone idle makes way. */
-  requireRoom(wanted: { policy: string; client: string }[], nowMs: number): void {
-    if (wanted.every(({ policy, client }) => this.find(policy, client))) return;
-    if (!this.#boundPassedBy(wanted)) return;
-    this.forgetIdle(nowMs);
-    const cause = this.#boundPassedBy(wanted);
+  /** Throws unless the key has room for these too. Returns whether what has gone idle would have to make way. */
+  requireRoom(wanted: Occupant[], nowMs: number): boolean {
+    if (wanted.every(({ policy, client }) => this.find(policy, client))) return false;
+    const named = (policies: Iterable<string>) =>
+      Array.from(policies, (policy) => ({ policy, client: NO_CLIENT }));
+    const others = [...wanted, ...named(this.rates.keys())];
+    if (!boundPassedBy([...others, ...named(this.blocks.keys()), ...this.buckets()])) return false;
+
+    const blocked = [...this.blocks].filter(([, endsAtMs]) => endsAtMs > nowMs).map(([policy]) => policy);
+    const cause = boundPassedBy([
+      ...others,
+      ...named(blocked),
+      ...this.buckets().filter((bucket) => !isIdle(bucket, nowMs)),
+    ]);
     if (cause) throw new WeirError(400, cause);
+    return true;
   }
 
-  #boundPassedBy(wanted: { policy: string; client: string }[]): string | undefined {
-    const buckets = [...this.buckets(), ...wanted];
-    const policies = new Set([
-      ...buckets.map(({ policy }) => policy),
-      ...this.rates.keys(),
-      ...this.blocks.keys(),
-    ]);
-    const clients = new Set(buckets.map(({ client }) => client));
-    policies.delete(ALL_POLICIES);
-    clients.delete(NO_CLIENT);
-    if (policies.size > MAX_POLICIES_PER_KEY)
-      return `policy: a key holds at most ${MAX_POLICIES_PER_KEY} policies`;
-    if (clients.size > MAX_CLIENTS_PER_KEY)
-      return `client: a key holds at most ${MAX_CLIENTS_PER_KEY} clients with usage`;
-    return undefined;
+  makeRoom(wanted: Occupant[], nowMs: number): void {
+    if (this.requireRoom(wanted, nowMs)) this.forgetIdle(nowMs);
   }
 
   /** Drops whatever can no longer affect a decision. */
   forgetIdle(nowMs: number): void {
-    this.forget(this.buckets().filter((bucket) => idleAtMs(refill(bucket, nowMs), nowMs) <= nowMs));
-    const count = this.rates.size + this.blocks.size;
-    for (const [policy, { endsAtMs }] of this.rates) if (endsAtMs <= nowMs) this.rates.delete(policy);
-    for (const [policy, endsAtMs] of this.blocks) if (endsAtMs <= nowMs) this.blocks.delete(policy);
-    if (this.rates.size + this.blocks.size < count) this.markChanged();
+    this.endRates(nowMs);
+    this.forget(this.buckets().filter((bucket) => isIdle(bucket, nowMs)));
+    for (const [policy, endsAtMs] of this.blocks) {
+      if (endsAtMs > nowMs) continue;
+      this.blocks.delete(policy);
+      this.markChanged();
+    }
   }
 
   /** For each thing remembered, when it can be forgotten. */

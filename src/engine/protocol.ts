@@ -26,7 +26,7 @@ export interface Check extends BucketRef {
   id?: string;
   blockForMs?: number;
   shadow?: boolean;
-  /** The permits may yet be given back, depending on the origin's status. */
+  /** The permits may yet be given back, depending on the origin's answer or on other keys. */
   provisional?: boolean;
   /** It pays for work that was admitted earlier, which a later block does not stop. */
   ignoresBlocks?: boolean;
@@ -39,6 +39,10 @@ export interface Grant extends Timing {
   /** A grant cannot be given back once its bucket has been reset or forgotten. */
   bucketUid: number;
   id?: string;
+  /** Tells this grant from a later one with the same id. */
+  serial?: number;
+  /** The object is waiting to hear whether it stands. */
+  provisional?: true;
   /** The Worker counted it by itself, while the object was failing. */
   local?: true;
 }
@@ -57,8 +61,10 @@ export interface Verdict extends Standing {
   retryAfterMs: number | null;
   waitMs: number;
   replayed?: true;
-  /** The check would be granted if the provisional grants were given back. Known only under `blockFor`. */
+  /** The check would be granted if the provisional grants were given back. */
   pending?: true;
+  /** For a check that may wait: how long it would go on being refused. `retryAfterMs` says that for the others. */
+  standsMs?: number;
   degraded?: true;
   /** The grant, if the command had `wantTickets`. */
   ticket?: Grant;
@@ -74,9 +80,14 @@ export interface Inspection {
 interface Operations {
   /** All the checks or none. */
   check: [{ claims: Check[]; peek?: boolean; wantTickets?: boolean }, { verdicts: Verdict[] }];
+  /** Replaces the `grants` of these checks with ones that are due in `waitMs`. */
+  postpone: [{ claims: Check[]; grants: Grant[]; waitMs: number }, { verdicts: Verdict[] }];
   /** Gives back the permits of `refund`, and makes those of `keep` final. A standing for each refund. */
   release: [{ refund: Grant[]; keep: Grant[] }, { standings: (Standing | null)[] }];
-  settle: [BucketRef & { id: string; cost: number }, { settled: boolean; remaining: number }];
+  settle: [
+    BucketRef & { id: string; cost: number; unlessRepeated?: boolean },
+    { settled: boolean; remaining: number },
+  ];
   setRate: [
     BucketRef & { draft: RateDraft | null; ifAbsent: boolean; reset: boolean; durationMs: number | null },
     { applied: boolean; rate: Rate | null },

@@ -1,6 +1,7 @@
 import type { Policies } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
 import type { Inspection } from "../engine/protocol.ts";
+import { show } from "../invalid.ts";
 import type { KeyReport } from "../operations/answers.ts";
 import type { KeyAdminOperations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
@@ -34,5 +35,15 @@ function toReport(key: string, { buckets, rates, blocks }: Inspection): KeyRepor
     buckets: buckets.map((bucket) => ({ ...bucket, rate: stateRate(bucket.rate) })),
     rates: rates.map((stored) => ({ ...stored, rate: stateRate(stored.rate) })),
     blocks,
+    ...warningAbout(key),
+  };
+}
+
+/** Any text may be a key, so this is no error. But whoever types a star most likely means many keys. */
+export function warningAbout(key: string): { warning?: string } {
+  if (!key.includes("*")) return {};
+  const advice = "For every key, change the policy; for many addresses, use ban or brake.";
+  return {
+    warning: `Keys are literal: "*" is no wildcard, so this concerns only the one key ${show(key)}. ${advice}`,
   };
 }

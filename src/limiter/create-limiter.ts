@@ -1,18 +1,13 @@
 import * as v from "valibot";
 import { limiterEntries } from "../config/limiter-settings.ts";
 import { parse } from "../config/parse.ts";
-import { Policies, type PolicyInput } from "../config/policy.ts";
-import type { SettingsInput } from "../config/settings.ts";
+import { Policies } from "../config/policy.ts";
 import { fields } from "../config/values.ts";
 import { WeirError } from "../error.ts";
 import { connect } from "./connect.ts";
-import { type EmbeddedLimiter, embeddedLimiter } from "./embedded.ts";
+import { type EmbeddedLimiter, embeddedLimiter, type LimiterOptions } from "./embedded.ts";
 import type { Namespace } from "./namespace.ts";
 import { workersHost } from "./workers-host.ts";
-
-export interface LimiterOptions extends Pick<SettingsInput, "timeout" | "jurisdiction"> {
-  policies?: Record<string, PolicyInput>;
-}
 
 const limiterOptions = fields({ policies: v.optional(v.unknown(), {}), ...limiterEntries });
 
@@ -23,6 +18,12 @@ const parsedPolicies = new WeakMap<object, Policies>();
 /**
  * A limiter inside your own Worker, which must export `KeyObject` and bind it as `namespace`.
  * Calling this for each request is fine: caches belong to the namespace, and one `policies` object is parsed once.
+ *
+ * @example
+ * ```ts
+ * const policies = { api: { limit: 100, period: "1m" } };
+ * const { allowed } = await createLimiter(env.KEYS, { policies }).check({ policy: "api", key: user.id });
+ * ```
  */
 export function createLimiter(namespace: Namespace, options: LimiterOptions = {}): EmbeddedLimiter {
   const last = lastMade.get(namespace);

@@ -1,9 +1,14 @@
-import type { Policies } from "../config/policy.ts";
+import type { Policies, PolicyInput } from "../config/policy.ts";
+import type { SettingsInput } from "../config/settings.ts";
 import type { KeyAdminOperations, Operations } from "../operations/interfaces.ts";
 import { serve } from "../operations/serve.ts";
 import { keyAdminHandlers } from "./admin-handlers.ts";
 import type { Context } from "./backend.ts";
 import { limiterHandlers } from "./handlers.ts";
+
+export interface LimiterOptions extends Pick<SettingsInput, "timeout" | "jurisdiction"> {
+  policies?: Record<string, PolicyInput>;
+}
 
 /** Every operation on keys. There are no tokens, as the code that holds it is trusted. */
 export type EmbeddedLimiter = Operations & KeyAdminOperations;

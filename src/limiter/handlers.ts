@@ -8,6 +8,7 @@ import type { Operations } from "../operations/interfaces.ts";
 import type { checkRequest } from "../operations/requests.ts";
 import type { Handlers } from "../operations/serve.ts";
 import { checkUnder, type Policy } from "../rules/policy.ts";
+import { warningAbout } from "./admin-handlers.ts";
 import { ask, type Context } from "./backend.ts";
 import { join, toDecision } from "./decision.ts";
 import { decideInTurn } from "./in-turn.ts";
@@ -81,7 +82,7 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
       return toDecision(check, (await peek(check.key, [check]))[0] as Verdict);
     },
 
-    async settle({ policy, key, client, id, cost }) {
+    async settle({ policy, key, client, id, cost, unlessRepeated }) {
       const { name, rate } = resolve(policy);
       const { settled, remaining } = await ask(backend, key, {
         op: "settle",
@@ -90,6 +91,7 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
         client,
         id,
         cost,
+        unlessRepeated,
       });
       return { settled, remaining };
     },
@@ -108,7 +110,7 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
         reset,
         durationMs,
       });
-      return { applied: reply.applied, rate: reply.rate && stateRate(reply.rate) };
+      return { applied: reply.applied, rate: reply.rate && stateRate(reply.rate), ...warningAbout(key) };
     },
 
     async getRate({ policy, key }) {

@@ -1,19 +1,14 @@
-import { sleep } from "../clock.ts";
-import type { Check, Verdict } from "../engine/protocol.ts";
+import type { Check } from "../engine/protocol.ts";
 import { ask, type Context } from "./backend.ts";
 import { isRefused } from "./decision.ts";
-import { EVERYTHING, release } from "./release.ts";
+import { Hold } from "./hold.ts";
+import { EVERYTHING, type RefundOf, release } from "./release.ts";
 import { byKey, note, type Verdicts } from "./verdicts.ts";
 
 interface Options {
-  /** Wait out reservations here, and give everything back if the signal aborts meanwhile. */
+  /** With this the request is held here until its permits are due. The signal says that its client has left. */
   hold?: { signal?: AbortSignal };
 }
-
-/** How long a request may wait to learn whether the attempts before it will be given back. */
-const MAX_PENDING_MS = 10_000;
-const FIRST_PAUSE_MS = 20;
-const LONGEST_PAUSE_MS = 400;
 
 /**
  * Asks each key in turn, with one call each. The first refusal stops it, so that later keys are shielded, and
@@ -21,66 +16,63 @@ const LONGEST_PAUSE_MS = 400;
  */
 export function decideInTurn(context: Context, checks: Check[], options: Options = {}): Promise<Verdicts> {
   const { backend, host } = context;
-  const groups = byKey(checks);
-  const mayHold = options.hold && checks.some(({ maxWaitMs, provisional }) => maxWaitMs || provisional);
   const [first] = checks;
-  if (first && groups.size === 1 && !mayHold) {
+  const mayHold = options.hold && checks.some(({ maxWaitMs, provisional }) => maxWaitMs || provisional);
+  if (first && !mayHold && checks.every(({ key }) => key === first.key)) {
     const reply = ask(backend, first.key, { op: "check", claims: checks });
     return reply.then(({ verdicts }) => note(new Map(), checks, verdicts));
   }
   // A flood on a spent key should not take and give back permits of the keys before it.
+  const groups = [...byKey(checks)];
   for (const [key, group] of groups) {
     const recalled = backend.recall?.(key, group);
     if (recalled) return Promise.resolve(note(new Map(), group, recalled));
   }
-  const verdicts = decideGroups(context, groups, options);
+  const verdicts = askEach(context, groups, options.hold && new Hold(context, checks, options.hold.signal));
   // A caller that disconnects must not cut the giving back short.
   host.waitUntil(verdicts.catch(() => {}));
   return verdicts;
 }
 
-async function decideGroups(
-  context: Context,
-  groups: Map<string, Check[]>,
-  { hold }: Options,
+async function askEach(
+  { backend, host }: Context,
+  groups: [string, Check[]][],
+  hold?: Hold,
 ): Promise<Verdicts> {
   const verdicts: Verdicts = new Map();
   try {
-    for (const [key, checks] of groups) {
-      const answers = await decideOnceSettled(context, key, checks, hold?.signal);
+    for (const [index, [key, checks]] of groups.entries()) {
+      const isLast = index === groups.length - 1;
+      // Until the last key has answered, an object must not block anybody on the strength of these grants.
+      const claims = isLast ? checks : checks.map((check) => ({ ...check, provisional: true }));
+      const answers = hold
+        ? await hold.ask(key, claims)
+        : (await ask(backend, key, { op: "check", claims, wantTickets: true })).verdicts;
       note(verdicts, checks, answers);
-      if (isRefused(checks, answers)) {
-        await release(context.backend, verdicts, EVERYTHING);
+
+      const isGranted =
+        !isRefused(checks, answers) && (!hold?.isDelayed || (await hold.postponeOthers(key, verdicts)));
+      if (!isGranted) {
+        await release(backend, verdicts, EVERYTHING);
         break;
       }
-      const waitMs = Math.max(...answers.map(({ waitMs }, index) => (checks[index]?.shadow ? 0 : waitMs)));
-      if (hold && waitMs > 0) await sleep(context.host, waitMs, hold.signal);
+      if (isLast && index > 0) host.waitUntil(release(backend, verdicts, (check) => confirmed(check, key)));
+      if (hold?.isDelayed) await hold.untilDue();
     }
   } catch (error) {
-    await release(context.backend, verdicts, EVERYTHING);
+    await release(backend, verdicts, hold?.isAbandoned ? ABANDONED : EVERYTHING);
     throw error;
   }
   return verdicts;
 }
 
-/**
- * Under a limit of five failures, a sixth login may arrive while five are at the origin. It must not go ahead, as
- * they may all fail, and should not be refused, as they may all be right. So it asks again until that is known.
- */
-async function decideOnceSettled(
-  { backend, host }: Context,
-  key: string,
-  checks: Check[],
-  signal: AbortSignal | undefined,
-): Promise<Verdict[]> {
-  for (let waitedMs = 0; ; ) {
-    const { verdicts } = await ask(backend, key, { op: "check", claims: checks, wantTickets: true });
-    const refusals = verdicts.filter(({ reason }, index) => reason && !checks[index]?.shadow);
-    const isPending = refusals.length > 0 && refusals.every(({ pending }) => pending);
-    if (!isPending || waitedMs >= MAX_PENDING_MS) return verdicts;
-    // The pauses are uneven, so that requests which came together do not all ask together.
-    const pauseMs = Math.min(FIRST_PAUSE_MS + waitedMs, LONGEST_PAUSE_MS) * (0.5 + host.random() / 2);
-    await sleep(host, pauseMs, signal);
-    waitedMs += pauseMs;
-  }
+/** The earlier keys' grants now stand, except those of attempts, which the origin has yet to judge. */
+function confirmed({ key, provisional }: Check, lastKey: string): ReturnType<RefundOf> {
+  return key === lastKey || provisional ? undefined : "keep";
 }
+
+/**
+ * A client that leaves gives up its places, and its attempts were never judged. Other limits go on counting the
+ * request, or else joining a queue and leaving it would be free.
+ */
+const ABANDONED: RefundOf = ({ cost, maxWaitMs, provisional }) => (maxWaitMs || provisional ? cost : "keep");

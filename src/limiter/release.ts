@@ -3,8 +3,8 @@ import { WeirError } from "../error.ts";
 import { ask, type Backend } from "./backend.ts";
 import { byKey, type Verdicts } from "./verdicts.ts";
 
-/** How many of a check's permits to give back, or that its grant is final. */
-export type RefundOf = (check: Check) => number | "keep";
+/** How many of a check's permits to give back, or that its grant stands, or that this is not yet known. */
+export type RefundOf = (check: Check) => number | "keep" | undefined;
 
 export const EVERYTHING: RefundOf = ({ cost }) => cost;
 
@@ -31,10 +31,11 @@ async function releaseKey(
   const keep: Grant[] = [];
   for (const check of checks) {
     const grant = verdicts.get(check)?.ticket;
-    if (!grant) continue;
     const permits = refundOf(check);
+    if (!grant || permits === undefined) continue;
     if (permits === "keep") {
-      if (check.provisional && check.blockForMs) keep.push(grant);
+      // The first release tracks grants under `blockFor` without marking them.
+      if (grant.provisional || (check.provisional && check.blockForMs)) keep.push(grant);
     } else if (permits > 0 || check.id !== undefined) {
       refunded.push(check);
       refund.push({ ...grant, permits });

@@ -1,6 +1,6 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import { advance, take } from "../algorithms/usage.ts";
-import type { Bucket } from "../engine/bucket.ts";
+import { type Bucket, withUsage } from "../engine/bucket.ts";
 import type { Changes } from "../engine/key-state.ts";
 
 /** Stored beside a bucket: up to `permits` more may be granted until `untilMs`, with no further write. */
@@ -38,7 +38,7 @@ interface Account {
  */
 export function chargeCredit(bucket: Bucket, credit: Credit, nowMs: number): Bucket {
   const usage = advance(bucket.usage, Math.min(credit.untilMs, nowMs));
-  return { ...bucket, usage: take(usage, credit.permits) };
+  return withUsage(bucket, take(usage, credit.permits), credit.permits);
 }
 
 /** Write-ahead credit: lets a key's busy buckets grant from memory, while storage still covers every grant. */

@@ -4,17 +4,24 @@ import type { Rows } from "./key-storage.ts";
 
 const PREFIX = "page/";
 
-/** A bucket's sealed pages: those of its meter's log, and those of its queue. */
-type Sealed = Record<"log" | "queue", readonly Page[]>;
+const LOG_NAMES = ["log", "queue", "vacancies"] as const;
+
+/** The sealed pages of one count: those of its meter's log, its queue and its vacancies. */
+type Sealed = Record<(typeof LOG_NAMES)[number], readonly Page[]>;
 
 const NONE: readonly Page[] = [];
-const NO_PAGES: Sealed = { log: NONE, queue: NONE };
-const LOG_NAMES = ["log", "queue"] as const;
+const NO_PAGES: Sealed = { log: NONE, queue: NONE, vacancies: NONE };
 
-const sealedOf = ({ usage }: Bucket): Sealed => ({
-  log: usage.meter.log?.sealed ?? NONE,
-  queue: usage.queue.sealed,
-});
+function sealedByUid(buckets: Bucket[]): Map<number, Sealed> {
+  const counts = buckets.flatMap((bucket) => [bucket, ...bucket.former]);
+  return new Map(
+    counts.map(({ uid, usage: { meter, queue, vacancies } }) => [
+      uid,
+      { log: meter.log?.sealed ?? NONE, queue: queue.sealed, vacancies: vacancies.sealed },
+    ]),
+  );
+}
+
 const prefixOf = (uid: number, log: keyof Sealed) => `${PREFIX}${uid}/${log}/`;
 /** Padded, so that storage lists pages in time order. */
 const nameOf = (page: Page) => String(page[0]?.[0]).padStart(16, "0");
@@ -22,7 +29,7 @@ const nameOf = (page: Page) => String(page[0]?.[0]).padStart(16, "0");
 /** Stores each sealed page of a grant log as a row of its own, written only when the page changes. */
 export class Pages {
   readonly #rows: Rows;
-  /** What storage holds, by client and then by bucket uid. */
+  /** What storage holds, by client and then by uid. */
   readonly #stored = new Map<string, Map<number, Sealed>>();
 
   constructor(rows: Rows) {
@@ -36,7 +43,7 @@ export class Pages {
   /** Notes that storage holds exactly these buckets' pages for the client. */
   note(client: string, buckets: Bucket[]): void {
     if (buckets.length === 0) this.#stored.delete(client);
-    else this.#stored.set(client, new Map(buckets.map((bucket) => [bucket.uid, sealedOf(bucket)])));
+    else this.#stored.set(client, sealedByUid(buckets));
   }
 
   /** Makes storage hold exactly these buckets' pages for the client. */

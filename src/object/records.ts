@@ -1,5 +1,6 @@
+import { EMPTY_LOG } from "../algorithms/grant-log.ts";
 import type { Rate } from "../algorithms/rate.ts";
-import { project, type Timing, type Usage } from "../algorithms/usage.ts";
+import type { Timing, Usage } from "../algorithms/usage.ts";
 import type { Bucket } from "../engine/bucket.ts";
 import type { IdRow } from "../engine/ids.ts";
 import type { KeyState } from "../engine/key-state.ts";
@@ -34,7 +35,7 @@ export interface ClientRecord {
 
 export interface KeyRecord {
   alarmAtMs: number;
-  rates: [policy: string, stored: { rate: Rate; endsAtMs: number }][];
+  rates: [policy: string, stored: { rate: Rate; endsAtMs: number; ownRate?: Rate }][];
   blocks: [policy: string, endsAtMs: number][];
   receipts: { issued: number; endsAtMs: number };
 }
@@ -46,6 +47,7 @@ export interface BucketRecord {
   usage: UsageRecord;
   blockedUntilMs: number;
   provisional: TimingRecord[];
+  former?: { uid: number; usage: UsageRecord; missed: number }[];
   credit?: { permits: number; untilMs: number };
 }
 
@@ -54,6 +56,7 @@ interface UsageRecord {
   rateChanges: number;
   meter: MeterRecord;
   queue: LogRecord;
+  vacancies?: LogRecord;
   awaitedUntilMs: number;
 }
 
@@ -71,26 +74,31 @@ interface IdJson {
   ticket: Grant;
   usedAtMs: number;
   settledCost?: number;
+  holders?: number;
 }
 
 export function encodeKey({ rates, blocks, ids }: KeyState, alarmAtMs: number): KeyRecord {
   return {
     alarmAtMs,
-    rates: Array.from(rates, ([policy, { rate, endsAtMs }]) => [policy, { rate, endsAtMs }]),
+    rates: Array.from(rates, ([policy, { rate, endsAtMs, ownRate }]) => [
+      policy,
+      { rate, endsAtMs, ownRate },
+    ]),
     blocks: [...blocks],
     receipts: { issued: ids.issued, endsAtMs: ids.endsAtMs },
   };
 }
 
 export function decodeKeyInto(state: KeyState, { rates, blocks, receipts }: KeyRecord): void {
-  for (const [policy, { rate, endsAtMs }] of rates) state.rates.set(policy, { rate, endsAtMs });
+  for (const [policy, { rate, endsAtMs, ownRate }] of rates)
+    state.rates.set(policy, { rate, endsAtMs, ownRate });
   for (const [policy, endsAtMs] of blocks) state.blocks.set(policy, endsAtMs);
   state.ids.issued = receipts.issued;
   state.ids.endsAtMs = receipts.endsAtMs;
 }
 
 export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {
-  const { policy, client, uid, usage, blockedUntilMs, provisional } = bucket;
+  const { policy, client, uid, usage, blockedUntilMs, provisional, former } = bucket;
   return {
     policy,
     client,
@@ -98,13 +106,17 @@ export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): Bu
     usage: encodeUsage(usage),
     blockedUntilMs,
     provisional: provisional.map(copyTiming),
+    former:
+      former.length > 0
+        ? former.map(({ uid, usage, missed }) => ({ uid, usage: encodeUsage(usage), missed }))
+        : undefined,
     credit: credit && { permits: credit.permits, untilMs: credit.untilMs },
   };
 }
 
 /** The bucket as it was written. Its credit is for the caller to charge. */
 export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
-  const { policy, client, uid, usage, blockedUntilMs, provisional } = record;
+  const { policy, client, uid, usage, blockedUntilMs, provisional, former = [] } = record;
   return {
     policy,
     client,
@@ -112,18 +124,29 @@ export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
     usage: decodeUsage(usage, uid, pages),
     blockedUntilMs,
     provisional: provisional.map(copyTiming),
+    former: former.map(({ uid, usage, missed }) => ({ uid, usage: decodeUsage(usage, uid, pages), missed })),
   };
 }
 
-function encodeUsage({ rate, rateChanges, meter, queue, awaitedUntilMs }: Usage): UsageRecord {
-  return { rate, rateChanges, meter: encodeMeter(meter, rate), queue: encodeLog(queue), awaitedUntilMs };
+function encodeUsage({ rate, rateChanges, meter, queue, vacancies, awaitedUntilMs }: Usage): UsageRecord {
+  return {
+    rate,
+    rateChanges,
+    meter: encodeMeter(meter, rate),
+    queue: encodeLog(queue),
+    vacancies: vacancies.total > 0 ? encodeLog(vacancies) : undefined,
+    awaitedUntilMs,
+  };
 }
 
 function decodeUsage(record: UsageRecord, uid: number, pages: Pages): Usage {
   const { rate, rateChanges, awaitedUntilMs } = record;
   const meter = decodeMeter(record.meter, rate, () => pages.read(uid, "log"));
   const queue = decodeLog(record.queue, () => pages.read(uid, "queue"));
-  return project({ rate, rateChanges, meter, queue, awaitedUntilMs });
+  const vacancies = record.vacancies
+    ? decodeLog(record.vacancies, () => pages.read(uid, "vacancies"))
+    : EMPTY_LOG;
+  return { rate, rateChanges, meter, queue, vacancies, awaitedUntilMs, projection: {} };
 }
 
 function copyTiming({
@@ -135,15 +158,15 @@ function copyTiming({
   return { permits, dueAtMs, takenAtMs, rateChanges };
 }
 
-export function encodeId({ serial, endsAtMs, grant, usedAtMs, settledCost }: IdRow): IdRecord {
+export function encodeId({ serial, endsAtMs, grant, usedAtMs, settledCost, holders }: IdRow): IdRecord {
   return {
     serial,
     endsAtMs,
-    receipt: JSON.stringify({ ticket: grant, usedAtMs, settledCost } satisfies IdJson),
+    receipt: JSON.stringify({ ticket: grant, usedAtMs, settledCost, holders } satisfies IdJson),
   };
 }
 
 export function decodeId({ serial, endsAtMs, receipt }: IdRecord): IdRow {
-  const { ticket, usedAtMs, settledCost }: IdJson = JSON.parse(receipt);
-  return { serial, endsAtMs, grant: ticket, usedAtMs, settledCost };
+  const { ticket, usedAtMs, settledCost, holders = 1 }: IdJson = JSON.parse(receipt);
+  return { serial, endsAtMs, grant: ticket, usedAtMs, settledCost, holders };
 }

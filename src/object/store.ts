@@ -56,7 +56,9 @@ export class Store {
     this.#pages.note(client, buckets);
     for (const [index, bucket] of buckets.entries()) {
       const credit = records[index]?.credit;
-      this.state.restore(credit ? chargeCredit(bucket, credit, nowMs) : bucket);
+      // The charge is written back. Made again after the next eviction, it would fall later and spoil earlier advice.
+      if (credit) this.state.put(chargeCredit(bucket, credit, nowMs));
+      else this.state.restore(bucket);
     }
     if (!key) return;
     this.alarmAtMs = key.alarmAtMs;

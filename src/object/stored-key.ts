@@ -51,6 +51,7 @@ export class StoredKey implements KeyObjectProtocol {
     const nowMs = this.#clock.now();
     const { state } = this.#store;
     this.#store.alarmAtMs = 0;
+    state.endRates(nowMs);
     for (const bucket of state.buckets()) state.put(refill(bucket, nowMs));
     state.ids.sweep(nowMs);
     state.markChanged();

@@ -32,9 +32,13 @@ export const decision = v.object({
   degraded: marker("The key's object did not make this decision."),
 });
 
+const warning = v.optional(
+  described(v.string(), "The request was carried out, but is probably not what was meant."),
+);
+
 export const jointDecision = v.object({ ...verdict, decisions: v.array(decision) });
 export const settleAnswer = v.object({ settled: v.boolean(), remaining: standing.remaining });
-export const setRateAnswer = v.object({ applied: v.boolean(), rate: v.nullable(statedRate) });
+export const setRateAnswer = v.object({ applied: v.boolean(), rate: v.nullable(statedRate), warning });
 export const getRateAnswer = v.object({ rate: v.nullable(statedRate) });
 
 export const endsAtMs = described(v.nullable(v.number()), "Unix time in milliseconds, or null for never.");
@@ -47,6 +51,7 @@ export const keyReport = v.object({
   blocks: v.array(
     v.object({ policy: described(v.nullable(v.string()), "null for all policies."), client, endsAtMs }),
   ),
+  warning,
 });
 
 /** The answer to a check. A refusal is a decision, not an error. */

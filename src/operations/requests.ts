@@ -52,7 +52,14 @@ export const checkAllRequest = fields({
   ),
 });
 
-export const settleRequest = fields({ policy, key: label, client: v.optional(label), id: label, cost });
+export const settleRequest = fields({
+  policy,
+  key: label,
+  client: v.optional(label),
+  id: label,
+  cost,
+  unlessRepeated: yesOrNo,
+});
 
 export const setRateRequest = fields({
   policy,

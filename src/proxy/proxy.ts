@@ -107,7 +107,7 @@ async function passOn(
       attempts.map((limit) => [limit.check, Math.max(...views.map((view) => refundOf(limit, view)))]),
     );
     // This is awaited, so that the client's next request finds its permit back.
-    await release(backend, verdicts, (check) => refunds.get(check) || "keep");
+    await release(backend, verdicts, (check) => (refunds.get(check) === 0 ? "keep" : refunds.get(check)));
   }
 
   addHeaders(

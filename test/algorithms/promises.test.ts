@@ -104,10 +104,14 @@ describe.each(ALGORITHM_NAMES)("%s", (algorithm) => {
         const { reason, retryAfterMs } = key.peek(permits);
         // Beyond a few thousand years, a float no longer tells milliseconds apart.
         if (reason !== "limited" || retryAfterMs > 1e14) return;
-        expect(key.at(nowMs + retryAfterMs - 1).peek(permits)).toMatchObject({
-          reason: "limited",
-          retryAfterMs: 1,
-        });
+        // The advice assumes that vacancies will be filled. One that is not makes room, but lets a warm limiter cool.
+        const hasVacancy = key.state.buckets("p").some(({ usage }) => usage.vacancies.total > 0);
+        if (hasVacancy && key.rate.warmupMs) return;
+        if (!hasVacancy)
+          expect(key.at(nowMs + retryAfterMs - 1).peek(permits)).toMatchObject({
+            reason: "limited",
+            retryAfterMs: 1,
+          });
         expect(key.at(nowMs + retryAfterMs).peek(permits)).toMatchObject({ retryAfterMs: 0, waitMs: 0 });
         key.at(nowMs);
       };
@@ -115,10 +119,15 @@ describe.each(ALGORITHM_NAMES)("%s", (algorithm) => {
     });
   });
 
-  test("lets nobody overtake a reservation", () => {
+  test("lets nobody overtake a reservation, but into a place that was left", () => {
     holds(histories(algorithm, ["check", "reserve", "pass", "refund", "changeLimit"]), ({ rate, steps }) => {
-      const standing = play(new Key(rate), steps).filter(({ held }) => held > 0);
-      const dueTimesMs = standing.map(({ atMs, waitMs }) => atMs + waitMs);
+      const grants = play(new Key(rate), steps).filter(({ ticket }) => ticket?.permits > 0);
+      const dueMsOf = ({ atMs, waitMs }) => atMs + waitMs;
+      const left = new Set(grants.filter(({ isRefunded }) => isRefunded).map(dueMsOf));
+      const dueTimesMs = grants
+        .filter(({ held }) => held > 0)
+        .map(dueMsOf)
+        .filter((dueMs) => !left.has(dueMs));
       expect(dueTimesMs).toEqual(dueTimesMs.toSorted((a, b) => a - b));
     });
   });

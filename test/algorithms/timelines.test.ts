@@ -160,7 +160,7 @@ describe("a change of rate", () => {
   });
 
   test.each([{ algorithm: "fixed-window" }, { scope: "per-client" }])(
-    "to %o starts afresh, and so does changing back",
+    "to %o starts afresh, and changing back resumes the first count",
     (change) => {
       const key = new Key({ limit: 2, period: "1h" });
       const original = key.rate;
@@ -168,7 +168,7 @@ describe("a change of rate", () => {
       key.rate = rateOf({ limit: 2, period: "1h", ...change });
       expect(key.check(1, { client: "a" }).remaining).toBe(1);
       key.rate = original;
-      expect(key.remaining).toBe(2);
+      expect(key.remaining).toBe(0);
     },
   );
 

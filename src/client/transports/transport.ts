@@ -1,3 +1,4 @@
+import { type Clock, systemClock } from "../../clock.ts";
 import { WeirError } from "../../error.ts";
 import type { Operations } from "../../operations/interfaces.ts";
 import { connectBinding, type ServiceBinding } from "./binding.ts";
@@ -10,6 +11,11 @@ export type Transport = HttpTransport | ServiceBinding | Operations;
 /** A binding claims to have every property, so only own properties tell the transports apart. */
 export const isEmbedded = (transport: Transport): transport is Operations =>
   Object.hasOwn(transport ?? {}, "check");
+
+/** A test limiter brings its own clock, so that moving it ends the client's waits too. */
+export function clockOf(transport: Transport): Clock {
+  return Object.hasOwn(transport, "clock") ? (transport as unknown as { clock: Clock }).clock : systemClock;
+}
 
 export function connect(transport: Transport): Connection {
   if (isEmbedded(transport)) return connectEmbedded(transport);

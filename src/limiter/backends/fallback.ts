@@ -17,7 +17,8 @@ export const localCounts = (host: Host) => memoryBackend(host, new BoundedMap<st
 export function withFallback(backend: Backend, host: Host, local = localCounts(host)): Backend {
   async function decide(
     key: string,
-    { claims: checks, peek }: Command<"check">,
+    checks: Check[],
+    peek: boolean | undefined,
     failure: NoAnswer,
   ): Promise<Reply> {
     host.logOutage("degraded", failure.cause, { policies: checks.map(({ policy }) => policy) });
@@ -42,7 +43,9 @@ export function withFallback(backend: Backend, host: Host, local = localCounts(h
       if (isAboutLocalGrants(command)) return local.send(key, command);
       return backend.send(key, command).catch((error) => {
         if (!(error instanceof NoAnswer)) throw error;
-        if (command.op === "check") return decide(key, command, error);
+        if (command.op === "check") return decide(key, command.claims, command.peek, error);
+        // The object may have dropped the grants already, so they are asked for afresh.
+        if (command.op === "postpone") return decide(key, command.claims, false, error);
         host.logOutage("object-failed", error.cause, { op: command.op });
         throw error;
       });

@@ -74,10 +74,14 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
 }
 
 /** How long the object would go on giving the same verdict. */
-function lifetimeMs({ blockForMs }: Check, { reason, retryAfterMs }: Verdict): number {
+function lifetimeMs(
+  { blockForMs, maxWaitMs }: Check,
+  { reason, retryAfterMs, standsMs = 0 }: Verdict,
+): number {
   // Under `blockFor`, "limited" is said once: the next check finds a block, or finds that attempts came back.
   if (blockForMs && reason === "limited") return 0;
-  return Math.min(MAX_AGE_MS, retryAfterMs || Infinity);
+  if (!reason) return MAX_AGE_MS;
+  return Math.min(MAX_AGE_MS, maxWaitMs ? standsMs : (retryAfterMs ?? Infinity));
 }
 
 function aged(verdict: Verdict, ageMs: number): Verdict {
@@ -89,8 +93,9 @@ function aged(verdict: Verdict, ageMs: number): Verdict {
   };
 }
 
+/** A check with an id may have been granted before, and only the object knows. */
 function isRepeatable(checks: Check[]): boolean {
-  return checks.every(({ id, maxWaitMs }) => id === undefined && !maxWaitMs);
+  return checks.every(({ id }) => id === undefined);
 }
 
 function isSameQuestion(known: Check[], asked: Check[]): boolean {
@@ -103,6 +108,8 @@ function isSameCheck(a: Check, b: Check): boolean {
   return (
     a.policy === b.policy &&
     a.cost === b.cost &&
+    a.maxWaitMs === b.maxWaitMs &&
+    a.ignoresBlocks === b.ignoresBlocks &&
     a.client === b.client &&
     a.blockForMs === b.blockForMs &&
     a.shadow === b.shadow &&
