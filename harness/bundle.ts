@@ -25,6 +25,7 @@ export async function bundle(
       "edge-weir": "./src/index.ts",
       "edge-weir/client": "./src/client/index.ts",
       "edge-weir/hono": "./src/client/hono.ts",
+      "edge-weir/testing": "./src/testing/index.ts",
     },
     ...options,
     write: false,
