@@ -13,6 +13,8 @@ export class Caller<Policy extends string = string> {
   readonly address = `10.0.${Caller.#count >> 8}.${Caller.#count++ & 255}`;
   readonly key = `ip:${this.address}`;
   readonly policy: Policy;
+  /** Its answers that had no `RateLimit` header, which Weir leaves out of a degraded decision. */
+  degraded = 0;
   readonly #outcomes = new Map<Outcome, number>();
 
   constructor(policy: Policy) {
@@ -41,6 +43,7 @@ export class Caller<Policy extends string = string> {
       });
       outgoing.on("error", () => resolve("unanswered"));
       outgoing.on("response", (response) => {
+        if (!response.headers.ratelimit) this.degraded++;
         response
           .resume()
           .on("close", () => resolve(response.complete ? (response.statusCode ?? 0) : "unanswered"));

@@ -1,6 +1,5 @@
 import { randomInt } from "node:crypto";
 import { ALGORITHM_NAMES, type AlgorithmName } from "../../src/algorithms/rate.ts";
-import type { Patch } from "../patches.ts";
 import { Caller, inParallel, inRotation } from "./caller.ts";
 import { allowanceOf, CAPACITY, PATIENT, QUOTAS } from "./quotas.ts";
 import type { Scenario } from "./scenario.ts";
@@ -12,12 +11,6 @@ const CONNECTIONS = 16;
 const MAX_LOSS_PER_CRASH = CAPACITY / 10;
 /** A kill can fall where it proves nothing, so a scenario may need this many more rounds. */
 const SPARE_ROUNDS = 8;
-
-const FORGET_CREDIT: Patch = {
-  file: "src/object/credit.ts",
-  find: /export function chargeCredit\(bucket: Bucket, [^)]*\): Bucket \{/,
-  replace: "$& return bucket;",
-};
 
 interface Result {
   caller: Caller<AlgorithmName>;
@@ -77,7 +70,7 @@ export const crashes: Scenario = {
 export const unchargedCredit: Scenario = {
   title: "the same crashes do admit too much when credit is not charged",
   run: (findings) =>
-    withSite({ ...SITE, patches: [FORGET_CREDIT] }, async (site) => {
+    withSite({ ...SITE, entry: "bench/chaos/workers/uncharged.ts" }, async (site) => {
       const uncaught = new Set(ALGORITHM_NAMES);
       for (let round = 0; uncaught.size > 0 && round < SPARE_ROUNDS; round++) {
         for (const { caller, excess } of await crashAndDrain(site, 1)) {

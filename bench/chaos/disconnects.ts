@@ -1,6 +1,5 @@
 import { randomInt } from "node:crypto";
 import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
-import { countDegraded } from "../outages.ts";
 import { Caller, inParallel, inRotation, type Outcome } from "./caller.ts";
 import type { Scenario } from "./scenario.ts";
 import { withSite } from "./site.ts";
@@ -44,11 +43,12 @@ export const disconnects: Scenario = {
       const total = (outcome: Outcome) => callers.reduce((sum, caller) => sum + caller.count(outcome), 0);
       const allowance = Math.floor(TIGHT_PER_SECOND * (1 + seconds));
       const tightCount = `the tight key: ${site.admitted(tight)} at the origin, of at most ${allowance}`;
-      const degraded = countDegraded(site.runtime);
-      // A 500 for a client that has left shows only in the log.
-      const failure = site.runtime.logs.find((line) => line.includes('"event":"internal-error"'));
+      // What befalls a client that has left shows only in the log, which always has the first event of each kind.
+      const firstLogged = (event: string) =>
+        site.runtime.logs.find((line) => line.includes(`"event":"${event}"`));
+      const [outage, failure] = [firstLogged("degraded"), firstLogged("internal-error")];
       findings.require(site.admitted(tight) <= allowance, tightCount);
-      findings.require(degraded === 0, `${degraded} degraded decisions`);
+      findings.require(outage === undefined, `a decision was degraded: ${outage}`);
       findings.require(failure === undefined, `the Worker failed: ${failure}`);
       findings.require(total("left") > 0, "no client left before its answer");
       findings.note(

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { countDegraded } from "../outages.ts";
 import { Caller, inParallel } from "./caller.ts";
 import type { Scenario } from "./scenario.ts";
 import { type Site, withSite } from "./site.ts";
@@ -40,14 +39,13 @@ export const floods: Scenario = {
     );
     return withSite({ policies: POLICIES, vars: { FAULTS: faults } }, async (site) => {
       for (const { name, caller, fault, requests, admits } of plans) {
-        const degradedBefore = countDegraded(site.runtime);
         const flood = inParallel(
           CONNECTIONS,
           requests,
           async () => (await caller.visit(site.runtime.url)) !== "hung",
         );
         const { asked, answered, slowestMs } = await visitOtherKeysDuring(flood, site);
-        const degraded = countDegraded(site.runtime) - degradedBefore;
+        const { degraded } = caller;
         const surprises = caller.outcomesOtherThan(200, 429);
 
         const count = `${name}: ${site.admitted(caller)} of ${requests} at the origin, ${degraded} degraded`;

@@ -1,8 +1,6 @@
 import { bundle } from "../../harness/bundle.ts";
 import { startOrigin } from "../../harness/origin.ts";
 import { Runtime, weir } from "../../harness/runtime.ts";
-import { LOG_EVERY_OUTAGE } from "../outages.ts";
-import { type Patch, patching } from "../patches.ts";
 import { type Caller, inParallel } from "./caller.ts";
 import { CAPACITY } from "./quotas.ts";
 
@@ -24,14 +22,13 @@ interface SiteOptions {
   policies: Record<string, object>;
   vars?: object;
   fronts?: number;
-  patches?: Patch[];
+  /** The Worker, which must answer probes. */
+  entry?: string;
 }
 
 export async function withSite(options: SiteOptions, use: (site: Site) => Promise<void>): Promise<void> {
-  const { policies, vars, fronts = 1, patches = [] } = options;
-  const script = await bundle("bench/chaos/workers/probed.ts", {
-    plugins: [patching([LOG_EVERY_OUTAGE, ...patches])],
-  });
+  const { policies, vars, fronts = 1, entry = "bench/chaos/workers/probed.ts" } = options;
+  const script = await bundle(entry);
   const arrivals = new Map<unknown, number>();
   const origin = await startOrigin(({ headers: { "x-forwarded-for": address } }, response) => {
     arrivals.set(address, (arrivals.get(address) ?? 0) + 1);

@@ -1,6 +1,6 @@
 import { sleep, systemClock } from "../../../src/clock.ts";
 import weir, { type Env, KeyObject as WeirKeyObject } from "../../../src/index.ts";
-import type { Credit } from "../../../src/object/credit.ts";
+import type { ClientRecord } from "../../../src/object/records.ts";
 
 export { MonitorObject } from "../../../src/index.ts";
 
@@ -26,7 +26,7 @@ export class KeyObject extends WeirKeyObject {
   }
 
   probe(): { instance: string; storedCredit: number } {
-    const record = this.ctx.storage.kv.get<{ buckets: { credit?: Credit }[] }>("record/");
+    const record = this.ctx.storage.kv.get<ClientRecord>("record/");
     return { instance: this.#instance, storedCredit: record?.buckets[0]?.credit?.permits ?? 0 };
   }
 }
