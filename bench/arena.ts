@@ -3,7 +3,6 @@ import { Runtime, type WorkerSpec } from "../harness/runtime.ts";
 import type { Contender } from "./contenders.ts";
 import { cpuMsOf } from "./machine.ts";
 import { NewKeys } from "./new-keys.ts";
-import { countDegraded } from "./outages.ts";
 import type { Workload } from "./workloads.ts";
 import { type LoadResult, runWrk } from "./wrk.ts";
 
@@ -70,7 +69,6 @@ export class Arena {
       if (workload.leadInSeconds > 0) await this.#load(entrant, workload.leadInSeconds);
       else await sleep(SETTLE_MS);
       await onStart?.();
-      const degradedBefore = countDegraded(this.runtime);
       const cpuBeforeMs = cpuMsOf(this.runtime.pid);
       const result = {
         ...(await this.#load(entrant, seconds)),
@@ -80,7 +78,7 @@ export class Arena {
 
       const { answers, socketErrors, statuses } = result;
       const errors = socketErrors + answers - (statuses[workload.status] ?? 0);
-      const degraded = countDegraded(this.runtime) - degradedBefore;
+      const degraded = contender.role === "weir" ? result.degraded : 0;
       if (answers > 0 && errors + degraded === 0) return result;
       this.discarded.push(
         `${workload.title}, ${contender.label}: ${errors} errors and ${degraded} degraded decisions in ${answers} answers`,

@@ -2,7 +2,7 @@ import { startOrigin } from "../harness/origin.ts";
 import type { Entrant } from "./arena.ts";
 import { measureBills } from "./bills.ts";
 import { orExit } from "./command-line.ts";
-import { without } from "./contenders.ts";
+import { withoutEach } from "./contenders.ts";
 import { measureFootprints } from "./footprints.ts";
 import { describeMachine } from "./machine.ts";
 import { ANSWERS_PER_LOAD } from "./new-keys.ts";
@@ -37,7 +37,7 @@ console.log(sections.filter(Boolean).join("\n\n"));
 
 function entrantsOf(workload: Workload): Entrant[] {
   const [subject, ...others] = workload.contenders;
-  return [subject, ...options.without.map((mechanism) => without(subject, mechanism)), ...others]
+  return [subject, ...withoutEach(subject, options.without), ...others]
     .filter(({ role }) => options.hasCeilings || role !== "ceiling")
     .map((contender, index) => ({ name: `${workload.name}-${index}`, workload, contender }));
 }

@@ -1,5 +1,9 @@
 /** The choices that were named on the command line, in any letter case, with commas or by repeating the option. */
-export function choose<Choice extends string>(option: string, given: string[], choices: Choice[]): Choice[] {
+export function choose<Choice extends string>(
+  option: string,
+  given: string[],
+  choices: readonly Choice[],
+): Choice[] {
   const names = given.flatMap((list) => list.toLowerCase().match(/[^\s,]+/g) ?? [""]);
   const unknown = names.find((name) => !choices.includes(name as Choice));
   if (unknown !== undefined)

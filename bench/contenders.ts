@@ -1,7 +1,6 @@
 import { bundle } from "../harness/bundle.ts";
 import { API_TOKEN, type WorkerSpec } from "../harness/runtime.ts";
-import { LOG_EVERY_OUTAGE } from "./outages.ts";
-import { type Mechanism, type Patch, patching, WITHOUT } from "./patches.ts";
+import type { Mechanism } from "./mechanisms.ts";
 
 /** One Worker that is put under load. */
 export interface Contender {
@@ -11,7 +10,6 @@ export interface Contender {
   /** Durable Object classes, by binding. */
   objects?: Record<string, string>;
   vars?: object;
-  patches?: Patch[];
   /** What a visit asks for. By default it is "/". */
   path?: string;
   /** With this, the load is a JSON check and not a visit. */
@@ -25,6 +23,7 @@ export interface Quota {
   periodMs: number;
 }
 
+const MIDDLEWARE_ENTRY = "bench/workers/middleware.ts";
 const KEYS = { KEYS: "KeyObject" };
 const policiesOf = ({ limit, periodMs }: Quota, more = {}) => ({
   bench: { limit, period: `${periodMs}ms`, ...more },
@@ -57,7 +56,7 @@ export const peer = ({ limit, periodMs }: Quota): Contender => ({
 export const middleware = (quota: Quota, policyFields = {}): Contender => ({
   label: "Weir",
   role: "weir",
-  entry: "bench/workers/middleware.ts",
+  entry: MIDDLEWARE_ENTRY,
   objects: KEYS,
   vars: { POLICIES: policiesOf(quota, policyFields) },
 });
@@ -77,22 +76,26 @@ export const service = (quota: Quota, monitor: boolean, originUrl?: string): Con
   check: originUrl ? undefined : { policy: "bench", key: "hot" },
 });
 
-export const without = (contender: Contender, mechanism: Mechanism): Contender => ({
-  ...contender,
-  label: `${contender.label}, without ${mechanism}`,
-  patches: [...(contender.patches ?? []), WITHOUT[mechanism]],
-});
+/** The contender less each mechanism in turn. Only the plain middleware can be taken apart, so any other gives none. */
+export function withoutEach(contender: Contender, mechanisms: Mechanism[]): Contender[] {
+  if (contender.entry !== MIDDLEWARE_ENTRY) return [];
+  return mechanisms.map((mechanism) => ({
+    ...contender,
+    label: `${contender.label}, without ${mechanism}`,
+    entry: "bench/workers/without.ts",
+    vars: { ...contender.vars, WITHOUT: mechanism },
+  }));
+}
 
 /** `entry` may be the source of a Worker that wraps the contender's. */
 export async function workerOf(
   name: string,
-  { role, objects = {}, vars = {}, patches = [] }: Contender,
+  { objects = {}, vars = {} }: Contender,
   entry: Parameters<typeof bundle>[0],
 ): Promise<WorkerSpec> {
-  const plugins = [patching(role === "weir" ? [LOG_EVERY_OUTAGE, ...patches] : patches)];
   return {
     name,
-    script: await bundle(entry, { plugins }),
+    script: await bundle(entry),
     bindings: { ...vars },
     durableObjects: Object.fromEntries(
       Object.entries(objects).map(([binding, className]) => [binding, { className, useSQLite: true }]),

@@ -1,16 +1,8 @@
 import { type Contender, middleware } from "./contenders.ts";
-import type { Patch } from "./patches.ts";
 
 const FULLNESS = 0.99;
 /** The key of the first address that the load uses. */
 const KEY = "ip:10.0.0.0";
-
-/** The clock is in workers/full-window.ts. */
-const TICK_PER_COMMAND: Patch = {
-  file: "src/engine/execute.ts",
-  find: /handler\(state, command, nowMs\)/,
-  replace: "handler(state, command, globalThis.nextMillisecond())",
-};
 
 /** A sliding window that stays nearly full while it grants, with one log entry for each permit. */
 export function fullWindow(limit: number): Contender {
@@ -19,7 +11,6 @@ export function fullWindow(limit: number): Contender {
     ...middleware({ limit, periodMs: entries }, { algorithm: "sliding-window" }),
     label: `Weir, limit ${limit.toLocaleString("en")}`,
     entry: "bench/workers/full-window.ts",
-    patches: [TICK_PER_COMMAND],
     async prepare(url) {
       const heldAfter = async (count: number) => {
         const response = await fetch(`${url}/fill?key=${KEY}&count=${count}`);

@@ -1,4 +1,4 @@
--- The script for wrk. It takes the keys in turn, counts each status, and prints its findings as one line of JSON.
+-- The script for wrk. It takes the keys in turn, counts the kinds of answer, and prints its findings as one line of JSON.
 -- Arguments: the first key, the number of keys, the most answers to wait for, and perhaps a body to POST.
 
 local ffi = require("ffi")
@@ -12,7 +12,7 @@ local SIGINT = 2
 -- A busy workerd accepts connections slowly, and a short round would end before it served them all.
 local ACCEPT_PAUSE_MS = 100
 
-local requests, sent, answered, maxAnswers = {}, 0, 0, nil
+local requests, sent, answered, maxAnswers, isJsonCheck = {}, 0, 0, nil, false
 
 function init(args)
   local firstKey, keyCount, body = tonumber(args[1]), tonumber(args[2]), args[4]
@@ -21,7 +21,9 @@ function init(args)
     wrk.headers["CF-Connecting-IP"] = address
     table.insert(requests, wrk.format(body and "POST" or "GET", nil, nil, body))
   end
-  maxAnswers, statuses = tonumber(args[3]), {}
+  maxAnswers, isJsonCheck = tonumber(args[3]), body ~= nil
+  -- These are global so that `done` can read them.
+  statuses, degraded = {}, 0
 end
 
 function request()
@@ -33,7 +35,19 @@ function request()
   return requests[sent % #requests + 1]
 end
 
-function response(status)
+-- Weir marks a degraded decision in JSON, and leaves the RateLimit header out of a visit's answer.
+-- Every contender's answers are looked at, so that wrk takes the same share of the machine from each.
+local function looksDegraded(headers, body)
+  if isJsonCheck then
+    return body:find('"degraded":true', 1, true) ~= nil
+  end
+  return headers["RateLimit"] == nil
+end
+
+function response(status, headers, body)
+  if looksDegraded(headers, body) then
+    degraded = degraded + 1
+  end
   statuses[status] = (statuses[status] or 0) + 1
   answered = answered + 1
   if answered == maxAnswers then
@@ -55,11 +69,12 @@ function done(summary, latency)
     table.insert(counts, string.format('"%d":%d', status, count))
   end
   print(string.format(
-    '{"answers":%d,"durationMs":%f,"medianLatencyMs":%f,"socketErrors":%d,"statuses":{%s}}',
+    '{"answers":%d,"durationMs":%f,"medianLatencyMs":%f,"socketErrors":%d,"degraded":%d,"statuses":{%s}}',
     summary.requests,
     summary.duration / 1000 - ACCEPT_PAUSE_MS,
     latency:percentile(50) / 1000,
     errors.connect + errors.read + errors.write + errors.timeout,
+    loader:get("degraded"),
     table.concat(counts, ",")
   ))
 end

@@ -1,8 +1,6 @@
 import { parseArgs } from "node:util";
 import { choose } from "./command-line.ts";
-import { type Mechanism, WITHOUT } from "./patches.ts";
-
-const MECHANISMS = Object.keys(WITHOUT) as Mechanism[];
+import { MECHANISMS, type Mechanism } from "./mechanisms.ts";
 
 export interface Options {
   parts: string[];
@@ -17,7 +15,8 @@ export const usageOf = (parts: string[]) => `Usage: npm run bench -- [options]
   --only a,b      any of ${parts.join(", ")} (default: all)
   --rounds N      rounds for each contender (default: 9)
   --seconds N     the length of a round (default: 1)
-  --without a,b   also run Weir with each of these switched off: ${MECHANISMS.join(", ")}
+  --without a,b   also run Weir with each of these left out: ${MECHANISMS.join(", ")}
+                  (in hot, flood, single, new and warm)
   --no-ceilings   leave out the bare handler, the empty call and the pass-through
 
 A quick look at one row: npm run bench -- --only hot --rounds 3 --no-ceilings`;

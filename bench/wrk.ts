@@ -23,6 +23,8 @@ export interface LoadResult {
   durationMs: number;
   medianLatencyMs: number;
   socketErrors: number;
+  /** The answers that look like Weir's degraded decisions. For any other Worker this means nothing. */
+  degraded: number;
   statuses: Record<number, number>;
 }
 

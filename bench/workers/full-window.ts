@@ -1,17 +1,26 @@
-import { createLimiter } from "../../src/index.ts";
+import { createLimiter, KeyObject as WeirKeyObject } from "../../src/index.ts";
 import app from "./middleware.ts";
-
-export { KeyObject } from "./middleware.ts";
 
 /*
  * The middleware on a clock that moves one millisecond with each command, and at no other time. Every grant is
  * then an entry of its own and pushes exactly one out of the window, so a log stays as full at any speed.
+ * It replaces `Date.now` and uses only the public API, so that it can be built on any commit's source.
  */
 
 /** Far enough ahead that no alarm comes due. */
 let clockMs = Date.UTC(2100, 0);
 Date.now = () => clockMs;
-Object.assign(globalThis, { nextMillisecond: () => ++clockMs });
+
+/** Weir reads the clock once for each call, so this hands it the commands of a call one at a time. */
+export class KeyObject extends WeirKeyObject {
+  override async run(commandsJson: string): Promise<string> {
+    const replies = (JSON.parse(commandsJson) as unknown[]).map((command) => {
+      clockMs++;
+      return super.run(JSON.stringify([command]));
+    });
+    return JSON.stringify((await Promise.all(replies)).flatMap((json) => JSON.parse(json)));
+  }
+}
 
 const CHECKS_AT_ONCE = 100;
 
