@@ -14,7 +14,7 @@ export async function bundle(
   const { outputFiles } = await build({
     ...(typeof entry === "string"
       ? { entryPoints: [entry] }
-      : { stdin: { contents: entry.source, loader: "ts", resolveDir: ROOT } }),
+      : { stdin: { contents: entry.source, loader: "ts", resolveDir: options.absWorkingDir ?? ROOT } }),
     absWorkingDir: ROOT,
     bundle: true,
     format: "esm",
