@@ -12,9 +12,9 @@ export function choose<Choice extends string>(
 }
 
 /** For a mistake that the user can mend, where a stack trace would only hide the message. */
-export function orExit<Result>(attempt: () => Result, usage: string): Result {
+export async function orExit<Result>(attempt: () => Result | Promise<Result>, usage = ""): Promise<Result> {
   try {
-    return attempt();
+    return await attempt();
   } catch (error) {
     console.error(`${(error as Error).message}\n\n${usage}`.trim());
     process.exit(2);

@@ -1,4 +1,5 @@
 import { bundle } from "../harness/bundle.ts";
+import type { Checkout } from "../harness/release.ts";
 import { API_TOKEN, type WorkerSpec } from "../harness/runtime.ts";
 import type { Mechanism } from "./mechanisms.ts";
 
@@ -7,6 +8,8 @@ export interface Contender {
   label: string;
   role: "weir" | "peer" | "ceiling";
   entry: string;
+  /** The commit that it is built from. By default it is built from the working tree. */
+  checkout?: Checkout;
   /** Durable Object classes, by binding. */
   objects?: Record<string, string>;
   vars?: object;
@@ -90,12 +93,12 @@ export function withoutEach(contender: Contender, mechanisms: Mechanism[]): Cont
 /** `entry` may be the source of a Worker that wraps the contender's. */
 export async function workerOf(
   name: string,
-  { objects = {}, vars = {} }: Contender,
+  { checkout, objects = {}, vars = {} }: Contender,
   entry: Parameters<typeof bundle>[0],
 ): Promise<WorkerSpec> {
   return {
     name,
-    script: await bundle(entry),
+    script: await (checkout?.bundle ?? bundle)(entry),
     bindings: { ...vars },
     durableObjects: Object.fromEntries(
       Object.entries(objects).map(([binding, className]) => [binding, { className, useSQLite: true }]),

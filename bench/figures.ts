@@ -12,6 +12,12 @@ export const speedOf = ({ answers, durationMs }: LoadResult) => (answers * 1000)
 export const latencyOf = ({ medianLatencyMs }: LoadResult) => medianLatencyMs;
 export const cpuOf = ({ cpuMs, answers }: Round) => cpuMs / answers;
 
+/** Taken round by round, since the machine's own speed drifts more between rounds than within one. */
+export function ratiosOf(figureOf: (round: Round) => number, subject: Round[], baseline: Round[]): number[] {
+  const baselines = baseline.map(figureOf);
+  return subject.map((round, index) => figureOf(round) / (baselines[index] ?? NaN));
+}
+
 export function format(value: number, maximumSignificantDigits = 3): string {
   return Number.isFinite(value) ? value.toLocaleString("en", { maximumSignificantDigits }) : "none";
 }

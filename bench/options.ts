@@ -8,27 +8,35 @@ export interface Options {
   seconds: number;
   without: Mechanism[];
   hasCeilings: boolean;
+  /** The commit to compare with, as it was typed. */
+  against?: string;
+  isHeadToHead: boolean;
 }
 
 export const usageOf = (parts: string[]) => `Usage: npm run bench -- [options]
 
-  --only a,b      any of ${parts.join(", ")} (default: all)
-  --rounds N      rounds for each contender (default: 9)
-  --seconds N     the length of a round (default: 1)
-  --without a,b   also run Weir with each of these left out: ${MECHANISMS.join(", ")}
-                  (in hot, flood, single, new and warm)
-  --no-ceilings   leave out the bare handler, the empty call and the pass-through
+  --only a,b         any of ${parts.join(", ")} (default: all)
+  --rounds N         rounds for each contender (default: 9)
+  --seconds N        the length of a round (default: 1)
+  --without a,b      also run Weir with each of these left out: ${MECHANISMS.join(", ")}
+                     (in hot, flood, single, new and warm)
+  --no-ceilings      leave out the bare handler, the empty call and the pass-through
+  --against COMMIT   also run that commit's Weir, and compare today's with it; "release" is the released commit
+  --head-to-head     with --against, time only those two, and leave out targets, costs and bundles
 
-A quick look at one row: npm run bench -- --only hot --rounds 3 --no-ceilings`;
+A quick look at one row:   npm run bench -- --only hot --rounds 3 --no-ceilings
+Today against the release: npm run bench -- --against release --head-to-head --rounds 20`;
 
 export function readOptions(parts: string[]): Options {
   const { values } = parseArgs({
     options: {
-      only: { type: "string", multiple: true, default: parts },
+      only: { type: "string", multiple: true },
       rounds: { type: "string", default: "9" },
       seconds: { type: "string", default: "1" },
       without: { type: "string", multiple: true, default: [] },
       "no-ceilings": { type: "boolean", default: false },
+      against: { type: "string" },
+      "head-to-head": { type: "boolean", default: false },
       help: { type: "boolean", short: "h" },
     },
   });
@@ -36,12 +44,20 @@ export function readOptions(parts: string[]): Options {
     console.log(usageOf(parts));
     process.exit();
   }
+  const { against, "head-to-head": isHeadToHead } = values;
+  if (against === "") throw new Error('--against: expected a commit or "release"');
+  if (isHeadToHead && !against) throw new Error("--head-to-head needs --against");
+  if (isHeadToHead && values.without.length > 0)
+    throw new Error("--head-to-head runs only two contenders, so it cannot go with --without");
+  const usualParts = isHeadToHead ? parts.filter((part) => part !== "bundles") : parts;
   return {
-    parts: choose("only", values.only, parts),
+    parts: choose("only", values.only ?? usualParts, parts),
     rounds: count("rounds", values.rounds),
     seconds: count("seconds", values.seconds),
     without: choose("without", values.without, MECHANISMS),
     hasCeilings: !values["no-ceilings"],
+    against,
+    isHeadToHead,
   };
 }
 

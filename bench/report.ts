@@ -1,6 +1,6 @@
 import type { Entrant } from "./arena.ts";
 import { type Bills, PRICES } from "./bills.ts";
-import { cpuOf, format, latencyOf, median, speedOf, table, withSpread } from "./figures.ts";
+import { cpuOf, format, latencyOf, median, ratiosOf, speedOf, table, withSpread } from "./figures.ts";
 import type { Footprint } from "./footprints.ts";
 import type { Speeds } from "./speed.ts";
 import type { Target } from "./workloads.ts";
@@ -11,11 +11,8 @@ export function targetsSection({ rounds }: Speeds, { perCheck }: Bills): string 
     const { title, contenders, targets } = subject.workload;
     if (subject.contender !== contenders[0]) return [];
     const baseline = entrants.find(({ contender }) => contender === contenders[1]) as Entrant;
-    // Taken round by round, since the machine's own speed drifts more between rounds than within one.
-    const ratios = (figureOf: typeof cpuOf) => {
-      const baselines = rounds.get(baseline)?.map(figureOf) ?? [];
-      return rounds.get(subject)?.map((result, round) => figureOf(result) / (baselines[round] ?? NaN)) ?? [];
-    };
+    const ratios = (figureOf: typeof cpuOf) =>
+      ratiosOf(figureOf, rounds.get(subject) ?? [], rounds.get(baseline) ?? []);
     const against = `against ${baseline.contender.label}`;
     const figures: Record<Target["figure"], [string, number[]]> = {
       speed: [`speed ${against}`, ratios(speedOf)],
@@ -33,6 +30,32 @@ export function targetsSection({ rounds }: Speeds, { perCheck }: Bills): string 
     });
   });
   return section("Targets", ["Work", "Figure", "Target", "Measured", "Met"], rows);
+}
+
+/** Today's Weir beside another commit's. It is empty if no other commit ran. */
+export function comparisonSection({ rounds }: Speeds): string {
+  const entrants = [...rounds.keys()];
+  const rivals = entrants.filter(({ contender }) => contender.checkout);
+  const commit = rivals[0]?.contender.checkout?.commit.slice(0, 7);
+  const rows = rivals.map((rival) => {
+    const { title, contenders } = rival.workload;
+    const subject = entrants.find(({ contender }) => contender === contenders[0]) as Entrant;
+    const [ours, theirs] = [rounds.get(subject) ?? [], rounds.get(rival) ?? []];
+    const cellsOf = (figureOf: typeof cpuOf) => [
+      format(median(ours.map(figureOf))),
+      format(median(theirs.map(figureOf))),
+      withSpread(ratiosOf(figureOf, ours, theirs)),
+    ];
+    return [title, ...cellsOf(speedOf), ...cellsOf(cpuOf)];
+  });
+  const columnsOf = (figure: string) => [`${figure}, today`, `At ${commit}`, "Ratio"];
+  return section(
+    `Today against ${commit}`,
+    ["Work", ...columnsOf("Requests per second"), ...columnsOf("CPU for each in ms")],
+    rows,
+    "A ratio is today's figure over that commit's: the median of the rounds' own ratios, with the lowest and the " +
+      "highest. Today is better where the first is above 1, and where the second is below 1.",
+  );
 }
 
 export function speedSection({ rounds }: Speeds): string {

@@ -17,7 +17,7 @@ const USAGE = `Usage: npm run chaos -- [options]
   --short      about a minute: fewer crashes and requests
   --only a,b   any of ${NAMES.join(", ")} (default: all)`;
 
-const { names, isShort } = orExit(readOptions, USAGE);
+const { names, isShort } = await orExit(readOptions, USAGE);
 for (const name of names) {
   const { title, run } = SCENARIOS[name];
   const findings = new Findings();

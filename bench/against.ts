@@ -1,0 +1,21 @@
+import { cp } from "node:fs/promises";
+import { join } from "node:path";
+import { ROOT } from "../harness/bundle.ts";
+import { type Checkout, checkOut, RELEASED_COMMIT } from "../harness/release.ts";
+import type { Contender } from "./contenders.ts";
+
+const WORKERS = "bench/workers";
+
+/** The commit's source under today's benchmark Workers, so that nothing but Weir differs between the two. */
+export async function checkOutRival(revision: string): Promise<Checkout> {
+  const checkout = await checkOut(revision === "release" ? RELEASED_COMMIT : revision);
+  await cp(join(ROOT, WORKERS), join(checkout.directory, WORKERS), { recursive: true });
+  return checkout;
+}
+
+/** The same Worker with the same vars, built from the checkout's source. */
+export const builtFrom = (checkout: Checkout, contender: Contender): Contender => ({
+  ...contender,
+  label: `${contender.label}, at ${checkout.commit.slice(0, 7)}`,
+  checkout,
+});
