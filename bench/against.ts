@@ -13,9 +13,8 @@ export async function checkOutRival(revision: string): Promise<Checkout> {
   return checkout;
 }
 
-/** The same Worker with the same vars, built from the checkout's source. */
-export const builtFrom = (checkout: Checkout, contender: Contender): Contender => ({
-  ...contender,
-  label: `${contender.label}, at ${checkout.commit.slice(0, 7)}`,
-  checkout,
-});
+/** The same Worker with the same vars, built from the checkout's source, unless that is known to reject them. */
+export function builtFrom(checkout: Checkout, contender: Contender): Contender | undefined {
+  if (contender.isBeyondRelease && checkout.commit === RELEASED_COMMIT) return undefined;
+  return { ...contender, label: `${contender.label}, at ${checkout.commit.slice(0, 7)}`, checkout };
+}

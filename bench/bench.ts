@@ -61,10 +61,11 @@ function entrantsOf(workload: Workload): Entrant[] {
   }));
 }
 
-function contendersOf({ contenders: [subject, ...others] }: Workload): Contender[] {
-  const versions = checkout ? [subject, builtFrom(checkout, subject)] : [subject];
-  if (options.isHeadToHead) return versions;
-  return [...versions, ...withoutEach(subject, options.without), ...others].filter(
+function contendersOf({ name, contenders: [subject, ...others] }: Workload): Contender[] {
+  const rival = checkout && builtFrom(checkout, subject);
+  if (checkout && !rival) console.error(`not comparing ${name}: the release rejects its configuration`);
+  if (options.isHeadToHead) return rival ? [subject, rival] : [];
+  return [subject, ...(rival ? [rival] : []), ...withoutEach(subject, options.without), ...others].filter(
     ({ role }) => options.hasCeilings || role !== "ceiling",
   );
 }

@@ -13,6 +13,8 @@ export interface Contender {
   /** Durable Object classes, by binding. */
   objects?: Record<string, string>;
   vars?: object;
+  /** The released commit rejects these vars, so it cannot be compared here. */
+  isBeyondRelease?: boolean;
   /** What a visit asks for. By default it is "/". */
   path?: string;
   /** With this, the load is a JSON check and not a visit. */

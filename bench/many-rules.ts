@@ -22,10 +22,13 @@ export function manyRules(count: number, quota: Quota, originUrl: string): Conte
     ...proxy,
     label: `Weir, ${count} rules`,
     vars: { ...proxy.vars, RULES: rules },
+    // The release has no `when`.
+    isBeyondRelease: true,
     path,
     async prepare(url) {
       const response = await fetch(url + path, { headers: { "CF-Connecting-IP": "10.0.0.0" } });
-      await response.arrayBuffer();
+      const body = await response.text();
+      if (!response.ok) throw new Error(`the proxy with ${count} rules answered ${response.status}: ${body}`);
       if (!response.headers.has("RateLimit")) throw new Error(`no rule counts ${path}`);
     },
   };
