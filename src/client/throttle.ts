@@ -1,5 +1,6 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import type { AlgorithmName } from "../algorithms/rate.ts";
+import { systemClock } from "../clock.ts";
 
 /** As much of a rate as it takes to size a slice. */
 interface Pace {
@@ -56,7 +57,7 @@ export function throttle(pacer: Pacer): ByteStreamPair {
       return pull(controller);
     }
     slicesLeft--;
-    grantedAtMs = Date.now();
+    grantedAtMs = systemClock.now();
     for (const chunk of source.take(bytes)) controller.enqueue(chunk);
   }
 
@@ -100,9 +101,9 @@ class Source {
   async gather(maxBytes: number, untilMs: number): Promise<number> {
     while (this.#heldBytes === 0 && !this.#isEnded) await this.#read();
     let isTimeUp = false;
-    let timer: ReturnType<typeof setTimeout> | null = null;
+    let cancel = () => {};
     const timeUp = new Promise<void>((resolve) => {
-      timer = setTimeout(resolve, Math.max(MIN_GATHER_MS, untilMs - Date.now()));
+      cancel = systemClock.after(Math.max(MIN_GATHER_MS, untilMs - systemClock.now()), resolve);
     }).then(() => {
       isTimeUp = true;
     });
@@ -110,7 +111,7 @@ class Source {
       while (this.#heldBytes < maxBytes && !this.#isEnded && !isTimeUp)
         await Promise.race([this.#read(), timeUp]);
     } finally {
-      clearTimeout(timer);
+      cancel();
     }
     return Math.min(this.#heldBytes, maxBytes);
   }

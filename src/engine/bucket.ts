@@ -45,9 +45,10 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
 }
 
 export function refill(bucket: Bucket, nowMs: number): Bucket {
+  const { policy, client, uid, blockedUntilMs } = bucket;
   const provisional = bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
   const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
-  return { ...bucket, usage: advance(bucket.usage, nowMs), provisional, former };
+  return { policy, client, uid, usage: advance(bucket.usage, nowMs), blockedUntilMs, provisional, former };
 }
 
 export function stillInUse(former: readonly FormerCount[], nowMs: number): FormerCount[] {

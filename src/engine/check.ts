@@ -79,7 +79,8 @@ function spend(state: KeyState, draft: Draft, nowMs: number): void {
   const { cost, id } = check;
   const { policy, client, uid, provisional } = shared.bucket;
   const [usage, timing] = book(shared.bucket.usage, cost, nowMs + draft.readyInMs, nowMs + draft.waitMs);
-  const grant: Grant = { ...timing, policy, client, bucketUid: uid, id };
+  const { dueAtMs, takenAtMs, rateChanges } = timing;
+  const grant: Grant = { permits: cost, dueAtMs, takenAtMs, rateChanges, policy, client, bucketUid: uid, id };
   draft.grant = grant;
   shared.bucket = withUsage(shared.bucket, usage, cost);
 

@@ -42,7 +42,10 @@ export function execute<O extends Op>(
 /** The command or check, with its policies named as the key spells them. */
 function respell<Named extends object>(state: KeyState, named: Named): Named {
   const { policy, claims } = named as { policy?: string; claims?: object[] };
-  if (claims) return { ...named, claims: claims.map((check) => respell(state, check)) };
+  if (claims) {
+    const respelt = claims.map((check) => respell(state, check));
+    return respelt.every((check, index) => check === claims[index]) ? named : { ...named, claims: respelt };
+  }
   const spelt = policy && state.spell(policy);
   return spelt === policy ? named : { ...named, policy: spelt };
 }

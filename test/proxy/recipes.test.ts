@@ -152,8 +152,8 @@ test("smoothing a surge passes 9, holds 12 and refuses the rest", async () => {
   const timers = vi.spyOn(globalThis, "setTimeout");
   onTestFinished(() => timers.mockRestore());
   expect(passed(await Promise.all(Array.from({ length: 30 }, () => site.status())))).toBe(21);
-  // The longer timers are the deadlines of object calls.
-  const heldMs = timers.mock.calls.map(([, ms]) => ms).filter((ms) => ms > 0 && ms < 10_000);
+  // The shorter timers gather shared calls, and the longer ones are the deadlines of those.
+  const heldMs = timers.mock.calls.map(([, ms]) => ms).filter((ms) => ms > 50 && ms < 10_000);
   expect(heldMs.sort((a, b) => a - b)).toEqual(Array.from({ length: 12 }, (_, n) => (n + 1) * 100));
 });
 

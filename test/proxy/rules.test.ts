@@ -79,7 +79,8 @@ describe("several keys", () => {
   test("are asked in rule order with global last, and a refusal gives back what was taken", async () => {
     const site = createSite({ policies, rules });
     await site.send("/", as("a"));
-    expect(kindsAsked(site)).toEqual(["check ip", "check bearer", "check global"]);
+    // The token's last permit is confirmed, so that its object can advise a whole hour's wait.
+    expect(kindsAsked(site)).toEqual(["check ip", "check bearer", "check global", "release bearer"]);
     const refused = await site.send("/", as("a"));
     expect(kindsAsked(site)).toEqual(["check ip", "check bearer", "release ip"]);
     expect(refused.headers.get("RateLimit")).toContain('"address";a=1');

@@ -1,3 +1,4 @@
+import { systemClock } from "../../clock.ts";
 import type { Failure } from "../../error.ts";
 
 /** A binding, or the stub of a session. */
@@ -17,7 +18,7 @@ export class Session {
   #objectCalls = 0;
   #isClosed = false;
   #idleAtMs = 0;
-  #timer: ReturnType<typeof setTimeout> | null = null;
+  #cancelClosing = () => {};
 
   constructor(binding: Rpc) {
     // Not awaited: calls on the promise travel with the call that opens the session.
@@ -48,15 +49,15 @@ export class Session {
 
   /** The end of a request closes its sessions too, but a Durable Object's never ends. */
   #closeWhenIdle(waitMs: number): void {
-    this.#idleAtMs = Math.max(this.#idleAtMs, Date.now() + waitMs + IDLE_MS);
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#close(), this.#idleAtMs - Date.now());
+    this.#idleAtMs = Math.max(this.#idleAtMs, systemClock.now() + waitMs + IDLE_MS);
+    this.#cancelClosing();
+    this.#cancelClosing = systemClock.after(this.#idleAtMs - systemClock.now(), () => this.#close());
   }
 
   /** Calls in flight still get their answers. */
   #close(): void {
     this.#isClosed = true;
-    clearTimeout(this.#timer);
+    this.#cancelClosing();
     this.#stub[Symbol.dispose]();
   }
 }

@@ -72,16 +72,14 @@ export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
     batch.replies.push(reply);
     lane.gathering = batch;
     leaveIfDue(lane);
-    if (batch.commands.length === 1) {
-      host.waitUntil(lead(lane, batch));
-      return unwrap(await reply.promise);
-    }
+    if (batch.commands.length === 1) host.waitUntil(lead(lane, batch));
 
-    // The leader may be killed, and the runtime kills a request that has no timer of its own as hung.
+    // The runtime kills a request as hung once it has no timer of its own, even if another has just settled its
+    // promise. So this timer is renewed until the request has woken. It also ends the wait for a leader that was killed.
     const giveUpIfLate = () => {
       const leftMs = Number.isFinite(batch.sentAtMs) ? batch.sentAtMs + timeoutMs - host.now() : 0;
-      if (leftMs > 0) cancel = host.after(leftMs, giveUpIfLate);
-      else reply.reject(NoAnswer.after(timeoutMs));
+      if (leftMs <= 0) reply.reject(NoAnswer.after(timeoutMs));
+      cancel = host.after(leftMs > 0 ? leftMs : timeoutMs, giveUpIfLate);
     };
     let cancel = host.after(MAX_GATHER_MS + timeoutMs, giveUpIfLate);
     try {

@@ -1,0 +1,85 @@
+import type { Part } from "../history.ts";
+import type { PolicyName } from "../scenario.ts";
+import type { World } from "../world/world.ts";
+import { administer, check, checkAll, job, probe } from "./services.ts";
+import { type Visitor, visit } from "./visitors.ts";
+
+/** There are few of each, so that clients meet. */
+const ADDRESSES = ["192.0.2.1", "192.0.2.2", "192.0.2.3", "192.0.2.4"];
+const USERS = ["user:1", "user:2", "user:3"];
+const TENANTS = ["tenant:1", "tenant:2"];
+const API_POLICIES = ["api", "tenant", "jobs"] as const;
+
+/** Schedules a run's clients. Each kind is absent from some runs. */
+export function startTraffic(world: World): void {
+  const { random, time } = world;
+  let serial = 0;
+
+  const patience = (share: number) => (random.chance(share) ? random.upTo(5000) : undefined);
+  const partOf = (policy: PolicyName, keys: string[], maxWaitMs = 0): Part => ({
+    policy,
+    key: random.pick(keys),
+    client: random.pick([undefined, "a", "b"]),
+    cost: random.pick([1, 1, 1, 2, 5]),
+    maxWaitMs,
+  });
+  const visitorOf = (account?: number): Visitor => ({
+    headers: new Headers({ "CF-Connecting-IP": random.pick(ADDRESSES) }),
+    account,
+  });
+  /** Does something many times, at once or at gaps of its own. */
+  function repeat(maxCount: number, action: () => unknown): void {
+    const gapMs = random.upTo(600) - 1;
+    for (let left = random.upTo(maxCount), atMs = 0; left > 0; left--, atMs += random.integer(0, 2 * gapMs))
+      time.after(atMs, action);
+  }
+
+  const sessions: (() => unknown)[] = [
+    () => {
+      const [visitor, leavingShare] = [visitorOf(), random.pick([0, 0.1, 0.8])];
+      repeat(200, () => visit(world, world.anyIsolate(), visitor, patience(leavingShare)));
+    },
+    () => {
+      const visitor = visitorOf(random.integer(1, 2));
+      repeat(20, () => visit(world, world.anyIsolate(), visitor, patience(0.1)));
+    },
+    () => {
+      const part = partOf("api", USERS, random.pick([0, 0, 0, 1000, 20_000]));
+      repeat(300, () =>
+        check(world, world.anyIsolate(), part, "check", part.maxWaitMs ? patience(0.4) : undefined),
+      );
+    },
+    () => {
+      const parts = [partOf("api", USERS), partOf("tenant", TENANTS)];
+      repeat(60, () => checkAll(world, world.anyIsolate(), random.chance(0.5) ? parts : parts.toReversed()));
+    },
+    () => {
+      const first = partOf("api", USERS, random.pick([0, 5000]));
+      const parts = [first, partOf("jobs", [first.key], random.pick([0, 5000]))];
+      repeat(60, () => checkAll(world, world.anyIsolate(), parts));
+    },
+    () => {
+      const part = partOf("jobs", USERS, random.pick([0, 30_000, 30_000]));
+      repeat(30, () => job(world, part, `job-${serial++}`));
+    },
+    () => {
+      // A flood meets one isolate, all at once.
+      const [isolate, part] = [world.anyIsolate(), partOf("api", USERS)];
+      const count = random.chance(0.03) ? random.integer(2000, 5000) : random.upTo(400);
+      for (let sent = 0; sent < count; sent++) check(world, isolate, part, "flood");
+    },
+    () => probe(world, partOf(random.pick(API_POLICIES), [`probe:${serial++}`])),
+    () => {
+      const [policy, keys] = random.pick<[PolicyName, string[]]>([
+        ["api", USERS],
+        ["jobs", USERS],
+        ["tenant", TENANTS],
+        ["address", ADDRESSES.map((address) => `ip:${address}`)],
+        ["site", ["global"]],
+      ]);
+      administer(world, random.pick(keys), policy);
+    },
+  ];
+  for (const session of sessions.filter(() => random.chance(0.6)))
+    for (let left = random.upTo(20); left > 0; left--) world.atRandom(session);
+}

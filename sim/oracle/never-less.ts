@@ -1,0 +1,113 @@
+import type { History, Rate, Request } from "../history.ts";
+import { hasFault, ownerOf, type Story, type Use, type Violation } from "./stories.ts";
+
+/** A Worker may repeat a refusal for this long after the object has changed. */
+export const STALE_MS = 1000;
+/** A flood's refusals are all alike, so this many of a story's are enough to judge. */
+const SAMPLE_SIZE = 40;
+
+/** Permits that may have been counted, as late as they may have been. */
+interface Suspect {
+  permits: number;
+  latestMs: number;
+}
+
+/**
+ * Guarantee 2: never less without cause. A refusal has a cause if the limit would be reached with every doubt
+ * settled against the caller. Policies whose rate changes are left to guarantee 1.
+ */
+export function* neverLess(story: Story, history: History): Generator<Violation> {
+  const [rate, ...others] = story.policy.rates;
+  if (!rate || others.length > 0) return;
+  const refusals = story.uses.filter((use) => use.rate && use.decision?.reason === "limited");
+  const stride = Math.ceil(refusals.length / SAMPLE_SIZE);
+
+  for (const refusal of refusals.filter((_, index) => index % stride === 0)) {
+    const { startMs, endMs = Infinity } = refusal.request;
+    const earlier = story.uses.filter(
+      (use) =>
+        use !== refusal && use.request.startMs <= endMs && ownerOf(use, rate) === ownerOf(refusal, rate),
+    );
+    // Nobody may overtake a waiter, whatever is left.
+    if (
+      earlier.some((use) => use.maxWaitMs > 0 && lastMsOf(use.request, story, history) >= startMs - STALE_MS)
+    ) {
+      if (refusal.maxWaitMs === 0 || refusal.request.parts.length > 1) continue;
+    }
+    const suspects = earlier.flatMap((use) => suspectOf(use, rate, startMs, story, history));
+    for (const { atMs, isCrash } of story.faults) {
+      // A crash may cost a tenth of the capacity, charged as late as the end of the credit's ten seconds.
+      if (isCrash && atMs <= endMs)
+        suspects.push({ permits: capacityOf(rate) / 10, latestMs: atMs + 10_000 });
+    }
+    if (isFull(rate, suspects, refusal.cost, startMs, history.skewMs)) continue;
+    const requests = [
+      ...earlier.filter(({ request }) => request.outcome !== "refused").slice(-10),
+      refusal,
+    ].map(({ request }) => request);
+    return yield {
+      message: `"${story.name}" refused although ${JSON.stringify(rate)} had room`,
+      key: story.key,
+      requests,
+    };
+  }
+}
+
+/** A request's calls may take effect this late, and its reservations may be due this late. */
+export function lastMsOf(request: Request, story: Story, history: History): number {
+  const { startMs, outcome, closedMs, parts } = request;
+  const isSure = closedMs !== undefined && !hasFault(story, history, startMs, closedMs);
+  if (isSure && outcome === "forwarded") return closedMs + history.roundTripMs;
+  const longestWaitMs = Math.max(...parts.map(({ maxWaitMs }) => maxWaitMs));
+  // A request whose isolate died may have gone on for all of its waits, which for a login are ten seconds more.
+  return (
+    (closedMs ?? startMs + 11_000 + 3 * parts.length * history.longestCallMs) +
+    longestWaitMs +
+    history.longestCallMs
+  );
+}
+
+function suspectOf(use: Use, rate: Rate, refusedAtMs: number, story: Story, history: History): Suspect[] {
+  const { request, cost, finalCost = cost } = use;
+  const { startMs, closedMs, outcome, parts } = request;
+  const isSure = closedMs !== undefined && !hasFault(story, history, startMs, closedMs);
+  // A refusal by this very bucket spends nothing, not even for a moment.
+  if (
+    isSure &&
+    use.decision?.reason &&
+    !use.decision.degraded &&
+    request.kind !== "visit" &&
+    request.kind !== "login"
+  )
+    return [];
+  // Smooth gives back only what time has not yet paid for, which is too subtle to judge from outside.
+  const isGivenBack =
+    isSure && closedMs < refusedAtMs - STALE_MS && rate.algorithm !== "smooth" && request.id === undefined;
+  const staysOnLeaving = outcome === "left" && use.maxWaitMs === 0 && parts.length > 1;
+  const kept = outcome === "forwarded" ? finalCost : staysOnLeaving ? cost : 0;
+  const permits = isGivenBack ? kept : Math.max(cost, finalCost);
+  return permits > 0 ? [{ permits, latestMs: lastMsOf(request, story, history) }] : [];
+}
+
+const capacityOf = ({ algorithm, limit, periodMs, burst = limit, maxBurstMs = 0 }: Rate) =>
+  algorithm === "smooth" ? (limit * maxBurstMs) / periodMs : burst;
+
+function isFull(rate: Rate, suspects: Suspect[], cost: number, atMs: number, skewMs: number): boolean {
+  const { algorithm, limit, periodMs, warmupMs } = rate;
+  const nowMs = atMs - skewMs;
+  const since = (fromMs: number) =>
+    suspects.reduce((sum, { permits, latestMs }) => (latestMs + skewMs >= fromMs ? sum + permits : sum), 0);
+  if (algorithm === "sliding-window") return since(nowMs - periodMs) + cost > limit;
+  if (algorithm === "fixed-window") return since(Math.floor(nowMs / periodMs) * periodMs) + cost > limit;
+
+  // A cold limiter takes up to three times as long for a permit. Smooth grants any cost once it is out of debt.
+  const permitsPerMs = limit / periodMs / (warmupMs ? 3 : 1);
+  const room = capacityOf(rate) - (algorithm === "smooth" ? 0 : cost);
+  let permits = 0;
+  return suspects
+    .sort((a, b) => b.latestMs - a.latestMs)
+    .some((suspect) => {
+      permits += suspect.permits;
+      return permits - Math.max(0, nowMs - suspect.latestMs - skewMs) * permitsPerMs > room - 1e-6;
+    });
+}

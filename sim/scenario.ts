@@ -1,0 +1,105 @@
+import { type Config, parseConfig } from "../src/config/config.ts";
+import type { Policy, Rate } from "./history.ts";
+import type { Random } from "./random.ts";
+
+/** The first three guard the site, and services ask the others through the API. */
+const POLICY_NAMES = ["address", "site", "logins", "api", "tenant", "jobs"] as const;
+export type PolicyName = (typeof POLICY_NAMES)[number];
+
+export const TIMEOUT_MS = 2000;
+
+/** The conditions of one run. Each kind of trouble is absent from many runs, so that it cannot hide the others. */
+export interface Scenario {
+  durationMs: number;
+  isolates: number;
+  /** Each way. */
+  maxLatencyMs: number;
+  skewMs: number;
+  /** The chances for each call. */
+  chances: { lost: number; late: number; crash: number };
+  isolateDeaths: number;
+  policies: Record<PolicyName, Policy>;
+  /** The configurations in the order of their deploys. */
+  versions: Config[];
+  /** The rates that an admin may store. */
+  storedRates: Partial<Record<PolicyName, Rate>>;
+}
+
+export function drawScenario(random: Random): Scenario {
+  const sometimes = (share: number, value: number) => (random.chance(share) ? value : 0);
+  const versionCount = random.pick([1, 1, 2, 3]);
+  const policies = {} as Scenario["policies"];
+  const storedRates: Scenario["storedRates"] = {};
+  const stated = Array.from(
+    { length: versionCount },
+    () => ({}) as Record<string, ReturnType<typeof statePolicy>>,
+  );
+
+  for (const name of POLICY_NAMES) {
+    const blockForMs =
+      name === "site" ? 0 : sometimes(name === "logins" ? 0.6 : 0.15, random.pick([3000, 20_000]));
+    const policy: Policy = { rates: [], blockForMs, onError: random.pick(["allow", "deny", "local"]) };
+    policies[name] = policy;
+    let rate: Rate | undefined;
+    for (const version of stated) {
+      if (!rate || random.chance(0.4)) rate = addRate(policy, random);
+      version[name] = statePolicy(policy, rate);
+    }
+    if (random.chance(0.15)) storedRates[name] = addRate(policy, random);
+  }
+
+  const maxWait = (share: number) => `${sometimes(share, random.pick([300, 2000, 10_000]))}ms`;
+  const rules = [
+    { policy: "address", maxWait: maxWait(0.3) },
+    { path: "/login", key: "asn", policy: "logins", countStatus: 401 },
+    ...(random.chance(0.8) ? [{ key: "global", policy: "site", maxWait: maxWait(0.7) }] : []),
+  ];
+  return {
+    durationMs: random.pick([10_000, 30_000, 150_000]),
+    isolates: random.upTo(50),
+    maxLatencyMs: random.upTo(400),
+    skewMs: sometimes(0.3, random.upTo(500)),
+    chances: {
+      lost: sometimes(0.3, 0.01),
+      late: sometimes(0.3, 0.01),
+      crash: sometimes(0.5, random.pick([0.003, 0.02])),
+    },
+    isolateDeaths: sometimes(0.4, random.upTo(10)),
+    policies,
+    versions: stated.map((policies) => parseConfig({}, { policies, rules })),
+    storedRates,
+  };
+}
+
+/** A policy's next rate is often its last with one thing changed, as it would be in life. */
+function addRate({ rates }: Policy, random: Random): Rate {
+  const last = rates.at(-1);
+  const keptOr = <Value>(kept: Value | undefined, drawn: Value) =>
+    kept !== undefined && random.chance(0.6) ? kept : drawn;
+  const algorithm = keptOr(
+    last?.algorithm,
+    random.pick(["token-bucket", "sliding-window", "fixed-window", "smooth"]),
+  );
+  const scope = keptOr(last?.scope, random.chance(0.25) ? "per-client" : "overall");
+  const periodMs = keptOr(last?.periodMs, random.pick([500, 1000, 2000, 10_000, 60_000, 3_600_000]));
+  // Small limits find faults at the edges, and large ones open write-ahead credit.
+  let limit = keptOr(last?.limit, random.chance(0.6) ? random.upTo(12) : random.integer(20, 400));
+  while (rates.some((rate) => rate.limit === limit)) limit++;
+
+  const rate: Rate = { algorithm, scope, limit, periodMs };
+  if (algorithm === "token-bucket") rate.burst = random.chance(0.5) ? limit : random.upTo(2 * limit);
+  if (algorithm === "smooth" && random.chance(0.25)) rate.warmupMs = 3000;
+  else if (algorithm === "smooth") rate.maxBurstMs = random.pick([0, 1000, periodMs]);
+  rates.push(rate);
+  return rate;
+}
+
+/** A rate as users write it. */
+export function stateRate({ periodMs, maxBurstMs, warmupMs, ...rest }: Rate) {
+  const text = (durationMs?: number) => (durationMs === undefined ? undefined : `${durationMs}ms`);
+  return { ...rest, period: `${periodMs}ms`, maxBurst: text(maxBurstMs), warmup: text(warmupMs) };
+}
+
+function statePolicy({ blockForMs, onError }: Policy, rate: Rate) {
+  return { ...stateRate(rate), blockFor: `${blockForMs}ms`, onError };
+}

@@ -1,0 +1,65 @@
+import { randomInt } from "node:crypto";
+import { parseArgs } from "node:util";
+import { simulate, tally } from "./run.ts";
+
+const USAGE = `Usage: npm run simulate -- [options]
+
+  --seed N     run this seed alone, or start from it with --checks (default: a random one)
+  --checks N   go on through the next seeds until this many checks are decided (default: 200,000)
+
+The long run: npm run simulate -- --seed 1 --checks 10,000,000`;
+
+const { firstSeed, wantedChecks } = readOptions();
+const totals = new Map<string, number>();
+let seed = firstSeed;
+
+// Weir's code is full of promises that nobody awaits, and one that throws is a failure of its seed too.
+process.on("uncaughtException", (error) => fail(`Seed ${seed} threw: ${error.stack ?? error}`));
+
+do {
+  const { history, failures } = await simulate(seed);
+  if (failures[0]) fail(failures[0]);
+  for (const [name, count] of Object.entries(tally(history)))
+    totals.set(name, (totals.get(name) ?? 0) + count);
+  seed++;
+} while ((totals.get("checks") ?? 0) < wantedChecks);
+
+console.log(
+  `Every guarantee held for seeds ${firstSeed} to ${seed - 1}, in ${Math.ceil(process.uptime())} s.\n`,
+);
+for (const [name, count] of totals) console.log(`${count.toLocaleString("en").padStart(12)}  ${name}`);
+
+function fail(report: string): never {
+  console.error(`${report}\n\nTo repeat it: npm run simulate -- --seed ${seed}`);
+  process.exit(1);
+}
+
+function readOptions(): { firstSeed: number; wantedChecks: number } {
+  try {
+    const { values } = parseArgs({
+      options: {
+        seed: { type: "string" },
+        checks: { type: "string" },
+        help: { type: "boolean", short: "h" },
+      },
+    });
+    if (values.help) {
+      console.log(USAGE);
+      process.exit();
+    }
+    const { seed, checks = seed ? "0" : "200000" } = values;
+    return {
+      firstSeed: seed ? wholeNumber("seed", seed) : randomInt(1e9),
+      wantedChecks: wholeNumber("checks", checks),
+    };
+  } catch (error) {
+    console.error(`${(error as Error).message}\n\n${USAGE}`);
+    process.exit(2);
+  }
+}
+
+function wholeNumber(option: string, text: string): number {
+  const value = Number(text.replace(/[,_](?=\d{3})/g, ""));
+  if (Number.isInteger(value) && value >= 0 && value < 2 ** 31) return value;
+  throw new Error(`--${option}: expected a whole number from 0 to ${2 ** 31 - 1}, got "${text}"`);
+}

@@ -1,0 +1,51 @@
+import type { History, Part, Request } from "./history.ts";
+import type { Violation } from "./oracle/stories.ts";
+import { START_MS } from "./world/world.ts";
+
+const MAX_REQUESTS = 16;
+/** Changes and faults are shown from this long before the first request. */
+const LEAD_MS = 5000;
+
+/** The requests that show a violation, with what else happened to the key around them. */
+export function timelineOf({ key, requests }: Violation, { changes, faults }: History): string {
+  const omitted = Math.max(0, requests.length - MAX_REQUESTS);
+  const shown = requests.toSpliced(MAX_REQUESTS / 2, omitted);
+  const fromMs = Math.min(...shown.map(({ startMs }) => startMs)) - LEAD_MS;
+  const toMs = Math.max(...shown.map(({ startMs, endMs = startMs }) => endMs));
+  const events: [atMs: number, text: string][] = [
+    ...changes
+      .filter((change) => change.key === key)
+      .map(({ startMs, op, policy, durationMs }): [number, string] => [
+        startMs,
+        `admin: ${op} "${policy}"${op === "block" || op === "setRate" ? ` for ${durationMs} ms` : ""}`,
+      ]),
+    ...faults.filter((fault) => fault.key === key).map(({ atMs, kind }): [number, string] => [atMs, kind]),
+  ];
+  const lines = events.filter(([atMs]) => atMs >= fromMs && atMs <= toMs).slice(-MAX_REQUESTS);
+  for (const request of shown) lines.push([request.startMs, describe(request, key)]);
+  return [
+    ...lines.sort(([a], [b]) => a - b).map(([atMs, text]) => `${seconds(atMs).padStart(12)}  ${text}`),
+    ...(omitted > 0 ? [`${"".padStart(12)}  and ${omitted} more requests between these`] : []),
+  ].join("\n");
+}
+
+const seconds = (atMs: number) => `${((atMs - START_MS) / 1000).toFixed(3)} s`;
+
+function describe({ kind, id, isolate, parts, heldMs, outcome, endMs }: Request, key: string): string {
+  const asked = parts.filter((part) => part.key === key).map(describePart);
+  const held = heldMs > 0 ? `held ${Math.round(heldMs)} ms, ` : "";
+  const end = endMs === undefined ? "its isolate died" : `${outcome} at ${seconds(endMs)}`;
+  return `${id ?? kind} in isolate ${isolate}: ${asked.join(" and ")}; ${held}${end}`;
+}
+
+function describePart({ policy, client, cost, finalCost, decision }: Part): string {
+  const notes = [
+    client && `client ${client}`,
+    decision && `limit ${decision.limit}`,
+    decision?.reason && `${decision.reason} for ${decision.retryAfterMs} ms`,
+    decision?.replayed && "replayed",
+    decision?.degraded && "degraded",
+    finalCost !== undefined && `in the end ${finalCost}`,
+  ];
+  return `${cost} of "${policy}" (${notes.filter(Boolean).join(", ")})`;
+}

@@ -1,0 +1,70 @@
+import type { IdRow } from "../../src/engine/ids.ts";
+import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
+import type { KeyStorage } from "../../src/object/key-storage.ts";
+
+/** A map that notes how to undo each change. */
+class UndoableMap<Value> extends Map<string, Value> {
+  undoings: (() => void)[] | undefined;
+
+  override set(name: string, value: Value): this {
+    this.#note(name);
+    return super.set(name, value);
+  }
+
+  override delete(name: string): boolean {
+    this.#note(name);
+    return super.delete(name);
+  }
+
+  #note(name: string): void {
+    const before = this.get(name);
+    this.undoings?.push(() => (before === undefined ? super.delete(name) : super.set(name, before)));
+  }
+}
+
+/** One key's storage, which outlives the key's objects. */
+export class Disk implements KeyStorage {
+  /** When the alarm is due, by the clock of the object that set it. */
+  alarmAtMs: number | undefined;
+  readonly #rows = new UndoableMap<unknown>();
+  readonly #idRows = new UndoableMap<IdRow>();
+
+  readonly ids = new MemoryIdTable(this.#idRows);
+  readonly rows: KeyStorage["rows"] = {
+    list: <Value>({ prefix }: { prefix: string }) =>
+      ([...this.#rows] as [string, Value][])
+        .filter(([name]) => name.startsWith(prefix))
+        .sort(([a], [b]) => (a < b ? -1 : 1)),
+    put: (name, value) => this.#rows.set(name, value),
+    delete: (name) => this.#rows.delete(name),
+  };
+
+  get isEmpty(): boolean {
+    return this.#rows.size + this.#idRows.size === 0 && this.alarmAtMs === undefined;
+  }
+
+  setAlarm(atMs: number): void {
+    this.alarmAtMs = atMs;
+  }
+
+  async deleteAll(hasAlarm: boolean, done: () => void): Promise<void> {
+    for (const map of [this.#rows, this.#idRows]) for (const name of [...map.keys()]) map.delete(name);
+    if (hasAlarm) this.alarmAtMs = undefined;
+    done();
+  }
+
+  abort(reason: string): never {
+    throw new Error(reason);
+  }
+
+  /** Runs `action`, and then loses whatever it wrote, as a crash before the commit does. */
+  withoutCommit(action: () => void): void {
+    const { alarmAtMs } = this;
+    const undoings: (() => void)[] = [];
+    this.#rows.undoings = this.#idRows.undoings = undoings;
+    action();
+    this.#rows.undoings = this.#idRows.undoings = undefined;
+    for (const undo of undoings.reverse()) undo();
+    this.alarmAtMs = alarmAtMs;
+  }
+}

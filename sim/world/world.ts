@@ -1,0 +1,155 @@
+import type { Config } from "../../src/config/config.ts";
+import type { Context } from "../../src/limiter/backend.ts";
+import { connect } from "../../src/limiter/connect.ts";
+import { type EmbeddedLimiter, embeddedLimiter } from "../../src/limiter/embedded.ts";
+import { plainHost } from "../../src/limiter/host.ts";
+import type { Namespace } from "../../src/limiter/namespace.ts";
+import type { History } from "../history.ts";
+import type { Random } from "../random.ts";
+import { type Scenario, TIMEOUT_MS } from "../scenario.ts";
+import { KeyHome } from "./key-home.ts";
+import { Time } from "./time.ts";
+
+export const START_MS = Date.UTC(2030, 0, 1);
+/** A late call is delayed by up to this much, so some come within their deadline and some after it. */
+const MAX_LATENESS_MS = 3000;
+/** The docs promise that a check waits no longer than this to share a call. */
+const SHARING_MS = 50;
+
+/** One copy of the Worker, with its own caches, clock and distance from the objects. */
+export interface Isolate extends Context {
+  index: number;
+  config: Config;
+  limiter: EmbeddedLimiter;
+  isAlive: boolean;
+}
+
+/** The isolates, the keys' objects, and the network between them. */
+export class World {
+  readonly time = new Time(START_MS);
+  readonly random: Random;
+  readonly scenario: Scenario;
+  readonly history: History;
+  readonly #homes = new Map<string, KeyHome>();
+  readonly #isolates: Isolate[] = [];
+  #births = 0;
+  #version = 0;
+
+  constructor(scenario: Scenario, random: Random) {
+    const { policies, skewMs, maxLatencyMs, durationMs } = scenario;
+    this.scenario = scenario;
+    this.random = random;
+    const roundTripMs = 2 * maxLatencyMs + SHARING_MS;
+    const longestCallMs = roundTripMs + MAX_LATENESS_MS;
+    this.history = {
+      policies,
+      skewMs,
+      roundTripMs,
+      longestCallMs,
+      requests: [],
+      changes: [],
+      faults: [],
+      leftovers: [],
+    };
+
+    while (this.#isolates.length < scenario.isolates) this.#isolates.push(this.#startIsolate());
+    for (let count = 0; count < scenario.isolateDeaths; count++) this.atRandom(() => this.#killIsolate());
+    for (let count = 1; count < scenario.versions.length; count++)
+      this.time.after(random.integer(0, durationMs / 2), () => this.#deploy());
+  }
+
+  atRandom(action: () => void): void {
+    this.time.after(this.random.integer(0, this.scenario.durationMs), action);
+  }
+
+  anyIsolate(): Isolate {
+    return this.random.pick(this.#isolates);
+  }
+
+  async run(): Promise<History> {
+    await this.time.run();
+    for (const [key, { disk }] of this.#homes) if (!disk.isEmpty) this.history.leftovers.push(key);
+    return this.history;
+  }
+
+  /** New isolates serve beside the old ones, which finish their requests when they are retired. */
+  #deploy(): void {
+    this.#version++;
+    for (const old of [...this.#isolates]) {
+      this.#isolates.push(this.#startIsolate());
+      this.atRandom(() => {
+        if (this.#isolates.includes(old)) this.#isolates.splice(this.#isolates.indexOf(old), 1);
+      });
+    }
+    // A deploy restarts the objects too, with no warning.
+    for (const [key, home] of this.#homes) {
+      this.atRandom(() => {
+        home.stop();
+        this.#note("restart for a deploy", key, true);
+      });
+    }
+  }
+
+  #killIsolate(): void {
+    const isolate = this.anyIsolate();
+    isolate.isAlive = false;
+    this.#isolates[this.#isolates.indexOf(isolate)] = this.#startIsolate();
+  }
+
+  #startIsolate(): Isolate {
+    const { random, scenario } = this;
+    const isolate = {
+      index: this.#births++,
+      config: scenario.versions[this.#version] as Config,
+      isAlive: true,
+    };
+    const host = plainHost(
+      this.time.of(isolate, random.integer(-scenario.skewMs, scenario.skewMs)),
+      random.next,
+    );
+    const distanceMs = random.integer(1, scenario.maxLatencyMs);
+    const namespace: Namespace = {
+      getByName: (key) => ({ run: (commands: string) => this.#call(isolate, distanceMs, key, commands) }),
+      jurisdiction: () => namespace,
+    };
+    const context = { host, backend: connect(namespace, { timeoutMs: TIMEOUT_MS }, host) };
+    return Object.assign(isolate, context, { limiter: embeddedLimiter(context, isolate.config.policies) });
+  }
+
+  /** Each leg of each call takes its own time, so calls overtake each other. */
+  #call(isolate: { isAlive: boolean }, distanceMs: number, key: string, commands: string): Promise<string> {
+    const { random, time, scenario } = this;
+    const travel = (what: string, arrive: () => void) => {
+      if (random.chance(scenario.chances.lost)) return this.#note(`lost ${what}`, key);
+      const lateMs = random.chance(scenario.chances.late) ? random.upTo(MAX_LATENESS_MS) : 0;
+      if (lateMs > 0) this.#note(`${what} ${lateMs} ms late`, key);
+      time.after(random.integer(Math.ceil(distanceMs / 2), distanceMs) + lateMs, arrive);
+    };
+    return new Promise((resolve, reject) => {
+      const answer = (settle: () => void) => travel("answer", () => isolate.isAlive && settle());
+      travel("call", async () => {
+        const home = this.#homeOf(key);
+        if (!random.chance(scenario.chances.crash)) {
+          const replies = await home.run(commands);
+          return answer(() => resolve(replies));
+        }
+        const isWritten = random.chance(0.5);
+        if (isWritten) home.run(commands);
+        else home.crashDuring(commands);
+        home.stop();
+        this.#note(`crash ${isWritten ? "after" : "before"} a write`, key, true);
+        answer(() => reject(new Error("the object was reset")));
+      });
+    });
+  }
+
+  #homeOf(key: string): KeyHome {
+    const home = this.#homes.get(key) ?? new KeyHome(this.time, this.random, this.scenario.skewMs);
+    this.#homes.set(key, home);
+    return home;
+  }
+
+  #note(kind: string, key: string, isCrash = false): void {
+    this.history.faults.push({ kind, key, atMs: this.time.now(), isCrash });
+  }
+}
