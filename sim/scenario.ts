@@ -6,6 +6,10 @@ import type { Random } from "./random.ts";
 const POLICY_NAMES = ["address", "site", "logins", "api", "tenant", "jobs"] as const;
 export type PolicyName = (typeof POLICY_NAMES)[number];
 
+const PERIODS_MS = [500, 1000, 2000, 10_000, 60_000, 3_600_000];
+/** A queue forms only where permits come back within `maxWait`. */
+const SITE_PERIODS_MS = [500, 1000, 1000, 2000, 2000, 10_000, 3_600_000];
+
 export const TIMEOUT_MS = 2000;
 
 /** The conditions of one run. Each kind of trouble is absent from many runs, so that it cannot hide the others. */
@@ -42,15 +46,15 @@ export function drawScenario(random: Random): Scenario {
     policies[name] = policy;
     let rate: Rate | undefined;
     for (const version of stated) {
-      if (!rate || random.chance(0.4)) rate = addRate(policy, random);
+      if (!rate || random.chance(0.4)) rate = addRate(name, policy, random);
       version[name] = statePolicy(policy, rate);
     }
-    if (random.chance(0.15)) storedRates[name] = addRate(policy, random);
+    if (random.chance(0.15)) storedRates[name] = addRate(name, policy, random);
   }
 
   const maxWait = (share: number) => `${sometimes(share, random.pick([300, 2000, 10_000]))}ms`;
   const rules = [
-    { policy: "address", maxWait: maxWait(0.3) },
+    { policy: "address", maxWait: maxWait(0.4) },
     { path: "/login", key: "asn", policy: "logins", countStatus: 401 },
     ...(random.chance(0.8) ? [{ key: "global", policy: "site", maxWait: maxWait(0.7) }] : []),
   ];
@@ -72,7 +76,7 @@ export function drawScenario(random: Random): Scenario {
 }
 
 /** A policy's next rate is often its last with one thing changed, as it would be in life. */
-function addRate({ rates }: Policy, random: Random): Rate {
+function addRate(name: PolicyName, { rates }: Policy, random: Random): Rate {
   const last = rates.at(-1);
   const keptOr = <Value>(kept: Value | undefined, drawn: Value) =>
     kept !== undefined && random.chance(0.6) ? kept : drawn;
@@ -81,7 +85,10 @@ function addRate({ rates }: Policy, random: Random): Rate {
     random.pick(["token-bucket", "sliding-window", "fixed-window", "smooth"]),
   );
   const scope = keptOr(last?.scope, random.chance(0.25) ? "per-client" : "overall");
-  const periodMs = keptOr(last?.periodMs, random.pick([500, 1000, 2000, 10_000, 60_000, 3_600_000]));
+  const periodMs = keptOr(
+    last?.periodMs,
+    random.pick(name === "address" || name === "site" ? SITE_PERIODS_MS : PERIODS_MS),
+  );
   // Small limits find faults at the edges, and large ones open write-ahead credit.
   let limit = keptOr(last?.limit, random.chance(0.6) ? random.upTo(12) : random.integer(20, 400));
   while (rates.some((rate) => rate.limit === limit)) limit++;

@@ -40,6 +40,18 @@ export function startTraffic(world: World): void {
       repeat(200, () => visit(world, world.anyIsolate(), visitor, patience(leavingShare)));
     },
     () => {
+      // A crowd fills the site's queue, and one visitor keeps coming while it drains.
+      const visitor = visitorOf();
+      for (let left = random.upTo(60); left > 0; left--)
+        visit(
+          world,
+          world.anyIsolate(),
+          { headers: new Headers({ "CF-Connecting-IP": `198.51.100.${left}` }) },
+          undefined,
+        );
+      repeat(60, () => visit(world, world.anyIsolate(), visitor, undefined));
+    },
+    () => {
       const visitor = visitorOf(random.integer(1, 2));
       repeat(20, () => visit(world, world.anyIsolate(), visitor, patience(0.1)));
     },

@@ -49,7 +49,7 @@ test.each([
   ["another policy", { policy: "other" }],
   ["another client", { client: "a" }],
   ["an id", { id: "a" }],
-  ["a wait", { maxWaitMs: 1 }],
+  ["another wait", { maxWaitMs: 1 }],
 ])("does not answer a check with %s", async (_name, difference) => {
   const { weir, check, calls } = await refused("slow");
   await weir.check({ ...check, ...difference });

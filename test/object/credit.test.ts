@@ -46,6 +46,43 @@ test("a bucket that goes quiet writes its exact state, and then loses nothing", 
   expect(await weir.peek(check)).toMatchObject({ remaining: 1000 - granted });
 });
 
+test("credit ends with its term, since a crash charges it no later than that", () =>
+  inObject(newKey(), (_object, { storage }) => {
+    const rate = { algorithm: "sliding-window", limit: 10_000, period: "1m" };
+    const [store, credits, key] = [openStore(storage, 0), new Credits(), new Key(rate)];
+    key.state = store.state;
+    // A burst opens far more credit than the trickle after it uses.
+    for (const atMs of [...Array(50).fill(0), ...Array.from({ length: 100 }, (_, index) => 300 * index)]) {
+      key.at(atMs).check();
+      const clients = credits.cover(store.state.takeChanges(), atMs);
+      if (clients.size > 0) store.write(clients, credits);
+    }
+    const survivor = new Key(rate);
+    survivor.state = openStore(storage, 30_000).state;
+    expect(survivor.at(85_000).remaining).toBeLessThanOrEqual(key.at(85_000).remaining);
+  }));
+
+test("a crash's credit is charged once, so a later eviction changes no advice", async () => {
+  const check = {
+    policy: { name: "p", algorithm: "sliding-window", limit: 1000, period: "1h" },
+    key: newKey(),
+  };
+  await inObject(check.key, (_object, { storage }) => {
+    const [store, key] = [
+      openStore(storage, Date.now()),
+      new Key({ algorithm: "sliding-window", limit: 1000, period: "1h" }),
+    ];
+    key.state = store.state;
+    key.at(Date.now()).check();
+    store.write(new Set([""]), { of: () => ({ permits: 100, untilMs: Date.now() + 10_000 }) });
+  });
+  for (const sinceStartMs of [0, 20_000]) {
+    await crash(check.key);
+    clock.set(sinceStartMs);
+    expect(await weir.peek(check)).toMatchObject({ remaining: 899, resetMs: 3_600_000 - sinceStartMs });
+  }
+});
+
 describe.each(ALGORITHM_NAMES)("a crash of a %s", (algorithm) => {
   const CAPACITY = 200;
   const rate = {
