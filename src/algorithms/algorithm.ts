@@ -4,7 +4,7 @@ import type { Misfit, Rate, RateDraft, Scope } from "./rate.ts";
 /** What an algorithm remembers, as of one instant. Meters are immutable. */
 export interface Meter {
   readonly atMs: number;
-  /** The only part that may be large. Storage keeps it in pages. */
+  /** This is the only part that may be large, so storage keeps it in pages. */
   readonly log?: GrantLog;
 }
 
@@ -42,7 +42,7 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
 
   /** Whole milliseconds until `cost` can be taken: 0 for now, `Infinity` for never. */
   waitMs(meter: M, rate: R, cost: number): number;
-  /** Whole permits that could be taken one by one now. Negative under debt. */
+  /** Whole permits that could be taken one by one now. It is negative under debt. */
   available(meter: M, rate: R): number;
   /** Whole milliseconds until the meter is as good as fresh. */
   resetMs(meter: M, rate: R): number;

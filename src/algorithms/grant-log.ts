@@ -25,7 +25,7 @@ export function newestMs(log: GrantLog): number {
   return log.open.at(-1)?.[0] ?? -Infinity;
 }
 
-/** Oldest first. */
+/** Yields the entries that are not gone, oldest first. */
 export function* entries(log: GrantLog): Generator<Entry> {
   for (let index = 0; index <= log.sealed.length; index++) {
     for (const entry of log.sealed[index] ?? log.open) {

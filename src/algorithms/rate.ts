@@ -18,7 +18,7 @@ export type SlidingWindowRate = RateOf<"sliding-window">;
 export type FixedWindowRate = RateOf<"fixed-window", number | "month">;
 export interface SmoothRate extends RateOf<"smooth"> {
   maxBurstMs: number;
-  /** 0 means no warm-up. */
+  /** This is 0 if there is no warm-up. */
   warmupMs: number;
   coldFactor: number;
 }

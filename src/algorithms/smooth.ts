@@ -86,7 +86,7 @@ export const smooth: Algorithm<SmoothRate, SmoothMeter> = {
   available(meter, rate) {
     const { intervalMs, toleranceMs } = shapeOf(rate);
     const free = rate.warmupMs === 0 && meter.debtMs <= toleranceMs ? meter.stored : 0;
-    // The last one goes on credit.
+    // One more permit is granted than has been saved up, and the next caller waits for it.
     return Math.floor(free + (toleranceMs - meter.debtMs) / intervalMs) + 1;
   },
 

@@ -57,7 +57,7 @@ export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
 
   refund(meter, rate, permits, takenAtMs, hasRateChanged) {
     const taken = parts(permits, rate);
-    // Merged marks understate. Whatever they say, time cannot have returned more than it has refilled.
+    // Marks that were merged understate what is owed. But time cannot have returned more than it has refilled.
     const unrefilled = hasRateChanged ? 0n : subtract(taken, refillOver(meter.atMs - takenAtMs, rate));
     const owed = min(taken, max(lowestSince(meter.lowWater, takenAtMs, meter.used), unrefilled));
     return {

@@ -15,8 +15,8 @@ import type { Rate } from "./rate.ts";
 import { advanceMeter, awaitedUntilMs, projected, replay, takenAtMs, takeWhenDue } from "./replay.ts";
 
 /**
- * Any algorithm's meter, with the reservations that are not yet due. Immutable. This file changes usage, and
- * room.ts asks what it has room for.
+ * Any algorithm's meter, with the reservations that are not yet due. It is immutable. This file makes new usage
+ * from old, and room.ts asks what it has room for.
  *
  * A reservation enters the meter at its due time. Until then it stands in the queue, and new checks are judged
  * against the meter as it will be after the last one. At 1 a second, with the permit spent at 0 s:

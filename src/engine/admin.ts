@@ -1,11 +1,13 @@
 import { completeRate } from "../algorithms/algorithms.ts";
 import { resetMs } from "../algorithms/room.ts";
 import { WeirError } from "../error.ts";
+import { ALL_POLICIES } from "./blocks.ts";
 import { isIdle, NO_CLIENT, refill, standingOf } from "./bucket.ts";
-import { ALL_POLICIES, type KeyState } from "./key-state.ts";
+import type { KeyState } from "./key-state.ts";
+import { makeRoom } from "./occupancy.ts";
 import type { Command, Inspection, Reply } from "./protocol.ts";
 
-/** What a rate is when nothing says otherwise: Redisson's, since its users are the ones who start with none. */
+/** A key's first stored rate defaults to Redisson's kind, since Redisson's users are the ones who start with none. */
 const FIRST_RATE = { algorithm: "sliding-window", scope: "overall" } as const;
 
 export function setRate(state: KeyState, command: Command<"setRate">, nowMs: number): Reply<"setRate"> {
@@ -19,7 +21,7 @@ export function setRate(state: KeyState, command: Command<"setRate">, nowMs: num
   if (stored && command.ifAbsent) return { applied: false, rate: stored.rate };
 
   if (rate) {
-    state.makeRoom([{ policy, client: NO_CLIENT }], nowMs);
+    makeRoom(state, [{ policy, client: NO_CLIENT }], nowMs);
     state.rates.set(policy, { rate, endsAtMs: nowMs + (durationMs ?? Infinity), ownRate });
   } else {
     state.rates.delete(policy);
@@ -36,7 +38,7 @@ export function getRate(state: KeyState, command: Command<"getRate">, nowMs: num
 
 export function block(state: KeyState, command: Command<"block">, nowMs: number): Inspection {
   const { policy = ALL_POLICIES, durationMs } = command;
-  state.makeRoom([{ policy, client: NO_CLIENT }], nowMs);
+  makeRoom(state, [{ policy, client: NO_CLIENT }], nowMs);
   state.blocks.set(policy, nowMs + (durationMs ?? Infinity));
   state.markChanged();
   return inspect(state, command, nowMs);

@@ -10,7 +10,7 @@ export const NO_CLIENT = "";
 /** A Worker that has not said by now whether a grant stands never will. */
 const PROVISIONAL_LIFETIME_MS = 2 * 60 * 1000;
 
-/** One policy's state for one key and client. Immutable, so a check can be tried out and then dropped. */
+/** One policy's state for one key and client. It is immutable, so a check can be tried out and then dropped. */
 export interface Bucket {
   readonly policy: string;
   readonly client: string;

@@ -4,6 +4,7 @@ import { withUsage } from "./bucket.ts";
 import { giveBack } from "./corrections.ts";
 import { type Draft, draftOf, isPending, schedule, verdictOf } from "./draft.ts";
 import type { KeyState } from "./key-state.ts";
+import { makeRoom, requireRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
 
 /** A Worker may repeat any refusal for this long, so advice that is wrong by less needs no tracking. */
@@ -17,9 +18,9 @@ export function decide(state: KeyState, command: Command<"check">, nowMs: number
 
   const wanted = granted.filter(({ repeats }) => !repeats).map(({ shared }) => shared.bucket);
   if (command.peek) {
-    state.requireRoom(wanted, nowMs);
+    requireRoom(state, wanted, nowMs);
   } else {
-    state.makeRoom(wanted, nowMs);
+    makeRoom(state, wanted, nowMs);
     for (const { shared, check } of drafts) state.adoptRate(shared.bucket, check.rate);
     for (const draft of drafts) startBlockIfDue(state, draft, nowMs);
     for (const draft of granted) (draft.repeats ? shareGrant : spend)(state, draft, nowMs);

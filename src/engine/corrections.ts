@@ -2,13 +2,15 @@ import { remaining } from "../algorithms/room.ts";
 import { refund, take } from "../algorithms/usage.ts";
 import { type Bucket, refill, standingOf, withUsage } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
+import { makeRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
 
 /** Takes in the grants that a Worker held, after a rollback, an abandoned wait, or the origin's answer. */
 export function release(state: KeyState, command: Command<"release">, nowMs: number): Reply<"release"> {
   for (const grant of command.keep) {
     const bucket = state.find(grant.policy, grant.client);
-    if (bucket?.uid === grant.bucketUid) state.put(withoutProvisional(bucket, grant));
+    const kept = bucket?.uid === grant.bucketUid ? withoutProvisional(bucket, grant) : bucket;
+    if (kept && kept !== bucket) state.put(kept);
   }
   const standings = command.refund.map((grant) => {
     const bucket = giveBack(state, grant, nowMs);
@@ -35,7 +37,7 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
   if (excess > 0) corrected = withUsage(bucket, take(bucket.usage, excess), excess);
   if (excess < 0) corrected = refunded(bucket, { ...row.grant, permits: -excess });
   if (corrected !== bucket) {
-    state.makeRoom([bucket], nowMs);
+    makeRoom(state, [bucket], nowMs);
     state.adoptRate(bucket, command.rate);
     state.put(corrected);
   }

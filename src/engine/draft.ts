@@ -1,6 +1,7 @@
 import { vacancyAtMs, waitMs } from "../algorithms/room.ts";
 import { refund } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
+import { adminBlockEndMs, blockEndMs } from "./blocks.ts";
 import { type Bucket, standingOf } from "./bucket.ts";
 import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
@@ -26,7 +27,7 @@ export interface Draft {
   grant?: Grant;
 }
 
-/** Judges a check by itself, but for the permits that the `earlier` checks of its command want. */
+/** Judges one check, leaving room for the `earlier` checks of its command that ask the same bucket. */
 export function draftOf(state: KeyState, check: Check, earlier: Draft[], nowMs: number): Draft {
   const bucket = state.view(check, nowMs);
   const twins = earlier.filter(
@@ -43,8 +44,8 @@ export function draftOf(state: KeyState, check: Check, earlier: Draft[], nowMs: 
 
   // A block that `blockFor` started is about checks over the limit, so it lets a paid grant be repeated.
   const blockedUntilMs = repeats
-    ? state.adminBlockEndMs(bucket.policy)
-    : state.blockEndMs(bucket, check.client);
+    ? adminBlockEndMs(state, bucket.policy)
+    : blockEndMs(state, bucket, check.client);
   if (!check.ignoresBlocks && blockedUntilMs > nowMs) draft.reason = "blocked";
   else if (readyInMs === Infinity) draft.reason = "cost-exceeds-limit";
   else schedule(draft, 0, nowMs);
@@ -95,7 +96,7 @@ export function isPending(draft: Draft, nowMs: number): boolean {
 export function verdictOf(state: KeyState, draft: Draft, nowMs: number): Verdict {
   const { check, shared, reason, repeats } = draft;
   const { limit, periodMs, remaining, resetMs } = standingOf(shared.bucket, nowMs);
-  const blockedMs = Math.max(0, state.blockEndMs(shared.bucket, check.client) - nowMs);
+  const blockedMs = Math.max(0, blockEndMs(state, shared.bucket, check.client) - nowMs);
   const verdict: Verdict = {
     limit,
     periodMs,

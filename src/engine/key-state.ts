@@ -1,13 +1,9 @@
 import { isSameRate, type Rate } from "../algorithms/rate.ts";
 import { WeirError } from "../error.ts";
-import { boundPassedBy, type Occupant } from "./bounds.ts";
 import { type Bucket, freshBucket, idleAtMs, isIdle, NO_CLIENT, refill } from "./bucket.ts";
 import { Ids, type IdTable } from "./ids.ts";
 import type { BucketRef } from "./protocol.ts";
 import { changeRate } from "./rate-change.ts";
-
-/** In place of a policy's name, which cannot contain it. */
-export const ALL_POLICIES = "*";
 
 export interface StoredRate {
   rate: Rate;
@@ -31,7 +27,7 @@ export class KeyState {
   readonly blocks = new Map<string, number>();
   readonly ids: Ids;
   readonly #newUid: () => number;
-  /** By policy, then by client. */
+  /** The buckets are found by policy, and then by client. */
   readonly #buckets = new Map<string, Map<string, Bucket>>();
   #changes: Changes = { clients: new Set(), grants: new Map() };
 
@@ -53,25 +49,6 @@ export class KeyState {
     return stored && nowMs < stored.endsAtMs ? stored.rate : rate;
   }
 
-  adminBlockEndMs(policy: string): number {
-    return this.blocks.size === 0
-      ? 0
-      : Math.max(this.blocks.get(policy) ?? 0, this.blocks.get(ALL_POLICIES) ?? 0);
-  }
-
-  /** When the last block on a caller ends. One that was started under the policy's other scope stands too. */
-  blockEndMs(bucket: Bucket, caller = NO_CLIENT): number {
-    const { policy, client, blockedUntilMs } = bucket;
-    const endMs = Math.max(blockedUntilMs, this.adminBlockEndMs(policy));
-    if (caller === NO_CLIENT) return endMs;
-    const other = this.find(policy, client === NO_CLIENT ? caller : NO_CLIENT);
-    // Under a per-client rate, the bucket of `NO_CLIENT` is only that of the callers who name no client.
-    const isBinding =
-      other &&
-      (client === NO_CLIENT || [other, ...other.former].some(({ usage }) => usage.rate.scope === "overall"));
-    return isBinding ? Math.max(endMs, other.blockedUntilMs) : endMs;
-  }
-
   find(policy: string, client: string): Bucket | undefined {
     return this.#buckets.get(policy)?.get(client);
   }
@@ -86,7 +63,7 @@ export class KeyState {
     return [...this.#buckets.values()].flatMap((group) => group.get(client) ?? []);
   }
 
-  /** The bucket as it stands now, under the rate in force. Changes nothing. */
+  /** The bucket as it stands now, under the rate in force. Viewing it changes nothing. */
   view(ref: BucketRef, nowMs: number): Bucket {
     const rate = this.rateInForce(ref, nowMs);
     if (!rate) {
@@ -120,7 +97,7 @@ export class KeyState {
     for (const { client } of this.buckets(ref.policy)) this.adoptRate(this.view({ ...ref, client }, atMs));
   }
 
-  /** Ends each stored rate that is due as of its own end, so that it refills nothing afterwards. */
+  /** Ends the stored rates whose time is up. Each ends as of its own time, so it refills nothing after that. */
   endRates(nowMs: number): void {
     for (const [policy, { endsAtMs, ownRate }] of this.rates) {
       if (nowMs < endsAtMs) continue;
@@ -167,28 +144,6 @@ export class KeyState {
     return changes;
   }
 
-  /** Throws unless the key has room for these too. Returns whether what has gone idle would have to make way. */
-  requireRoom(wanted: Occupant[], nowMs: number): boolean {
-    if (wanted.every(({ policy, client }) => this.find(policy, client))) return false;
-    const named = (policies: Iterable<string>) =>
-      Array.from(policies, (policy) => ({ policy, client: NO_CLIENT }));
-    const others = [...wanted, ...named(this.rates.keys())];
-    if (!boundPassedBy([...others, ...named(this.blocks.keys()), ...this.buckets()])) return false;
-
-    const blocked = [...this.blocks].filter(([, endsAtMs]) => endsAtMs > nowMs).map(([policy]) => policy);
-    const cause = boundPassedBy([
-      ...others,
-      ...named(blocked),
-      ...this.buckets().filter((bucket) => !isIdle(bucket, nowMs)),
-    ]);
-    if (cause) throw new WeirError(400, cause);
-    return true;
-  }
-
-  makeRoom(wanted: Occupant[], nowMs: number): void {
-    if (this.requireRoom(wanted, nowMs)) this.forgetIdle(nowMs);
-  }
-
   /** Drops whatever can no longer affect a decision. */
   forgetIdle(nowMs: number): void {
     this.endRates(nowMs);
@@ -200,7 +155,7 @@ export class KeyState {
     }
   }
 
-  /** For each thing remembered, when it can be forgotten. */
+  /** Lists, for each thing that is remembered, when it can be forgotten. */
   endTimesMs(nowMs: number): number[] {
     return [
       ...this.buckets().map((bucket) => idleAtMs(refill(bucket, nowMs), nowMs)),

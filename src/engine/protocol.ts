@@ -63,7 +63,7 @@ export interface Verdict extends Standing {
   replayed?: true;
   /** The check would be granted if the provisional grants were given back. */
   pending?: true;
-  /** For a check that may wait: how long it would go on being refused. `retryAfterMs` says that for the others. */
+  /** This says how long a check that may wait would go on being refused. `retryAfterMs` does so for the others. */
   standsMs?: number;
   degraded?: true;
   /** The grant, if the command had `wantTickets`. */
@@ -78,11 +78,11 @@ export interface Inspection {
 }
 
 interface Operations {
-  /** All the checks or none. */
+  /** Grants all of the checks, or none. */
   check: [{ claims: Check[]; peek?: boolean; wantTickets?: boolean }, { verdicts: Verdict[] }];
   /** Replaces the `grants` of these checks with ones that are due in `waitMs`. */
   postpone: [{ claims: Check[]; grants: Grant[]; waitMs: number }, { verdicts: Verdict[] }];
-  /** Gives back the permits of `refund`, and makes those of `keep` final. A standing for each refund. */
+  /** Gives back the permits of `refund`, and makes those of `keep` final. Each refund gets a standing. */
   release: [{ refund: Grant[]; keep: Grant[] }, { standings: (Standing | null)[] }];
   settle: [
     BucketRef & { id: string; cost: number; unlessRepeated?: boolean },

@@ -11,7 +11,7 @@ import { workersHost } from "./workers-host.ts";
 
 const limiterOptions = fields({ policies: v.optional(v.unknown(), {}), ...limiterEntries });
 
-/** The limiter that was last made for each namespace, and what from. */
+/** This keeps the limiter that was last made for each namespace, and the options that it was made from. */
 const lastMade = new WeakMap<Namespace, { options: LimiterOptions; limiter: EmbeddedLimiter }>();
 const parsedPolicies = new WeakMap<object, Policies>();
 

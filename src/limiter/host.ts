@@ -2,7 +2,7 @@ import type { Clock } from "../clock.ts";
 
 /** All that the limiter needs of the runtime around it. Tests and the simulator hand in their own. */
 export interface Host extends Clock {
-  /** From 0 up to 1. */
+  /** Returns a number from 0 up to 1. */
   random(): number;
   /** Lets work go on after its request has been answered, or its client has left. */
   waitUntil(work: Promise<unknown>): void;

@@ -4,7 +4,7 @@ export interface Namespace {
   jurisdiction(jurisdiction: never): Namespace;
 }
 
-/** Always a new stub: one that has thrown stays broken, and one from another request cannot be used at all. */
+/** The stub is always new, since one that has thrown stays broken, and one from another request cannot be used at all. */
 export function stubOf<Protocol>(
   namespace: Namespace,
   name: string,

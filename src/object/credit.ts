@@ -3,7 +3,7 @@ import { advance, take } from "../algorithms/usage.ts";
 import { type Bucket, withUsage } from "../engine/bucket.ts";
 import type { Changes } from "../engine/key-state.ts";
 
-/** Stored beside a bucket: up to `permits` more may be granted until `untilMs`, with no further write. */
+/** This is stored beside a bucket, and says that up to `permits` more may be granted until `untilMs`, with no further write. */
 export interface Credit {
   permits: number;
   untilMs: number;
@@ -15,7 +15,7 @@ export interface Credit {
  */
 export const BUSY_GAP_MS = 400;
 const MIN_GRANTS_COVERED = 2;
-/** Granting calls in a row that make a bucket busy. */
+/** This many granting calls in a row make a bucket busy. */
 const BUSY_STREAK = 5;
 const TERM_MS = 10_000;
 const MIN_LIMIT = 20;
@@ -41,7 +41,7 @@ export function chargeCredit(bucket: Bucket, credit: Credit, nowMs: number): Buc
   return withUsage(bucket, take(usage, credit.permits), credit.permits);
 }
 
-/** Write-ahead credit: lets a key's busy buckets grant from memory, while storage still covers every grant. */
+/** Write-ahead credit lets a key's busy buckets grant from memory, while storage still covers every grant. */
 export class Credits {
   readonly #accounts = new Map<number, Account>();
   readonly #isOff: boolean;

@@ -2,7 +2,7 @@ import type { IdTable } from "../engine/ids.ts";
 
 /** As much of a Durable Object's key-value storage as Weir uses. */
 export interface Rows {
-  /** In the order of their names. */
+  /** Lists the rows in the order of their names. */
   list<Value>(options: { prefix: string }): Iterable<[name: string, value: Value]>;
   put(name: string, value: unknown): void;
   delete(name: string): unknown;

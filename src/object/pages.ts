@@ -23,7 +23,7 @@ function sealedByUid(buckets: Bucket[]): Map<number, Sealed> {
 }
 
 const prefixOf = (uid: number, log: keyof Sealed) => `${PREFIX}${uid}/${log}/`;
-/** Padded, so that storage lists pages in time order. */
+/** The name is padded, so that storage lists pages in time order. */
 const nameOf = (page: Page) => String(page[0]?.[0]).padStart(16, "0");
 
 /** Stores each sealed page of a grant log as a row of its own, written only when the page changes. */

@@ -2,13 +2,14 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { bundle, ROOT } from "../../harness/bundle.ts";
 
-/** Each of these is one edit that breaks a guarantee, with what the oracle should then say. */
+/** Each of these is one edit that breaks a guarantee, with what the oracle should then say, and a seed that shows it. */
 export const FAULTS = {
   "a rate that comes back starts afresh": {
     file: "src/engine/rate-change.ts",
     find: "former.find((count) => countsAlike(count.usage.rate, rate))",
     replace: "undefined",
     message: /reached the origin/,
+    seed: 7,
   },
   "time in Weir's own queue counts as the object's": {
     file: "src/limiter/backends/shared-calls.ts",
@@ -18,18 +19,21 @@ export const FAULTS = {
       lane.slots.push(call.catch(() => {}));
       const replies = await call;`,
     message: /degraded, although the object was healthy/,
+    seed: 14,
   },
   "a caller that leaves gives back a grant that its retry holds": {
     file: "src/engine/check.ts",
     find: "holders: row.holders + 1",
     replace: "holders: row.holders",
     message: /reached the origin/,
+    seed: 5,
   },
   "earlier keys count a request on arrival, although a later key holds it": {
     file: "src/limiter/in-turn.ts",
     find: "await hold.postponeOthers(key, verdicts)",
     replace: "true",
     message: /reached the origin/,
+    seed: 88,
   },
 
   "a crash forgives the credit": {
@@ -37,42 +41,49 @@ export const FAULTS = {
     find: "chargeCredit(bucket, credit, nowMs)",
     replace: "bucket",
     message: /reached the origin/,
+    seed: 36,
   },
   "a refusal by one key leaves the others spent": {
     file: "src/limiter/in-turn.ts",
     find: "await release(backend, verdicts, EVERYTHING);",
     replace: "",
     message: /had room/,
+    seed: 12,
   },
   "the advice is too short": {
     file: "src/engine/draft.ts",
     find: "Math.max(1, leastMs,",
     replace: "Math.max(1, leastMs - 20,",
     message: /retry at the advised time was refused/,
+    seed: 3,
   },
   "a change of rate lifts a block": {
     file: "src/engine/rate-change.ts",
     find: "if (isSameRate(usage.rate, rate)) return bucket;",
     replace: "$& bucket = { ...bucket, blockedUntilMs: 0 };",
     message: /granted under a block/,
+    seed: 10,
   },
   "a refusal is repeated for a minute": {
     file: "src/limiter/backends/refusal-cache.ts",
     find: "const MAX_AGE_MS = 1000;",
     replace: "const MAX_AGE_MS = 60_000;",
     message: /no block in force/,
+    seed: 4,
   },
   "waits add up": {
     file: "src/limiter/hold.ts",
     find: "this.#waitLeftMs -= waitMs;",
     replace: "",
     message: /past its longest wait/,
+    seed: 95,
   },
   "an idle key keeps its record": {
     file: "src/object/stored-key.ts",
     find: "if (!isEmpty) await",
     replace: "if (false) await",
     message: /still has storage/,
+    seed: 1,
   },
 };
 

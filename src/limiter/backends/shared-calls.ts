@@ -77,7 +77,8 @@ export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
     // The runtime kills a request as hung once it has no timer of its own, even if another has just settled its
     // promise. So this timer is renewed until the request has woken. It also ends the wait for a leader that was killed.
     const giveUpIfLate = () => {
-      const leftMs = Number.isFinite(batch.sentAtMs) ? batch.sentAtMs + timeoutMs - host.now() : 0;
+      leave(lane, batch);
+      const leftMs = batch.sentAtMs + timeoutMs - host.now();
       if (leftMs <= 0) reply.reject(NoAnswer.after(timeoutMs));
       cancel = host.after(leftMs > 0 ? leftMs : timeoutMs, giveUpIfLate);
     };
