@@ -51,9 +51,10 @@ test("credit ends with its term, since a crash charges it no later than that", (
     const rate = { algorithm: "sliding-window", limit: 10_000, period: "1m" };
     const [store, credits, key] = [openStore(storage, 0), new Credits(), new Key(rate)];
     key.state = store.state;
-    // A burst opens far more credit than the trickle after it uses.
-    for (const atMs of [...Array(50).fill(0), ...Array.from({ length: 100 }, (_, index) => 300 * index)]) {
-      key.at(atMs).check();
+    // Five large grants open far more credit than the trickle after them uses.
+    for (let index = 0; index < 100; index++) {
+      const atMs = 300 * index;
+      key.at(atMs).check(index < 5 ? 50 : 1);
       const clients = credits.cover(store.state.takeChanges(), atMs);
       if (clients.size > 0) store.write(clients, credits);
     }
