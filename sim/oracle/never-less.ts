@@ -100,9 +100,11 @@ function isFull(rate: Rate, suspects: Suspect[], cost: number, atMs: number, ske
   if (algorithm === "sliding-window") return since(nowMs - periodMs) + cost > limit;
   if (algorithm === "fixed-window") return since(Math.floor(nowMs / periodMs) * periodMs) + cost > limit;
 
-  // A cold limiter takes up to three times as long for a permit. Smooth grants any cost once it is out of debt.
+  // A cold limiter takes up to three times as long for a permit.
   const permitsPerMs = limit / periodMs / (warmupMs ? 3 : 1);
-  const room = capacityOf(rate) - (algorithm === "smooth" ? 0 : cost);
+  // Smooth grants any cost once it is out of debt, unless permits are set aside for a request that is still waiting.
+  const lendsAnyCost = algorithm === "smooth" && suspects.every(({ latestMs }) => latestMs < nowMs);
+  const room = capacityOf(rate) - (lendsAnyCost ? 0 : cost);
   let permits = 0;
   return suspects
     .sort((a, b) => b.latestMs - a.latestMs)
