@@ -20,6 +20,6 @@ export const MAX_BANS = 1000;
 /** How far back the monitor remembers traffic. */
 export const KEPT_MS = 24 * 60 * 60 * 1000;
 
-/** What the proxy reads of a request to find its keys. docs/configuration.md has these. */
+/** These bound what the proxy reads of a request to find its keys. docs/configuration.md lists them. */
 export const MAX_KEYS_PER_RULE = 4;
 export const MAX_READ_BODY_BYTES = 16 * 1024 * 1024;

@@ -1,8 +1,8 @@
 const MAX_SHOWN_CHARACTERS = 80;
 
-/** Thrown by a reader, to say what is wrong with the value it was given. */
+/** A reader throws this to say what is wrong with the value it was given. */
 export class Invalid extends Error {
-  /** Where the fault lies, below that value. */
+  /** The path to the fault within that value. */
   readonly path: (string | number)[];
 
   constructor(cause: string, ...path: (string | number)[]) {

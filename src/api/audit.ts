@@ -2,7 +2,10 @@ import { log } from "../log.ts";
 import type { AdminOperations } from "../operations/interfaces.ts";
 import { METHODS, OPERATIONS } from "../operations/table.ts";
 
-/** Logs each change that an admin makes. Only a request that passed validation is logged, so nothing stray is. */
+/**
+ * Logs each change that an admin makes. Only requests that passed validation are logged, so unknown fields never reach
+ * the log.
+ */
 export function withAudit(operations: AdminOperations): AdminOperations {
   const audited = METHODS.filter((method) => OPERATIONS[method].effect === "configures").map((action) => [
     action,

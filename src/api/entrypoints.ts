@@ -14,7 +14,10 @@ export type OverRpc<Methods> = {
 
 type Entrypoint<Methods> = WorkerEntrypoint<Env> &
   OverRpc<Methods> & {
-    /** The same methods on one open call. A request may make only 32 calls to bindings, and this is one. */
+    /**
+     * Returns the same methods on one open call. A request may make only 32 calls to bindings, and a whole session
+     * counts as one.
+     */
     session(): RpcTarget & OverRpc<Methods>;
   };
 
@@ -26,7 +29,7 @@ export function configureEntrypoints(options: WorkerOptions): void {
 }
 
 function defineEntrypoint<Methods>(role: Role): new (ctx: ExecutionContext, env: Env) => Entrypoint<Methods> {
-  // Private, as every public member of a session could be called or read over RPC.
+  // Each `env` is kept outside its object, because every public member of a session could be called or read over RPC.
   const envs = new WeakMap<object, Env>();
   class Session extends RpcTarget {}
   class Base extends WorkerEntrypoint<Env> {

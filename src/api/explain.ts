@@ -9,7 +9,7 @@ import type { RequestFacts } from "../rules/visit.ts";
 
 type Imagined = v.InferOutput<typeof explainRequest>;
 
-/** The proxy's own plan for an imagined request. Nothing is sent or spent. */
+/** Returns the proxy's own plan for an imagined request. Nothing is sent or spent. */
 export async function explain(
   config: Config,
   request: Imagined,

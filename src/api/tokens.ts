@@ -12,7 +12,9 @@ export function roleOf(request: Request, env: Env): Role | undefined {
   return matches(given, env.API_TOKEN) ? "api" : undefined;
 }
 
-/** Takes a time that depends on the length of what was given, and on nothing in the secret. */
+/**
+ * Compares in a time that depends only on the length of what was given, so that timing reveals nothing of the secret.
+ */
 function matches(given: Uint8Array, secret = ""): boolean {
   // A secret piped in from a file often ends in a newline.
   const wanted = encoder.encode(String(secret).trim());

@@ -12,8 +12,8 @@ export const optionalSignal = v.optional(
 );
 
 /**
- * Reserves, and waits here. A signal cannot cross RPC and not every disconnect reaches a Worker, so this is the one
- * way for an abort to give permits back on every transport.
+ * Reserves the permits, and waits for them in the caller's process. A signal cannot cross RPC and not every disconnect
+ * reaches a Worker, so only waiting here lets an abort give permits back on every transport.
  */
 export async function acquire(
   send: Send,
@@ -35,7 +35,8 @@ export async function acquire(
     // Another call with the caller's id may be about to use these permits, whether it came before this one or after.
     const isCallersId = id === request.id;
     const undoing = { policy, key, client, id, cost: 0, ...(isCallersId && { unlessRepeated: true }) };
-    // Permits that stay spent only admit less, and the caller must hear of its abort.
+    // A failure to give the permits back is ignored. That only admits less, and the caller must still hear of its
+    // abort.
     if (!(isCallersId && decision.replayed)) await send("settle", undoing).catch(() => {});
     throw reason;
   }

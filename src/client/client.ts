@@ -30,7 +30,7 @@ export function createClient(transport: Transport): Client {
 
     limiter(policy, ...rest) {
       const [key = nameOf(policy), options] = rest;
-      // As from `limiter(policy, user.id)` with no id, which would put all such users in one bucket.
+      // This catches `limiter(policy, user.id)` for a user with no id, which would put all such users in one bucket.
       if (rest.length === 1 && rest[0] === undefined)
         throw new WeirError(400, "key: expected text or an integer, got undefined");
       return createHandle(connection, clock, { ...options, policy, key });
@@ -38,7 +38,7 @@ export function createClient(transport: Transport): Client {
   };
 }
 
-/** Trimmed as the policy's name will be, or a stray space would make a second bucket. */
+/** Returns the policy's name, trimmed as Weir will trim it. Otherwise a stray space would make a second bucket. */
 function nameOf(policy: Bucket["policy"]): string {
   return String(typeof policy === "string" ? policy : policy?.name).trim();
 }

@@ -42,7 +42,7 @@ export interface LimiterHandle {
   limit(request: Pick<CheckRequest, "key" | "cost">): Promise<{ success: boolean }>;
 }
 
-/** Strict, as an option that went unread would mean a wait of an hour, or none. */
+/** Unknown options are refused, because a misspelt `maxWait` would silently mean a wait of an hour, or none. */
 const waitOptions = v.pipe(
   v.custom<{ maxWait?: string | number; signal?: AbortSignal }>(
     (input) => typeof input === "object" && !(input instanceof AbortSignal),
@@ -93,7 +93,10 @@ export function createHandle(connection: Connection, clock: Clock, bucket: Bucke
   };
 }
 
-/** A handle paces outgoing work, so it takes no guess for a grant, whatever the policy's `onError`. */
+/**
+ * Acquires permits, and treats a degraded decision as a refusal whatever the policy's `onError`. A handle paces
+ * outgoing work, which must not start on a guess.
+ */
 function take(send: Send, clock: Clock, request: CheckRequest, signal?: AbortSignal): Promise<Decision> {
   const sendExact: Send = async (method, body) => {
     const answer = await send<Decision>(method, body);

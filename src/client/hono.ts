@@ -17,19 +17,19 @@ type PerRequest<E extends Env, Value> = Value | ((c: Context<E>) => Value | Prom
 export interface RateLimitOptions<E extends Env = Env> {
   transport: Transport | ((c: Context<E>) => Transport);
   policy: PerRequest<E, CheckRequest["policy"]>;
-  /** Who is counted. Without one, or when it comes out empty, the client's address is. */
+  /** Who is counted. If this is missing or comes out empty, the client's address is counted. */
   key?: PerRequest<E, CheckRequest["key"] | null | undefined>;
   cost?: PerRequest<E, number>;
   /** Requests for which this is true pass uncounted. */
   skip?: (c: Context<E>) => boolean | Promise<boolean>;
   /** Your own answer to a refused request. The rate-limit headers are added to it. */
   onRefused?: (c: Context<E>, decision: Decision) => Response | Promise<Response>;
-  /** As the proxy's setting of that name. */
+  /** Which rate-limit headers to send, as with the proxy's setting `headers`. The default is `"ietf"`. */
   headers?: HeaderStyle;
 }
 
 const anything = v.optional(v.unknown());
-/** A misspelt `key` would otherwise count addresses, and nobody would know. */
+/** Unknown options are refused, because a misspelt `key` would count addresses and nobody would know. */
 const rateLimitOptions = fields({
   transport: v.unknown(),
   policy: v.unknown(),
@@ -75,7 +75,7 @@ function addressKeyOf({ headers }: Request): string {
   return key;
 }
 
-/** A new connection's first call goes straight to the binding, with no session. */
+/** Makes one check. It is the first call of a new connection, so it goes straight to a binding and opens no session. */
 function check(transport: Transport, request: CheckRequest): Promise<Decision> {
   return isEmbedded(transport) ? transport.check(request) : connect(transport)()("check", request);
 }

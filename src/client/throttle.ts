@@ -24,13 +24,16 @@ export interface Pacer {
 
 /** Bytes are paid for in slices of this much of the rate, which bounds the calls that a fast source causes. */
 const SLICE_MS = 250;
-/** A full bucket with a long period would take thousands of those at once, so its slices are larger, up to a point. */
+/**
+ * A full bucket with a long period would grant thousands of such slices at once, so its slices are larger, up to these
+ * bounds.
+ */
 const SLICES_PER_BURST = 64;
 const MAX_SLICE_MS = 10_000;
 const MAX_SLICE_BYTES = 8 * 1024 * 1024;
 /** How long after one grant a part-filled slice waits for more, which bounds the calls that a slow source causes. */
 const GATHER_MS = 125;
-/** And the least that it waits, so that what arrives together goes together. */
+/** A part-filled slice waits at least this long, so that bytes that arrive together are paid for together. */
 const MIN_GATHER_MS = 10;
 /** The rate is read again after so many slices. Under a raised rate, the old size would mean a flood of calls. */
 const SLICES_PER_READING = 20;
@@ -120,7 +123,7 @@ class Source {
     this.#heldBytes -= bytes;
     for (let left = bytes; left > 0; ) {
       const chunk = this.#chunks.shift() as Uint8Array;
-      // A copy, as whoever reads the first part may take over its buffer.
+      // The first part of a split chunk is copied, because whoever reads it may take over its buffer.
       if (chunk.byteLength > left) this.#chunks.unshift(chunk.subarray(left));
       const part = chunk.byteLength > left ? new Uint8Array(chunk.subarray(0, left)) : chunk;
       left -= part.byteLength;

@@ -4,7 +4,7 @@ import { labelOf } from "../rules/key-sources.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
 import { type CountingRule, isCounting, isGlobal, isPaced, type Rule } from "../rules/rule.ts";
 
-/** A SHA-256 in hex. */
+/** The longest value in a key is a SHA-256 hash in hex. */
 const LONGEST_VALUE = "f".repeat(64);
 
 /** Refuses a rule whose fields are each valid, but together could not do what was meant. */
@@ -73,13 +73,16 @@ export function requireCompatible(rules: Rule[]): Rule[] {
   return rules;
 }
 
-/** Rules for which this is the same count under the same keys. All sharded rules share the first shard's. */
+/**
+ * Names the keys that a rule counts under, so rules with the same result share their keys. All sharded rules share the
+ * key of the first shard.
+ */
 function keySourceOf({ keySources, shards }: CountingRule): string {
   const source = `the key source "${keySources.map(labelOf).join("|")}"`;
   return shards > 1 ? `the shards of ${source}` : source;
 }
 
-/** Of rules that count under one key, the first whose policies no longer fit there. */
+/** Given rules that count under one key, returns the first whose policies no longer fit in that key. */
 export function firstToOverfillKey(rules: CountingRule[]): CountingRule | undefined {
   const policies = new Set<RatedPolicy>();
   for (const rule of rules) {

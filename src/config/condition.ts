@@ -36,7 +36,7 @@ const headerExpectations = expectations((name) => {
   return name.toLowerCase();
 });
 
-/** An empty table would hold for everything, which nobody means. */
+/** Refuses an empty table, which would hold for everything and so is never what was meant. */
 function requireSome<Stated extends object>(stated: Stated): Stated {
   if (Object.values(stated).some((value) => value !== undefined)) return stated;
   throw new Invalid("expected at least one field");

@@ -26,10 +26,12 @@ export interface Config {
   rewrittenUrl?: URL;
   policies: Policies;
   rules: Rule[];
-  /** The rules as they were written, for showing. */
+  /** The rules as they were written, which is how admins are shown them. */
   statedRules: RuleInput[];
   settings: Settings;
-  /** What is valid but probably not meant. It stops a start or a deploy, and a running Worker logs it. */
+  /**
+   * Warnings about what is valid but probably not meant. They stop a start or a deploy, and a running Worker logs them.
+   */
   doubts: string[];
 }
 
@@ -58,7 +60,7 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   };
 }
 
-/** Cloudflare's dashboard stores a table as JSON text. */
+/** Reads a var, which may be JSON text, because that is how Cloudflare's dashboard stores a table. */
 export function readVar(vars: Vars, name: keyof Vars): unknown {
   const value = findVar(vars, name);
   if (typeof value !== "string") return value;
@@ -76,7 +78,10 @@ const NEAR_MISSES = {
   SETTINGS: /^settings?$/i,
 };
 
-/** Blank text is no value. A Worker may have vars of its own, so only a near miss of an absent name is a fault. */
+/**
+ * Finds a var, and treats blank text as absent. A Worker may have vars of its own, so an unknown name is a fault only
+ * if it is a near miss of a var that is absent.
+ */
 function findVar(vars: Vars, name: keyof Vars): unknown {
   const value = vars[name];
   if (value !== undefined) return typeof value === "string" && value.trim() === "" ? undefined : value;

@@ -14,7 +14,10 @@ import type { RuleInput } from "./rule.ts";
 
 type Doubt = [field: string, cause: string];
 
-/** Too many policies on the key source "ip" itself are an error, so this is left only when rules fall back to it. */
+/**
+ * Too many policies on the key source "ip" itself are already an error. This doubt covers rules that only fall back to
+ * the address.
+ */
 const OVERFULL_ADDRESS: Doubt = [
   "policy",
   `a key holds at most ${MAX_POLICIES_PER_KEY} policies, and the rules so far can put more on the key source "ip", ` +
@@ -24,7 +27,7 @@ const OVERFULL_ADDRESS: Doubt = [
 /** Every request has a value for these. */
 const NEVER_MISSING = new Set(["ip", "global", "path"]);
 
-/** Each doubt names its field. `statedRules` are the same rules as they were written. */
+/** Returns the doubts, each of which names its field. `statedRules` are the same rules as they were written. */
 export function doubtsAbout(rules: Rule[], statedRules: RuleInput[]): string[] {
   const overfilling = firstToOverfillKey(rules.filter(isCounting).filter(mayCountUnderAddress));
   return rules.flatMap((rule) =>
@@ -54,13 +57,13 @@ function* aboutPatterns({ action }: Rule, stated: RuleInput): Iterable<Doubt> {
   }
 }
 
-/** A token may have a "|" in it, so that is doubted only beside a star, or in the name of a browser. */
+/** A token may have a "|" in it, so a "|" is suspect only beside a star, or in a User-Agent. */
 function looksLikeRegularExpression({ name, wanted }: Expectation): boolean {
   const signs = /^(\^|\.[*+]|\(\?i\))|^\/.+\/i$|\*\||\|\*/;
   return wanted.map(String).some((text) => signs.test(text) || (name === "user-agent" && text.includes("|")));
 }
 
-/** The text is not shown, as it may be a secret. */
+/** These doubts do not quote the condition's text, as it may be a secret. */
 function* aboutConditions(rule: Rule): Iterable<Doubt> {
   const cause =
     'looks like a regular expression, but only * is special here; write a list, as in ["*curl*", "*wget*"]';

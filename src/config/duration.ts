@@ -4,7 +4,7 @@ import { Invalid, show } from "../invalid.ts";
 import { readWith } from "./parse.ts";
 import { numberOrWord } from "./values.ts";
 
-/** Largest first, which is the order that formatting tries them in. */
+/** The units are listed largest first, which is the order that formatting tries them in. */
 const UNITS = [
   { symbol: "d", ms: 86_400_000, spelling: /^(d|days?)$/ },
   { symbol: "h", ms: 3_600_000, spelling: /^(h|hrs?|hours?)$/ },
@@ -22,7 +22,10 @@ const TEN_YEARS_MS = 3660 * 86_400_000;
 const TERM = /(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)(?:(?<=[a-z]),?\s*(?:and\s+)?(?=\d)|$)/giy;
 const WHOLE_WORD = /^(second|minute|hour|day|week)$/i;
 
-/** The sum of terms such as "1h" and "30m". Each unit must be smaller than the one before, or it is a slip. */
+/**
+ * Sums terms such as "1h" and "30m". Each unit must be smaller than the one before, as any other order is likely a
+ * typing mistake.
+ */
 function sumTermsMs(input: string | number): number {
   const typed = String(input).trim().replace(WHOLE_WORD, "1$1");
   const terms = [...typed.matchAll(TERM)];
@@ -62,13 +65,13 @@ function readDurationMs(input: string | number, minMs: number, maxMs: number): n
   return durationMs;
 }
 
-/** In the largest unit that needs no fraction. */
+/** Formats a duration in the largest unit that needs no fraction. */
 export function formatDuration(durationMs: number): string {
   const unit = UNITS.find(({ ms }) => durationMs >= ms && durationMs % ms === 0);
   return unit ? `${durationMs / unit.ms}${unit.symbol}` : `${durationMs}ms`;
 }
 
-/** Numbers get this far so that they can be told why they are ambiguous. */
+/** Numbers pass this schema so that the later error can explain why a number with no unit is ambiguous. */
 const durationInput = (more = "") =>
   v.pipe(numberOrWord(ACCEPTED), v.description(`Text: ${ACCEPTED}${more}.`));
 

@@ -2,7 +2,7 @@ import { Invalid, show } from "../invalid.ts";
 import { type KeySource, NAMED_KINDS, PLAIN_KINDS } from "../rules/key-sources.ts";
 import { HEADER_NAME, tidyWord } from "./values.ts";
 
-/** A key joins its sources with "|". */
+/** A field's name may not hold a "|", because a key joins its sources with that character. */
 const FIELD_NAME = /^[!-{}~]{1,64}$/;
 
 export function readKeySource(input: string): KeySource {

@@ -4,7 +4,7 @@ import { choice } from "./values.ts";
 
 /** The settings that an embedded limiter takes too. They stand apart so that its bundle has none of the proxy's. */
 export const limiterEntries = {
-  // Work that outlives its request is cut off after 30 s, and a shared call may have to.
+  // Work that outlives its request is cut off after 30 s, and a shared call may have to outlive its request.
   timeout: v.optional(duration(1, 30_000), "2s"),
   jurisdiction: v.optional(choice(["eu", "us", "fedramp", "fedramp-high"])),
 };

@@ -20,7 +20,7 @@ export const country = v.pipe(
   v.trim(),
   v.toUpperCase(),
   v.regex(/^[A-Z][A-Z\d]$/, expected('a country code such as "DE"')),
-  // People write "UK", and Cloudflare never does.
+  // People write "UK", but Cloudflare's code for that country is "GB".
   v.transform((code) => (code === "UK" ? "GB" : code)),
 );
 

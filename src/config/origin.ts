@@ -15,7 +15,10 @@ export interface Origin {
 
 const ACCEPTED = 'an http or https URL, "zone", or a service binding';
 
-/** One http or https URL. The URL parser would also take a list or a pattern, as some strange host or path. */
+/**
+ * Parses exactly one http or https URL. The URL parser alone would also accept a list or a pattern, as some strange
+ * host or path.
+ */
 export function parseWebUrl(input: string): URL | undefined {
   const typed = input.trim();
   return /^https?:\/\/[^\s,;*]+$/i.test(typed) && URL.canParse(typed) ? new URL(typed) : undefined;

@@ -23,7 +23,7 @@ function describe(issue: Issue, parent: string): string {
     const name = shorten(String(key));
     return text ? `${text}.${name}` : name;
   }, parent);
-  // Of a union's options, the one whose type fitted has the real complaint.
+  // Among a union's options, the one whose type fitted the input has the most useful error.
   const closest =
     issue.issues?.find(({ expected }) => expected === "never") ??
     issue.issues?.find((option) => option.path || option.kind !== "schema");

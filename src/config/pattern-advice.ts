@@ -5,7 +5,7 @@ import { fromRouterSyntax } from "../rules/router-syntax.ts";
 
 /** No pattern holds this character, so it can mark where one is split. */
 const CUT = "\0";
-/** Each pair of braces multiplies the patterns, so only so many are spelled out. */
+/** Each pair of braces multiplies the number of patterns, so only this many pairs are expanded. */
 const MAX_EXPANDED_BRACES = 3;
 
 /** What to write in place of a pattern that is in another syntax, or nothing if it is not. */
@@ -17,7 +17,7 @@ export function patternsMeantBy(typed: string, separator: "/" | "."): string[] |
   return meant.join(CUT) === source ? undefined : meant;
 }
 
-/** One text, or a list of them. In TOML a backslash needs single quotes. */
+/** Writes one text, or a list of them, as TOML. There a backslash needs single quotes. */
 export function toToml(texts: string[]): string {
   const quoted = texts.map((text) => (text.includes("\\") ? `'${text}'` : `"${text}"`)).join(", ");
   return texts.length === 1 ? quoted : `[${quoted}]`;

@@ -11,7 +11,9 @@ export function tidied<Schema>(schema: Schema, tidy: (input: unknown) => unknown
   return { ...schema, "~run": run };
 }
 
-/** An object with exactly these fields. `shape` is what anything else is told that it should have been. */
+/**
+ * An object with exactly these fields. `shape` says what was expected, in the error for input that is not an object.
+ */
 export function fields<Entries extends v.ObjectEntries>(entries: Entries, shape = "an object") {
   const accepted = Object.keys(entries).join(", ");
   const object = v.strictObject(entries, (issue) => {

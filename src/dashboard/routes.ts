@@ -15,7 +15,7 @@ export function dashboardRoutes() {
 
 /** The page shares its origin with the proxied site, so it is shut off from that site as far as headers can. */
 function page(): Response {
-  // 'self' would also admit every script and style that the site serves.
+  // The policy uses a nonce, because 'self' would also admit every script and style that the site serves.
   const nonce = crypto.randomUUID();
   const policy = [
     "default-src 'none'",
@@ -30,7 +30,7 @@ function page(): Response {
   ];
   return file(HTML.replaceAll("NONCE", nonce), "text/html", {
     "Content-Security-Policy": policy.join("; "),
-    // A page of the site that opens this one gets no handle on it, unless it sends both of these too.
+    // A page of the site that opens this one gets no handle on it, unless that page sends both of these headers too.
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Embedder-Policy": "require-corp",
     "Referrer-Policy": "no-referrer",

@@ -15,7 +15,10 @@ export async function readBody(request: Request, maxBytes = MAX_BODY_BYTES): Pro
   return chunks.length === 1 ? (chunks[0] as Uint8Array) : new Blob(chunks).bytes();
 }
 
-/** Answering with a body unread resets the connection, and with it the client's next request. */
+/**
+ * Reads and discards the body. Answering with a body unread resets the connection, which would fail the client's next
+ * request.
+ */
 export async function drainBody(request: Request): Promise<void> {
   if (!request.body || request.body.locked || declaredBytesOf(request) > MAX_DRAINED_BYTES) return;
   const drained = new AbortController();

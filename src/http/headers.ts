@@ -8,7 +8,7 @@ type Item = Decision & { unit?: "content-bytes" };
 /** The largest integer that a structured header field holds. */
 const MAX_INTEGER = 999_999_999_999_999;
 
-/** Rounding down would invite a retry that is certain to be refused. */
+/** Rounds up, because rounding down would invite a retry that is certain to be refused. */
 export const toSeconds = (durationMs: number) => Math.min(MAX_INTEGER, Math.ceil(durationMs / 1000));
 
 /** The headers that tell a client where it stands, with `Retry-After` on a refusal that waiting will end. */
@@ -47,7 +47,10 @@ export function addHeaders(target: Headers, headers: Record<string, string>): vo
   }
 }
 
-/** A name may appear once in a field. Shadow policies bind nobody, and a degraded decision has no true figures. */
+/**
+ * Keeps the tightest decision of each policy, because a name may appear only once in a header. It leaves out shadow
+ * policies, which bind nobody, and degraded decisions, which have no true figures.
+ */
 function tightestPerPolicy(decisions: Item[]): Item[] {
   const byPolicy = new Map<string, Item>();
   for (const decision of decisions) {

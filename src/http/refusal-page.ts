@@ -6,7 +6,7 @@ const UNITS = [
   ["minute", 60],
 ] as const;
 
-/** Rounded up, in the largest unit that there are at least two of. */
+/** Spells out a wait, rounded up, in the largest unit that there are at least two of. */
 function inWords(seconds: number): string {
   const [unit, size] = UNITS.find(([, size]) => seconds >= 2 * size) ?? ["second", 1];
   const count = Math.ceil(seconds / size);
@@ -25,7 +25,7 @@ export function refusalNotice(status: 429 | 503, retryAfterSeconds: number | und
   return { status, title, message: `${cause} ${advice}`, retryAfterSeconds };
 }
 
-/** For a request that was turned away before any limit, or that found no origin. */
+/** The notice for a request that was turned away before any limit, or that found no origin. */
 export function failureNotice(status: number): Notice {
   const notice = (title: string, message: string) => ({ status, title, message });
   if (status === 403) return notice("Access denied", "This site does not accept this request from you.");

@@ -11,7 +11,10 @@ export interface Manner {
 }
 
 const PROBLEM_TYPES = "https://iana.org/assignments/http-problem-types#";
-/** OpenAI's client and its relatives retry a refusal, sleeping for however long they are told, unless this says no. */
+/**
+ * OpenAI's client and its relatives retry a refusal, sleeping for however long they are told, unless this header
+ * forbids it.
+ */
 const NO_RETRY = { "X-Should-Retry": "false" };
 const MAX_RETRY_AFTER_MS = 60_000;
 
@@ -70,7 +73,7 @@ function page(
   });
 }
 
-/** It is the client's doing, unless the limiter's own failure is the only cause. */
+/** Returns 429, which blames the client, unless the limiter's own failure is the only cause of the refusal. */
 function statusOf({ decisions }: JointDecision): 429 | 503 {
   return decisions.every(({ allowed, reason }) => allowed || reason === "unavailable") ? 503 : 429;
 }

@@ -7,7 +7,7 @@ export interface Analytics {
   writeDataPoint(point: { indexes: string[]; blobs: string[]; doubles: number[] }): void;
 }
 
-/** One data point for each decision. Users' queries name the columns by position, so new ones go at the end. */
+/** Writes one data point for each decision. Users' queries name the columns by position, so new ones go at the end. */
 export function writeDataPoints(dataset: Analytics, decisions: Decision[], { address = "" }: Source): void {
   try {
     for (const { policy, key, allowed, wouldRefuse, reason = "", degraded, remaining, waitMs } of decisions) {
@@ -19,7 +19,7 @@ export function writeDataPoints(dataset: Analytics, decisions: Decision[], { add
       });
     }
   } catch (error) {
-    // One invocation may write only 250, and a missing record is no reason to fail a check.
+    // One invocation may write only 250 data points, and a missing record is no reason to fail a check.
     logOutage("analytics-failed", error);
   }
 }

@@ -6,7 +6,7 @@ import type { Brake } from "./protocol.ts";
 export const BRAKE_POLICY = "weir:brake";
 const BRAKE_KEY = "weir:brake";
 
-/** A quarter of what one object serves, as it must also turn away the excess. */
+/** This is a quarter of what one object serves, because a shard must also refuse the traffic beyond its rate. */
 const PERMITS_PER_SECOND_PER_SHARD = 250;
 
 /** The brake, as the proxy applies it. */

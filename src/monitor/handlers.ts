@@ -25,7 +25,10 @@ export function monitorHandlers(
     });
   };
 
-  /** The Worker that makes a change obeys it at once. */
+  /**
+   * Changes the controls at the monitor. The Worker that makes the change obeys it at once, without waiting for its
+   * next report.
+   */
   async function change(how: (monitor: MonitorProtocol) => Promise<Controls | Failure>): Promise<Controls> {
     const controls = unwrap(await ask(how));
     reporter.adopt(controls);

@@ -19,7 +19,7 @@ interface MinuteRecord {
   version: number;
   atMs: number;
   summary: Summary;
-  /** Only the steps that had traffic. */
+  /** This holds only the steps that had traffic. */
   points: Point[];
 }
 
@@ -32,7 +32,9 @@ interface OpenMinute {
 const floorTo = (atMs: number, stepMs: number) => atMs - (atMs % stepMs);
 const nameOf = (atMs: number) => PREFIX + String(Math.max(0, atMs)).padStart(16, "0");
 const toPoint = (atMs: number, { totals, policies }: Summary): Point => ({ atMs, totals, policies });
-/** Counts in a later release's format are passed over, not refused: they are gone within a day anyway. */
+/**
+ * Counts in a later release's format are skipped instead of causing an error, since they are gone within a day anyway.
+ */
 const isReadable = (record?: MinuteRecord): record is MinuteRecord => record?.version === FORMAT_VERSION;
 const newStep = () => new Tally(0);
 
@@ -68,7 +70,7 @@ export class Minutes {
     this.#isUnsaved = false;
   }
 
-  /** Covers whole minutes, so up to a minute more than was asked for. The series has no gaps. */
+  /** Reads whole minutes, and so up to a minute more than was asked for. The series has no gaps. */
   read(durationMs: number, nowMs: number): Omit<History, "controls"> {
     const startMs = floorTo(nowMs - durationMs, MINUTE_MS);
     const stepMs = durationMs <= MAX_FINE_SPAN_MS ? FINE_STEP_MS : MINUTE_MS;

@@ -73,7 +73,7 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   }
 
   #change(change: Partial<Controls>): Controls {
-    // From the clock, so that Workers still take changes from a monitor whose storage was deleted.
+    // The revision follows the clock, so that Workers still take changes from a monitor whose storage was deleted.
     const revision = Math.max(this.#controls.revision + 1, Date.now());
     this.#controls = { ...this.#inForce(), ...change, revision };
     this.ctx.storage.kv.put(CONTROLS_RECORD, { ...this.#controls, version: FORMAT_VERSION });

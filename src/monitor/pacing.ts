@@ -1,6 +1,6 @@
 export const MIN_INTERVAL_MS = 2000;
 const MAX_INTERVAL_MS = 60_000;
-/** 100 reports a second, a tenth of what one object serves. */
+/** One turn every 10 ms makes 100 reports a second, a tenth of what one object serves. */
 const TURN_MS = 10;
 
 /** Gives each isolate that reports its next turn, so that together they cannot flood the monitor. */

@@ -6,7 +6,7 @@ import type { Failure } from "../error.ts";
 export interface Counts {
   allowed: number;
   refused: number;
-  /** Of those allowed, the ones that only shadow mode let through. */
+  /** How many of the allowed requests only shadow mode let through. */
   wouldRefuse: number;
   degraded: number;
 }
@@ -36,7 +36,7 @@ export interface Brake {
 }
 
 export interface Controls {
-  /** Rises with every change. */
+  /** This number rises with every change. */
   revision: number;
   bans: Ban[];
   brake: Brake | null;
@@ -51,7 +51,7 @@ export interface Report {
 export interface ReportReply {
   /** How long to leave before the next report. */
   intervalMs: number;
-  /** Only when they have changed. */
+  /** The controls are sent only if they differ from the revision that the Worker holds. */
   controls?: Controls;
 }
 

@@ -15,12 +15,18 @@ import { type Source, Tally } from "./tally.ts";
 const MAX_DELAY_MS = 20_000;
 /** A report that has not ended this long after it was due has died with its request. */
 const GRACE_MS = 10_000;
-/** Long enough for a lone request to be decided, so that it costs one report and not two. */
+/** This is long enough for a lone request to be decided, so that it costs one report and not two. */
 const MIN_DELAY_MS = 250;
-/** All are reported: a client that is spread thinly over many isolates stands out only in their sum. */
+/**
+ * Every tracked name is reported, because a client that is spread thinly over many isolates stands out only in their
+ * sum.
+ */
 const TRACKED_NAMES = 256;
 
-/** An isolate's link to the monitor: counts go up, and bans and the brake come down, all off the request's path. */
+/**
+ * An isolate's link to the monitor. It sends counts and receives the bans and the brake, and no request waits for
+ * either.
+ */
 export class Reporter {
   readonly #host: Host;
   readonly #call: MonitorCall | undefined;
@@ -40,7 +46,7 @@ export class Reporter {
     this.#analytics = analytics;
   }
 
-  /** The last that this isolate heard, which go on holding if the monitor fails. */
+  /** The controls that this isolate last heard. They stay in force if the monitor fails. */
   controls(): ControlsInForce {
     this.#schedule();
     return this.#controls;
@@ -69,7 +75,7 @@ export class Reporter {
     };
   }
 
-  /** Whoever counts something sees to it that a report follows, so counts arrive even when traffic stops. */
+  /** Makes sure that a report follows whatever was just counted, so that counts arrive even when traffic stops. */
   #schedule(): void {
     const nowMs = this.#host.now();
     if (!this.#call || nowMs < this.#scheduledUntilMs) return;
@@ -97,9 +103,9 @@ export class Reporter {
       this.#intervalMs = intervalMs;
       if (controls) this.adopt(controls);
     } catch (error) {
-      // The counts are dropped: they may have arrived, and too few mislead less than twice as many.
+      // The counts are not sent again. They may have arrived, and an undercount misleads less than a double count.
       this.#host.logOutage("monitor-failed", error);
-      // A monitor that is flooded cannot say so.
+      // A flooded monitor cannot ask for a longer interval, so the reporter backs off by itself.
       this.#intervalMs = Math.max(this.#intervalMs, Math.min(2 * this.#intervalMs, MAX_DELAY_MS));
     }
   }

@@ -3,16 +3,19 @@ import { BRAKE_POLICY } from "./brake.ts";
 import type { Counts, Summary } from "./protocol.ts";
 import { TopList } from "./top-list.ts";
 
-/** Callers can invent inline policies without end. */
+/** The number of policies needs a bound, because callers can invent inline ones without end. */
 const MAX_POLICIES = 100;
 const OTHER_POLICIES = "weir:other";
 
 export interface Source {
-  /** Only proxied requests have one. */
+  /** The client's address, which only proxied requests have. */
   address?: string;
   /** The rules that applied, each by its name or else its number. */
   rules?: (string | number)[];
-  /** Turned away before any bucket was asked: a denied or banned address, or a missing key. */
+  /**
+   * Whether the request was turned away before any bucket was asked, as for a denied or banned address or a missing
+   * key.
+   */
   isRejected?: boolean;
 }
 
@@ -48,7 +51,8 @@ export class Tally {
     if (address) this.#addresses.add(address);
     for (const rule of rules) this.#addToRule(rule, 1);
 
-    // A policy that had room for a request which another refused neither let it through nor stopped it.
+    // If one policy refused the request, those that had room neither let it through nor stopped it, so they count
+    // nothing.
     for (const decision of refusal ? decisions.filter(({ allowed }) => !allowed) : decisions) {
       const counts = this.#countsOf(decision.policy);
       counts[decision.allowed ? "allowed" : "refused"]++;

@@ -6,12 +6,12 @@ import { type Method, OPERATIONS } from "./table.ts";
 type Parsed<M extends Method> = v.InferOutput<(typeof OPERATIONS)[M]["request"]>;
 type Answer<M extends Method> = v.InferOutput<(typeof OPERATIONS)[M]["answer"]>;
 
-/** What does the work of some operations. A handler gets its request already validated and parsed. */
+/** The functions that carry out some operations. A handler gets its request already validated and parsed. */
 export type Handlers<Methods extends Method> = {
   [M in Methods]: (request: Parsed<M>, signal?: AbortSignal) => Promise<Answer<M>>;
 };
 
-/** Makes operations of handlers, by putting each one's schema in front of it. */
+/** Turns handlers into operations, by putting each one's schema in front of it. */
 export function serve<Methods extends Method>(handlers: Handlers<Methods>): Pick<AdminOperations, Methods> {
   const operations = Object.entries(handlers as Handlers<Method>).map(([method, handle]) => {
     const schema = OPERATIONS[method as Method].request;

@@ -11,10 +11,13 @@ export type Role = "api" | "admin";
 
 interface Entry {
   summary: string;
-  /** The least token that opens it. */
+  /** The least privileged token that opens the operation. */
   role: Role;
   effect: Effect;
-  /** What reads may always be sent again after a lost answer. With this, so may a request that has an `id`. */
+  /**
+   * An operation that only reads may always be sent again after a lost answer. This flag allows the same for a request
+   * that has an `id`.
+   */
   isRepeatableById?: true;
   request: v.GenericSchema;
   answer: v.GenericSchema;

@@ -23,7 +23,7 @@ function asSeenByClient(
 ): Decision {
   const seen = rules.some(isPaced) ? { ...decision, unit: "content-bytes" } : decision;
   if (shards === 1) return seen;
-  // One shard stands for all, so `remaining` is an estimate.
+  // The one shard that was asked stands for all of them, so `remaining` is an estimate.
   return {
     ...seen,
     limit: rate.limit,

@@ -19,11 +19,11 @@ export async function forward(
   try {
     const answer = await Promise.race([send(live, plan, origin, rewrittenUrl, deadline), deadline.passed]);
     if (answer) return answer;
-    // The call is left to end with this request.
+    // The call to the origin is not aborted, as it ends with this request.
     logOutage("origin-timeout", `no answer in ${settings.originTimeoutMs} ms`);
     return new WeirError(504, "The origin did not answer in time.");
   } catch (error) {
-    // A URL may hold a secret.
+    // URLs are removed from the logged error, as they may hold a secret.
     logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
     return new WeirError(502, "The origin could not be reached.");
   } finally {
@@ -40,7 +40,7 @@ async function send(
 ) {
   const { request } = live;
   const { url } = plan;
-  // Joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
+  // The URL is joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
   const target =
     (origin.baseUrl ?? url.origin) + url.href.slice(url.href.indexOf("/", url.protocol.length + 2));
   const destination = { isZone: !origin.baseUrl && !origin.binding, rewrittenTo };

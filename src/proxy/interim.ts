@@ -6,7 +6,7 @@ import { withoutHopByHop } from "./origin-headers.ts";
  * So the final answer has to be read from those bytes, as HTTP/1.1 (RFC 9112).
  */
 
-/** As much as the runtime takes for a response's headers. */
+/** This is the runtime's own limit on a response's headers. */
 const MAX_HEAD_BYTES = 128 * 1024;
 const BODILESS_STATUSES = [204, 205, 304];
 const LINE_FEED = 0x0a;
@@ -84,7 +84,7 @@ class Wire {
     return decoder.decode(Uint8Array.from(line)).trimEnd();
   }
 
-  /** With `Infinity`, all that comes until the origin hangs up. */
+  /** Yields `count` bytes or, given `Infinity`, all that come until the origin hangs up. */
   async *readBytes(count: number): AsyncGenerator<Uint8Array> {
     let left = count;
     while (left > 0 && (await this.#fill())) {
@@ -105,7 +105,7 @@ class Wire {
     return this.#unread.length > 0;
   }
 
-  /** It gives a copy, as whoever reads a stream may take over the buffer. */
+  /** Returns a copy of the next bytes, because whoever reads a stream may take over the buffer. */
   #take(maxBytes: number): Uint8Array {
     const part = this.#unread.slice(0, maxBytes);
     this.#unread = this.#unread.subarray(part.length);

@@ -19,7 +19,7 @@ export class LiveRequest implements RequestFacts {
 
   get network(): Network {
     const cf = this.request.cf as Partial<IncomingRequestCfProperties> | undefined;
-    // Only zones with Bot Management have the first of these.
+    // Only zones with Bot Management have `botManagement`.
     const isVerifiedBot = Boolean(cf?.botManagement?.verifiedBot || cf?.verifiedBotCategory);
     return { country: cf?.country, asn: cf?.asn, isVerifiedBot };
   }
@@ -28,7 +28,10 @@ export class LiveRequest implements RequestFacts {
     return this.request.body !== null && this.headers.get("Content-Length") !== "0";
   }
 
-  /** It reads a copy, since under a rule in shadow a body that is too large must still go on whole. */
+  /**
+   * Reads a copy of the body, because under a rule in shadow mode a body that is too large must still reach the origin
+   * whole.
+   */
   async readBody(maxBytes: number): Promise<Uint8Array> {
     const copy = this.request.clone() as Request;
     try {

@@ -1,9 +1,9 @@
 import type { Forwarding } from "../rules/plan.ts";
 import { translateRequest } from "./rewrite-host.ts";
 
-/** RFC 9110, section 7.6.1. These speak of one connection. */
+/** These headers concern only one connection (RFC 9110, section 7.6.1). */
 const HOP_BY_HOP = /^(connection|proxy-connection|keep-alive|te|transfer-encoding|upgrade)$/;
-/** Whatever an origin might take as a proxy's word on who asked, and for what. */
+/** An origin might take these headers as a proxy's report of who asked, and for what. */
 const FORWARDING =
   /^(host|forwarded(-for)?|x-forwarded(-.*)?|x-real-ip|(true-|x-|x-cluster-)?client-ip|x-(original|rewrite)-url)$/;
 
@@ -17,7 +17,10 @@ export function withoutHopByHop(original: Headers, isUnwanted?: (name: string) =
   return headers;
 }
 
-/** CGI-style servers read "_" as "-". Cloudflare's own headers are true, but only in their own spelling. */
+/**
+ * CGI-style servers read "_" as "-". Cloudflare's own headers can be trusted, but not a client's copy that is spelled
+ * with "_".
+ */
 function isForwarding(name: string): boolean {
   const asRead = name.replaceAll("_", "-");
   return FORWARDING.test(asRead) || (asRead !== name && asRead.startsWith("cf-"));
@@ -43,7 +46,8 @@ export function originHeadersOf(sent: Headers, { client, url }: Forwarding, to: 
     if (client.address !== client.peer) headers.set("CF-Connecting-IP", address);
   }
 
-  // Frameworks compare `Origin` with these two where they are present, so all three must tell the same story.
+  // Frameworks compare `Origin` with `X-Forwarded-Proto` and `X-Forwarded-Host` where those are present, so all three
+  // must agree.
   if (to.rewrittenTo) translateRequest(headers, url, to.rewrittenTo);
   headers.set("X-Forwarded-Proto", (to.rewrittenTo ?? url).protocol.slice(0, -1));
   // Within a zone the host stays, and this header is part of the cache key, so it would make purges by URL miss.

@@ -24,7 +24,7 @@ export function pace(
   let body = response.body;
   for (const check of checks) {
     const stream = check.shadow
-      ? chargeAfterwards(check, context)
+      ? payAfterwards(check, context)
       : throttle(pacerOf(check, context, disconnected));
     body = body.pipeThrough(stream);
   }
@@ -61,13 +61,13 @@ function pacerOf(check: Check, context: Context, disconnected: AbortSignal): Pac
   };
 }
 
-/** For a shadow policy, which may delay nobody: the bytes pass freely, and are charged when the last has. */
-function chargeAfterwards(check: Check, context: Context): TransformStream<Uint8Array, Uint8Array> {
+/** A shadow policy may delay nobody, so its bytes pass freely and are paid for once the last has passed. */
+function payAfterwards(check: Check, context: Context): TransformStream<Uint8Array, Uint8Array> {
   let bytes = 0;
 
   async function pay() {
     const rate = await rateInForce(check, context);
-    // Pacing would have left the bucket empty at worst.
+    // The cost is capped at the capacity, because pacing would at worst have left the bucket empty.
     const algorithm = algorithmOf(rate);
     const cost = algorithm.grantsAnyCost ? bytes : Math.min(bytes, algorithm.capacity(rate));
     await ask(context.backend, check.key, { op: "check", claims: [sliceOf(check, cost)] });

@@ -39,7 +39,7 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
   if (plan.outcome !== "forward") return turnAway(request, plan, parts);
 
   const response = countAndPassOn(live, plan, parts);
-  // An attempt is given back by the origin's answer, so Weir stays to hear it even if the client leaves.
+  // The origin's answer decides whether an attempt is given back, so Weir waits for it even if the client leaves.
   if (plan.limits.some(({ check }) => check.provisional)) host.waitUntil(response.catch(() => {}));
   return response;
 }

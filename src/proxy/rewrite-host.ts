@@ -28,7 +28,10 @@ export function translateResponse(headers: Headers, publicUrl: URL, baseUrl: URL
   for (const cookie of cookies) headers.append("Set-Cookie", publicCookieOf(cookie, publicUrl, baseUrl));
 }
 
-/** Nothing if it is right as it stands, or leads somewhere that Weir does not serve. */
+/**
+ * Returns the location under the public name, or nothing if it is right as it stands or leads somewhere that Weir does
+ * not serve.
+ */
 function publicLocationOf(location: string, publicUrl: URL, baseUrl: URL): string | undefined {
   const isPathOnly = /^\/(?![/\\])/.test(location);
   const isRelative = !/^(?:[/\\]|https?:)/i.test(location);

@@ -3,10 +3,10 @@ const decoder = new TextDecoder();
 /** Python and Go strip these control characters along with white space. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is being stripped.
 const PADDING = /^[\s\x1c-\x1f\x85]+|(?<![\s\x1c-\x1f\x85])[\s\x1c-\x1f\x85]+$/g;
-/** NFKC can make text 18 times as long, and nothing longer than this is a name. */
+/** NFKC can make text 18 times as long, so the length is bounded. No real account's name is longer than this. */
 const MAX_NAME_LENGTH = 4096;
 
-/** One spelling for the names that some origin takes for the same account. */
+/** Returns one spelling for all the names that some origin takes for the same account. */
 export function foldAccount(typed: string): string {
   const name = typed.replace(PADDING, "");
   if (name.length > MAX_NAME_LENGTH) return name.toLowerCase();

@@ -2,7 +2,7 @@ import { type Address, type AddressRange, bitsOf } from "./address.ts";
 
 /** Address ranges, each in force until some time. A look-up costs one step per prefix length, not per range. */
 export class AddressSet {
-  /** By the family's bits, then by prefix length, then by prefix. */
+  /** When each range ends, indexed by the bits of its address family, then by prefix length, then by prefix. */
   readonly #endsAtMs = new Map<number, Map<number, Map<bigint, number>>>();
 
   constructor(ranges: (AddressRange & { endsAtMs?: number | null })[]) {

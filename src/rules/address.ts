@@ -13,10 +13,13 @@ const MAPPED_PREFIX_BITS = 96;
 export const bitsOf = (address: Address) => (address.kind() === "ipv4" ? 32 : 128);
 
 const PLAIN_IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
-/** Four decimal octets, which is the only spelling that Weir gives such an address. */
+/** Whether the text is four decimal octets, which is the only spelling that Weir gives an IPv4 address. */
 export const isPlainIPv4 = (input: string) => PLAIN_IPV4.test(input);
 
-/** IPv4 inside IPv6 is IPv4. Short, octal and hexadecimal IPv4 are refused, as readers disagree about them. */
+/**
+ * Parses an address, and reads IPv4 inside IPv6 as IPv4. Short, octal and hexadecimal IPv4 are refused, because parsers
+ * disagree about them.
+ */
 export function parseAddress(input: string): Address | undefined {
   if (input.includes(":")) return ipaddr.IPv6.isValid(input) ? ipaddr.process(input) : undefined;
   return isPlainIPv4(input) ? new ipaddr.IPv4(input.split(".").map(Number)) : undefined;
@@ -27,7 +30,7 @@ export function rangeAround(address: Address, prefixBits: number): AddressRange 
   return { network: family.networkAddressFromCIDR(`${address}/${prefixBits}`), prefixBits };
 }
 
-/** One spelling for each range, without the prefix when it is a single address. */
+/** Returns the one spelling of a range. A single address is written without a prefix length. */
 export function formatRange({ network, prefixBits }: AddressRange): string {
   return prefixBits === bitsOf(network) ? `${network}` : `${network}/${prefixBits}`;
 }

@@ -12,7 +12,7 @@ export interface ResponsePattern {
   headers?: Expectation[];
 }
 
-/** The fields of a rule that say which answers count. With neither, all do. */
+/** The fields of a rule that say which answers count. If a rule has neither, every answer counts. */
 export interface AttemptFilter {
   countStatus?: Set<number>;
   exceptResponses?: ResponsePattern[];
@@ -30,7 +30,10 @@ export function isCounted({ countStatus, exceptResponses }: AttemptFilter, answe
   return !exceptResponses.some((pattern) => describes(pattern, answer));
 }
 
-/** These come from something before the application, which never judged the attempt. Cloudflare's own are 520 to 530. */
+/**
+ * These statuses come from a gateway in front of the application, which never decided on the attempt.
+ * Cloudflare's own are 520 to 530.
+ */
 const isGatewayFailure = (status: number) =>
   (status >= 502 && status <= 504) || (status >= 520 && status <= 530);
 

@@ -11,7 +11,7 @@ import { multipartFields } from "./multipart-fields.ts";
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;|$)/i;
 const MULTIPART_TYPE = /^multipart\//i;
 const PART_TYPE = /^content-type:.*/gim;
-/** Any charset but those in which ASCII is written as ASCII. */
+/** Matches any charset except those in which ASCII is written as ASCII. */
 const FOREIGN_CHARSET = /charset\s*=(?!\s*"?(?:utf-?8|us-ascii|iso-8859-1|windows-1252)"?\s*(?:;|$))/i;
 
 const unreadable = (expected: string) => new WeirError(400, `body: expected ${expected}`);
@@ -39,14 +39,17 @@ function readContentType(headers: Headers): string {
   const contentType = headers.get("Content-Type") ?? "";
   if (!/^(?:identity)?$/i.test(headers.get("Content-Encoding") ?? ""))
     throw unreadable("no Content-Encoding");
-  // A header that Connection names does not reach the origin.
+  // A header that `Connection` names does not reach the origin, which would then read the body another way.
   if (contentType.includes(",") || /content-type/i.test(headers.get("Connection") ?? ""))
     throw unreadable("one Content-Type");
   if (FOREIGN_CHARSET.test(contentType)) throw unreadable("text in UTF-8");
   return contentType;
 }
 
-/** A lenient origin reads JSON that has something after it, so broken JSON is not just a body with no fields. */
+/**
+ * Refuses broken JSON instead of finding no fields in it, because a lenient origin still reads JSON that has something
+ * after it.
+ */
 function readJson(text: string): (name: string) => unknown[] {
   try {
     return jsonFields(text);
@@ -62,7 +65,7 @@ async function readForm(text: string, contentType: string): Promise<Iterable<[st
       throw unreadable("well-formed multipart/form-data, with one boundary and plain fields");
     });
   }
-  // Some JSON readers know UTF-16 by its NULs.
+  // Some JSON readers detect UTF-16 by its NUL bytes, and would find fields that Weir does not.
   if (text.includes("\0")) throw unreadable("text in UTF-8");
   // Some origins read a form when the content type is missing or strange.
   return JSON_TYPE.test(contentType) ? [] : new URLSearchParams(text);

@@ -9,7 +9,7 @@ export function percentDecode(text: string): string {
 
 export const canonicalText = (text: string) => percentDecode(text).toLowerCase();
 
-/** The one spelling of all those that a lenient origin would take for the same path. */
+/** Returns one spelling for all the paths that a lenient origin would take for the same path. */
 export function canonicalPath(rawPath: string): string {
   const segments = canonicalText(rawPath).split(/[/\\]/);
   return resolve(segments.map((segment) => segment.replace(/[;\0].*/s, "").trim()));
@@ -27,13 +27,16 @@ export function readingsOf(rawPath: string): string[] {
   return [...new Set([canonical, parametersDroppedFirst, parametersKept, escapedSlashesKept])];
 }
 
-/** After decoding: a ".." segment, a parameter before a slash, another escape, or what may end a path early. */
+/**
+ * Matches, in a decoded path, a ".." segment, a parameter before a slash, another escape, or a character that may end
+ * the path early.
+ */
 const DISGUISE = /[/\\]\.\.(?:[/\\;\s]|$)|;[^;/\\]*[/\\]|%[0-9a-f]{2}|[?#\p{Cc}]/iu;
 
 /** Whether some origin, or a second proxy on the way to it, could end up at a quite different path. */
 export const isDisguised = (rawPath: string) => DISGUISE.test(percentDecode(rawPath));
 
-/** The URL parser has resolved every ".." but those that only decoding reveals. */
+/** Whether decoding reveals a ".." segment. The URL parser has already resolved all the others. */
 export const hasEscapedParent = (rawPath: string) => /[/\\]\.\.([/\\;]|$)/.test(percentDecode(rawPath));
 
 function resolve(segments: string[]): string {

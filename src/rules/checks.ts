@@ -20,16 +20,16 @@ export interface Limit {
 
 /** A limit that a request must pass, on behalf of every rule that counts the request there. */
 export interface PlannedLimit extends Limit {
-  /** There are none for a limit of Weir's own, such as the brake. */
+  /** The rules that count the request here. A limit of Weir's own, such as the brake, has none. */
   rules: CountingRule[];
   /** The check of the one shard that the request meets. */
   check: Check;
 }
 
 /**
- * The limits are in rule order, with the global key last: everybody shares it, so it is asked only about what the
- * rest allow. `draw` picks the shard. It is one for the whole request, so that policies with as many shards share a
- * call.
+ * Returns the limits in rule order, but with the global key last. Everybody shares that key, so it is asked only about
+ * requests that the other limits allow. `draw` picks the shard. The whole request uses one draw, so that policies with
+ * the same number of shards share a call.
  */
 export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
   const limits: PlannedLimit[] = [];
@@ -45,7 +45,8 @@ export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
       const { rules, check } = limit;
       rules.push(rule);
       check.cost = Math.max(check.cost, upfrontCostOf(rule));
-      // A download pays as it goes. Here it only takes its turn behind the others, or meets a block.
+      // A download pays for its bytes as they flow. This check only queues it behind other downloads, or refuses it if
+      // the key is blocked.
       const maxWaitMs = isPaced(rule) ? MAX_WAIT_MS : rule.maxWaitMs;
       if (maxWaitMs > (check.maxWaitMs ?? 0)) check.maxWaitMs = maxWaitMs;
       if (countsAttempts(rule)) check.provisional = true;

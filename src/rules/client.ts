@@ -9,7 +9,7 @@ import {
 } from "./address.ts";
 import type { AddressSet } from "./address-set.ts";
 
-/** Another proxy before Cloudflare, whose word on the client's address is taken. */
+/** Another proxy in front of Cloudflare, which Weir trusts to report the client's address. */
 export interface TrustedProxy {
   from: AddressSet;
   header: string;
@@ -48,24 +48,28 @@ export function clientKey(headers: Headers): string {
   );
 }
 
-/** 240.0.0.0/4, which is nobody's real address. */
+/** Matches 240.0.0.0/4, the range of Cloudflare's Pseudo IPv4, which holds nobody's real address. */
 const PSEUDO_IPV4 = /^2[45]\d\./;
 
-/** Cloudflare sets `CF-Connecting-IP` itself, whereas `X-Forwarded-For` starts with whatever the client likes. */
+/** Reads `CF-Connecting-IP`, which Cloudflare sets itself. `X-Forwarded-For` starts with whatever the client likes. */
 function spelledPeerOf(headers: Headers): string {
   const spelled = headers.get("CF-Connecting-IP") ?? "";
-  // The zone setting Pseudo IPv4 gives each address of an IPv6 prefix its own stand-in, and moves the real one.
+  // The zone setting Pseudo IPv4 gives each address of an IPv6 prefix its own stand-in, and moves the real address to
+  // another header.
   return (PSEUDO_IPV4.test(spelled) && headers.get("CF-Connecting-IPv6")) || spelled;
 }
 
-/** Each proxy appends whom it heard from. So the list is true from its end back to the first stranger, and no further. */
+/**
+ * Each proxy appends the address that it heard from. So the list can be believed from its end back to the first address
+ * that is not a trusted proxy, and no further.
+ */
 function addressBehind({ from, header }: TrustedProxy, headers: Headers): Address | undefined {
   const hops = (headers.get(header) ?? "").split(",").filter((hop) => hop.trim());
   const stranger = hops.findLast((hop) => !from.has(readHop(hop)));
   return stranger === undefined ? undefined : readHop(stranger);
 }
 
-/** An address that may have a port, or stand in a `Forwarded` header's `for=`. */
+/** Reads an address that may have a port, or stand in a `Forwarded` header's `for=`. */
 function readHop(hop: string): Address | undefined {
   const spelled = (/(?:^|[\s;])for="?([^";]*)/i.exec(hop)?.[1] ?? hop).trim();
   const [, bracketed, dotted] = /^(?:\[(.*)\]|([\d.]+))(?::\d+)?$/.exec(spelled) ?? [];

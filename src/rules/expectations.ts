@@ -1,6 +1,7 @@
 /**
- * Origins read one request in different ways, and doubt counts against the request. So what tightens a limit
- * holds if it possibly does, under any reading, and what exempts from one only if it surely does, under all.
+ * Origins read one request in different ways, and doubt counts against the request. So a condition that tightens a
+ * limit applies if it "possibly" holds, under any reading. A condition that exempts from a limit applies only if it
+ * "surely" holds, under every reading.
  */
 export type Certainty = "possibly" | "surely";
 

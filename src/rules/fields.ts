@@ -4,8 +4,8 @@ import { percentDecode } from "./canonical-path.ts";
 export const stepsOf = (name: string) => name.split(/[\s.[\]]+/).filter(Boolean);
 
 /**
- * One spelling for the names that some origin takes for the same field. Go and .NET ignore letter case, Rack and
- * Express read `[email]` as `email`, and PHP drops leading spaces, stops at a NUL and reads "." as "_".
+ * Returns one spelling for the names that some origin takes for the same field. Go and .NET ignore letter case, Rack
+ * and Express read `[email]` as `email`, and PHP drops leading spaces, stops at a NUL and reads "." as "_".
  */
 function foldName(name: string): string {
   const steps = /^\w*$/.test(name) ? name : stepsOf(name.replace(/\0.*/s, "")).join("_");
@@ -42,7 +42,10 @@ export class Fields<Value = string> {
 /** CGI-style servers read "_" in a header's name as "-". */
 export const headerFieldsOf = (headers: Headers) => new Fields(headers, (name) => name.replaceAll("_", "-"));
 
-/** Origins undo quotes and percent-escapes, so neither may make a new value. */
+/**
+ * Reads cookies without their quotes and percent-escapes, as origins do, so that a client cannot use either to make a
+ * new key.
+ */
 export function cookiesOf(headers: Headers): Fields {
   const pairs = (headers.get("Cookie") ?? "").split(/;|, /).map((pair): [string, string] => {
     const [name = "", ...rest] = pair.split("=");

@@ -1,11 +1,14 @@
-/** A header sent twice arrives joined by ", ". In a comment, as in a User-Agent, that is just text. */
+/**
+ * Splits a header that was sent twice, and so arrived joined by ", ". A comma within parentheses, as in a User-Agent,
+ * is just text.
+ */
 export function splitJoined(joined: string): string[] {
   return (joined.match(/(?:\([^()]*\)|[^,]|,(?! ))+|^/g) ?? []).map((part) => part.trim());
 }
 
-/** A scheme and its first parameter, as in `Digest username="pat"`. Base64's padding is no parameter. */
+/** Matches a scheme and its first parameter, as in `Digest username="pat"`, but not the "=" that pads base64. */
 const CREDENTIALS = /^([\w-]+) +([\w-]+ *= *[^=\s].*)/s;
-/** A further parameter, or the end of a quoted one that had a comma in it. */
+/** Matches a further parameter, or the end of a quoted one that had a comma in it. */
 const CONTINUATION = /^[\w-]+ *= *[^=\s]|^[^"]*"$/;
 const NAMES_THE_CLIENT = /^(token|username) *=/i;
 
@@ -28,7 +31,10 @@ export function keyValuesOf(joined: string): string[] {
   return groups.flatMap((group) => (group.length === 1 ? group : identitiesOf(group)));
 }
 
-/** Digest changes its other parameters with every request, and a client can add its own, so only these count. */
+/**
+ * Returns the parameters that name the client. The others are ignored, because Digest changes them with every request
+ * and a client can add its own.
+ */
 function identitiesOf(group: string[]): string[] {
   const [first = "", ...rest] = group;
   const [, scheme, parameter = ""] = CREDENTIALS.exec(first) ?? [];

@@ -7,8 +7,9 @@ const LONG_INTEGER = /^-?\d{16,}$/;
 export function jsonFields(text: string): (name: string) => unknown[] {
   // The rewriting below is sound, and takes linear time, only for valid JSON.
   JSON.parse(text);
-  // JSON.parse keeps only the last of two fields with one name, and an origin may keep the first. Numbering the
-  // names keeps them all. It also rounds long integers, which would give two accounts one key.
+  // JSON.parse keeps only the last of two fields with one name, and an origin may keep the first, so the names are
+  // numbered to keep them all. JSON.parse also rounds long integers, which would give two accounts one key, so those
+  // are quoted.
   let count = 0;
   const lossless = text.replace(STRING_OR_NUMBER, (token, colon) => {
     if (colon) return `"${count++}:${token.slice(1)}`;

@@ -17,7 +17,7 @@ export type KeySource =
 type Values = (string | null)[];
 
 interface Reader {
-  /** Whether keys hold the value itself. Others hold its hash, since it may be a secret. */
+  /** Whether keys hold the value itself. Otherwise they hold its hash, since it may be a secret. */
   isPublic?: true;
   read(visit: Visit, name: string, params: Params): Values | Promise<Values>;
 }
@@ -60,7 +60,7 @@ function headerValues({ headerFields, client }: Visit, name: string): Values {
 
 async function bodyValues(visit: Visit, name: string): Promise<Values> {
   const inBody = new Set((await visit.readBodyValues(name)).map(foldAccount).filter(Boolean));
-  // No form sends this, so it can only be meant to show Weir one account and the origin another.
+  // No form sends two different values, so they can only be meant to show Weir one account and the origin another.
   if (inBody.size > 1) throw new WeirError(400, `body:${name}: given more than once, with different values`);
   const [value = null] = inBody;
   // Rails, PHP and Go merge the query into the body's fields, and may act on either.

@@ -40,7 +40,7 @@ async function readKeys(rule: CountingRule, visit: Visit, params: Params): Promi
   return isMissing && rule.onMissingKey === "ip" ? [addressKey(visit.client.group), ...keys] : keys;
 }
 
-/** Its different values, without the empty ones, and whether some origin would find none. */
+/** Returns a source's distinct values, without the empty ones, and whether some origin would find none. */
 async function readSource({ kind, name = "" }: KeySource, visit: Visit, params: Params) {
   if (kind === "global") return { values: [""], isMissing: false };
   const found = await READERS[kind].read(visit, name, params);

@@ -1,5 +1,5 @@
 const DISPOSITION = /^content-disposition:(.*)/gim;
-/** One name, quoted or not, and perhaps a file's. Origins disagree about anything fancier. */
+/** Matches one field name, quoted or not, and perhaps a file name. Origins disagree about anything fancier. */
 const PLAIN_DISPOSITION =
   /^\s*form-data;\s*name=(?:"([^"\\]*)"|([\w.[\]-]+))((?:;\s*filename\*?=(?:"[^"]*"|[^\s";]*))*);?$/i;
 /** Part headers that make some origins read another name or value than the one that stands there. */

@@ -5,8 +5,8 @@ import { type Part, readParts, segmentOf } from "./pattern-syntax.ts";
 import { fromRouterSyntax } from "./router-syntax.ts";
 
 /*
- * URLPattern's syntax, without URLPattern, which backtracks: with three wildcards, one long path would keep it
- * busy for minutes. RE2 matches any pattern in time linear in the text.
+ * This file implements URLPattern's syntax without using URLPattern, which backtracks: with three wildcards, one long
+ * path would keep it busy for minutes. RE2 matches any pattern in time linear in the text.
  */
 
 const SEGMENT = segmentOf("/");
@@ -54,7 +54,10 @@ export function readHostPattern(input: string): Matcher {
   return translate(source, ".", (host) => compile(readParts(host, "."), (text) => text.toLowerCase(), true));
 }
 
-/** A pattern that only looks like another router's, and is valid as it stands, must not become an error. */
+/**
+ * Reads a pattern that may be in another router's syntax. If its translation is invalid, it is read as written, because
+ * it may only look like that syntax.
+ */
 function translate<Pattern>(
   source: string,
   separator: "/" | ".",
@@ -118,7 +121,7 @@ function quickTestOf(parts: Part[], spell: (text: string) => string): (text: str
     .filter(({ modifier }) => modifier === "" || modifier === "+")
     .flatMap(({ prefix, suffix }) => [spell(prefix), spell(suffix)])
     .filter((literal) => /^[ -~]{2,}$/.test(literal));
-  // Ignoring case, RE2 takes the long s for an "s". No other lower-case letter stands for one of ASCII.
+  // When it ignores case, RE2 takes the long s for an "s". No other lower-case letter matches an ASCII one.
   return (text) => literals.every((literal) => text.includes(literal)) || text.includes("ſ");
 }
 

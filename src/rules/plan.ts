@@ -87,7 +87,7 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
   return { outcome: "forward", client, url, matches, limits: allLimitsOf(matches, visit, moment) };
 }
 
-/** This is `URL.parse`, which early releases of Node.js 20 lack. */
+/** Does what `URL.parse` does, which early releases of Node.js 20 lack. */
 function parseUrl(text: string): URL | undefined {
   try {
     return new URL(text);

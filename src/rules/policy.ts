@@ -4,7 +4,7 @@ import type { Check } from "../engine/protocol.ts";
 /** A named rate, and what happens around it. */
 export interface Policy {
   name: string;
-  /** Absent for a bare name, whose rate is stored with the key. */
+  /** This is absent for a policy that is only a name, whose rate is stored with the key. */
   rate?: Rate;
   blockForMs?: number;
   shadow: boolean;
@@ -13,7 +13,7 @@ export interface Policy {
 
 export type RatedPolicy = Policy & { rate: Rate };
 
-/** A check under a policy. Whatever is left undefined stays off the wire. */
+/** Makes a check under a policy. Fields that are left undefined are not sent to the object. */
 export function checkUnder(
   { name, rate, blockForMs, shadow, onError }: Policy,
   { key, cost, maxWaitMs, client, id }: Pick<Check, "key" | "cost" | "maxWaitMs" | "client" | "id">,

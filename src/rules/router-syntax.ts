@@ -15,7 +15,7 @@ const CONSTRAINT = String.raw`((?:[[(]|\\[dwS]|\.[*+])(?:[^{}]|\{[\d,]+\})*)`;
 
 interface Parameter {
   name: string;
-  /** By default, one segment. */
+  /** What the parameter matches. By default it matches one segment. */
   expression?: string;
   isOptional?: boolean;
 }

@@ -4,7 +4,7 @@ import type { KeySource } from "./key-sources.ts";
 import type { Matcher, PathPattern } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
 
-/** Which requests a rule applies to. Whatever is absent holds for all. */
+/** Which requests a rule applies to. A field that is absent matches every request. */
 export interface Scope {
   hosts?: Matcher[];
   paths?: PathPattern[];

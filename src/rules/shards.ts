@@ -2,8 +2,8 @@ import { shareOf } from "../algorithms/algorithms.ts";
 import type { RatedPolicy } from "./policy.ts";
 
 /**
- * One object serves about 1,000 calls a second, so a larger rate is split over several and each request asks one
- * at random: `draw` is from 0 up to 1.
+ * Picks the shard that a request asks, by `draw`, a random number from 0 up to 1. One object serves about 1,000 calls a
+ * second, so a larger rate is split over several.
  */
 export function shardOf(
   policy: RatedPolicy,

@@ -17,7 +17,7 @@ export interface RequestFacts {
   readonly headers: Headers;
   readonly network: Network;
   readonly hasBody: boolean;
-  /** Called at most once. It throws a 413 if there is more than `maxBytes`. */
+  /** Reads the body, and is called at most once. It throws a 413 if there is more than `maxBytes`. */
   readBody(maxBytes: number): Promise<Uint8Array>;
 }
 

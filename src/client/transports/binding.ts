@@ -10,7 +10,10 @@ export interface ServiceBinding {
 
 /** Most requests make only a few calls, and those need no session. */
 const DIRECT_CALLS = 4;
-/** Each of these that is another request's costs a call one failed attempt, which sends nothing. */
+/**
+ * A call may try this many sessions. Each one that belongs to another request costs it a failed attempt, which sends
+ * nothing.
+ */
 const MAX_SHARED_SESSIONS = 4;
 
 /**
@@ -24,7 +27,7 @@ export function connectBinding(binding: object): Connection {
   let shared: Session[] = [];
 
   return () => {
-    // However many requests pass through the client, a stream or a handle does not lose its session.
+    // A stream or a handle remembers its own session, so it keeps it however many other requests use the client.
     let own: Session | undefined;
 
     async function callInSession(method: string, request: object): Promise<object> {

@@ -40,7 +40,7 @@ export function connectHttp({ url, token, timeout = "10s", ...unknown }: HttpTra
   return () => send;
 }
 
-/** The messages leave the value out, as a token may have been put in its place. */
+/** Reads the URL. The error does not quote the value, as a token may have been put in its place. */
 function readBase(input: string | URL): string {
   const url = URL.canParse(String(input)) && new URL(input);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {

@@ -4,9 +4,12 @@ import type { Failure } from "../../error.ts";
 /** A binding, or the stub of a session. */
 export type Rpc = Record<string, (request?: object) => Promise<object | Failure>>;
 
-/** A session is one invocation of Weir, which may make 1,000 subrequests on the Free plan. The rest are its monitor's. */
+/**
+ * A session is one invocation of Weir, which may make 1,000 subrequests on the Free plan. The other 100 are left for
+ * its calls to the monitor.
+ */
 const MAX_OBJECT_CALLS = 900;
-/** At this pace the longest job, of 15 minutes, still opens fewer than 32 sessions. */
+/** A session closes after this long without a call. Even the longest job, of 15 minutes, then opens fewer than 32. */
 const IDLE_MS = 35_000;
 
 /** How the runtime refuses a stub that was made elsewhere. The last words depend on where the caller is. */
@@ -21,7 +24,7 @@ export class Session {
   #cancelClosing = () => {};
 
   constructor(binding: Rpc) {
-    // Not awaited: calls on the promise travel with the call that opens the session.
+    // The promise is not awaited, so that calls made on it travel with the call that opens the session.
     this.#stub = binding.session?.() as never;
   }
 
@@ -47,14 +50,16 @@ export class Session {
     }
   }
 
-  /** The end of a request closes its sessions too, but a Durable Object's never ends. */
+  /**
+   * Closes the session once it is idle. The end of a request would close it too, but a Durable Object has no such end.
+   */
   #closeWhenIdle(waitMs: number): void {
     this.#idleAtMs = Math.max(this.#idleAtMs, systemClock.now() + waitMs + IDLE_MS);
     this.#cancelClosing();
     this.#cancelClosing = systemClock.after(this.#idleAtMs - systemClock.now(), () => this.#close());
   }
 
-  /** Calls in flight still get their answers. */
+  /** Closes the session. Calls in flight still get their answers. */
   #close(): void {
     this.#isClosed = true;
     this.#cancelClosing();

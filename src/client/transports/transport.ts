@@ -8,7 +8,7 @@ import type { Connection, Send } from "./send.ts";
 /** `{ url, token }`, a service binding to the entrypoint `Limiter` or `Admin`, or `createLimiter(...)`. */
 export type Transport = HttpTransport | ServiceBinding | Operations;
 
-/** A binding claims to have every property, so only own properties tell the transports apart. */
+/** A binding appears to have every property, so only own properties tell the transports apart. */
 export const isEmbedded = (transport: Transport): transport is Operations =>
   Object.hasOwn(transport ?? {}, "check");
 

@@ -5,14 +5,14 @@ export interface Action {
   method: Change;
   body: object;
   title: string;
-  /** Whom it is done to. */
+  /** Who or what the change applies to. */
   subject?: string;
   effect: string;
   verb: string;
   done: string;
-  /** Present when the change lasts for a time: the one that is offered. */
+  /** The duration that the dialog suggests. Only a change that lasts for a time has one. */
   duration?: string;
-  /** It turns traffic away, or cannot be undone. */
+  /** Whether the change turns traffic away, or cannot be undone. */
   isDrastic?: boolean;
 }
 

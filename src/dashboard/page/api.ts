@@ -23,7 +23,7 @@ export interface Api {
   change(method: Change, body: object): Promise<void>;
 }
 
-/** Longer than the Worker waits for the monitor, so that its own account of a stall arrives first. */
+/** This is longer than the Worker waits for the monitor, so that the Worker's own error about a stall arrives first. */
 const TIMEOUT_MS = 12_000;
 
 /** The token lives in this closure and nowhere else: the proxied site could read any storage or cookie. */
@@ -39,7 +39,7 @@ export function connect(token: string): Api {
       throw new WeirError(503, "Weir could not be reached", { cause });
     });
     if (response.ok) return response.json();
-    // What stands before the Worker answers with pages of its own.
+    // A proxy in front of the Worker may answer with a page of its own, which is not JSON.
     const { detail } = await response.json().catch(() => ({}));
     throw new WeirError(response.status, detail ?? `the answer had status ${response.status}`);
   }

@@ -12,7 +12,7 @@ interface Props {
 
 const RECENT_MS = 60_000;
 
-/** What must not be missed. On a good day there is nothing. */
+/** Shows the warnings that an admin must not miss. Usually there are none. */
 export function Banners({ stats, error, answeredAtMs, propose }: Props) {
   return (
     <div class="banners">

@@ -23,7 +23,7 @@ const TOAST_MS = 5000;
 export function Dashboard({ api, config: firstConfig }: Session) {
   const [span, setSpan] = useState(DEFAULT_SPAN);
   const [action, propose] = useState<Action | undefined>(undefined);
-  /** These two are objects, so that the same thing done twice is still a change. */
+  /** These two states are objects, so that doing the same thing twice still counts as a change of state. */
   const [done, setDone] = useState<{ action: Action } | undefined>(undefined);
   const [question, setQuestion] = useState<{ key: string } | undefined>(undefined);
   const lookUp = (key: string) => setQuestion({ key });

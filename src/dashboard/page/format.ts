@@ -12,7 +12,7 @@ export function formatShare(part: number, total: number): string {
   return percent > 99 && percent < 100 ? ">99%" : `${Math.round(percent)}%`;
 }
 
-/** In the two largest units, rounded up to a second. */
+/** Formats a span in its two largest units, rounded up to a second. */
 export function formatSpan(durationMs: number): string {
   const seconds = Math.max(0, Math.ceil(durationMs / 1000));
   const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit));
@@ -27,7 +27,7 @@ export function formatTimeLeft(endsAtMs: number | null, nowMs: number): string {
 
 export const formatLimit = ({ limit, period }: StatedRate) => `${formatCount(limit)} per ${period}`;
 
-/** Whatever the rate says besides its limit and period. */
+/** Formats whatever the rate says besides its limit and period. */
 export function formatAlgorithm({ algorithm, limit, burst, warmup, scope }: StatedRate): string {
   const details = [
     algorithm.replace("-", " "),

@@ -6,7 +6,7 @@ export interface Loaded<Answer> {
   error?: Error;
 }
 
-/** Loads again `pauseMs` after each answer, while the tab is shown. The last answer outlasts a failure. */
+/** Loads again `pauseMs` after each answer, while the tab is shown. After a failure it keeps the last answer. */
 export function usePoll<Answer>(
   load: () => Promise<Answer>,
   pauseMs: number,
@@ -67,7 +67,7 @@ export function useAnswer<Answer>(
   return loaded;
 }
 
-/** The time, with a new render each second. */
+/** Returns the time, and renders again each second. */
 export function useNowMs(): number {
   const [, setTicks] = useState(0);
   useEffect(() => {

@@ -7,7 +7,7 @@ const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) =>
   [1, 2, 5].map((step) => step * 10 ** power),
 ).flat();
 
-/** Tallest first. Each is painted over the one before, which stacks them. */
+/** The layers are listed tallest first. Each is painted over the one before, which stacks them. */
 const LAYERS = [
   { color: "--refused", top: (bar: Bar) => bar.allowed + bar.refused },
   { color: "--would-refuse", top: (bar: Bar) => bar.allowed },

@@ -21,7 +21,7 @@ export function Brake({ stats, propose }: { stats?: Stats; propose: Propose }) {
   );
 }
 
-/** From the last whole step. */
+/** The rate of allowed requests in the last whole step. The newest step is still filling. */
 function allowedPerSecond({ series, stepMs }: Stats): number {
   return ((series.at(-2)?.allowed ?? 0) * 1000) / stepMs;
 }

@@ -23,7 +23,7 @@ function readHeaders(text: string): Record<string, string> {
 async function explain(api: Api, { method, url, ip, country, asn, headers, body }: Typed) {
   return api.read("explain", {
     method,
-    // A bare path is one of this site, which matters to rules that name a host.
+    // A bare path is taken to be on this site, which matters to rules that name a host.
     url: url.trim().startsWith("/") ? location.origin + url.trim() : url,
     ip: ip.trim() || SAMPLE_ADDRESS,
     country: country.trim() || undefined,

@@ -16,7 +16,10 @@ interface Props {
   propose: Propose;
 }
 
-/** Keys are compared exactly, so a bare address is looked up as it is, with the proxy's spelling on offer. */
+/**
+ * Keys are compared exactly, so a bare address is looked up as it is, and the panel offers the proxy's spelling of it
+ * too.
+ */
 const looksLikeAddress = (key: string) => /^([\d.]{7,15}|[\da-f]*:[\da-f]*:[\da-f:]*\/\d+)$/.test(key.trim());
 
 export function KeyLookup({ api, config, question, done, lookUp, propose }: Props) {

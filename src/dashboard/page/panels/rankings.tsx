@@ -13,7 +13,7 @@ const NO_ADDRESS = "unknown";
 
 export function Rankings({ stats, propose, lookUp }: { stats: Stats; propose: Propose; lookUp: LookUp }) {
   const banned = new Set(stats.bans.map(({ address }) => address));
-  // One button for both, so that it keeps the focus once the address is banned.
+  // One button both bans and unbans, so that it keeps the focus once the address is banned.
   const banButton = (address: string) => {
     const [label, action] = banned.has(address) ? (["Banned", unban] as const) : (["Ban", ban] as const);
     return (
@@ -91,7 +91,7 @@ function Ranking({ rows, outcome, empty, lookUp }: Props) {
   );
 }
 
-/** A row that changes rank is moved, and browsers take the focus from what is moved. */
+/** Restores the focus after a row changes rank, because browsers take the focus from an element that is moved. */
 function useKeptFocus(): void {
   const focused = document.activeElement;
   useLayoutEffect(() => {
