@@ -18,6 +18,7 @@ async function testLine(line: Line, directory: string, sources: Record<string, s
     const triesBursts = kind === "tarball";
     await project.install(source, triesBursts ? line.testTools : {});
     await project.checkTypes();
+    await project.checkExamples();
     await project.checkEmbeddedBundle();
     await project.limitTraffic();
     if (triesBursts) await project.limitBurstUnderOldDate();

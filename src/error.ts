@@ -4,8 +4,19 @@ export interface Failure {
 }
 
 /**
- * An operation that could not be carried out. A refusal is not one of these: it is a decision.
- * `status` is the HTTP status that the JSON API gives for the same cause.
+ * An operation that could not be carried out. A refusal is a decision and not an error, except from a handle's
+ * `acquire` and `throttle`. `status` is the HTTP status that the JSON API gives for the same cause.
+ *
+ * @example
+ * ```ts
+ * let allowed = true;
+ * try {
+ *   ({ allowed } = await weir.check({ policy: "api", key: user.id }));
+ * } catch (error) {
+ *   // Fail open when no answer came, but not on a mistake in the request.
+ *   if (!(error instanceof WeirError && error.status === 503)) throw error;
+ * }
+ * ```
  */
 export class WeirError extends Error {
   override readonly name = "WeirError";

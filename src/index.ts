@@ -11,4 +11,12 @@ export type { Decision, JointDecision } from "./operations/answers.ts";
 export type { AdminOperations, Operations } from "./operations/interfaces.ts";
 export { createWorker };
 
+/**
+ * The Weir Worker, configured by its vars alone. To configure it in code, use `createWorker`.
+ *
+ * @example
+ * ```ts
+ * export { Admin, default, KeyObject, Limiter, MonitorObject } from "edge-weir";
+ * ```
+ */
 export default /* @__PURE__ */ createWorker();

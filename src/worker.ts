@@ -20,7 +20,21 @@ const HEADERS_BY_STATUS: Record<number, Record<string, string>> = {
   405: { Allow: "POST" },
 };
 
-/** The Weir Worker. What `options` leaves out comes from the vars. */
+/**
+ * Makes the Weir Worker: the proxy, the JSON API and the dashboard. Use it to configure Weir in code. What `options`
+ * leaves out comes from the vars. To limit inside an app of your own, `createLimiter` is enough.
+ *
+ * @example
+ * ```ts
+ * export { KeyObject, MonitorObject } from "edge-weir";
+ *
+ * export default createWorker({
+ *   origin: "https://origin.example.com",
+ *   policies: { api: "100/minute" },
+ *   rules: [{ path: "/api/*", policy: "api" }],
+ * });
+ * ```
+ */
 export function createWorker(options: WorkerOptions = {}): WeirWorker {
   configureEntrypoints(options);
   const app = new Hono<{ Bindings: Env }>();

@@ -6,6 +6,7 @@ import { delimiter, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { build } from "esbuild";
 import { ROOT } from "../../harness/bundle.ts";
+import { examplesIn } from "./examples.ts";
 import type { Line } from "./lines.ts";
 import { run } from "./run.ts";
 
@@ -54,6 +55,15 @@ export class Project {
     await this.#run("wrangler", "types");
     for (const setup of TYPE_SETUPS)
       await this.#run("tsc", "--noEmit", "--strict", "--lib", "esnext", ...setup);
+  }
+
+  /** Type-checks the example in every doc comment, as users find it in the installed declarations. */
+  async checkExamples(): Promise<void> {
+    const examples = await examplesIn(join(this.#directory, "node_modules/edge-weir/dist"));
+    const inSource = await examplesIn(join(ROOT, "src"));
+    assert.deepEqual(examples, inSource, "the declarations lack examples that the source has");
+    for (const [name, code] of examples) await writeFile(join(this.#directory, "examples", name), code);
+    await this.#run("tsc", "--project", "examples");
   }
 
   async checkEmbeddedBundle(): Promise<void> {

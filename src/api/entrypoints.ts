@@ -61,10 +61,27 @@ function defineEntrypoint<Methods>(role: Role): new (ctx: ExecutionContext, env:
   return Base as never;
 }
 
-/** The operations of the API token, for a service binding. The binding is the permission. */
+/**
+ * The entrypoint that lets other Workers make checks. Export it from the Weir Worker, bind it with `entrypoint =
+ * "Limiter"`, and pass the binding to `createClient`. It offers the operations of the API token, and needs no token,
+ * because the binding is the permission.
+ *
+ * @example
+ * ```ts
+ * export { default, KeyObject, Limiter, MonitorObject } from "edge-weir";
+ * ```
+ */
 export const Limiter = /* @__PURE__ */ defineEntrypoint<Operations>("api");
 export type Limiter = Entrypoint<Operations>;
 
-/** Every operation, for a service binding. */
+/**
+ * The entrypoint that offers every operation, for a service binding with `entrypoint = "Admin"`. Bind it only to
+ * Workers that may block, ban and change configured rates. The others need only `Limiter`.
+ *
+ * @example
+ * ```ts
+ * export { Admin, default, KeyObject, MonitorObject } from "edge-weir";
+ * ```
+ */
 export const Admin = /* @__PURE__ */ defineEntrypoint<AdminOperations>("admin");
 export type Admin = Entrypoint<AdminOperations>;

@@ -6,7 +6,15 @@ import { type Bucket, createHandle, type LimiterHandle } from "./handle.ts";
 import { clockOf, connect, type Transport } from "./transports/transport.ts";
 
 interface Handles {
-  /** A handle on one bucket. `key` defaults to the policy's name, and `client` is for a per-client rate. */
+  /**
+   * Returns a handle on one bucket, which suits code that paces its own work. `key` defaults to the policy's name, so
+   * that all callers share the bucket. `client` picks the bucket under a per-client rate.
+   *
+   * @example
+   * ```ts
+   * const uploads = weir.limiter({ name: "uploads", limit: 1_000_000, period: "1s" }, user.id);
+   * ```
+   */
   limiter(policy: Bucket["policy"], key?: Bucket["key"], options?: Pick<Bucket, "client">): LimiterHandle;
 }
 
@@ -15,8 +23,28 @@ export type Client = AdminOperations & Handles;
 /** An embedded limiter has no proxy and no monitor. */
 export type EmbeddedClient = Operations & KeyAdminOperations & Handles;
 
-/** Makes no call and keeps no permits, so a client for each request costs nothing. */
+/**
+ * Makes a client for a limiter in this process, from `createLimiter` or `createTestLimiter`. Use it when you want
+ * handles, which the limiter alone does not have.
+ *
+ * @example
+ * ```ts
+ * const weir = createClient(createLimiter(env.KEYS, { policies: { vendor: "5/second" } }));
+ * await weir.limiter("vendor").acquire();
+ * ```
+ */
 export function createClient(transport: Operations & KeyAdminOperations & { fetch?: never }): EmbeddedClient;
+/**
+ * Makes a client for a Weir Worker. Pass a service binding from a Worker in the same account, and `{ url, token }` from
+ * anywhere else. This makes no call and keeps no permits, so a client for each request costs nothing.
+ *
+ * @example
+ * ```ts
+ * const weir = createClient(env.WEIR);
+ * const overHttp = createClient({ url: "https://weir.example.com", token: env.API_TOKEN });
+ * const { allowed } = await weir.check({ policy: "api", key: user.id });
+ * ```
+ */
 export function createClient(transport: Transport): Client;
 export function createClient(transport: Transport): Client {
   const connection = connect(transport);

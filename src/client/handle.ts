@@ -23,22 +23,107 @@ export interface WaitOptions {
 
 /** One bucket, in the manner of Guava's `RateLimiter` and Redisson's `RRateLimiter`. */
 export interface LimiterHandle {
-  /** Stores the rate unless one is stored already. True if this call stored it. */
+  /**
+   * Stores the rate unless one is stored already, and resolves true if this call stored it. Use it at start-up, where
+   * every instance may call it without undoing a later `setRate`.
+   *
+   * @example
+   * ```ts
+   * const handle = weir.limiter("exports");
+   * await handle.trySetRate({ limit: 5, period: "2s" });
+   * ```
+   */
   trySetRate(rate: RateInput, options?: Pick<SetRateRequest, "duration">): Promise<boolean>;
-  /** Stores the rate. Usage carries over, unless `reset` is true. */
+
+  /**
+   * Stores the rate in place of any other. Use it to change a limit while it is in use. Usage carries over, unless
+   * `reset` is true.
+   *
+   * @example
+   * ```ts
+   * await handle.setRate({ limit: 20, period: "2s" }, { duration: "1h" });
+   * ```
+   */
   setRate(rate: RateInput, options?: Pick<SetRateRequest, "duration" | "reset">): Promise<void>;
-  /** The rate in force, or `null` if there is none. */
+
+  /**
+   * Resolves with the rate in force, whether it is stored or the policy's own, or `null` if there is none.
+   *
+   * @example
+   * ```ts
+   * const rate = await handle.getRate();
+   * if (rate) console.log(`${rate.limit} per ${rate.period}`);
+   * ```
+   */
   getRate(): Promise<StatedRate | null>;
-  /** Waits for the permits, by default up to an hour. Resolves with the ms waited, and throws if refused. */
+
+  /**
+   * Waits for the permits, by default up to an hour, and resolves with the milliseconds waited. It throws a `WeirError`
+   * if refused. Use it for work that must be done but can be slowed. To skip the work instead, use `tryAcquire`.
+   *
+   * @example
+   * ```ts
+   * await handle.acquire(1, { maxWait: "30s", signal });
+   * await fetch("https://vendor.example.com/export");
+   * ```
+   */
   acquire(permits?: number, options?: WaitOptions): Promise<number>;
-  /** True once the permits are due, or false at once. By default it does not wait. */
+
+  /**
+   * Resolves true once the permits are due, or false at once if that would take longer than `maxWait`. By default it
+   * does not wait. Use it for work that can be skipped or put off.
+   *
+   * @example
+   * ```ts
+   * if (await handle.tryAcquire(1, { maxWait: "500ms" })) await fetch("https://vendor.example.com/refresh");
+   * ```
+   */
   tryAcquire(permits?: number, options?: WaitOptions): Promise<boolean>;
+
+  /**
+   * Resolves with the whole permits left, and spends none. Use it for display. Another caller may take them at any
+   * moment, so decide with `tryAcquire`.
+   *
+   * @example
+   * ```ts
+   * console.log(`${await handle.availablePermits()} exports left`);
+   * ```
+   */
   availablePermits(): Promise<number>;
-  /** Forgets the stored rate and the usage. */
+
+  /**
+   * Forgets the stored rate and the usage. Use it when the thing that was limited is gone. A configured or inline
+   * policy goes back to its own rate.
+   *
+   * @example
+   * ```ts
+   * await weir.limiter("exports", user.id).delete();
+   * ```
+   */
   delete(): Promise<void>;
-  /** A stream to pipe bytes through, at one permit each. */
+
+  /**
+   * Returns a stream to pipe bytes through, at one permit each. Use it to limit bandwidth. All of a key's streams share
+   * its rate, and a refusal or a failure ends the stream with a `WeirError`.
+   *
+   * @example
+   * ```ts
+   * const downloads = weir.limiter({ name: "downloads", limit: 1_000_000, period: "1s" }, user.id);
+   * const { body } = await fetch("https://files.example.com/video.mp4");
+   * const response = new Response(body?.pipeThrough(downloads.throttle()));
+   * ```
+   */
   throttle(): ByteStreamPair;
-  /** As on Cloudflare's Rate Limiting binding: a plain check of `key` under this policy, with its own `onError`. */
+
+  /**
+   * Checks `key` under this handle's policy, without waiting. Use it in code that was written for Cloudflare's Rate
+   * Limiting binding. Unlike `acquire` and `tryAcquire`, it follows the policy's `onError` when the key's object fails.
+   *
+   * @example
+   * ```ts
+   * const { success } = await weir.limiter("api").limit({ key: user.id });
+   * ```
+   */
   limit(request: Pick<CheckRequest, "key" | "cost">): Promise<{ success: boolean }>;
 }
 

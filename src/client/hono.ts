@@ -40,7 +40,18 @@ const rateLimitOptions = fields({
   headers: v.optional(choice(["ietf", "legacy", "both", "none"]), "ietf"),
 });
 
-/** Counts each request, with the proxy's headers and refusals. A `WeirError` goes to the app's `onError`. */
+/**
+ * Hono middleware that makes one check for each request, and answers with the proxy's headers and refusals. A
+ * `WeirError` goes to the app's `onError`. If the cost is known only after the work, use the client's `check` and
+ * `settle` instead.
+ *
+ * @example
+ * ```ts
+ * type App = { Bindings: Env };
+ * const app = new Hono<App>();
+ * app.use("/api/*", rateLimit<App>({ transport: (c) => c.env.WEIR, policy: "api" }));
+ * ```
+ */
 export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): MiddlewareHandler<E> {
   const { transport, policy, key, cost, skip, onRefused } = options;
   const style = parse(rateLimitOptions, options, "rateLimit").headers;

@@ -11,7 +11,17 @@ const MAX_INTEGER = 999_999_999_999_999;
 /** Rounds up, because rounding down would invite a retry that is certain to be refused. */
 export const toSeconds = (durationMs: number) => Math.min(MAX_INTEGER, Math.ceil(durationMs / 1000));
 
-/** The headers that tell a client where it stands, with `Retry-After` on a refusal that waiting will end. */
+/**
+ * Returns the headers that tell a client where it stands, with `Retry-After` on a refusal that waiting will end. Use it
+ * when you answer a request yourself after `check` or `checkAll`. The Hono middleware adds them for you.
+ *
+ * @example
+ * ```ts
+ * const decision = await weir.check({ policy: "api", key: user.id });
+ * const status = decision.allowed ? 200 : 429;
+ * const response = new Response(null, { status, headers: rateLimitHeaders(decision) });
+ * ```
+ */
 export function rateLimitHeaders(
   answer: Decision | JointDecision,
   style: HeaderStyle = "ietf",

@@ -12,7 +12,15 @@ const CONTROLS_RECORD = "controls";
 const SAVE_EVERY_MS = 1500;
 const CLEANUP_EVERY_MS = 6 * 60 * 60_000;
 
-/** The one object that hears from every Worker. It holds the counts, the bans and the brake. */
+/**
+ * The one Durable Object that hears from every Worker. It holds the traffic counts, the bans and the brake. Export it
+ * from the Weir Worker, and bind it as `MONITOR` with SQLite storage. An embedded limiter does not use it.
+ *
+ * @example
+ * ```ts
+ * export { MonitorObject } from "edge-weir";
+ * ```
+ */
 export class MonitorObject extends DurableObject<unknown> implements MonitorProtocol {
   readonly #minutes = new Minutes(this.ctx.storage.kv);
   readonly #pacing = new Pacing();

@@ -30,43 +30,209 @@ import type {
 
 /** What the API token opens. Each method validates its request, and throws a `WeirError` when it fails. */
 export interface Operations {
-  /** Decides at once. A grant with `waitMs` above 0 is a reservation, and the caller waits that long. */
+  /**
+   * Decides at once, and spends the permits if it grants them. Use it to refuse what exceeds a limit. To slow work down
+   * instead, use `acquire`. With `maxWaitMs`, a grant may be a reservation: its `waitMs` is above 0, and the caller
+   * must wait that long.
+   *
+   * @example
+   * ```ts
+   * const { allowed, retryAfterMs } = await weir.check({ policy: "api", key: user.id });
+   * ```
+   */
   check(request: CheckRequest): Promise<Decision>;
-  /** Several checks, all or nothing. */
+
+  /**
+   * Grants all of up to 16 checks, or none. Use it when one action falls under several limits, so that a refusal by one
+   * spends nothing of the others. Go by the outer `allowed`.
+   *
+   * @example
+   * ```ts
+   * const { allowed } = await weir.checkAll({
+   *   checks: [
+   *     { policy: "requests", key: user.id },
+   *     { policy: "tokens", key: user.id, cost: 1200 },
+   *   ],
+   * });
+   * ```
+   */
   checkAll(request: CheckAllRequest): Promise<JointDecision>;
-  /** Resolves once the permits are due. An abort gives them back. */
+
+  /**
+   * Reserves the permits, and resolves once they are due. Use it to slow work down instead of refusing it. If the wait
+   * would pass `maxWaitMs`, 30,000 by default, it resolves with a refusal at once. An abort gives the permits back, and
+   * rejects with the signal's reason.
+   *
+   * @example
+   * ```ts
+   * const { allowed } = await weir.acquire({ policy: "vendor", key: "all", maxWaitMs: 5000 }, signal);
+   * ```
+   */
   acquire(request: CheckRequest, signal?: AbortSignal): Promise<Decision>;
-  /** Whether `check` would grant. Spends and stores nothing. */
+
+  /**
+   * Tells whether `check` would grant, and spends and stores nothing. Use it to show a quota. Another caller may take
+   * the permits at any moment, so guard the work itself with `check`.
+   *
+   * @example
+   * ```ts
+   * const { remaining, resetMs } = await weir.peek({ policy: "api", key: user.id });
+   * ```
+   */
   peek(request: CheckRequest): Promise<Decision>;
-  /** Corrects the check that had this `id` to its true cost, once. */
+
+  /**
+   * Corrects the check that had this `id` to its true cost, once. Use it when the cost is known only after the work. A
+   * cost of 0 undoes the check. With `unlessRepeated`, nothing changes if another call has repeated the `id`, as that
+   * call may be using the permits. The client's `acquire` sets it when a wait under your own `id` is aborted.
+   *
+   * @example
+   * ```ts
+   * const job = { policy: "tokens", key: user.id, id: crypto.randomUUID() };
+   * if ((await weir.check({ ...job, cost: 4000 })).allowed) {
+   *   // The work turns out to take 1,250 tokens.
+   *   await weir.settle({ ...job, cost: 1250 });
+   * }
+   * ```
+   */
   settle(request: SettleRequest): Promise<SettleAnswer>;
-  /** Stores a rate for one key, which wins over the policy's. */
+
+  /**
+   * Stores a rate for one key, which wins over the policy's. Use it to give one customer another limit without a
+   * deploy. A `null` rate clears it. On a configured policy, only an admin or an embedded limiter may do this.
+   *
+   * @example
+   * ```ts
+   * await weir.setRate({ policy: "api", key: user.id, rate: { limit: 1000, period: "1m" }, duration: "30d" });
+   * ```
+   */
   setRate(request: SetRateRequest): Promise<SetRateAnswer>;
-  /** The rate in force for one key. */
+
+  /**
+   * Reads the rate in force for one key: the stored one, or else the policy's, or else `null`. For what is left of it,
+   * use `peek`.
+   *
+   * @example
+   * ```ts
+   * const { rate } = await weir.getRate({ policy: "api", key: user.id });
+   * ```
+   */
   getRate(request: GetRateRequest): Promise<GetRateAnswer>;
 }
 
 /** What the admin token also opens, for one key. */
 export interface KeyAdminOperations {
+  /**
+   * Refuses a key's checks for a time, under one policy or by default under all. Use it to suspend an account. To turn
+   * an address away from the whole proxied site, use `ban`.
+   *
+   * @example
+   * ```ts
+   * await weir.block({ key: user.id, duration: "1d" });
+   * ```
+   */
   block(request: BlockRequest): Promise<KeyReport>;
+
+  /**
+   * Lifts a key's blocks, and keeps its usage. A block on all policies is lifted only by naming no policy. To forget
+   * the usage too, use `reset`.
+   *
+   * @example
+   * ```ts
+   * await weir.unblock({ key: user.id });
+   * ```
+   */
   unblock(request: KeyAndPolicyRequest): Promise<KeyReport>;
-  /** Forgets usage and blocks. Stored rates stay. */
+
+  /**
+   * Forgets a key's usage, ids and blocks, under one policy or by default under all. Use it to give somebody a fresh
+   * start. Stored rates stay.
+   *
+   * @example
+   * ```ts
+   * await weir.reset({ key: user.id, policy: "logins" });
+   * ```
+   */
   reset(request: KeyAndPolicyRequest): Promise<KeyReport>;
+
+  /**
+   * Reads a key's buckets, stored rates and blocks. Use it to find out why a key is refused. Full buckets are left out.
+   *
+   * @example
+   * ```ts
+   * const { buckets, blocks } = await weir.inspect({ key: "ip:192.0.2.7" });
+   * ```
+   */
   inspect(request: InspectRequest): Promise<KeyReport>;
 }
 
+/** What the admin token also opens, for the traffic as a whole. */
 export interface MonitorOperations {
-  /** Recent traffic, approximately. */
+  /**
+   * Reads recent traffic, by default that of the last 15 minutes, with the bans and the brake. Use it to see who is
+   * being refused. The counts are approximate, so do not bill by them.
+   *
+   * @example
+   * ```ts
+   * const { totals, topRefused } = await weir.stats({ duration: "1h" });
+   * ```
+   */
   stats(request?: StatsRequest): Promise<StatsAnswer>;
+
+  /**
+   * Has the proxy answer 403 to an address or a range for a time. Use it when one client floods the site. Each isolate
+   * obeys once it next hears from the monitor. Checks through the API are not affected, so use `block` for those.
+   *
+   * @example
+   * ```ts
+   * await weir.ban({ address: "203.0.113.0/24", duration: "1h" });
+   * ```
+   */
   ban(request: BanRequest): Promise<BansAnswer>;
+
+  /**
+   * Lifts the ban on exactly this address or range. It does not cut an address out of a wider ban.
+   *
+   * @example
+   * ```ts
+   * await weir.unban({ address: "203.0.113.0/24" });
+   * ```
+   */
   unban(request: UnbanRequest): Promise<BansAnswer>;
-  /** One limit on all proxied traffic. A `null` rate releases it. */
+
+  /**
+   * Puts one limit on all proxied traffic, by default for an hour. Use it when the load comes from too many addresses
+   * to ban. A `null` rate releases it.
+   *
+   * @example
+   * ```ts
+   * await weir.brake({ rate: { limit: 200, period: "1s" }, duration: "30m" });
+   * ```
+   */
   brake(request: BrakeRequest): Promise<BrakeAnswer>;
 }
 
 /** Everything that the admin token opens. */
 export interface AdminOperations extends Operations, KeyAdminOperations, MonitorOperations {
+  /**
+   * Tells what the proxy would do with a request, and sends and spends nothing. Use it to try out rules, or to learn
+   * the key that `inspect` and `block` need.
+   *
+   * @example
+   * ```ts
+   * const { outcome, matches } = await weir.explain({ url: "/login", method: "POST", ip: "192.0.2.7" });
+   * ```
+   */
   explain(request: ExplainRequest): Promise<ExplainAnswer>;
-  /** The policies and rules in force. */
+
+  /**
+   * Reads the policies and rules in force. Use it to confirm what a deploy changed. For a rate stored for one key, use
+   * `getRate`.
+   *
+   * @example
+   * ```ts
+   * const { policies, rules } = await weir.getConfig();
+   * ```
+   */
   getConfig(request?: Record<string, never>): Promise<GetConfigAnswer>;
 }
