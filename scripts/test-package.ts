@@ -15,14 +15,15 @@ async function testLine(line: Line, directory: string, sources: Record<string, s
   for (const [kind, source] of Object.entries(sources)) {
     const project = new Project(join(directory, `${line.name}-${kind}`), line);
     // Both sources install the same code, so what depends only on the runtime is tried with one.
-    const triesBursts = kind === "tarball";
-    await project.install(source, triesBursts ? line.testTools : {});
+    const triesRuntimes = kind === "tarball";
+    await project.install(source, triesRuntimes ? line.testTools : {});
     await project.checkTypes();
     await project.checkExamples();
     await project.checkEmbeddedBundle();
     await project.limitTraffic();
-    if (triesBursts) await project.limitBurstUnderOldDate();
-    if (triesBursts && line.testTools) await project.limitBurstInVitest();
+    if (triesRuntimes) await project.limitBurstUnderOldDate();
+    if (triesRuntimes && line.testTools) await project.limitBurstInVitest();
+    if (triesRuntimes) await project.followTestingPage();
     console.log(`passed   from ${kind}, on wrangler ${line.tools.wrangler} and Hono ${line.tools.hono}`);
   }
 }

@@ -8,6 +8,7 @@ import { build } from "esbuild";
 import { ROOT } from "../../harness/bundle.ts";
 import { examplesIn } from "./examples.ts";
 import type { Line } from "./lines.ts";
+import { writePageFiles } from "./page-files.ts";
 import { run } from "./run.ts";
 
 const DEV_TIMEOUT_MS = 120_000;
@@ -94,6 +95,14 @@ export class Project {
   /** The pool sets compatibility flags of its own, so an app can fail in its tests and nowhere else. */
   async limitBurstInVitest(): Promise<void> {
     await run(this.#directory, "vitest", ["run", "--root", "embedded"], this.#env, VITEST_TIMEOUT_MS);
+  }
+
+  /** Runs the tests in docs/testing.md: in plain Node.js, and in the pool on the line that has it. */
+  async followTestingPage(): Promise<void> {
+    await writePageFiles(join(ROOT, "docs/testing.md"), join(this.#directory, "testing"));
+    await this.#run("node", "--test", "testing/app.test.js");
+    if (this.#line.testTools)
+      await run(this.#directory, "vitest", ["run", "--root", "testing"], this.#env, VITEST_TIMEOUT_MS);
   }
 
   /** Starts `wrangler dev`, and runs the script with its URL. */
