@@ -76,10 +76,10 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
 /** How long the object would go on giving the same verdict. */
 function lifetimeMs(
   { blockForMs, maxWaitMs }: Check,
-  { reason, retryAfterMs, standsMs = 0 }: Verdict,
+  { reason, retryAfterMs, standsMs = 0, pending }: Verdict,
 ): number {
-  // Under `blockFor`, "limited" is said once: the next check finds a block, or finds that attempts came back.
-  if (blockForMs && reason === "limited") return 0;
+  // Grants in flight may come back at any moment. Under `blockFor`, the check after "limited" is told "blocked".
+  if (pending || (blockForMs && reason === "limited")) return 0;
   if (!reason) return MAX_AGE_MS;
   return Math.min(MAX_AGE_MS, maxWaitMs ? standsMs : (retryAfterMs ?? Infinity));
 }

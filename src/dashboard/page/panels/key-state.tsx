@@ -5,7 +5,21 @@ import { Note, TimeLeft } from "../parts.tsx";
 
 const forClient = (client?: string) => (client ? `, client ${client}` : "");
 
-export function KeyState({ report, propose }: { report: KeyReport; propose: Propose }) {
+interface Props {
+  report: KeyReport;
+  propose: Propose;
+}
+
+export function KeyState({ report, propose }: Props) {
+  return (
+    <>
+      {report.warning && <Note>{report.warning}</Note>}
+      <Contents report={report} propose={propose} />
+    </>
+  );
+}
+
+function Contents({ report, propose }: Props) {
   const { key, blocks, buckets, rates } = report;
   if (blocks.length + buckets.length + rates.length === 0)
     return (
