@@ -23,7 +23,8 @@ const config = parseConfig({
 
 test("a plan is made with no Workers API", async () => {
   const hash = await sha256Hex("pat");
-  const keysOf = async (...request) => (await planOf(config, ...request)).limits.map(({ key }) => key);
+  const keysOf = async (...request) =>
+    (await planOf(config, ...request)).limits.map(({ check }) => check.key);
   const headers = {
     Authorization: `Basic ${btoa("Pat:secret")}`,
     "CF-Connecting-IP": "203.0.113.9",
