@@ -12,15 +12,21 @@ The long run: npm run simulate -- --seed 1 --checks 10,000,000`;
 const { firstSeed, wantedChecks } = readOptions();
 const totals = new Map<string, number>();
 let seed = firstSeed;
+let reportAtRuns = 25;
 
 // Weir's code is full of promises that nobody awaits, and one that throws is a failure of its seed too.
 process.on("uncaughtException", (error) => fail(`Seed ${seed} threw: ${error.stack ?? error}`));
 
+console.error(`Starting at seed ${seed}.`);
 do {
   const { history, failures } = await simulate(seed);
   if (failures[0]) fail(failures[0]);
   for (const [name, count] of Object.entries(tally(history)))
     totals.set(name, (totals.get(name) ?? 0) + count);
+  if (totals.get("runs") === reportAtRuns) {
+    console.error(`No failure up to seed ${seed}, in ${totals.get("checks")?.toLocaleString("en")} checks.`);
+    reportAtRuns += Math.min(reportAtRuns, 500);
+  }
   seed++;
 } while ((totals.get("checks") ?? 0) < wantedChecks);
 

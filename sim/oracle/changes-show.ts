@@ -7,6 +7,11 @@ export function* blocksBind(story: Story, history: History): Generator<Violation
   const { uses, changes, policy } = story;
   const grants = uses.filter(({ rate, request }) => rate && request.outcome === "forwarded");
 
+  const mayBeWaiting = (other: Request, { startMs, endMs = Infinity }: Request) =>
+    other.parts.some(({ maxWaitMs }) => maxWaitMs > 0) &&
+    other.startMs <= endMs &&
+    lastMsOf(other, story, history) >= startMs;
+
   function* noneWithin(askedMs: number, fromMs: number, durationMs: number, among: Use[], own?: object) {
     // Any other change but a new rate may lift the block, or put a shorter one in its place.
     const lifts = changes.filter(
@@ -31,6 +36,8 @@ export function* blocksBind(story: Story, history: History): Generator<Violation
     const startsBlock =
       rate && decision?.reason === "limited" && (decision.retryAfterMs ?? 0) >= policy.blockForMs;
     if (!startsBlock || request.parts.length > 1) continue;
+    // Permits that are set aside for another bucket's queue refuse, but start no block.
+    if (uses.some((use) => use.request.parts.length > 1 && mayBeWaiting(use.request, request))) continue;
     const own = grants.filter((use) => use.client === client && !use.decision?.replayed);
     yield* noneWithin(request.startMs, request.endMs as number, policy.blockForMs, own);
   }

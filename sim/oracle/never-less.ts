@@ -42,7 +42,7 @@ export function* neverLess(story: Story, history: History): Generator<Violation>
     }
     if (isFull(rate, suspects, refusal.cost, startMs, history.skewMs)) continue;
     const requests = [
-      ...earlier.filter(({ request }) => request.outcome !== "refused").slice(-10),
+      ...earlier.filter(({ decision }) => decision?.allowed !== false).slice(-10),
       refusal,
     ].map(({ request }) => request);
     return yield {

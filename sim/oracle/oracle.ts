@@ -7,14 +7,26 @@ import { trueAdvice } from "./true-advice.ts";
 
 /* The oracle knows the guarantees from the docs alone. It imports nothing from src/, so it cannot share a mistake. */
 
-const JUDGES = [neverMore, degradedOnlyByFaults, neverLess, trueAdvice, blocksBind, blocksEnd];
+const JUDGES = [
+  ["never more than the limit", neverMore],
+  ["never more than the limit", degradedOnlyByFaults],
+  ["never less without cause", neverLess],
+  ["the advice is true", trueAdvice],
+  ["changes show within a second", blocksBind],
+  ["changes show within a second", blocksEnd],
+] as const;
 
 /** A login may wait ten seconds for the attempts before it, and then one more pause. */
 const LONGEST_PENDING_MS = 10_400;
 
 export function* judge(history: History): Generator<Violation> {
   const stories = storiesOf(history);
-  for (const judgeOne of JUDGES) for (const story of stories) yield* judgeOne(story, history);
+  for (const [guarantee, judgeOne] of JUDGES) {
+    for (const story of stories) {
+      for (const violation of judgeOne(story, history))
+        yield { ...violation, message: `${violation.message}, against "${guarantee}"` };
+    }
+  }
 
   for (const request of history.requests) {
     const { parts, heldMs } = request;

@@ -131,6 +131,14 @@ export function refund(usage: Usage, { permits, dueAtMs, takenAtMs, rateChanges 
   return { ...usage, queue, vacancies: dropFrom(vacancies, newestMs(queue)), projection: {} };
 }
 
+/** The usage as it would be if nobody were waiting for other buckets. */
+export function withoutSetAside(usage: Usage): Usage {
+  const queue = dropFrom(usage.queue, usage.awaitedUntilMs + 1);
+  return queue === usage.queue
+    ? usage
+    : { ...usage, queue, vacancies: dropFrom(usage.vacancies, newestMs(queue)), projection: {} };
+}
+
 /** Carries usage over to another rate of the same algorithm. Reservations keep their times. */
 export function convert(usage: Usage, rate: Rate): Usage {
   const { meter, queue } = usage;

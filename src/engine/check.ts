@@ -2,7 +2,7 @@ import { fitsAt, waitMs } from "../algorithms/room.ts";
 import { book } from "../algorithms/usage.ts";
 import { withUsage } from "./bucket.ts";
 import { giveBack } from "./corrections.ts";
-import { type Draft, draftOf, isPending, schedule, verdictOf } from "./draft.ts";
+import { type Draft, draftOf, isOverLimit, schedule, verdictOf } from "./draft.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom, requireRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
@@ -68,9 +68,8 @@ function agreeOnWait(drafts: Draft[], nowMs: number): boolean {
 }
 
 function startBlockIfDue(state: KeyState, draft: Draft, nowMs: number): void {
-  const { check, shared, reason } = draft;
-  // Logins that are still in flight may all turn out to be correct, and other keys may yet refuse a request.
-  if (reason !== "limited" || !check.blockForMs || isPending(draft, nowMs)) return;
+  const { check, shared } = draft;
+  if (!check.blockForMs || !isOverLimit(draft, nowMs)) return;
   shared.bucket = { ...shared.bucket, blockedUntilMs: nowMs + check.blockForMs };
   state.put(shared.bucket);
 }

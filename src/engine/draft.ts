@@ -1,5 +1,5 @@
 import { vacancyAtMs, waitMs } from "../algorithms/room.ts";
-import { refund } from "../algorithms/usage.ts";
+import { refund, withoutSetAside } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
 import { adminBlockEndMs, blockEndMs } from "./blocks.ts";
 import { type Bucket, standingOf } from "./bucket.ts";
@@ -79,18 +79,23 @@ export function schedule(draft: Draft, leastMs: number, nowMs: number): void {
   else draft.waitMs = shortestMs;
 }
 
+const ifGivenBack = ({ usage, provisional }: Bucket) => provisional.reduceRight(refund, usage);
+
 /** The wait if every provisional grant came back, which is the least that it can turn out to be. */
-export function leastWaitMs(
-  { shared: { bucket }, permits, readyInMs, repeats }: Draft,
-  nowMs: number,
-): number {
+function leastWaitMs({ shared: { bucket }, permits, readyInMs, repeats }: Draft, nowMs: number): number {
   if (repeats || bucket.provisional.length === 0) return readyInMs;
-  return Math.min(readyInMs, waitMs(bucket.provisional.reduceRight(refund, bucket.usage), permits, nowMs));
+  return Math.min(readyInMs, waitMs(ifGivenBack(bucket), permits, nowMs));
 }
 
-/** Whether a refused check would be granted if the provisional grants came back. */
-export function isPending(draft: Draft, nowMs: number): boolean {
-  return draft.reason === "limited" && leastWaitMs(draft, nowMs) <= (draft.check.maxWaitMs ?? 0);
+/**
+ * Whether a refusal is the caller's own doing. It is not if it is due to grants that may yet come back, such as logins
+ * in flight, or to permits that are set aside because other people have filled another bucket's queue.
+ */
+export function isOverLimit({ check, shared: { bucket }, permits, reason }: Draft, nowMs: number): boolean {
+  return (
+    reason === "limited" &&
+    waitMs(withoutSetAside(ifGivenBack(bucket)), permits, nowMs) > (check.maxWaitMs ?? 0)
+  );
 }
 
 export function verdictOf(state: KeyState, draft: Draft, nowMs: number): Verdict {
@@ -115,7 +120,7 @@ export function verdictOf(state: KeyState, draft: Draft, nowMs: number): Verdict
   const retryAfterMs = Math.max(1, leastMs, check.ignoresBlocks ? 0 : blockedMs);
   verdict.reason = reason;
   verdict.retryAfterMs = retryAfterMs === Infinity ? null : retryAfterMs;
-  if (isPending(draft, nowMs)) verdict.pending = true;
+  if (reason === "limited" && leastMs <= (check.maxWaitMs ?? 0)) verdict.pending = true;
   if (check.maxWaitMs) {
     const soonestMs = Math.min(leastMs, vacancyAtMs(shared.bucket.usage, draft.permits, nowMs) - nowMs);
     const standsMs = reason === "blocked" ? blockedMs : soonestMs - check.maxWaitMs;

@@ -1,6 +1,6 @@
 import { countsAlike } from "../algorithms/algorithms.ts";
 import { carriesOver, isSameRate, type Rate } from "../algorithms/rate.ts";
-import { inUse } from "../algorithms/room.ts";
+import { inUse, remaining } from "../algorithms/room.ts";
 import { convert, freshUsage, take } from "../algorithms/usage.ts";
 import { MAX_FORMER_RATES } from "../bounds.ts";
 import { type Bucket, type FormerCount, stillInUse } from "./bucket.ts";
@@ -31,8 +31,9 @@ export function changeRate(bucket: Bucket, rate: Rate, nowMs: number, newUid: ()
 
   if (resumed) {
     const own = isSameRate(resumed.usage.rate, rate) ? resumed.usage : convert(resumed.usage, rate);
-    // Of the grants that it missed, it takes over those that still count.
-    const caughtUp = take(own, Math.min(resumed.missed, inUse(usage)));
+    // It takes over the grants that it missed. Only those that the other rate still counts may put it in debt, or a
+    // day at a far higher rate would lock the key out for years.
+    const caughtUp = take(own, Math.min(resumed.missed, Math.max(remaining(own), inUse(usage))));
     return { ...bucket, uid: resumed.uid, usage: caughtUp, provisional: [], former: setAside(uid) };
   }
   // Grants are given back by uid, so the count that goes on keeps it.

@@ -46,6 +46,20 @@ describe("an address rule before a global one that waits", () => {
     });
   });
 
+  test("a queue that others have filled gets nobody blocked", () => {
+    const { worker, play, wait } = createNetwork(
+      siteWith({ limit: 3, period: "1s", blockFor: "1m" }, { limit: 1, period: "1s" }),
+    );
+    const { visit } = worker();
+    return play(async () => {
+      times(6, (index) => visit(other(index)));
+      const visits = await times(4, (index) => wait(10 + 1000 * index).then(() => visit(ADDRESS)));
+      expect(visits.map(({ refusedBy }) => refusedBy)).toEqual([undefined, undefined, undefined, "address"]);
+      await wait(5000);
+      expect((await visit(ADDRESS)).refusedBy).toBeUndefined();
+    });
+  });
+
   test("no request is held past its largest maxWait", async () => {
     const options = siteWith(
       { limit: 1, period: "1500ms", burst: 2 },

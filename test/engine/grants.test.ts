@@ -90,6 +90,17 @@ test("a place that was given out under a higher rate is not handed on", () => {
   expect(key.refund(waiters[2]).check(1, ANY_WAIT).waitMs).toBeGreaterThan(60_000);
 });
 
+test.each([
+  [1, 90],
+  [1000, 0],
+])("a quota that comes back takes over the %i a minute that it missed, until it is empty", (limit, left) => {
+  const key = new Key({ algorithm: "fixed-window", limit: 100, period: "month" });
+  key.check();
+  key.run({ op: "setRate", draft: { limit, periodMs: 60_000 }, durationMs: 660_000 });
+  for (let minute = 1; minute <= 9; minute++) key.at(minute * 60_000).check(limit);
+  expect(key.at(660_000).check(0)).toMatchObject({ remaining: left, retryAfterMs: 0 });
+});
+
 test("a bucket keeps the counts of three former rates", () => {
   const key = new Key({ algorithm: "fixed-window", limit: 100, period: "1d" });
   for (let hours = 1; hours <= 9; hours++) {
