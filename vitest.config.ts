@@ -10,7 +10,7 @@ const inNode = (name: string, timeoutMs = 60_000) => ({
 });
 
 /** These test code that needs no runtime, on virtual time. */
-const WITHOUT_WORKERD = ["test/{algorithms,engine,distance,testing,simulation}/**/*.test.ts"];
+const WITHOUT_WORKERD = ["test/{algorithms,engine,operations,distance,testing,simulation}/**/*.test.ts"];
 
 export default defineConfig({
   test: {

@@ -112,3 +112,15 @@ export function oneOrMany<Item extends v.GenericSchema>(item: Item, { min } = { 
   );
   return schema as v.GenericSchema<v.InferInput<Item> | readonly v.InferInput<Item>[], v.InferOutput<Item>[]>;
 }
+
+/** Lets `read` answer for the schema where it can. It must give what the schema would, or else `undefined`. */
+export function withShortcut<Schema extends v.GenericSchema>(
+  schema: Schema,
+  read: (input: unknown) => v.InferOutput<Schema> | undefined,
+): Schema {
+  const run: v.GenericSchema["~run"] = (dataset, config) => {
+    const value = read(dataset.value);
+    return value === undefined ? schema["~run"](dataset, config) : { typed: true, value };
+  };
+  return { ...schema, "~run": run };
+}

@@ -27,7 +27,7 @@ const FAILURE_CODES: Record<number, string> = {
 
 export function refusalHeaders(joint: JointDecision, style?: HeaderStyle): Record<string, string> {
   const isWorthWaiting = (joint.retryAfterMs ?? Infinity) <= MAX_RETRY_AFTER_MS;
-  return { ...rateLimitHeaders(joint, style), ...(!isWorthWaiting && NO_RETRY) };
+  return Object.assign(rateLimitHeaders(joint, style), isWorthWaiting ? undefined : NO_RETRY);
 }
 
 /** The answer to a refused request, from the proxy and the middleware alike. */

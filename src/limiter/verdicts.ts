@@ -11,7 +11,9 @@ export function note(verdicts: Verdicts, checks: Check[], answers: Verdict[]): V
 }
 
 export function decisionsOf(verdicts: Verdicts): Decision[] {
-  return Array.from(verdicts, ([check, verdict]) => toDecision(check, verdict));
+  const decisions: Decision[] = [];
+  for (const [check, verdict] of verdicts) decisions.push(toDecision(check, verdict));
+  return decisions;
 }
 
 /** Groups checks in the order in which each key first appears. This is `Map.groupBy`, which Node.js 20 lacks. */

@@ -4,7 +4,7 @@ import { lifetime } from "../config/duration.ts";
 import { expected } from "../config/parse.ts";
 import { inlinePolicy, policyName } from "../config/policy.ts";
 import { rateDraft } from "../config/rate.ts";
-import { fields, tidied, tidyFlag, tidyNumber, wholeNumber } from "../config/values.ts";
+import { fields, tidied, tidyFlag, tidyNumber, wholeNumber, withShortcut } from "../config/values.ts";
 
 /* The bodies of the operations on keys. They validate requests, and the OpenAPI document is made from them. */
 
@@ -39,7 +39,20 @@ const checkEntries = {
   id: v.optional(label),
 };
 
-export const checkRequest = fields(checkEntries);
+export const anyCheckRequest = fields(checkEntries);
+
+const CLEAN_NAME = /^[\w.-]{1,64}$/;
+const CLEAN_KEY = new RegExp(`^[ -~]{1,${MAX_KEY_BYTES}}$`);
+
+/** Most checks are only a name and a key in ASCII, and the schema would take a twentieth of such a request's time. */
+export const checkRequest = withShortcut(anyCheckRequest, (input) => {
+  const { policy, key, cost } = (input ?? {}) as Record<string, unknown>;
+  if (typeof policy !== "string" || typeof key !== "string" || cost !== undefined) return undefined;
+  for (const name in input as object)
+    if (name !== "policy" && name !== "key" && name !== "cost") return undefined;
+  return CLEAN_NAME.test(policy) && CLEAN_KEY.test(key) ? { policy, key, cost: 1, maxWaitMs: 0 } : undefined;
+});
+
 export const acquireRequest = fields({ ...checkEntries, maxWaitMs: v.optional(maxWaitMs, 30_000) });
 
 const checkCount = (issue: { received: string }) =>

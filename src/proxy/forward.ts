@@ -1,3 +1,4 @@
+import { systemClock } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
 import { WeirError } from "../error.ts";
@@ -17,7 +18,8 @@ export async function forward(
 ): Promise<Response | WeirError> {
   const deadline = new Deadline(settings.originTimeoutMs);
   try {
-    const answer = await Promise.race([send(live, plan, origin, rewrittenUrl, deadline), deadline.passed]);
+    const first = await deadline.race(send(live, plan, origin, rewrittenUrl, deadline));
+    const answer = first && isInterim(first) ? await deadline.race(finalAnswerAfter(first)) : first;
     if (answer) return answer;
     // The call to the origin is not aborted, as it ends with this request.
     logOutage("origin-timeout", `no answer in ${settings.originTimeoutMs} ms`);
@@ -31,7 +33,7 @@ export async function forward(
   }
 }
 
-async function send(
+function send(
   live: LiveRequest,
   plan: Forwarding,
   origin: Origin,
@@ -45,6 +47,7 @@ async function send(
     (origin.baseUrl ?? url.origin) + url.href.slice(url.href.indexOf("/", url.protocol.length + 2));
   const destination = { isZone: !origin.baseUrl && !origin.binding, rewrittenTo };
   const init: RequestInit = {
+    method: live.method,
     headers: originHeadersOf(live.headers, plan, destination),
     redirect: "manual",
     // A paced body is paid for, and passed on, as the bytes on the wire.
@@ -58,19 +61,18 @@ async function send(
   if (uploaded) uploaded.then(() => deadline.start());
   else deadline.start();
 
-  const answer = await (origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing));
-  return isInterim(answer) ? finalAnswerAfter(answer) : answer;
+  return origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing);
 }
 
-/** Adds the method and the body. For a body that is still coming, it also gives a promise of its end. */
+/** Adds the body. For a body that is still coming, it also gives a promise of its end. */
 function withBody(
   { request, method, hasBody, body }: LiveRequest,
   init: RequestInit,
 ): [RequestInit, Promise<void>?] {
-  if (!hasBody) return [{ ...init, method }];
+  if (!hasBody) return [init];
   // The runtime lets these methods inherit a body from another request, but not be given one.
   if (method === "GET" || method === "HEAD") return [new Request(request, init)];
-  if (body) return [{ ...init, method, body }];
+  if (body) return [{ ...init, body }];
 
   // These streams keep the upload's length, and its bytes do not pass through JavaScript.
   const length = request.headers.get("Content-Length");
@@ -79,31 +81,34 @@ function withBody(
     : new IdentityTransformStream();
   // If the upload breaks off, so does the call to the origin, which is where that is handled.
   const uploaded = request.body?.pipeTo(writable).catch(() => {});
-  return [{ ...init, method, body: readable }, uploaded];
+  return [{ ...init, body: readable }, uploaded];
 }
 
 /** A timer that may be started late, or cancelled first. */
 class Deadline {
   readonly #durationMs: number;
-  readonly #passing = Promise.withResolvers<undefined>();
-  #timer: ReturnType<typeof setTimeout> | null = null;
+  #giveUp = () => {};
+  #cancelTimer = () => {};
   #isCancelled = false;
 
   constructor(durationMs: number) {
     this.#durationMs = durationMs;
   }
 
-  get passed(): Promise<undefined> {
-    return this.#passing.promise;
+  /** Resolves with the answer, or with nothing if the deadline passes first. */
+  race(answer: Response | Promise<Response>): Promise<Response | undefined> {
+    return new Promise((resolve, reject) => {
+      this.#giveUp = () => resolve(undefined);
+      Promise.resolve(answer).then(resolve, reject);
+    });
   }
 
   start(): void {
-    if (!this.#isCancelled)
-      this.#timer = setTimeout(() => this.#passing.resolve(undefined), this.#durationMs);
+    if (!this.#isCancelled) this.#cancelTimer = systemClock.after(this.#durationMs, () => this.#giveUp());
   }
 
   cancel(): void {
     this.#isCancelled = true;
-    clearTimeout(this.#timer);
+    this.#cancelTimer();
   }
 }

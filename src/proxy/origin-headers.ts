@@ -10,9 +10,15 @@ const FORWARDING =
 /** Drops the headers that speak of the connection on which a message came, and any that `isUnwanted` picks. */
 export function withoutHopByHop(original: Headers, isUnwanted?: (name: string) => boolean): Headers {
   const headers = new Headers(original);
-  const named = (original.get("Connection") ?? "").split(",").map((name) => name.trim().toLowerCase());
-  for (const name of original.keys()) {
-    if (HOP_BY_HOP.test(name) || named.includes(name) || isUnwanted?.(name)) headers.delete(name);
+  const names = [...original.keys()];
+  const named = names.includes("connection")
+    ? original
+        .get("Connection")
+        ?.toLowerCase()
+        .split(/\s*,\s*/)
+    : undefined;
+  for (const name of names) {
+    if (HOP_BY_HOP.test(name) || named?.includes(name) || isUnwanted?.(name)) headers.delete(name);
   }
   return headers;
 }
@@ -22,8 +28,9 @@ export function withoutHopByHop(original: Headers, isUnwanted?: (name: string) =
  * with "_".
  */
 function isForwarding(name: string): boolean {
+  if (!name.includes("_")) return FORWARDING.test(name);
   const asRead = name.replaceAll("_", "-");
-  return FORWARDING.test(asRead) || (asRead !== name && asRead.startsWith("cf-"));
+  return FORWARDING.test(asRead) || asRead.startsWith("cf-");
 }
 
 interface Destination {

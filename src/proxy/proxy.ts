@@ -130,8 +130,10 @@ function relay(answer: Response, request: Request, plan: Forwarding, parts: Prox
 }
 
 function sourceOf({ client, rule, matches }: Plan): Source {
-  const rules = new Set(matches.map((match) => match.rule));
-  return { address: client.group, rules: [...rules, ...(rule ? [rule] : [])].map(nameOrNumberOf) };
+  const rules = matches.map((match) => nameOrNumberOf(match.rule));
+  if (rule) rules.push(nameOrNumberOf(rule));
+  // A rule matches once for each of its keys, and counts the request once.
+  return { address: client.group, rules: rules.length > 1 ? [...new Set(rules)] : rules };
 }
 
 async function answerItself(request: Request, response: Response, { settings }: Config): Promise<Response> {

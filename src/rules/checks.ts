@@ -33,9 +33,7 @@ export interface PlannedLimit extends Limit {
  */
 export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
   const limits: PlannedLimit[] = [];
-  for (const { rule, key } of matches.toSorted(
-    (a, b) => Number(isGlobal(a.rule)) - Number(isGlobal(b.rule)),
-  )) {
+  for (const { rule, key } of matches.length > 1 ? matches.toSorted(globalLast) : matches) {
     for (const policy of rule.policies) {
       let limit = limits.find((known) => known.key === key && known.policy === policy);
       if (!limit) {
@@ -54,6 +52,8 @@ export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
   }
   return limits;
 }
+
+const globalLast = (a: Match, b: Match) => Number(isGlobal(a.rule)) - Number(isGlobal(b.rule));
 
 export function planLimit({ policy, key, shards }: Limit, cost: number, draw: number): PlannedLimit {
   const shard = shardOf(policy, key, shards, draw);

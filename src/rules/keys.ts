@@ -22,6 +22,13 @@ export async function keysOf(rule: CountingRule, visit: Visit, params: Params): 
   }
 }
 
+/** Most rules count by address, or count everybody together. Their keys need no reading, and so no promises. */
+export function plainKeysOf({ keySources }: CountingRule, { client }: Visit): string[] | undefined {
+  const kind = keySources.length === 1 && keySources[0]?.kind;
+  if (kind === "ip") return [addressKey(client.group)];
+  return kind === "global" ? ["global"] : undefined;
+}
+
 async function readKeys(rule: CountingRule, visit: Visit, params: Params): Promise<string[]> {
   let combinations: string[][] = [[]];
   let isMissing = false;

@@ -3,7 +3,7 @@ import type { AddressSet } from "./address-set.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
 import { type Limit, limitsOf, type Match, type PlannedLimit, planLimit } from "./checks.ts";
 import { addressKey, type Client, type ClientSettings, clientOf } from "./client.ts";
-import { keysOf } from "./keys.ts";
+import { keysOf, plainKeysOf } from "./keys.ts";
 import { matchRule } from "./match.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
@@ -78,7 +78,8 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
 
   for (const [rule, params] of counting) {
     try {
-      for (const key of await keysOf(rule, visit, params)) matches.push({ rule, key });
+      for (const key of plainKeysOf(rule, visit) ?? (await keysOf(rule, visit, params)))
+        matches.push({ rule, key });
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
       return turnAway(error.status, error.message, rule);

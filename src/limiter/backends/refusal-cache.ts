@@ -85,11 +85,15 @@ function lifetimeMs(
 }
 
 function aged(verdict: Verdict, ageMs: number): Verdict {
-  const { resetMs, retryAfterMs } = verdict;
+  const { reason, limit, periodMs, remaining, resetMs, retryAfterMs, waitMs } = verdict;
   return {
-    ...verdict,
+    reason,
+    limit,
+    periodMs,
+    remaining,
     resetMs: Math.max(0, resetMs - ageMs),
     retryAfterMs: retryAfterMs && retryAfterMs - ageMs,
+    waitMs,
   };
 }
 

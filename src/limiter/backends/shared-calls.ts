@@ -71,7 +71,7 @@ export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
     batch.commands.push(command);
     batch.replies.push(reply);
     lane.gathering = batch;
-    leaveIfDue(lane);
+    leaveIfDue(lane, nowMs);
     if (batch.commands.length === 1) host.waitUntil(lead(lane, batch));
 
     // The runtime kills a request as hung once it has no timer of its own, even if another has just settled its
@@ -90,11 +90,11 @@ export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
     }
   }
 
-  function leaveIfDue(lane: Lane): void {
+  function leaveIfDue(lane: Lane, nowMs: number): void {
     const { gathering, sent, isCrowded } = lane;
     if (!gathering) return;
     const newest = sent.at(-1);
-    const isGapOver = !newest || !isCrowded || host.now() - newest.sentAtMs >= CROWDED_GAP_MS;
+    const isGapOver = !newest || !isCrowded || nowMs - newest.sentAtMs >= CROWDED_GAP_MS;
     if ((sent.length < MAX_CALLS_IN_FLIGHT && isGapOver) || gathering.commands.length >= MAX_BATCH_SIZE)
       leave(lane, gathering);
   }
@@ -125,7 +125,7 @@ export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
       for (const reply of batch.replies) reply.reject(error);
     }
     lane.sent = lane.sent.filter((other) => other !== batch);
-    leaveIfDue(lane);
+    leaveIfDue(lane, host.now());
     // A crowd that has just been answered is likely to be back at once.
     if (batch.commands.length === 1) closeIfQuiet(lane);
   }
