@@ -44,22 +44,38 @@ export function createWorker(options: WorkerOptions = {}): WeirWorker {
   );
   app.route("/", dashboardRoutes());
 
-  app.notFound(({ req, env }) => {
-    const { config, backend, host, reporter } = serviceOf(env, options);
-    if (isOwnPath(req.path)) {
-      throw new WeirError(404, `Weir has no such route; see ${OWN_PATH}/openapi.json`);
+  async function passToProxy(request: Request, env: Env): Promise<Response> {
+    try {
+      const { config, backend, host, reporter } = serviceOf(env, options);
+      if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
+      return await proxy(request, { config, origin: config.origin, backend, host, reporter });
+    } catch (error) {
+      return answerError(error, request);
     }
-    if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
-    return proxy(req.raw, { config, origin: config.origin, backend, host, reporter });
-  });
+  }
 
-  app.onError(async (error, { req: { raw: request } }) => {
-    await drainBody(request);
-    if (error instanceof WeirError)
-      return problem(error.status, error.message, HEADERS_BY_STATUS[error.status]);
-    if (!request.signal.aborted) logOutage("internal-error", error.stack);
-    return problem(500, "Weir failed. The Worker's log has the cause.");
+  app.notFound(({ req, env }) => {
+    if (!isOwnPath(req.path)) return passToProxy(req.raw, env);
+    serviceOf(env, options);
+    throw new WeirError(404, `Weir has no such route; see ${OWN_PATH}/openapi.json`);
   });
+  app.onError((error, { req }) => answerError(error, req.raw));
 
-  return { fetch: (request, env, ctx) => app.fetch(request, env, ctx) };
+  return {
+    fetch: (request, env, ctx) =>
+      needsRouter(request) ? app.fetch(request, env, ctx) : passToProxy(request, env),
+  };
+}
+
+/** Most requests are plainly the origin's, and skip the router. It decodes escapes, and drops the body after a HEAD. */
+function needsRouter({ url, method }: Request): boolean {
+  return url.includes(OWN_PATH) || url.includes("%") || method === "HEAD";
+}
+
+async function answerError(error: unknown, request: Request): Promise<Response> {
+  await drainBody(request);
+  if (error instanceof WeirError)
+    return problem(error.status, error.message, HEADERS_BY_STATUS[error.status]);
+  if (!request.signal.aborted) logOutage("internal-error", error instanceof Error ? error.stack : error);
+  return problem(500, "Weir failed. The Worker's log has the cause.");
 }

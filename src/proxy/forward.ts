@@ -47,7 +47,6 @@ function send(
     (origin.baseUrl ?? url.origin) + url.href.slice(url.href.indexOf("/", url.protocol.length + 2));
   const destination = { isZone: !origin.baseUrl && !origin.binding, rewrittenTo };
   const init: RequestInit = {
-    method: live.method,
     headers: originHeadersOf(live.headers, plan, destination),
     redirect: "manual",
     // A paced body is paid for, and passed on, as the bytes on the wire.
@@ -64,15 +63,15 @@ function send(
   return origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing);
 }
 
-/** Adds the body. For a body that is still coming, it also gives a promise of its end. */
+/** Adds the method and the body. For a body that is still coming, it also gives a promise of its end. */
 function withBody(
   { request, method, hasBody, body }: LiveRequest,
   init: RequestInit,
 ): [RequestInit, Promise<void>?] {
-  if (!hasBody) return [init];
+  if (!hasBody) return [Object.assign(init, { method })];
   // The runtime lets these methods inherit a body from another request, but not be given one.
   if (method === "GET" || method === "HEAD") return [new Request(request, init)];
-  if (body) return [{ ...init, body }];
+  if (body) return [{ ...init, method, body }];
 
   // These streams keep the upload's length, and its bytes do not pass through JavaScript.
   const length = request.headers.get("Content-Length");
@@ -81,7 +80,7 @@ function withBody(
     : new IdentityTransformStream();
   // If the upload breaks off, so does the call to the origin, which is where that is handled.
   const uploaded = request.body?.pipeTo(writable).catch(() => {});
-  return [{ ...init, body: readable }, uploaded];
+  return [{ ...init, method, body: readable }, uploaded];
 }
 
 /** A timer that may be started late, or cancelled first. */
