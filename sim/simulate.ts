@@ -7,7 +7,7 @@ const USAGE = `Usage: npm run simulate -- [options]
   --seed N     run this seed alone, or start from it with --checks (default: a random one)
   --checks N   go on through the next seeds until this many checks are decided (default: 200,000)
 
-The long run: npm run simulate -- --seed 1 --checks 10,000,000`;
+A long run: npm run simulate -- --seed 1 --checks 5,000,000`;
 
 const { firstSeed, wantedChecks } = readOptions();
 const totals = new Map<string, number>();
