@@ -48,7 +48,8 @@ export function addHeaders(target: Headers, headers: Record<string, string>): vo
   const hasOwnLegacy = "X-RateLimit-Limit" in headers && target.has("X-RateLimit-Limit");
   // In an early draft `RateLimit` was a dictionary, and a list item after it would spoil the whole field.
   const hasOwnDictionary = /^\w+=/.test(target.get("RateLimit") ?? "");
-  for (const [name, value] of Object.entries(headers)) {
+  for (const name in headers) {
+    const value = headers[name] as string;
     if (name.startsWith("RateLimit")) {
       if (!hasOwnDictionary) target.append(name, value);
     } else if (!target.has(name) && !(hasOwnLegacy && name.startsWith("X-RateLimit-"))) {

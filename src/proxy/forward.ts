@@ -43,8 +43,8 @@ function send(
   const { request } = live;
   const { url } = plan;
   // The URL is joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
-  const target =
-    (origin.baseUrl ?? url.origin) + url.href.slice(url.href.indexOf("/", url.protocol.length + 2));
+  const { href } = url;
+  const target = (origin.baseUrl ?? url.origin) + href.slice(href.indexOf("/", "https://".length));
   const destination = { isZone: !origin.baseUrl && !origin.binding, rewrittenTo };
   const init: RequestInit = {
     headers: originHeadersOf(live.headers, plan, destination),

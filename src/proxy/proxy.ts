@@ -60,7 +60,8 @@ async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyP
   let verdicts: Verdicts = new Map();
   try {
     const checks = plan.limits.map(({ check }) => check);
-    if (checks.length > 0) verdicts = await decideInTurn(parts, checks, { hold: { signal: request.signal } });
+    // The runtime makes a request's signal when it is first read, and only a request that is held needs it.
+    if (checks.length > 0) verdicts = await decideInTurn(parts, checks, { hold: request });
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;
     return turnAway(
