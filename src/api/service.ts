@@ -56,8 +56,7 @@ function assemble(env: Env, config: Config): Service {
   if (!env.KEYS) throw new WeirError(500, "KEYS: expected a Durable Object binding to the class KeyObject");
   for (const cause of config.doubts) log("error", "doubtful-configuration", { cause });
   const backend = connect(env.KEYS, settings, host);
-  const monitor =
-    settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings.jurisdiction) : undefined;
+  const monitor = settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings) : undefined;
   const reporter = new Reporter(host, monitor, env.ANALYTICS);
   const parts = { backend, host, policies, onDecided: (decisions: Decision[]) => reporter.record(decisions) };
   const readMoment = async () => ({ controls: await reporter.freshControls(), nowMs: host.now(), draw: 0 });

@@ -7,4 +7,7 @@ export const limiterEntries = {
   // Work that outlives its request is cut off after 30 s, and a shared call may have to outlive its request.
   timeout: v.optional(duration(1, 30_000), "2s"),
   jurisdiction: v.optional(choice(["eu", "us", "fedramp", "fedramp-high"])),
+  locationHint: v.optional(
+    choice(["wnam", "enam", "sam", "weur", "eeur", "apac", "apac-ne", "apac-se", "oc", "afr", "me"]),
+  ),
 };

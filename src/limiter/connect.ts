@@ -1,22 +1,22 @@
 import type { KeyObjectProtocol } from "../engine/protocol.ts";
+import { isCommonKey } from "../rules/common-keys.ts";
 import type { Backend } from "./backend.ts";
 import { localCounts, withFallback } from "./backends/fallback.ts";
 import { objectsBackend } from "./backends/objects.ts";
 import { refusalCache, withRefusalCache } from "./backends/refusal-cache.ts";
 import { withSharedCalls } from "./backends/shared-calls.ts";
 import type { Host } from "./host.ts";
-import { type Namespace, stubOf } from "./namespace.ts";
+import { type Namespace, type Placement, stubOf } from "./namespace.ts";
 
-export interface ConnectionSettings {
+export interface ConnectionSettings extends Placement {
   timeoutMs: number;
-  jurisdiction?: string;
 }
 
-/** What an isolate knows of one set of objects. All of its limiters share this, whatever their timeouts. */
+/** What an isolate knows of one set of objects. All of its limiters share this, whatever their timeouts and hints. */
 const memoryOn = (host: Host) => ({
   refusals: refusalCache(),
   local: localCounts(host),
-  backendsByTimeout: new Map<number, Backend>(),
+  backendsBySettings: new Map<string, Backend>(),
 });
 
 const memories = new WeakMap<Namespace, Map<string | undefined, ReturnType<typeof memoryOn>>>();
@@ -24,23 +24,27 @@ const memories = new WeakMap<Namespace, Map<string | undefined, ReturnType<typeo
 /** The backend for a Durable Object namespace. A command meets the wrappers from the last to the first. */
 export function connect(
   namespace: Namespace,
-  { timeoutMs, jurisdiction }: ConnectionSettings,
+  { timeoutMs, jurisdiction, locationHint }: ConnectionSettings,
   host: Host,
 ): Backend {
   const byJurisdiction = memories.get(namespace) ?? new Map();
   const memory: ReturnType<typeof memoryOn> = byJurisdiction.get(jurisdiction) ?? memoryOn(host);
   memories.set(namespace, byJurisdiction.set(jurisdiction, memory));
-  const known = memory.backendsByTimeout.get(timeoutMs);
+  const settings = `${timeoutMs} ${locationHint}`;
+  const known = memory.backendsBySettings.get(settings);
   if (known) return known;
 
+  // Any other key has no hint, so that its object is created near the visitor that it counts.
+  const placementOf = (key: string): Placement =>
+    locationHint && isCommonKey(key) ? { jurisdiction, locationHint } : { jurisdiction };
   const objects = objectsBackend(
-    (key) => stubOf<KeyObjectProtocol>(namespace, key, jurisdiction),
+    (key) => stubOf<KeyObjectProtocol>(namespace, key, placementOf(key)),
     timeoutMs,
     host,
   );
   const shared = withSharedCalls(objects, host);
   const dependable = withFallback(shared, host, memory.local);
   const backend = withRefusalCache(dependable, host, memory.refusals);
-  memory.backendsByTimeout.set(timeoutMs, backend);
+  memory.backendsBySettings.set(settings, backend);
   return backend;
 }

@@ -48,10 +48,10 @@ function makeLimiter(namespace: Namespace, options: LimiterOptions): EmbeddedLim
   const {
     policies: stated,
     timeout: timeoutMs,
-    jurisdiction,
+    ...placement
   } = parse(limiterOptions, options, "createLimiter");
   const policies = parsedPolicies.get(stated as object) ?? new Policies(stated, "policies");
   parsedPolicies.set(stated as object, policies);
-  const backend = connect(namespace, { timeoutMs, jurisdiction }, workersHost);
+  const backend = connect(namespace, { timeoutMs, ...placement }, workersHost);
   return embeddedLimiter({ backend, host: workersHost }, policies);
 }

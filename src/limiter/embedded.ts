@@ -6,7 +6,7 @@ import { keyAdminHandlers } from "./admin-handlers.ts";
 import type { Context } from "./backend.ts";
 import { limiterHandlers } from "./handlers.ts";
 
-export interface LimiterOptions extends Pick<SettingsInput, "timeout" | "jurisdiction"> {
+export interface LimiterOptions extends Pick<SettingsInput, "timeout" | "jurisdiction" | "locationHint"> {
   policies?: Record<string, PolicyInput>;
 }
 

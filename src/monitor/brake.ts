@@ -1,10 +1,10 @@
 import { algorithmOf, periodMsAt } from "../algorithms/algorithms.ts";
 import { MAX_SHARDS } from "../bounds.ts";
+import { BRAKE_KEY } from "../rules/common-keys.ts";
 import type { ControlsInForce } from "../rules/plan.ts";
 import type { Brake } from "./protocol.ts";
 
 export const BRAKE_POLICY = "weir:brake";
-const BRAKE_KEY = "weir:brake";
 
 /** This is a quarter of what one object serves, because a shard must also refuse the traffic beyond its rate. */
 const PERMITS_PER_SECOND_PER_SHARD = 250;

@@ -26,6 +26,7 @@ test("settings are read as people type them", () => {
     corsOrigins: [" HTTPS://App.Example.com:443/ ", "http://localhost:3000", "*"],
     headers: "Both",
     jurisdiction: "EU",
+    locationHint: "APAC-NE",
     monitor: "False",
   };
   expect(read(typed)).toMatchObject({
@@ -34,6 +35,7 @@ test("settings are read as people type them", () => {
     corsOrigins: ["https://app.example.com", "http://localhost:3000", "*"],
     headers: "both",
     jurisdiction: "eu",
+    locationHint: "apac-ne",
     monitor: false,
   });
 });
@@ -83,6 +85,7 @@ test.each([
   [{ ipv6Prefix: 129 }, "SETTINGS.ipv6Prefix: expected a whole number from 1 to 128, got 129"],
   [{ timeout: "1m" }, 'SETTINGS.timeout: expected a duration from 1ms to 30s, got "1m"'],
   [{ headers: true }, 'SETTINGS.headers: expected one of "ietf", "legacy", "both", "none", got true'],
+  [{ locationHint: "europe" }, 'SETTINGS.locationHint: expected one of "wnam", "enam"'],
   [{ jurisdiction: "mars" }, 'SETTINGS.jurisdiction: expected one of "eu"'],
   [{ monitor: 0 }, "SETTINGS.monitor: expected true or false, got 0"],
   [{ maxBody: "17 MiB" }, "SETTINGS.maxBody: expected a number of bytes, or a size such as"],
