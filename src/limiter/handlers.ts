@@ -11,6 +11,7 @@ import { checkUnder, type Policy } from "../rules/policy.ts";
 import { warningAbout } from "./admin-handlers.ts";
 import { ask, type Context } from "./backend.ts";
 import { join, toDecision } from "./decision.ts";
+import { decideInParallel } from "./in-parallel.ts";
 import { decideInTurn } from "./in-turn.ts";
 import { byKey, decisionsOf, note } from "./verdicts.ts";
 
@@ -57,11 +58,13 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
 
     async checkAll(request) {
       const checks = request.checks.map(toCheck);
-      if (byKey(checks).size > 1 && checks.some(({ maxWaitMs }) => maxWaitMs)) {
+      const hasSeveralKeys = byKey(checks).size > 1;
+      if (hasSeveralKeys && checks.some(({ maxWaitMs }) => maxWaitMs)) {
         throw new WeirError(400, "checks: maxWaitMs above 0 needs every check to have the same key");
       }
       requireOneDefinitionEach(checks);
-      const verdicts = await decideInTurn(parts, checks);
+      const decide = request.parallel && hasSeveralKeys ? decideInParallel : decideInTurn;
+      const verdicts = await decide(parts, checks);
       onDecided?.(decisionsOf(verdicts));
       // Keys that a refusal spared are only looked at, so that there is still a decision for each check.
       const unasked = byKey(checks.filter((check) => !verdicts.has(check)));

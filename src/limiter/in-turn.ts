@@ -3,7 +3,8 @@ import { ask, type Context } from "./backend.ts";
 import { isRefused } from "./decision.ts";
 import { Hold } from "./hold.ts";
 import { EVERYTHING, type RefundOf, release } from "./release.ts";
-import { byKey, note, type Verdicts } from "./verdicts.ts";
+import { askForGrants, asProvisional, confirm, decideAcrossKeys, type Groups } from "./several-keys.ts";
+import { note, type Verdicts } from "./verdicts.ts";
 
 interface Options {
   /** With this the request is held here until its permits are due. The signal says that its client has left. */
@@ -15,39 +16,25 @@ interface Options {
  * the permits already taken are given back.
  */
 export function decideInTurn(context: Context, checks: Check[], options: Options = {}): Promise<Verdicts> {
-  const { backend, host } = context;
   const [first] = checks;
   const mayHold = options.hold && checks.some(({ maxWaitMs, provisional }) => maxWaitMs || provisional);
   if (first && !mayHold && checks.every(({ key }) => key === first.key)) {
-    const reply = ask(backend, first.key, { op: "check", claims: checks });
+    const reply = ask(context.backend, first.key, { op: "check", claims: checks });
     return reply.then(({ verdicts }) => note(new Map(), checks, verdicts));
   }
-  // A flood on a spent key should not take and give back permits of the keys before it.
-  const groups = [...byKey(checks)];
-  for (const [key, group] of groups) {
-    const recalled = backend.recall?.(key, group);
-    if (recalled) return Promise.resolve(note(new Map(), group, recalled));
-  }
-  const verdicts = askEach(context, groups, options.hold && new Hold(context, checks, options.hold.signal));
-  // A caller that disconnects must not cut the giving back short.
-  host.waitUntil(verdicts.catch(() => {}));
-  return verdicts;
+  return decideAcrossKeys(context, checks, (groups) =>
+    askEach(context, groups, options.hold && new Hold(context, checks, options.hold.signal)),
+  );
 }
 
-async function askEach(
-  { backend, host }: Context,
-  groups: [string, Check[]][],
-  hold?: Hold,
-): Promise<Verdicts> {
+async function askEach(context: Context, groups: Groups, hold?: Hold): Promise<Verdicts> {
+  const { backend } = context;
   const verdicts: Verdicts = new Map();
   try {
     for (const [index, [key, checks]] of groups.entries()) {
       const isLast = index === groups.length - 1;
-      // Until the last key has answered, an object must not block anybody on the strength of these grants.
-      const claims = isLast ? checks : checks.map((check) => ({ ...check, provisional: true }));
-      const answers = hold
-        ? await hold.ask(key, claims)
-        : (await ask(backend, key, { op: "check", claims, wantTickets: true })).verdicts;
+      const claims = isLast ? checks : asProvisional(checks);
+      const answers = await (hold ? hold.ask(key, claims) : askForGrants(backend, key, claims));
       note(verdicts, checks, answers);
 
       const isGranted =
@@ -56,7 +43,7 @@ async function askEach(
         await release(backend, verdicts, EVERYTHING);
         break;
       }
-      if (isLast && index > 0) host.waitUntil(release(backend, verdicts, (check) => confirmed(check, key)));
+      if (isLast && index > 0) confirm(context, verdicts, key);
       if (hold?.isDelayed) await hold.untilDue();
     }
   } catch (error) {
@@ -64,11 +51,6 @@ async function askEach(
     throw error;
   }
   return verdicts;
-}
-
-/** The earlier keys' grants now stand, except those of attempts, which the origin has yet to judge. */
-function confirmed({ key, provisional }: Check, lastKey: string): ReturnType<RefundOf> {
-  return key === lastKey || provisional ? undefined : "keep";
 }
 
 /**

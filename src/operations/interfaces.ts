@@ -46,6 +46,8 @@ export interface Operations {
    * Grants all of up to 16 checks, or none. Use it when one action falls under several limits, so that a refusal by one
    * spends nothing of the others. Go by the outer `allowed`.
    *
+   * Keys are asked in turn. `parallel: true` asks them in one round trip, but a refusal then shields no later key.
+   *
    * @example
    * ```ts
    * const { allowed } = await weir.checkAll({

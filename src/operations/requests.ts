@@ -63,6 +63,7 @@ export const checkAllRequest = fields({
     v.minLength(1, checkCount),
     v.maxLength(MAX_CHECKS_PER_CALL, checkCount),
   ),
+  parallel: yesOrNo,
 });
 
 export const settleRequest = fields({

@@ -226,6 +226,10 @@ test("the OpenAPI document is open, and holds the rules that requests are held t
     additionalProperties: false,
     properties: { cost: { type: "integer", minimum: 0, maximum: 1e12, default: 1 } },
   });
+  expect(paths["/_weir/v1/check-all"].post.requestBody.content["application/json"].schema).toMatchObject({
+    required: ["checks"],
+    properties: { parallel: { type: "boolean", default: false } },
+  });
   expect(JSON.stringify(paths)).not.toContain("$defs");
 });
 

@@ -1,5 +1,5 @@
 import { env, exports } from "cloudflare:workers";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { createClient } from "../../src/client/index.ts";
 import { createLimiter, createWorker } from "../../src/index.ts";
 import { clientSuite, POLICIES, SETTINGS } from "./suite.ts";
@@ -10,6 +10,13 @@ const embedded = () => createClient(createLimiter(env.KEYS, { policies: POLICIES
 
 describe("over a service binding", () => clientSuite(() => createClient(exports.Admin)));
 describe("embedded", () => clientSuite(embedded));
+
+test("checkAll sends no `parallel` unless it is given one, as the first release would reject it", async () => {
+  const checkAll = vi.fn(async () => ({}));
+  const request = { checks: [{ policy: "api", key: "ada" }] };
+  await createClient({ ...createLimiter(env.KEYS), checkAll }).checkAll(request);
+  expect(Object.keys(checkAll.mock.calls[0][0])).toEqual(["checks"]);
+});
 
 test("an embedded limiter says that it has no monitor", async () => {
   await expect(embedded().stats()).rejects.toMatchObject({

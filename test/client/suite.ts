@@ -45,6 +45,18 @@ export function clientSuite(connect) {
     expect(await weir.settle({ ...tokens, cost: 0 })).toEqual({ settled: false, remaining: 10 });
   });
 
+  test("checkAll in parallel is all or nothing too", async () => {
+    const weir = connect();
+    const [first, second] = [unique(), unique()].map((key) => ({ policy: "api", key }));
+    const both = (cost) => weir.checkAll({ checks: [{ ...first, cost }, second], parallel: true });
+    expect(await both(2)).toMatchObject({ allowed: true, decisions: [{ remaining: 0 }, { remaining: 1 }] });
+    expect(await both(1)).toMatchObject({
+      allowed: false,
+      decisions: [{ reason: "limited" }, { remaining: 1 }],
+    });
+    expect(await weir.peek(second)).toMatchObject({ allowed: true, remaining: 1 });
+  });
+
   test("a key can be given a rate, blocked, inspected and reset", async () => {
     const [weir, key] = [connect(), unique()];
     const request = { policy: "api", key };
