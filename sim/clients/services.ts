@@ -23,9 +23,14 @@ export async function check(
   return part;
 }
 
-export async function checkAll(world: World, isolate: Isolate, checks: Part[]): Promise<void> {
+export async function checkAll(
+  world: World,
+  isolate: Isolate,
+  checks: Part[],
+  parallel = false,
+): Promise<void> {
   const watch = new Watch(world, isolate, "check-all", checks.map(copyOf));
-  const deciding = watch.limiter.checkAll({ checks }).then(async ({ waitMs, decisions }) => {
+  const deciding = watch.limiter.checkAll({ checks, parallel }).then(async ({ waitMs, decisions }) => {
     if (waitMs > 0) await sleep(watch.context.host, waitMs);
     return decisions;
   });

@@ -14,8 +14,10 @@ const API_POLICIES = ["api", "tenant", "jobs"] as const;
 export function startTraffic(world: World): void {
   const { random, time } = world;
   let serial = 0;
+  let jointSessions = 0;
 
   const patience = (share: number) => (random.chance(share) ? random.upTo(5000) : undefined);
+  const nextIsParallel = () => jointSessions++ % 2 === 1;
   const partOf = (policy: PolicyName, keys: string[], maxWaitMs = 0): Part => ({
     policy,
     key: random.pick(keys),
@@ -63,12 +65,16 @@ export function startTraffic(world: World): void {
     },
     () => {
       const parts = [partOf("api", USERS), partOf("tenant", TENANTS)];
-      repeat(60, () => checkAll(world, world.anyIsolate(), random.chance(0.5) ? parts : parts.toReversed()));
+      const parallel = nextIsParallel();
+      repeat(60, () =>
+        checkAll(world, world.anyIsolate(), random.chance(0.5) ? parts : parts.toReversed(), parallel),
+      );
     },
     () => {
       const first = partOf("api", USERS, random.pick([0, 5000]));
       const parts = [first, partOf("jobs", [first.key], random.pick([0, 5000]))];
-      repeat(60, () => checkAll(world, world.anyIsolate(), parts));
+      const parallel = nextIsParallel();
+      repeat(60, () => checkAll(world, world.anyIsolate(), parts, parallel));
     },
     () => {
       const part = partOf("jobs", USERS, random.pick([0, 30_000, 30_000]));

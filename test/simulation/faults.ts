@@ -41,11 +41,18 @@ export const FAULTS = {
     find: "chargeCredit(bucket, credit, nowMs)",
     replace: "bucket",
     message: /reached the origin/,
-    seed: 36,
+    seed: 114,
   },
   "a refusal by one key leaves the others spent": {
     file: "src/limiter/in-turn.ts",
     find: "await release(backend, verdicts, EVERYTHING);",
+    replace: "",
+    message: /had room/,
+    seed: 12,
+  },
+  "a refusal by one key leaves those that were asked with it spent": {
+    file: "src/limiter/in-parallel.ts",
+    find: "else await release(backend, verdicts, EVERYTHING);",
     replace: "",
     message: /had room/,
     seed: 12,
@@ -55,7 +62,7 @@ export const FAULTS = {
     find: "Math.max(1, leastMs,",
     replace: "Math.max(1, leastMs - 20,",
     message: /retry at the advised time was refused/,
-    seed: 3,
+    seed: 8,
   },
   "a change of rate lifts a block": {
     file: "src/engine/rate-change.ts",
@@ -76,7 +83,7 @@ export const FAULTS = {
     find: "this.#waitLeftMs -= waitMs;",
     replace: "",
     message: /past its longest wait/,
-    seed: 95,
+    seed: 155,
   },
   "an idle key keeps its record": {
     file: "src/object/stored-key.ts",
