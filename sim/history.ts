@@ -18,6 +18,9 @@ export interface Policy {
   /** Every rate that a deploy or an admin may give it. */
   rates: Rate[];
   blockForMs: number;
+  /** Each is 0 if it is off. */
+  leaseMs: number;
+  overdraft: number;
   onError: "allow" | "deny" | "local";
 }
 
@@ -37,6 +40,7 @@ export interface Part {
     retryAfterMs: number | null;
     replayed?: true;
     degraded?: true;
+    estimated?: true;
   };
 }
 
@@ -85,6 +89,8 @@ export interface History {
   requests: Request[];
   changes: Change[];
   faults: Fault[];
+  /** When each isolate that died did so. */
+  deaths: { isolate: number; atMs: number }[];
   /** The keys that still had storage when nothing was left to happen. */
   leftovers: string[];
 }

@@ -27,20 +27,22 @@ export async function simulate(seed: number): Promise<Result> {
 }
 
 /** What a history contains, so that a report can say how much was tried. */
-export function tally({ requests, faults }: History) {
+export function tally({ requests, faults, deaths }: History) {
   const count = <Item>(items: Item[], isCounted: (item: Item) => unknown) => items.filter(isCounted).length;
   const decisions = requests.flatMap(({ parts }) => parts.flatMap(({ decision }) => decision ?? []));
   return {
     runs: 1,
     checks: decisions.length,
     "degraded checks": count(decisions, ({ degraded }) => degraded),
+    "grants from a lease or an overdraft": count(decisions, ({ estimated }) => estimated),
     "repeated ids": count(decisions, ({ replayed }) => replayed),
     "requests forwarded": count(requests, ({ outcome }) => outcome === "forwarded"),
     "requests held": count(requests, ({ heldMs }) => heldMs > 0),
     "clients that left": count(requests, ({ outcome }) => outcome === "left"),
     "requests that died with their isolate": count(requests, ({ outcome }) => !outcome),
+    "isolates that died": deaths.length,
     crashes: count(faults, ({ kind }) => kind.startsWith("crash")),
     "restarts for deploys": count(faults, ({ kind }) => kind.startsWith("restart")),
-    "calls or answers lost or late": count(faults, ({ isCrash }) => !isCrash),
+    "calls or answers lost, late or repeated": count(faults, ({ isCrash }) => !isCrash),
   };
 }

@@ -20,7 +20,7 @@ export interface Scenario {
   maxLatencyMs: number;
   skewMs: number;
   /** The chances for each call. */
-  chances: { lost: number; late: number; crash: number };
+  chances: { lost: number; late: number; repeated: number; crash: number };
   isolateDeaths: number;
   policies: Record<PolicyName, Policy>;
   /** The configurations in the order of their deploys. */
@@ -42,7 +42,13 @@ export function drawScenario(random: Random): Scenario {
   for (const name of POLICY_NAMES) {
     const blockForMs =
       name === "site" ? 0 : sometimes(name === "logins" ? 0.6 : 0.15, random.pick([3000, 20_000]));
-    const policy: Policy = { rates: [], blockForMs, onError: random.pick(["allow", "deny", "local"]) };
+    const policy: Policy = {
+      rates: [],
+      blockForMs,
+      leaseMs: sometimes(0.5, random.pick([1000, 3000, 10_000, 20_000])),
+      overdraft: blockForMs ? 0 : sometimes(0.25, random.upTo(30)),
+      onError: random.pick(["allow", "deny", "local"]),
+    };
     policies[name] = policy;
     let rate: Rate | undefined;
     for (const version of stated) {
@@ -66,6 +72,7 @@ export function drawScenario(random: Random): Scenario {
     chances: {
       lost: sometimes(0.3, 0.01),
       late: sometimes(0.3, 0.01),
+      repeated: sometimes(0.3, 0.05),
       crash: sometimes(0.5, random.pick([0.003, 0.02])),
     },
     isolateDeaths: sometimes(0.4, random.upTo(10)),
@@ -107,6 +114,9 @@ export function stateRate({ periodMs, maxBurstMs, warmupMs, ...rest }: Rate) {
   return { ...rest, period: `${periodMs}ms`, maxBurst: text(maxBurstMs), warmup: text(warmupMs) };
 }
 
-function statePolicy({ blockForMs, onError }: Policy, rate: Rate) {
-  return { ...stateRate(rate), blockFor: `${blockForMs}ms`, onError };
+function statePolicy({ blockForMs, leaseMs, overdraft, onError }: Policy, rate: Rate) {
+  const stated = { ...stateRate(rate), blockFor: `${blockForMs}ms`, onError };
+  if (rate.algorithm === "smooth") return stated;
+  const lease = leaseMs ? `${leaseMs}ms` : undefined;
+  return { ...stated, lease, overdraft: Math.min(overdraft, rate.burst ?? rate.limit) };
 }

@@ -45,6 +45,7 @@ function describePart({ policy, client, cost, finalCost, decision }: Part): stri
     decision?.reason && `${decision.reason} for ${decision.retryAfterMs} ms`,
     decision?.replayed && "replayed",
     decision?.degraded && "degraded",
+    decision?.estimated && "estimated",
     finalCost !== undefined && `in the end ${finalCost}`,
   ];
   return `${cost} of "${policy}" (${notes.filter(Boolean).join(", ")})`;

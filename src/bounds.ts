@@ -3,6 +3,9 @@
 export const MAX_PERMITS = 1e12;
 export const MAX_PERIOD_MS = 366 * 24 * 60 * 60 * 1000;
 export const MAX_WAIT_MS = 60 * 60 * 1000;
+/** A lease must be handed in within the 30 s for which work may outlive its request. */
+export const MAX_LEASE_MS = 20_000;
+export const MIN_LEASE_MS = 1000;
 export const MAX_SLIDING_WINDOW_LIMIT = 100_000;
 
 export const MAX_KEY_BYTES = 512;
@@ -12,6 +15,7 @@ export const MAX_CHECKS_PER_CALL = 16;
 export const MAX_POLICIES_PER_KEY = 100;
 export const MAX_CLIENTS_PER_KEY = 1000;
 export const MAX_FORMER_RATES = 3;
+export const MAX_TABS_PER_BUCKET = 2000;
 export const MAX_IDS_PER_KEY = 100_000;
 export const ID_LIFETIME_MS = 15 * 60 * 1000;
 

@@ -81,6 +81,25 @@ export function startTraffic(world: World): void {
       repeat(30, () => job(world, part, `job-${serial++}`));
     },
     () => {
+      // A visitor stays with one isolate, and asks for pages whose parts come all at once.
+      const [isolate, visitor] = [world.anyIsolate(), visitorOf()];
+      repeat(12, () => {
+        for (let left = random.upTo(12); left > 0 && isolate.isAlive; left--)
+          visit(world, isolate, visitor, undefined);
+      });
+    },
+    () => {
+      // So does a busy service, which sometimes has a key to itself.
+      const isolate = world.anyIsolate();
+      const part = partOf(
+        random.pick(["api", "tenant"]),
+        random.chance(0.3) ? [`own:${serial++}`] : [...USERS, ...TENANTS],
+      );
+      repeat(60, () => {
+        for (let left = random.upTo(6); left > 0 && isolate.isAlive; left--) check(world, isolate, part);
+      });
+    },
+    () => {
       // A flood meets one isolate, all at once.
       const [isolate, part] = [world.anyIsolate(), partOf("api", USERS)];
       const count = random.chance(0.03) ? random.integer(2000, 5000) : random.upTo(400);

@@ -1,6 +1,6 @@
 import type { History, Request } from "../history.ts";
 import { lastMsOf, STALE_MS } from "./never-less.ts";
-import { hasFault, type Story, settledMs, type Use, type Violation } from "./stories.ts";
+import { hasFault, type Story, settledMs, tabOf, type Use, type Violation } from "./stories.ts";
 
 /** Guarantee 4, for blocks: one binds from when it is acknowledged, whatever is deployed meanwhile. */
 export function* blocksBind(story: Story, history: History): Generator<Violation> {
@@ -21,9 +21,19 @@ export function* blocksBind(story: Story, history: History): Generator<Violation
       askedMs + durationMs - 2 * history.skewMs,
       ...lifts.map(({ startMs }) => startMs),
     );
-    const grant = among.find(
+    const under = among.filter(
       ({ request }) => request.startMs > fromMs && (request.endMs as number) < untilMs,
     );
+    // An isolate may use up its lease, and its overdraft once every answer from before the block has come.
+    const graceMs = policy.leaseMs + (policy.overdraft > 0 ? history.longestCallMs : 0);
+    const overdrawn = new Map<string, number>();
+    const grant = under.find((use) => {
+      if (!use.decision?.estimated) return true;
+      if (use.request.startMs <= fromMs + graceMs) return false;
+      const permits = (overdrawn.get(tabOf(use)) ?? 0) + use.cost;
+      overdrawn.set(tabOf(use), permits);
+      return permits > policy.overdraft;
+    });
     if (grant)
       yield { message: `"${story.name}" granted under a block`, key: story.key, requests: [grant.request] };
   }

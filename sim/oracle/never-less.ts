@@ -3,6 +3,8 @@ import { hasFault, ownerOf, type Story, type Use, type Violation } from "./stori
 
 /** A Worker may repeat a refusal for this long after the object has changed. */
 export const STALE_MS = 1000;
+/** An overdraft may wait this long to be told of. */
+const GATHER_MS = 250;
 /** A flood's refusals are all alike, so this many of a story's are enough to judge. */
 const SAMPLE_SIZE = 40;
 
@@ -19,7 +21,10 @@ interface Suspect {
 export function* neverLess(story: Story, history: History): Generator<Violation> {
   const [rate, ...others] = story.policy.rates;
   if (!rate || others.length > 0) return;
-  const refusals = story.uses.filter((use) => use.rate && use.decision?.reason === "limited");
+  const refusals = story.uses.filter(
+    (use) => use.rate && use.decision?.reason === "limited" && !mayHaveLostTabs(story, history, use.request),
+  );
+  const { leaseMs } = story.policy;
   const stride = Math.ceil(refusals.length / SAMPLE_SIZE);
 
   for (const refusal of refusals.filter((_, index) => index % stride === 0)) {
@@ -35,6 +40,8 @@ export function* neverLess(story: Story, history: History): Generator<Violation>
       if (refusal.maxWaitMs === 0 || refusal.request.parts.length > 1) continue;
     }
     const suspects = earlier.flatMap((use) => suspectOf(use, rate, startMs, story, history));
+    // Permits may lie unused in other isolates, until a term after the last grant there.
+    if (leaseMs > 0 && mayBeLeased(earlier, startMs, story, history)) continue;
     for (const { atMs, isCrash } of story.faults) {
       // A crash may cost a tenth of the capacity, charged as late as the end of the credit's ten seconds.
       if (isCrash && atMs <= endMs)
@@ -51,6 +58,33 @@ export function* neverLess(story: Story, history: History): Generator<Violation>
       requests,
     };
   }
+}
+
+/** A fault may cost a whole lease or charge an overdraft twice, and the death of an isolate loses what it held. */
+function mayHaveLostTabs(
+  { policy, faults, uses }: Story,
+  { deaths }: History,
+  { endMs = Infinity }: Request,
+): boolean {
+  if (policy.leaseMs + policy.overdraft === 0) return false;
+  const wasUsed = (isolate: number) => uses.some(({ request }) => request.isolate === isolate);
+  return (
+    faults.some(({ atMs }) => atMs <= endMs) ||
+    deaths.some(({ atMs, isolate }) => atMs <= endMs && wasUsed(isolate))
+  );
+}
+
+function mayBeLeased(earlier: Use[], atMs: number, story: Story, history: History): boolean {
+  return earlier.some(
+    ({ decision, request }) => !decision?.reason && chargedByMs(request, story, history) + STALE_MS >= atMs,
+  );
+}
+
+/** What an isolate grants by itself is charged when it tells of its overdraft, or hands in its lease. */
+function chargedByMs(request: Request, story: Story, history: History): number {
+  const { leaseMs, overdraft } = story.policy;
+  const delayMs = leaseMs + overdraft > 0 ? leaseMs + GATHER_MS + 2 * history.roundTripMs : 0;
+  return lastMsOf(request, story, history) + delayMs;
 }
 
 /** A request's calls may take effect this late, and its reservations may be due this late. */
@@ -86,7 +120,7 @@ function suspectOf(use: Use, rate: Rate, refusedAtMs: number, story: Story, hist
   const staysOnLeaving = outcome === "left" && use.maxWaitMs === 0 && parts.length > 1;
   const kept = outcome === "forwarded" ? finalCost : staysOnLeaving ? cost : 0;
   const permits = isGivenBack ? kept : Math.max(cost, finalCost);
-  return permits > 0 ? [{ permits, latestMs: lastMsOf(request, story, history) }] : [];
+  return permits > 0 ? [{ permits, latestMs: chargedByMs(request, story, history) }] : [];
 }
 
 const capacityOf = ({ algorithm, limit, periodMs, burst = limit, maxBurstMs = 0 }: Rate) =>

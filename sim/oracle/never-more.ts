@@ -1,5 +1,14 @@
 import type { History, Rate } from "../history.ts";
-import { groupBy, hasFault, ownerOf, type Story, settledMs, type Use, type Violation } from "./stories.ts";
+import {
+  groupBy,
+  hasFault,
+  ownerOf,
+  type Story,
+  settledMs,
+  tabOf,
+  type Use,
+  type Violation,
+} from "./stories.ts";
 
 /** Waits are rounded up to whole milliseconds, at the object and in the Worker. */
 const ROUNDING_MS = 2;
@@ -75,18 +84,33 @@ function findExcess(arrivals: Arrival[], story: Story, history: History): Violat
   const { rate: example } = arrivals[0] as Arrival;
   const rate = loosest(example, story.policy.rates);
   const slackMs = history.skewMs + ROUNDING_MS / 2;
+  // A lease that was taken before a reset may be used after it, and an overdraft be charged to neither side of it.
   const resets = story.changes.filter(({ op }) => op === "reset");
+  const outlastsMs = story.policy.leaseMs + (story.policy.overdraft > 0 ? history.longestCallMs : 0);
+  const overdraft = overdraftOf(story);
 
   for (const fromMs of new Set(arrivals.map(({ earliestMs }) => earliestMs))) {
     let [permits, largest, firstAskedMs] = [0, 0, Infinity];
+    const overdrawers = new Set<string>();
     for (const arrival of arrivals) {
       if (arrival.earliestMs < fromMs) continue;
       const toMs = arrival.latestMs;
       firstAskedMs = Math.min(firstAskedMs, arrival.use.request.startMs, fromMs);
-      if (resets.some((reset) => reset.startMs <= toMs && settledMs(reset, history) >= firstAskedMs)) break;
+      if (
+        resets.some(
+          (reset) => reset.startMs <= toMs && settledMs(reset, history) + outlastsMs >= firstAskedMs,
+        )
+      )
+        break;
       permits += arrival.permits;
       largest = Math.max(largest, arrival.permits);
-      const most = mostWithin(rate, fromMs - slackMs, toMs + slackMs, largest);
+      if (overdraft > 0 && arrival.use.decision?.estimated) overdrawers.add(tabOf(arrival.use));
+      const most = mostWithin(
+        widened(rate, overdraft * overdrawers.size),
+        fromMs - slackMs,
+        toMs + slackMs,
+        largest,
+      );
       if (permits <= most + 1e-6) continue;
       const shown = arrivals.filter(({ earliestMs, latestMs }) => earliestMs >= fromMs && latestMs <= toMs);
       return {
@@ -97,6 +121,18 @@ function findExcess(arrivals: Arrival[], story: Story, history: History): Violat
     }
   }
   return undefined;
+}
+
+/** How much each isolate may add to the limit. One that has a key to itself adds nothing, as it knows all that is spent. */
+function overdraftOf({ uses, policy, changes }: Story): number {
+  const isAlone = policy.rates.length === 1 && new Set(uses.map(tabOf)).size === 1;
+  // An isolate that has not heard of a new rate overdraws under the old one.
+  return isAlone ? 0 : policy.overdraft * (1 + 2 * changes.filter(({ op }) => op === "setRate").length);
+}
+
+function widened(rate: Rate, permits: number): Rate {
+  if (permits === 0) return rate;
+  return rate.burst ? { ...rate, burst: rate.burst + permits } : { ...rate, limit: rate.limit + permits };
 }
 
 function loosest(example: Rate, rates: Rate[]): Rate {

@@ -4,7 +4,9 @@ import { hasFault, type Story, type Violation } from "./stories.ts";
 /** Guarantee 3: with no other traffic, a retry at the advised time is granted, and an earlier one is not. */
 export function* trueAdvice(story: Story, history: History): Generator<Violation> {
   const { skewMs, roundTripMs } = history;
-  if (story.policy.rates.length > 1) return;
+  const { rates, leaseMs, overdraft } = story.policy;
+  // An overdraft that is yet to be told of is other traffic, as far as the object knows.
+  if (rates.length > 1 || overdraft > 0) return;
   for (const [index, retry] of story.uses.entries()) {
     const refusal = story.uses[index - 1];
     const adviceMs = refusal?.decision?.retryAfterMs;
@@ -19,7 +21,12 @@ export function* trueAdvice(story: Story, history: History): Generator<Violation
     // The object gave the advice at some moment during the call, or during the one that the cache repeats.
     if (!retry.decision?.allowed && retriedMs >= endMs + adviceMs + 2 * skewMs)
       yield { ...violation, message: "a retry at the advised time was refused" };
-    if (retry.decision?.allowed && answeredMs < startMs - roundTripMs + adviceMs - 2 * skewMs)
+    // Leased permits may be used where they are, or come back unused, long before the advised time.
+    if (
+      leaseMs === 0 &&
+      retry.decision?.allowed &&
+      answeredMs < startMs - roundTripMs + adviceMs - 2 * skewMs
+    )
       yield { ...violation, message: "a retry before the advised time was granted" };
   }
 }

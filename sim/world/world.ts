@@ -49,6 +49,7 @@ export class World {
       requests: [],
       changes: [],
       faults: [],
+      deaths: [],
       leftovers: [],
     };
 
@@ -93,6 +94,7 @@ export class World {
   #killIsolate(): void {
     const isolate = this.anyIsolate();
     isolate.isAlive = false;
+    this.history.deaths.push({ isolate: isolate.index, atMs: this.time.now() });
     this.#isolates[this.#isolates.indexOf(isolate)] = this.#startIsolate();
   }
 
@@ -125,6 +127,8 @@ export class World {
       if (lateMs > 0) this.#note(`${what} ${lateMs} ms late`, key);
       time.after(random.integer(Math.ceil(distanceMs / 2), distanceMs) + lateMs, arrive);
     };
+    if (commands.includes('"statements"') && random.chance(scenario.chances.repeated))
+      this.#repeatStatements(key, commands);
     return new Promise((resolve, reject) => {
       const answer = (settle: () => void) => travel("answer", () => isolate.isAlive && settle());
       travel("call", async () => {
@@ -141,6 +145,16 @@ export class World {
         answer(() => reject(new Error("the object was reset")));
       });
     });
+  }
+
+  /** What a call says of leases and overdrafts reaches the object a second time, sooner or later than the call. */
+  #repeatStatements(key: string, commands: string): void {
+    const statements = (JSON.parse(commands) as { statements?: object[] }[]).flatMap(
+      (one) => one.statements ?? [],
+    );
+    const copy = JSON.stringify([{ op: "reconcile", statements }]);
+    this.#note("repeated statement", key);
+    this.time.after(this.random.upTo(MAX_LATENESS_MS), () => this.#homeOf(key).run(copy));
   }
 
   #homeOf(key: string): KeyHome {

@@ -28,6 +28,8 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   complete(draft: RateDraft & { scope: Scope }, replaced: R | undefined): R | Misfit;
   /** The length of the period at a given time. An algorithm has this if its periods differ, as months do. */
   periodMsAt?(rate: R, atMs: number): number;
+  /** The last instant that counts together with `atMs`. An algorithm has this if its count starts afresh after that. */
+  lastMsOfCount?(rate: R, atMs: number): number;
   /** Whether a meter under either rate remembers all that the other needs. Without this, equal periods do. */
   countsAlike?(a: R, b: R): boolean;
   /** One shard's part of a rate. Without this, `split` is applied to the limit. */

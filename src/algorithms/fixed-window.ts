@@ -33,6 +33,8 @@ export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
     return endMs - startMs;
   },
 
+  lastMsOfCount: (rate, atMs) => windowAt(rate, atMs).endMs - 1,
+
   capacity: (rate) => rate.limit,
 
   fresh: (rate, atMs) => ({ atMs, used: 0, sinceMs: windowAt(rate, atMs).startMs }),

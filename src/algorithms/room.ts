@@ -73,7 +73,7 @@ function earliestDueMs(usage: Usage, cost: number): number {
 }
 
 /** The permits that there will be at a time, less those set aside for later. */
-function spareAt(usage: Usage, atMs: number): number {
+export function spareAt(usage: Usage, atMs: number): number {
   const { rate, queue } = usage;
   let setAside = queue.total;
   for (const [dueAtMs, permits] of entries(queue)) {

@@ -5,10 +5,12 @@ import type { GetConfigAnswer } from "../operations/get-config.ts";
 
 export function describeConfig({ policies, statedRules }: Config): GetConfigAnswer {
   return {
-    policies: policies.all.map(({ name, rate, blockForMs, shadow, onError }) => ({
+    policies: policies.all.map(({ name, rate, blockForMs, leaseMs, overdraft, shadow, onError }) => ({
       name,
       rate: stateRate(rate),
       blockFor: blockForMs ? formatDuration(blockForMs) : undefined,
+      lease: leaseMs ? formatDuration(leaseMs) : undefined,
+      overdraft,
       shadow,
       onError,
     })),

@@ -1,11 +1,13 @@
 import * as v from "valibot";
-import { MAX_PERIOD_MS } from "../bounds.ts";
+import { algorithmOf } from "../algorithms/algorithms.ts";
+import { MAX_LEASE_MS, MAX_PERIOD_MS, MAX_PERMITS, MIN_LEASE_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
+import { Invalid } from "../invalid.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
 import { duration } from "./duration.ts";
 import { expected, parse, readWith } from "./parse.ts";
 import { rateEntries, rateOr, readRate, toDraft } from "./rate.ts";
-import { choice, fields, flag, table, text } from "./values.ts";
+import { choice, fields, flag, numberOrText, table, text, wholeNumber } from "./values.ts";
 
 const NAME = '1 to 64 letters, digits, "_", "-" or "."';
 export const policyName = v.pipe(text(NAME), v.regex(/^\s*[\w.-]{1,64}\s*$/, expected(NAME)), v.trim());
@@ -13,6 +15,8 @@ export const policyName = v.pipe(text(NAME), v.regex(/^\s*[\w.-]{1,64}\s*$/, exp
 const policyEntries = {
   ...rateEntries,
   blockFor: v.optional(duration(0, MAX_PERIOD_MS)),
+  lease: v.optional(duration(MIN_LEASE_MS, MAX_LEASE_MS)),
+  overdraft: v.optional(numberOrText(wholeNumber(0, MAX_PERMITS))),
   shadow: v.optional(flag),
   onError: v.optional(choice(["allow", "deny", "local"])),
 };
@@ -25,7 +29,28 @@ function readPolicy(stated: v.InferOutput<typeof policyFields>): Omit<RatedPolic
   const blockForMs = stated.blockFor || undefined;
   // A Worker's own count knows nothing of blocks, so falling back to it would lift them.
   const { shadow = false, onError = blockForMs ? "deny" : "local" } = stated;
-  return { rate: readRate(toDraft(stated), "token-bucket"), blockForMs, shadow, onError };
+  const rate = readRate(toDraft(stated), "token-bucket");
+  const [leaseMs, overdraft] = [stated.lease, stated.overdraft || undefined];
+  return requireCoherent({ rate, blockForMs, leaseMs, overdraft, shadow, onError });
+}
+
+function requireCoherent(policy: Omit<RatedPolicy, "name">): Omit<RatedPolicy, "name"> {
+  const { rate, blockForMs, leaseMs, overdraft = 0 } = policy;
+  const algorithm = algorithmOf(rate);
+  if (algorithm.grantsAnyCost && (leaseMs || overdraft)) {
+    const cause = `needs a token bucket or a window, and this policy is "${rate.algorithm}"`;
+    throw new Invalid(cause, leaseMs ? "lease" : "overdraft");
+  }
+  if (overdraft > algorithm.capacity(rate)) {
+    const capacity = `the ${"burst" in rate ? "burst" : "limit"} (${algorithm.capacity(rate)})`;
+    throw new Invalid(`expected at most ${capacity}, got ${overdraft}`, "overdraft");
+  }
+  if (overdraft && blockForMs)
+    throw new Invalid(
+      "does not go with blockFor, as it would let a blocked client in; use lease",
+      "overdraft",
+    );
+  return policy;
 }
 
 export const inlinePolicy = v.pipe(

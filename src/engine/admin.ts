@@ -2,7 +2,7 @@ import { completeRate } from "../algorithms/algorithms.ts";
 import { resetMs } from "../algorithms/room.ts";
 import { WeirError } from "../error.ts";
 import { ALL_POLICIES } from "./blocks.ts";
-import { isIdle, NO_CLIENT, refill, standingOf } from "./bucket.ts";
+import { isIdle, leasedPermits, NO_CLIENT, refill, standingOf } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom } from "./occupancy.ts";
 import type { Command, Inspection, Reply } from "./protocol.ts";
@@ -88,6 +88,7 @@ export function inspect(state: KeyState, _command: unknown, nowMs: number): Insp
       client: bucket.client || undefined,
       rate: bucket.usage.rate,
       ...standingOf(bucket, nowMs),
+      leased: leasedPermits(bucket) || undefined,
     })),
     rates: unended(rates),
     blocks: unended(blocks),

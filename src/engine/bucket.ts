@@ -23,6 +23,19 @@ export interface Bucket {
   readonly provisional: readonly Timing[];
   /** The counts under earlier rates, newest first. rate-change.ts says why they are kept. */
   readonly former: readonly FormerCount[];
+  /** The isolates that have lately granted from this bucket by themselves. tabs.ts keeps these. */
+  readonly tabs: readonly Tab[];
+}
+
+/** What the object has heard from one isolate. The figures are those of its latest statements. */
+export interface Tab {
+  readonly id: number;
+  readonly overdrawn: number;
+  readonly serial: number;
+  readonly used: number;
+  readonly lease?: Timing & { readonly bucketUid: number };
+  /** From this time on no statement of the tab is still on its way, so it can be forgotten. */
+  readonly endsAtMs: number;
 }
 
 export interface FormerCount {
@@ -41,6 +54,7 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
     blockedUntilMs: 0,
     provisional: [],
     former: [],
+    tabs: [],
   };
 }
 
@@ -48,7 +62,27 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
   const { policy, client, uid, blockedUntilMs } = bucket;
   const provisional = bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
   const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
-  return { policy, client, uid, usage: advance(bucket.usage, nowMs), blockedUntilMs, provisional, former };
+  const tabs =
+    bucket.tabs.length === 0 ? bucket.tabs : bucket.tabs.filter(({ endsAtMs }) => nowMs < endsAtMs);
+  return {
+    policy,
+    client,
+    uid,
+    usage: advance(bucket.usage, nowMs),
+    blockedUntilMs,
+    provisional,
+    former,
+    tabs,
+  };
+}
+
+/** Whether a tab's lease is set aside in the bucket's present count. */
+export function isHeld({ uid, usage }: Bucket, { lease }: Tab): boolean {
+  return lease?.bucketUid === uid && lease.dueAtMs > usage.meter.atMs;
+}
+
+export function leasedPermits(bucket: Bucket): number {
+  return bucket.tabs.reduce((sum, tab) => sum + (isHeld(bucket, tab) ? (tab.lease?.permits ?? 0) : 0), 0);
 }
 
 export function stillInUse(former: readonly FormerCount[], nowMs: number): FormerCount[] {

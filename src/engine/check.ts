@@ -1,6 +1,6 @@
-import { fitsAt, waitMs } from "../algorithms/room.ts";
+import { fitsAt, spareAt, waitMs } from "../algorithms/room.ts";
 import { book } from "../algorithms/usage.ts";
-import { withUsage } from "./bucket.ts";
+import { leasedPermits, withUsage } from "./bucket.ts";
 import { giveBack } from "./corrections.ts";
 import { type Draft, draftOf, isOverLimit, schedule, verdictOf } from "./draft.ts";
 import type { KeyState } from "./key-state.ts";
@@ -43,7 +43,10 @@ export function postpone(state: KeyState, command: Command<"postpone">, nowMs: n
       readyInMs: 0,
       waitMs: command.waitMs,
     };
-    if (fitsAt(bucket.usage, check.cost, nowMs + command.waitMs)) {
+    const dueAtMs = nowMs + command.waitMs;
+    // A lease may be used at any time before it is due, so it is not enough to leave room for it by then.
+    const isSpare = leasedPermits(bucket) === 0 || spareAt(bucket.usage, dueAtMs) >= check.cost;
+    if (isSpare && fitsAt(bucket.usage, check.cost, dueAtMs)) {
       state.adoptRate(bucket, check.rate);
       spend(state, draft, nowMs);
     } else {
@@ -98,7 +101,7 @@ function spend(state: KeyState, draft: Draft, nowMs: number): void {
     state.markChanged();
   }
   if (cost === 0) return;
-  if (id === undefined && !grant.provisional && usage.queue.total === 0)
+  if (id === undefined && !grant.provisional && dueAtMs <= usage.meter.atMs)
     state.putGranted(shared.bucket, cost);
   else state.put(shared.bucket);
 }

@@ -1,5 +1,5 @@
 import { remaining } from "../algorithms/room.ts";
-import { refund, take } from "../algorithms/usage.ts";
+import { refund, type Timing, take } from "../algorithms/usage.ts";
 import { type Bucket, refill, standingOf, withUsage } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom } from "./occupancy.ts";
@@ -68,7 +68,7 @@ function letGo(state: KeyState, grant: Grant & { id: string }, nowMs: number): b
 }
 
 /** The permits go back to the count that granted them. If that is gone, the same bucket is returned. */
-function refunded(bucket: Bucket, grant: Grant): Bucket {
+export function refunded(bucket: Bucket, grant: Timing & Pick<Grant, "bucketUid">): Bucket {
   if (bucket.uid === grant.bucketUid) {
     return withUsage(withoutProvisional(bucket, grant), refund(bucket.usage, grant), -grant.permits);
   }
@@ -78,7 +78,7 @@ function refunded(bucket: Bucket, grant: Grant): Bucket {
   return { ...bucket, former: bucket.former.with(index, { ...count, usage: refund(count.usage, grant) }) };
 }
 
-function withoutProvisional(bucket: Bucket, grant: Grant): Bucket {
+function withoutProvisional(bucket: Bucket, grant: Timing): Bucket {
   const index = bucket.provisional.findIndex(({ dueAtMs }) => dueAtMs === grant.dueAtMs);
   return index === -1 ? bucket : { ...bucket, provisional: bucket.provisional.toSpliced(index, 1) };
 }

@@ -1,9 +1,10 @@
 import { type Failure, toFailure, WeirError } from "../error.ts";
 import { block, getRate, inspect, reset, setRate, unblock } from "./admin.ts";
-import { decide, postpone } from "./check.ts";
+import { postpone } from "./check.ts";
 import { release, settle } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
 import type { Command, Effect, Op, Reply } from "./protocol.ts";
+import { decideWithTabs, reconcile } from "./tabs.ts";
 
 interface Entry<O extends Op> {
   effect: Effect;
@@ -11,7 +12,8 @@ interface Entry<O extends Op> {
 }
 
 export const COMMANDS: { [O in Op]: Entry<O> } = {
-  check: { effect: "counts", handle: decide },
+  check: { effect: "counts", handle: decideWithTabs },
+  reconcile: { effect: "counts", handle: reconcile },
   postpone: { effect: "counts", handle: postpone },
   release: { effect: "counts", handle: release },
   settle: { effect: "counts", handle: settle },
@@ -41,11 +43,12 @@ export function execute<O extends Op>(
 
 /** The command or check, with its policies named as the key spells them. */
 function respell<Named extends object>(state: KeyState, named: Named): Named {
-  const { policy, claims } = named as { policy?: string; claims?: object[] };
-  if (claims) {
-    const respelt = claims.map((check) => respell(state, check));
-    return respelt.every((check, index) => check === claims[index]) ? named : { ...named, claims: respelt };
+  let result = named as { policy?: string; claims?: object[]; statements?: object[] };
+  for (const list of ["claims", "statements"] as const) {
+    const respelt = result[list]?.map((item) => respell(state, item));
+    if (respelt?.some((item, index) => item !== result[list]?.[index]))
+      result = { ...result, [list]: respelt };
   }
-  const spelt = policy && state.spell(policy);
-  return spelt === policy ? named : { ...named, policy: spelt };
+  const spelt = result.policy && state.spell(result.policy);
+  return (spelt === result.policy ? result : { ...result, policy: spelt }) as Named;
 }

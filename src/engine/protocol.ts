@@ -18,9 +18,11 @@ export interface BucketRef {
 
 /** Asks one bucket for permits. A command carries the checks of one key, under the name `claims`. */
 export interface Check extends BucketRef {
-  /** Only the Worker reads these two: the first to find the object, and the second if that fails. */
+  /** Only the Worker reads these four: to find the object, to decide if it fails, and to decide without it. */
   key: string;
   onError: "allow" | "deny" | "local";
+  leaseMs?: number;
+  overdraft?: number;
   cost: number;
   maxWaitMs?: number;
   id?: string;
@@ -66,20 +68,62 @@ export interface Verdict extends Standing {
   /** This says how long a check that may wait would go on being refused. `retryAfterMs` does so for the others. */
   standsMs?: number;
   degraded?: true;
+  /** It draws on the Worker's lease or overdraft, so its standing is the Worker's best knowledge. */
+  estimated?: true;
   /** The grant, if the command had `wantTickets`. */
   ticket?: Grant;
 }
 
+/** What an isolate has granted of one bucket by itself. The figures are totals since its tab began. */
+export interface Statement extends BucketRef {
+  tab: number;
+  overdrawn?: number;
+  /** This much of `overdrawn` is known to have been charged. */
+  counted?: number;
+  renewal?: Renewal;
+}
+
+/** Hands in a lease, asks for one, or both. */
+export interface Renewal {
+  /** A renewal that has been overtaken by one with a higher serial is ignored. */
+  serial: number;
+  /** The permits that have been granted from this tab's leases. */
+  used: number;
+  /** The isolate may grant this many more of the old lease while it waits for the answer. */
+  keep: number;
+  /** The size of the next lease, with `keep`. It is 0 for none, and a lease of under `least` is of no use. */
+  wanted: number;
+  least: number;
+  termMs: number;
+}
+
+/** The object's answer to a statement. */
+export interface Allowance {
+  /** The rate in force. */
+  rate: Rate;
+  /** The permits that nobody holds, and the time until that is all of them. */
+  remaining: number;
+  resetMs?: number;
+  /** Only the object may decide until further notice, as under a block. */
+  isClosed?: true;
+  /** The permits count from the renewal's `used`, and the term from when the renewal was sent. */
+  lease?: { permits: number; termMs: number };
+}
+
 /** `null` as an end time means never. */
 export interface Inspection {
-  buckets: (Standing & { policy: string; client?: string; rate: Rate })[];
+  buckets: (Standing & { policy: string; client?: string; rate: Rate; leased?: number })[];
   rates: { policy: string; rate: Rate; endsAtMs: number | null }[];
   blocks: { policy: string | null; client?: string; endsAtMs: number | null }[];
 }
 
 interface Operations {
-  /** Grants all of the checks, or none. */
-  check: [{ claims: Check[]; peek?: boolean; wantTickets?: boolean }, { verdicts: Verdict[] }];
+  /** Grants all of the checks, or none. Each statement gets an allowance, unless the object is too old to know them. */
+  check: [
+    { claims: Check[]; peek?: boolean; wantTickets?: boolean; statements?: Statement[] },
+    { verdicts: Verdict[]; allowances?: Allowance[] },
+  ];
+  reconcile: [{ statements: Statement[] }, { allowances: Allowance[] }];
   /** Replaces the `grants` of these checks with ones that are due in `waitMs`. */
   postpone: [{ claims: Check[]; grants: Grant[]; waitMs: number }, { verdicts: Verdict[] }];
   /** Gives back the permits of `refund`, and makes those of `keep` final. Each refund gets a standing. */

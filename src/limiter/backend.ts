@@ -3,14 +3,16 @@ import { WeirError } from "../error.ts";
 import type { Host } from "./host.ts";
 
 /**
- * Carries out commands on keys. The objects are one backend and memory is another. Shared calls, the fallback and
- * the refusal cache each wrap a backend and are one, so any of them can be left out.
+ * Carries out commands on keys. The objects are one backend and memory is another. Shared calls, the fallback, the
+ * refusal cache and leases each wrap a backend and are one, so any of them can be left out.
  */
 export interface Backend {
   /** Rejects with a `WeirError`, which is a `NoAnswer` if the key's object failed. */
   send(key: string, command: Command): Promise<Reply>;
   /** A refusal of these checks that is known without asking, if there is one. */
   recall?(key: string, checks: Check[]): Verdict[] | undefined;
+  /** Grants checks of several keys without asking, if it can grant them all. */
+  grantTogether?(checks: Check[]): Verdict[] | undefined;
 }
 
 /** A backend that can take several commands in one call. Each has its own reply or failure. */

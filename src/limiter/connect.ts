@@ -6,6 +6,8 @@ import { objectsBackend } from "./backends/objects.ts";
 import { refusalCache, withRefusalCache } from "./backends/refusal-cache.ts";
 import { withSharedCalls } from "./backends/shared-calls.ts";
 import type { Host } from "./host.ts";
+import { Tabs } from "./leases/tabs.ts";
+import { withLeases } from "./leases/with-leases.ts";
 import { type Namespace, type Placement, stubOf } from "./namespace.ts";
 
 export interface ConnectionSettings extends Placement {
@@ -16,6 +18,7 @@ export interface ConnectionSettings extends Placement {
 const memoryOn = (host: Host) => ({
   refusals: refusalCache(),
   local: localCounts(host),
+  tabs: new Tabs(host.random),
   backendsBySettings: new Map<string, Backend>(),
 });
 
@@ -44,7 +47,8 @@ export function connect(
   );
   const shared = withSharedCalls(objects, host);
   const dependable = withFallback(shared, host, memory.local);
-  const backend = withRefusalCache(dependable, host, memory.refusals);
+  const cached = withRefusalCache(dependable, host, memory.refusals);
+  const backend = withLeases(cached, host, memory.tabs);
   memory.backendsBySettings.set(settings, backend);
   return backend;
 }

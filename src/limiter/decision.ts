@@ -23,6 +23,7 @@ export function toDecision({ policy, key, shadow }: Check, verdict: Verdict): De
   if (reason) decision.reason = reason;
   if (verdict.replayed) decision.replayed = true;
   if (verdict.degraded) decision.degraded = true;
+  if (verdict.estimated) decision.estimated = true;
   if (!shadow) return decision;
   return {
     ...decision,

@@ -126,8 +126,8 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
 
 /** A name means one bucket, which cannot keep two rates. */
 function requireOneDefinitionEach(checks: Check[]): void {
-  const definitionOf = ({ policy, rate, blockForMs, shadow, onError }: Check) =>
-    JSON.stringify([policy, rate, blockForMs, shadow, onError]);
+  const definitionOf = ({ policy, rate, blockForMs, leaseMs, overdraft, shadow, onError }: Check) =>
+    JSON.stringify([policy, rate, blockForMs, leaseMs, overdraft, shadow, onError]);
   for (const [index, check] of checks.entries()) {
     const { key, policy } = check;
     const first = checks.find(

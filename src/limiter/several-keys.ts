@@ -8,12 +8,14 @@ import { byKey, note, type Verdicts } from "./verdicts.ts";
 /** Each key with its checks, in the order in which the keys first appear. */
 export type Groups = [key: string, checks: Check[]][];
 
-/** Has `askKeys` decide the checks, unless a refusal of one of the keys is known without asking. */
+/** Has `askKeys` decide the checks, unless leases cover them all or a refusal of one key is known without asking. */
 export function decideAcrossKeys(
   { backend, host }: Context,
   checks: Check[],
   askKeys: (groups: Groups) => Promise<Verdicts>,
 ): Promise<Verdicts> {
+  const granted = backend.grantTogether?.(checks);
+  if (granted) return Promise.resolve(note(new Map(), checks, granted));
   // A flood on a spent key should not take and give back permits of the other keys.
   const groups = [...byKey(checks)];
   for (const [key, group] of groups) {

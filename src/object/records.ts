@@ -1,7 +1,7 @@
 import { EMPTY_LOG } from "../algorithms/grant-log.ts";
 import type { Rate } from "../algorithms/rate.ts";
 import type { Timing, Usage } from "../algorithms/usage.ts";
-import type { Bucket } from "../engine/bucket.ts";
+import type { Bucket, Tab } from "../engine/bucket.ts";
 import type { IdRow } from "../engine/ids.ts";
 import type { KeyState } from "../engine/key-state.ts";
 import type { Grant } from "../engine/protocol.ts";
@@ -49,6 +49,17 @@ export interface BucketRecord {
   provisional: TimingRecord[];
   former?: { uid: number; usage: UsageRecord; missed: number }[];
   credit?: { permits: number; untilMs: number };
+  /** A lease is in its usage's queue too, so a release that knows no tabs still charges it. */
+  tabs?: TabRecord[];
+}
+
+interface TabRecord {
+  id: number;
+  overdrawn: number;
+  serial: number;
+  used: number;
+  lease?: TimingRecord & { bucketUid: number };
+  endsAtMs: number;
 }
 
 interface UsageRecord {
@@ -98,7 +109,7 @@ export function decodeKeyInto(state: KeyState, { rates, blocks, receipts }: KeyR
 }
 
 export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {
-  const { policy, client, uid, usage, blockedUntilMs, provisional, former } = bucket;
+  const { policy, client, uid, usage, blockedUntilMs, provisional, former, tabs } = bucket;
   return {
     policy,
     client,
@@ -111,12 +122,13 @@ export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): Bu
         ? former.map(({ uid, usage, missed }) => ({ uid, usage: encodeUsage(usage), missed }))
         : undefined,
     credit: credit && { permits: credit.permits, untilMs: credit.untilMs },
+    tabs: tabs.length > 0 ? tabs.map(copyTab) : undefined,
   };
 }
 
 /** The bucket as it was written. Its credit is for the caller to charge. */
 export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
-  const { policy, client, uid, usage, blockedUntilMs, provisional, former = [] } = record;
+  const { policy, client, uid, usage, blockedUntilMs, provisional, former = [], tabs = [] } = record;
   return {
     policy,
     client,
@@ -125,6 +137,7 @@ export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
     blockedUntilMs,
     provisional: provisional.map(copyTiming),
     former: former.map(({ uid, usage, missed }) => ({ uid, usage: decodeUsage(usage, uid, pages), missed })),
+    tabs: tabs.map(copyTab),
   };
 }
 
@@ -156,6 +169,11 @@ function copyTiming({
   rateChanges,
 }: Timing & TimingRecord): Timing & TimingRecord {
   return { permits, dueAtMs, takenAtMs, rateChanges };
+}
+
+function copyTab({ id, overdrawn, serial, used, lease, endsAtMs }: Tab & TabRecord): Tab & TabRecord {
+  const copy = lease && { ...copyTiming(lease), bucketUid: lease.bucketUid };
+  return { id, overdrawn, serial, used, lease: copy, endsAtMs };
 }
 
 export function encodeId({ serial, endsAtMs, grant, usedAtMs, settledCost, holders }: IdRow): IdRecord {

@@ -30,6 +30,7 @@ export const decision = v.object({
   shadow: marker("The policy is in shadow mode."),
   wouldRefuse: marker("Only shadow mode let this through. `reason` says why."),
   degraded: marker("The key's object did not make this decision."),
+  estimated: marker("It draws on a lease or an overdraft, so `remaining` is the Worker's best knowledge."),
 });
 
 const warning = v.optional(
@@ -43,10 +44,11 @@ export const getRateAnswer = v.object({ rate: v.nullable(statedRate) });
 
 export const endsAtMs = described(v.nullable(v.number()), "Unix time in milliseconds, or null for never.");
 const client = v.optional(v.string());
+const leased = v.optional(described(v.number(), "Permits that Workers hold, which `remaining` leaves out."));
 
 export const keyReport = v.object({
   key: v.string(),
-  buckets: v.array(v.object({ policy: v.string(), client, rate: statedRate, ...standing })),
+  buckets: v.array(v.object({ policy: v.string(), client, rate: statedRate, ...standing, leased })),
   rates: v.array(v.object({ policy: v.string(), rate: statedRate, endsAtMs })),
   blocks: v.array(
     v.object({ policy: described(v.nullable(v.string()), "null for all policies."), client, endsAtMs }),

@@ -10,6 +10,8 @@ export const getConfigAnswer = v.object({
       name: v.string(),
       rate: statedRate,
       blockFor: v.optional(v.string()),
+      lease: v.optional(v.string()),
+      overdraft: v.optional(v.number()),
       shadow: v.boolean(),
       onError: v.string(),
     }),

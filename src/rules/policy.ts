@@ -7,6 +7,8 @@ export interface Policy {
   /** This is absent for a policy that is only a name, whose rate is stored with the key. */
   rate?: Rate;
   blockForMs?: number;
+  leaseMs?: number;
+  overdraft?: number;
   shadow: boolean;
   onError: Check["onError"];
 }
@@ -15,7 +17,7 @@ export type RatedPolicy = Policy & { rate: Rate };
 
 /** Makes a check under a policy. Fields that are left undefined are not sent to the object. */
 export function checkUnder(
-  { name, rate, blockForMs, shadow, onError }: Policy,
+  { name, rate, blockForMs, leaseMs, overdraft, shadow, onError }: Policy,
   { key, cost, maxWaitMs, client, id }: Pick<Check, "key" | "cost" | "maxWaitMs" | "client" | "id">,
 ): Check {
   return {
@@ -29,5 +31,7 @@ export function checkUnder(
     blockForMs,
     shadow: shadow || undefined,
     onError,
+    leaseMs,
+    overdraft,
   };
 }

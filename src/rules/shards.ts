@@ -13,5 +13,7 @@ export function shardOf(
 ): { key: string; policy: RatedPolicy } {
   if (shards === 1) return { key, policy };
   const index = Math.floor(draw * shards);
-  return { key: `${key}:${index}`, policy: { ...policy, rate: shareOf(policy.rate, index, shards) } };
+  const rate = shareOf(policy.rate, index, shards);
+  const overdraft = Math.floor(((policy.overdraft ?? 0) + shards - 1 - index) / shards) || undefined;
+  return { key: `${key}:${index}`, policy: { ...policy, rate, overdraft } };
 }

@@ -10,7 +10,7 @@ export function Policies({ config: { policies }, stats }: { config: Config; stat
         <Note>No policy is configured. Callers of the API can still state their own.</Note>
       )}
       <ul class="list">
-        {policies.map(({ name, rate, blockFor, shadow, onError }) => {
+        {policies.map(({ name, rate, blockFor, lease, overdraft, shadow, onError }) => {
           const counts = stats?.policies.find(({ policy }) => policy === name);
           return (
             <li key={name}>
@@ -18,7 +18,9 @@ export function Policies({ config: { policies }, stats }: { config: Config; stat
                 <b>{name}</b>: {formatLimit(rate)} {shadow && <span class="tag warning">Shadow</span>}
                 <Note>
                   {formatAlgorithm(rate)}
-                  {blockFor && `, blocks for ${blockFor}`}, on error {onError}
+                  {blockFor && `, blocks for ${blockFor}`}
+                  {lease && `, leases of ${lease}`}
+                  {overdraft && `, an overdraft of ${formatCount(overdraft)}`}, on error {onError}
                 </Note>
               </div>
               <p class="legend upright">

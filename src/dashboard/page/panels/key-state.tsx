@@ -44,11 +44,12 @@ function Contents({ report, propose }: Props) {
           </button>
         </li>
       ))}
-      {buckets.map(({ policy, client, rate, remaining, resetMs }) => (
+      {buckets.map(({ policy, client, rate, remaining, leased, resetMs }) => (
         <li key={`bucket ${policy} ${client}`}>
           <div class="grows">
             <b>{policy}</b>
             {forClient(client)}: {formatCount(remaining)} left
+            {leased && `, and ${formatCount(leased)} leased`}
             <Note>
               {formatLimit(rate)}, {formatAlgorithm(rate)}. Full in {formatSpan(resetMs)}.
             </Note>

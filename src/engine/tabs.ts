@@ -1,0 +1,143 @@
+import { algorithmOf } from "../algorithms/algorithms.ts";
+import { remaining, resetMs } from "../algorithms/room.ts";
+import { book, take } from "../algorithms/usage.ts";
+import { MAX_TABS_PER_BUCKET } from "../bounds.ts";
+import { blockEndMs } from "./blocks.ts";
+import { type Bucket, isHeld, type Tab, withUsage } from "./bucket.ts";
+import { decide } from "./check.ts";
+import { refunded } from "./corrections.ts";
+import type { KeyState } from "./key-state.ts";
+import { makeRoom } from "./occupancy.ts";
+import type { Allowance, Command, Renewal, Reply, Statement } from "./protocol.ts";
+
+/*
+ * The object's side of leases and overdrafts.
+ *
+ * A lease is a reservation that is due at the end of its term. Like any permits that are set aside, it does not refill
+ * before then, and the rest of the bucket can be granted beside it. If the isolate is never heard of again, it simply
+ * comes due. With a bucket of 100 and a term of 10 s:
+ *
+ *      0 s   a lease of 40                                   free: 60   set aside: 40, due at 10 s
+ *      4 s   renewed: 25 were used, and are charged now      free: 38   set aside: 37, due at 14 s
+ *     14 s   the lease comes due, and all 37 are charged     free: 38   and what has refilled since 4 s
+ *     14 s   it is handed in with 7 used, and 30 go back     free: 68   and the same
+ *
+ * Statements give running totals, so one that is repeated, overtaken or lost is made good by any later one.
+ */
+
+/** A statement that is delayed or tried again comes within this time, as no work outlives its request for longer. */
+const MAX_STATEMENT_DELAY_MS = 30_000;
+
+/** Takes in statements that came by themselves. */
+export function reconcile(state: KeyState, command: Command<"reconcile">, nowMs: number): Reply<"reconcile"> {
+  const { statements } = command;
+  const renewals = statements.map((statement) => takeIn(state, statement, nowMs));
+  return { allowances: statements.map((statement, at) => allow(state, statement, renewals[at], nowMs)) };
+}
+
+/** Decides checks after what their statements bring back, and before any new lease. A refusal gets no lease. */
+export function decideWithTabs(state: KeyState, command: Command<"check">, nowMs: number): Reply<"check"> {
+  const { statements, claims } = command;
+  if (!statements) return decide(state, command, nowMs);
+  const renewals = statements.map((statement) => takeIn(state, statement, nowMs));
+  const { verdicts } = decide(state, command, nowMs);
+  const isRefused = verdicts.some(({ reason }, at) => reason && !claims[at]?.shadow);
+  const allowances = statements.map((statement, at) =>
+    allow(state, statement, isRefused ? undefined : renewals[at], nowMs),
+  );
+  return { verdicts, allowances };
+}
+
+/** Charges what the isolate has granted since its last statement. Returns the renewal, unless that is out of date. */
+function takeIn(state: KeyState, statement: Statement, nowMs: number): Renewal | undefined {
+  const viewed = state.view(statement, nowMs);
+  const known = tabOf(viewed, statement);
+  const { overdrawn = 0, counted = 0 } = statement;
+  const owed = Math.max(0, overdrawn - Math.max(counted, known.overdrawn));
+  const renewal = (statement.renewal?.serial ?? 0) > known.serial ? statement.renewal : undefined;
+  const returned = known.lease && renewal;
+  if (owed === 0 && !returned) return renewal;
+
+  makeRoom(state, [viewed], nowMs);
+  state.adoptRate(viewed, statement.rate);
+  const tab = { ...known, overdrawn: Math.max(overdrawn, known.overdrawn) };
+  const charged = withUsage(viewed, take(viewed.usage, owed), owed);
+  // Write-ahead credit may cover an overdraft. If a crash then loses the tab, a repeat can only be charged twice.
+  if (returned) state.put(takeBack(charged, tab, returned));
+  else state.putGranted(withTab(charged, tab), owed);
+  return renewal;
+}
+
+/** Cuts a lease down to what its isolate keeps, and charges what was used. */
+function takeBack(bucket: Bucket, tab: Tab, { serial, used, keep }: Renewal): Bucket {
+  const lease = tab.lease as NonNullable<Tab["lease"]>;
+  const spent = Math.min(used - tab.used, lease.permits);
+  const kept = Math.min(keep, lease.permits - spent);
+  // A lease that has come due is charged already, and one from a former count will be. Only the rest goes back.
+  const moved = isHeld(bucket, tab) ? spent : 0;
+  const freed = refunded(bucket, { ...lease, permits: lease.permits - kept - spent + moved });
+  const rest = kept > 0 ? { ...lease, permits: kept } : undefined;
+  return withTab(withUsage(freed, take(freed.usage, moved), moved), { ...tab, serial, used, lease: rest });
+}
+
+function allow(
+  state: KeyState,
+  statement: Statement,
+  renewal: Renewal | undefined,
+  nowMs: number,
+): Allowance {
+  let bucket = state.view(statement, nowMs);
+  const { rate } = bucket.usage;
+  const blockedMs = blockEndMs(state, bucket, statement.client) - nowMs;
+  // The rate in force may be a stored one, of an algorithm that has no permits to hold.
+  if (blockedMs > 0 || algorithmOf(rate).grantsAnyCost) return { rate, isClosed: true, remaining: 0 };
+
+  const leased = renewal && lend(bucket, tabOf(bucket, statement), renewal);
+  if (leased) {
+    makeRoom(state, [bucket], nowMs);
+    state.adoptRate(bucket, statement.rate);
+    bucket = leased.bucket;
+    state.put(bucket);
+  }
+  return {
+    rate,
+    remaining: remaining(bucket.usage),
+    resetMs: resetMs(bucket.usage, nowMs),
+    lease: leased?.lease,
+  };
+}
+
+/** Puts a new lease in place of what the isolate has kept, if the bucket can spare one. */
+function lend(bucket: Bucket, tab: Tab, { serial, used, wanted, least, termMs }: Renewal) {
+  const { rate, meter } = bucket.usage;
+  const algorithm = algorithmOf(rate);
+  const kept = isHeld(bucket, tab) ? tab.lease : undefined;
+  const freed = kept ? refunded(bucket, kept) : bucket;
+  const others = bucket.tabs.filter(({ id }) => id !== tab.id);
+  // Every holder gets the same share, and one share stays free for the isolates that have yet to come.
+  const share = algorithm.capacity(rate) / (others.filter((other) => isHeld(bucket, other)).length + 2);
+  const fewest = Math.max(least, kept?.permits ?? 0);
+  const permits = Math.floor(Math.min(wanted, Math.max(share, fewest), remaining(freed.usage) / 2));
+  const endMs = Math.min(meter.atMs + termMs, algorithm.lastMsOfCount?.(rate, meter.atMs) ?? Infinity);
+  if (permits < fewest || endMs <= meter.atMs || others.length >= MAX_TABS_PER_BUCKET) return undefined;
+
+  // Until it has this answer, the isolate goes by the old term.
+  const [usage, timing] = book(freed.usage, permits, meter.atMs, Math.max(endMs, kept?.dueAtMs ?? 0));
+  const renewed = { ...tab, serial, used, lease: { ...timing, bucketUid: bucket.uid } };
+  return {
+    bucket: withTab(withUsage(freed, usage, permits), renewed),
+    lease: { permits, termMs: endMs - meter.atMs },
+  };
+}
+
+function tabOf({ tabs }: Bucket, { tab: id }: Statement): Tab {
+  return tabs.find((tab) => tab.id === id) ?? { id, overdrawn: 0, serial: 0, used: 0, endsAtMs: 0 };
+}
+
+/** A bucket that has no room for the tab goes without it. It holds no lease then, so a repeat only admits less. */
+function withTab(bucket: Bucket, tab: Tab): Bucket {
+  const others = bucket.tabs.filter(({ id }) => id !== tab.id);
+  if (others.length >= MAX_TABS_PER_BUCKET) return bucket;
+  const endsAtMs = Math.max(bucket.usage.meter.atMs, tab.lease?.dueAtMs ?? 0) + MAX_STATEMENT_DELAY_MS;
+  return { ...bucket, tabs: [...others, { ...tab, endsAtMs }] };
+}

@@ -1,0 +1,150 @@
+import { sleep } from "../../clock.ts";
+import type { Allowance, Renewal } from "../../engine/protocol.ts";
+import { WeirError } from "../../error.ts";
+import { ask, type Backend, NoAnswer } from "../backend.ts";
+import type { Host } from "../host.ts";
+import type { Exchange, Tab } from "./tab.ts";
+import type { Tabs } from "./tabs.ts";
+
+/** Permits that are overdrawn while a call is away gather for this long, so that one more call tells of them all. */
+const GATHER_MS = 250;
+const RETRY_MS = 1000;
+const MAX_TRIES = 3;
+/** No call outlives its request for longer, so by then it has ended even if nobody lived to say so. */
+const LONGEST_CALL_MS = 30_000;
+
+/** How a call ended. An object that is too old to know statements answers with no allowance. */
+export type Outcome = { isGranted: boolean; allowance: Allowance | undefined } | "failed";
+
+/**
+ * Decides when a tab's statements are sent, and sends those that have no check to ride with.
+ *
+ * An isolate has no life between requests, and work may outlive its request by only 30 s. So each job here is short,
+ * and belongs to the request that gave rise to it: at most one renewal, and the wait for that lease's end.
+ */
+export class Reconciler {
+  readonly #backend: Backend;
+  readonly #host: Host;
+  readonly #tabs: Tabs;
+
+  constructor(backend: Backend, host: Host, tabs: Tabs) {
+    this.#backend = backend;
+    this.#host = host;
+    this.#tabs = tabs;
+  }
+
+  /** Follows a grant from the tab: tells of an overdraft, and renews the lease ahead of need. */
+  tend(tab: Tab, nowMs: number): void {
+    if (!isCalling(tab, nowMs)) {
+      const renewal = renewalIfDue(tab, nowMs);
+      if (renewal || tab.untold > 0) this.#host.waitUntil(this.#deliver(tab, renewal));
+    } else if (tab.untold > 0 && nowMs >= tab.gatheringUntilMs) {
+      tab.gatheringUntilMs = nowMs + GATHER_MS;
+      this.#host.waitUntil(this.#tellLater(tab));
+    }
+  }
+
+  /** The statement that rides with checks of this cost. */
+  open(tab: Tab, cost: number): Exchange {
+    const nowMs = this.#host.now();
+    const held = tab.lease.held(nowMs);
+    // The checks must not be refused for the sake of permits that lie here.
+    if (held > 0 && tab.word.room(nowMs) < cost) return this.#open(tab, cost, tab.handIn());
+    const isWanted = held < cost && !isCalling(tab, nowMs) && tab.demand.wanted > 0;
+    return this.#open(tab, cost, isWanted ? tab.renewal(nowMs) : undefined);
+  }
+
+  close(exchange: Exchange, outcome: Outcome): void {
+    const { tab, statement } = exchange;
+    const { renewal } = statement;
+    this.#close(exchange, outcome);
+    if (!renewal) return;
+    this.#handInAtEnd(tab, renewal);
+    // A burst's first lease was sized before most of the burst had come.
+    if (tab.lease.held(this.#host.now()) > 0) this.tend(tab, this.#host.now());
+  }
+
+  #open(tab: Tab, cost: number, renewal: Renewal | undefined): Exchange {
+    const nowMs = this.#host.now();
+    const exchange = tab.open(cost, renewal, nowMs);
+    if (renewal || cost === 0) tab.call = { exchange, endsByMs: nowMs + LONGEST_CALL_MS };
+    this.#tabs.keep(tab);
+    return exchange;
+  }
+
+  #close(exchange: Exchange, outcome: Outcome): void {
+    const { tab } = exchange;
+    const nowMs = this.#host.now();
+    if (tab.call?.exchange === exchange) tab.call = undefined;
+    if (outcome !== "failed" && outcome.allowance) {
+      tab.close(exchange, outcome.allowance, outcome.isGranted, nowMs);
+      return;
+    }
+    tab.fail(exchange, nowMs);
+    if (outcome !== "failed") this.#payOldObject(tab);
+  }
+
+  /** Sends a statement by itself. If that fails, it tries again for as long as there is something to make good. */
+  async #deliver(tab: Tab, first: Renewal | undefined): Promise<void> {
+    let renewal = first;
+    for (let tries = 1; ; tries++) {
+      const exchange = this.#open(tab, 0, renewal);
+      const outcome = await this.#send(exchange);
+      this.#close(exchange, outcome);
+      if (renewal?.wanted) this.#handInAtEnd(tab, renewal);
+      if (outcome !== "failed" || tries === MAX_TRIES) return;
+      await sleep(this.#host, RETRY_MS);
+      renewal = renewal?.wanted === 0 && isLatest(tab, renewal) ? tab.handIn() : undefined;
+      if (!renewal && tab.owed === 0) return;
+    }
+  }
+
+  async #send({ tab, statement }: Exchange): Promise<Outcome> {
+    try {
+      const { allowances } = await ask(this.#backend, tab.check.key, {
+        op: "reconcile",
+        statements: [statement],
+      });
+      return { isGranted: false, allowance: allowances[0] };
+    } catch (error) {
+      if (!(error instanceof WeirError)) throw error;
+      return error instanceof NoAnswer ? "failed" : { isGranted: false, allowance: undefined };
+    }
+  }
+
+  async #tellLater(tab: Tab): Promise<void> {
+    await sleep(this.#host, GATHER_MS);
+    const nowMs = this.#host.now();
+    tab.gatheringUntilMs = 0;
+    if (tab.untold > 0)
+      await this.#deliver(tab, isCalling(tab, nowMs) ? undefined : renewalIfDue(tab, nowMs));
+  }
+
+  /** Hands in the lease that a renewal has left, when its term ends. A later renewal takes this duty over. */
+  #handInAtEnd(tab: Tab, renewal: Renewal): void {
+    if (!isLatest(tab, renewal)) return;
+    const ended = sleep(this.#host, Math.max(0, tab.lease.endsAtMs - this.#host.now()));
+    this.#host.waitUntil(
+      ended.then(() => (isLatest(tab, renewal) ? this.#deliver(tab, tab.handIn()) : undefined)),
+    );
+  }
+
+  /** An object of an earlier release takes no debt, so an overdraft is put to it as an ordinary check. */
+  #payOldObject(tab: Tab): void {
+    const cost = tab.abandon();
+    if (cost === 0) return;
+    const { policy, rate, key, client } = tab.check;
+    const claims = [{ policy, rate, key, client, cost, onError: "allow" as const }];
+    this.#host.waitUntil(ask(this.#backend, key, { op: "check", claims }).catch(() => {}));
+  }
+}
+
+const isCalling = ({ call }: Tab, nowMs: number) => call !== undefined && nowMs < call.endsByMs;
+const isLatest = ({ lease }: Tab, renewal: Renewal) => lease.isOut && lease.serial === renewal.serial;
+
+/** A call that tells of an overdraft is made anyway, so it may as well bring a lease. */
+function renewalIfDue(tab: Tab, nowMs: number): Renewal | undefined {
+  const { wanted } = tab.demand;
+  const isDue = wanted > 0 && (tab.untold > 0 || tab.lease.isDueForRenewal(wanted, nowMs));
+  return isDue ? tab.renewal(nowMs) : undefined;
+}

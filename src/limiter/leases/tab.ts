@@ -1,0 +1,147 @@
+import { algorithmOf, periodMsAt } from "../../algorithms/algorithms.ts";
+import type { Rate } from "../../algorithms/rate.ts";
+import type { Allowance, Check, Renewal, Statement, Verdict } from "../../engine/protocol.ts";
+import { Demand } from "./demand.ts";
+import { Lease } from "./lease.ts";
+import { type Question, Word } from "./word.ts";
+
+/** One statement, from when it leaves until its call ends. */
+export interface Exchange {
+  tab: Tab;
+  statement: Statement;
+  /** The cost of the checks that it rides with. */
+  cost: number;
+  question: Question;
+  sentAtMs: number;
+}
+
+/** All that one isolate holds, owes and knows of one bucket. It makes no calls: reconciler.ts does. */
+export class Tab {
+  /** The check that opened the tab. Those that follow have the same bucket and policy. */
+  readonly check: Check;
+  readonly demand: Demand;
+  readonly lease = new Lease();
+  readonly word: Word;
+  /** The call that renews the lease or tells of an overdraft, while it is away. */
+  call: { exchange: Exchange; endsByMs: number } | undefined;
+  /** Until this time, a request is waiting to tell of what is overdrawn. */
+  gatheringUntilMs = 0;
+  readonly #id: number;
+  readonly #overdraft: number;
+  /** Permits that were overdrawn, those of them that a statement has told of, and those known to be counted. */
+  #overdrawn = 0;
+  #told = 0;
+  #counted = 0;
+
+  constructor(check: Check, id: number) {
+    const rate = check.rate as Rate;
+    this.check = check;
+    this.demand = new Demand(check.leaseMs ?? 0);
+    this.word = new Word(rate);
+    this.#id = id;
+    // Under one bucket for all clients, an overdraft for each of them would multiply it.
+    this.#overdraft = check.client === undefined || rate.scope === "per-client" ? (check.overdraft ?? 0) : 0;
+  }
+
+  get owed(): number {
+    return this.#overdrawn - this.#counted;
+  }
+
+  get untold(): number {
+    return this.#overdrawn - this.#told;
+  }
+
+  covers(cost: number, nowMs: number): boolean {
+    return (
+      cost <= this.lease.held(nowMs) || (this.owed + cost <= this.#overdraft && cost <= this.word.room(nowMs))
+    );
+  }
+
+  /** Takes permits that the tab `covers`. */
+  grant(cost: number, nowMs: number): void {
+    this.demand.note(cost, nowMs);
+    if (cost <= this.lease.held(nowMs)) {
+      this.lease.use(cost);
+    } else {
+      this.#overdrawn += cost;
+      this.word.spend(cost);
+    }
+  }
+
+  /** A grant's verdict, as the object would give it if no other isolate had asked since its last answer. */
+  estimate(nowMs: number): Verdict {
+    const { rate, capacity } = this.word;
+    const algorithm = algorithmOf(rate);
+    const remaining = Math.min(capacity - 1, this.word.remaining(nowMs) + this.lease.held(nowMs));
+    const meter = algorithm.take(algorithm.fresh(rate, nowMs), rate, capacity - remaining);
+    return {
+      limit: rate.limit,
+      periodMs: periodMsAt(rate, nowMs),
+      remaining,
+      resetMs: algorithm.resetMs(meter, rate),
+      retryAfterMs: 0,
+      waitMs: 0,
+      estimated: true,
+    };
+  }
+
+  /** Asks for a lease that fits the demand, and keeps the old one meanwhile. */
+  renewal(nowMs: number): Renewal {
+    const { wanted, least } = this.demand;
+    const keep = Math.min(wanted, this.lease.held(nowMs));
+    return this.lease.renew({ keep, wanted, least, termMs: this.check.leaseMs ?? 0 });
+  }
+
+  handIn(): Renewal {
+    return this.lease.renew({ keep: 0, wanted: 0, least: 0, termMs: 0 });
+  }
+
+  /** Every statement tells of all that is owed, so no check can overtake an overdraft and spend the same permits. */
+  open(cost: number, renewal: Renewal | undefined, nowMs: number): Exchange {
+    const { policy, rate, client } = this.check;
+    const statement: Statement = { policy, rate, client, tab: this.#id, renewal };
+    if (this.owed > 0) [statement.overdrawn, statement.counted] = [this.#overdrawn, this.#counted];
+    this.#told = this.#overdrawn;
+    // The object lends at most half of what remains, so the other half may still be overdrawn.
+    const lendable = Math.min(renewal?.wanted ?? 0, Math.ceil(this.word.remaining(nowMs) / 2));
+    return { tab: this, statement, cost, question: this.word.ask(cost + lendable), sentAtMs: nowMs };
+  }
+
+  /** The object has answered, and has granted the checks that rode along or not. */
+  close(exchange: Exchange, allowance: Allowance, isGranted: boolean, nowMs: number): void {
+    const { statement, cost, question, sentAtMs } = exchange;
+    const { overdrawn = 0, renewal } = statement;
+    const lent = allowance.lease ? Math.max(0, allowance.lease.permits - (renewal?.keep ?? 0)) : 0;
+    this.#counted = Math.max(this.#counted, overdrawn);
+    this.word.hear(question, (isGranted ? cost : 0) + lent, allowance, nowMs);
+    if (renewal) this.lease.receive(renewal, allowance, sentAtMs);
+    // A block or another rate need not wait for the end of the term, once the isolate has heard of it.
+    if (allowance.isClosed || !this.lease.isUnder(this.word.rate)) this.lease.end();
+
+    // A new lease has paid for what was overdrawn while it was on its way, which then needs no call of its own.
+    const paid = Math.min(this.untold, this.lease.held(nowMs));
+    this.lease.use(paid);
+    this.#overdrawn -= paid;
+    this.word.spend(-paid);
+  }
+
+  /** The call has failed, and may have taken all that it asked for. What it told of is still owed. */
+  fail({ question }: Exchange, nowMs: number): void {
+    this.word.hear(question, question.permits, undefined, nowMs);
+  }
+
+  /** Grants nothing more until the object has been asked. */
+  outdate(): void {
+    this.lease.end();
+    this.word.doubt();
+  }
+
+  /** Closes the tab with an object that knows no statements. Returns what is owed, for the caller to pay. */
+  abandon(): number {
+    const { owed } = this;
+    this.outdate();
+    this.lease.isOut = false;
+    this.#counted = this.#told = this.#overdrawn;
+    return owed;
+  }
+}
