@@ -1,15 +1,17 @@
 import { randomInt } from "node:crypto";
 import { parseArgs } from "node:util";
+import { CROWD, CROWD_TARGETS, simulateCrowd } from "./crowd.ts";
 import { simulate, tally } from "./run.ts";
 
 const USAGE = `Usage: npm run simulate -- [options]
 
   --seed N     run this seed alone, or start from it with --checks (default: a random one)
   --checks N   go on through the next seeds until this many checks are decided (default: 200,000)
+  --crowd      then put ${CROWD.isolates} isolates on one leased key, which takes half a minute
 
-A long run: npm run simulate -- --seed 1 --checks 5,000,000`;
+A long run: npm run simulate -- --seed 1 --checks 5,000,000 --crowd`;
 
-const { firstSeed, wantedChecks } = readOptions();
+const { firstSeed, wantedChecks, hasCrowd } = readOptions();
 const totals = new Map<string, number>();
 let seed = firstSeed;
 let reportAtRuns = 25;
@@ -33,19 +35,43 @@ do {
 console.log(
   `Every guarantee held for seeds ${firstSeed} to ${seed - 1}, in ${Math.ceil(process.uptime())} s.\n`,
 );
-for (const [name, count] of totals) console.log(`${count.toLocaleString("en").padStart(12)}  ${name}`);
+for (const [name, count] of totals) printRow(name, count);
+if (hasCrowd) await reportOnCrowd();
+
+async function reportOnCrowd(): Promise<void> {
+  const result = await simulateCrowd(firstSeed);
+  const rows = {
+    [`grants a second (at least ${CROWD_TARGETS.grantsPerSecond.toLocaleString("en")})`]:
+      result.grantsPerSecond,
+    "calls a second": result.callsPerSecond,
+    [`calls in the busiest second (under ${CROWD_TARGETS.callsPerSecond.toLocaleString("en")})`]:
+      result.mostCalls,
+    "calls in the busiest second of start-up": result.mostCallsAtStart,
+    "checks in a million that waited": result.shareThatWaited * 1e6,
+  };
+  console.log(`\nOne key, ${CROWD.isolates} isolates, ${CROWD.roundTripMs} ms away:\n`);
+  for (const [name, count] of Object.entries(rows)) printRow(name, count);
+  if (result.isMet) return;
+  console.error("\nThe crowd missed its target.");
+  process.exit(1);
+}
+
+function printRow(name: string, count: number): void {
+  console.log(`${Math.round(count).toLocaleString("en").padStart(12)}  ${name}`);
+}
 
 function fail(report: string): never {
   console.error(`${report}\n\nTo repeat it: npm run simulate -- --seed ${seed}`);
   process.exit(1);
 }
 
-function readOptions(): { firstSeed: number; wantedChecks: number } {
+function readOptions(): { firstSeed: number; wantedChecks: number; hasCrowd: boolean } {
   try {
     const { values } = parseArgs({
       options: {
         seed: { type: "string" },
         checks: { type: "string" },
+        crowd: { type: "boolean", default: false },
         help: { type: "boolean", short: "h" },
       },
     });
@@ -57,6 +83,7 @@ function readOptions(): { firstSeed: number; wantedChecks: number } {
     return {
       firstSeed: seed ? wholeNumber("seed", seed) : randomInt(1e9),
       wantedChecks: wholeNumber("checks", checks),
+      hasCrowd: values.crowd,
     };
   } catch (error) {
     console.error(`${(error as Error).message}\n\n${USAGE}`);

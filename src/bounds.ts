@@ -15,7 +15,7 @@ export const MAX_CHECKS_PER_CALL = 16;
 export const MAX_POLICIES_PER_KEY = 100;
 export const MAX_CLIENTS_PER_KEY = 1000;
 export const MAX_FORMER_RATES = 3;
-export const MAX_TABS_PER_BUCKET = 2000;
+export const MAX_TABS_PER_BUCKET = 1000;
 export const MAX_IDS_PER_KEY = 100_000;
 export const ID_LIFETIME_MS = 15 * 60 * 1000;
 

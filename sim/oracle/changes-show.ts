@@ -1,5 +1,5 @@
 import type { History, Request } from "../history.ts";
-import { lastMsOf, STALE_MS } from "./never-less.ts";
+import { lastMsOf, mayBeLeased, STALE_MS } from "./never-less.ts";
 import { hasFault, type Story, settledMs, tabOf, type Use, type Violation } from "./stories.ts";
 
 /** Guarantee 4, for blocks: one binds from when it is acknowledged, whatever is deployed meanwhile. */
@@ -46,7 +46,8 @@ export function* blocksBind(story: Story, history: History): Generator<Violation
     const startsBlock =
       rate && decision?.reason === "limited" && (decision.retryAfterMs ?? 0) >= policy.blockForMs;
     if (!startsBlock || request.parts.length > 1) continue;
-    // Permits that are set aside for another bucket's queue refuse, but start no block.
+    // Permits that are set aside, for a lease or for another bucket's queue, refuse but start no block.
+    if (mayBeLeased(request, story, history)) continue;
     if (uses.some((use) => use.request.parts.length > 1 && mayBeWaiting(use.request, request))) continue;
     const own = grants.filter((use) => use.client === client && !use.decision?.replayed);
     yield* noneWithin(request.startMs, request.endMs as number, policy.blockForMs, own);

@@ -24,7 +24,6 @@ export function* neverLess(story: Story, history: History): Generator<Violation>
   const refusals = story.uses.filter(
     (use) => use.rate && use.decision?.reason === "limited" && !mayHaveLostTabs(story, history, use.request),
   );
-  const { leaseMs } = story.policy;
   const stride = Math.ceil(refusals.length / SAMPLE_SIZE);
 
   for (const refusal of refusals.filter((_, index) => index % stride === 0)) {
@@ -41,7 +40,7 @@ export function* neverLess(story: Story, history: History): Generator<Violation>
     }
     const suspects = earlier.flatMap((use) => suspectOf(use, rate, startMs, story, history));
     // Permits may lie unused in other isolates, until a term after the last grant there.
-    if (leaseMs > 0 && mayBeLeased(earlier, startMs, story, history)) continue;
+    if (mayBeLeased(refusal.request, story, history)) continue;
     for (const { atMs, isCrash } of story.faults) {
       // A crash may cost a tenth of the capacity, charged as late as the end of the credit's ten seconds.
       if (isCrash && atMs <= endMs)
@@ -74,10 +73,13 @@ function mayHaveLostTabs(
   );
 }
 
-function mayBeLeased(earlier: Use[], atMs: number, story: Story, history: History): boolean {
-  return earlier.some(
-    ({ decision, request }) => !decision?.reason && chargedByMs(request, story, history) + STALE_MS >= atMs,
-  );
+/** Whether some isolate may have held a lease while this request was decided. */
+export function mayBeLeased({ startMs, endMs = Infinity }: Request, story: Story, history: History): boolean {
+  const mayHold = ({ decision, request }: Use) =>
+    (!decision?.reason || decision.degraded) &&
+    request.startMs <= endMs &&
+    chargedByMs(request, story, history) + STALE_MS >= startMs;
+  return story.policy.leaseMs > 0 && story.uses.some(mayHold);
 }
 
 /** What an isolate grants by itself is charged when it tells of its overdraft, or hands in its lease. */

@@ -103,7 +103,7 @@ export interface Allowance {
   rate: Rate;
   /** The permits that nobody holds, and the time until that is all of them. */
   remaining: number;
-  resetMs?: number;
+  resetMs: number;
   /** Only the object may decide until further notice, as under a block. */
   isClosed?: true;
   /** The permits count from the renewal's `used`, and the term from when the renewal was sent. */

@@ -90,7 +90,8 @@ function allow(
   const { rate } = bucket.usage;
   const blockedMs = blockEndMs(state, bucket, statement.client) - nowMs;
   // The rate in force may be a stored one, of an algorithm that has no permits to hold.
-  if (blockedMs > 0 || algorithmOf(rate).grantsAnyCost) return { rate, isClosed: true, remaining: 0 };
+  if (blockedMs > 0 || algorithmOf(rate).grantsAnyCost)
+    return { rate, isClosed: true, remaining: 0, resetMs: 0 };
 
   const leased = renewal && lend(bucket, tabOf(bucket, statement), renewal);
   if (leased) {

@@ -53,14 +53,22 @@ export interface BucketRecord {
   tabs?: TabRecord[];
 }
 
-interface TabRecord {
-  id: number;
-  overdrawn: number;
-  serial: number;
-  used: number;
-  lease?: TimingRecord & { bucketUid: number };
-  endsAtMs: number;
-}
+/** These are lists with no field names, as a busy key writes hundreds of them with every call. */
+type TabRecord = [
+  id: number,
+  overdrawn: number,
+  serial: number,
+  used: number,
+  endsAtMs: number,
+  lease?: LeaseRecord,
+];
+type LeaseRecord = [
+  permits: number,
+  dueAtMs: number,
+  takenAtMs: number,
+  rateChanges: number,
+  bucketUid: number,
+];
 
 interface UsageRecord {
   rate: Rate;
@@ -122,7 +130,7 @@ export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): Bu
         ? former.map(({ uid, usage, missed }) => ({ uid, usage: encodeUsage(usage), missed }))
         : undefined,
     credit: credit && { permits: credit.permits, untilMs: credit.untilMs },
-    tabs: tabs.length > 0 ? tabs.map(copyTab) : undefined,
+    tabs: tabs.length > 0 ? tabs.map(encodeTab) : undefined,
   };
 }
 
@@ -137,7 +145,7 @@ export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
     blockedUntilMs,
     provisional: provisional.map(copyTiming),
     former: former.map(({ uid, usage, missed }) => ({ uid, usage: decodeUsage(usage, uid, pages), missed })),
-    tabs: tabs.map(copyTab),
+    tabs: tabs.map(decodeTab),
   };
 }
 
@@ -171,9 +179,23 @@ function copyTiming({
   return { permits, dueAtMs, takenAtMs, rateChanges };
 }
 
-function copyTab({ id, overdrawn, serial, used, lease, endsAtMs }: Tab & TabRecord): Tab & TabRecord {
-  const copy = lease && { ...copyTiming(lease), bucketUid: lease.bucketUid };
-  return { id, overdrawn, serial, used, lease: copy, endsAtMs };
+function encodeTab({ id, overdrawn, serial, used, endsAtMs, lease }: Tab): TabRecord {
+  if (!lease) return [id, overdrawn, serial, used, endsAtMs];
+  const { permits, dueAtMs, takenAtMs, rateChanges, bucketUid } = lease;
+  return [id, overdrawn, serial, used, endsAtMs, [permits, dueAtMs, takenAtMs, rateChanges, bucketUid]];
+}
+
+function decodeTab([id, overdrawn, serial, used, endsAtMs, lease]: TabRecord): Tab {
+  if (!lease) return { id, overdrawn, serial, used, endsAtMs };
+  const [permits, dueAtMs, takenAtMs, rateChanges, bucketUid] = lease;
+  return {
+    id,
+    overdrawn,
+    serial,
+    used,
+    endsAtMs,
+    lease: { permits, dueAtMs, takenAtMs, rateChanges, bucketUid },
+  };
 }
 
 export function encodeId({ serial, endsAtMs, grant, usedAtMs, settledCost, holders }: IdRow): IdRecord {

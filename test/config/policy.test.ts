@@ -44,6 +44,14 @@ test.each([
   [{ blockFor: "1h" }, { blockForMs: 3_600_000, onError: "deny" }],
   [{ blockFor: "1h", onError: "Allow" }, { onError: "allow" }],
   [{ blockFor: 0 }, { blockForMs: undefined, onError: "local" }],
+  [
+    { lease: " 10 Seconds", overdraft: "10" },
+    { leaseMs: 10_000, overdraft: 10 },
+  ],
+  [
+    { lease: "1s", blockFor: "1h", overdraft: 0 },
+    { leaseMs: 1000, overdraft: undefined },
+  ],
   [{ shadow: "TRUE" }, { shadow: true }],
   [{ shadow: "false" }, { shadow: false }],
 ])("%j gives %j", (fields, expected) => {
@@ -67,6 +75,17 @@ test.each([
   [{ algorithm: "smooth", warmup: "1s", maxBurst: "1s" }, "maxBurst: does not go with warmup"],
   [{ algorithm: "smooth", coldFactor: 0.5 }, "coldFactor: expected a number from 1 to 1000, got 0.5"],
   [{ algorithm: "sliding-window", limit: 100_001 }, "limit: expected at most 100000"],
+  [{ lease: "21s" }, 'lease: expected a duration from 1s to 20s, got "21s"'],
+  [{ lease: "999ms" }, "lease: expected a duration from 1s to 20s"],
+  [{ lease: 10 }, "lease: 10 is ambiguous without a unit"],
+  [
+    { lease: "5s", algorithm: "smooth" },
+    'lease: needs a token bucket or a window, and this policy is "smooth"',
+  ],
+  [{ overdraft: 1, algorithm: "smooth" }, "overdraft: needs a token bucket or a window"],
+  [{ overdraft: 6, burst: 5 }, "overdraft: expected at most the burst (5), got 6"],
+  [{ overdraft: 11, algorithm: "fixed-window" }, "overdraft: expected at most the limit (10), got 11"],
+  [{ overdraft: 1, blockFor: "1h" }, "overdraft: does not go with blockFor"],
   [{ shadow: "no" }, 'shadow: expected true or false, got "no"'],
   [{ onError: "open" }, 'onError: expected one of "allow", "deny", "local", got "open"'],
 ])("%j is refused", (fields, message) => {

@@ -14,8 +14,8 @@ export class Lease {
   /** `#used` may rise to this. */
   #maxUsed = 0;
   #renewsAtMs = Infinity;
-  /** The most that the object is likely to lend, going by its last answer. */
-  #obtainable = Infinity;
+  /** If the object lent less than was wanted, asking again is no use until only this much is left. */
+  #reserve = Infinity;
   #voidThroughSerial = 0;
 
   held(nowMs: number): number {
@@ -30,10 +30,10 @@ export class Lease {
     this.#used += permits;
   }
 
-  /** It is renewed when half of its permits or half of its term are gone, so that the rest lasts until the answer. */
+  /** It is renewed while enough of its permits and of its term are left to last until the answer. */
   isDueForRenewal(wanted: number, nowMs: number): boolean {
     const held = this.held(nowMs);
-    return held > 0 && (2 * held < Math.min(wanted, this.#obtainable) || nowMs >= this.#renewsAtMs);
+    return held > 0 && (held < Math.min(wanted / 2, this.#reserve) || nowMs >= this.#renewsAtMs);
   }
 
   /** From here on the isolate grants no more than it says that it keeps. */
@@ -48,8 +48,11 @@ export class Lease {
     if (renewal.serial !== this.serial || renewal.serial <= this.#voidThroughSerial) return;
     this.isOut = lent !== undefined || renewal.keep > 0;
     this.#renewsAtMs = Infinity;
-    this.#obtainable = lent?.permits === renewal.wanted ? Infinity : (lent?.permits ?? 0);
+    this.#reserve = 0;
     if (!lent) return;
+    const usedMeanwhile = this.#used - renewal.used;
+    const reserve = Math.min(lent.permits / 2, lent.permits / 4 + usedMeanwhile);
+    this.#reserve = lent.permits < renewal.wanted ? reserve : Infinity;
     this.#maxUsed = renewal.used + lent.permits;
     this.#rate = rate;
     this.#startsAtMs = sentAtMs;

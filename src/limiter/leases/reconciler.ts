@@ -49,7 +49,7 @@ export class Reconciler {
     const nowMs = this.#host.now();
     const held = tab.lease.held(nowMs);
     // The checks must not be refused for the sake of permits that lie here.
-    if (held > 0 && tab.word.room(nowMs) < cost) return this.#open(tab, cost, tab.handIn());
+    if (held > 0 && tab.word.room < cost) return this.#open(tab, cost, tab.handIn());
     const isWanted = held < cost && !isCalling(tab, nowMs) && tab.demand.wanted > 0;
     return this.#open(tab, cost, isWanted ? tab.renewal(nowMs) : undefined);
   }

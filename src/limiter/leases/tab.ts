@@ -52,9 +52,8 @@ export class Tab {
   }
 
   covers(cost: number, nowMs: number): boolean {
-    return (
-      cost <= this.lease.held(nowMs) || (this.owed + cost <= this.#overdraft && cost <= this.word.room(nowMs))
-    );
+    if (this.owed === 0 && !this.lease.isOut) this.word.refill(nowMs);
+    return cost <= this.lease.held(nowMs) || (this.owed + cost <= this.#overdraft && cost <= this.word.room);
   }
 
   /** Takes permits that the tab `covers`. */
@@ -72,7 +71,7 @@ export class Tab {
   estimate(nowMs: number): Verdict {
     const { rate, capacity } = this.word;
     const algorithm = algorithmOf(rate);
-    const remaining = Math.min(capacity - 1, this.word.remaining(nowMs) + this.lease.held(nowMs));
+    const remaining = Math.min(capacity - 1, this.word.remaining + this.lease.held(nowMs));
     const meter = algorithm.take(algorithm.fresh(rate, nowMs), rate, capacity - remaining);
     return {
       limit: rate.limit,
@@ -103,7 +102,7 @@ export class Tab {
     if (this.owed > 0) [statement.overdrawn, statement.counted] = [this.#overdrawn, this.#counted];
     this.#told = this.#overdrawn;
     // The object lends at most half of what remains, so the other half may still be overdrawn.
-    const lendable = Math.min(renewal?.wanted ?? 0, Math.ceil(this.word.remaining(nowMs) / 2));
+    const lendable = Math.min(renewal?.wanted ?? 0, Math.ceil(this.word.remaining / 2));
     return { tab: this, statement, cost, question: this.word.ask(cost + lendable), sentAtMs: nowMs };
   }
 

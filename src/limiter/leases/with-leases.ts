@@ -17,39 +17,36 @@ const needsNoObject = (check: Check) =>
 export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.random)): Backend {
   const reconciler = new Reconciler(backend, host, tabs);
 
-  function costsByTab(checks: Check[]): Map<Tab, number> {
-    const costs = new Map<Tab, number>();
-    for (const check of checks) {
-      const tab = hasTab(check) && tabs.of(check);
-      if (tab) costs.set(tab, (costs.get(tab) ?? 0) + check.cost);
-    }
-    return costs;
-  }
-
-  function noteDemand(checks: Check[]): void {
-    for (const [tab, cost] of costsByTab(checks)) tab.demand.note(cost, host.now());
-  }
-
   /** Grants all of the checks or none, whatever their keys. */
   function grant(checks: Check[]): Verdict[] | undefined {
     if (!checks.every(needsNoObject)) return undefined;
     const nowMs = host.now();
-    const costs = costsByTab(checks);
-    for (const [tab, cost] of costs) if (!tab.covers(cost, nowMs)) return undefined;
-    for (const [tab, cost] of costs) tab.grant(cost, nowMs);
-    const verdicts =
-      checks.length === 1
-        ? [(costs.keys().next().value as Tab).estimate(nowMs)]
-        : checks.map((check) => tabs.of(check).estimate(nowMs));
-    for (const tab of costs.keys()) reconciler.tend(tab, nowMs);
+    const own = checks.map((check) => tabs.of(check));
+    if (!own.every((tab) => tab.covers(costAt(tab, own, checks), nowMs))) return undefined;
+    for (const [at, tab] of own.entries())
+      if (own.indexOf(tab) === at) tab.grant(costAt(tab, own, checks), nowMs);
+    const verdicts = own.map((tab) => tab.estimate(nowMs));
+    for (const tab of own) reconciler.tend(tab, nowMs);
     return verdicts;
   }
+
+  function noteDemand(checks: Check[]): void {
+    if (checks.every(needsNoObject))
+      for (const check of checks) tabs.of(check).demand.note(check.cost, host.now());
+  }
+
+  const tabsOf = (checks: Check[]) => checks.map((check) => (hasTab(check) ? tabs.of(check) : undefined));
+  const heldIn = (own: (Tab | undefined)[]) => own.map((tab) => tab?.lease.held(host.now()) ?? 0);
 
   /** Each bucket's statement rides on the call that its check has to make anyway. */
   async function askObject(key: string, command: Command<"check">): Promise<Reply> {
     const { claims } = command;
-    const exchanges = Array.from(costsByTab(claims), ([tab, cost]) => reconciler.open(tab, cost));
+    const own = tabsOf(claims);
+    const exchanges = [...new Set(own)].flatMap((tab) =>
+      tab ? reconciler.open(tab, costAt(tab, own, claims)) : [],
+    );
     const statements = exchanges.map(({ statement }) => statement);
+    const held = heldIn(own);
     const closeAll = (reply?: Reply<"check">) => {
       for (const [at, exchange] of exchanges.entries())
         reconciler.close(exchange, outcomeOf(claims, reply, at));
@@ -60,17 +57,14 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
     });
     closeAll(reply);
     // A lease may have come while this call was away, and be the very reason for its refusal.
-    return { verdicts: (isRefused(claims, reply.verdicts) && grant(claims)) || withHeld(claims, reply) };
+    return {
+      verdicts: (isRefused(claims, reply.verdicts) && grant(claims)) || withHeld(reply.verdicts, held),
+    };
   }
 
-  /** What this isolate holds is not free at the object, but it remains for the callers here. */
-  function withHeld(checks: Check[], { verdicts }: Reply<"check">): Verdict[] {
-    return verdicts.map((verdict, index) => {
-      const check = checks[index] as Check;
-      const held =
-        hasTab(check) && !verdict.reason && !verdict.degraded ? tabs.of(check).lease.held(host.now()) : 0;
-      return held > 0 ? { ...verdict, remaining: verdict.remaining + held, estimated: true } : verdict;
-    });
+  async function peek(key: string, command: Command<"check">): Promise<Reply> {
+    const held = heldIn(tabsOf(command.claims));
+    return { verdicts: withHeld((await ask(backend, key, command)).verdicts, held) };
   }
 
   return {
@@ -78,8 +72,8 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
 
     grantTogether(checks) {
       const verdicts = grant(checks);
-      // The objects will be asked with checks that may be given back, and those show no demand for a lease.
-      if (!verdicts && checks.every(needsNoObject)) noteDemand(checks);
+      // The objects will now be asked with checks that may be given back, and those show no demand for a lease.
+      if (!verdicts) noteDemand(checks);
       return verdicts;
     },
 
@@ -91,17 +85,29 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
       }
       const { claims } = command;
       if (!claims.some(hasTab)) return backend.send(key, command);
-      if (command.peek)
-        return ask(backend, key, command).then((reply) => ({ verdicts: withHeld(claims, reply) }));
+      if (command.peek) return peek(key, command);
       const verdicts = grant(claims) ?? backend.recall?.(key, claims);
       if (verdicts) return Promise.resolve({ verdicts });
-      if (claims.every(needsNoObject)) noteDemand(claims);
+      noteDemand(claims);
       const reply = askObject(key, command);
       // The tab must hear the answer, even if the caller leaves.
       host.waitUntil(reply.catch(() => {}));
       return reply;
     },
   };
+}
+
+/** What the checks cost one tab together. `own` has the tab of each. */
+function costAt(tab: Tab, own: (Tab | undefined)[], checks: Check[]): number {
+  return checks.reduce((sum, { cost }, at) => (own[at] === tab ? sum + cost : sum), 0);
+}
+
+/** What this isolate holds is not free at the object, but it remains for the callers here. */
+function withHeld(verdicts: Verdict[], held: number[]): Verdict[] {
+  return verdicts.map((verdict, at) => {
+    const permits = verdict.reason || verdict.degraded ? 0 : (held[at] ?? 0);
+    return permits > 0 ? { ...verdict, remaining: verdict.remaining + permits, estimated: true } : verdict;
+  });
 }
 
 function outcomeOf(checks: Check[], reply: Reply<"check"> | undefined, index: number): Outcome {

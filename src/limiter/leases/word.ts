@@ -23,9 +23,8 @@ export class Word {
   #asked = 0;
   /** `#taken` at which the bucket is empty. */
   #maxTaken: number;
-  /** What the object said remained, and when the rest will be back. */
-  #heardRemaining = 0;
-  #fullAtMs = Infinity;
+  #fullAtMs = 0;
+  #isClosed = false;
   #serial = 0;
   #heardThroughSerial = 0;
 
@@ -39,17 +38,19 @@ export class Word {
     return algorithmOf(this.rate).capacity(this.rate);
   }
 
-  remaining(nowMs: number): number {
-    if (nowMs >= this.#fullAtMs) {
-      this.#fullAtMs = Infinity;
-      this.#maxTaken += this.capacity - this.#heardRemaining;
-    }
+  get remaining(): number {
     return Math.max(0, this.#maxTaken - this.#taken);
   }
 
   /** The permits that remain even if every call in flight is granted. */
-  room(nowMs: number): number {
-    return this.remaining(nowMs) - this.#asked;
+  get room(): number {
+    return this.remaining - this.#asked;
+  }
+
+  /** Takes the bucket to be full again, once the time that the object gave for that has passed. */
+  refill(nowMs: number): void {
+    if (this.#asked === 0 && !this.#isClosed && nowMs >= this.#fullAtMs)
+      this.#maxTaken = this.#taken + this.capacity;
   }
 
   spend(permits: number): void {
@@ -65,18 +66,19 @@ export class Word {
   hear(question: Question, permits: number, allowance: Allowance | undefined, nowMs: number): void {
     this.#asked -= question.permits;
     this.#taken += permits;
-    if (!allowance || question.serial <= this.#heardThroughSerial) return;
+    if (!allowance) return;
+    this.#fullAtMs = Math.max(this.#fullAtMs, nowMs + allowance.resetMs);
+    if (question.serial <= this.#heardThroughSerial) return;
     this.#heardThroughSerial = question.serial;
     this.rate = allowance.rate;
-    this.#heardRemaining = allowance.remaining;
+    this.#isClosed = allowance.isClosed === true;
     this.#maxTaken = question.takenBefore + permits + allowance.remaining;
-    this.#fullAtMs = nowMs + (allowance.resetMs ?? Infinity);
   }
 
   /** Takes the bucket to be empty, until a call that has yet to leave says otherwise. */
   doubt(): void {
     this.#heardThroughSerial = this.#serial;
-    this.#maxTaken = -Infinity;
-    this.#fullAtMs = Infinity;
+    this.#isClosed = true;
+    this.#maxTaken = this.#taken;
   }
 }

@@ -1,0 +1,133 @@
+import { describe, expect, test } from "vitest";
+import { MAX_TABS_PER_BUCKET } from "../../src/bounds.ts";
+import { Key } from "../support/key.ts";
+
+const ALGORITHMS = ["token-bucket", "sliding-window", "fixed-window"];
+const NO_LEASE = { used: 0, keep: 0, wanted: 0, least: 2, termMs: 10_000 };
+
+const tell = (key, statement) =>
+  key.run({ op: "reconcile", statements: [{ policy: "p", rate: key.rate, tab: 1, ...statement }] })
+    .allowances[0];
+const renew = (key, serial, renewal, tab = 1) =>
+  tell(key, { tab, renewal: { ...NO_LEASE, serial, ...renewal } });
+
+describe.each(ALGORITHMS)("a lease on a %s", (algorithm) => {
+  function leased() {
+    const key = new Key({ algorithm, limit: 100, period: "366d" });
+    expect(renew(key, 1, { wanted: 40 })).toMatchObject({
+      remaining: 60,
+      lease: { permits: 40, termMs: 10_000 },
+    });
+    return key;
+  }
+
+  test("is charged for what was used when it comes back, and only once", () => {
+    const key = leased().at(4000);
+    for (const _repeat of [1, 2]) expect(renew(key, 2, { used: 25 }).remaining).toBe(75);
+    expect(key.at(20_000).remaining).toBe(75);
+  });
+
+  test("is charged in full when it runs out, and a late return still gives back the rest", () => {
+    const key = leased().at(10_500);
+    expect(key.remaining).toBe(60);
+    for (const _repeat of [1, 2]) expect(renew(key, 2, { used: 25 }).remaining).toBe(75);
+  });
+
+  test("ignores a renewal that a later one has overtaken", () => {
+    const key = leased();
+    renew(key, 3, { used: 30 });
+    expect(renew(key, 2, { used: 20, keep: 20, wanted: 40 })).toMatchObject({
+      remaining: 70,
+      lease: undefined,
+    });
+  });
+
+  test("stays set aside as far as it is kept, when no new one can be had", () => {
+    const key = leased();
+    key.check(60);
+    expect(renew(key, 2, { used: 25, keep: 15, wanted: 40 })).toMatchObject({
+      remaining: 0,
+      lease: undefined,
+    });
+    expect(renew(key, 3, { used: 30 }).remaining).toBe(10);
+  });
+
+  test("is at most half of what is left, so a nearly spent key has none", () => {
+    const key = new Key({ algorithm, limit: 100, period: "366d" });
+    key.check(80);
+    const sizes = [1, 2, 3, 4].map((tab) => renew(key, 1, { wanted: 1000 }, tab).lease?.permits);
+    expect(sizes).toEqual([10, 5, 2, undefined]);
+  });
+
+  test("gives nothing back to the count that follows a reset", () => {
+    const key = leased();
+    key.run({ op: "reset" });
+    key.check(50);
+    expect(renew(key, 2, { used: 1 }).remaining).toBe(50);
+  });
+});
+
+test("held permits do not refill, and used ones refill from their return", () => {
+  const key = new Key({ limit: 100, period: "1s" });
+  renew(key, 1, { wanted: 40 });
+  expect([key.at(9000).remaining, key.check(61).reason]).toEqual([60, "limited"]);
+  renew(key, 2, { used: 30 });
+  expect([key.remaining, key.at(9100).remaining]).toEqual([70, 80]);
+});
+
+test("a lease on a fixed window ends with the window", () => {
+  const key = new Key({ algorithm: "fixed-window", limit: 100, period: "1m" }).at(57_000);
+  expect(renew(key, 1, { wanted: 40 }).lease).toEqual({ permits: 40, termMs: 2999 });
+  expect(key.at(60_000).remaining).toBe(100);
+});
+
+test("a postponed grant may not count on permits that are leased", () => {
+  const key = new Key({ limit: 10, period: "1s" });
+  renew(key, 1, { wanted: 5 });
+  const postpone = (cost) =>
+    key.run({ op: "postpone", claims: [{ policy: "p", rate: key.rate, cost }], grants: [], waitMs: 1000 })
+      .verdicts[0];
+  expect([postpone(6).reason, postpone(5).reason]).toEqual(["limited", undefined]);
+});
+
+test("nothing is lent while somebody waits, under a block, or under a stored smooth rate", () => {
+  const spoilers = [
+    (key) => [key.check(90), key.check(50, { maxWaitMs: 60_000 })],
+    (key) => key.run({ op: "block", durationMs: 1000 }),
+    (key) =>
+      key.run({
+        op: "setRate",
+        draft: { algorithm: "smooth", limit: 100, periodMs: 1000 },
+        durationMs: null,
+      }),
+  ];
+  for (const spoil of spoilers) {
+    const key = new Key({ limit: 100, period: "1m" });
+    spoil(key);
+    const { remaining, lease } = renew(key, 1, { wanted: 4 });
+    expect({ remaining, lease }).toEqual({ remaining: 0, lease: undefined });
+  }
+});
+
+test("permits that are leased refuse a check, but start no block", () => {
+  const key = new Key({ limit: 100, period: "1h" });
+  renew(key, 1, { wanted: 40 });
+  expect(key.check(70, { blockForMs: 60_000 }).reason).toBe("limited");
+  expect(key.check(60, { blockForMs: 60_000 }).reason).toBeUndefined();
+});
+
+test("an overdraft is charged into debt, once, in whatever order its statements come", () => {
+  const key = new Key({ limit: 10, period: "10s" });
+  key.check(8);
+  for (const overdrawn of [5, 3, 5]) tell(key, { overdrawn, counted: 0 });
+  expect(key.check().retryAfterMs).toBe(4000);
+  // By now the tab is forgotten, and the statement itself says what has been counted.
+  expect(tell(key.at(60_000), { overdrawn: 7, counted: 5 }).remaining).toBe(8);
+});
+
+test("a bucket with all the tabs it can hold lends no more, and still charges overdrafts", () => {
+  const key = new Key({ algorithm: "fixed-window", limit: 1_000_000, period: "1h" });
+  for (let tab = 1; tab <= MAX_TABS_PER_BUCKET; tab++) tell(key, { tab, overdrawn: 1 });
+  const allowance = tell(key, { tab: 0, overdrawn: 1, renewal: { ...NO_LEASE, serial: 1, wanted: 40 } });
+  expect(allowance).toMatchObject({ remaining: 1_000_000 - MAX_TABS_PER_BUCKET - 1, lease: undefined });
+});
