@@ -7,50 +7,84 @@ import { type Contender, withoutEach } from "./contenders.ts";
 import { measureFootprints } from "./footprints.ts";
 import { describeMachine } from "./machine.ts";
 import { ANSWERS_PER_LOAD } from "./new-keys.ts";
-import { readOptions, usageOf } from "./options.ts";
+import { type Options, readOptions, usageOf } from "./options.ts";
 import {
   comparisonSection,
   costSection,
   discardedSection,
   footprintSection,
   speedSection,
-  targetsSection,
 } from "./report.ts";
 import { measureSpeeds } from "./speed.ts";
+import { type Findings, judge } from "./targets.ts";
+import { countResults, ratioResults } from "./workload-results.ts";
 import { type Workload, workloadsFor } from "./workloads.ts";
 
-/* Prints its report as Markdown on standard output, and its progress on standard error. */
+/* Prints its report as Markdown on standard output, and its progress and missed targets on standard error. */
+
+interface Part {
+  name: string;
+  measure(options: Options): Promise<Findings>;
+  /** Such figures come last in the report, after the machine has been named. */
+  dependsOnMachine: boolean;
+}
+
+/** The parts besides the workloads. */
+const PARTS: Part[] = [{ name: "bundles", measure: measureBundles, dependsOnMachine: true }];
 
 const origin = await startOrigin();
 const workloads = workloadsFor(origin.url);
-const parts = [...workloads.map(({ name }) => name), "bundles"];
-const options = await orExit(() => readOptions(parts), usageOf(parts));
-const sections = [`# Local benchmark\n\n${await orExit(describeMachine)}`];
+const namesOf = (parts: { name: string }[]) => parts.map(({ name }) => name);
+const names = namesOf([...workloads, ...PARTS]);
+const options = await orExit(() => readOptions(names, namesOf(workloads)), usageOf(names));
+const machine = await orExit(describeMachine);
 const checkout = await orExit(() => (options.against ? checkOutRival(options.against) : undefined));
+const report = { anywhere: [] as string[], onThisMachine: [] as string[], misses: [] as string[] };
 
 try {
-  const entrants = workloads.filter(({ name }) => options.parts.includes(name)).flatMap(entrantsOf);
-  if (entrants.length > 0) sections.push(...(await sectionsOn(entrants)));
-  if (options.parts.includes("bundles")) sections.push(footprintSection(await measureFootprints()));
+  const isChosen = ({ name }: { name: string }) => options.parts.includes(name);
+  const entrants = workloads.filter(isChosen).flatMap(entrantsOf);
+  if (entrants.length > 0) await measureWorkloads(entrants);
+  for (const { name, measure, dependsOnMachine } of PARTS.filter(isChosen)) {
+    const { section, isMet, misses = [`see the report's section on ${name}`] } = await measure(options);
+    if (dependsOnMachine) report.onThisMachine.push(section);
+    else report.anywhere.unshift(section);
+    if (!isMet) report.misses.push(...misses);
+  }
 } finally {
   await checkout?.remove();
   await origin.stop();
 }
+const sections = [
+  "# Local benchmark",
+  ...report.anywhere,
+  "## This machine",
+  machine,
+  ...report.onThisMachine,
+];
 console.log(sections.filter(Boolean).join("\n\n"));
+for (const miss of report.misses) console.error(`MISSED: ${miss}`);
+if (report.misses.length > 0) process.exitCode = 1;
 
-async function sectionsOn(entrants: Entrant[]): Promise<string[]> {
+async function measureWorkloads(entrants: Entrant[]): Promise<void> {
   const method = `One workerd, with its state on disk. A round is ${options.seconds} s, or ${ANSWERS_PER_LOAD} answers for new keys.`;
   const speeds = await measureSpeeds(entrants, options);
   const timings = [comparisonSection(speeds), speedSection(speeds)];
-  if (options.isHeadToHead) return [method, ...timings, discardedSection(speeds.discarded)];
+  if (options.isHeadToHead) {
+    report.onThisMachine.push(method, ...timings, discardedSection(speeds.discarded));
+    return;
+  }
   const bills = await measureBills(entrants, options);
-  return [
-    method,
-    targetsSection(speeds, bills),
-    ...timings,
-    costSection(bills),
-    discardedSection([...speeds.discarded, ...bills.discarded]),
-  ];
+  const counts = judge("Targets for cost", countResults(entrants, bills));
+  const ratios = judge("Targets for speed", ratioResults(entrants, speeds));
+  const discarded = discardedSection([...speeds.discarded, ...bills.discarded]);
+  report.anywhere.push(costSection(bills), counts.section);
+  report.onThisMachine.push(method, ratios.section, ...timings, discarded);
+  report.misses.push(...counts.misses, ...ratios.misses);
+}
+
+async function measureBundles(): Promise<Findings> {
+  return { section: footprintSection(await measureFootprints()), isMet: true };
 }
 
 function entrantsOf(workload: Workload): Entrant[] {

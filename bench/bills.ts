@@ -14,6 +14,8 @@ export interface Bill {
   rows: number;
 }
 
+export const dollarsPerMillion = ({ calls, rows }: Bill) => calls * PRICES.call + rows * PRICES.row;
+
 export interface Bills {
   perCheck: Map<Entrant, Bill>;
   discarded: string[];
@@ -22,7 +24,7 @@ export interface Bills {
 /** Counting slows a Worker down, so it has a pass of its own. */
 export async function measureBills(entrants: Entrant[], options: Options): Promise<Bills> {
   const billed = entrants.filter(
-    ({ workload, contender }) => workload.isBilled && contender.role !== "ceiling",
+    ({ workload, contender }) => workload.isBilled && contender.role !== "ceiling" && !contender.isLeasing,
   );
   const perCheck = new Map<Entrant, Bill>();
   if (billed.length === 0) return { perCheck, discarded: [] };

@@ -15,6 +15,10 @@ export interface Contender {
   vars?: object;
   /** The released commit rejects these vars, so it cannot be compared here. */
   isBeyondRelease?: boolean;
+  /** It holds leases, whose calls are further apart than a round is long. Only the distance part counts those. */
+  isLeasing?: boolean;
+  /** The contender whose answer it sends, with no limiter. */
+  model?: Contender;
   /** What a visit asks for. By default it is "/". */
   path?: string;
   /** With this, the load is a JSON check and not a visit. */
@@ -50,6 +54,22 @@ export const passThrough = (originUrl: string): Contender => ({
   vars: { ORIGIN: originUrl },
 });
 
+/** The application with no limiter, sending what the model sends. */
+export const sameBytes = (model: Contender): Contender => ({
+  label: "the same bytes with no limiter",
+  role: "ceiling",
+  entry: "bench/workers/same-bytes.ts",
+  model,
+});
+
+/** The pass-through, adding the headers that the model adds. */
+export const sameBytesProxy = (model: Contender, originUrl: string): Contender => ({
+  ...passThrough(originUrl),
+  label: "a pass-through of the same bytes",
+  entry: "bench/workers/same-bytes-proxy.ts",
+  model,
+});
+
 export const peer = ({ limit, periodMs }: Quota): Contender => ({
   label: "hono-rate-limiter",
   role: "peer",
@@ -80,6 +100,18 @@ export const service = (quota: Quota, monitor: boolean, originUrl?: string): Con
   },
   check: originUrl ? undefined : { policy: "bench", key: "hot" },
 });
+
+/** One of Weir's contenders, with `lease` on its policy. */
+export function leasing(contender: Contender): Contender {
+  const { POLICIES } = contender.vars as { POLICIES: ReturnType<typeof policiesOf> };
+  return {
+    ...contender,
+    label: `${contender.label}, with lease`,
+    vars: { ...contender.vars, POLICIES: { bench: { ...POLICIES.bench, lease: "10s" } } },
+    isBeyondRelease: true,
+    isLeasing: true,
+  };
+}
 
 /** The contender less each mechanism in turn. Only the plain middleware can be taken apart, so any other gives none. */
 export function withoutEach(contender: Contender, mechanisms: Mechanism[]): Contender[] {

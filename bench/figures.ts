@@ -30,3 +30,8 @@ export function withSpread(values: number[]): string {
 export function table(headings: string[], rows: string[][]): string {
   return [headings, headings.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
+
+/** A table under a heading, or nothing if it has no rows. */
+export function section(heading: string, columns: string[], rows: string[][], note = ""): string {
+  return rows.length === 0 ? "" : `## ${heading}\n\n${table(columns, rows)}\n\n${note}`.trim();
+}

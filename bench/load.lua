@@ -69,8 +69,9 @@ function done(summary, latency)
     table.insert(counts, string.format('"%d":%d', status, count))
   end
   print(string.format(
-    '{"answers":%d,"durationMs":%f,"medianLatencyMs":%f,"socketErrors":%d,"degraded":%d,"statuses":{%s}}',
+    '{"answers":%d,"bytes":%d,"durationMs":%f,"medianLatencyMs":%f,"socketErrors":%d,"degraded":%d,"statuses":{%s}}',
     summary.requests,
+    summary.bytes,
     summary.duration / 1000 - ACCEPT_PAUSE_MS,
     latency:percentile(50) / 1000,
     errors.connect + errors.read + errors.write + errors.timeout,

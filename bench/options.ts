@@ -20,14 +20,17 @@ export const usageOf = (parts: string[]) => `Usage: npm run bench -- [options]
   --seconds N        the length of a round (default: 1)
   --without a,b      also run Weir with each of these left out: ${MECHANISMS.join(", ")}
                      (in hot, flood, single, new and warm)
-  --no-ceilings      leave out the bare handler, the empty call and the pass-through
+  --no-ceilings      leave out the Workers with no limiter, and the targets against them
   --against COMMIT   also run that commit's Weir, and compare today's with it; "release" is the released commit
-  --head-to-head     with --against, time only those two, and leave out targets, costs and bundles
+  --head-to-head     with --against, time only those two, and leave out targets, costs and the untimed parts
+
+It exits with 1 if a target is missed.
 
 A quick look at one row:   npm run bench -- --only hot --rounds 3 --no-ceilings
 Today against the release: npm run bench -- --against release --head-to-head --rounds 20`;
 
-export function readOptions(parts: string[]): Options {
+/** `timedParts` are those of the parts that can be compared with another commit. */
+export function readOptions(parts: string[], timedParts: string[]): Options {
   const { values } = parseArgs({
     options: {
       only: { type: "string", multiple: true },
@@ -49,7 +52,7 @@ export function readOptions(parts: string[]): Options {
   if (isHeadToHead && !against) throw new Error("--head-to-head needs --against");
   if (isHeadToHead && values.without.length > 0)
     throw new Error("--head-to-head runs only two contenders, so it cannot go with --without");
-  const usualParts = isHeadToHead ? parts.filter((part) => part !== "bundles") : parts;
+  const usualParts = isHeadToHead ? timedParts : parts;
   return {
     parts: choose("only", values.only ?? usualParts, parts),
     rounds: count("rounds", values.rounds),

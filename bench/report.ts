@@ -1,36 +1,8 @@
 import type { Entrant } from "./arena.ts";
-import { type Bills, PRICES } from "./bills.ts";
-import { cpuOf, format, latencyOf, median, ratiosOf, speedOf, table, withSpread } from "./figures.ts";
+import { type Bills, dollarsPerMillion, PRICES } from "./bills.ts";
+import { cpuOf, format, latencyOf, median, ratiosOf, section, speedOf, withSpread } from "./figures.ts";
 import type { Footprint } from "./footprints.ts";
 import type { Speeds } from "./speed.ts";
-import type { Target } from "./workloads.ts";
-
-export function targetsSection({ rounds }: Speeds, { perCheck }: Bills): string {
-  const entrants = [...rounds.keys()];
-  const rows = entrants.flatMap((subject) => {
-    const { title, contenders, targets } = subject.workload;
-    if (subject.contender !== contenders[0]) return [];
-    const baseline = entrants.find(({ contender }) => contender === contenders[1]) as Entrant;
-    const ratios = (figureOf: typeof cpuOf) =>
-      ratiosOf(figureOf, rounds.get(subject) ?? [], rounds.get(baseline) ?? []);
-    const against = `against ${baseline.contender.label}`;
-    const figures: Record<Target["figure"], [string, number[]]> = {
-      speed: [`speed ${against}`, ratios(speedOf)],
-      latency: [`median latency ${against}`, ratios(latencyOf)],
-      cpu: [`CPU for a request ${against}`, ratios(cpuOf)],
-      calls: ["object calls per check", [perCheck.get(subject)?.calls ?? NaN]],
-      rows: ["rows written per check", [perCheck.get(subject)?.rows ?? NaN]],
-    };
-    return targets.map(({ figure, bound }) => {
-      const [description, values] = figures[figure];
-      const value = median(values);
-      const [side, isMet] = figure === "speed" ? ["at least", value >= bound] : ["at most", value <= bound];
-      const measured = values.length > 1 ? withSpread(values) : format(value);
-      return [title, description, `${side} ${bound}`, measured, isMet ? "yes" : "**no**"];
-    });
-  });
-  return section("Targets", ["Work", "Figure", "Target", "Measured", "Met"], rows);
-}
 
 /** Today's Weir beside another commit's. It is empty if no other commit ran. */
 export function comparisonSection({ rounds }: Speeds): string {
@@ -83,7 +55,7 @@ export function costSection({ perCheck }: Bills): string {
       contender.label,
       format(calls, 2),
       format(rows, 2),
-      format(calls * PRICES.call + rows * PRICES.row, 2),
+      format(dollarsPerMillion({ calls, rows }), 2),
     ]),
     `At $${PRICES.call} per million calls and $${PRICES.row} per million rows. Left out: the Worker's own request, ` +
       "CPU time, the objects' duration, and the alarm that later cleans up a key. " +
@@ -108,8 +80,4 @@ export function footprintSection(footprints: Footprint[]): string {
 export function discardedSection(discarded: string[]): string {
   if (discarded.length === 0) return "No round had an error or a degraded decision.";
   return `## Rounds that did not count\n\n${discarded.map((cause) => `- ${cause}`).join("\n")}`;
-}
-
-function section(heading: string, columns: string[], rows: string[][], note = ""): string {
-  return rows.length === 0 ? "" : `## ${heading}\n\n${table(columns, rows)}\n\n${note}`.trim();
 }

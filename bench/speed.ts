@@ -1,5 +1,6 @@
 import { Arena, type Entrant, type Round } from "./arena.ts";
 import { workerOf } from "./contenders.ts";
+import { driftOf, imitate } from "./imitation.ts";
 import type { Options } from "./options.ts";
 
 export interface Speeds {
@@ -18,9 +19,12 @@ export async function measureSpeeds(entrants: Entrant[], options: Options): Prom
     for (const workload of new Set(entrants.map((entrant) => entrant.workload))) {
       console.error(`timing: ${workload.title}`);
       const rivals = entrants.filter((entrant) => entrant.workload === workload);
+      const imitations = imitationsAmong(rivals);
       await arena.newKeys.waitForEviction();
       for (const entrant of rivals) await arena.warmUp(entrant);
       for (let round = 0; round < options.rounds; round++) {
+        for (const { imitation, model } of imitations)
+          await imitate(arena.runtime.urlOf(imitation.name), arena.runtime.urlOf(model.name));
         // Each round starts with another contender, so none always runs in the same one's wake.
         const first = round % rivals.length;
         const results = new Map<Entrant, Round>();
@@ -28,6 +32,13 @@ export async function measureSpeeds(entrants: Entrant[], options: Options): Prom
           for (const rival of rivals) await arena.keepWarm(rival);
           const result = await arena.round(entrant, options.seconds);
           if (result) results.set(entrant, result);
+        }
+        for (const { imitation, model } of imitations) {
+          const [imitated, modelled] = [results.get(imitation), results.get(model)];
+          const drift = imitated && modelled && driftOf(imitated, modelled);
+          if (!drift) continue;
+          arena.discarded.push(`${workload.title}, ${imitation.contender.label}: ${drift}`);
+          results.delete(imitation);
         }
         // Rounds are compared in pairs, so one counts for all or for none.
         if (results.size < rivals.length) continue;
@@ -38,4 +49,12 @@ export async function measureSpeeds(entrants: Entrant[], options: Options): Prom
   } finally {
     await arena.runtime.stop();
   }
+}
+
+function imitationsAmong(rivals: Entrant[]): { imitation: Entrant; model: Entrant }[] {
+  return rivals.flatMap((imitation) =>
+    rivals
+      .filter(({ contender }) => contender === imitation.contender.model)
+      .map((model) => ({ imitation, model })),
+  );
 }

@@ -1,11 +1,27 @@
-import { BARE, type Contender, EMPTY_CALL, middleware, passThrough, peer, service } from "./contenders.ts";
+import {
+  BARE,
+  type Contender,
+  EMPTY_CALL,
+  leasing,
+  middleware,
+  passThrough,
+  peer,
+  sameBytes,
+  sameBytesProxy,
+  service,
+} from "./contenders.ts";
 import { fullWindow } from "./full-window.ts";
 import { manyRules } from "./many-rules.ts";
 
-/** A bound on one figure of a workload's first contender. Speed, latency and CPU are ratios to its second. */
+/** A bound on one figure of a contender. Speed, latency and CPU are ratios to a baseline. */
 export interface Target {
   figure: "speed" | "latency" | "cpu" | "calls" | "rows";
-  bound: number;
+  /** Without one, the figure is only reported. */
+  bound?: number;
+  /** By default it is the workload's first contender. */
+  subject?: Contender;
+  /** By default it is the workload's second contender. */
+  baseline?: Contender;
 }
 
 export interface Workload {
@@ -29,31 +45,17 @@ const AMPLE = { limit: 1e9, periodMs: DAY_MS };
 /** So slow to refill that no permit returns, and no alarm fires, during a run. */
 const SCARCE = { limit: 10, periodMs: DAY_MS };
 
+/** These ratios depend on the machine, so each is set below what the slowest one that was tried gives. */
+const TIMES_THE_PEER = { hot: 2.5, warm: 2, flood: 3.5 };
+/** The share of its speed that a Worker must keep when it gains a limiter that makes no call. */
+const SHARE_OF_UNLIMITED = 0.8;
+
 const USUAL = { connections: 64, keys: 1, status: 200, leadInSeconds: 1, isBilled: true } as const;
 
 /** In the order in which they run. Those with many keys come last, as their evictions and alarms disturb what follows. */
 export const workloadsFor = (originUrl: string): Workload[] => [
-  {
-    ...USUAL,
-    name: "hot",
-    title: "one hot key, all granted",
-    contenders: [middleware(AMPLE), peer(AMPLE), EMPTY_CALL, BARE],
-    targets: [
-      { figure: "speed", bound: 4 },
-      { figure: "rows", bound: 0.05 },
-    ],
-  },
-  {
-    ...USUAL,
-    name: "flood",
-    title: "a flood on a spent key",
-    status: 429,
-    contenders: [middleware(SCARCE), peer(SCARCE)],
-    targets: [
-      { figure: "speed", bound: 6 },
-      { figure: "calls", bound: 0.01 },
-    ],
-  },
+  hotKey(),
+  flood(),
   {
     ...USUAL,
     name: "single",
@@ -78,13 +80,7 @@ export const workloadsFor = (originUrl: string): Workload[] => [
     contenders: [service(AMPLE, true), service(AMPLE, false)],
     targets: [{ figure: "speed", bound: 0.9 }],
   },
-  {
-    ...USUAL,
-    name: "proxy",
-    title: "proxy, one hot key",
-    contenders: [service(AMPLE, true, originUrl), service(AMPLE, false, originUrl), passThrough(originUrl)],
-    targets: [{ figure: "speed", bound: 0.9 }],
-  },
+  proxy(originUrl),
   {
     ...USUAL,
     name: "rules",
@@ -109,6 +105,62 @@ export const workloadsFor = (originUrl: string): Workload[] => [
     keys: 200,
     leadInSeconds: 2,
     contenders: [middleware(AMPLE), peer(AMPLE), EMPTY_CALL],
-    targets: [{ figure: "speed", bound: 3 }],
+    targets: [{ figure: "speed", bound: TIMES_THE_PEER.warm }],
   },
 ];
+
+function hotKey(): Workload {
+  const plain = middleware(AMPLE);
+  const leased = leasing(plain);
+  const unlimited = sameBytes(leased);
+  return {
+    ...USUAL,
+    name: "hot",
+    title: "one hot key, all granted",
+    contenders: [plain, peer(AMPLE), leased, unlimited, EMPTY_CALL, BARE],
+    targets: [
+      { figure: "rows", bound: 0.05 },
+      { figure: "speed", subject: leased, baseline: unlimited, bound: SHARE_OF_UNLIMITED },
+      { figure: "speed", baseline: unlimited },
+      { figure: "speed", subject: leased },
+      { figure: "speed", bound: TIMES_THE_PEER.hot },
+    ],
+  };
+}
+
+function flood(): Workload {
+  const plain = middleware(SCARCE);
+  const leased = leasing(plain);
+  const unlimited = sameBytes(leased);
+  return {
+    ...USUAL,
+    name: "flood",
+    title: "a flood on a spent key",
+    status: 429,
+    contenders: [plain, peer(SCARCE), leased, unlimited],
+    targets: [
+      { figure: "calls", bound: 0.01 },
+      { figure: "speed", subject: leased, baseline: unlimited, bound: SHARE_OF_UNLIMITED },
+      { figure: "speed", baseline: unlimited, bound: SHARE_OF_UNLIMITED },
+      { figure: "speed", bound: TIMES_THE_PEER.flood },
+    ],
+  };
+}
+
+function proxy(originUrl: string): Workload {
+  const plain = service(AMPLE, true, originUrl);
+  const leased = leasing(plain);
+  const [unlimited, untouched] = [sameBytesProxy(leased, originUrl), passThrough(originUrl)];
+  return {
+    ...USUAL,
+    name: "proxy",
+    title: "proxy, one hot key",
+    contenders: [plain, service(AMPLE, false, originUrl), leased, unlimited, untouched],
+    targets: [
+      { figure: "speed", subject: leased, baseline: unlimited, bound: SHARE_OF_UNLIMITED },
+      { figure: "speed", subject: leased, baseline: untouched },
+      { figure: "speed", baseline: unlimited },
+      { figure: "speed", bound: 0.9 },
+    ],
+  };
+}

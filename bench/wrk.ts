@@ -20,6 +20,8 @@ export interface Load {
 
 export interface LoadResult {
   answers: number;
+  /** All that was read, headers included. */
+  bytes: number;
   durationMs: number;
   medianLatencyMs: number;
   socketErrors: number;
