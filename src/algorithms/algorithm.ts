@@ -30,6 +30,11 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   periodMsAt?(rate: R, atMs: number): number;
   /** The last instant that counts together with `atMs`. An algorithm has this if its count starts afresh after that. */
   lastMsOfCount?(rate: R, atMs: number): number;
+  /**
+   * A lease may hold no more than an isolate would use in this time. A window has this, as it cannot make up later
+   * for permits that lay unused.
+   */
+  leaseSpanMs?(rate: R, atMs: number): number;
   /** Whether a meter under either rate remembers all that the other needs. Without this, equal periods do. */
   countsAlike?(a: R, b: R): boolean;
   /** One shard's part of a rate. Without this, `split` is applied to the limit. */

@@ -35,6 +35,8 @@ export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
 
   lastMsOfCount: (rate, atMs) => windowAt(rate, atMs).endMs - 1,
 
+  leaseSpanMs: (rate, atMs) => windowAt(rate, atMs).endMs - atMs,
+
   capacity: (rate) => rate.limit,
 
   fresh: (rate, atMs) => ({ atMs, used: 0, sinceMs: windowAt(rate, atMs).startMs }),

@@ -22,6 +22,8 @@ export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
     return periodMs === "month" ? monthMisfit(algorithm) : { algorithm, limit, periodMs, scope };
   },
 
+  leaseSpanMs: (rate) => rate.periodMs / 2,
+
   capacity: (rate) => rate.limit,
 
   fresh: (_rate, atMs) => ({ atMs, log: EMPTY_LOG }),

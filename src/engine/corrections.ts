@@ -1,6 +1,6 @@
 import { remaining } from "../algorithms/room.ts";
 import { refund, type Timing, take } from "../algorithms/usage.ts";
-import { type Bucket, refill, standingOf, withUsage } from "./bucket.ts";
+import { type Bucket, NO_CLIENT, refill, standingOf, withUsage } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
@@ -31,6 +31,7 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
     state.ids.update(name, { ...row, holders: row.holders - 1 });
     return unsettled;
   }
+  if (command.unlessRepeated && isGrantedUnderOtherScope(state, command, bucket, nowMs)) return unsettled;
 
   const excess = command.cost - row.grant.permits;
   let corrected = bucket;
@@ -43,6 +44,19 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
   }
   state.ids.update(name, { ...row, settledCost: command.cost });
   return { settled: true, remaining: remaining(corrected.usage) };
+}
+
+/** If the scope changed between two tries, each has a grant of its own, and nobody can tell whose this one is. */
+function isGrantedUnderOtherScope(
+  state: KeyState,
+  command: Command<"settle">,
+  bucket: Bucket,
+  nowMs: number,
+): boolean {
+  if (command.client === undefined) return false;
+  const client = bucket.client === NO_CLIENT ? command.client : NO_CLIENT;
+  const row = state.ids.find({ policy: bucket.policy, client, id: command.id }, nowMs);
+  return row !== undefined && row.settledCost === undefined;
 }
 
 /** Returns the bucket, if it took the permits back. */

@@ -94,6 +94,8 @@ export interface Renewal {
   /** The size of the next lease, with `keep`. It is 0 for none, and a lease of under `least` is of no use. */
   wanted: number;
   least: number;
+  /** At its recent pace, the isolate would use `wanted` in this time. */
+  spanMs: number;
   termMs: number;
 }
 

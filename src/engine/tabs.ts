@@ -1,6 +1,6 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import { remaining, resetMs } from "../algorithms/room.ts";
-import { book, take } from "../algorithms/usage.ts";
+import { book, take, type Usage } from "../algorithms/usage.ts";
 import { MAX_TABS_PER_BUCKET } from "../bounds.ts";
 import { blockEndMs } from "./blocks.ts";
 import { type Bucket, isHeld, type Tab, withUsage } from "./bucket.ts";
@@ -93,7 +93,7 @@ function allow(
   if (blockedMs > 0 || algorithmOf(rate).grantsAnyCost)
     return { rate, isClosed: true, remaining: 0, resetMs: 0 };
 
-  const leased = renewal && lend(bucket, tabOf(bucket, statement), renewal);
+  const leased = renewal?.wanted ? lend(bucket, tabOf(bucket, statement), renewal) : undefined;
   if (leased) {
     makeRoom(state, [bucket], nowMs);
     state.adoptRate(bucket, statement.rate);
@@ -109,17 +109,19 @@ function allow(
 }
 
 /** Puts a new lease in place of what the isolate has kept, if the bucket can spare one. */
-function lend(bucket: Bucket, tab: Tab, { serial, used, wanted, least, termMs }: Renewal) {
+function lend(bucket: Bucket, tab: Tab, renewal: Renewal) {
+  const { serial, used, least, termMs } = renewal;
   const { rate, meter } = bucket.usage;
-  const algorithm = algorithmOf(rate);
   const kept = isHeld(bucket, tab) ? tab.lease : undefined;
   const freed = kept ? refunded(bucket, kept) : bucket;
   const others = bucket.tabs.filter(({ id }) => id !== tab.id);
-  // Every holder gets the same share, and one share stays free for the isolates that have yet to come.
-  const share = algorithm.capacity(rate) / (others.filter((other) => isHeld(bucket, other)).length + 2);
   const fewest = Math.max(least, kept?.permits ?? 0);
-  const permits = Math.floor(Math.min(wanted, Math.max(share, fewest), remaining(freed.usage) / 2));
-  const endMs = Math.min(meter.atMs + termMs, algorithm.lastMsOfCount?.(rate, meter.atMs) ?? Infinity);
+  const holders = others.filter((other) => isHeld(bucket, other)).length + 1;
+  const permits = leaseSize(freed.usage, renewal, holders, fewest);
+  const endMs = Math.min(
+    meter.atMs + termMs,
+    algorithmOf(rate).lastMsOfCount?.(rate, meter.atMs) ?? Infinity,
+  );
   if (permits < fewest || endMs <= meter.atMs || others.length >= MAX_TABS_PER_BUCKET) return undefined;
 
   // Until it has this answer, the isolate goes by the old term.
@@ -129,6 +131,15 @@ function lend(bucket: Bucket, tab: Tab, { serial, used, wanted, least, termMs }:
     bucket: withTab(withUsage(freed, usage, permits), renewed),
     lease: { permits, termMs: endMs - meter.atMs },
   };
+}
+
+function leaseSize(usage: Usage, { wanted, spanMs }: Renewal, holders: number, fewest: number): number {
+  const { rate, meter } = usage;
+  const algorithm = algorithmOf(rate);
+  const needed = wanted * Math.min(1, (algorithm.leaseSpanMs?.(rate, meter.atMs) ?? Infinity) / spanMs);
+  // Every holder gets the same share, and one share stays free for the isolates that have yet to come.
+  const share = Math.max(fewest, algorithm.capacity(rate) / (holders + 1));
+  return Math.floor(Math.min(needed, share, remaining(usage) / 2));
 }
 
 function tabOf({ tabs }: Bucket, { tab: id }: Statement): Tab {

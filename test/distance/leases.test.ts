@@ -107,6 +107,18 @@ describe("a lease", () => {
     });
   });
 
+  test.each(ALGORITHMS)(
+    "refuses nobody at half the rate of a %s that is shorter than the term",
+    async (algorithm) => {
+      const { worker, play, wait } = networkWith({ ...LEASE, algorithm, limit: 100, period: "1s" });
+      const isolates = Array.from({ length: 8 }, () => worker());
+      const decisions = await play(() =>
+        times(1000, (at) => wait(20 * at).then(() => isolates[at % 8].check(CHECK))),
+      );
+      expect(granted(decisions)).toBe(1000);
+    },
+  );
+
   test("is lost with its isolate, and no more than that", () => {
     const { worker, play, wait, inTurn, bucket } = networkWith(LEASE);
     const weir = worker({

@@ -129,3 +129,21 @@ describe("at a key's bounds", () => {
     expect(() => key.check(1, { policy: "more" })).toThrow(/at most 100 policies/);
   });
 });
+
+test.each([
+  ["per-client", "overall"],
+  ["overall", "per-client"],
+])(
+  "a try that was granted as %s, and leaves, does not undo a retry that was granted as %s",
+  (before, after) => {
+    const key = new Key({ limit: 10, period: "1h", scope: before });
+    const job = { id: "job", client: "a" };
+    key.check(4, job);
+    key.run({ op: "setRate", draft: { ...key.draft, scope: after }, durationMs: null });
+    key.check(4, job);
+    expect(key.run({ op: "settle", ...job, cost: 0, unlessRepeated: true })).toEqual({
+      settled: false,
+      remaining: 6,
+    });
+  },
+);

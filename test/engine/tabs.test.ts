@@ -3,7 +3,7 @@ import { MAX_TABS_PER_BUCKET } from "../../src/bounds.ts";
 import { Key } from "../support/key.ts";
 
 const ALGORITHMS = ["token-bucket", "sliding-window", "fixed-window"];
-const NO_LEASE = { used: 0, keep: 0, wanted: 0, least: 2, termMs: 10_000 };
+const NO_LEASE = { used: 0, keep: 0, wanted: 0, least: 2, spanMs: 1, termMs: 10_000 };
 
 const tell = (key, statement) =>
   key.run({ op: "reconcile", statements: [{ policy: "p", rate: key.rate, tab: 1, ...statement }] })
@@ -79,6 +79,15 @@ test("a lease on a fixed window ends with the window", () => {
   const key = new Key({ algorithm: "fixed-window", limit: 100, period: "1m" }).at(57_000);
   expect(renew(key, 1, { wanted: 40 }).lease).toEqual({ permits: 40, termMs: 2999 });
   expect(key.at(60_000).remaining).toBe(100);
+});
+
+test.each([
+  ["fixed-window", 30],
+  ["sliding-window", 50],
+  ["token-bucket", 200],
+])("a lease on a %s is no more than the isolate can use in time", (algorithm, permits) => {
+  const key = new Key({ algorithm, limit: 1000, period: "1s" }).at(700);
+  expect(renew(key, 1, { wanted: 200, spanMs: 2000 }).lease.permits).toBe(permits);
 });
 
 test("a postponed grant may not count on permits that are leased", () => {

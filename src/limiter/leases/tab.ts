@@ -86,13 +86,13 @@ export class Tab {
 
   /** Asks for a lease that fits the demand, and keeps the old one meanwhile. */
   renewal(nowMs: number): Renewal {
-    const { wanted, least } = this.demand;
+    const { wanted, least, spanMs } = this.demand;
     const keep = Math.min(wanted, this.lease.held(nowMs));
-    return this.lease.renew({ keep, wanted, least, termMs: this.check.leaseMs ?? 0 });
+    return this.lease.renew({ keep, wanted, least, spanMs, termMs: this.check.leaseMs ?? 0 });
   }
 
   handIn(): Renewal {
-    return this.lease.renew({ keep: 0, wanted: 0, least: 0, termMs: 0 });
+    return this.lease.renew({ keep: 0, wanted: 0, least: 0, spanMs: 0, termMs: 0 });
   }
 
   /** Every statement tells of all that is owed, so no check can overtake an overdraft and spend the same permits. */
