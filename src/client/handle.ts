@@ -9,7 +9,8 @@ import { WeirError } from "../error.ts";
 import type { Decision, GetRateAnswer, SetRateAnswer } from "../operations/answers.ts";
 import type { CheckRequest, SetRateRequest } from "../operations/requests.ts";
 import { acquire, optionalSignal } from "./acquire.ts";
-import { type ByteStreamPair, sliceBytesOf, throttle } from "./throttle.ts";
+import { sliceBytesOf } from "./slices.ts";
+import { type ByteStreamPair, throttle } from "./throttle.ts";
 import type { Connection, Send } from "./transports/send.ts";
 
 export type Bucket = Pick<CheckRequest, "policy" | "key" | "client">;
@@ -214,8 +215,9 @@ function throttleBucket(send: Send, clock: Clock, bucket: Bucket): ByteStreamPai
     rate: readRate,
     async acquire(bytes, signal) {
       const decision = await take(send, clock, { ...bucket, cost: bytes, maxWaitMs: MAX_WAIT_MS }, signal);
-      if (decision.allowed) return true;
-      if (decision.reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return false;
+      if (decision.allowed) return decision;
+      if (decision.reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes)
+        return undefined;
       throw refusalError(decision);
     },
   });

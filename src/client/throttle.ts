@@ -1,14 +1,6 @@
-import { algorithmOf } from "../algorithms/algorithms.ts";
-import type { AlgorithmName } from "../algorithms/rate.ts";
-import { systemClock } from "../clock.ts";
-
-/** As much of a rate as it takes to size a slice. */
-interface Pace {
-  algorithm: AlgorithmName;
-  limit: number;
-  periodMs: number | "month";
-  burst?: number;
-}
+import { type Clock, systemClock } from "../clock.ts";
+import { type ChunkReader, HeldBytes } from "./held-bytes.ts";
+import { PAUSE_PER_AGE, type Pace, type SliceGrant, Slices } from "./slices.ts";
 
 export interface ByteStreamPair {
   readable: ReadableStream<Uint8Array>;
@@ -18,50 +10,66 @@ export interface ByteStreamPair {
 /** Where a throttle gets its permits, one for each byte. */
 export interface Pacer {
   rate(): Promise<Pace>;
-  /** Resolves true once the permits are due, or false if the rate now in force never grants so many at once. */
-  acquire(bytes: number, signal: AbortSignal): Promise<boolean>;
+  /** Resolves once the permits are due, or with nothing if the rate now in force never grants so many at once. */
+  acquire(bytes: number, signal: AbortSignal): Promise<SliceGrant | undefined>;
 }
 
-/** Bytes are paid for in slices of this much of the rate, which bounds the calls that a fast source causes. */
-const SLICE_MS = 250;
-/**
- * A full bucket with a long period would grant thousands of such slices at once, so its slices are larger, up to these
- * bounds.
- */
-const SLICES_PER_BURST = 64;
-const MAX_SLICE_MS = 10_000;
-const MAX_SLICE_BYTES = 8 * 1024 * 1024;
+interface Options {
+  clock: Clock;
+  /** The source is known to be no live feed, so nobody is waiting for each byte as it is made. */
+  isFile?: boolean;
+}
+
 /** How long after one grant a part-filled slice waits for more, which bounds the calls that a slow source causes. */
 const GATHER_MS = 125;
-/** A part-filled slice waits at least this long, so that bytes that arrive together are paid for together. */
-const MIN_GATHER_MS = 10;
+/** For a file that time grows, up to this. */
+const MAX_FILE_GATHER_MS = 1000;
 /** The rate is read again after so many slices. Under a raised rate, the old size would mean a flood of calls. */
 const SLICES_PER_READING = 20;
-const LONGEST_MONTH_MS = 31 * 86_400_000;
 
-/** Passes bytes on unchanged, no faster than the pacer grants them. It pays only for bytes that it already holds. */
+/** `throttled`, as a stream to pipe through. */
 export function throttle(pacer: Pacer): ByteStreamPair {
   const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>();
-  const source = new Source(readable);
+  return { writable, readable: throttled(readable.getReader(), pacer, { clock: systemClock }) };
+}
+
+/** Passes bytes on unchanged, no faster than the pacer grants them. It pays only for bytes that it already holds. */
+export function throttled(
+  source: ChunkReader,
+  pacer: Pacer,
+  { clock, isFile }: Options,
+): ReadableStream<Uint8Array> {
+  const held = new HeldBytes(source, clock);
   const cancelled = new AbortController();
-  let sliceBytes = 0;
+  const slices = new Slices();
+  const startedAtMs = clock.now();
+  let pace: Pace;
   let slicesLeft = 0;
-  let grantedAtMs = 0;
-  let acquiring: Promise<boolean> | undefined;
+  let gatherUntilMs = 0;
+  let acquiring: Promise<SliceGrant | undefined> | undefined;
 
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
-    if (slicesLeft === 0) [sliceBytes, slicesLeft] = [sliceBytesOf(await pacer.rate()), SLICES_PER_READING];
-    const bytes = await source.gather(sliceBytes, grantedAtMs + GATHER_MS);
+    if (slicesLeft === 0) [pace, slicesLeft] = [await pacer.rate(), SLICES_PER_READING];
+    const bytes = await held.gather(slices.nextBytes(pace, clock.now()), gatherUntilMs);
     cancelled.signal.throwIfAborted();
     if (bytes === 0) return controller.close();
+    const askedAtMs = clock.now();
     acquiring = pacer.acquire(bytes, cancelled.signal);
-    if (!(await acquiring)) {
+    const grant = await acquiring;
+    if (!grant) {
+      slices.startOver();
       slicesLeft = 0;
       return pull(controller);
     }
+    slices.noteGrant(pace, bytes, askedAtMs, grant);
     slicesLeft--;
-    grantedAtMs = systemClock.now();
-    for (const chunk of source.take(bytes)) controller.enqueue(chunk);
+    gatherUntilMs = clock.now() + gatherMs();
+    for (const chunk of held.take(bytes)) controller.enqueue(chunk);
+  }
+
+  function gatherMs(): number {
+    const grownMs = Math.min((clock.now() - startedAtMs) * PAUSE_PER_AGE, MAX_FILE_GATHER_MS);
+    return isFile ? Math.max(GATHER_MS, grownMs) : GATHER_MS;
   }
 
   /** Resolves once a reservation has been given back, so that the request does not end before that. */
@@ -76,78 +84,5 @@ export function throttle(pacer: Pacer): ByteStreamPair {
       await cancel(error);
       throw error;
     });
-  return { writable, readable: new ReadableStream({ pull: pullOrFail, cancel }, { highWaterMark: 0 }) };
-}
-
-export function sliceBytesOf({ algorithm, limit, periodMs, burst = limit }: Pace): number {
-  const bytesIn = (durationMs: number) =>
-    Math.ceil((limit * durationMs) / (periodMs === "month" ? LONGEST_MONTH_MS : periodMs));
-  if (algorithmOf({ algorithm }).grantsAnyCost) return Math.min(bytesIn(SLICE_MS), MAX_SLICE_BYTES);
-  const shareOfBurst = Math.min(Math.floor(burst / SLICES_PER_BURST), bytesIn(MAX_SLICE_MS));
-  return Math.min(Math.max(bytesIn(SLICE_MS), shareOfBurst), burst, MAX_SLICE_BYTES);
-}
-
-/** A stream's bytes, held until they are paid for. */
-class Source {
-  readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
-  readonly #chunks: Uint8Array[] = [];
-  #heldBytes = 0;
-  #isEnded = false;
-  /** A read that outlasted the last gathering. */
-  #reading: Promise<void> | undefined;
-
-  constructor(stream: ReadableStream<Uint8Array>) {
-    this.#reader = stream.getReader();
-  }
-
-  /** Waits for a first byte, then for up to `maxBytes` until `untilMs`. Returns how many there are: 0 at the end. */
-  async gather(maxBytes: number, untilMs: number): Promise<number> {
-    while (this.#heldBytes === 0 && !this.#isEnded) await this.#read();
-    let isTimeUp = false;
-    let cancel = () => {};
-    const timeUp = new Promise<void>((resolve) => {
-      cancel = systemClock.after(Math.max(MIN_GATHER_MS, untilMs - systemClock.now()), resolve);
-    }).then(() => {
-      isTimeUp = true;
-    });
-    try {
-      while (this.#heldBytes < maxBytes && !this.#isEnded && !isTimeUp)
-        await Promise.race([this.#read(), timeUp]);
-    } finally {
-      cancel();
-    }
-    return Math.min(this.#heldBytes, maxBytes);
-  }
-
-  *take(bytes: number): Generator<Uint8Array> {
-    this.#heldBytes -= bytes;
-    for (let left = bytes; left > 0; ) {
-      const chunk = this.#chunks.shift() as Uint8Array;
-      // The first part of a split chunk is copied, because whoever reads it may take over its buffer.
-      if (chunk.byteLength > left) this.#chunks.unshift(chunk.subarray(left));
-      const part = chunk.byteLength > left ? new Uint8Array(chunk.subarray(0, left)) : chunk;
-      left -= part.byteLength;
-      yield part;
-    }
-  }
-
-  cancel(reason: unknown): Promise<void> {
-    return this.#reader.cancel(reason);
-  }
-
-  #read(): Promise<void> {
-    this.#reading ??= this.#reader.read().then(({ done, value }) => {
-      if (!done && !(value instanceof Uint8Array)) {
-        throw new TypeError(
-          "a throttle takes Uint8Array chunks; pipe text through a TextEncoderStream first",
-        );
-      }
-      this.#reading = undefined;
-      this.#isEnded = done;
-      if (done) return;
-      this.#chunks.push(value);
-      this.#heldBytes += value.byteLength;
-    });
-    return this.#reading;
-  }
+  return new ReadableStream({ pull: pullOrFail, cancel }, { highWaterMark: 0 });
 }

@@ -1,11 +1,14 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import type { Rate } from "../algorithms/rate.ts";
 import { MAX_WAIT_MS } from "../bounds.ts";
-import { type Pacer, sliceBytesOf, throttle } from "../client/throttle.ts";
+import type { ChunkReader } from "../client/held-bytes.ts";
+import { sliceBytesOf } from "../client/slices.ts";
+import { type Pacer, throttled } from "../client/throttle.ts";
 import { sleep } from "../clock.ts";
 import type { Check, Verdict } from "../engine/protocol.ts";
 import { ask, type Context } from "../limiter/backend.ts";
 import { decideInTurn } from "../limiter/in-turn.ts";
+import { inLargeReads } from "./large-reads.ts";
 
 /** How long a download waits to ask again, after a refusal that gives no time worth trusting. */
 const RETRY_MS = 1000;
@@ -21,15 +24,16 @@ export function pace(
   disconnected: AbortSignal,
 ): Response {
   if (!response.body) return new Response(null, response);
+  const length = response.headers.get("Content-Length");
+  const options = { clock: context.host, isFile: length !== null };
   let body = response.body;
   for (const check of checks) {
-    const stream = check.shadow
-      ? payAfterwards(check, context)
-      : throttle(pacerOf(check, context, disconnected));
-    body = body.pipeThrough(stream);
+    const source = inLargeReads(body);
+    body = check.shadow
+      ? payAfterwards(source, check, context)
+      : throttled(source, pacerOf(check, context, disconnected), options);
   }
   // The runtime ignores a Content-Length that is set by hand, and takes it from a stream of fixed length.
-  const length = response.headers.get("Content-Length");
   if (length !== null) body = body.pipeThrough(new FixedLengthStream(Number(length)));
   const { status, statusText, headers } = response;
   return new Response(body, { status, statusText, headers, encodeBody: "manual" });
@@ -38,15 +42,20 @@ export function pace(
 function pacerOf(check: Check, context: Context, disconnected: AbortSignal): Pacer {
   const readRate = () => rateInForce(check, context);
 
-  /** A download is never cut, and none of its bytes go unpaid. So whatever the refusal, it waits and asks again. */
-  async function acquire(bytes: number, signal: AbortSignal): Promise<boolean> {
+  /**
+   * No byte goes unpaid, and a refusal must not end a download, so it waits and asks again. What does end one is
+   * Cloudflare's allowance for a request: 1,000 calls and 10 ms of CPU on Free, and by default 10,000 and 30 s on Paid.
+   * docs/configuration.md gives the sizes and times that this comes to.
+   */
+  async function acquire(bytes: number, signal: AbortSignal): Promise<Verdict | undefined> {
     for (;;) {
       signal.throwIfAborted();
       const slice = sliceOf(check, bytes);
       const verdicts = await decideInTurn(context, [slice], { hold: { signal } });
-      const { reason, retryAfterMs } = verdicts.get(slice) as Verdict;
-      if (!reason) return true;
-      if (reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return false;
+      const verdict = verdicts.get(slice) as Verdict;
+      const { reason, retryAfterMs } = verdict;
+      if (!reason) return verdict;
+      if (reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return undefined;
       await sleep(
         context.host,
         reason === "limited" ? Math.min(retryAfterMs ?? 0, MAX_WAIT_MS) : RETRY_MS,
@@ -62,7 +71,7 @@ function pacerOf(check: Check, context: Context, disconnected: AbortSignal): Pac
 }
 
 /** A shadow policy may delay nobody, so its bytes pass freely and are paid for once the last has passed. */
-function payAfterwards(check: Check, context: Context): TransformStream<Uint8Array, Uint8Array> {
+function payAfterwards(source: ChunkReader, check: Check, context: Context): ReadableStream<Uint8Array> {
   let bytes = 0;
 
   async function pay() {
@@ -73,13 +82,18 @@ function payAfterwards(check: Check, context: Context): TransformStream<Uint8Arr
     await ask(context.backend, check.key, { op: "check", claims: [sliceOf(check, cost)] });
   }
 
-  return new TransformStream({
-    transform(chunk, controller) {
-      bytes += chunk.byteLength;
-      controller.enqueue(chunk);
-    },
-    flush: () => context.host.waitUntil(pay()),
-  });
+  async function pull(controller: ReadableStreamDefaultController<Uint8Array>) {
+    const result = await source.read();
+    if (result.done) {
+      // This throws if the stream was cancelled, so only a finished response is paid for.
+      controller.close();
+      return context.host.waitUntil(pay());
+    }
+    bytes += result.value.byteLength;
+    controller.enqueue(result.value);
+  }
+
+  return new ReadableStream({ pull, cancel: (reason) => source.cancel(reason) });
 }
 
 /** The request was granted, so from here on only the rate binds it: not a block, and not `onError = "deny"`. */

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { sliceBytesOf, throttle } from "../../src/client/throttle.ts";
+import { Slices, sliceBytesOf } from "../../src/client/slices.ts";
+import { throttle } from "../../src/client/throttle.ts";
 
 /** Grants at once, up to the capacity of its current rate, and notes each grant. */
 function pacerOf(rate) {
@@ -8,7 +9,11 @@ function pacerOf(rate) {
     current: { algorithm: "token-bucket", periodMs: 1000, ...rate },
     grants: [],
     rate: async () => pacer.current,
-    acquire: async (bytes) => bytes <= (pacer.current.burst ?? Infinity) && pacer.grants.push(bytes) > 0,
+    async acquire(bytes) {
+      if (bytes > (pacer.current.burst ?? Infinity)) return undefined;
+      pacer.grants.push(bytes);
+      return { waitMs: 0, remaining: 0 };
+    },
   };
   return pacer;
 }
@@ -42,6 +47,13 @@ test.each([
   [{ algorithm: "smooth", limit: 1e12, periodMs: 1000 }, 8 * 1024 * 1024],
 ])("a slice of %j is %i bytes", (rate, bytes) => {
   expect(sliceBytesOf(rate)).toBe(bytes);
+});
+
+test("a slice is a share of what the bucket had left, unless the stream has stalled since", () => {
+  const pace = { algorithm: "token-bucket", limit: 86_400_000, periodMs: 86_400_000 } as const;
+  const slices = new Slices();
+  slices.noteGrant(pace, 10_000, 0, { waitMs: 0, remaining: 64_000_000 });
+  expect([2000, 2001].map((nowMs) => slices.nextBytes(pace, nowMs))).toEqual([1_000_000, 10_000]);
 });
 
 test("slices follow a rate that changes under way", async () => {

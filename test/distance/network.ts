@@ -49,7 +49,7 @@ export function createNetwork(options, legMs = 1) {
       const decisions = decisionsOf(await decideInTurn(context, checks, { hold: { signal } }));
       return { refusedBy: decisions.find(({ allowed }) => !allowed)?.policy, atMs: nowMs() };
     }
-    return { ...limiter, client: createClient({ ...limiter, clock: time }), visit };
+    return { ...limiter, client: createClient({ ...limiter, clock: time }), visit, context, config };
   }
 
   /** Runs a story to its end, and fails if that never comes. */

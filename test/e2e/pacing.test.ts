@@ -264,3 +264,21 @@ test("a disconnect hangs up on the origin, and gives back the bytes that were re
   await expect.poll(retryAfterMs, PATIENTLY).toBeLessThanOrEqual(600_000);
   await hungUp;
 });
+
+test.each(["fast", "shadow"])(
+  "under %s, a feed flows as it is sent, until its client leaves",
+  async (policy) => {
+    const response = await newVisitor().open(`/${policy}?bytes=1&chunked&endless`);
+    let receivedBytes = 0;
+    response.on("data", (chunk) => {
+      receivedBytes += chunk.length;
+    });
+    // This fills the first read exactly, and then leaves a few bytes before the silence.
+    endless.write(FILE.subarray(0, 16 * 1024 + 5));
+    await expect.poll(() => receivedBytes, PATIENTLY).toBe(16 * 1024 + 6);
+    const hungUp = once(endless, "close");
+    response.socket.resetAndDestroy();
+    const events = setInterval(() => endless.write("event"), 20);
+    await hungUp.finally(() => clearInterval(events));
+  },
+);

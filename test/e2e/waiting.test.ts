@@ -91,7 +91,8 @@ test.concurrent("5 MB pass a throttle of 1 MB/s intact, in at most 10 object cal
   expect(hash.digest("hex")).toBe(createHash("sha256").update(bytes).digest("hex"));
 
   const callsAtMs = await (await fetch(`${runtime.url}/calls`)).json();
-  expect(callsAtMs.length).toBeGreaterThanOrEqual(20);
+  // Slices grow, but never past the burst.
+  expect(callsAtMs.length).toBeGreaterThanOrEqual(5);
   for (const [index, atMs] of callsAtMs.slice(10).entries())
     expect(atMs - callsAtMs[index]).toBeGreaterThanOrEqual(1000);
 });
