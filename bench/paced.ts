@@ -1,0 +1,130 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { startOrigin } from "../harness/origin.ts";
+import { checkOut, RELEASED_COMMIT } from "../harness/release.ts";
+import { Runtime, type WorkerSpec, weir } from "../harness/runtime.ts";
+import { format, median, table, withSpread } from "./figures.ts";
+
+const FILE_BYTES = 10_000_000;
+/** The first is the recipe's, at which calls take most of the CPU. At the second, moving the bytes does. */
+const BYTES_PER_SECOND = [1_000_000, 10_000_000];
+/** The JavaScript engine takes about this many downloads to settle. Their rate is so high that none waits. */
+const WARM_UP = { downloads: 10, bytesPerSecond: 1_000_000_000 };
+const MAX_CPU_RATIO = 0.1;
+/** An object writes its exact state within 0.8 s of going quiet, and that belongs to the download before it. */
+const SETTLE_MS = 1000;
+
+/** workerd's CPU time for one download. */
+interface Round {
+  bytesPerSecond: number;
+  todayMs: number;
+  releaseMs: number;
+  unpacedMs: number;
+}
+
+/** Compares the CPU time of a paced download with the release's. A round takes about 25 s. */
+export async function measurePaced(options: {
+  rounds: number;
+}): Promise<{ section: string; isMet: boolean }> {
+  const releasedScript = await bundleRelease();
+  const file = Buffer.alloc(FILE_BYTES, "weir");
+  const origin = await startOrigin((_request, response) => response.end(file));
+  const rates = [...BYTES_PER_SECOND, WARM_UP.bytesPerSecond];
+  try {
+    const today = await weir({
+      ORIGIN: origin.url,
+      POLICIES: Object.fromEntries(rates.map((limit) => [`at-${limit}`, { limit, period: "1s" }])),
+      RULES: rates.map((limit) => ({ path: `/${limit}`, policy: `at-${limit}`, cost: "response-bytes" })),
+      // On a busy machine a late answer would be decided in the Worker, which costs less than the object does.
+      SETTINGS: { timeout: "30s" },
+    });
+    return reportOn(await runRounds(today, { ...today, script: releasedScript }, options.rounds));
+  } finally {
+    await origin.stop();
+  }
+}
+
+async function bundleRelease(): Promise<string> {
+  const checkout = await checkOut(RELEASED_COMMIT);
+  return checkout.bundle("src/index.ts").finally(checkout.remove);
+}
+
+/** Each has a workerd of its own, so that neither is charged for collecting the other's garbage. */
+async function runRounds(todays: WorkerSpec, released: WorkerSpec, count: number): Promise<Round[]> {
+  const today = await Runtime.start(todays);
+  let release: Runtime | undefined;
+  try {
+    release = await Runtime.start(released);
+    for (let download = 0; download < WARM_UP.downloads; download++)
+      await Promise.all([today, release].map((runtime) => fetchFile(runtime, `/${WARM_UP.bytesPerSecond}`)));
+    await sleep(SETTLE_MS);
+    const rounds: Round[] = [];
+    for (let round = 1; round <= count; round++) {
+      console.error(`paced downloads: round ${round} of ${count}`);
+      for (const bytesPerSecond of BYTES_PER_SECOND) {
+        rounds.push({
+          bytesPerSecond,
+          todayMs: await cpuMsForDownload(today, `/${bytesPerSecond}`),
+          releaseMs: await cpuMsForDownload(release, `/${bytesPerSecond}`),
+          unpacedMs: await cpuMsForDownload(today, "/unpaced"),
+        });
+      }
+    }
+    return rounds;
+  } finally {
+    await Promise.all([today.stop(), release?.stop()]);
+  }
+}
+
+async function cpuMsForDownload(runtime: Runtime, path: string): Promise<number> {
+  const beforeMs = exactCpuMsOf(runtime.pid);
+  await fetchFile(runtime, path);
+  await sleep(SETTLE_MS);
+  return exactCpuMsOf(runtime.pid) - beforeMs;
+}
+
+async function fetchFile({ url }: Runtime, path: string): Promise<void> {
+  const response = await fetch(url + path, { headers: { "CF-Connecting-IP": "192.0.2.1" } });
+  const { byteLength } = await response.arrayBuffer();
+  if (byteLength !== FILE_BYTES) throw new Error(`${path} gave ${response.status} and ${byteLength} bytes`);
+}
+
+/**
+ * `cpuMsOf` counts in ticks of 10 ms, which is more than an unpaced download takes. The scheduler counts each thread's
+ * time in nanoseconds. Where it does not say, this is `NaN`, which no target accepts.
+ */
+function exactCpuMsOf(pid: number): number {
+  if (!existsSync(`/proc/${pid}/schedstat`)) return NaN;
+  const nanosecondsOf = (thread: string) =>
+    Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10);
+  return readdirSync(`/proc/${pid}/task`).reduce((total, thread) => total + nanosecondsOf(thread), 0) / 1e6;
+}
+
+function rowOf(bytesPerSecond: number, allRounds: Round[]): { cells: string[]; isMet: boolean } {
+  const rounds = allRounds.filter((round) => round.bytesPerSecond === bytesPerSecond);
+  const ratios = rounds.map(({ todayMs, releaseMs }) => todayMs / releaseMs);
+  const isMet = median(ratios) <= MAX_CPU_RATIO;
+  const cellOf = (figure: keyof Round) => withSpread(rounds.map((round) => round[figure]));
+  const cells = [
+    `${format(FILE_BYTES / 1e6)} MB at ${format(bytesPerSecond / 1e6)} MB a second`,
+    cellOf("todayMs"),
+    cellOf("releaseMs"),
+    cellOf("unpacedMs"),
+    withSpread(ratios),
+    `at most ${MAX_CPU_RATIO}`,
+    isMet ? "yes" : "**no**",
+  ];
+  return { cells, isMet };
+}
+
+function reportOn(rounds: Round[]): { section: string; isMet: boolean } {
+  const rows = BYTES_PER_SECOND.map((bytesPerSecond) => rowOf(bytesPerSecond, rounds));
+  const figures = table(
+    ["Work", "CPU in ms, today", `At ${RELEASED_COMMIT.slice(0, 7)}`, "Unpaced", "Ratio", "Target", "Met"],
+    rows.map(({ cells }) => cells),
+  );
+  const note =
+    "The CPU time is workerd's, so it includes the object's. The ratio is today's figure over that commit's. Each " +
+    "figure is the median of the rounds, with the lowest and the highest.";
+  return { section: `## Paced downloads\n\n${figures}\n\n${note}`, isMet: rows.every(({ isMet }) => isMet) };
+}
