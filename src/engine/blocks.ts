@@ -16,10 +16,7 @@ export function blockEndMs(state: KeyState, bucket: Bucket, caller = NO_CLIENT):
   if (caller === NO_CLIENT) return endMs;
   const other = state.find(policy, client === NO_CLIENT ? caller : NO_CLIENT);
   // Under a per-client rate, the bucket of `NO_CLIENT` is only that of the callers who name no client.
-  return other && (client === NO_CLIENT || hasBeenOverall(other))
+  return other && (client === NO_CLIENT || other.blockScope === "overall")
     ? Math.max(endMs, other.blockedUntilMs)
     : endMs;
 }
-
-const hasBeenOverall = (bucket: Bucket) =>
-  [bucket, ...bucket.former].some(({ usage }) => usage.rate.scope === "overall");

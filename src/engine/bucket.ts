@@ -1,5 +1,5 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
-import type { Rate } from "../algorithms/rate.ts";
+import type { Rate, Scope } from "../algorithms/rate.ts";
 import { remaining, resetMs } from "../algorithms/room.ts";
 import { advance, freshUsage, type Timing, type Usage } from "../algorithms/usage.ts";
 import type { Standing } from "./protocol.ts";
@@ -19,6 +19,8 @@ export interface Bucket {
   readonly usage: Usage;
   /** The end of a block that the policy's `blockFor` started. */
   readonly blockedUntilMs: number;
+  /** The scope under which that block was started, which says whom it binds. */
+  readonly blockScope: Scope;
   /** Grants that may yet be given back. They are tracked only where that could change a refusal much. */
   readonly provisional: readonly Timing[];
   /** The counts under earlier rates, newest first. rate-change.ts says why they are kept. */
@@ -52,6 +54,7 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
     uid,
     usage: freshUsage(rate, nowMs),
     blockedUntilMs: 0,
+    blockScope: rate.scope,
     provisional: [],
     former: [],
     tabs: [],
@@ -59,7 +62,7 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
 }
 
 export function refill(bucket: Bucket, nowMs: number): Bucket {
-  const { policy, client, uid, blockedUntilMs } = bucket;
+  const { policy, client, uid, blockedUntilMs, blockScope } = bucket;
   const provisional = bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
   const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
   const tabs =
@@ -70,6 +73,7 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
     uid,
     usage: advance(bucket.usage, nowMs),
     blockedUntilMs,
+    blockScope,
     provisional,
     former,
     tabs,

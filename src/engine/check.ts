@@ -73,7 +73,8 @@ function agreeOnWait(drafts: Draft[], nowMs: number): boolean {
 function startBlockIfDue(state: KeyState, draft: Draft, nowMs: number): void {
   const { check, shared } = draft;
   if (!check.blockForMs || !isOverLimit(draft, nowMs)) return;
-  shared.bucket = { ...shared.bucket, blockedUntilMs: nowMs + check.blockForMs };
+  const blockScope = shared.bucket.usage.rate.scope;
+  shared.bucket = { ...shared.bucket, blockedUntilMs: nowMs + check.blockForMs, blockScope };
   state.put(shared.bucket);
 }
 

@@ -1,5 +1,5 @@
 import { EMPTY_LOG } from "../algorithms/grant-log.ts";
-import type { Rate } from "../algorithms/rate.ts";
+import type { Rate, Scope } from "../algorithms/rate.ts";
 import type { Timing, Usage } from "../algorithms/usage.ts";
 import type { Bucket, Tab } from "../engine/bucket.ts";
 import type { IdRow } from "../engine/ids.ts";
@@ -46,6 +46,8 @@ export interface BucketRecord {
   uid: number;
   usage: UsageRecord;
   blockedUntilMs: number;
+  /** Without this, it is the scope of the usage's rate. */
+  blockScope?: Scope;
   provisional: TimingRecord[];
   former?: { uid: number; usage: UsageRecord; missed: number }[];
   credit?: { permits: number; untilMs: number };
@@ -124,6 +126,7 @@ export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): Bu
     uid,
     usage: encodeUsage(usage),
     blockedUntilMs,
+    blockScope: bucket.blockScope === usage.rate.scope ? undefined : bucket.blockScope,
     provisional: provisional.map(copyTiming),
     former:
       former.length > 0
@@ -143,6 +146,7 @@ export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
     uid,
     usage: decodeUsage(usage, uid, pages),
     blockedUntilMs,
+    blockScope: record.blockScope ?? usage.rate.scope,
     provisional: provisional.map(copyTiming),
     former: former.map(({ uid, usage, missed }) => ({ uid, usage: decodeUsage(usage, uid, pages), missed })),
     tabs: tabs.map(decodeTab),

@@ -147,3 +147,11 @@ test.each([
     });
   },
 );
+
+test("a block that was started for everybody outlasts the count that started it", () => {
+  const key = new Key({ limit: 1, period: "1s" });
+  for (const _try of [1, 2]) key.check(1, { blockForMs: 60_000 });
+  const rate = { ...key.rate, scope: "per-client" };
+  key.at(10_000).check(1, { rate });
+  expect(key.check(1, { rate, client: "a" }).reason).toBe("blocked");
+});
