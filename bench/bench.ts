@@ -4,6 +4,7 @@ import type { Entrant } from "./arena.ts";
 import { measureBills } from "./bills.ts";
 import { orExit } from "./command-line.ts";
 import { type Contender, withoutEach } from "./contenders.ts";
+import { measureDistance } from "./distance/distance.ts";
 import { measureFootprints } from "./footprints.ts";
 import { describeMachine } from "./machine.ts";
 import { ANSWERS_PER_LOAD } from "./new-keys.ts";
@@ -30,7 +31,10 @@ interface Part {
 }
 
 /** The parts besides the workloads. */
-const PARTS: Part[] = [{ name: "bundles", measure: measureBundles, dependsOnMachine: true }];
+const PARTS: Part[] = [
+  { name: "distance", measure: measureDistance, dependsOnMachine: false },
+  { name: "bundles", measure: measureBundles, dependsOnMachine: true },
+];
 
 const origin = await startOrigin();
 const workloads = workloadsFor(origin.url);

@@ -8,6 +8,11 @@ export function median(values: number[]): number {
   return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
 }
 
+/** The lowest value that this share of the values does not exceed, or `NaN` when there are none. */
+export function percentile(values: number[], percent: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil((values.length * percent) / 100) - 1] ?? NaN;
+}
+
 export const speedOf = ({ answers, durationMs }: LoadResult) => (answers * 1000) / durationMs;
 export const latencyOf = ({ medianLatencyMs }: LoadResult) => medianLatencyMs;
 export const cpuOf = ({ cpuMs, answers }: Round) => cpuMs / answers;

@@ -4,12 +4,12 @@ import type { DurableObject } from "cloudflare:workers";
 
 let counts = { requests: 0, calls: 0, rows: 0 };
 
-type ObjectClass = new (ctx: DurableObjectState, env: unknown) => DurableObject<unknown>;
+export type ObjectClass = new (ctx: DurableObjectState, env: unknown) => DurableObject<unknown>;
 
 /** The class, counting each call that it gets and each row that it writes. */
 export function countingObject(Base: ObjectClass): ObjectClass {
   for (const method of Object.getOwnPropertyNames(Base.prototype)) {
-    if (method !== "constructor") after(Base.prototype, method, () => counts.calls++);
+    if (method !== "constructor") countCalls(Base.prototype, method);
   }
   return class extends Base {
     constructor(ctx: DurableObjectState, env: unknown) {
@@ -32,6 +32,23 @@ export function countingWorker(worker: Required<Pick<ExportedHandler, "fetch">>)
       return response;
     },
   };
+}
+
+/** How many of the objects' methods are on the stack. One that calls another, as the peer's alarm does, is billed once. */
+let depth = 0;
+
+function countCalls(prototype: object, method: string): void {
+  const original = Reflect.get(prototype, method);
+  Object.defineProperty(prototype, method, {
+    value(this: unknown, ...parameters: unknown[]) {
+      if (depth++ === 0) counts.calls++;
+      try {
+        return Reflect.apply(original, this, parameters);
+      } finally {
+        depth--;
+      }
+    },
+  });
 }
 
 function countRows(storage: DurableObjectStorage): void {
