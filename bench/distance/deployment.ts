@@ -10,6 +10,9 @@ const HANG_MS = 20_000;
 /** workerd closes a connection after five idle seconds, which would race with its reuse. This closes it sooner. */
 const agent = new Agent({ keepAlive: true, timeout: 2000 });
 
+/** The alarms are among the calls. */
+export type Counts = Bill & { alarms: number };
+
 export interface Answer {
   /** A degraded decision is a failure, as it says nothing of the mechanism that is measured. */
   outcome: "granted" | "refused" | "failed";
@@ -71,8 +74,8 @@ export class Deployment {
   }
 
   /** All the calls that the objects have had, and the rows that they have written, since this was last asked. */
-  async takeCounts(runtime: Runtime): Promise<Bill> {
-    return (await (await fetch(`${runtime.urlOf(this.#name)}/counts`)).json()) as Bill;
+  async takeCounts(runtime: Runtime): Promise<Counts> {
+    return (await (await fetch(`${runtime.urlOf(this.#name)}/counts`)).json()) as Counts;
   }
 
   /** The permits that Weir's object has charged a client. Asking changes the client's rate. */

@@ -44,11 +44,15 @@ async function runTrial(
     answers.push({ ...(await deployment.ask(runtime, client, isolate)), isOpening });
   });
   await sleep(SETTLING_MS);
-  const { calls, rows } = await deployment.takeCounts(runtime);
+  const { calls, alarms, rows } = await deployment.takeCounts(runtime);
   const granted = answers.filter(({ outcome }) => outcome === "granted").length;
   return {
     answers,
-    perRequest: { calls: calls / answers.length, rows: rows / answers.length },
+    perRequest: {
+      calls: calls / answers.length,
+      alarms: alarms / answers.length,
+      rows: rows / answers.length,
+    },
     excess: granted - (isOverLimit ? allowance.limit : answers.length),
     uncounted: isOverLimit && name !== "peer" ? granted - (await deployment.chargedTo(runtime, 0)) : NaN,
   };

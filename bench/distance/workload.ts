@@ -1,7 +1,6 @@
-import type { Bill } from "../bills.ts";
 import type { Result } from "../targets.ts";
 import type { Allowance, ContenderName } from "./contenders.ts";
-import type { Answer } from "./deployment.ts";
+import type { Answer, Counts } from "./deployment.ts";
 
 /** Sends one request. `isOpening` marks those at the start, which a target may leave out. */
 export type Ask = (client: number, isolate: number, isOpening?: boolean) => Promise<void>;
@@ -24,7 +23,7 @@ export interface Workload {
 /** What one contender did with a workload. */
 export interface Trial {
   answers: (Answer & { isOpening: boolean })[];
-  perRequest: Bill;
+  perRequest: Counts;
   /** Its grants, less those that an exact limiter would have made. */
   excess: number;
   /** Its grants, less the permits that its object charged. Only Weir is asked, and only over the limit. */

@@ -2,11 +2,11 @@ import type { DurableObject } from "cloudflare:workers";
 
 /* Counts what Cloudflare bills, from outside the code that is measured. A Worker and its objects share this isolate. */
 
-let counts = { requests: 0, calls: 0, rows: 0 };
+let counts = { requests: 0, calls: 0, alarms: 0, rows: 0 };
 
 export type ObjectClass = new (ctx: DurableObjectState, env: unknown) => DurableObject<unknown>;
 
-/** The class, counting each call that it gets and each row that it writes. */
+/** The class, counting each call that it gets and each row that it writes. An alarm is billed as a call too. */
 export function countingObject(Base: ObjectClass): ObjectClass {
   for (const method of Object.getOwnPropertyNames(Base.prototype)) {
     if (method !== "constructor") countCalls(Base.prototype, method);
@@ -28,7 +28,7 @@ export function countingWorker(worker: Required<Pick<ExportedHandler, "fetch">>)
         return worker.fetch(request, env, ctx);
       }
       const response = Response.json(counts);
-      counts = { requests: 0, calls: 0, rows: 0 };
+      counts = { requests: 0, calls: 0, alarms: 0, rows: 0 };
       return response;
     },
   };
@@ -42,6 +42,7 @@ function countCalls(prototype: object, method: string): void {
   Object.defineProperty(prototype, method, {
     value(this: unknown, ...parameters: unknown[]) {
       if (depth++ === 0) counts.calls++;
+      if (method === "alarm") counts.alarms++;
       try {
         return Reflect.apply(original, this, parameters);
       } finally {
