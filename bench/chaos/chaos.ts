@@ -5,11 +5,22 @@ import { disconnects } from "./disconnects.ts";
 import { eviction } from "./eviction.ts";
 import { floods } from "./floods.ts";
 import { fronts } from "./fronts.ts";
+import { forgottenLeases, leases } from "./leases.ts";
 import { memory } from "./memory.ts";
 import { Findings } from "./scenario.ts";
 
 /** Memory is first, while this process has the least garbage of its own. */
-const SCENARIOS = { memory, crashes, uncharged: unchargedCredit, eviction, fronts, floods, disconnects };
+const SCENARIOS = {
+  memory,
+  crashes,
+  uncharged: unchargedCredit,
+  leases,
+  forgotten: forgottenLeases,
+  eviction,
+  fronts,
+  floods,
+  disconnects,
+};
 const NAMES = Object.keys(SCENARIOS) as (keyof typeof SCENARIOS)[];
 
 const USAGE = `Usage: npm run chaos -- [options]

@@ -1,16 +1,11 @@
-import { randomInt } from "node:crypto";
 import { ALGORITHM_NAMES, type AlgorithmName } from "../../src/algorithms/rate.ts";
-import { Caller, inParallel, inRotation } from "./caller.ts";
+import { Caller } from "./caller.ts";
+import { crashUnderLoad, MAX_LOSS_PER_CRASH, SPARE_ROUNDS } from "./kill.ts";
 import { allowanceOf, CAPACITY, PATIENT, QUOTAS } from "./quotas.ts";
 import type { Scenario } from "./scenario.ts";
 import { type Site, withSite } from "./site.ts";
 
 const SITE = { policies: QUOTAS, vars: { SETTINGS: PATIENT } };
-/** Few, because each call in flight at the kill may excuse one lost permit, or hide one too many. */
-const CONNECTIONS = 16;
-const MAX_LOSS_PER_CRASH = CAPACITY / 10;
-/** A kill can fall where it proves nothing, so a scenario may need this many more rounds. */
-const SPARE_ROUNDS = 8;
 
 interface Result {
   caller: Caller<AlgorithmName>;
@@ -96,14 +91,4 @@ async function crashAndDrain(site: Site, kills: number): Promise<Result[]> {
       return { caller, storedCredit, excess: site.admitted(caller) - allowanceOf(caller.policy) };
     }),
   );
-}
-
-async function crashUnderLoad({ runtime }: Site, callers: Caller[]): Promise<void> {
-  const { url } = runtime;
-  // Late enough for credit to be open, and early enough to leave permits after two crashes.
-  const turns = randomInt(0.15 * CAPACITY * callers.length, 0.35 * CAPACITY * callers.length);
-  await inParallel(CONNECTIONS, turns + 1, (turn) =>
-    turn === turns ? runtime.kill() : inRotation(callers, turn).visit(url),
-  );
-  await runtime.restart();
 }

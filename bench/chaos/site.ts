@@ -2,6 +2,7 @@ import { bundle } from "../../harness/bundle.ts";
 import { startOrigin } from "../../harness/origin.ts";
 import { Runtime, weir } from "../../harness/runtime.ts";
 import { type Caller, inParallel } from "./caller.ts";
+import type { Probe } from "./probe.ts";
 import { CAPACITY } from "./quotas.ts";
 
 /** Weir as a proxy in front of a real origin. */
@@ -11,8 +12,7 @@ export interface Site {
   urls(): string[];
   /** The caller's requests that have reached the origin. */
   admitted(caller: Caller): number;
-  /** `instance` changes when the caller's object has been evicted. */
-  probe(caller: Caller): Promise<{ instance: string; storedCredit: number }>;
+  probe(caller: Caller): Promise<Probe>;
   /** Visits until the caller is refused, and gives up at twice the capacity. */
   drain(caller: Caller): Promise<void>;
 }
@@ -46,7 +46,7 @@ export async function withSite(options: SiteOptions, use: (site: Site) => Promis
       admitted: ({ address }) => arrivals.get(address) ?? 0,
       async probe({ key }) {
         const response = await fetch(runtime.url, { headers: { "Probe-Key": key } });
-        return (await response.json()) as Awaited<ReturnType<Site["probe"]>>;
+        return (await response.json()) as Probe;
       },
       drain: (caller) => inParallel(8, 2 * CAPACITY, async () => (await caller.visit(runtime.url)) === 200),
     });

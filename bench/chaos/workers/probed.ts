@@ -1,6 +1,7 @@
 import { sleep, systemClock } from "../../../src/clock.ts";
 import weir, { type Env, KeyObject as WeirKeyObject } from "../../../src/index.ts";
-import type { ClientRecord } from "../../../src/object/records.ts";
+import type { BucketRecord, ClientRecord } from "../../../src/object/records.ts";
+import type { Probe } from "../probe.ts";
 
 export { MonitorObject } from "../../../src/index.ts";
 
@@ -25,10 +26,20 @@ export class KeyObject extends WeirKeyObject {
     return super.run(commands);
   }
 
-  probe(): { instance: string; storedCredit: number } {
-    const record = this.ctx.storage.kv.get<ClientRecord>("record/");
-    return { instance: this.#instance, storedCredit: record?.buckets[0]?.credit?.permits ?? 0 };
+  probe(): Probe {
+    const bucket = this.ctx.storage.kv.get<ClientRecord>("record/")?.buckets[0];
+    return {
+      instance: this.#instance,
+      storedCredit: bucket?.credit?.permits ?? 0,
+      storedLeases: (bucket?.tabs ?? []).flatMap(leasesIn),
+    };
   }
+}
+
+function leasesIn([, , , , , lease]: NonNullable<BucketRecord["tabs"]>[number]): Probe["storedLeases"] {
+  if (!lease) return [];
+  const [permits, dueAtMs] = lease;
+  return [{ permits, dueAtMs }];
 }
 
 export default {
