@@ -14,8 +14,9 @@ const agent = new Agent({ keepAlive: true, timeout: 2000 });
 export type Counts = Bill & { alarms: number };
 
 export interface Answer {
-  /** A degraded decision is a failure, as it says nothing of the mechanism that is measured. */
-  outcome: "granted" | "refused" | "failed";
+  isGranted: boolean;
+  /** Why it was neither a grant nor a refusal. A degraded decision is a failure, as it says nothing of what is measured. */
+  failure?: string;
   hasWaited: boolean;
   heldMs: number;
 }
@@ -67,9 +68,15 @@ export class Deployment {
       const [response] = (await once(request, "response")) as [IncomingMessage];
       await finished(response.resume());
       const { waited, "held-ms": heldMs } = response.headers;
-      return { outcome: this.#outcomeOf(response), hasWaited: waited !== "false", heldMs: Number(heldMs) };
-    } catch {
-      return { outcome: "failed", hasWaited: true, heldMs: NaN };
+      return {
+        isGranted: response.statusCode === 200,
+        failure: this.#failureOf(response),
+        hasWaited: waited !== "false",
+        heldMs: Number(heldMs),
+      };
+    } catch (error) {
+      const { code = "no answer" } = error as NodeJS.ErrnoException;
+      return { isGranted: false, failure: code, hasWaited: true, heldMs: NaN };
     }
   }
 
@@ -89,10 +96,9 @@ export class Deployment {
     return `${this.#name}-front-${isolate}`;
   }
 
-  #outcomeOf({ statusCode, headers }: IncomingMessage): Answer["outcome"] {
-    if (this.#contender.role === "weir" && !headers.ratelimit) return "failed";
-    if (statusCode === 200) return "granted";
-    return statusCode === 429 ? "refused" : "failed";
+  #failureOf({ statusCode, headers }: IncomingMessage): string | undefined {
+    if (statusCode !== 200 && statusCode !== 429) return `status ${statusCode}`;
+    return this.#contender.role === "weir" && !headers.ratelimit ? "degraded" : undefined;
   }
 }
 

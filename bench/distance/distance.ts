@@ -37,9 +37,10 @@ function controlsOf(all: Trials[]): Result[] {
   const unseen = all
     .flatMap(({ peer }) => peer.answers)
     .filter(({ hasWaited, heldMs }) => !hasWaited || heldMs < ROUND_TRIP_MS - TIMER_SLACK_MS);
-  const failed = answers.filter(({ outcome }) => outcome === "failed");
+  const failures = answers.flatMap(({ failure }) => failure ?? []);
+  const shown = failures.length > 0 ? `${failures.length} (${[...new Set(failures)].join(", ")})` : undefined;
   return [
-    { figure: "errors and degraded decisions", value: failed.length },
+    { figure: "errors and degraded decisions", value: failures.length, shown },
     { figure: `${LABELS.peer}: requests not seen to wait a round trip`, value: unseen.length },
   ].map((control) => ({ work: "all", ...control, target: exactly(0) }));
 }

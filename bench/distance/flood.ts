@@ -2,10 +2,10 @@ import { LABELS, OVERDRAFT, TERM_MS } from "./contenders.ts";
 import { pulse } from "./pulse.ts";
 import { type Ask, atMost, exactly, type Workload } from "./workload.ts";
 
-const LIMIT = 1000;
+const LIMIT = 600;
 /** So long that no permit comes back during a run. */
 const PERIOD_MS = 366 * 24 * 60 * 60 * 1000;
-const EACH_PER_SECOND = 60;
+const EACH_PER_SECOND = 40;
 
 /** These stop while the key has room, so the limit is reached only if what they hold goes back. */
 const LEAVERS = [0, 1, 2];

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { LABELS } from "./contenders.ts";
 import { pulse } from "./pulse.ts";
-import { visits } from "./visits.ts";
+import { ARRIVALS_MS, visits } from "./visits.ts";
 import { atMost, type Workload } from "./workload.ts";
 
 const KEYS = 100;
@@ -13,8 +14,11 @@ export const loneRequests: Workload = {
   allowance: visits.allowance,
   isolates: 2,
   staggerMs: 60,
-  drive: (ask) =>
-    pulse({ perSecond: PER_SECOND, durationMs: (1000 * KEYS) / PER_SECOND }, (turn) => ask(turn, turn)),
+  async drive(ask) {
+    // Making an object holds up all of local workerd, so this lets the visitors beside it make theirs first.
+    await sleep(ARRIVALS_MS);
+    await pulse({ perSecond: PER_SECOND, durationMs: (1000 * KEYS) / PER_SECOND }, (turn) => ask(turn, turn));
+  },
   results: (trials) =>
     (["lease", "both"] as const).flatMap((name) =>
       (["calls", "rows"] as const).map((count) => ({

@@ -45,7 +45,7 @@ async function runTrial(
   });
   await sleep(SETTLING_MS);
   const { calls, alarms, rows } = await deployment.takeCounts(runtime);
-  const granted = answers.filter(({ outcome }) => outcome === "granted").length;
+  const granted = answers.filter(({ isGranted }) => isGranted).length;
   return {
     answers,
     perRequest: {

@@ -7,7 +7,7 @@ type Range = readonly [min: number, max: number];
 
 const SEED = 1;
 const VISITORS = 40;
-const ARRIVALS_MS = 15_000;
+export const ARRIVALS_MS = 15_000;
 const PAGES: Range = [2, 5];
 const FIRST_PARTS: Range = [10, 30];
 /** By then the browser has the site's styles and scripts. */
