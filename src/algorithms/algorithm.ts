@@ -54,6 +54,9 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   /** Whole milliseconds until the meter is as good as fresh. */
   resetMs(meter: M, rate: R): number;
 
+  /** A cheap guess at `resetMs` from the permits in use alone. An algorithm has this if it can lend permits. */
+  guessResetMs?(inUse: number, rate: R, atMs: number): number;
+
   /** Takes permits whether or not they are there. */
   take(meter: M, rate: R, permits: number): M;
   /** Gives back permits taken at `takenAtMs`, and never leaves more than had they not been taken at all. */

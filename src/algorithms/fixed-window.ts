@@ -53,6 +53,8 @@ export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
 
   resetMs: (meter, rate) => (meter.used === 0 ? 0 : leftOfWindowMs(meter, rate)),
 
+  guessResetMs: (_inUse, rate, atMs) => windowAt(rate, atMs).endMs - atMs,
+
   take: (meter, _rate, permits) => ({ ...meter, used: meter.used + permits }),
 
   refund: (meter, _rate, permits, takenAtMs) =>

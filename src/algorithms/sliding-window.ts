@@ -45,6 +45,8 @@ export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
 
   resetMs: (meter, rate) => Math.max(0, newestMs(meter.log) + rate.periodMs - meter.atMs),
 
+  guessResetMs: (_inUse, rate) => rate.periodMs,
+
   take: (meter, _rate, permits) => ({ ...meter, log: add(meter.log, meter.atMs, permits) }),
 
   refund: (meter, _rate, permits, takenAtMs) => ({ ...meter, log: remove(meter.log, takenAtMs, permits) }),

@@ -49,6 +49,8 @@ export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
 
   resetMs: (meter, rate) => Number(divideUp(meter.used, rate.limit)),
 
+  guessResetMs: (inUse, rate) => Math.ceil((inUse * rate.periodMs) / rate.limit),
+
   take: (meter, rate, permits) => ({
     ...meter,
     used: meter.used + parts(permits, rate),

@@ -76,7 +76,7 @@ export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): Mi
     const joint = join([decision]);
     c.res = onRefused ? await onRefused(c, decision) : refusal(request, joint, { headers: style });
     if (onRefused) addToResponse(c, refusalHeaders(joint, style));
-    await drainBody(request);
+    if (request.body) await drainBody(request);
   };
 }
 

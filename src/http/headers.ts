@@ -29,8 +29,8 @@ export function rateLimitHeaders(
   const headers: Record<string, string> = {};
   const items = tightestPerPolicy("decisions" in answer ? answer.decisions : [answer]);
   if (items.length > 0 && (style === "ietf" || style === "both")) {
-    headers["RateLimit-Policy"] = items.map(policyItem).join(", ");
-    headers.RateLimit = items.map(standingItem).join(", ");
+    headers["RateLimit-Policy"] = listOf(items, policyItem);
+    headers.RateLimit = listOf(items, standingItem);
   }
   if (items.length > 0 && (style === "legacy" || style === "both")) {
     const tightest = items.reduce(tighter);
@@ -47,7 +47,8 @@ export function rateLimitHeaders(
 export function addHeaders(target: Headers, headers: Record<string, string>): void {
   const hasOwnLegacy = "X-RateLimit-Limit" in headers && target.has("X-RateLimit-Limit");
   // In an early draft `RateLimit` was a dictionary, and a list item after it would spoil the whole field.
-  const hasOwnDictionary = /^\w+=/.test(target.get("RateLimit") ?? "");
+  const own = target.get("RateLimit");
+  const hasOwnDictionary = own !== null && /^\w+=/.test(own);
   for (const name in headers) {
     const value = headers[name] as string;
     if (name.startsWith("RateLimit")) {
@@ -63,12 +64,19 @@ export function addHeaders(target: Headers, headers: Record<string, string>): vo
  * policies, which bind nobody, and degraded decisions, which have no true figures.
  */
 function tightestPerPolicy(decisions: Item[]): Item[] {
-  const byPolicy = new Map<string, Item>();
+  const items: Item[] = [];
   for (const decision of decisions) {
     if (decision.shadow || decision.degraded) continue;
-    byPolicy.set(decision.policy, tighter(byPolicy.get(decision.policy) ?? decision, decision));
+    const at = items.findIndex(({ policy }) => policy === decision.policy);
+    if (at === -1) items.push(decision);
+    else items[at] = tighter(items[at] as Item, decision);
   }
-  return [...byPolicy.values()];
+  return items;
+}
+
+/** Nearly every list has one item, and `join` is slow even for that. */
+function listOf(items: Item[], write: (item: Item) => string): string {
+  return items.length === 1 ? write(items[0] as Item) : items.map(write).join(", ");
 }
 
 function tighter(a: Item, b: Item): Item {

@@ -1,7 +1,7 @@
 import type { Notice, PageTemplate } from "../config/page-template.ts";
-import type { JointDecision } from "../operations/answers.ts";
+import type { Decision, JointDecision } from "../operations/answers.ts";
 import { type HeaderStyle, rateLimitHeaders, toSeconds } from "./headers.ts";
-import { problem } from "./problem.ts";
+import { problem, problemBody, problemResponse } from "./problem.ts";
 import { failureNotice, refusalNotice, standardPage } from "./refusal-page.ts";
 
 /** How Weir words its own answers. These are the proxy's settings of the same names. */
@@ -15,7 +15,7 @@ const PROBLEM_TYPES = "https://iana.org/assignments/http-problem-types#";
  * OpenAI's client and its relatives retry a refusal, sleeping for however long they are told, unless this header
  * forbids it.
  */
-const NO_RETRY = { "X-Should-Retry": "false" };
+const SHOULD_RETRY = "X-Should-Retry";
 const MAX_RETRY_AFTER_MS = 60_000;
 
 const FAILURE_CODES: Record<number, string> = {
@@ -25,9 +25,13 @@ const FAILURE_CODES: Record<number, string> = {
   504: "origin-timeout",
 };
 
+/** A flood's refusals are all alike, and writing their body would take a tenth of each one's time. */
+let last: { status: number; seconds?: number; refusals: Decision[]; body: string } = { status: 0, refusals: [], body: "" };
+
 export function refusalHeaders(joint: JointDecision, style?: HeaderStyle): Record<string, string> {
-  const isWorthWaiting = (joint.retryAfterMs ?? Infinity) <= MAX_RETRY_AFTER_MS;
-  return Object.assign(rateLimitHeaders(joint, style), isWorthWaiting ? undefined : NO_RETRY);
+  const headers = rateLimitHeaders(joint, style);
+  if ((joint.retryAfterMs ?? Infinity) > MAX_RETRY_AFTER_MS) headers[SHOULD_RETRY] = "false";
+  return headers;
 }
 
 /** The answer to a refused request, from the proxy and the middleware alike. */
@@ -42,11 +46,21 @@ export function refusal(
   if (isNavigation(request)) return page(refusalNotice(status, seconds), manner, headers);
 
   const refusals = joint.decisions.filter(({ allowed }) => !allowed);
+  const isAsLast =
+    last.status === status &&
+    last.seconds === seconds &&
+    last.refusals.length === refusals.length &&
+    last.refusals.every(({ policy, reason }, at) => policy === refusals[at]?.policy && reason === refusals[at]?.reason);
+  if (!isAsLast) last = { status, seconds, refusals, body: refusalBody(status, seconds, refusals) };
+  return problemResponse(status, last.body, headers);
+}
+
+function refusalBody(status: number, seconds: number | undefined, refusals: Decision[]): string {
   const violated = [...new Set(refusals.map(({ policy }) => policy))];
   const cause =
     status === 429 ? `Over the limit of ${violated.join(", ")}.` : "This request cannot be taken right now.";
   const message = `${cause} ${seconds === undefined ? "Waiting will not help." : `Try again in ${seconds} s.`}`;
-  return problem(status, message, headers, {
+  return problemBody(status, message, {
     type: PROBLEM_TYPES + (status === 429 ? "quota-exceeded" : "temporary-reduced-capacity"),
     "violated-policies": violated,
     // This is where SDKs look for something to show.
@@ -56,7 +70,7 @@ export function refusal(
 
 /** The answer to a visitor whose request failed: a page for a person, and a problem for a program. */
 export function failure(request: Request, status: number, message: string, manner: Manner = {}): Response {
-  const headers = status < 500 ? NO_RETRY : {};
+  const headers: Record<string, string> = status < 500 ? { [SHOULD_RETRY]: "false" } : {};
   if (isNavigation(request)) return page(failureNotice(status), manner, headers);
   const code = FAILURE_CODES[status] ?? (status < 500 ? "bad-request" : "unavailable");
   return problem(status, message, headers, { error: { message, code } });

@@ -36,9 +36,9 @@ export function toDecision({ policy, key, shadow }: Check, verdict: Verdict): De
 }
 
 export function join(decisions: Decision[]): JointDecision {
-  const waitMs = Math.max(0, ...decisions.map((decision) => decision.waitMs));
+  const waitMs = decisions.reduce((longest, decision) => Math.max(longest, decision.waitMs), 0);
   if (decisions.every(({ allowed }) => allowed)) return { allowed: true, retryAfterMs: 0, waitMs, decisions };
-  const retryAfterMs = Math.max(waitMs, ...decisions.map((decision) => decision.retryAfterMs ?? Infinity));
+  const retryAfterMs = decisions.reduce((longest, one) => Math.max(longest, one.retryAfterMs ?? Infinity), waitMs);
   return {
     allowed: false,
     retryAfterMs: retryAfterMs === Infinity ? null : retryAfterMs,

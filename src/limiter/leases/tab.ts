@@ -70,14 +70,12 @@ export class Tab {
   /** A grant's verdict, as the object would give it if no other isolate had asked since its last answer. */
   estimate(nowMs: number): Verdict {
     const { rate, capacity } = this.word;
-    const algorithm = algorithmOf(rate);
     const remaining = Math.min(capacity - 1, this.word.remaining + this.lease.held(nowMs));
-    const meter = algorithm.take(algorithm.fresh(rate, nowMs), rate, capacity - remaining);
     return {
       limit: rate.limit,
       periodMs: periodMsAt(rate, nowMs),
       remaining,
-      resetMs: algorithm.resetMs(meter, rate),
+      resetMs: algorithmOf(rate).guessResetMs?.(capacity - remaining, rate, nowMs) ?? 0,
       retryAfterMs: 0,
       waitMs: 0,
       estimated: true,

@@ -8,12 +8,20 @@ const MAX_CHANGED_KEYS = 4096;
 
 type BucketName = Pick<Check, "key" | "policy" | "client">;
 
+interface Entry {
+  tab: Tab;
+  /** The mark of the last change that the tab has taken into account. */
+  change: object | undefined;
+}
+
 /** An isolate's tabs. One that is dropped to make room still hands in its lease and tells what it owes. */
 export class Tabs {
-  readonly #entries = new BoundedMap<string, { tab: Tab; change: object | undefined }>(MAX_TABS);
+  readonly #entries = new BoundedMap<string, Entry>(MAX_TABS);
   /** For each key, a mark that stands for the last change that an admin made to it through this isolate. */
   readonly #changes = new BoundedMap<string, object>(MAX_CHANGED_KEYS);
   readonly #random: () => number;
+  /** A page's parts come one after another, as do the requests of a busy key, so this saves most look-ups. */
+  #last: Entry | undefined;
 
   constructor(random: () => number) {
     this.#random = random;
@@ -25,16 +33,16 @@ export class Tabs {
 
   /** The tab of a check's bucket, which is opened if there is none. */
   of(check: Check): Tab {
-    const name = nameOf(check);
-    let entry = this.#entries.get(name);
+    let entry = this.#last && isSameBucket(this.#last.tab.check, check) ? this.#last : this.#entries.get(nameOf(check));
     if (!entry || !hasSamePolicy(entry.tab.check, check)) {
       const tab = new Tab(check, Math.floor(this.#random() * Number.MAX_SAFE_INTEGER));
       // Stating a policy in another way must not buy another overdraft.
       if (entry) tab.outdate();
       entry = { tab, change: undefined };
-      this.#entries.set(name, entry);
+      this.#entries.set(nameOf(check), entry);
     }
-    const change = this.#changes.get(check.key);
+    this.#last = entry;
+    const change = this.#changes.size > 0 ? this.#changes.get(check.key) : undefined;
     if (change !== entry.change) entry.tab.outdate();
     entry.change = change;
     return entry.tab;
@@ -58,6 +66,8 @@ function nameOf({ key, policy, client }: BucketName): string {
   const name = `${policy.toLowerCase()} ${key}`;
   return client === undefined ? name : JSON.stringify([name, client]);
 }
+
+const isSameBucket = (a: Check, b: Check) => a.key === b.key && a.policy === b.policy && a.client === b.client;
 
 function hasSamePolicy(a: Check, b: Check): boolean {
   const isRateSame = a.rate === b.rate || isSameRate(a.rate as Rate, b.rate as Rate);

@@ -21,6 +21,7 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
   function grant(checks: Check[]): Verdict[] | undefined {
     if (!checks.every(needsNoObject)) return undefined;
     const nowMs = host.now();
+    if (checks.length === 1) return grantOne(checks[0] as Check, nowMs);
     const own = checks.map((check) => tabs.of(check));
     if (!own.every((tab) => tab.covers(costAt(tab, own, checks), nowMs))) return undefined;
     for (const [at, tab] of own.entries())
@@ -28,6 +29,16 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
     const verdicts = own.map((tab) => tab.estimate(nowMs));
     for (const tab of own) reconciler.tend(tab, nowMs);
     return verdicts;
+  }
+
+  /** This is the usual case, and all that most requests ever run of the limiter. */
+  function grantOne(check: Check, nowMs: number): Verdict[] | undefined {
+    const tab = tabs.of(check);
+    if (!tab.covers(check.cost, nowMs)) return undefined;
+    tab.grant(check.cost, nowMs);
+    const verdict = tab.estimate(nowMs);
+    reconciler.tend(tab, nowMs);
+    return [verdict];
   }
 
   function noteDemand(checks: Check[]): void {
