@@ -3,7 +3,7 @@ import { Invalid, show } from "../invalid.ts";
 import { expected, readWith } from "./parse.ts";
 
 export interface Fetches {
-  fetch(url: string, init: RequestInit): Promise<Response>;
+  fetch(request: Request): Promise<Response>;
 }
 
 /** Where allowed requests go. With no `baseUrl` they keep their own URL. */

@@ -1,4 +1,4 @@
-import { withoutHopByHop } from "./origin-headers.ts";
+import { dropHopByHop } from "./origin-headers.ts";
 
 /*
  * An origin may send interim answers, such as 103 Early Hints, before its final one. When workerd itself holds the
@@ -22,12 +22,13 @@ export async function finalAnswerAfter(interim: Response): Promise<Response> {
   let head = await readHead(wire);
   while (isInterim(head)) head = await readHead(wire);
 
-  const init = { ...head, headers: withoutHopByHop(head.headers), encodeBody: "manual" } as const;
+  const isChunked = /chunked\s*$/i.test(head.headers.get("Transfer-Encoding") ?? "");
+  dropHopByHop(head.headers);
+  const init = { ...head, encodeBody: "manual" } as const;
   if (BODILESS_STATUSES.includes(head.status)) {
     await wire.close();
     return new Response(null, init);
   }
-  const isChunked = /chunked\s*$/i.test(head.headers.get("Transfer-Encoding") ?? "");
   const length = isChunked ? Infinity : Number(head.headers.get("Content-Length") ?? Infinity);
   const parts = isChunked ? readChunks(wire) : wire.readBytes(length);
   const body = new ReadableStream<Uint8Array>({

@@ -8,19 +8,17 @@ const FORWARDING =
   /^(host|forwarded(-for)?|x-forwarded(-.*)?|x-real-ip|(true-|x-|x-cluster-)?client-ip|x-(original|rewrite)-url)$/;
 
 /** Drops the headers that speak of the connection on which a message came, and any that `isUnwanted` picks. */
-export function withoutHopByHop(original: Headers, isUnwanted?: (name: string) => boolean): Headers {
-  const headers = new Headers(original);
-  const names = [...original.keys()];
-  const named = names.includes("connection")
-    ? original
-        .get("Connection")
-        ?.toLowerCase()
-        .split(/\s*,\s*/)
-    : undefined;
+export function dropHopByHop(headers: Headers, isUnwanted?: (name: string) => boolean): void {
+  const names: string[] = [];
+  let named: string[] | undefined;
+  // Unlike an iterator, this leaves the runtime no object of its own to collect.
+  headers.forEach((value, name) => {
+    names.push(name);
+    if (name === "connection") named = value.toLowerCase().split(/\s*,\s*/);
+  });
   for (const name of names) {
     if (HOP_BY_HOP.test(name) || named?.includes(name) || isUnwanted?.(name)) headers.delete(name);
   }
-  return headers;
 }
 
 /**
@@ -39,14 +37,17 @@ interface Destination {
   rewrittenTo?: URL;
 }
 
-/** The client's headers as the origin gets them, with Weir's word on who asked and under which name. */
-export function originHeadersOf(sent: Headers, { client, url }: Forwarding, to: Destination): Headers {
-  // `Expect` would have the origin send a go-ahead that nobody is waiting for.
-  const headers = withoutHopByHop(sent, (name) => name === "expect" || isForwarding(name));
-  if (sent.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
+/** `Expect` would have the origin send a go-ahead that nobody is waiting for. */
+const isUnwanted = (name: string) => name === "expect" || isForwarding(name);
+
+/** Makes a copy of the client's headers into the origin's, with Weir's word on who asked and under which name. */
+export function addressToOrigin(headers: Headers, { client, url }: Forwarding, to: Destination): void {
+  const isWebSocket = headers.get("Upgrade")?.toLowerCase() === "websocket";
+  dropHopByHop(headers, isUnwanted);
+  if (isWebSocket) headers.set("Upgrade", "websocket");
 
   if (client.address) {
-    const address = client.address.toString();
+    const address = client.address.kind() === "ipv4" ? client.group : client.address.toString();
     headers.set("X-Forwarded-For", address);
     // Within a zone, Cloudflare makes the origin's CF-Connecting-IP from this one.
     headers.set("X-Real-IP", address);
@@ -59,5 +60,4 @@ export function originHeadersOf(sent: Headers, { client, url }: Forwarding, to: 
   headers.set("X-Forwarded-Proto", (to.rewrittenTo ?? url).protocol.slice(0, -1));
   // Within a zone the host stays, and this header is part of the cache key, so it would make purges by URL miss.
   if (!to.rewrittenTo && !to.isZone) headers.set("X-Forwarded-Host", url.host);
-  return headers;
 }

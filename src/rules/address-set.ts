@@ -15,7 +15,7 @@ export class AddressSet {
   }
 
   has(address: Address | undefined, nowMs = 0): boolean {
-    if (!address) return false;
+    if (!address || this.#endsAtMs.size === 0) return false;
     for (const [prefixBits, prefixes] of this.#endsAtMs.get(bitsOf(address)) ?? []) {
       if ((prefixes.get(prefixOf(address, prefixBits)) ?? 0) > nowMs) return true;
     }

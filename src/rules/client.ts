@@ -35,9 +35,11 @@ export const NO_ADDRESS = "unknown";
 export const addressKey = (group: string) => `ip:${group}`;
 
 export function clientOf(headers: Headers, { ipv6PrefixBits, trustedProxy }: ClientSettings): Client {
-  const peer = parseAddress(spelledPeerOf(headers));
+  const spelled = spelledPeerOf(headers);
+  const peer = parseAddress(spelled);
   const address = (trustedProxy?.from.has(peer) && addressBehind(trustedProxy, headers)) || peer;
-  return { address, group: groupOf(address, ipv6PrefixBits), peer };
+  const isAsSpelled = peer !== undefined && address === peer && !spelled.includes(":");
+  return { address, group: isAsSpelled ? spelled : groupOf(address, ipv6PrefixBits), peer };
 }
 
 /** The key of the client's address under the default settings. Most are IPv4, which needs no parsing. */

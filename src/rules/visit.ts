@@ -30,12 +30,12 @@ export class Visit {
   readonly method: string;
   readonly headers: Headers;
   readonly url: URL;
-  readonly hostname: string;
-  readonly rawPath: string;
   readonly client: Client;
   readonly isPreflight: boolean;
   readonly #facts: RequestFacts;
   readonly #maxBodyBytes: number;
+  #hostname: string | undefined;
+  #rawPath: string | undefined;
   #network: Network | undefined;
   #pathReadings: string[] | undefined;
   #methodOverrides: string[] | undefined;
@@ -48,12 +48,20 @@ export class Visit {
     this.method = facts.method;
     this.headers = facts.headers;
     this.url = url;
-    this.hostname = url.hostname.replace(/\.$/, "");
-    this.rawPath = url.pathname;
     this.client = client;
     this.isPreflight = this.method === "OPTIONS" && hasPreflightForm(facts);
     this.#facts = facts;
     this.#maxBodyBytes = maxBodyBytes;
+  }
+
+  get hostname(): string {
+    this.#hostname ??= this.url.hostname.replace(/\.$/, "");
+    return this.#hostname;
+  }
+
+  get rawPath(): string {
+    this.#rawPath ??= this.url.pathname;
+    return this.#rawPath;
   }
 
   /** Behind a trusted proxy nothing is known, as Cloudflare describes that proxy and not its client. */
