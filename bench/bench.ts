@@ -9,6 +9,7 @@ import { measureFootprints } from "./footprints.ts";
 import { describeMachine } from "./machine.ts";
 import { ANSWERS_PER_LOAD } from "./new-keys.ts";
 import { type Options, readOptions, usageOf } from "./options.ts";
+import { measurePaced } from "./paced.ts";
 import {
   comparisonSection,
   costSection,
@@ -33,6 +34,7 @@ interface Part {
 /** The parts besides the workloads. */
 const PARTS: Part[] = [
   { name: "distance", measure: measureDistance, dependsOnMachine: false },
+  { name: "paced", measure: measurePaced, dependsOnMachine: true },
   { name: "bundles", measure: measureBundles, dependsOnMachine: true },
 ];
 
