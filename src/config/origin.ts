@@ -3,7 +3,7 @@ import { Invalid, show } from "../invalid.ts";
 import { expected, readWith } from "./parse.ts";
 
 export interface Fetches {
-  fetch(request: Request): Promise<Response>;
+  fetch(url: string, init: RequestInit): Promise<Response>;
 }
 
 /** Where allowed requests go. With no `baseUrl` they keep their own URL. */

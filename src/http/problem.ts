@@ -14,7 +14,12 @@ const TITLES: Record<number, string> = {
 };
 
 /** An RFC 9457 problem. `members` are added to its body, and may give it a `type`. */
-export function problem(status: number, detail: string, headers: Record<string, string> = {}, members: object = {}): Response {
+export function problem(
+  status: number,
+  detail: string,
+  headers: Record<string, string> = {},
+  members: object = {},
+): Response {
   return problemResponse(status, problemBody(status, detail, members), { ...headers });
 }
 

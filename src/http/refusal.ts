@@ -26,7 +26,11 @@ const FAILURE_CODES: Record<number, string> = {
 };
 
 /** A flood's refusals are all alike, and writing their body would take a tenth of each one's time. */
-let last: { status: number; seconds?: number; refusals: Decision[]; body: string } = { status: 0, refusals: [], body: "" };
+let last: { status: number; seconds?: number; refusals: Decision[]; body: string } = {
+  status: 0,
+  refusals: [],
+  body: "",
+};
 
 export function refusalHeaders(joint: JointDecision, style?: HeaderStyle): Record<string, string> {
   const headers = rateLimitHeaders(joint, style);
@@ -50,7 +54,9 @@ export function refusal(
     last.status === status &&
     last.seconds === seconds &&
     last.refusals.length === refusals.length &&
-    last.refusals.every(({ policy, reason }, at) => policy === refusals[at]?.policy && reason === refusals[at]?.reason);
+    last.refusals.every(
+      ({ policy, reason }, at) => policy === refusals[at]?.policy && reason === refusals[at]?.reason,
+    );
   if (!isAsLast) last = { status, seconds, refusals, body: refusalBody(status, seconds, refusals) };
   return problemResponse(status, last.body, headers);
 }

@@ -38,7 +38,10 @@ export function toDecision({ policy, key, shadow }: Check, verdict: Verdict): De
 export function join(decisions: Decision[]): JointDecision {
   const waitMs = decisions.reduce((longest, decision) => Math.max(longest, decision.waitMs), 0);
   if (decisions.every(({ allowed }) => allowed)) return { allowed: true, retryAfterMs: 0, waitMs, decisions };
-  const retryAfterMs = decisions.reduce((longest, one) => Math.max(longest, one.retryAfterMs ?? Infinity), waitMs);
+  const retryAfterMs = decisions.reduce(
+    (longest, one) => Math.max(longest, one.retryAfterMs ?? Infinity),
+    waitMs,
+  );
   return {
     allowed: false,
     retryAfterMs: retryAfterMs === Infinity ? null : retryAfterMs,

@@ -7,7 +7,7 @@ import type { Forwarding } from "../rules/plan.ts";
 import { isPaced } from "../rules/rule.ts";
 import { finalAnswerAfter, isInterim } from "./interim.ts";
 import type { LiveRequest } from "./live-request.ts";
-import { addressToOrigin } from "./origin-headers.ts";
+import { originHeadersOf } from "./origin-headers.ts";
 
 /** The origin's answer. If it gives none, this is the 502 or 504 that stands for it. */
 export async function forward(
@@ -47,8 +47,7 @@ function send(
   const target = (origin.baseUrl ?? url.origin) + href.slice(href.indexOf("/", "https://".length));
   const destination = { isZone: !origin.baseUrl && !origin.binding, rewrittenTo };
   const init: RequestInit = {
-    method: live.method,
-    headers: live.headers,
+    headers: originHeadersOf(live.headers, plan, destination),
     redirect: "manual",
     // A paced body is paid for, and passed on, as the bytes on the wire.
     encodeResponseBody: plan.matches.some(({ rule }) => isPaced(rule)) ? "manual" : "automatic",
@@ -56,25 +55,23 @@ function send(
     cf: origin.binding && (request.cf as RequestInit["cf"]),
   };
 
-  const [complete, uploaded] = live.hasBody ? withBody(live, init) : [init];
-  // Copying headers is among the dearest things that the proxy does, so they are changed in the request's own copy.
-  const outgoing = new Request(target, complete);
-  addressToOrigin(outgoing.headers, plan, destination);
+  const [outgoing, uploaded] = withBody(live, init);
   // A slow upload is the client's doing, so the origin's time starts when that has ended.
   if (uploaded) uploaded.then(() => deadline.start());
   else deadline.start();
 
-  return origin.binding ? origin.binding.fetch(outgoing) : fetch(outgoing);
+  return origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing);
 }
 
-/** Adds the body. For one that is still coming, it also gives a promise of its end. */
+/** Adds the method and the body. For a body that is still coming, it also gives a promise of its end. */
 function withBody(
-  { request, method, body }: LiveRequest,
+  { request, method, hasBody, body }: LiveRequest,
   init: RequestInit,
 ): [RequestInit, Promise<void>?] {
+  if (!hasBody) return [Object.assign(init, { method })];
   // The runtime lets these methods inherit a body from another request, but not be given one.
   if (method === "GET" || method === "HEAD") return [new Request(request, init)];
-  if (body) return [{ ...init, body }];
+  if (body) return [{ ...init, method, body }];
 
   // These streams keep the upload's length, and its bytes do not pass through JavaScript.
   const length = request.headers.get("Content-Length");
@@ -83,7 +80,7 @@ function withBody(
     : new IdentityTransformStream();
   // If the upload breaks off, so does the call to the origin, which is where that is handled.
   const uploaded = request.body?.pipeTo(writable).catch(() => {});
-  return [{ ...init, body: readable }, uploaded];
+  return [{ ...init, method, body: readable }, uploaded];
 }
 
 /** A timer that may be started late, or cancelled first. */

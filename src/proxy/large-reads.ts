@@ -32,7 +32,7 @@ export function inLargeReads(body: ReadableStream<Uint8Array>): ChunkReader {
 }
 
 /** A stream that JavaScript made has none, and the only way to learn that is to ask for one. */
-function byobReaderOf(body: ReadableStream<Uint8Array>): ReadableStreamBYOBReader | undefined {
+export function byobReaderOf(body: ReadableStream<Uint8Array>): ReadableStreamBYOBReader | undefined {
   try {
     return body.getReader({ mode: "byob" });
   } catch {

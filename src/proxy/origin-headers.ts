@@ -40,11 +40,11 @@ interface Destination {
 /** `Expect` would have the origin send a go-ahead that nobody is waiting for. */
 const isUnwanted = (name: string) => name === "expect" || isForwarding(name);
 
-/** Makes a copy of the client's headers into the origin's, with Weir's word on who asked and under which name. */
-export function addressToOrigin(headers: Headers, { client, url }: Forwarding, to: Destination): void {
-  const isWebSocket = headers.get("Upgrade")?.toLowerCase() === "websocket";
+/** The client's headers as the origin gets them, with Weir's word on who asked and under which name. */
+export function originHeadersOf(sent: Headers, { client, url }: Forwarding, to: Destination): Headers {
+  const headers = new Headers(sent);
   dropHopByHop(headers, isUnwanted);
-  if (isWebSocket) headers.set("Upgrade", "websocket");
+  if (sent.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
 
   if (client.address) {
     const address = client.address.kind() === "ipv4" ? client.group : client.address.toString();
@@ -60,4 +60,5 @@ export function addressToOrigin(headers: Headers, { client, url }: Forwarding, t
   headers.set("X-Forwarded-Proto", (to.rewrittenTo ?? url).protocol.slice(0, -1));
   // Within a zone the host stays, and this header is part of the cache key, so it would make purges by URL miss.
   if (!to.rewrittenTo && !to.isZone) headers.set("X-Forwarded-Host", url.host);
+  return headers;
 }

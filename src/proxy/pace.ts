@@ -1,42 +1,82 @@
-import { algorithmOf } from "../algorithms/algorithms.ts";
+import { algorithmOf, periodMsAt } from "../algorithms/algorithms.ts";
 import type { Rate } from "../algorithms/rate.ts";
 import { MAX_WAIT_MS } from "../bounds.ts";
 import type { ChunkReader } from "../client/held-bytes.ts";
+import { type Pacer, Payer } from "../client/payer.ts";
 import { sliceBytesOf } from "../client/slices.ts";
-import { type Pacer, throttled } from "../client/throttle.ts";
+import { throttled } from "../client/throttle.ts";
 import { sleep } from "../clock.ts";
 import type { Check, Verdict } from "../engine/protocol.ts";
 import { ask, type Context } from "../limiter/backend.ts";
 import { decideInTurn } from "../limiter/in-turn.ts";
-import { inLargeReads } from "./large-reads.ts";
+import type { Verdicts } from "../limiter/verdicts.ts";
+import { byobReaderOf, inLargeReads } from "./large-reads.ts";
+import { pacedFile } from "./paced-file.ts";
 
+/** A download's slices wait their turn at the object, and a lease would only hold them up. */
+const NO_TAB = { leaseMs: undefined, overdraft: undefined };
 /** How long a download waits to ask again, after a refusal that gives no time worth trusting. */
 const RETRY_MS = 1000;
 
 /**
  * The response, with its body flowing no faster than each check's bucket allows. The body must still be encoded.
- * `disconnected` is the request's signal: the runtime does not cancel a body that is waiting for permits.
+ * `admissions` has the verdict with which each check let the request in. `disconnected` is the request's signal: the
+ * runtime does not cancel a body that is waiting for permits.
  */
 export function pace(
   response: Response,
-  checks: Check[],
+  admissions: Verdicts,
   context: Context,
   disconnected: AbortSignal,
 ): Response {
   if (!response.body) return new Response(null, response);
   const length = response.headers.get("Content-Length");
-  const options = { clock: context.host, isFile: length !== null };
   let body = response.body;
-  for (const check of checks) {
-    const source = inLargeReads(body);
-    body = check.shadow
-      ? payAfterwards(source, check, context)
-      : throttled(source, pacerOf(check, context, disconnected), options);
+  let hasLength = false;
+  for (const [check, verdict] of admissions) {
+    const payer = payerOf(check, verdict, context, disconnected);
+    const file = length === null || check.shadow ? undefined : byobReaderOf(body);
+    if (file)
+      body = pacedFile(file, Number(length), payer, payAdvance(check, verdict, Number(length), context));
+    else if (check.shadow) body = payAfterwards(inLargeReads(body), check, context);
+    else body = throttled(inLargeReads(body), payer, context.host);
+    hasLength = file !== undefined;
   }
   // The runtime ignores a Content-Length that is set by hand, and takes it from a stream of fixed length.
-  if (length !== null) body = body.pipeThrough(new FixedLengthStream(Number(length)));
+  if (length !== null && !hasLength) body = body.pipeThrough(new FixedLengthStream(Number(length)));
   const { status, statusText, headers } = response;
   return new Response(body, { status, statusText, headers, encodeBody: "manual" });
+}
+
+/** A verdict with the policy's own figures most likely means that no other rate is stored, which saves asking. */
+function payerOf(
+  check: Check,
+  { limit, periodMs }: Verdict,
+  context: Context,
+  disconnected: AbortSignal,
+): Payer {
+  const rate = check.rate as Rate;
+  const isOwnRate = limit === rate.limit && periodMs === periodMsAt(rate, context.host.now());
+  return new Payer(pacerOf(check, context, disconnected), context.host, isOwnRate ? rate : undefined);
+}
+
+/**
+ * What the bucket holds would go at once anyway, so up to a second of the rate is taken with one call in place of four.
+ * It does not wait, or downloads that start together would queue behind each other's whole second.
+ */
+async function payAdvance(
+  check: Check,
+  admission: Verdict,
+  lengthBytes: number,
+  { backend }: Context,
+): Promise<number> {
+  const { remaining, limit, periodMs } = admission;
+  const secondBytes = Math.floor((limit * 1000) / periodMs);
+  const bytes = Math.min(lengthBytes, remaining, secondBytes);
+  if (!(bytes > secondBytes / 4)) return 0;
+  const claims = [{ ...sliceOf(check, bytes), maxWaitMs: undefined, blockForMs: undefined, ...NO_TAB }];
+  const { verdicts } = await ask(backend, check.key, { op: "check", claims });
+  return verdicts[0]?.reason ? 0 : bytes;
 }
 
 function pacerOf(check: Check, context: Context, disconnected: AbortSignal): Pacer {

@@ -1,6 +1,6 @@
 import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
-import type { Check } from "../engine/protocol.ts";
+import type { Check, Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
@@ -98,7 +98,7 @@ async function passOn(
   const isOwn = answer instanceof WeirError;
   const response = isOwn
     ? failure(request, answer.status, answer.message, settings)
-    : relay(answer, request, plan, parts);
+    : relay(answer, request, plan, verdicts, parts);
 
   const attempts = plan.limits.filter(({ check }) => check.provisional);
   if (attempts.length > 0) {
@@ -121,11 +121,20 @@ async function passOn(
 }
 
 /** The origin's answer as the client gets it: paced, under the public name, and open to more headers. */
-function relay(answer: Response, request: Request, plan: Forwarding, parts: ProxyParts): Response {
+function relay(
+  answer: Response,
+  request: Request,
+  plan: Forwarding,
+  verdicts: Verdicts,
+  parts: ProxyParts,
+): Response {
   const { rewrittenUrl } = parts.config;
-  const paced = plan.limits.filter(({ rules }) => rules.some(isPaced)).map(({ check }) => check);
+  const paced = plan.limits.filter(({ rules }) => rules.some(isPaced));
+  const admissions = paced.map(({ check }) => [check, verdicts.get(check) as Verdict] as const);
   const response =
-    paced.length > 0 ? pace(answer, paced, parts, request.signal) : new Response(answer.body, answer);
+    paced.length > 0
+      ? pace(answer, new Map(admissions), parts, request.signal)
+      : new Response(answer.body, answer);
   if (rewrittenUrl) translateResponse(response.headers, plan.url, rewrittenUrl);
   return response;
 }

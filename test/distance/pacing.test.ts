@@ -4,9 +4,9 @@ import { pace } from "../../src/proxy/pace.ts";
 import { planOf } from "../support/plan.ts";
 import { createNetwork, times } from "./network.ts";
 
-// Node.js lacks this stream, and what it does with the length is not under test here.
+// Node.js lacks this stream, and what it does with the length is not under test here. It copies what is written.
 vi.stubGlobal("FixedLengthStream", function FixedLengthStream() {
-  return new TransformStream();
+  return new TransformStream({ transform: (chunk, controller) => controller.enqueue(chunk.slice()) });
 });
 
 const KEY = "ip:192.0.2.1";
@@ -26,18 +26,25 @@ function createSite(policy, legMs = 20, morePolicies = {}) {
     const { context, config } = network.worker();
     const plan = await planOf(config, "/", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
     const checks = plan.limits.map(({ check }) => check);
-    await decideInTurn(context, checks, { hold: {} });
+    const verdicts = await decideInTurn(context, checks, { hold: {} });
     async function* send() {
       for (let leftBytes = bytes, atMs = pauseMs; leftBytes > 0; leftBytes -= chunkBytes, atMs += pauseMs) {
         if (atMs > network.nowMs()) await network.wait(atMs - network.nowMs());
         yield new Uint8Array(Math.min(leftBytes, chunkBytes));
       }
     }
-    const answer = new Response(ReadableStream.from(send()), {
+    const chunks = send();
+    async function pull(controller) {
+      const { done, value } = await chunks.next();
+      if (!done) return controller.enqueue(value);
+      controller.close();
+      controller.byobRequest?.respond(0);
+    }
+    const answer = new Response(new ReadableStream({ type: "bytes", pull }), {
       headers: hasLength ? { "Content-Length": bytes } : {},
     });
     const arrivals = [];
-    for await (const chunk of pace(answer, checks, context, signal ?? new AbortController().signal).body)
+    for await (const chunk of pace(answer, verdicts, context, signal ?? new AbortController().signal).body)
       arrivals.push({ atMs: network.nowMs(), bytes: chunk.byteLength });
     expect(bytesOf(arrivals)).toBe(bytes);
     return arrivals;
@@ -79,9 +86,9 @@ describe("a download by itself", () => {
 
   test("holds at most 2 MiB, and takes that much of a large quota at once", async () => {
     const { play, download, calls } = createSite({ algorithm: "fixed-window", limit: 1e10, period: "month" });
-    const arrivals = await play(() => download(10_000_000));
-    expect(Math.max(...arrivals.map(({ bytes }) => bytes))).toBe(2 * 1024 * 1024);
-    expect(calls).toHaveLength(8);
+    await play(() => download(10_000_000));
+    expect(Math.max(...calls.map(({ commands }) => commands[0].claims[0].cost))).toBe(2 * 1024 * 1024);
+    expect(calls).toHaveLength(7);
   });
 
   test.each(["smooth", "fixed-window", "sliding-window"])(
@@ -153,6 +160,21 @@ describe("downloads that share a key", () => {
   });
 });
 
+describe("a file, whose length is known,", () => {
+  test("takes a second of the rate with one call, and stays within the rate", async () => {
+    const { play, download, calls } = createSite(RATE);
+    const arrivals = await play(() => download(30_000, { hasLength: true }));
+    expect(calls.slice(0, 3).map(({ commands }) => commands[0].claims[0].cost)).toEqual([0, 1000, 250]);
+    expectWithinRate(arrivals);
+  });
+
+  test("does not make those that start with it wait for its first second", async () => {
+    const { play, download } = createSite({ ...RATE, burst: 1000 });
+    const downloads = await play(() => times(6, () => download(3000, { hasLength: true })));
+    expect(Math.max(...downloads.map(([first]) => first.atMs))).toBeLessThan(2000);
+  });
+});
+
 describe("a slow origin", () => {
   test.each([50, 3000])("that sends an event every %i ms has each passed on promptly", async (pauseMs) => {
     const { play, download } = createSite(RATE, 1);
@@ -164,10 +186,10 @@ describe("a slow origin", () => {
     }
   });
 
-  test("that sends a file comes down to a call a second", async () => {
+  test("that sends a file has each chunk passed on at once, and few calls made", async () => {
     const { play, download, calls } = createSite(RATE, 1);
     const arrivals = await play(() => download(6000, { chunkBytes: 5, pauseMs: 50, hasLength: true }));
-    expect(between(calls, 20_000, 60_000).length).toBeLessThanOrEqual(42);
-    expect(Math.max(...gapsOf(arrivals))).toBeLessThan(1010);
+    expect(calls.length).toBeLessThan(12);
+    expect(Math.max(...gapsOf(arrivals))).toBeLessThan(55);
   });
 });

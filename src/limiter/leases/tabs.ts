@@ -33,7 +33,8 @@ export class Tabs {
 
   /** The tab of a check's bucket, which is opened if there is none. */
   of(check: Check): Tab {
-    let entry = this.#last && isSameBucket(this.#last.tab.check, check) ? this.#last : this.#entries.get(nameOf(check));
+    let entry =
+      this.#last && isSameBucket(this.#last.tab.check, check) ? this.#last : this.#entries.get(nameOf(check));
     if (!entry || !hasSamePolicy(entry.tab.check, check)) {
       const tab = new Tab(check, Math.floor(this.#random() * Number.MAX_SAFE_INTEGER));
       // Stating a policy in another way must not buy another overdraft.
@@ -67,7 +68,8 @@ function nameOf({ key, policy, client }: BucketName): string {
   return client === undefined ? name : JSON.stringify([name, client]);
 }
 
-const isSameBucket = (a: Check, b: Check) => a.key === b.key && a.policy === b.policy && a.client === b.client;
+const isSameBucket = (a: Check, b: Check) =>
+  a.key === b.key && a.policy === b.policy && a.client === b.client;
 
 function hasSamePolicy(a: Check, b: Check): boolean {
   const isRateSame = a.rate === b.rate || isSameRate(a.rate as Rate, b.rate as Rate);
