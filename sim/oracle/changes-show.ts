@@ -42,12 +42,14 @@ export function* blocksBind(story: Story, history: History): Generator<Violation
     const { op, startMs, endMs, durationMs } = change;
     if (op === "block" && endMs !== undefined) yield* noneWithin(startMs, endMs, durationMs, grants, change);
   }
-  for (const { rate, decision, request, client } of policy.blockForMs > 0 ? uses : []) {
+  for (const { rate, decision, request, client, maxWaitMs } of policy.blockForMs > 0 ? uses : []) {
     const startsBlock =
       rate && decision?.reason === "limited" && (decision.retryAfterMs ?? 0) >= policy.blockForMs;
     if (!startsBlock || request.parts.length > 1) continue;
     // Permits that are set aside, for a lease or for another bucket's queue, refuse but start no block.
     if (mayBeLeased(request, story, history)) continue;
+    // Nor does a wait that may be due to leased permits having been charged late.
+    if (policy.leaseMs > 0 && (decision.retryAfterMs ?? 0) <= policy.leaseMs + maxWaitMs) continue;
     if (uses.some((use) => use.request.parts.length > 1 && mayBeWaiting(use.request, request))) continue;
     const own = grants.filter((use) => use.client === client && !use.decision?.replayed);
     yield* noneWithin(request.startMs, request.endMs as number, policy.blockForMs, own);

@@ -1,10 +1,11 @@
 import type { History } from "../history.ts";
+import { mayBeLeased, STALE_MS } from "./never-less.ts";
 import { hasFault, type Story, type Violation } from "./stories.ts";
 
 /** Guarantee 3: with no other traffic, a retry at the advised time is granted, and an earlier one is not. */
 export function* trueAdvice(story: Story, history: History): Generator<Violation> {
   const { skewMs, roundTripMs } = history;
-  const { rates, leaseMs, overdraft } = story.policy;
+  const { rates, overdraft } = story.policy;
   // An overdraft that is yet to be told of is other traffic, as far as the object knows.
   if (rates.length > 1 || overdraft > 0) return;
   for (const [index, retry] of story.uses.entries()) {
@@ -16,17 +17,14 @@ export function* trueAdvice(story: Story, history: History): Generator<Violation
       retry.request,
     ];
     if (hasFault(story, history, startMs - roundTripMs - 1000, answeredMs)) continue;
+    // Nobody knows how much of a lease will come back, so behind one the advice is a guess.
+    if (mayBeLeased({ ...refusal.request, startMs: startMs - 2 * STALE_MS }, story, history)) continue;
 
     const violation = { key: story.key, requests: [refusal.request, retry.request] };
     // The object gave the advice at some moment during the call, or during the one that the cache repeats.
     if (!retry.decision?.allowed && retriedMs >= endMs + adviceMs + 2 * skewMs)
       yield { ...violation, message: "a retry at the advised time was refused" };
-    // Leased permits may be used where they are, or come back unused, long before the advised time.
-    if (
-      leaseMs === 0 &&
-      retry.decision?.allowed &&
-      answeredMs < startMs - roundTripMs + adviceMs - 2 * skewMs
-    )
+    if (retry.decision?.allowed && answeredMs < startMs - roundTripMs + adviceMs - 2 * skewMs)
       yield { ...violation, message: "a retry before the advised time was granted" };
   }
 }

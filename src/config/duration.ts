@@ -83,6 +83,22 @@ export function duration(minMs: number, maxMs: number) {
   );
 }
 
+/** As `duration`, for a field with a narrow range that 0 turns off. The usual examples would mislead there. */
+export function durationOrOff(minMs: number, maxMs: number) {
+  const accepted = `a duration with its unit, from "${formatDuration(minMs)}" to "${formatDuration(maxMs)}", or 0 for none`;
+  return v.pipe(
+    numberOrWord(accepted),
+    v.description(`Text: ${accepted}.`),
+    readWith((input) => {
+      try {
+        return sumTermsMs(input) === 0 ? undefined : readDurationMs(input, minMs, maxMs);
+      } catch {
+        throw new Invalid(`expected ${accepted}, got ${show(input)}`);
+      }
+    }),
+  );
+}
+
 export const period = v.pipe(
   durationInput(', or "month" for a fixed window'),
   readWith((input) =>

@@ -4,7 +4,7 @@ import { MAX_LEASE_MS, MAX_PERIOD_MS, MAX_PERMITS, MIN_LEASE_MS } from "../bound
 import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
-import { duration } from "./duration.ts";
+import { duration, durationOrOff } from "./duration.ts";
 import { expected, parse, readWith } from "./parse.ts";
 import { rateEntries, rateOr, readRate, toDraft } from "./rate.ts";
 import { choice, fields, flag, numberOrText, table, text, wholeNumber } from "./values.ts";
@@ -15,7 +15,7 @@ export const policyName = v.pipe(text(NAME), v.regex(/^\s*[\w.-]{1,64}\s*$/, exp
 const policyEntries = {
   ...rateEntries,
   blockFor: v.optional(duration(0, MAX_PERIOD_MS)),
-  lease: v.optional(duration(MIN_LEASE_MS, MAX_LEASE_MS)),
+  lease: v.optional(durationOrOff(MIN_LEASE_MS, MAX_LEASE_MS)),
   overdraft: v.optional(numberOrText(wholeNumber(0, MAX_PERMITS))),
   shadow: v.optional(flag),
   onError: v.optional(choice(["allow", "deny", "local"])),
@@ -46,10 +46,7 @@ function requireCoherent(policy: Omit<RatedPolicy, "name">): Omit<RatedPolicy, "
     throw new Invalid(`expected at most ${capacity}, got ${overdraft}`, "overdraft");
   }
   if (overdraft && blockForMs)
-    throw new Invalid(
-      "does not go with blockFor, as it would let a blocked client in; use lease",
-      "overdraft",
-    );
+    throw new Invalid("does not go with blockFor, as it would let a blocked client in", "overdraft");
   return policy;
 }
 

@@ -2,8 +2,9 @@ import { completeRate } from "../algorithms/algorithms.ts";
 import { resetMs } from "../algorithms/room.ts";
 import { WeirError } from "../error.ts";
 import { ALL_POLICIES } from "./blocks.ts";
-import { isIdle, leasedPermits, NO_CLIENT, refill, standingOf } from "./bucket.ts";
+import { isIdle, NO_CLIENT, refill, standingOf } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
+import { leasedPermits } from "./leased.ts";
 import { makeRoom } from "./occupancy.ts";
 import type { Command, Inspection, Reply } from "./protocol.ts";
 

@@ -27,6 +27,8 @@ export interface Bucket {
   readonly former: readonly FormerCount[];
   /** The isolates that have lately granted from this bucket by themselves. tabs.ts keeps these. */
   readonly tabs: readonly Tab[];
+  /** How late the permits of its leases were charged. leased.ts says why that matters. */
+  readonly lateness?: { readonly byMs: number; readonly untilMs: number };
 }
 
 /** What the object has heard from one isolate. The figures are those of its latest statements. */
@@ -35,7 +37,7 @@ export interface Tab {
   readonly overdrawn: number;
   readonly serial: number;
   readonly used: number;
-  readonly lease?: Timing & { readonly bucketUid: number };
+  readonly lease?: Timing & { readonly bucketUid: number; readonly lentAtMs: number };
   /** From this time on no statement of the tab is still on its way, so it can be forgotten. */
   readonly endsAtMs: number;
 }
@@ -62,7 +64,7 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
 }
 
 export function refill(bucket: Bucket, nowMs: number): Bucket {
-  const { policy, client, uid, blockedUntilMs, blockScope } = bucket;
+  const { policy, client, uid, blockedUntilMs, blockScope, lateness } = bucket;
   const provisional = bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
   const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
   const tabs =
@@ -77,16 +79,8 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
     provisional,
     former,
     tabs,
+    lateness,
   };
-}
-
-/** Whether a tab's lease is set aside in the bucket's present count. */
-export function isHeld({ uid, usage }: Bucket, { lease }: Tab): boolean {
-  return lease?.bucketUid === uid && lease.dueAtMs > usage.meter.atMs;
-}
-
-export function leasedPermits(bucket: Bucket): number {
-  return bucket.tabs.reduce((sum, tab) => sum + (isHeld(bucket, tab) ? (tab.lease?.permits ?? 0) : 0), 0);
 }
 
 export function stillInUse(former: readonly FormerCount[], nowMs: number): FormerCount[] {

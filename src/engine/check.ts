@@ -1,9 +1,10 @@
 import { fitsAt, spareAt, waitMs } from "../algorithms/room.ts";
 import { book } from "../algorithms/usage.ts";
-import { leasedPermits, withUsage } from "./bucket.ts";
+import { withUsage } from "./bucket.ts";
 import { giveBack } from "./corrections.ts";
 import { type Draft, draftOf, isOverLimit, schedule, verdictOf } from "./draft.ts";
 import type { KeyState } from "./key-state.ts";
+import { leasedPermits } from "./leased.ts";
 import { makeRoom, requireRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
 

@@ -1,10 +1,11 @@
 import { vacancyAtMs, waitMs } from "../algorithms/room.ts";
-import { refund, withoutSetAside } from "../algorithms/usage.ts";
+import { refund } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
 import { adminBlockEndMs, blockEndMs } from "./blocks.ts";
 import { type Bucket, standingOf } from "./bucket.ts";
 import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
+import { firstHandInMs, lateMs, withoutLeases } from "./leased.ts";
 import type { Check, Grant, Verdict } from "./protocol.ts";
 
 /** No Worker repeats a refusal for longer than this, and JSON has no `Infinity`. */
@@ -87,14 +88,22 @@ function leastWaitMs({ shared: { bucket }, permits, readyInMs, repeats }: Draft,
   return Math.min(readyInMs, waitMs(ifGivenBack(bucket), permits, nowMs));
 }
 
+/** The wait if the leases came back unused. Advice of an hour would be wrong for permits that are back in seconds. */
+function waitForLeasesMs({ shared: { bucket }, permits }: Draft, nowMs: number): number {
+  const handInMs = bucket.tabs.length === 0 ? Infinity : firstHandInMs(bucket) - nowMs;
+  if (handInMs === Infinity) return Infinity;
+  return Math.max(handInMs, waitMs(withoutLeases(bucket, bucket.usage), permits, nowMs));
+}
+
 /**
  * Whether a refusal is the caller's own doing. It is not if it is due to grants that may yet come back, such as logins
- * in flight, or to permits that are set aside because other people have filled another bucket's queue.
+ * in flight, to permits that are set aside because other people have filled another bucket's queue, or to leases.
  */
 export function isOverLimit({ check, shared: { bucket }, permits, reason }: Draft, nowMs: number): boolean {
   return (
     reason === "limited" &&
-    waitMs(withoutSetAside(ifGivenBack(bucket)), permits, nowMs) > (check.maxWaitMs ?? 0)
+    waitMs(withoutLeases(bucket, ifGivenBack(bucket)), permits, nowMs) >
+      (check.maxWaitMs ?? 0) + lateMs(bucket)
   );
 }
 
@@ -117,7 +126,8 @@ export function verdictOf(state: KeyState, draft: Draft, nowMs: number): Verdict
   }
 
   const leastMs = leastWaitMs(draft, nowMs);
-  const retryAfterMs = Math.max(1, leastMs, check.ignoresBlocks ? 0 : blockedMs);
+  const soonestRetryMs = Math.min(leastMs, waitForLeasesMs(draft, nowMs));
+  const retryAfterMs = Math.max(1, soonestRetryMs, check.ignoresBlocks ? 0 : blockedMs);
   verdict.reason = reason;
   verdict.retryAfterMs = retryAfterMs === Infinity ? null : retryAfterMs;
   if (reason === "limited" && leastMs <= (check.maxWaitMs ?? 0)) verdict.pending = true;

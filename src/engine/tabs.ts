@@ -3,10 +3,11 @@ import { remaining, resetMs } from "../algorithms/room.ts";
 import { book, take, type Usage } from "../algorithms/usage.ts";
 import { MAX_TABS_PER_BUCKET } from "../bounds.ts";
 import { blockEndMs } from "./blocks.ts";
-import { type Bucket, isHeld, type Tab, withUsage } from "./bucket.ts";
+import { type Bucket, type Tab, withUsage } from "./bucket.ts";
 import { decide } from "./check.ts";
 import { refunded } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
+import { isHeld, withLateness } from "./leased.ts";
 import { makeRoom } from "./occupancy.ts";
 import type { Allowance, Command, Renewal, Reply, Statement } from "./protocol.ts";
 
@@ -77,7 +78,9 @@ function takeBack(bucket: Bucket, tab: Tab, { serial, used, keep }: Renewal): Bu
   const moved = isHeld(bucket, tab) ? spent : 0;
   const freed = refunded(bucket, { ...lease, permits: lease.permits - kept - spent + moved });
   const rest = kept > 0 ? { ...lease, permits: kept } : undefined;
-  return withTab(withUsage(freed, take(freed.usage, moved), moved), { ...tab, serial, used, lease: rest });
+  const charged = withUsage(freed, take(freed.usage, moved), moved);
+  const heldMs = Math.min(bucket.usage.meter.atMs, lease.dueAtMs) - lease.lentAtMs;
+  return withTab(spent > 0 ? withLateness(charged, heldMs) : charged, { ...tab, serial, used, lease: rest });
 }
 
 function allow(
@@ -126,7 +129,7 @@ function lend(bucket: Bucket, tab: Tab, renewal: Renewal) {
 
   // Until it has this answer, the isolate goes by the old term.
   const [usage, timing] = book(freed.usage, permits, meter.atMs, Math.max(endMs, kept?.dueAtMs ?? 0));
-  const renewed = { ...tab, serial, used, lease: { ...timing, bucketUid: bucket.uid } };
+  const renewed = { ...tab, serial, used, lease: { ...timing, bucketUid: bucket.uid, lentAtMs: meter.atMs } };
   return {
     bucket: withTab(withUsage(freed, usage, permits), renewed),
     lease: { permits, termMs: endMs - meter.atMs },

@@ -53,6 +53,7 @@ export interface BucketRecord {
   credit?: { permits: number; untilMs: number };
   /** A lease is in its usage's queue too, so a release that knows no tabs still charges it. */
   tabs?: TabRecord[];
+  lateness?: { byMs: number; untilMs: number };
 }
 
 /** These are lists with no field names, as a busy key writes hundreds of them with every call. */
@@ -70,6 +71,7 @@ type LeaseRecord = [
   takenAtMs: number,
   rateChanges: number,
   bucketUid: number,
+  lentAtMs: number,
 ];
 
 interface UsageRecord {
@@ -119,7 +121,7 @@ export function decodeKeyInto(state: KeyState, { rates, blocks, receipts }: KeyR
 }
 
 export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {
-  const { policy, client, uid, usage, blockedUntilMs, provisional, former, tabs } = bucket;
+  const { policy, client, uid, usage, blockedUntilMs, provisional, former, tabs, lateness } = bucket;
   return {
     policy,
     client,
@@ -134,12 +136,23 @@ export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): Bu
         : undefined,
     credit: credit && { permits: credit.permits, untilMs: credit.untilMs },
     tabs: tabs.length > 0 ? tabs.map(encodeTab) : undefined,
+    lateness: lateness && { byMs: lateness.byMs, untilMs: lateness.untilMs },
   };
 }
 
 /** The bucket as it was written. Its credit is for the caller to charge. */
 export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
-  const { policy, client, uid, usage, blockedUntilMs, provisional, former = [], tabs = [] } = record;
+  const {
+    policy,
+    client,
+    uid,
+    usage,
+    blockedUntilMs,
+    provisional,
+    former = [],
+    tabs = [],
+    lateness,
+  } = record;
   return {
     policy,
     client,
@@ -150,6 +163,7 @@ export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
     provisional: provisional.map(copyTiming),
     former: former.map(({ uid, usage, missed }) => ({ uid, usage: decodeUsage(usage, uid, pages), missed })),
     tabs: tabs.map(decodeTab),
+    lateness,
   };
 }
 
@@ -185,20 +199,27 @@ function copyTiming({
 
 function encodeTab({ id, overdrawn, serial, used, endsAtMs, lease }: Tab): TabRecord {
   if (!lease) return [id, overdrawn, serial, used, endsAtMs];
-  const { permits, dueAtMs, takenAtMs, rateChanges, bucketUid } = lease;
-  return [id, overdrawn, serial, used, endsAtMs, [permits, dueAtMs, takenAtMs, rateChanges, bucketUid]];
+  const { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs } = lease;
+  return [
+    id,
+    overdrawn,
+    serial,
+    used,
+    endsAtMs,
+    [permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs],
+  ];
 }
 
 function decodeTab([id, overdrawn, serial, used, endsAtMs, lease]: TabRecord): Tab {
   if (!lease) return { id, overdrawn, serial, used, endsAtMs };
-  const [permits, dueAtMs, takenAtMs, rateChanges, bucketUid] = lease;
+  const [permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs] = lease;
   return {
     id,
     overdrawn,
     serial,
     used,
     endsAtMs,
-    lease: { permits, dueAtMs, takenAtMs, rateChanges, bucketUid },
+    lease: { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs },
   };
 }
 

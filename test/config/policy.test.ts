@@ -52,6 +52,7 @@ test.each([
     { lease: "1s", blockFor: "1h", overdraft: 0 },
     { leaseMs: 1000, overdraft: undefined },
   ],
+  [{ lease: 0 }, { leaseMs: undefined }],
   [{ shadow: "TRUE" }, { shadow: true }],
   [{ shadow: "false" }, { shadow: false }],
 ])("%j gives %j", (fields, expected) => {
@@ -75,9 +76,13 @@ test.each([
   [{ algorithm: "smooth", warmup: "1s", maxBurst: "1s" }, "maxBurst: does not go with warmup"],
   [{ algorithm: "smooth", coldFactor: 0.5 }, "coldFactor: expected a number from 1 to 1000, got 0.5"],
   [{ algorithm: "sliding-window", limit: 100_001 }, "limit: expected at most 100000"],
-  [{ lease: "21s" }, 'lease: expected a duration from 1s to 20s, got "21s"'],
-  [{ lease: "999ms" }, "lease: expected a duration from 1s to 20s"],
-  [{ lease: 10 }, "lease: 10 is ambiguous without a unit"],
+  [
+    { lease: "21s" },
+    'lease: expected a duration with its unit, from "1s" to "20s", or 0 for none, got "21s"',
+  ],
+  [{ lease: "999ms" }, "lease: expected a duration with its unit"],
+  [{ lease: 10 }, "lease: expected a duration with its unit"],
+  [{ lease: true }, "lease: expected a duration with its unit"],
   [
     { lease: "5s", algorithm: "smooth" },
     'lease: needs a token bucket or a window, and this policy is "smooth"',

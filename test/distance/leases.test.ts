@@ -119,6 +119,29 @@ describe("a lease", () => {
     },
   );
 
+  test.each([
+    [100, "20s", 240],
+    [50, "5s", 125],
+  ])(
+    "starts no block under %i in %s for a check every %i ms, and does for a flood",
+    (limit, period, gapMs) => {
+      const { worker, play, wait } = networkWith({
+        ...LEASE,
+        algorithm: "sliding-window",
+        limit,
+        period,
+        blockFor: "1h",
+      });
+      const weir = worker();
+      const stream = (gapMs) => times(600, (at) => wait(gapMs * at).then(() => weir.check(CHECK)));
+      return play(async () => {
+        expect((await stream(gapMs)).filter(({ reason }) => reason === "blocked")).toEqual([]);
+        await wait(60_000);
+        expect((await stream(5)).at(-1).reason).toBe("blocked");
+      });
+    },
+  );
+
   test("is lost with its isolate, and no more than that", () => {
     const { worker, play, wait, inTurn, bucket } = networkWith(LEASE);
     const weir = worker({

@@ -125,6 +125,15 @@ test("permits that are leased refuse a check, but start no block", () => {
   expect(key.check(60, { blockForMs: 60_000 }).reason).toBeUndefined();
 });
 
+test("a refusal behind a lease advises its end, and the true time once it has come back used", () => {
+  const key = new Key({ algorithm: "sliding-window", limit: 100, period: "1h" });
+  renew(key, 1, { wanted: 40 });
+  key.check(60);
+  expect([key.check().retryAfterMs, key.at(10_500).check().retryAfterMs]).toEqual([11_000, 500]);
+  renew(key, 2, { used: 40 });
+  expect(key.check().retryAfterMs).toBe(3_600_000 - 10_500);
+});
+
 test("an overdraft is charged into debt, once, in whatever order its statements come", () => {
   const key = new Key({ limit: 10, period: "10s" });
   key.check(8);

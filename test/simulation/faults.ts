@@ -59,8 +59,8 @@ export const FAULTS = {
   },
   "the advice is too short": {
     file: "src/engine/draft.ts",
-    find: "Math.max(1, leastMs,",
-    replace: "Math.max(1, leastMs - 20,",
+    find: "Math.max(1, soonestRetryMs,",
+    replace: "Math.max(1, soonestRetryMs - 20,",
     message: /retry at the advised time was refused/,
     seed: 1,
   },

@@ -1,0 +1,50 @@
+import { resetMs } from "../algorithms/room.ts";
+import { refund, type Usage, withoutSetAside } from "../algorithms/usage.ts";
+import type { Bucket, Tab } from "./bucket.ts";
+
+/* What a bucket's leases mean for the checks that it decides beside them. tabs.ts lends and takes back. */
+
+/** A lease is handed in as its term ends, which the object learns within about this time. */
+const HAND_IN_MS = 1000;
+
+/** Whether a tab's lease is set aside in the bucket's present count. */
+export function isHeld({ uid, usage }: Bucket, { lease }: Tab): boolean {
+  return lease?.bucketUid === uid && lease.dueAtMs > usage.meter.atMs;
+}
+
+export function leasedPermits(bucket: Bucket): number {
+  return bucket.tabs.reduce((sum, tab) => sum + (isHeld(bucket, tab) ? (tab.lease?.permits ?? 0) : 0), 0);
+}
+
+/** The leases that may yet come back unused. */
+function awaited({ uid, usage, tabs }: Bucket) {
+  return tabs.flatMap(({ lease }) =>
+    lease?.bucketUid === uid && lease.dueAtMs + HAND_IN_MS > usage.meter.atMs ? [lease] : [],
+  );
+}
+
+/** When the first of those will have been handed in, or `Infinity`. */
+export function firstHandInMs(bucket: Bucket): number {
+  return Math.min(...awaited(bucket).map(({ dueAtMs }) => dueAtMs + HAND_IN_MS));
+}
+
+/** The bucket's `usage` as it would be with nothing set aside, and with every lease handed in unused. */
+export function withoutLeases(bucket: Bucket, usage: Usage): Usage {
+  const due = awaited(bucket).filter(({ dueAtMs }) => dueAtMs <= usage.meter.atMs);
+  return withoutSetAside(due.reduce(refund, usage));
+}
+
+/**
+ * Notes that permits were charged up to `byMs` after they were used. They come back that much later than the caller
+ * could expect, for as long as the bucket takes to refill.
+ */
+export function withLateness(bucket: Bucket, byMs: number): Bucket {
+  const nowMs = bucket.usage.meter.atMs;
+  const untilMs = nowMs + resetMs(withoutSetAside(bucket.usage), nowMs);
+  return { ...bucket, lateness: { byMs: Math.max(byMs, lateMs(bucket)), untilMs } };
+}
+
+/** A wait of up to this long may be due only to permits that were charged late. */
+export function lateMs({ lateness, usage }: Bucket): number {
+  return lateness && usage.meter.atMs < lateness.untilMs ? lateness.byMs : 0;
+}
