@@ -4,7 +4,7 @@ import { hasFault, ownerOf, type Story, type Use, type Violation } from "./stori
 /** A Worker may repeat a refusal for this long after the object has changed. */
 export const STALE_MS = 1000;
 /** An overdraft may wait this long to be told of. */
-const GATHER_MS = 250;
+const GATHER_MS = 1000;
 /** A flood's refusals are all alike, so this many of a story's are enough to judge. */
 const SAMPLE_SIZE = 40;
 

@@ -285,6 +285,31 @@ describe("an overdraft", () => {
     });
   });
 
+  test("is told of with one more call when a page's parts trickle in, and its lease is left to run out", async () => {
+    const { worker, play, wait, calls } = networkWith({ lease: "10s", overdraft: 30 });
+    const weir = worker({ intercept: (send) => wait(2 * LEG_MS).then(send) });
+    const page = (parts) => times(parts, (index) => wait(index * 25).then(() => weir.check(CHECK)));
+    await play(async () => {
+      await page(25);
+      await wait(6000);
+      await page(10);
+    });
+    // These are the first request's call, the one that brings a lease, and the one that hands it in.
+    expect(calls.map(({ commands }) => commands[0].statements[0].renewal?.wanted > 0)).toEqual([
+      false,
+      true,
+      false,
+    ]);
+  });
+
+  test("is told of within a second, even behind a call that is slow", async () => {
+    const { worker, play, wait, calls } = networkWith({ overdraft: 30 }, { settings: { timeout: "5s" } });
+    const weir = worker({ intercept: (send) => wait(4000).then(send) });
+    await play(() => times(2, (index) => wait(index * 100).then(() => weir.check(CHECK))));
+    expect(calls).toHaveLength(2);
+    expect(calls[1].atMs).toBeLessThan(1200);
+  });
+
   test("is not drawn on a key that the isolate knows to be blocked", () => {
     const { worker, play, wait, inTurn } = networkWith(OVERDRAFT);
     const [near, far] = [worker(), worker()];

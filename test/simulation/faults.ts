@@ -104,7 +104,7 @@ export const FAULTS = {
     find: "if (!isLatest(tab, renewal)) return;",
     replace: "return;",
     message: /had room/,
-    seed: 294,
+    seed: 397,
   },
   "an overdraft is not charged": {
     file: "src/engine/tabs.ts",

@@ -6,8 +6,9 @@ import type { Host } from "../host.ts";
 import type { Exchange, Tab } from "./tab.ts";
 import type { Tabs } from "./tabs.ts";
 
-/** Permits that are overdrawn while a call is away gather for this long, so that one more call tells of them all. */
-const GATHER_MS = 250;
+/** Permits that are overdrawn while a call is away gather in steps until it is back, so one more call tells of all. */
+const GATHER_STEP_MS = 250;
+const MAX_GATHER_MS = 1000;
 const RETRY_MS = 1000;
 const MAX_TRIES = 3;
 /** No call outlives its request for longer, so by then it has ended even if nobody lived to say so. */
@@ -39,7 +40,7 @@ export class Reconciler {
       const renewal = renewalIfDue(tab, nowMs);
       if (renewal || tab.untold > 0) this.#host.waitUntil(this.#deliver(tab, renewal));
     } else if (tab.untold > 0 && nowMs >= tab.gatheringUntilMs) {
-      tab.gatheringUntilMs = nowMs + GATHER_MS;
+      tab.gatheringUntilMs = nowMs + MAX_GATHER_MS;
       this.#host.waitUntil(this.#tellLater(tab));
     }
   }
@@ -113,7 +114,10 @@ export class Reconciler {
   }
 
   async #tellLater(tab: Tab): Promise<void> {
-    await sleep(this.#host, GATHER_MS);
+    for (let gatheredMs = 0; gatheredMs < MAX_GATHER_MS; gatheredMs += GATHER_STEP_MS) {
+      await sleep(this.#host, GATHER_STEP_MS);
+      if (tab.untold === 0 || !isCalling(tab, this.#host.now())) break;
+    }
     const nowMs = this.#host.now();
     tab.gatheringUntilMs = 0;
     if (tab.untold > 0)
@@ -144,7 +148,6 @@ const isLatest = ({ lease }: Tab, renewal: Renewal) => lease.isOut && lease.seri
 
 /** A call that tells of an overdraft is made anyway, so it may as well bring a lease. */
 function renewalIfDue(tab: Tab, nowMs: number): Renewal | undefined {
-  const { wanted } = tab.demand;
-  const isDue = wanted > 0 && (tab.untold > 0 || tab.lease.isDueForRenewal(wanted, nowMs));
+  const isDue = tab.demand.wanted > 0 && (tab.untold > 0 || tab.isDueForRenewal(nowMs));
   return isDue ? tab.renewal(nowMs) : undefined;
 }

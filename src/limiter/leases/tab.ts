@@ -82,6 +82,12 @@ export class Tab {
     };
   }
 
+  /** A lease is not renewed ahead of need if the overdraft can bridge half a term, as the need may never come. */
+  isDueForRenewal(nowMs: number): boolean {
+    const { wanted } = this.demand;
+    return wanted / 4 > this.#overdraft && this.lease.isDueForRenewal(wanted, nowMs);
+  }
+
   /** Asks for a lease that fits the demand, and keeps the old one meanwhile. */
   renewal(nowMs: number): Renewal {
     const { wanted, least, spanMs } = this.demand;
