@@ -10,7 +10,7 @@ import { scatteredVisits, visits } from "./visits.ts";
 import { exactly, type Trials, type Workload } from "./workload.ts";
 
 /** The workloads of a stage are light enough to run side by side. */
-const STAGES = [[visits, scatteredVisits, loneRequests], [busyKey], [flood]];
+const STAGES = [[visits], [scatteredVisits, loneRequests], [busyKey], [flood]];
 /** A timer may fire a millisecond early by another clock, and a round trip has two. */
 const TIMER_SLACK_MS = 5;
 
