@@ -142,6 +142,15 @@ describe("a lease", () => {
     },
   );
 
+  test("is waited for by the checks that it caused to be refused, if their answer overtakes it", async () => {
+    const { worker, play, wait } = networkWith({ ...LEASE, limit: 100 });
+    const bringsLease = (commands) => commands.some(({ statements }) => statements?.[0]?.renewal?.wanted > 0);
+    const weir = worker({
+      intercept: (send, commands) => send().finally(() => bringsLease(commands) && wait(3 * LEG_MS)),
+    });
+    expect(granted(await play(() => times(101, () => weir.check(CHECK))))).toBe(100);
+  });
+
   test("is lost with its isolate, and no more than that", () => {
     const { worker, play, wait, inTurn, bucket } = networkWith(LEASE);
     const weir = worker({

@@ -9,6 +9,9 @@ import type { Tabs } from "./tabs.ts";
 /** Permits that are overdrawn while a call is away gather in steps until it is back, so one more call tells of all. */
 const GATHER_STEP_MS = 250;
 const MAX_GATHER_MS = 1000;
+/** One request cannot safely await the call of another, so it looks this often whether that has ended. */
+const POLL_MS = 20;
+const MAX_POLLING_MS = 1000;
 const RETRY_MS = 1000;
 const MAX_TRIES = 3;
 /** No call outlives its request for longer, so by then it has ended even if nobody lived to say so. */
@@ -63,6 +66,14 @@ export class Reconciler {
     this.#handInAtEnd(tab, renewal);
     // A burst's first lease was sized before most of the burst had come.
     if (tab.lease.held(this.#host.now()) > 0) this.tend(tab, this.#host.now());
+  }
+
+  /** Waits for the call that is away, if that may bring a lease. On a key that is known to be spent, none may. */
+  async untilLent(tab: Tab): Promise<void> {
+    const { call } = tab;
+    if (!call || call.exchange.question.permits === call.exchange.cost) return;
+    for (let waitedMs = 0; tab.call === call && waitedMs < MAX_POLLING_MS; waitedMs += POLL_MS)
+      await sleep(this.#host, POLL_MS);
   }
 
   #open(tab: Tab, cost: number, renewal: Renewal | undefined): Exchange {

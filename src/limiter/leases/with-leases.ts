@@ -67,10 +67,16 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
       throw error;
     });
     closeAll(reply);
-    // A lease may have come while this call was away, and be the very reason for its refusal.
-    return {
-      verdicts: (isRefused(claims, reply.verdicts) && grant(claims)) || withHeld(reply.verdicts, held),
-    };
+    const late = isRefused(claims, reply.verdicts) ? await grantLate(claims, own) : undefined;
+    return { verdicts: late ?? withHeld(reply.verdicts, held) };
+  }
+
+  /** A lease that came while a call was away, or that its answer has overtaken, may be the very reason for a refusal. */
+  async function grantLate(checks: Check[], own: (Tab | undefined)[]): Promise<Verdict[] | undefined> {
+    const granted = grant(checks);
+    if (granted || !checks.every(needsNoObject)) return granted;
+    for (const tab of own) if (tab) await reconciler.untilLent(tab);
+    return grant(checks);
   }
 
   async function peek(key: string, command: Command<"check">): Promise<Reply> {
