@@ -18,6 +18,12 @@ export const MAX_FORMER_RATES = 3;
 export const MAX_TABS_PER_BUCKET = 1000;
 export const MAX_IDS_PER_KEY = 100_000;
 export const ID_LIFETIME_MS = 15 * 60 * 1000;
+export const MIN_HOLD_MS = 1000;
+export const MAX_PLANS = 32;
+export const MAX_LOTS_PER_POLICY = 100;
+export const TOP_UP_ID_LIFETIME_MS = 35 * 24 * 60 * 60 * 1000;
+/** Each key on a page of overrides costs a call. */
+export const OVERRIDES_PER_PAGE = 100;
 
 export const MAX_SHARDS = 256;
 export const MAX_BANS = 1000;

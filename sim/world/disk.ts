@@ -1,5 +1,6 @@
 import type { IdRow } from "../../src/engine/ids.ts";
 import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
+import { memoryRows } from "../../src/engine/rows.ts";
 import type { KeyStorage } from "../../src/object/key-storage.ts";
 
 /** A map that notes how to undo each change. */
@@ -30,14 +31,7 @@ export class Disk implements KeyStorage {
   readonly #idRows = new UndoableMap<IdRow>();
 
   readonly ids = new MemoryIdTable(this.#idRows);
-  readonly rows: KeyStorage["rows"] = {
-    list: <Value>({ prefix }: { prefix: string }) =>
-      ([...this.#rows] as [string, Value][])
-        .filter(([name]) => name.startsWith(prefix))
-        .sort(([a], [b]) => (a < b ? -1 : 1)),
-    put: (name, value) => this.#rows.set(name, value),
-    delete: (name) => this.#rows.delete(name),
-  };
+  readonly rows = memoryRows(this.#rows);
 
   get isEmpty(): boolean {
     return this.#rows.size + this.#idRows.size === 0 && this.alarmAtMs === undefined;

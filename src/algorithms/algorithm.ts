@@ -1,5 +1,5 @@
 import type { GrantLog } from "./grant-log.ts";
-import type { Misfit, Rate, RateDraft, Scope } from "./rate.ts";
+import type { Misfit, Rate, RateDraft } from "./rate.ts";
 
 /** What an algorithm remembers, as of one instant. Meters are immutable. */
 export interface Meter {
@@ -11,7 +11,7 @@ export interface Meter {
 /**
  * One way of counting permits. Every method is pure, and speaks of the meter's own instant.
  *
- * An algorithm knows nothing of reservations, or of clocks that step back: usage.ts adds both, for all four.
+ * An algorithm knows nothing of reservations, or of clocks that step back: usage.ts adds both, for all of them.
  */
 export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   /**
@@ -24,8 +24,8 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   /** The fields of a draft that only this algorithm has, each with the name that users know it by. */
   readonly ownFields: Partial<Record<keyof RateDraft, string>>;
 
-  /** Fills in its own fields. `replaced` is the rate that the draft takes the place of, if it should have a say. */
-  complete(draft: RateDraft & { scope: Scope }, replaced: R | undefined): R | Misfit;
+  /** Fills in its own fields. `replaced` is the rate that the draft takes the place of, if it has this algorithm. */
+  complete(draft: RateDraft & Pick<Rate, "periodMs" | "scope">, replaced: R | undefined): R | Misfit;
   /** The length of the period at a given time. An algorithm has this if its periods differ, as months do. */
   periodMsAt?(rate: R, atMs: number): number;
   /** The last instant that counts together with `atMs`. An algorithm has this if its count starts afresh after that. */

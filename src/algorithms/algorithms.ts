@@ -1,4 +1,5 @@
 import type { Algorithm } from "./algorithm.ts";
+import { concurrency } from "./concurrency.ts";
 import { fixedWindow } from "./fixed-window.ts";
 import { type AlgorithmName, carriesOver, type Misfit, type Rate, type RateDraft } from "./rate.ts";
 import { slidingWindow } from "./sliding-window.ts";
@@ -10,6 +11,7 @@ const ALGORITHMS: Record<AlgorithmName, Algorithm> = {
   "sliding-window": slidingWindow,
   "fixed-window": fixedWindow,
   smooth,
+  concurrency,
 };
 
 export function algorithmOf({ algorithm }: Pick<Rate, "algorithm">): Algorithm {
@@ -20,6 +22,8 @@ export function algorithmOf({ algorithm }: Pick<Rate, "algorithm">): Algorithm {
 export function periodMsAt(rate: Rate, atMs: number): number {
   return algorithmOf(rate).periodMsAt?.(rate, atMs) ?? (rate.periodMs as number);
 }
+
+export const canLend = (rate: Rate) => algorithmOf(rate).guessResetMs !== undefined;
 
 /** Whether one count can serve both rates, and go back and forth between them without forgetting anything. */
 export function countsAlike(a: Rate, b: Rate): boolean {
@@ -40,8 +44,10 @@ export function completeRate(
         cause: `applies only to algorithm "${owner}", and this rate's is "${algorithm}"`,
       };
   }
-  const replaced = "limit" in base && !draft.algorithm ? base : undefined;
-  return ALGORITHMS[algorithm].complete({ ...draft, scope }, replaced);
+  const { periodMs = 0 } = draft;
+  if (!periodMs && algorithm !== "concurrency") return { field: "period", cause: "this field is required" };
+  const replaced = "limit" in base && base.algorithm === algorithm ? base : undefined;
+  return ALGORITHMS[algorithm].complete({ ...draft, periodMs, scope }, replaced);
 }
 
 /** The part of a rate that falls to one of its shards. The parts add up to exactly the whole. */

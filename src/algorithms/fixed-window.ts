@@ -1,4 +1,5 @@
 import type { Algorithm, Meter } from "./algorithm.ts";
+import { windowAt } from "./calendar.ts";
 import type { FixedWindowRate } from "./rate.ts";
 
 export interface FixedWindowMeter extends Meter {
@@ -7,26 +8,22 @@ export interface FixedWindowMeter extends Meter {
   readonly sinceMs: number;
 }
 
-/** The window that holds `atMs`. It includes its start and excludes its end. */
-function windowAt({ periodMs }: FixedWindowRate, atMs: number): { startMs: number; endMs: number } {
-  if (periodMs === "month") {
-    const date = new Date(atMs);
-    const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
-    return { startMs: Date.UTC(year, month), endMs: Date.UTC(year, month + 1) };
-  }
-  const startMs = Math.floor(atMs / periodMs) * periodMs;
-  return { startMs, endMs: startMs + periodMs };
-}
-
 const leftOfWindowMs = (meter: Meter, rate: FixedWindowRate) => windowAt(rate, meter.atMs).endMs - meter.atMs;
 
-/** One count per window of the UTC clock, like `INCR` and `EXPIRE` in Redis. */
+/** One count per window of the calendar, like `INCR` and `EXPIRE` in Redis. */
 export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
   continuous: false,
   grantsAnyCost: false,
-  ownFields: {},
+  ownFields: { timeZone: "timeZone", anchor: "anchor" },
 
-  complete: ({ limit, periodMs, scope }) => ({ algorithm: "fixed-window", limit, periodMs, scope }),
+  // Another limit for one customer should not move the end of their day or month.
+  complete(draft, replaced) {
+    const { limit, periodMs, scope, timeZone = replaced?.timeZone, anchor = replaced?.anchor } = draft;
+    const calendar = { ...(timeZone && { timeZone }), ...(anchor && { anchor }) };
+    return { algorithm: "fixed-window", limit, periodMs, scope, ...calendar };
+  },
+
+  countsAlike: (a, b) => a.periodMs === b.periodMs && a.timeZone === b.timeZone && a.anchor === b.anchor,
 
   periodMsAt(rate, atMs) {
     const { startMs, endMs } = windowAt(rate, atMs);

@@ -1,4 +1,6 @@
-export const ALGORITHM_NAMES = ["token-bucket", "sliding-window", "fixed-window", "smooth"] as const;
+/** The algorithms that count permits over time. */
+export const TIMED_ALGORITHM_NAMES = ["token-bucket", "sliding-window", "fixed-window", "smooth"] as const;
+export const ALGORITHM_NAMES = [...TIMED_ALGORITHM_NAMES, "concurrency"] as const;
 export type AlgorithmName = (typeof ALGORITHM_NAMES)[number];
 
 export const SCOPES = ["overall", "per-client"] as const;
@@ -9,13 +11,22 @@ interface RateOf<Name extends AlgorithmName, Period = number> {
   limit: number;
   periodMs: Period;
   scope: Scope;
+  /** The plan that this is the rate of, in lower case. */
+  plan?: string;
 }
 
 export interface TokenBucketRate extends RateOf<"token-bucket"> {
   burst: number;
 }
 export type SlidingWindowRate = RateOf<"sliding-window">;
-export type FixedWindowRate = RateOf<"fixed-window", number | "month">;
+export interface FixedWindowRate extends RateOf<"fixed-window", number | "month"> {
+  timeZone?: string;
+  /** Windows count from this ISO date, wall time or instant. */
+  anchor?: string;
+  isAnchorFromCheck?: true;
+}
+/** Its period is `maxHold`. */
+export type ConcurrencyRate = RateOf<"concurrency">;
 export interface SmoothRate extends RateOf<"smooth"> {
   maxBurstMs: number;
   /** This is 0 if there is no warm-up. */
@@ -23,19 +34,22 @@ export interface SmoothRate extends RateOf<"smooth"> {
   coldFactor: number;
 }
 
-/** A rate with every default filled in. It travels with each call and is stored, so its shape is frozen. */
-export type Rate = TokenBucketRate | SlidingWindowRate | FixedWindowRate | SmoothRate;
+/** A rate with every default filled in. It travels with each call and is stored, so it may only gain optional fields. */
+export type Rate = TokenBucketRate | SlidingWindowRate | FixedWindowRate | SmoothRate | ConcurrencyRate;
 
 /** A rate as it was stated. What was left out depends on the rate that it replaces. */
 export interface RateDraft {
   limit: number;
-  periodMs: number | "month";
+  periodMs?: number | "month";
   algorithm?: AlgorithmName;
   scope?: Scope;
   burst?: number;
   maxBurstMs?: number;
   warmupMs?: number;
   coldFactor?: number;
+  timeZone?: string;
+  anchor?: string;
+  maxHoldMs?: number;
 }
 
 /** A field that does not go with the rest of its rate. */
@@ -45,7 +59,24 @@ export interface Misfit {
 }
 
 export function isSameRate(a: Rate, b: Rate): boolean {
-  return (Object.keys(a) as (keyof Rate)[]).every((field) => a[field] === b[field]);
+  for (const field in a) if (a[field as keyof Rate] !== b[field as keyof Rate]) return false;
+  for (const field in b) if (a[field as keyof Rate] !== b[field as keyof Rate]) return false;
+  return true;
+}
+
+export function isSamePlans(a: Rate[] | undefined, b: Rate[] | undefined): boolean {
+  return (
+    a === b || (a?.length === b?.length && (a ?? []).every((rate, at) => isSameRate(rate, b?.[at] as Rate)))
+  );
+}
+
+export const hasSlots = (rate: Rate | undefined): rate is ConcurrencyRate =>
+  rate?.algorithm === "concurrency";
+
+/** Whether the first release would misread a rate. */
+export function isBeyondFirstRelease(rate: Rate): boolean {
+  const { timeZone, anchor } = rate as FixedWindowRate;
+  return hasSlots(rate) || timeZone !== undefined || anchor !== undefined;
 }
 
 /** Usage carries over from one rate to another, unless the algorithm or the scope changes. */

@@ -1,28 +1,19 @@
 import { MAX_SLIDING_WINDOW_LIMIT } from "../bounds.ts";
 import type { Algorithm, Meter } from "./algorithm.ts";
 import { add, dropThrough, EMPTY_LOG, entries, type GrantLog, newestMs, remove } from "./grant-log.ts";
-import { monthMisfit, type SlidingWindowRate } from "./rate.ts";
+import { type ConcurrencyRate, monthMisfit, type SlidingWindowRate } from "./rate.ts";
 
 export interface SlidingWindowMeter extends Meter {
   readonly log: GrantLog;
 }
 
-/** Each permit comes back exactly one period after it was granted, like Redisson's `RRateLimiter`. */
-export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
+/** Counts the grants of the last period, one by one. */
+export const slidingLog: Omit<
+  Algorithm<SlidingWindowRate | ConcurrencyRate, SlidingWindowMeter>,
+  "ownFields" | "complete" | "share"
+> = {
   continuous: false,
   grantsAnyCost: false,
-  ownFields: {},
-
-  complete({ limit, periodMs, scope }) {
-    const algorithm = "sliding-window";
-    if (limit > MAX_SLIDING_WINDOW_LIMIT) {
-      const cause = `expected at most ${MAX_SLIDING_WINDOW_LIMIT} for a sliding window, got ${limit}`;
-      return { field: "limit", cause: `${cause}; algorithm "token-bucket" takes more` };
-    }
-    return periodMs === "month" ? monthMisfit(algorithm) : { algorithm, limit, periodMs, scope };
-  },
-
-  leaseSpanMs: (rate) => rate.periodMs / 2,
 
   capacity: (rate) => rate.limit,
 
@@ -45,11 +36,28 @@ export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
 
   resetMs: (meter, rate) => Math.max(0, newestMs(meter.log) + rate.periodMs - meter.atMs),
 
-  guessResetMs: (_inUse, rate) => rate.periodMs,
-
   take: (meter, _rate, permits) => ({ ...meter, log: add(meter.log, meter.atMs, permits) }),
 
   refund: (meter, _rate, permits, takenAtMs) => ({ ...meter, log: remove(meter.log, takenAtMs, permits) }),
 
-  convert: (meter, _from, to) => slidingWindow.advance(meter, to, meter.atMs),
+  convert: (meter, _from, to) => slidingLog.advance(meter, to, meter.atMs),
+};
+
+/** Each permit comes back exactly one period after it was granted, like Redisson's `RRateLimiter`. */
+export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
+  ...slidingLog,
+  ownFields: {},
+
+  complete({ limit, periodMs, scope }) {
+    const algorithm = "sliding-window";
+    if (limit > MAX_SLIDING_WINDOW_LIMIT) {
+      const cause = `expected at most ${MAX_SLIDING_WINDOW_LIMIT} for a sliding window, got ${limit}`;
+      return { field: "limit", cause: `${cause}; algorithm "token-bucket" takes more` };
+    }
+    return periodMs === "month" ? monthMisfit(algorithm) : { algorithm, limit, periodMs, scope };
+  },
+
+  leaseSpanMs: (rate) => rate.periodMs / 2,
+
+  guessResetMs: (_inUse, rate) => rate.periodMs,
 };

@@ -56,7 +56,7 @@ export const smooth: Algorithm<SmoothRate, SmoothMeter> = {
       return { field: "maxBurst", cause: "does not go with warmup, which allows no burst" };
     if (periodMs === "month") return monthMisfit("smooth");
     // As with Guava's setRate, a new number of permits alone keeps the limiter's character.
-    const kept = replaced ?? DEFAULTS;
+    const kept = (!draft.algorithm && replaced) || DEFAULTS;
     const { maxBurstMs = kept.maxBurstMs, coldFactor = kept.coldFactor } = draft;
     const { warmupMs = draft.maxBurstMs === undefined ? kept.warmupMs : 0 } = draft;
     return { algorithm: "smooth", limit, periodMs, scope, maxBurstMs, warmupMs, coldFactor };

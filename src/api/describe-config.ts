@@ -5,9 +5,10 @@ import type { GetConfigAnswer } from "../operations/get-config.ts";
 
 export function describeConfig({ policies, statedRules }: Config): GetConfigAnswer {
   return {
-    policies: policies.all.map(({ name, rate, blockForMs, leaseMs, overdraft, shadow, onError }) => ({
+    policies: policies.all.map(({ name, rate, plans, blockForMs, leaseMs, overdraft, shadow, onError }) => ({
       name,
       rate: stateRate(rate),
+      plans: plans && Object.fromEntries(plans.map((one) => [one.plan, stateRate(one)])),
       blockFor: blockForMs ? formatDuration(blockForMs) : undefined,
       lease: leaseMs ? formatDuration(leaseMs) : undefined,
       overdraft,

@@ -11,6 +11,10 @@ export const optionalSignal = v.optional(
   v.custom<AbortSignal>((input) => input instanceof AbortSignal, expected("an AbortSignal")),
 );
 
+export interface Manner {
+  asksAboutPauses: boolean;
+}
+
 /**
  * Reserves the permits, and waits for them in the caller's process. A signal cannot cross RPC and not every disconnect
  * reaches a Worker, so only waiting here lets an abort give permits back on every transport.
@@ -20,24 +24,47 @@ export async function acquire(
   clock: Clock,
   request: CheckRequest,
   signal?: AbortSignal,
+  { asksAboutPauses }: Manner = { asksAboutPauses: true },
 ): Promise<Decision> {
   parse(optionalSignal, signal, "signal")?.throwIfAborted();
   const { maxWaitMs = DEFAULT_MAX_WAIT_MS } = request;
-  // An id costs a stored row, so only a wait that can be aborted gets one.
-  const id = request.id ?? (signal && maxWaitMs > 0 ? crypto.randomUUID() : undefined);
-  const decision = await send<Decision>("check", { ...request, maxWaitMs, id });
+  // Weir names each reservation, but its first release does not, and an abort needs a name to give permits back by.
+  const ownId = request.id ?? (signal && maxWaitMs > 0 ? crypto.randomUUID() : undefined);
+  let decision = await send<Decision>("check", { ...request, maxWaitMs, id: ownId });
   if (!decision.allowed) return decision;
-  try {
-    if (decision.waitMs > 0) await sleep(clock, decision.waitMs, signal);
-    return decision;
-  } catch (reason) {
+  const id = decision.id ?? ownId;
+
+  // A failure to give the permits back is ignored. That only admits less, and the caller must still hear why it ended.
+  async function giveBack(): Promise<void> {
     const { policy, key, client } = request;
     // Another call with the caller's id may be about to use these permits, whether it came before this one or after.
     const isCallersId = id === request.id;
     const undoing = { policy, key, client, id, cost: 0, ...(isCallersId && { unlessRepeated: true }) };
-    // A failure to give the permits back is ignored. That only admits less, and the caller must still hear of its
-    // abort.
     if (!(isCallersId && decision.replayed)) await send("settle", undoing).catch(() => {});
+  }
+
+  /** The permits are granted, so if Weir cannot be asked the caller goes ahead. */
+  async function pausedMs(): Promise<number> {
+    if (!asksAboutPauses || decision.id === undefined) return 0;
+    const latest = await send<Decision>("peek", { ...request, id }).catch(() => undefined);
+    signal?.throwIfAborted();
+    return latest?.paused && latest.replayed ? latest.waitMs : 0;
+  }
+
+  try {
+    for (let { waitMs } = decision; waitMs > 0; ) {
+      await sleep(clock, waitMs, signal);
+      waitMs = await pausedMs();
+      if (waitMs === 0) break;
+      decision = { ...decision, paused: true, waitMs: decision.waitMs + waitMs };
+      if (decision.waitMs <= maxWaitMs) continue;
+      await giveBack();
+      const { id: _id, ...refused } = decision;
+      return { ...refused, allowed: false, reason: "limited", retryAfterMs: waitMs, waitMs: 0 };
+    }
+    return decision;
+  } catch (reason) {
+    await giveBack();
     throw reason;
   }
 }

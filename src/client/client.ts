@@ -1,21 +1,42 @@
 import { WeirError } from "../error.ts";
 import type { AdminOperations, KeyAdminOperations, Operations } from "../operations/interfaces.ts";
+import type { CheckRequest } from "../operations/requests.ts";
 import { METHODS } from "../operations/table.ts";
 import { acquire } from "./acquire.ts";
 import { type Bucket, createHandle, type LimiterHandle } from "./handle.ts";
 import { clockOf, connect, type Transport } from "./transports/transport.ts";
+import { type SlotWork, withSlot } from "./with-slot.ts";
 
 interface Handles {
   /**
    * Returns a handle on one bucket, which suits code that paces its own work. `key` defaults to the policy's name, so
-   * that all callers share the bucket. `client` picks the bucket under a per-client rate.
+   * that all callers share the bucket. `client` picks the bucket under a per-client rate, and `plan` and `anchor` go
+   * with each check.
    *
    * @example
    * ```ts
    * const uploads = weir.limiter({ name: "uploads", limit: 1_000_000, period: "1s" }, user.id);
    * ```
    */
-  limiter(policy: Bucket["policy"], key?: Bucket["key"], options?: Pick<Bucket, "client">): LimiterHandle;
+  limiter(
+    policy: Bucket["policy"],
+    key?: Bucket["key"],
+    options?: Omit<Bucket, "policy" | "key">,
+  ): LimiterHandle;
+
+  /**
+   * Runs `work` while it holds a slot of a limit on concurrency. It renews the slot for as long as the work takes, and
+   * releases it however that ends. With no slot free it throws a `WeirError` with status 429, or with `maxWaitMs` first
+   * asks again each second.
+   *
+   * @example
+   * ```ts
+   * const report = await weir.withSlot({ policy: "exports", key: user.id }, async (signal) => {
+   *   return (await fetch("https://vendor.example.com/export", { signal })).text();
+   * });
+   * ```
+   */
+  withSlot<Result>(request: CheckRequest, work: SlotWork<Result>): Promise<Result>;
 }
 
 /** Every operation. The admin ones need `ADMIN_TOKEN` or the entrypoint `Admin`. */
@@ -55,6 +76,7 @@ export function createClient(transport: Transport): Client {
   return {
     ...(Object.fromEntries(operations) as AdminOperations),
     acquire: (request, signal) => acquire(send, clock, request ?? {}, signal),
+    withSlot: (request, work) => withSlot(connection(), clock, request, work),
 
     limiter(policy, ...rest) {
       const [key = nameOf(policy), options] = rest;

@@ -8,12 +8,13 @@ import { fields } from "../config/values.ts";
 import { WeirError } from "../error.ts";
 import type { Decision, GetRateAnswer, SetRateAnswer } from "../operations/answers.ts";
 import type { CheckRequest, SetRateRequest } from "../operations/requests.ts";
-import { acquire, optionalSignal } from "./acquire.ts";
+import { acquire, type Manner, optionalSignal } from "./acquire.ts";
+import { refusalError } from "./refusal-error.ts";
 import { sliceBytesOf } from "./slices.ts";
 import { type ByteStreamPair, throttle } from "./throttle.ts";
 import type { Connection, Send } from "./transports/send.ts";
 
-export type Bucket = Pick<CheckRequest, "policy" | "key" | "client">;
+export type Bucket = Pick<CheckRequest, "policy" | "key" | "client" | "plan" | "anchor">;
 
 export interface WaitOptions {
   /** A duration such as `"500ms"`. If the wait would be longer, nothing is reserved. */
@@ -104,6 +105,18 @@ export interface LimiterHandle {
   delete(): Promise<void>;
 
   /**
+   * Lets nothing go ahead for a time, not even the callers who are waiting already. They follow afterwards, in order. Use
+   * it when a vendor answers 429. A shorter pause never cuts a longer one short.
+   *
+   * @example
+   * ```ts
+   * const response = await fetch("https://vendor.example.com/export");
+   * if (response.status === 429) await handle.pause(`${response.headers.get("Retry-After") ?? 5}s`);
+   * ```
+   */
+  pause(duration: string): Promise<void>;
+
+  /**
    * Returns a stream to pipe bytes through, at one permit each. Use it to limit bandwidth. All of a key's streams share
    * its rate, and a refusal or a failure ends the stream with a `WeirError`.
    *
@@ -147,7 +160,8 @@ export function createHandle(connection: Connection, clock: Clock, bucket: Bucke
     trySetRate: async (rate, options) => (await setRate({ ...options, rate, ifAbsent: true })).applied,
     setRate: async (rate, options) => void (await setRate({ ...options, rate })),
     delete: async () => void (await setRate({ rate: null, reset: true })),
-    getRate: async () => (await send<GetRateAnswer>("getRate", { policy, key })).rate,
+    getRate: () => rateOf(send, bucket),
+    pause: async (duration) => void (await send("pause", { policy, key, duration })),
 
     async acquire(cost = 1, options = {}) {
       const { maxWait, signal } = parse(waitOptions, options, "options");
@@ -183,38 +197,42 @@ export function createHandle(connection: Connection, clock: Clock, bucket: Bucke
  * Acquires permits, and treats a degraded decision as a refusal whatever the policy's `onError`. A handle paces
  * outgoing work, which must not start on a guess.
  */
-function take(send: Send, clock: Clock, request: CheckRequest, signal?: AbortSignal): Promise<Decision> {
+function take(
+  send: Send,
+  clock: Clock,
+  request: CheckRequest,
+  signal?: AbortSignal,
+  manner?: Manner,
+): Promise<Decision> {
   const sendExact: Send = async (method, body) => {
     const answer = await send<Decision>(method, body);
     return (answer.degraded && !answer.shadow ? unavailable(answer) : answer) as never;
   };
-  return acquire(sendExact, clock, request, signal);
+  return acquire(sendExact, clock, request, signal, manner);
+}
+
+async function rateOf(send: Send, { client: _client, ...bucket }: Bucket): Promise<StatedRate | null> {
+  return (await send<GetRateAnswer>("getRate", bucket)).rate;
 }
 
 function unavailable(decision: Decision): Decision {
   return decision.reason === "overloaded" ? decision : { ...decision, allowed: false, reason: "unavailable" };
 }
 
-function refusalError(decision: Decision): WeirError {
-  const { policy, reason, retryAfterMs } = decision;
-  const advice = retryAfterMs ? `; try again in ${retryAfterMs} ms` : "";
-  return new WeirError(reason === "unavailable" ? 503 : 429, `"${policy}" refused: ${reason}${advice}`, {
-    cause: decision,
-  });
-}
-
 function throttleBucket(send: Send, clock: Clock, bucket: Bucket): ByteStreamPair {
   async function readRate() {
-    const { policy, key } = bucket;
-    const { rate } = await send<GetRateAnswer>("getRate", { policy, key });
-    if (!rate) throw new WeirError(404, `policy: "${policy}" is not configured, and has no stored rate`);
+    const rate = await rateOf(send, bucket);
+    if (!rate)
+      throw new WeirError(404, `policy: "${bucket.policy}" is not configured, and has no stored rate`);
     return { ...rate, periodMs: parse(period, rate.period) };
   }
 
   return throttle({
     rate: readRate,
     async acquire(bytes, signal) {
-      const decision = await take(send, clock, { ...bucket, cost: bytes, maxWaitMs: MAX_WAIT_MS }, signal);
+      const slice = { ...bucket, cost: bytes, maxWaitMs: MAX_WAIT_MS };
+      // Asking about pauses would double a stream's calls, so a pause stops it at its next slice.
+      const decision = await take(send, clock, slice, signal, { asksAboutPauses: false });
       if (decision.allowed) return decision;
       if (decision.reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes)
         return undefined;

@@ -30,7 +30,8 @@ export function requireCoherent(rule: CountingRule): CountingRule {
 
   if (shards === 1) return rule;
   if (!isGlobal(rule)) throw invalid("shards", 'needs key = "global"');
-  for (const { name, rate } of rule.policies) {
+  for (const { name, rate, plans } of rule.policies) {
+    if (plans) throw invalid("shards", `does not go with plans, which "${name}" has`);
     if (!("burst" in rate))
       throw invalid("shards", `needs a token bucket, and "${name}" is "${rate.algorithm}"`);
     if (Math.floor(rate.burst / shards) < Math.max(1, typeof cost === "number" ? cost : 1)) {

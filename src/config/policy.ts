@@ -1,19 +1,32 @@
 import * as v from "valibot";
-import { algorithmOf } from "../algorithms/algorithms.ts";
-import { MAX_LEASE_MS, MAX_PERIOD_MS, MAX_PERMITS, MIN_LEASE_MS } from "../bounds.ts";
+import { algorithmOf, canLend, completeRate } from "../algorithms/algorithms.ts";
+import { hasSlots, type Rate } from "../algorithms/rate.ts";
+import { MAX_LEASE_MS, MAX_PERIOD_MS, MAX_PERMITS, MAX_PLANS, MIN_LEASE_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
 import { duration, durationOrOff } from "./duration.ts";
 import { expected, parse, readWith } from "./parse.ts";
 import { rateEntries, rateOr, readRate, toDraft } from "./rate.ts";
-import { choice, fields, flag, numberOrText, table, text, wholeNumber } from "./values.ts";
+import { choice, fields, flag, numberOrText, table, text, tidied, wholeNumber } from "./values.ts";
 
 const NAME = '1 to 64 letters, digits, "_", "-" or "."';
 export const policyName = v.pipe(text(NAME), v.regex(/^\s*[\w.-]{1,64}\s*$/, expected(NAME)), v.trim());
 
+/** Plans are only ever compared, so they are kept in lower case. */
+export const planName = v.pipe(policyName, v.toLowerCase());
+
+/** A plan gives only the fields in which it differs from its policy. */
+const planFields = rateOr({ ...rateEntries, limit: v.optional(rateEntries.limit) });
+const plans = tidied(
+  v.record(v.string(), planFields, expected("a table of plans, such as { pro = { limit = 1000 } }")),
+  // Valibot takes a list for a table.
+  (input) => (Array.isArray(input) ? String(input) : input),
+);
+
 const policyEntries = {
   ...rateEntries,
+  plans: v.optional(plans),
   blockFor: v.optional(duration(0, MAX_PERIOD_MS)),
   lease: v.optional(durationOrOff(MIN_LEASE_MS, MAX_LEASE_MS)),
   overdraft: v.optional(numberOrText(wholeNumber(0, MAX_PERMITS))),
@@ -24,29 +37,58 @@ const policyEntries = {
 const policyFields = rateOr(policyEntries);
 /** A policy's fields, or a rate in shorthand such as `"100/minute"`. */
 export type PolicyInput = v.InferInput<typeof policyFields> | `${number}${string}`;
+type Stated = v.InferOutput<typeof policyFields>;
 
-function readPolicy(stated: v.InferOutput<typeof policyFields>): Omit<RatedPolicy, "name"> {
+function readPolicy(stated: Stated): Omit<RatedPolicy, "name"> {
   const blockForMs = stated.blockFor || undefined;
   // A Worker's own count knows nothing of blocks, so falling back to it would lift them.
   const { shadow = false, onError = blockForMs ? "deny" : "local" } = stated;
   const rate = readRate(toDraft(stated), "token-bucket");
+  const plans = readPlans(stated, rate);
   const [leaseMs, overdraft] = [stated.lease, stated.overdraft || undefined];
-  return requireCoherent({ rate, blockForMs, leaseMs, overdraft, shadow, onError });
+  return requireCoherent({ rate, ...(plans && { plans }), blockForMs, leaseMs, overdraft, shadow, onError });
+}
+
+function readPlans(stated: Stated, own: Rate): Rate[] | undefined {
+  const entries = Object.entries(stated.plans ?? {});
+  if (entries.length > MAX_PLANS)
+    throw new Invalid(`expected at most ${MAX_PLANS}, got ${entries.length}`, "plans");
+  const rates: Rate[] = [];
+  for (const [typedName, differences] of entries) {
+    const invalid = (cause: string, ...path: (string | number)[]) =>
+      new Invalid(cause, "plans", typedName, ...path);
+    const { success, output: plan } = v.safeParse(planName, typedName);
+    if (!success) throw invalid(`expected a name of ${NAME}`);
+    if (rates.some((rate) => rate.plan === plan))
+      throw invalid("differs from an earlier plan only in letter case");
+    for (const field of ["algorithm", "scope"] as const) {
+      if ((differences[field] ?? own[field]) !== own[field])
+        throw invalid(`expected "${own[field]}", as in the policy, so that usage can carry over`, field);
+    }
+    const given = Object.entries(differences).filter(([, value]) => value !== undefined);
+    const rate = completeRate(toDraft({ ...stated, ...Object.fromEntries(given) }), own);
+    if ("cause" in rate) throw invalid(rate.cause, rate.field);
+    rates.push({ ...rate, plan });
+  }
+  return rates.length > 0 ? rates : undefined;
 }
 
 function requireCoherent(policy: Omit<RatedPolicy, "name">): Omit<RatedPolicy, "name"> {
-  const { rate, blockForMs, leaseMs, overdraft = 0 } = policy;
-  const algorithm = algorithmOf(rate);
-  if (algorithm.grantsAnyCost && (leaseMs || overdraft)) {
+  const { rate, plans = [], blockForMs, leaseMs, overdraft = 0 } = policy;
+  if (!canLend(rate) && (leaseMs || overdraft)) {
     const cause = `needs a token bucket or a window, and this policy is "${rate.algorithm}"`;
     throw new Invalid(cause, leaseMs ? "lease" : "overdraft");
   }
-  if (overdraft > algorithm.capacity(rate)) {
-    const capacity = `the ${"burst" in rate ? "burst" : "limit"} (${algorithm.capacity(rate)})`;
-    throw new Invalid(`expected at most ${capacity}, got ${overdraft}`, "overdraft");
+  for (const one of [rate, ...plans]) {
+    const capacity = algorithmOf(one).capacity(one);
+    if (overdraft <= capacity) continue;
+    const name = `the ${"burst" in one ? "burst" : "limit"}${one.plan ? ` of plan "${one.plan}"` : ""}`;
+    throw new Invalid(`expected at most ${name} (${capacity}), got ${overdraft}`, "overdraft");
   }
   if (overdraft && blockForMs)
     throw new Invalid("does not go with blockFor, as it would let a blocked client in", "overdraft");
+  if (blockForMs && hasSlots(rate))
+    throw new Invalid('does not go with "concurrency", where a refusal is no sign of abuse', "blockFor");
   return policy;
 }
 

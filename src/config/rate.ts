@@ -7,8 +7,9 @@ import {
   type RateDraft,
   SCOPES,
 } from "../algorithms/rate.ts";
-import { MAX_PERIOD_MS, MAX_PERMITS } from "../bounds.ts";
+import { MAX_PERIOD_MS, MAX_PERMITS, MIN_HOLD_MS } from "../bounds.ts";
 import { Invalid } from "../invalid.ts";
+import { anchor, timeZone } from "./calendar.ts";
 import { duration, formatDuration, MONTH, period } from "./duration.ts";
 import { expected, readWith } from "./parse.ts";
 import { choice, fields, numberOrText, tidied, wholeNumber } from "./values.ts";
@@ -18,7 +19,7 @@ const coldFactorMessage = expected("a number from 1 to 1000");
 
 export const rateEntries = {
   limit: permits,
-  period,
+  period: v.optional(period),
   algorithm: v.optional(choice(ALGORITHM_NAMES)),
   burst: v.optional(permits),
   maxBurst: v.optional(duration(0, MAX_PERIOD_MS)),
@@ -33,6 +34,9 @@ export const rateEntries = {
     ),
   ),
   scope: v.optional(choice(SCOPES)),
+  timeZone: v.optional(timeZone),
+  anchor: v.optional(anchor),
+  maxHold: v.optional(duration(MIN_HOLD_MS, MAX_PERIOD_MS)),
 };
 
 const SHORTHAND = /^([\d.,]+)\s*(?:(?:(?:r|reqs?|requests?)\s*)?(?:\/|per\s)\s*(\S.*)|rp([smh]))$/i;
@@ -48,7 +52,7 @@ function tidyShorthand(input: unknown): unknown {
 }
 
 /** An object with these fields, or a rate in shorthand. */
-export function rateOr<Entries extends typeof rateEntries>(entries: Entries) {
+export function rateOr<Entries extends v.ObjectEntries>(entries: Entries) {
   return tidied(fields(entries, 'an object, or a rate such as "100/minute"'), tidyShorthand);
 }
 
@@ -56,7 +60,8 @@ const rateFields = rateOr(rateEntries);
 export type RateInput = v.InferInput<typeof rateFields>;
 
 export function toDraft(stated: v.InferOutput<typeof rateFields>): RateDraft {
-  const { limit, period, algorithm, scope, burst, maxBurst, warmup, coldFactor } = stated;
+  const { limit, period, algorithm, scope, burst, maxBurst, warmup, coldFactor, timeZone, anchor, maxHold } =
+    stated;
   return {
     limit,
     periodMs: period,
@@ -66,6 +71,9 @@ export function toDraft(stated: v.InferOutput<typeof rateFields>): RateDraft {
     maxBurstMs: maxBurst,
     warmupMs: warmup,
     coldFactor,
+    timeZone,
+    anchor,
+    maxHoldMs: maxHold,
   };
 }
 
@@ -81,12 +89,15 @@ export function readRate(draft: RateDraft, defaultAlgorithm: AlgorithmName): Rat
 export const statedRate = v.object({
   algorithm: v.picklist(ALGORITHM_NAMES),
   limit: v.number(),
-  period: v.string(),
+  period: v.pipe(v.string(), v.description("Under a limit on concurrency this repeats `maxHold`.")),
   scope: v.picklist(SCOPES),
   burst: v.optional(v.number()),
   maxBurst: v.optional(v.string()),
   warmup: v.optional(v.string()),
   coldFactor: v.optional(v.number()),
+  timeZone: v.optional(v.string()),
+  anchor: v.optional(v.string()),
+  maxHold: v.optional(v.string()),
 });
 export type StatedRate = v.InferOutput<typeof statedRate>;
 
@@ -99,6 +110,11 @@ export function stateRate(rate: Rate): StatedRate {
     scope,
   };
   if ("burst" in rate) return { ...common, burst: rate.burst };
+  if (rate.algorithm === "concurrency") return { ...common, maxHold: common.period };
+  if (rate.algorithm === "fixed-window") {
+    const { timeZone, anchor } = rate;
+    return { ...common, ...(timeZone && { timeZone }), ...(anchor && { anchor }) };
+  }
   if (!("warmupMs" in rate)) return common;
   if (rate.warmupMs === 0) return { ...common, maxBurst: formatDuration(rate.maxBurstMs) };
   return { ...common, warmup: formatDuration(rate.warmupMs), coldFactor: rate.coldFactor };

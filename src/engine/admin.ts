@@ -1,12 +1,15 @@
 import { completeRate } from "../algorithms/algorithms.ts";
+import { hasSlots } from "../algorithms/rate.ts";
 import { resetMs } from "../algorithms/room.ts";
 import { WeirError } from "../error.ts";
 import { ALL_POLICIES } from "./blocks.ts";
-import { isIdle, NO_CLIENT, refill, standingOf } from "./bucket.ts";
+import { isIdle, NO_CLIENT, refill } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
 import { makeRoom } from "./occupancy.ts";
+import { orNever, overridesOf } from "./overrides.ts";
 import type { Command, Inspection, Reply } from "./protocol.ts";
+import { standingOf } from "./standing.ts";
 
 /** A key's first stored rate defaults to Redisson's kind, since Redisson's users are the ones who start with none. */
 const FIRST_RATE = { algorithm: "sliding-window", scope: "overall" } as const;
@@ -16,9 +19,12 @@ export function setRate(state: KeyState, command: Command<"setRate">, nowMs: num
   // A command that names an inline policy does not carry its rate, but the policy's buckets have it.
   const inUse = state.buckets(policy).find((bucket) => !isIdle(bucket, nowMs))?.usage.rate;
   const stored = state.rates.get(policy);
-  const ownRate = command.rate ?? (stored ? stored.ownRate : inUse);
+  const ownRate = state.ownRate(command, nowMs) ?? (stored ? stored.ownRate : inUse);
   const rate = draft && completeRate(draft, stored?.rate ?? ownRate ?? FIRST_RATE);
   if (rate && "cause" in rate) throw new WeirError(400, `rate.${rate.field}: ${rate.cause}`);
+  // The policy's callers release slots or they do not, whatever is stored for one key.
+  if (rate && command.rate && hasSlots(rate) !== hasSlots(command.rate))
+    throw new WeirError(400, `rate.algorithm: "${policy}" cannot change between a rate and "concurrency"`);
   if (stored && command.ifAbsent) return { applied: false, rate: stored.rate };
 
   if (rate) {
@@ -47,8 +53,10 @@ export function block(state: KeyState, command: Command<"block">, nowMs: number)
 
 export function unblock(state: KeyState, command: { policy?: string }, nowMs: number): Inspection {
   const { policy } = command;
-  if (policy === undefined) state.blocks.clear();
-  else state.blocks.delete(policy);
+  for (const endTimesMs of [state.blocks, state.pauses]) {
+    if (policy === undefined) endTimesMs.clear();
+    else endTimesMs.delete(policy);
+  }
   state.markChanged();
   for (const bucket of state.buckets(policy)) {
     if (bucket.blockedUntilMs > 0) state.put({ ...bucket, blockedUntilMs: 0 });
@@ -67,32 +75,28 @@ export function inspect(state: KeyState, _command: unknown, nowMs: number): Insp
     .buckets()
     .map((bucket) => refill(bucket, nowMs))
     .filter((bucket) => resetMs(bucket.usage, nowMs) > 0 || bucket.blockedUntilMs > nowMs);
-  const rates = [...state.rates].map(([policy, { rate, endsAtMs }]) => ({ policy, rate, endsAtMs }));
-  const blocks = [
-    ...[...state.blocks].map(([policy, endsAtMs]) => ({
-      policy: policy === ALL_POLICIES ? null : policy,
-      endsAtMs,
-    })),
-    ...buckets.map(({ policy, client, blockedUntilMs }) => ({
+  const overrides = overridesOf(state, nowMs);
+  const started = buckets
+    .filter(({ blockedUntilMs }) => blockedUntilMs > nowMs)
+    .map(({ policy, client, blockedUntilMs }) => ({
       policy,
       client: client || undefined,
-      endsAtMs: blockedUntilMs,
-    })),
-  ];
-  const unended = <T extends { endsAtMs: number }>(items: T[]) =>
-    items
-      .filter(({ endsAtMs }) => endsAtMs > nowMs)
-      .map((item) => ({ ...item, endsAtMs: item.endsAtMs === Infinity ? null : item.endsAtMs }));
+      endsAtMs: orNever(blockedUntilMs),
+    }));
+  const pauses = Array.from(state.pauses, ([policy, endsAtMs]) => ({ policy, endsAtMs })).filter(
+    ({ endsAtMs }) => endsAtMs > nowMs,
+  );
   return {
     buckets: buckets.map((bucket) => ({
       policy: bucket.policy,
       client: bucket.client || undefined,
       rate: bucket.usage.rate,
-      ...standingOf(bucket, nowMs),
+      ...standingOf(state, bucket, nowMs),
       leased: leasedPermits(bucket) || undefined,
     })),
-    rates: unended(rates),
-    blocks: unended(blocks),
+    ...overrides,
+    blocks: [...overrides.blocks, ...started],
+    pauses: pauses.length > 0 ? pauses : undefined,
   };
 }
 

@@ -9,6 +9,10 @@ export function adminBlockEndMs({ blocks }: KeyState, policy: string): number {
   return blocks.size === 0 ? 0 : Math.max(blocks.get(policy) ?? 0, blocks.get(ALL_POLICIES) ?? 0);
 }
 
+export function pausedMs({ pauses }: KeyState, policy: string, nowMs: number): number {
+  return pauses.size === 0 ? 0 : Math.max(0, (pauses.get(policy) ?? 0) - nowMs);
+}
+
 /** When the last block on a caller ends. A block that was started under the policy's other scope stands too. */
 export function blockEndMs(state: KeyState, bucket: Bucket, caller = NO_CLIENT): number {
   const { policy, client, blockedUntilMs } = bucket;

@@ -1,8 +1,6 @@
-import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Rate, Scope } from "../algorithms/rate.ts";
-import { remaining, resetMs } from "../algorithms/room.ts";
+import { resetMs } from "../algorithms/room.ts";
 import { advance, freshUsage, type Timing, type Usage } from "../algorithms/usage.ts";
-import type { Standing } from "./protocol.ts";
 
 /** The client of every bucket whose scope is overall, and of callers that name none. */
 export const NO_CLIENT = "";
@@ -17,6 +15,8 @@ export interface Bucket {
   /** Names the count in `usage`, so that a grant is never given back to a later count. */
   readonly uid: number;
   readonly usage: Usage;
+  /** The permits that came from top-ups since `usage` was last fresh. */
+  readonly drawn: number;
   /** The end of a block that the policy's `blockFor` started. */
   readonly blockedUntilMs: number;
   /** The scope under which that block was started, which says whom it binds. */
@@ -55,6 +55,7 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
     client,
     uid,
     usage: freshUsage(rate, nowMs),
+    drawn: 0,
     blockedUntilMs: 0,
     blockScope: rate.scope,
     provisional: [],
@@ -69,11 +70,13 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
   const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
   const tabs =
     bucket.tabs.length === 0 ? bucket.tabs : bucket.tabs.filter(({ endsAtMs }) => nowMs < endsAtMs);
+  const usage = advance(bucket.usage, nowMs);
   return {
     policy,
     client,
     uid,
-    usage: advance(bucket.usage, nowMs),
+    usage,
+    drawn: bucket.drawn > 0 && resetMs(usage, nowMs) > 0 ? bucket.drawn : 0,
     blockedUntilMs,
     blockScope,
     provisional,
@@ -103,12 +106,3 @@ export function idleAtMs(bucket: Bucket, nowMs: number): number {
 }
 
 export const isIdle = (bucket: Bucket, nowMs: number) => idleAtMs(refill(bucket, nowMs), nowMs) <= nowMs;
-
-export function standingOf({ usage }: Bucket, nowMs: number): Standing {
-  return {
-    limit: usage.rate.limit,
-    periodMs: periodMsAt(usage.rate, nowMs),
-    remaining: remaining(usage),
-    resetMs: resetMs(usage, nowMs),
-  };
-}

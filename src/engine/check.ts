@@ -1,5 +1,7 @@
+import { hasSlots } from "../algorithms/rate.ts";
 import { fitsAt, spareAt, waitMs } from "../algorithms/room.ts";
 import { book } from "../algorithms/usage.ts";
+import { pausedMs } from "./blocks.ts";
 import { withUsage } from "./bucket.ts";
 import { giveBack } from "./corrections.ts";
 import { type Draft, draftOf, isOverLimit, schedule, verdictOf } from "./draft.ts";
@@ -7,6 +9,7 @@ import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
 import { makeRoom, requireRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
+import { permitsIn } from "./top-ups.ts";
 
 /** A Worker may repeat any refusal for this long, so advice that is wrong by less needs no tracking. */
 const NEGLIGIBLE_WAIT_MS = 1000;
@@ -22,10 +25,11 @@ export function decide(state: KeyState, command: Command<"check">, nowMs: number
     requireRoom(state, wanted, nowMs);
   } else {
     makeRoom(state, wanted, nowMs);
-    for (const { shared, check } of drafts) state.adoptRate(shared.bucket, check.rate);
+    for (const { shared, check } of drafts) state.adoptRate(shared.bucket, check);
     for (const draft of drafts) startBlockIfDue(state, draft, nowMs);
     for (const draft of granted) (draft.repeats ? shareGrant : spend)(state, draft, nowMs);
   }
+  for (const { repeats, waitMs } of granted) if (repeats?.wait && waitMs === 0) state.ids.noteWoken(repeats);
   return { verdicts: drafts.map((draft) => answer(state, draft, command.wantTickets, nowMs)) };
 }
 
@@ -35,24 +39,29 @@ export function decide(state: KeyState, command: Command<"check">, nowMs: number
  */
 export function postpone(state: KeyState, command: Command<"postpone">, nowMs: number): Reply<"postpone"> {
   for (const grant of command.grants) giveBack(state, grant, nowMs);
-  const verdicts = command.claims.map((check) => {
+  const verdicts = command.claims.map((check, at) => {
     const bucket = state.view(check, nowMs);
+    const extra = Math.min(permitsIn(command.grants[at]?.drawn), state.topUps.balanceOf(bucket.policy));
+    const permits = check.cost - extra;
     const draft: Draft = {
       check,
       shared: { bucket },
-      permits: check.cost,
+      permits,
+      extra,
+      pausedMs: pausedMs(state, bucket.policy, nowMs),
       readyInMs: 0,
       waitMs: command.waitMs,
     };
     const dueAtMs = nowMs + command.waitMs;
     // A lease may be used at any time before it is due, so it is not enough to leave room for it by then.
-    const isSpare = leasedPermits(bucket) === 0 || spareAt(bucket.usage, dueAtMs) >= check.cost;
-    if (isSpare && fitsAt(bucket.usage, check.cost, dueAtMs)) {
-      state.adoptRate(bucket, check.rate);
+    const isSpare = leasedPermits(bucket) === 0 || spareAt(bucket.usage, dueAtMs) >= permits;
+    const fits = permits === 0 || (isSpare && fitsAt(bucket.usage, permits, dueAtMs));
+    if (fits && draft.pausedMs <= command.waitMs) {
+      state.adoptRate(bucket, check);
       spend(state, draft, nowMs);
     } else {
       draft.reason = "limited";
-      draft.readyInMs = waitMs(bucket.usage, check.cost, nowMs);
+      draft.readyInMs = waitMs(bucket.usage, permits, nowMs);
     }
     return answer(state, draft, true, nowMs);
   });
@@ -80,18 +89,28 @@ function startBlockIfDue(state: KeyState, draft: Draft, nowMs: number): void {
 }
 
 function spend(state: KeyState, draft: Draft, nowMs: number): void {
-  const { check, shared } = draft;
-  const { cost, id } = check;
-  const { policy, client, uid, provisional } = shared.bucket;
-  const [usage, timing] = book(shared.bucket.usage, cost, nowMs + draft.readyInMs, nowMs + draft.waitMs);
+  const { check, shared, extra } = draft;
+  const { cost } = check;
+  const { policy, client, uid, provisional, drawn } = shared.bucket;
+  const readyAtMs = nowMs + Math.max(draft.readyInMs, draft.pausedMs);
+  const [usage, timing] = book(shared.bucket.usage, cost - extra, readyAtMs, nowMs + draft.waitMs);
   const { dueAtMs, takenAtMs, rateChanges } = timing;
+  const isSlot = hasSlots(usage.rate);
+  // A waiter needs an id to ask about pauses when it wakes. The slices of a download are too many to ask.
+  const isWaiter = draft.waitMs > 0 && cost > 0 && !check.shadow && !check.ignoresBlocks;
+  const id = check.id ?? (isWaiter || (isSlot && cost > 0) ? state.newId() : undefined);
   const grant: Grant = { permits: cost, dueAtMs, takenAtMs, rateChanges, policy, client, bucketUid: uid, id };
   draft.grant = grant;
-  shared.bucket = withUsage(shared.bucket, usage, cost);
+  shared.bucket = withUsage(shared.bucket, usage, cost - extra);
+  if (extra > 0) {
+    grant.drawn = state.topUps.draw(policy, extra);
+    shared.bucket = { ...shared.bucket, drawn: drawn + extra };
+  }
 
   // Tracking costs the Worker a call, so it is done only where a refusal would block, or advise a long wait.
   if (
     check.provisional &&
+    !isSlot &&
     (check.blockForMs || (!check.maxWaitMs && waitMs(usage, cost, nowMs) > NEGLIGIBLE_WAIT_MS))
   ) {
     grant.provisional = true;
@@ -99,11 +118,13 @@ function spend(state: KeyState, draft: Draft, nowMs: number): void {
   }
   if (id !== undefined) {
     grant.serial = state.ids.issued + 1;
-    state.ids.add({ policy, client, id }, grant, check.shadow ? nowMs : nowMs + draft.waitMs, nowMs);
+    const usedAtMs = check.shadow ? nowMs : nowMs + draft.waitMs;
+    const row = { grant, usedAtMs, holders: 1, wait: isWaiter ? ("reserved" as const) : undefined };
+    state.ids.add({ policy, client, id }, row, nowMs, isSlot ? (usage.rate.periodMs as number) : 0);
     state.markChanged();
   }
   if (cost === 0) return;
-  if (id === undefined && !grant.provisional && dueAtMs <= usage.meter.atMs)
+  if (id === undefined && extra === 0 && !grant.provisional && dueAtMs <= usage.meter.atMs)
     state.putGranted(shared.bucket, cost);
   else state.put(shared.bucket);
 }

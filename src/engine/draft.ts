@@ -1,12 +1,15 @@
-import { vacancyAtMs, waitMs } from "../algorithms/room.ts";
+import { hasSlots } from "../algorithms/rate.ts";
+import { remaining, vacancyAtMs, waitMs } from "../algorithms/room.ts";
 import { refund } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
-import { adminBlockEndMs, blockEndMs } from "./blocks.ts";
-import { type Bucket, standingOf } from "./bucket.ts";
+import { adminBlockEndMs, blockEndMs, pausedMs } from "./blocks.ts";
+import type { Bucket } from "./bucket.ts";
 import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import { firstHandInMs, lateMs, withoutLeases } from "./leased.ts";
 import type { Check, Grant, Verdict } from "./protocol.ts";
+import { isSlotHeld } from "./slots.ts";
+import { SLOT_ADVICE_MS, standingOf } from "./standing.ts";
 
 /** No Worker repeats a refusal for longer than this, and JSON has no `Infinity`. */
 const MAX_STANDS_MS = 60_000;
@@ -16,8 +19,11 @@ export interface Draft {
   check: Check;
   /** Checks of one bucket share this, so that each sees what the others did to it. */
   shared: { bucket: Bucket };
-  /** The check's cost, with that of the earlier checks of its bucket. */
+  /** What the check takes from its bucket, together with the earlier checks of that bucket. */
   permits: number;
+  /** The rest of its cost, which comes from top-ups. */
+  extra: number;
+  pausedMs: number;
   /** From this long on the bucket has the permits, whatever blocks say. */
   readyInMs: number;
   /** How long the caller is to wait. */
@@ -39,29 +45,58 @@ export function draftOf(state: KeyState, check: Check, earlier: Draft[], nowMs: 
   }
   const shared = twins[0]?.shared ?? { bucket };
   const repeats = findEarlier(state, bucket, check, nowMs);
-  const permits = (twins.at(-1)?.permits ?? 0) + (repeats ? 0 : check.cost);
-  const readyInMs = repeats ? Math.max(0, repeats.usedAtMs - nowMs) : waitMs(bucket.usage, permits, nowMs);
-  const draft: Draft = { check, shared, permits, readyInMs, waitMs: 0, repeats };
+  const taken = twins.at(-1)?.permits ?? 0;
+  const extra = repeats ? 0 : extraFor(state, bucket, check.cost, taken, earlier, nowMs);
+  const permits = taken + (repeats ? 0 : check.cost - extra);
+  const draft: Draft = {
+    check,
+    shared,
+    permits,
+    extra,
+    pausedMs: pausedMs(state, bucket.policy, nowMs),
+    readyInMs: 0,
+    waitMs: 0,
+    repeats,
+  };
+  if (repeats) draft.readyInMs = Math.max(0, repeats.usedAtMs - nowMs);
+  else if (extra === 0 || extra < check.cost) draft.readyInMs = waitMs(bucket.usage, permits, nowMs);
 
   // A block that `blockFor` started is about checks over the limit, so it lets a paid grant be repeated.
   const blockedUntilMs = repeats
     ? adminBlockEndMs(state, bucket.policy)
     : blockEndMs(state, bucket, check.client);
   if (!check.ignoresBlocks && blockedUntilMs > nowMs) draft.reason = "blocked";
-  else if (readyInMs === Infinity) draft.reason = "cost-exceeds-limit";
+  else if (draft.readyInMs === Infinity) draft.reason = "cost-exceeds-limit";
   else schedule(draft, 0, nowMs);
   return draft;
 }
 
-function findEarlier(
+/** How much of a cost the top-ups pay: what the bucket cannot grant now, after `taken`, as far as they reach. */
+function extraFor(
+  { topUps }: KeyState,
+  { policy, usage }: Bucket,
+  cost: number,
+  taken: number,
+  earlier: Draft[],
+  nowMs: number,
+): number {
+  let balance = topUps.balanceOf(policy);
+  if (balance === 0 || hasSlots(usage.rate) || waitMs(usage, taken + cost, nowMs) === 0) return 0;
+  for (const { shared, extra } of earlier) if (shared.bucket.policy === policy) balance -= extra;
+  return Math.max(0, Math.min(balance, cost - Math.max(0, remaining(usage) - taken)));
+}
+
+export function findEarlier(
   state: KeyState,
-  { policy, client }: Bucket,
-  { id, cost }: Check,
+  bucket: Bucket,
+  { id, cost }: Pick<Check, "id" | "cost">,
   nowMs: number,
 ): IdRow | undefined {
+  const { policy, client, usage } = bucket;
   const row = id === undefined ? undefined : state.ids.find({ policy, client, id }, nowMs);
   // A grant that was undone holds no permits, so repeating it would be free.
   if (!row || row.settledCost === 0) return undefined;
+  if (hasSlots(usage.rate) && !isSlotHeld(bucket, row.grant)) return undefined;
   if (row.grant.permits !== cost) {
     throw new WeirError(409, `id: already used with cost ${row.grant.permits}, and this check costs ${cost}`);
   }
@@ -70,15 +105,21 @@ function findEarlier(
 
 /** Sets the shortest wait of at least `leastMs` that the check can have, or refuses it if there is none. */
 export function schedule(draft: Draft, leastMs: number, nowMs: number): void {
-  const { check, shared, permits, readyInMs, repeats } = draft;
-  const { maxWaitMs = 0 } = check;
+  const { shared, permits, repeats, pausedMs } = draft;
+  const maxWaitMs = maxWaitMsOf(draft);
+  const readyInMs = Math.max(draft.readyInMs, pausedMs);
   const inQueueMs = repeats || readyInMs <= maxWaitMs ? Math.max(readyInMs, leastMs) : Infinity;
   // A vacancy is good for its own instant only, whereas permits that are ready stay so.
-  const inVacancyMs = repeats ? Infinity : vacancyAtMs(shared.bucket.usage, permits, nowMs + leastMs) - nowMs;
+  const fromMs = nowMs + Math.max(leastMs, pausedMs);
+  const inVacancyMs = repeats ? Infinity : vacancyAtMs(shared.bucket.usage, permits, fromMs) - nowMs;
   const shortestMs = inVacancyMs <= maxWaitMs ? Math.min(inVacancyMs, inQueueMs) : inQueueMs;
   if (shortestMs === Infinity) draft.reason = "limited";
   else draft.waitMs = shortestMs;
 }
+
+/** Nobody knows when a slot will come back, so there is no queue for one. */
+const maxWaitMsOf = ({ check, shared }: Draft) =>
+  hasSlots(shared.bucket.usage.rate) ? 0 : (check.maxWaitMs ?? 0);
 
 const ifGivenBack = ({ usage, provisional }: Bucket) => provisional.reduceRight(refund, usage);
 
@@ -99,38 +140,47 @@ function waitForLeasesMs({ shared: { bucket }, permits }: Draft, nowMs: number):
  * Whether a refusal is the caller's own doing. It is not if it is due to grants that may yet come back, such as logins
  * in flight, to permits that are set aside because other people have filled another bucket's queue, or to leases.
  */
-export function isOverLimit({ check, shared: { bucket }, permits, reason }: Draft, nowMs: number): boolean {
+export function isOverLimit(draft: Draft, nowMs: number): boolean {
+  const { check, shared, permits, reason, pausedMs } = draft;
+  const { bucket } = shared;
   return (
     reason === "limited" &&
+    pausedMs === 0 &&
     waitMs(withoutLeases(bucket, ifGivenBack(bucket)), permits, nowMs) >
       (check.maxWaitMs ?? 0) + lateMs(bucket)
   );
 }
 
 export function verdictOf(state: KeyState, draft: Draft, nowMs: number): Verdict {
-  const { check, shared, reason, repeats } = draft;
-  const { limit, periodMs, remaining, resetMs } = standingOf(shared.bucket, nowMs);
+  const { check, shared, reason, repeats, pausedMs } = draft;
+  const { limit, periodMs, used, remaining, resetMs } = standingOf(state, shared.bucket, nowMs);
+  const isSlot = hasSlots(shared.bucket.usage.rate);
   const blockedMs = Math.max(0, blockEndMs(state, shared.bucket, check.client) - nowMs);
   const verdict: Verdict = {
     limit,
     periodMs,
-    remaining: blockedMs > 0 ? 0 : remaining,
+    used,
+    remaining: blockedMs + pausedMs > 0 ? 0 : remaining,
     resetMs,
     retryAfterMs: 0,
     waitMs: 0,
   };
+  if (isSlot) verdict.unit = "concurrent-requests";
+  if (pausedMs > 0 || (repeats?.wait === "paused" && draft.readyInMs > 0)) verdict.paused = true;
   if (!reason) {
     verdict.waitMs = draft.waitMs;
+    if (draft.grant && (isSlot || draft.waitMs > 0)) verdict.id = draft.grant.id;
     if (repeats) verdict.replayed = true;
     return verdict;
   }
 
-  const leastMs = leastWaitMs(draft, nowMs);
-  const soonestRetryMs = Math.min(leastMs, waitForLeasesMs(draft, nowMs));
-  const retryAfterMs = Math.max(1, soonestRetryMs, check.ignoresBlocks ? 0 : blockedMs);
+  const isFull = isSlot && draft.readyInMs > 0 && draft.readyInMs < Infinity;
+  const leastMs = Math.max(pausedMs, isFull ? 0 : leastWaitMs(draft, nowMs));
+  const soonestRetryMs = isFull ? SLOT_ADVICE_MS : Math.min(leastMs, waitForLeasesMs(draft, nowMs));
+  const retryAfterMs = Math.max(1, soonestRetryMs, pausedMs, check.ignoresBlocks ? 0 : blockedMs);
   verdict.reason = reason;
   verdict.retryAfterMs = retryAfterMs === Infinity ? null : retryAfterMs;
-  if (reason === "limited" && leastMs <= (check.maxWaitMs ?? 0)) verdict.pending = true;
+  if (reason === "limited" && leastMs <= maxWaitMsOf(draft)) verdict.pending = true;
   if (check.maxWaitMs) {
     const soonestMs = Math.min(leastMs, vacancyAtMs(shared.bucket.usage, draft.permits, nowMs) - nowMs);
     const standsMs = reason === "blocked" ? blockedMs : soonestMs - check.maxWaitMs;

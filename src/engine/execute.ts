@@ -1,9 +1,13 @@
 import { type Failure, toFailure, WeirError } from "../error.ts";
 import { block, getRate, inspect, reset, setRate, unblock } from "./admin.ts";
+import { charge, setPlan, topUp } from "./billing.ts";
 import { postpone } from "./check.ts";
 import { release, settle } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
+import { file, getOverrides, hasOverrides, listFiled, markOf } from "./overrides.ts";
+import { pause } from "./pause.ts";
 import type { Command, Effect, Op, Reply } from "./protocol.ts";
+import { endSlot, renewSlot } from "./slots.ts";
 import { decideWithTabs, reconcile } from "./tabs.ts";
 
 interface Entry<O extends Op> {
@@ -17,12 +21,21 @@ export const COMMANDS: { [O in Op]: Entry<O> } = {
   postpone: { effect: "counts", handle: postpone },
   release: { effect: "counts", handle: release },
   settle: { effect: "counts", handle: settle },
+  charge: { effect: "counts", handle: charge },
+  endSlot: { effect: "counts", handle: endSlot },
+  renewSlot: { effect: "counts", handle: renewSlot },
+  pause: { effect: "configures", handle: pause },
+  topUp: { effect: "configures", handle: topUp },
+  setPlan: { effect: "configures", handle: setPlan },
   setRate: { effect: "configures", handle: setRate },
   getRate: { effect: "reads", handle: getRate },
   block: { effect: "configures", handle: block },
   unblock: { effect: "configures", handle: unblock },
   reset: { effect: "configures", handle: reset },
   inspect: { effect: "reads", handle: inspect },
+  getOverrides: { effect: "reads", handle: getOverrides },
+  file: { effect: "configures", handle: file },
+  listFiled: { effect: "reads", handle: listFiled },
 };
 
 /** Carries out one command in memory. A command that fails has changed no decision. */
@@ -34,8 +47,12 @@ export function execute<O extends Op>(
   const entry: Entry<O> | undefined = COMMANDS[command.op];
   try {
     if (!entry) throw new WeirError(503, `this key's object runs an older release, without "${command.op}"`);
-    state.endRates(nowMs);
-    return entry.handle(state, respell(state, command), nowMs);
+    state.endOverrides(nowMs);
+    const hadOverrides = entry.effect === "configures" && hasOverrides(markOf(state, nowMs));
+    const reply = entry.handle(state, respell(state, command), nowMs);
+    if (entry.effect !== "configures") return reply;
+    const mark = markOf(state, nowMs);
+    return hadOverrides || hasOverrides(mark) ? { ...reply, mark } : reply;
   } catch (error) {
     return toFailure(error);
   }
@@ -43,8 +60,8 @@ export function execute<O extends Op>(
 
 /** The command or check, with its policies named as the key spells them. */
 function respell<Named extends object>(state: KeyState, named: Named): Named {
-  let result = named as { policy?: string; claims?: object[]; statements?: object[] };
-  for (const list of ["claims", "statements"] as const) {
+  let result = named as { policy?: string; claims?: object[]; statements?: object[]; policies?: object[] };
+  for (const list of ["claims", "statements", "policies"] as const) {
     const respelt = result[list]?.map((item) => respell(state, item));
     if (respelt?.some((item, index) => item !== result[list]?.[index]))
       result = { ...result, [list]: respelt };

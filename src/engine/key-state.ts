@@ -2,8 +2,11 @@ import { isSameRate, type Rate } from "../algorithms/rate.ts";
 import { WeirError } from "../error.ts";
 import { type Bucket, freshBucket, idleAtMs, isIdle, NO_CLIENT, refill } from "./bucket.ts";
 import { Ids, type IdTable } from "./ids.ts";
+import { rateForPlan, type StoredAnchor, type StoredPlan, withAnchor } from "./plans.ts";
 import type { BucketRef } from "./protocol.ts";
 import { changeRate } from "./rate-change.ts";
+import { memoryRows, type Rows } from "./rows.ts";
+import { TopUps } from "./top-ups.ts";
 
 export interface StoredRate {
   rate: Rate;
@@ -14,7 +17,7 @@ export interface StoredRate {
 
 /** What has happened since storage was last told. */
 export interface Changes {
-  /** The clients whose record must be written. Rates, blocks and ids count as `NO_CLIENT`'s. */
+  /** The clients whose record must be written. What is not in a bucket counts as `NO_CLIENT`'s. */
   clients: Set<string>;
   /** Plain grants, which write-ahead credit may cover, by their bucket's uid. */
   grants: Map<number, { bucket: Bucket; permits: number }>;
@@ -25,28 +28,85 @@ export class KeyState {
   readonly rates = new Map<string, StoredRate>();
   /** When each block that an admin set ends, by policy or `ALL_POLICIES`. */
   readonly blocks = new Map<string, number>();
+  /** When each policy's pause ends. */
+  readonly pauses = new Map<string, number>();
+  readonly topUps = new TopUps(() => this.markChanged());
+  plan: StoredPlan | undefined;
+  anchor: StoredAnchor | undefined;
   readonly ids: Ids;
+  /** These are read one at a time, and go only when all of the key's storage does. That is not before `rowsEndAtMs`. */
+  readonly rows: Rows;
+  rowsEndAtMs = 0;
   readonly #newUid: () => number;
   /** The buckets are found by policy, and then by client. */
   readonly #buckets = new Map<string, Map<string, Bucket>>();
   #changes: Changes = { clients: new Set(), grants: new Map() };
 
-  constructor(idTable: IdTable, random: () => number) {
+  constructor(idTable: IdTable, random: () => number, rows = memoryRows()) {
     this.ids = new Ids(idTable);
+    this.rows = rows;
     // A uid is drawn and not counted, since a key that has been idle remembers no count.
     this.#newUid = () => Math.floor(random() * Number.MAX_SAFE_INTEGER);
+  }
+
+  newId(): string {
+    return this.#newUid().toString(36) + this.#newUid().toString(36);
+  }
+
+  keepRow(name: string, value: object, untilMs: number): void {
+    this.rows.put(name, value);
+    if (untilMs <= this.rowsEndAtMs) return;
+    this.rowsEndAtMs = untilMs;
+    this.markChanged();
+  }
+
+  endRows(): void {
+    if (this.rowsEndAtMs === 0) return;
+    this.rowsEndAtMs = 0;
+    this.markChanged();
+  }
+
+  /** The policies that the key remembers something of for an admin, beside their blocks. */
+  get configuredPolicies(): string[] {
+    return [...this.rates.keys(), ...this.topUps.byPolicy.keys()];
   }
 
   /** Names match in any letter case, and a key keeps the spelling that it met first. */
   spell(policy: string): string {
     if (this.#buckets.has(policy)) return policy;
-    const known = [...this.#buckets.keys(), ...this.rates.keys(), ...this.blocks.keys()];
+    const known = [
+      ...this.#buckets.keys(),
+      ...this.configuredPolicies,
+      ...this.blocks.keys(),
+      ...this.pauses.keys(),
+    ];
     return known.find((name) => name.toLowerCase() === policy.toLowerCase()) ?? policy;
   }
 
-  rateInForce({ policy, rate }: BucketRef, nowMs: number): Rate | undefined {
-    const stored = this.rates.get(policy);
-    return stored && nowMs < stored.endsAtMs ? stored.rate : rate;
+  /** The rate that applies while none is stored. */
+  ownRate(ref: BucketRef, nowMs: number): Rate | undefined {
+    if (!ref.plans) return ref.rate;
+    return rateForPlan(
+      ref,
+      this.plan,
+      ref.plan === undefined ? this.#rateInUse(ref, ref.rate, nowMs) : undefined,
+    );
+  }
+
+  rateInForce(ref: BucketRef, nowMs: number): Rate | undefined {
+    const stored = this.rates.get(ref.policy);
+    const rate = stored && nowMs < stored.endsAtMs ? stored.rate : this.ownRate(ref, nowMs);
+    if (rate?.algorithm !== "fixed-window") return rate;
+    return withAnchor(rate, ref, this.anchor, this.#rateInUse(ref, rate, nowMs));
+  }
+
+  /** The rate of the bucket, if an earlier command chose it and the bucket is still in use. */
+  #rateInUse(ref: BucketRef, like: Rate | undefined, nowMs: number): Rate | undefined {
+    const known = like && this.find(ref.policy, clientUnder(like, ref));
+    const rate = known?.usage.rate;
+    return known && rate && (rate.plan || "isAnchorFromCheck" in rate) && !isIdle(known, nowMs)
+      ? rate
+      : undefined;
   }
 
   find(policy: string, client: string): Bucket | undefined {
@@ -72,20 +132,21 @@ export class KeyState {
         `policy: "${ref.policy}" is not configured, and this key has no rate stored for it`,
       );
     }
-    const client = rate.scope === "per-client" ? (ref.client ?? NO_CLIENT) : NO_CLIENT;
+    const client = clientUnder(rate, ref);
     const known = this.find(ref.policy, client);
     if (!known) return freshBucket(ref.policy, client, this.#newUid(), rate, nowMs);
     return changeRate(refill(known, nowMs), rate, nowMs, this.#newUid);
   }
 
   /**
-   * Makes the rate of a viewed bucket the one that refills it from now on, even if nothing is granted. `ownRate` is
-   * the rate that came with the command, which a stored one may be overriding.
+   * Makes the rate of a viewed bucket the one that refills it from now on, even if nothing is granted. `ref` has
+   * the policy's own rate, which a stored one may be overriding.
    */
-  adoptRate(bucket: Bucket, ownRate?: Rate): void {
+  adoptRate(bucket: Bucket, ref?: BucketRef): void {
     const known = this.find(bucket.policy, bucket.client);
     if (known && !isSameRate(known.usage.rate, bucket.usage.rate)) this.put(bucket);
     const stored = this.rates.get(bucket.policy);
+    const ownRate = stored && ref && this.ownRate(ref, bucket.usage.meter.atMs);
     if (!stored || !ownRate || (stored.ownRate && isSameRate(stored.ownRate, ownRate))) return;
     this.rates.set(bucket.policy, { ...stored, ownRate });
     this.markChanged();
@@ -97,8 +158,20 @@ export class KeyState {
     for (const { client } of this.buckets(ref.policy)) this.adoptRate(this.view({ ...ref, client }, atMs));
   }
 
-  /** Ends the stored rates whose time is up. Each ends as of its own time, so it refills nothing after that. */
-  endRates(nowMs: number): void {
+  /** Ends the overrides whose time is up. A rate or a plan ends as of its own time, so it refills nothing after that. */
+  endOverrides(nowMs: number): void {
+    const { plan, anchor } = this;
+    this.topUps.dropEnded(nowMs);
+    if (anchor && anchor.endsAtMs <= nowMs) {
+      this.anchor = undefined;
+      this.markChanged();
+    }
+    if (plan && plan.endsAtMs <= nowMs) {
+      this.plan = undefined;
+      this.markChanged();
+      for (const ref of plan.ownRates)
+        this.applyRate({ ...ref, policy: this.spell(ref.policy) }, plan.endsAtMs);
+    }
     for (const [policy, { endsAtMs, ownRate }] of this.rates) {
       if (nowMs < endsAtMs) continue;
       this.rates.delete(policy);
@@ -146,22 +219,33 @@ export class KeyState {
 
   /** Drops whatever can no longer affect a decision. */
   forgetIdle(nowMs: number): void {
-    this.endRates(nowMs);
+    this.endOverrides(nowMs);
     this.forget(this.buckets().filter((bucket) => isIdle(bucket, nowMs)));
-    for (const [policy, endsAtMs] of this.blocks) {
-      if (endsAtMs > nowMs) continue;
-      this.blocks.delete(policy);
-      this.markChanged();
+    if (this.rowsEndAtMs <= nowMs) this.endRows();
+    for (const endTimesMs of [this.blocks, this.pauses]) {
+      for (const [policy, endsAtMs] of endTimesMs) {
+        if (endsAtMs > nowMs) continue;
+        endTimesMs.delete(policy);
+        this.markChanged();
+      }
     }
+  }
+
+  get overrideEndTimesMs(): number[] {
+    const stored = [...this.rates.values(), this.plan, this.anchor].flatMap((one) => one?.endsAtMs ?? []);
+    return [...stored, ...this.blocks.values(), ...this.topUps.endTimesMs];
   }
 
   /** Lists, for each thing that is remembered, when it can be forgotten. */
   endTimesMs(nowMs: number): number[] {
     return [
       ...this.buckets().map((bucket) => idleAtMs(refill(bucket, nowMs), nowMs)),
-      ...[...this.rates.values()].map(({ endsAtMs }) => endsAtMs),
-      ...this.blocks.values(),
-      ...(this.ids.endsAtMs > nowMs ? [this.ids.endsAtMs] : []),
+      ...this.overrideEndTimesMs,
+      ...this.pauses.values(),
+      ...[this.ids.endsAtMs, this.rowsEndAtMs].filter((endsAtMs) => endsAtMs > nowMs),
     ];
   }
 }
+
+const clientUnder = ({ scope }: Rate, { client = NO_CLIENT }: BucketRef) =>
+  scope === "per-client" ? client : NO_CLIENT;

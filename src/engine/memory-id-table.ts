@@ -18,6 +18,12 @@ export class MemoryIdTable implements IdTable {
     this.rows.set(textOf(name), row);
   }
 
+  endingAfter(policy: string, afterMs: number): IdRow[] {
+    return [...this.rows.values()].filter(
+      ({ grant, endsAtMs }) => grant.policy === policy && endsAtMs > afterMs,
+    );
+  }
+
   deletePolicy(policy: string | undefined): number {
     this.#deleteWhere(({ grant }) => policy === undefined || grant.policy === policy);
     return [...this.rows.values()].reduce((latestMs, { endsAtMs }) => Math.max(latestMs, endsAtMs), 0);

@@ -17,10 +17,12 @@ export function requireRoom(state: KeyState, wanted: Occupant[], nowMs: number):
   if (wanted.every(({ policy, client }) => state.find(policy, client))) return false;
   const named = (policies: Iterable<string>) =>
     Array.from(policies, (policy) => ({ policy, client: NO_CLIENT }));
-  const others = [...wanted, ...named(state.rates.keys())];
-  if (!boundPassedBy([...others, ...named(state.blocks.keys()), ...state.buckets()])) return false;
+  const others = [...wanted, ...named(state.configuredPolicies)];
+  const stops = [...state.blocks, ...state.pauses];
+  if (!boundPassedBy([...others, ...named(stops.map(([policy]) => policy)), ...state.buckets()]))
+    return false;
 
-  const blocked = [...state.blocks].filter(([, endsAtMs]) => endsAtMs > nowMs).map(([policy]) => policy);
+  const blocked = stops.filter(([, endsAtMs]) => endsAtMs > nowMs).map(([policy]) => policy);
   const inUse = state.buckets().filter((bucket) => !isIdle(bucket, nowMs));
   const cause = boundPassedBy([...others, ...named(blocked), ...inUse]);
   if (cause) throw new WeirError(400, cause);

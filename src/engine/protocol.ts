@@ -1,12 +1,14 @@
 import type { Rate, RateDraft } from "../algorithms/rate.ts";
 import type { Timing } from "../algorithms/usage.ts";
 import type { Failure } from "../error.ts";
+import type { Lot } from "./top-ups.ts";
 
 /*
  * What a Worker and a key's object say to each other.
  *
  * During a deploy new Workers call old objects, and the reverse. So nothing here is renamed or given another
  * meaning: a release may add operations and optional fields, and each side ignores the fields it does not know.
+ * wire.ts deals with the fields that must not be ignored.
  */
 
 /** Names a bucket. `rate` is the policy's own, which a rate stored for the key overrides. */
@@ -14,6 +16,10 @@ export interface BucketRef {
   policy: string;
   rate?: Rate;
   client?: string;
+  /** The policy's rates for its plans, and the plan that the caller means, which is "" for none. */
+  plans?: Rate[];
+  plan?: string;
+  anchor?: string;
 }
 
 /** Asks one bucket for permits. A command carries the checks of one key, under the name `claims`. */
@@ -43,6 +49,8 @@ export interface Grant extends Timing {
   id?: string;
   /** Tells this grant from a later one with the same id. */
   serial?: number;
+  /** This much of `permits` came from top-ups. */
+  drawn?: Lot[];
   /** The object is waiting to hear whether it stands. */
   provisional?: true;
   /** The Worker counted it by itself, while the object was failing. */
@@ -52,6 +60,8 @@ export interface Grant extends Timing {
 export interface Standing {
   limit: number;
   periodMs: number;
+  /** An object of the first release leaves this out. */
+  used?: number;
   remaining: number;
   resetMs: number;
 }
@@ -62,8 +72,13 @@ export interface Verdict extends Standing {
   reason?: "limited" | "blocked" | "cost-exceeds-limit" | "overloaded" | "unavailable";
   retryAfterMs: number | null;
   waitMs: number;
+  /** The id of a slot or a reservation. The object makes one if the check has none. */
+  id?: string;
+  unit?: "concurrent-requests";
   replayed?: true;
-  /** The check would be granted if the provisional grants were given back. */
+  /** The wait or the refusal is due to a pause. */
+  paused?: true;
+  /** The check would be granted if the provisional grants were given back, or the slots. */
   pending?: true;
   /** This says how long a check that may wait would go on being refused. `retryAfterMs` does so for the others. */
   standsMs?: number;
@@ -113,11 +128,27 @@ export interface Allowance {
 }
 
 /** `null` as an end time means never. */
-export interface Inspection {
-  buckets: (Standing & { policy: string; client?: string; rate: Rate; leased?: number })[];
+export interface Overrides {
   rates: { policy: string; rate: Rate; endsAtMs: number | null }[];
   blocks: { policy: string | null; client?: string; endsAtMs: number | null }[];
+  plan?: { name: string; endsAtMs: number | null };
+  anchor?: { from: string; endsAtMs: number | null };
+  topUps?: { policy: string; permits: number; endsAtMs: number | null }[];
 }
+
+/** Its blocks include those that `blockFor` started. */
+export interface Inspection extends Overrides {
+  buckets: (Standing & { policy: string; client?: string; rate: Rate; leased?: number })[];
+  pauses?: { policy: string; endsAtMs: number }[];
+}
+
+/** When a key's last override ends, as of `atMs`. The two times are equal if it has none. */
+export interface Mark {
+  atMs: number;
+  endsAtMs: number | null;
+}
+
+type SlotOperation = [BucketRef & { id: string }, { wasHeld: boolean; remaining: number }];
 
 interface Operations {
   /** Grants all of the checks, or none. Each statement gets an allowance, unless the object is too old to know them. */
@@ -134,6 +165,19 @@ interface Operations {
     BucketRef & { id: string; cost: number; unlessRepeated?: boolean },
     { settled: boolean; remaining: number },
   ];
+  charge: [BucketRef & { id?: string; cost: number }, Verdict];
+  endSlot: SlotOperation;
+  renewSlot: SlotOperation;
+  pause: [BucketRef & { durationMs: number }, { endsAtMs: number }];
+  topUp: [
+    BucketRef & { permits: number; id?: string; durationMs: number | null },
+    Inspection & { added: boolean },
+  ];
+  /** What is left out stays, and `null` clears. The buckets of `policies` follow at once. */
+  setPlan: [
+    { plan?: string | null; anchor?: string | null; durationMs: number | null; policies: BucketRef[] },
+    Inspection,
+  ];
   setRate: [
     BucketRef & { draft: RateDraft | null; ifAbsent: boolean; reset: boolean; durationMs: number | null },
     { applied: boolean; rate: Rate | null },
@@ -143,6 +187,10 @@ interface Operations {
   unblock: [{ policy?: string }, Inspection];
   reset: [{ policy?: string }, Inspection];
   inspect: [unknown, Inspection];
+  getOverrides: [unknown, Overrides & { mark: Mark }];
+  /** Only the directory gets these two. */
+  file: [{ marks: [key: string, mark: Mark][] }, Record<never, never>];
+  listFiled: [{ after?: string; limit: number }, { keys: string[] }];
 }
 
 /** What an operation does to what is stored: nothing, a change of usage, or a change of rates, blocks or bans. */
@@ -150,7 +198,8 @@ export type Effect = "reads" | "counts" | "configures";
 
 export type Op = keyof Operations;
 export type Command<O extends Op = Op> = { [Name in O]: { op: Name } & Operations[Name][0] }[O];
-export type Reply<O extends Op = Op> = Operations[O][1];
+/** The reply to a change has a mark, if the key has overrides or had any. */
+export type Reply<O extends Op = Op> = Operations[O][1] & { mark?: Mark };
 
 export interface KeyObjectProtocol {
   /** Carries out each command separately and in order. The text is JSON: `Command[]` in, `Replies` out. */

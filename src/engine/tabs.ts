@@ -1,8 +1,8 @@
-import { algorithmOf } from "../algorithms/algorithms.ts";
+import { algorithmOf, canLend } from "../algorithms/algorithms.ts";
 import { remaining, resetMs } from "../algorithms/room.ts";
 import { book, take, type Usage } from "../algorithms/usage.ts";
 import { MAX_TABS_PER_BUCKET } from "../bounds.ts";
-import { blockEndMs } from "./blocks.ts";
+import { blockEndMs, pausedMs } from "./blocks.ts";
 import { type Bucket, type Tab, withUsage } from "./bucket.ts";
 import { decide } from "./check.ts";
 import { refunded } from "./corrections.ts";
@@ -60,7 +60,7 @@ function takeIn(state: KeyState, statement: Statement, nowMs: number): Renewal |
   if (owed === 0 && !returned) return renewal;
 
   makeRoom(state, [viewed], nowMs);
-  state.adoptRate(viewed, statement.rate);
+  state.adoptRate(viewed, statement);
   const tab = { ...known, overdrawn: Math.max(overdrawn, known.overdrawn) };
   const charged = withUsage(viewed, take(viewed.usage, owed), owed);
   // Write-ahead credit may cover an overdraft. If a crash then loses the tab, a repeat can only be charged twice.
@@ -91,15 +91,17 @@ function allow(
 ): Allowance {
   let bucket = state.view(statement, nowMs);
   const { rate } = bucket.usage;
-  const blockedMs = blockEndMs(state, bucket, statement.client) - nowMs;
-  // The rate in force may be a stored one, of an algorithm that has no permits to hold.
-  if (blockedMs > 0 || algorithmOf(rate).grantsAnyCost)
+  const isStopped =
+    blockEndMs(state, bucket, statement.client) > nowMs || pausedMs(state, bucket.policy, nowMs) > 0;
+  // The rate in force may be a stored one, of an algorithm that cannot lend. And top-ups must not be spent while the
+  // bucket's own permits lie in a lease.
+  if (isStopped || !canLend(rate) || state.topUps.balanceOf(bucket.policy) > 0)
     return { rate, isClosed: true, remaining: 0, resetMs: 0 };
 
   const leased = renewal?.wanted ? lend(bucket, tabOf(bucket, statement), renewal) : undefined;
   if (leased) {
     makeRoom(state, [bucket], nowMs);
-    state.adoptRate(bucket, statement.rate);
+    state.adoptRate(bucket, statement);
     bucket = leased.bucket;
     state.put(bucket);
   }

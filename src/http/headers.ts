@@ -3,7 +3,7 @@ import type { Decision, JointDecision } from "../operations/answers.ts";
 export type HeaderStyle = "ietf" | "legacy" | "both" | "none";
 
 /** `unit` marks a policy that counts bytes rather than requests. */
-type Item = Decision & { unit?: "content-bytes" };
+type Item = Omit<Decision, "unit"> & { unit?: Decision["unit"] | "content-bytes" };
 
 /** The largest integer that a structured header field holds. */
 const MAX_INTEGER = 999_999_999_999_999;
@@ -89,6 +89,7 @@ function tighter(a: Item, b: Item): Item {
 const windowMs = ({ retryAfterMs, resetMs }: Item) => retryAfterMs || resetMs;
 
 function policyItem({ policy, limit, periodMs, unit }: Item): string {
+  if (unit === "concurrent-requests") return `"${policy}";q=${limit};qu="${unit}"`;
   // Windows are whole seconds, so 5 per 250 ms is stated as 20 per second.
   const seconds = toSeconds(periodMs);
   const quota = Math.min(MAX_INTEGER, Math.floor(limit + (limit * (seconds * 1000 - periodMs)) / periodMs));

@@ -1,4 +1,4 @@
-import type { Check, Verdict } from "../engine/protocol.ts";
+import type { Check, Standing, Verdict } from "../engine/protocol.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 
 /** Whether the checks of one key were refused. A shadow policy refuses nobody. */
@@ -6,8 +6,14 @@ export function isRefused(checks: Check[], verdicts: Verdict[]): boolean {
   return verdicts.some(({ reason }, index) => reason && !checks[index]?.shadow);
 }
 
+/** An object of the first release does not say what is used, and this is the nearest that its figures give. */
+export const usedOf = ({ used, limit, remaining }: Standing) => used ?? Math.max(0, limit - remaining);
+
 /** A verdict as callers see it: with its policy and key, under shadow mode, and without the grant. */
-export function toDecision({ policy, key, shadow }: Check, verdict: Verdict): Decision {
+export function toDecision(
+  { policy, key, shadow }: Pick<Check, "policy" | "key" | "shadow">,
+  verdict: Verdict,
+): Decision {
   const { reason, limit, periodMs, remaining, resetMs, retryAfterMs, waitMs } = verdict;
   const decision: Decision = {
     allowed: !reason,
@@ -15,12 +21,16 @@ export function toDecision({ policy, key, shadow }: Check, verdict: Verdict): De
     key,
     limit,
     periodMs,
+    used: usedOf(verdict),
     remaining,
     resetMs,
     retryAfterMs,
     waitMs,
   };
   if (reason) decision.reason = reason;
+  else if (verdict.id !== undefined) decision.id = verdict.id;
+  if (verdict.unit) decision.unit = verdict.unit;
+  if (verdict.paused) decision.paused = true;
   if (verdict.replayed) decision.replayed = true;
   if (verdict.degraded) decision.degraded = true;
   if (verdict.estimated) decision.estimated = true;

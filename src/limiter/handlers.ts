@@ -1,23 +1,24 @@
 import type * as v from "valibot";
 import type { Policies } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
-import type { Check, Verdict } from "../engine/protocol.ts";
+import type { BucketRef, Check, Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { Operations } from "../operations/interfaces.ts";
 import type { checkRequest } from "../operations/requests.ts";
 import type { Handlers } from "../operations/serve.ts";
-import { checkUnder, type Policy } from "../rules/policy.ts";
-import { warningAbout } from "./admin-handlers.ts";
+import { bucketUnder, checkUnder, type Policy } from "../rules/policy.ts";
 import { ask, type Context } from "./backend.ts";
 import { join, toDecision } from "./decision.ts";
+import { change } from "./directory.ts";
 import { decideInParallel } from "./in-parallel.ts";
 import { decideInTurn } from "./in-turn.ts";
+import { requireListedPlan, resolvePolicy } from "./named-policy.ts";
 import { byKey, decisionsOf, note } from "./verdicts.ts";
 
 export interface LimiterParts extends Context {
   policies: Policies;
-  /** Whether `setRate` may override a configured policy. */
+  /** Whether `setRate` and `pause` may override a configured policy. */
   isAdmin: boolean;
   /** Hears the decisions of each check that could spend. */
   onDecided?: (decisions: Decision[]) => void;
@@ -27,18 +28,23 @@ export interface LimiterParts extends Context {
 export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations> {
   const { backend, policies, isAdmin, onDecided } = parts;
 
-  function resolve(named: string | Policy): Policy {
-    if (typeof named === "string") {
-      // With no rate to count by, there is nothing to fall back on.
-      return policies.find(named) ?? { name: named, shadow: false, onError: "deny" };
-    }
-    if (policies.find(named.name))
-      throw new WeirError(400, `policy.name: "${named.name}" is a configured policy; pass just its name`);
-    return named;
-  }
+  const resolve = (named: string | Policy) => resolvePolicy(policies, named);
 
   function toCheck(request: v.InferOutput<typeof checkRequest>): Check {
+    if (request.plan) requireListedPlan(request.plan, policies, [request.policy]);
     return checkUnder(resolve(request.policy), request);
+  }
+
+  function toBucket(
+    request: { policy: string | Policy } & Pick<Check, "client" | "plan" | "anchor">,
+  ): BucketRef {
+    requireListedPlan(request.plan, policies, [request.policy]);
+    return bucketUnder(resolve(request.policy), request);
+  }
+
+  function requireMayChange({ policy }: BucketRef, change: string): void {
+    if (!isAdmin && policies.find(policy))
+      throw new WeirError(403, `policy: "${policy}" is configured, so only an admin may ${change}`);
   }
 
   function report(check: Check, verdict: Verdict | undefined): Decision {
@@ -57,7 +63,11 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
     },
 
     async checkAll(request) {
-      const checks = request.checks.map(toCheck);
+      const named = request.checks.map(({ policy }) => policy);
+      const checks = request.checks.map((one, index) => {
+        requireListedPlan(one.plan, policies, named, `checks[${index}].plan`);
+        return checkUnder(resolve(one.policy), one);
+      });
       const hasSeveralKeys = byKey(checks).size > 1;
       if (hasSeveralKeys && checks.some(({ maxWaitMs }) => maxWaitMs)) {
         throw new WeirError(400, "checks: maxWaitMs above 0 needs every check to have the same key");
@@ -85,49 +95,61 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
       return toDecision(check, (await peek(check.key, [check]))[0] as Verdict);
     },
 
-    async settle({ policy, key, client, id, cost, unlessRepeated }) {
-      const { name, rate } = resolve(policy);
-      const { settled, remaining } = await ask(backend, key, {
-        op: "settle",
-        policy: name,
-        rate,
-        client,
-        id,
-        cost,
-        unlessRepeated,
-      });
+    async settle(request) {
+      const { key, id, cost, unlessRepeated } = request;
+      const command = { op: "settle", ...toBucket(request), id, cost, unlessRepeated } as const;
+      const { settled, remaining } = await ask(backend, key, command);
       return { settled, remaining };
     },
 
-    async setRate({ policy, key, rate: draft, ifAbsent, reset, duration: durationMs }) {
-      const { name, rate } = resolve(policy);
-      if (!isAdmin && policies.find(name)) {
-        throw new WeirError(403, `policy: "${name}" is configured, so only an admin may set a rate for it`);
-      }
-      const reply = await ask(backend, key, {
-        op: "setRate",
-        policy: name,
-        rate,
-        draft,
-        ifAbsent,
-        reset,
-        durationMs,
-      });
-      return { applied: reply.applied, rate: reply.rate && stateRate(reply.rate), ...warningAbout(key) };
+    async charge(request) {
+      const { key, id, cost } = request;
+      const bucket = toBucket(request);
+      return toDecision({ ...bucket, key }, await ask(backend, key, { op: "charge", ...bucket, id, cost }));
     },
 
-    async getRate({ policy, key }) {
-      const { name, rate } = resolve(policy);
-      const reply = await ask(backend, key, { op: "getRate", policy: name, rate });
-      return { rate: reply.rate && stateRate(reply.rate) };
+    async release({ key, id, ...request }) {
+      const { wasHeld, remaining } = await ask(backend, key, { op: "endSlot", ...toBucket(request), id });
+      return { released: wasHeld, remaining };
+    },
+
+    async renew({ key, id, ...request }) {
+      const { wasHeld, remaining } = await ask(backend, key, { op: "renewSlot", ...toBucket(request), id });
+      return { renewed: wasHeld, remaining };
+    },
+
+    async pause({ policy, key, duration: durationMs }) {
+      const bucket = toBucket({ policy });
+      requireMayChange(bucket, "pause it");
+      const { endsAtMs } = await ask(backend, key, { op: "pause", ...bucket, durationMs });
+      return { endsAtMs };
+    },
+
+    async setRate({ policy, key, rate: draft, ifAbsent, reset, duration: durationMs }) {
+      const bucket = toBucket({ policy });
+      requireMayChange(bucket, "set a rate for it");
+      const command = { op: "setRate", ...bucket, draft, ifAbsent, reset, durationMs } as const;
+      const { applied, rate, warning } = await change(backend, key, command);
+      return { applied, rate: rate && stateRate(rate), ...(warning && { warning }) };
+    },
+
+    async getRate(request) {
+      const { rate } = await ask(backend, request.key, { op: "getRate", ...toBucket(request) });
+      return { rate: rate && stateRate(rate) };
     },
   };
 }
 
 /** A name means one bucket, which cannot keep two rates. */
 function requireOneDefinitionEach(checks: Check[]): void {
-  const definitionOf = ({ policy, rate, blockForMs, leaseMs, overdraft, shadow, onError }: Check) =>
-    JSON.stringify([policy, rate, blockForMs, leaseMs, overdraft, shadow, onError]);
+  const definitionOf = ({
+    key: _key,
+    cost: _cost,
+    maxWaitMs: _wait,
+    client: _client,
+    id: _id,
+    ...stated
+  }: Check) => JSON.stringify(stated);
   for (const [index, check] of checks.entries()) {
     const { key, policy } = check;
     const first = checks.find(

@@ -66,19 +66,62 @@ export class Hold {
   }
 
   /** Moves the grants of the keys before `key` to its due time. Returns whether they all fit there. */
-  async postponeOthers(key: string, verdicts: Verdicts): Promise<boolean> {
+  postponeOthers(key: string, verdicts: Verdicts): Promise<boolean> {
+    return this.#postponeAll(verdicts, (check) => check.key !== key);
+  }
+
+  /** Waits, and then waits again for as long as a pause says so. Returns false if that would take too long. */
+  async untilDue(verdicts: Verdicts): Promise<boolean> {
+    for (;;) {
+      if (this.#untilDueMs > 0) await sleep(this.#context.host, this.#untilDueMs, this.#signal);
+      const paused = await this.#askAboutPauses(verdicts);
+      this.#signal?.throwIfAborted();
+      const waitMs = Math.max(0, ...paused.values());
+      if (waitMs === 0) return true;
+      const longest = [...paused.keys()].filter((check) => paused.get(check) === waitMs);
+      const isTooLong = waitMs > this.#waitLeftMs;
+      for (const check of longest) {
+        const verdict = verdicts.get(check) as Verdict;
+        const outcome = isTooLong
+          ? { reason: "limited" as const, retryAfterMs: waitMs, waitMs: 0 }
+          : { waitMs: verdict.waitMs + waitMs };
+        verdicts.set(check, { ...verdict, ...outcome, paused: true });
+      }
+      this.#waitLeftMs -= waitMs;
+      this.#dueAtMs = this.#context.host.now() + waitMs;
+      if (isTooLong || !(await this.#postponeAll(verdicts, (check) => !longest.includes(check))))
+        return false;
+    }
+  }
+
+  /** How much longer each paused reservation has to wait. An object that fails to say has granted it all the same. */
+  async #askAboutPauses(verdicts: Verdicts): Promise<Map<Check, number>> {
+    const waitsMs = new Map<Check, number>();
+    const reserved = [...verdicts]
+      .filter(
+        ([{ shadow }, { id, waitMs, degraded }]) => id !== undefined && waitMs > 0 && !degraded && !shadow,
+      )
+      .map(([check]) => check);
+    await Promise.all(
+      Array.from(byKey(reserved), async ([key, checks]) => {
+        const claims = checks.map((check) => ({ ...check, id: verdicts.get(check)?.id }));
+        const reply = await ask(this.#context.backend, key, { op: "check", claims, peek: true });
+        for (const [at, { paused, replayed, waitMs }] of reply.verdicts.entries())
+          if (paused && replayed) waitsMs.set(checks[at] as Check, waitMs);
+      }),
+    );
+    return waitsMs;
+  }
+
+  async #postponeAll(verdicts: Verdicts, isEarly: (check: Check) => boolean): Promise<boolean> {
     const movable = [...verdicts]
       .filter(
         ([check, { ticket, degraded }]) =>
-          check.key !== key && check.cost > 0 && !check.shadow && ticket && !degraded,
+          isEarly(check) && check.cost > 0 && !check.shadow && ticket && !degraded,
       )
       .map(([check]) => check);
     const fits = await Promise.all(Array.from(byKey(movable), (group) => this.#postpone(...group, verdicts)));
     return fits.every(Boolean);
-  }
-
-  async untilDue(): Promise<void> {
-    if (this.#untilDueMs > 0) await sleep(this.#context.host, this.#untilDueMs, this.#signal);
   }
 
   get #untilDueMs(): number {

@@ -1,3 +1,4 @@
+import { hasSlots } from "../algorithms/rate.ts";
 import type { Check } from "../engine/protocol.ts";
 import { ask, type Context } from "./backend.ts";
 import { isRefused } from "./decision.ts";
@@ -39,12 +40,11 @@ async function askEach(context: Context, groups: Groups, hold?: Hold): Promise<V
 
       const isGranted =
         !isRefused(checks, answers) && (!hold?.isDelayed || (await hold.postponeOthers(key, verdicts)));
-      if (!isGranted) {
+      if (isGranted && isLast && index > 0) confirm(context, verdicts, key);
+      if (!isGranted || (hold?.isDelayed && !(await hold.untilDue(verdicts)))) {
         await release(backend, verdicts, EVERYTHING);
         break;
       }
-      if (isLast && index > 0) confirm(context, verdicts, key);
-      if (hold?.isDelayed) await hold.untilDue();
     }
   } catch (error) {
     await release(backend, verdicts, hold?.isAbandoned ? ABANDONED : EVERYTHING);
@@ -54,7 +54,8 @@ async function askEach(context: Context, groups: Groups, hold?: Hold): Promise<V
 }
 
 /**
- * A client that leaves gives up its places, and its attempts were never judged. Other limits go on counting the
+ * A client that leaves gives up its places and slots, and its attempts were never judged. Other limits go on counting the
  * request, or else joining a queue and leaving it would be free.
  */
-const ABANDONED: RefundOf = ({ cost, maxWaitMs, provisional }) => (maxWaitMs || provisional ? cost : "keep");
+const ABANDONED: RefundOf = ({ cost, maxWaitMs, provisional, rate }) =>
+  maxWaitMs || provisional || hasSlots(rate) ? cost : "keep";

@@ -1,12 +1,5 @@
 import type { IdTable } from "../engine/ids.ts";
-
-/** As much of a Durable Object's key-value storage as Weir uses. */
-export interface Rows {
-  /** Lists the rows in the order of their names. */
-  list<Value>(options: { prefix: string }): Iterable<[name: string, value: Value]>;
-  put(name: string, value: unknown): void;
-  delete(name: string): unknown;
-}
+import type { Rows } from "../engine/rows.ts";
 
 /**
  * What a key needs of the place where it lives. Writes with no `await` between them commit together, and no answer

@@ -57,6 +57,7 @@ const CODECS: Record<AlgorithmName, Codec> = {
   "sliding-window": slidingWindow,
   "fixed-window": fixedWindow,
   smooth,
+  concurrency: slidingWindow,
 };
 
 export const encodeMeter = (meter: Meter, rate: Rate): MeterRecord => CODECS[rate.algorithm].encode(meter);

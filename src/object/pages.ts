@@ -1,6 +1,6 @@
 import type { Page } from "../algorithms/grant-log.ts";
 import type { Bucket } from "../engine/bucket.ts";
-import type { Rows } from "./key-storage.ts";
+import type { Rows } from "../engine/rows.ts";
 
 const PREFIX = "page/";
 

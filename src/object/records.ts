@@ -1,5 +1,5 @@
 import { EMPTY_LOG } from "../algorithms/grant-log.ts";
-import type { Rate, Scope } from "../algorithms/rate.ts";
+import { isBeyondFirstRelease, type Rate, type Scope } from "../algorithms/rate.ts";
 import type { Timing, Usage } from "../algorithms/usage.ts";
 import type { Bucket, Tab } from "../engine/bucket.ts";
 import type { IdRow } from "../engine/ids.ts";
@@ -21,9 +21,22 @@ import type { Pages } from "./pages.ts";
  *
  * Every later release must open what a release has stored. A record may gain an optional field, and any other
  * change needs a new version.
+ *
+ * Format 2 is format 1 with more fields. A record has it only while it holds something that the first release would
+ * misread or drop, such as a top-up that was paid for. After a rollback that release then fails for the key, and
+ * leaves its storage alone.
  */
 
-export const FORMAT_VERSION = 1;
+export const NEWEST_FORMAT = 2;
+
+export function formatOf({ buckets, key }: Omit<ClientRecord, "version">): number {
+  const isNewCount = ({ usage }: { usage: UsageRecord }) => isBeyondFirstRelease(usage.rate);
+  const isNew =
+    key?.more !== undefined ||
+    key?.rates.some(([, { rate }]) => isBeyondFirstRelease(rate)) ||
+    buckets.some((bucket) => isNewCount(bucket) || bucket.former?.some(isNewCount));
+  return isNew ? 2 : 1;
+}
 
 /** All of one client's buckets in one row, so that a check of several policies is one write. */
 export interface ClientRecord {
@@ -38,6 +51,16 @@ export interface KeyRecord {
   rates: [policy: string, stored: { rate: Rate; endsAtMs: number; ownRate?: Rate }][];
   blocks: [policy: string, endsAtMs: number][];
   receipts: { issued: number; endsAtMs: number };
+  more?: MoreRecord;
+}
+
+/** What format 2 adds to a key. The rows are those of top-ups' ids, and of the directory. */
+interface MoreRecord {
+  plan?: { name: string; endsAtMs: number; ownRates: { policy: string; rate?: Rate }[] };
+  anchor?: { anchor: string; endsAtMs: number };
+  topUps: [policy: string, lots: readonly (readonly [permits: number, endsAtMs: number | null])[]][];
+  pauses: [policy: string, endsAtMs: number][];
+  rowsEndAtMs: number;
 }
 
 export interface BucketRecord {
@@ -45,6 +68,7 @@ export interface BucketRecord {
   client: string;
   uid: number;
   usage: UsageRecord;
+  drawn?: number;
   blockedUntilMs: number;
   /** Without this, it is the scope of the usage's rate. */
   blockScope?: Scope;
@@ -98,9 +122,12 @@ interface IdJson {
   usedAtMs: number;
   settledCost?: number;
   holders?: number;
+  wait?: "reserved" | "paused";
 }
 
-export function encodeKey({ rates, blocks, ids }: KeyState, alarmAtMs: number): KeyRecord {
+export function encodeKey(state: KeyState, alarmAtMs: number): KeyRecord {
+  const { rates, blocks, ids, plan, anchor, topUps, pauses, rowsEndAtMs } = state;
+  const hasMore = plan || anchor || topUps.byPolicy.size + pauses.size + rowsEndAtMs > 0;
   return {
     alarmAtMs,
     rates: Array.from(rates, ([policy, { rate, endsAtMs, ownRate }]) => [
@@ -109,15 +136,22 @@ export function encodeKey({ rates, blocks, ids }: KeyState, alarmAtMs: number): 
     ]),
     blocks: [...blocks],
     receipts: { issued: ids.issued, endsAtMs: ids.endsAtMs },
+    ...(hasMore && {
+      more: { plan, anchor, topUps: [...topUps.byPolicy], pauses: [...pauses], rowsEndAtMs },
+    }),
   };
 }
 
-export function decodeKeyInto(state: KeyState, { rates, blocks, receipts }: KeyRecord): void {
+export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }: KeyRecord): void {
   for (const [policy, { rate, endsAtMs, ownRate }] of rates)
     state.rates.set(policy, { rate, endsAtMs, ownRate });
   for (const [policy, endsAtMs] of blocks) state.blocks.set(policy, endsAtMs);
   state.ids.issued = receipts.issued;
   state.ids.endsAtMs = receipts.endsAtMs;
+  if (!more) return;
+  [state.plan, state.anchor, state.rowsEndAtMs] = [more.plan, more.anchor, more.rowsEndAtMs];
+  for (const [policy, lots] of more.topUps) state.topUps.byPolicy.set(policy, lots);
+  for (const [policy, endsAtMs] of more.pauses) state.pauses.set(policy, endsAtMs);
 }
 
 export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {
@@ -127,6 +161,7 @@ export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): Bu
     client,
     uid,
     usage: encodeUsage(usage),
+    ...(bucket.drawn > 0 && { drawn: bucket.drawn }),
     blockedUntilMs,
     blockScope: bucket.blockScope === usage.rate.scope ? undefined : bucket.blockScope,
     provisional: provisional.map(copyTiming),
@@ -158,6 +193,7 @@ export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
     client,
     uid,
     usage: decodeUsage(usage, uid, pages),
+    drawn: record.drawn ?? 0,
     blockedUntilMs,
     blockScope: record.blockScope ?? usage.rate.scope,
     provisional: provisional.map(copyTiming),
@@ -223,15 +259,15 @@ function decodeTab([id, overdrawn, serial, used, endsAtMs, lease]: TabRecord): T
   };
 }
 
-export function encodeId({ serial, endsAtMs, grant, usedAtMs, settledCost, holders }: IdRow): IdRecord {
+export function encodeId({ serial, endsAtMs, grant, usedAtMs, settledCost, holders, wait }: IdRow): IdRecord {
   return {
     serial,
     endsAtMs,
-    receipt: JSON.stringify({ ticket: grant, usedAtMs, settledCost, holders } satisfies IdJson),
+    receipt: JSON.stringify({ ticket: grant, usedAtMs, settledCost, holders, wait } satisfies IdJson),
   };
 }
 
 export function decodeId({ serial, endsAtMs, receipt }: IdRecord): IdRow {
-  const { ticket, usedAtMs, settledCost, holders = 1 }: IdJson = JSON.parse(receipt);
-  return { serial, endsAtMs, grant: ticket, usedAtMs, settledCost, holders };
+  const { ticket, usedAtMs, settledCost, holders = 1, wait }: IdJson = JSON.parse(receipt);
+  return { serial, endsAtMs, grant: ticket, usedAtMs, settledCost, holders, wait };
 }

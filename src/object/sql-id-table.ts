@@ -27,6 +27,11 @@ export class SqlIdTable implements IdTable {
     this.#sql.exec("INSERT OR REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?)", ...values);
   }
 
+  endingAfter(policy: string, afterMs: number): IdRow[] {
+    const query = "SELECT serial, endsAtMs, receipt FROM receipts WHERE policy = ? AND endsAtMs > ?";
+    return Array.from(this.#sql.exec<ReturnType<typeof encodeId>>(query, policy, afterMs), decodeId);
+  }
+
   deletePolicy(policy: string | undefined): number {
     this.#sql.exec("DELETE FROM receipts WHERE ?1 IS NULL OR policy = ?1", policy ?? null);
     const query = "SELECT max(endsAtMs) AS latestMs FROM receipts";

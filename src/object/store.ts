@@ -1,7 +1,8 @@
 import { NO_CLIENT } from "../engine/bucket.ts";
 import { KeyState } from "../engine/key-state.ts";
+import type { Rows } from "../engine/rows.ts";
 import { type Credits, chargeCredit } from "./credit.ts";
-import type { KeyStorage, Rows } from "./key-storage.ts";
+import type { KeyStorage } from "./key-storage.ts";
 import { Pages } from "./pages.ts";
 import {
   type ClientRecord,
@@ -9,7 +10,8 @@ import {
   decodeKeyInto,
   encodeBucket,
   encodeKey,
-  FORMAT_VERSION,
+  formatOf,
+  NEWEST_FORMAT,
 } from "./records.ts";
 
 const RECORD_PREFIX = "record/";
@@ -26,7 +28,7 @@ export class Store {
   constructor({ rows, ids }: Pick<KeyStorage, "rows" | "ids">, nowMs: number, random: () => number) {
     this.#rows = rows;
     this.#pages = new Pages(rows);
-    this.state = new KeyState(ids, random);
+    this.state = new KeyState(ids, random, rows);
     for (const [name, record] of [...rows.list<ClientRecord>({ prefix: RECORD_PREFIX })]) {
       this.#load(name.slice(RECORD_PREFIX.length), record, nowMs);
     }
@@ -38,19 +40,19 @@ export class Store {
     for (const client of clients) {
       const buckets = this.state.bucketsOfClient(client);
       this.#pages.write(client, buckets);
-      const record: ClientRecord = {
-        version: FORMAT_VERSION,
+      const record: Omit<ClientRecord, "version"> = {
         buckets: buckets.map((bucket) => encodeBucket(bucket, credits.of(bucket))),
       };
       if (client === NO_CLIENT) record.key = encodeKey(this.state, this.alarmAtMs);
-      if (record.key || buckets.length > 0) this.#rows.put(RECORD_PREFIX + client, record);
+      if (record.key || buckets.length > 0)
+        this.#rows.put(RECORD_PREFIX + client, { version: formatOf(record), ...record });
       else this.#rows.delete(RECORD_PREFIX + client);
     }
   }
 
   #load(client: string, { version, buckets: records, key }: ClientRecord, nowMs: number): void {
     // Guessing at a newer release's record could admit too much. Failing hands the decision to `onError`.
-    if (version !== FORMAT_VERSION) throw new Error(`this release cannot read storage format ${version}`);
+    if (!(version <= NEWEST_FORMAT)) throw new Error(`this release cannot read storage format ${version}`);
     this.isEmpty = false;
     const buckets = records.map((record) => decodeBucket(record, this.#pages));
     this.#pages.note(client, buckets);

@@ -2,7 +2,8 @@ import { MAX_PERIOD_MS } from "../bounds.ts";
 import type { Clock } from "../clock.ts";
 import { NO_CLIENT, refill } from "../engine/bucket.ts";
 import { COMMANDS, execute } from "../engine/execute.ts";
-import type { Command, KeyObjectProtocol, Replies } from "../engine/protocol.ts";
+import type { KeyObjectProtocol, Replies } from "../engine/protocol.ts";
+import { decodeCommands } from "../engine/wire.ts";
 import { BUSY_GAP_MS, Credits } from "./credit.ts";
 import type { KeyStorage } from "./key-storage.ts";
 import { Store } from "./store.ts";
@@ -37,7 +38,7 @@ export class StoredKey implements KeyObjectProtocol {
   }
 
   async run(commandsJson: string): Promise<string> {
-    const commands: Command[] = JSON.parse(commandsJson);
+    const commands = decodeCommands(commandsJson);
     const nowMs = this.#clock.now();
     const replies: Replies = commands.map((command) => execute(this.#store.state, command, nowMs));
     // An admin's change can leave a key with nothing to remember long before its alarm.
@@ -51,7 +52,7 @@ export class StoredKey implements KeyObjectProtocol {
     const nowMs = this.#clock.now();
     const { state } = this.#store;
     this.#store.alarmAtMs = 0;
-    state.endRates(nowMs);
+    state.endOverrides(nowMs);
     for (const bucket of state.buckets()) state.put(refill(bucket, nowMs));
     state.ids.sweep(nowMs);
     state.markChanged();

@@ -10,7 +10,8 @@ const marker = (text: string) => v.optional(described(v.literal(true), text));
 const standing = {
   limit: v.number(),
   periodMs: v.number(),
-  remaining: described(v.number(), "Whole permits left, never negative."),
+  used: described(v.number(), "Permits that are spent and have not come back. It can exceed `limit`."),
+  remaining: described(v.number(), "Whole permits left, top-ups included, and never negative."),
   resetMs: described(v.number(), "The time until the bucket is full."),
 };
 
@@ -26,6 +27,11 @@ export const decision = v.object({
   policy: v.string(),
   key: v.string(),
   ...standing,
+  id: v.optional(described(v.string(), "Names the slot or the reservation that was granted.")),
+  unit: v.optional(
+    described(v.literal("concurrent-requests"), "The policy counts slots, which last `periodMs`."),
+  ),
+  paused: marker("The wait or the refusal is due to a pause."),
   replayed: marker("This id was granted before, and nothing more was spent."),
   shadow: marker("The policy is in shadow mode."),
   wouldRefuse: marker("Only shadow mode let this through. `reason` says why."),
@@ -39,6 +45,15 @@ const warning = v.optional(
 
 export const jointDecision = v.object({ ...verdict, decisions: v.array(decision) });
 export const settleAnswer = v.object({ settled: v.boolean(), remaining: standing.remaining });
+export const releaseAnswer = v.object({
+  released: described(v.boolean(), "False if the slot had been released, or had run out."),
+  remaining: standing.remaining,
+});
+export const renewAnswer = v.object({
+  renewed: described(v.boolean(), "False if the slot had been released, or had run out."),
+  remaining: standing.remaining,
+});
+export const pauseAnswer = v.object({ endsAtMs: described(v.number(), "Unix time in milliseconds.") });
 export const setRateAnswer = v.object({ applied: v.boolean(), rate: v.nullable(statedRate), warning });
 export const getRateAnswer = v.object({ rate: v.nullable(statedRate) });
 
@@ -46,14 +61,32 @@ export const endsAtMs = described(v.nullable(v.number()), "Unix time in millisec
 const client = v.optional(v.string());
 const leased = v.optional(described(v.number(), "Permits that Workers hold, which `remaining` leaves out."));
 
-export const keyReport = v.object({
+export const keyOverrides = v.object({
   key: v.string(),
-  buckets: v.array(v.object({ policy: v.string(), client, rate: statedRate, ...standing, leased })),
   rates: v.array(v.object({ policy: v.string(), rate: statedRate, endsAtMs })),
   blocks: v.array(
     v.object({ policy: described(v.nullable(v.string()), "null for all policies."), client, endsAtMs }),
   ),
+  plan: v.optional(v.object({ name: v.string(), endsAtMs })),
+  anchor: v.optional(v.object({ from: v.string(), endsAtMs })),
+  topUps: v.optional(v.array(v.object({ policy: v.string(), permits: v.number(), endsAtMs }))),
+});
+
+export const keyReport = v.object({
+  ...keyOverrides.entries,
+  buckets: v.array(v.object({ policy: v.string(), client, rate: statedRate, ...standing, leased })),
+  pauses: v.optional(v.array(v.object({ policy: v.string(), endsAtMs: v.number() }))),
   warning,
+});
+
+export const topUpAnswer = v.object({
+  added: described(v.boolean(), "False if this id had been added before."),
+  ...keyReport.entries,
+});
+
+export const listOverridesAnswer = v.object({
+  keys: v.array(keyOverrides),
+  cursor: described(v.nullable(v.string()), "Pass it to get the next page. It is null on the last."),
 });
 
 /** The answer to a check. A refusal is a decision, not an error. */
@@ -64,3 +97,9 @@ export type SettleAnswer = v.InferOutput<typeof settleAnswer>;
 export type SetRateAnswer = v.InferOutput<typeof setRateAnswer>;
 export type GetRateAnswer = v.InferOutput<typeof getRateAnswer>;
 export type KeyReport = v.InferOutput<typeof keyReport>;
+export type KeyOverrides = v.InferOutput<typeof keyOverrides>;
+export type ReleaseAnswer = v.InferOutput<typeof releaseAnswer>;
+export type RenewAnswer = v.InferOutput<typeof renewAnswer>;
+export type PauseAnswer = v.InferOutput<typeof pauseAnswer>;
+export type TopUpAnswer = v.InferOutput<typeof topUpAnswer>;
+export type ListOverridesAnswer = v.InferOutput<typeof listOverridesAnswer>;

@@ -9,6 +9,7 @@ export const getConfigAnswer = v.object({
     v.object({
       name: v.string(),
       rate: statedRate,
+      plans: v.optional(v.record(v.string(), statedRate)),
       blockFor: v.optional(v.string()),
       lease: v.optional(v.string()),
       overdraft: v.optional(v.number()),

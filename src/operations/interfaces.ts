@@ -3,8 +3,13 @@ import type {
   GetRateAnswer,
   JointDecision,
   KeyReport,
+  ListOverridesAnswer,
+  PauseAnswer,
+  ReleaseAnswer,
+  RenewAnswer,
   SetRateAnswer,
   SettleAnswer,
+  TopUpAnswer,
 } from "./answers.ts";
 import type { ExplainAnswer, ExplainRequest } from "./explain.ts";
 import type { GetConfigAnswer } from "./get-config.ts";
@@ -19,13 +24,19 @@ import type {
 } from "./monitor.ts";
 import type {
   BlockRequest,
+  ChargeRequest,
   CheckAllRequest,
   CheckRequest,
   GetRateRequest,
   InspectRequest,
   KeyAndPolicyRequest,
+  ListOverridesRequest,
+  PauseRequest,
+  SetPlanRequest,
   SetRateRequest,
   SettleRequest,
+  SlotRequest,
+  TopUpRequest,
 } from "./requests.ts";
 
 /** What the API token opens. Each method validates its request, and throws a `WeirError` when it fails. */
@@ -100,6 +111,53 @@ export interface Operations {
   settle(request: SettleRequest): Promise<SettleAnswer>;
 
   /**
+   * Takes permits for work that is already done, even into debt. Use it when nothing could be estimated beforehand. An
+   * `id` makes it safe to repeat.
+   *
+   * @example
+   * ```ts
+   * const { used } = await weir.charge({ policy: "tokens", key: user.id, cost: 1250, id: "completion-81" });
+   * ```
+   */
+  charge(request: ChargeRequest): Promise<Decision>;
+
+  /**
+   * Ends the slot that a check took under a limit on concurrency. It is safe to repeat. The client's `withSlot` takes,
+   * renews and releases a slot for you.
+   *
+   * @example
+   * ```ts
+   * const slot = { policy: "streams", key: user.id, id: crypto.randomUUID() };
+   * if ((await weir.check(slot)).allowed) {
+   *   // The work is done here.
+   *   await weir.release(slot);
+   * }
+   * ```
+   */
+  release(request: SlotRequest): Promise<ReleaseAnswer>;
+
+  /**
+   * Holds a slot for another `maxHold` from now. A slot that has run out is not taken again.
+   *
+   * @example
+   * ```ts
+   * const { renewed } = await weir.renew({ policy: "streams", key: user.id, id: "export-7" });
+   * ```
+   */
+  renew(request: SlotRequest): Promise<RenewAnswer>;
+
+  /**
+   * Lets nothing go ahead under a policy for a time, not even those who are waiting already. They follow afterwards, in
+   * order. Use it when a vendor answers 429. On a configured policy, only an admin or an embedded limiter may do this.
+   *
+   * @example
+   * ```ts
+   * await weir.pause({ policy: "vendor", key: "all", duration: "5s" });
+   * ```
+   */
+  pause(request: PauseRequest): Promise<PauseAnswer>;
+
+  /**
    * Stores a rate for one key, which wins over the policy's. Use it to give one customer another limit without a
    * deploy. A `null` rate clears it. On a configured policy, only an admin or an embedded limiter may do this.
    *
@@ -136,7 +194,7 @@ export interface KeyAdminOperations {
   block(request: BlockRequest): Promise<KeyReport>;
 
   /**
-   * Lifts a key's blocks, and keeps its usage. A block on all policies is lifted only by naming no policy. To forget
+   * Lifts a key's blocks and pauses, and keeps its usage. A block on all policies is lifted only by naming no policy. To forget
    * the usage too, use `reset`.
    *
    * @example
@@ -148,7 +206,7 @@ export interface KeyAdminOperations {
 
   /**
    * Forgets a key's usage, ids and blocks, under one policy or by default under all. Use it to give somebody a fresh
-   * start. Stored rates stay.
+   * start. Stored rates, plans and top-ups stay.
    *
    * @example
    * ```ts
@@ -158,7 +216,7 @@ export interface KeyAdminOperations {
   reset(request: KeyAndPolicyRequest): Promise<KeyReport>;
 
   /**
-   * Reads a key's buckets, stored rates and blocks. Use it to find out why a key is refused. Full buckets are left out.
+   * Reads a key's buckets and overrides. Use it to find out why a key is refused. Full buckets are left out.
    *
    * @example
    * ```ts
@@ -166,6 +224,39 @@ export interface KeyAdminOperations {
    * ```
    */
   inspect(request: InspectRequest): Promise<KeyReport>;
+
+  /**
+   * Stores a key's plan, and the anchor from which its fixed windows count. Usage carries over. A field that is left out
+   * stays as it is, and `plan: null` by itself clears both.
+   *
+   * @example
+   * ```ts
+   * await weir.setPlan({ key: user.id, plan: "pro", anchor: "2026-01-31" });
+   * ```
+   */
+  setPlan(request: SetPlanRequest): Promise<KeyReport>;
+
+  /**
+   * Gives a key extra permits, which are spent once the policy's own are gone and outlast windows and plans. Pass the
+   * payment's `id`, so that a webhook which comes twice adds them once.
+   *
+   * @example
+   * ```ts
+   * const { added } = await weir.topUp({ policy: "quota", key: user.id, permits: 1000, id: "payment-42" });
+   * ```
+   */
+  topUp(request: TopUpRequest): Promise<TopUpAnswer>;
+
+  /**
+   * Lists the keys that have a stored rate, a plan, a top-up or an admin's block, a page at a time. A page may be short
+   * or empty, so go on until `cursor` is `null`.
+   *
+   * @example
+   * ```ts
+   * const { keys, cursor } = await weir.listOverrides({ policy: "quota" });
+   * ```
+   */
+  listOverrides(request?: ListOverridesRequest): Promise<ListOverridesAnswer>;
 }
 
 /** What the admin token also opens, for the traffic as a whole. */

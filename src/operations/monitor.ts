@@ -14,6 +14,8 @@ const address = v.pipe(addressRange, v.transform(formatRange));
 
 function readBrakeRate(draft: RateDraft): Rate {
   if (draft.scope === "per-client") throw new Invalid("the brake is one limit on all traffic", "scope");
+  if (draft.algorithm === "concurrency")
+    throw new Invalid("the brake is a rate, and has no slots", "algorithm");
   // A sliding window, as a full token bucket would let twice the rate through in the first second.
   return readRate(draft, "sliding-window");
 }

@@ -1,8 +1,9 @@
 import * as v from "valibot";
-import { MAX_CHECKS_PER_CALL, MAX_KEY_BYTES, MAX_PERMITS, MAX_WAIT_MS } from "../bounds.ts";
-import { lifetime } from "../config/duration.ts";
+import { MAX_CHECKS_PER_CALL, MAX_KEY_BYTES, MAX_PERIOD_MS, MAX_PERMITS, MAX_WAIT_MS } from "../bounds.ts";
+import { anchor } from "../config/calendar.ts";
+import { duration, lifetime } from "../config/duration.ts";
 import { expected } from "../config/parse.ts";
-import { inlinePolicy, policyName } from "../config/policy.ts";
+import { inlinePolicy, planName, policyName } from "../config/policy.ts";
 import { rateDraft } from "../config/rate.ts";
 import { fields, tidied, tidyFlag, tidyNumber, wholeNumber, withShortcut } from "../config/values.ts";
 
@@ -30,6 +31,9 @@ const cost = tidied(wholeNumber(0, MAX_PERMITS), tidyNumber);
 const maxWaitMs = tidied(wholeNumber(0, MAX_WAIT_MS), tidyNumber);
 const yesOrNo = v.optional(tidied(v.boolean(expected("true or false")), tidyFlag), false);
 
+/** The plan and the anchor of the key, for a caller that keeps them itself. */
+const terms = { plan: v.optional(planName), anchor: v.optional(anchor) };
+
 const checkEntries = {
   policy,
   key: label,
@@ -37,6 +41,7 @@ const checkEntries = {
   maxWaitMs: v.optional(maxWaitMs, 0),
   client: v.optional(label),
   id: v.optional(label),
+  ...terms,
 };
 
 export const anyCheckRequest = fields(checkEntries);
@@ -73,7 +78,20 @@ export const settleRequest = fields({
   id: label,
   cost,
   unlessRepeated: yesOrNo,
+  ...terms,
 });
+
+export const chargeRequest = fields({
+  policy,
+  key: label,
+  client: v.optional(label),
+  cost,
+  id: v.optional(label),
+  ...terms,
+});
+
+export const slotRequest = fields({ policy, key: label, client: v.optional(label), id: label });
+export const pauseRequest = fields({ policy, key: label, duration: duration(0, MAX_PERIOD_MS) });
 
 export const setRateRequest = fields({
   policy,
@@ -84,10 +102,33 @@ export const setRateRequest = fields({
   duration: v.optional(lifetime, "forever"),
 });
 
-export const getRateRequest = fields({ policy, key: label });
+export const getRateRequest = fields({ policy, key: label, ...terms });
 export const blockRequest = fields({ key: label, policy: v.optional(policyName), duration: lifetime });
 export const keyAndPolicyRequest = fields({ key: label, policy: v.optional(policyName) });
 export const inspectRequest = fields({ key: label });
+
+export const setPlanRequest = fields({
+  key: label,
+  plan: v.nullish(planName),
+  anchor: v.nullish(anchor),
+  duration: v.optional(lifetime, "forever"),
+});
+
+export const topUpRequest = fields({
+  policy,
+  key: label,
+  permits: tidied(wholeNumber(1, MAX_PERMITS), tidyNumber),
+  id: v.optional(label),
+  duration: v.optional(lifetime, "forever"),
+});
+
+export const listOverridesRequest = fields({
+  policy: v.optional(policyName),
+  cursor: v.pipe(
+    v.nullish(label),
+    v.transform((cursor) => cursor ?? undefined),
+  ),
+});
 
 export type CheckRequest = v.InferInput<typeof checkRequest>;
 export type CheckAllRequest = v.InferInput<typeof checkAllRequest>;
@@ -97,3 +138,9 @@ export type GetRateRequest = v.InferInput<typeof getRateRequest>;
 export type BlockRequest = v.InferInput<typeof blockRequest>;
 export type KeyAndPolicyRequest = v.InferInput<typeof keyAndPolicyRequest>;
 export type InspectRequest = v.InferInput<typeof inspectRequest>;
+export type ChargeRequest = v.InferInput<typeof chargeRequest>;
+export type SlotRequest = v.InferInput<typeof slotRequest>;
+export type PauseRequest = v.InferInput<typeof pauseRequest>;
+export type SetPlanRequest = v.InferInput<typeof setPlanRequest>;
+export type TopUpRequest = v.InferInput<typeof topUpRequest>;
+export type ListOverridesRequest = v.InferInput<typeof listOverridesRequest>;

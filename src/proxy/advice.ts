@@ -2,8 +2,7 @@ import { periodMsAt } from "../algorithms/algorithms.ts";
 import { join, toDecision } from "../limiter/decision.ts";
 import type { Verdicts } from "../limiter/verdicts.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
-import type { PlannedLimit } from "../rules/checks.ts";
-import { isPaced } from "../rules/rule.ts";
+import { countsBytes, type PlannedLimit } from "../rules/checks.ts";
 
 /** What the client is told. Weir's own policies are named only when they refuse. */
 export function adviceOf(limits: PlannedLimit[], verdicts: Verdicts, nowMs: number): JointDecision {
@@ -16,12 +15,13 @@ export function adviceOf(limits: PlannedLimit[], verdicts: Verdicts, nowMs: numb
   return join(decisions);
 }
 
-function asSeenByClient(
-  { rules, policy: { rate }, shards }: PlannedLimit,
-  decision: Decision,
-  nowMs: number,
-): Decision {
-  const seen = rules.some(isPaced) ? { ...decision, unit: "content-bytes" } : decision;
+function asSeenByClient(limit: PlannedLimit, decision: Decision, nowMs: number): Decision {
+  const {
+    policy: { rate },
+    shards,
+  } = limit;
+  // Only the headers read this unit, and no decision that callers get has it.
+  const seen = countsBytes(limit) ? { ...decision, unit: "content-bytes" as never } : decision;
   if (shards === 1) return seen;
   // The one shard that was asked stands for all of them, so `remaining` is an estimate.
   return {

@@ -1,10 +1,11 @@
+import { hasSlots } from "../algorithms/rate.ts";
 import { systemClock } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
 import { WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
+import { countsBytes } from "../rules/checks.ts";
 import type { Forwarding } from "../rules/plan.ts";
-import { isPaced } from "../rules/rule.ts";
 import { finalAnswerAfter, isInterim } from "./interim.ts";
 import type { LiveRequest } from "./live-request.ts";
 import { originHeadersOf } from "./origin-headers.ts";
@@ -26,7 +27,8 @@ export async function forward(
     return new WeirError(504, "The origin did not answer in time.");
   } catch (error) {
     // URLs are removed from the logged error, as they may hold a secret.
-    logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
+    if (!live.request.signal.aborted)
+      logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
     return new WeirError(502, "The origin could not be reached.");
   } finally {
     deadline.cancel();
@@ -46,11 +48,16 @@ function send(
   const { href } = url;
   const target = (origin.baseUrl ?? url.origin) + href.slice(href.indexOf("/", "https://".length));
   const destination = { isZone: !origin.baseUrl && !origin.binding, rewrittenTo };
+  const holdsSlot = needsSlot(plan);
+  // The slot of a client who leaves is free at once, unless the origin has yet to judge an attempt.
+  const endsWithClient = holdsSlot && !plan.limits.some(({ check }) => check.provisional);
   const init: RequestInit = {
     headers: originHeadersOf(live.headers, plan, destination),
     redirect: "manual",
-    // A paced body is paid for, and passed on, as the bytes on the wire.
-    encodeResponseBody: plan.matches.some(({ rule }) => isPaced(rule)) ? "manual" : "automatic",
+    // A body that Weir reads itself is paid for, and passed on, as the bytes on the wire.
+    encodeResponseBody: holdsSlot || plan.limits.some(countsBytes) ? "manual" : "automatic",
+    // The runtime ignores a request's own signal here, but not one that follows it.
+    signal: endsWithClient ? AbortSignal.any([request.signal]) : undefined,
     // A bound Worker knows only as much of the client as it is handed.
     cf: origin.binding && (request.cf as RequestInit["cf"]),
   };
@@ -62,6 +69,8 @@ function send(
 
   return origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing);
 }
+
+export const needsSlot = ({ limits }: Forwarding) => limits.some(({ check }) => hasSlots(check.rate));
 
 /** Adds the method and the body. For a body that is still coming, it also gives a promise of its end. */
 function withBody(

@@ -10,6 +10,7 @@ import type { Check, Verdict } from "../engine/protocol.ts";
 import { ask, type Context } from "../limiter/backend.ts";
 import { decideInTurn } from "../limiter/in-turn.ts";
 import type { Verdicts } from "../limiter/verdicts.ts";
+import { bucketOf } from "../rules/policy.ts";
 import { byobReaderOf, inLargeReads } from "./large-reads.ts";
 import { pacedFile } from "./paced-file.ts";
 
@@ -143,7 +144,7 @@ function sliceOf(check: Check, bytes: number): Check {
 }
 
 /** If the object does not answer, this is the policy's own rate, by which the Worker then counts. */
-async function rateInForce({ key, policy, rate }: Check, { backend }: Context): Promise<Rate> {
-  const reply = await ask(backend, key, { op: "getRate", policy, rate }).catch(() => undefined);
-  return reply?.rate ?? (rate as Rate);
+async function rateInForce(check: Check, { backend }: Context): Promise<Rate> {
+  const reply = await ask(backend, check.key, { op: "getRate", ...bucketOf(check) }).catch(() => undefined);
+  return reply?.rate ?? (check.rate as Rate);
 }

@@ -13,15 +13,16 @@ import { logMissingAddress } from "../log.ts";
 import { BRAKE_POLICY } from "../monitor/brake.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
-import { refundOf } from "../rules/checks.ts";
+import { countsBytes, refundOf } from "../rules/checks.ts";
 import { type Forwarding, type Plan, planFor, type TurningAway } from "../rules/plan.ts";
-import { isPaced, nameOrNumberOf } from "../rules/rule.ts";
+import { nameOrNumberOf } from "../rules/rule.ts";
 import { adviceOf } from "./advice.ts";
 import { addCors } from "./cors.ts";
-import { forward } from "./forward.ts";
+import { forward, needsSlot } from "./forward.ts";
 import { LiveRequest } from "./live-request.ts";
 import { pace } from "./pace.ts";
 import { translateResponse } from "./rewrite-host.ts";
+import { keepSlotsOf, releaseAtEnd } from "./slots.ts";
 
 export interface ProxyParts extends Context {
   config: Config;
@@ -40,7 +41,9 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
 
   const response = countAndPassOn(live, plan, parts);
   // The origin's answer decides whether an attempt is given back, so Weir waits for it even if the client leaves.
-  if (plan.limits.some(({ check }) => check.provisional)) host.waitUntil(response.catch(() => {}));
+  // And a slot that is granted to a client who has left must be released.
+  if (plan.limits.some(({ check }) => check.provisional) || needsSlot(plan))
+    host.waitUntil(response.catch(() => {}));
   return response;
 }
 
@@ -73,7 +76,8 @@ async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyP
 
   const decisions = decisionsOf(verdicts);
   reporter.record(decisions, sourceOf(plan));
-  if (decisions.every(({ allowed }) => allowed)) return passOn(live, plan, verdicts, parts);
+  if (decisions.every(({ allowed }) => allowed))
+    return (needsSlot(plan) ? passOnInSlots : passOn)(live, plan, verdicts, parts);
   const isBraked = decisions.some(({ allowed, policy }) => !allowed && policy === BRAKE_POLICY);
   const response = refusal(
     request,
@@ -82,6 +86,21 @@ async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyP
     isBraked ? 503 : undefined,
   );
   return answerItself(request, response, config);
+}
+
+async function passOnInSlots(
+  live: LiveRequest,
+  plan: Forwarding,
+  verdicts: Verdicts,
+  parts: ProxyParts,
+): Promise<Response> {
+  const releaseSlots = keepSlotsOf(verdicts, parts);
+  try {
+    return await releaseAtEnd(await passOn(live, plan, verdicts, parts), releaseSlots, live.request);
+  } catch (error) {
+    await releaseSlots();
+    throw error;
+  }
 }
 
 async function passOn(
@@ -129,7 +148,7 @@ function relay(
   parts: ProxyParts,
 ): Response {
   const { rewrittenUrl } = parts.config;
-  const paced = plan.limits.filter(({ rules }) => rules.some(isPaced));
+  const paced = plan.limits.filter(countsBytes);
   const admissions = paced.map(({ check }) => [check, verdicts.get(check) as Verdict] as const);
   const response =
     paced.length > 0

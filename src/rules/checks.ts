@@ -1,3 +1,4 @@
+import { hasSlots } from "../algorithms/rate.ts";
 import { MAX_WAIT_MS } from "../bounds.ts";
 import type { Check } from "../engine/protocol.ts";
 import { type Answer, countsAttempts, isCounted } from "./attempts.ts";
@@ -42,6 +43,11 @@ export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
       }
       const { rules, check } = limit;
       rules.push(rule);
+      // A request holds one slot until it ends, whatever its rule says of costs, waits and attempts.
+      if (hasSlots(policy.rate)) {
+        check.cost = 1;
+        continue;
+      }
       check.cost = Math.max(check.cost, upfrontCostOf(rule));
       // A download pays for its bytes as they flow. This check only queues it behind other downloads, or refuses it if
       // the key is blocked.
@@ -59,6 +65,8 @@ export function planLimit({ policy, key, shards }: Limit, cost: number, draw: nu
   const shard = shardOf(policy, key, shards, draw);
   return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost }) };
 }
+
+export const countsBytes = ({ rules, policy }: PlannedLimit) => rules.some(isPaced) && !hasSlots(policy.rate);
 
 /** How many of an attempt's permits to give back, now that the answer is known. */
 export function refundOf({ check, rules }: PlannedLimit, answer: Answer): number {

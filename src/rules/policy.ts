@@ -1,11 +1,12 @@
 import type { Rate } from "../algorithms/rate.ts";
-import type { Check } from "../engine/protocol.ts";
+import type { BucketRef, Check } from "../engine/protocol.ts";
 
 /** A named rate, and what happens around it. */
 export interface Policy {
   name: string;
   /** This is absent for a policy that is only a name, whose rate is stored with the key. */
   rate?: Rate;
+  plans?: Rate[];
   blockForMs?: number;
   leaseMs?: number;
   overdraft?: number;
@@ -15,10 +16,29 @@ export interface Policy {
 
 export type RatedPolicy = Policy & { rate: Rate };
 
+type Terms = Pick<BucketRef, "client" | "plan" | "anchor">;
+
+/** Names a bucket under a policy. A plan or an anchor that means nothing to the policy is left out. */
+export function bucketUnder({ name, rate, plans }: Policy, { client, plan, anchor }: Terms): BucketRef {
+  return { policy: name, rate, client, plans, plan: plans && plan, anchor: anchorUnder(rate, anchor) };
+}
+
+export function bucketOf({ policy, rate, client, plans, plan, anchor }: BucketRef): BucketRef {
+  return { policy, rate, client, plans, plan, anchor };
+}
+
 /** Makes a check under a policy. Fields that are left undefined are not sent to the object. */
 export function checkUnder(
-  { name, rate, blockForMs, leaseMs, overdraft, shadow, onError }: Policy,
-  { key, cost, maxWaitMs, client, id }: Pick<Check, "key" | "cost" | "maxWaitMs" | "client" | "id">,
+  { name, rate, plans, blockForMs, leaseMs, overdraft, shadow, onError }: Policy,
+  {
+    key,
+    cost,
+    maxWaitMs,
+    client,
+    id,
+    plan,
+    anchor,
+  }: Pick<Check, "key" | "cost" | "maxWaitMs" | "id"> & Terms,
 ): Check {
   return {
     policy: name,
@@ -28,6 +48,9 @@ export function checkUnder(
     maxWaitMs: maxWaitMs || undefined,
     client,
     id,
+    plans,
+    plan: plans && (plan ?? ""),
+    anchor: anchorUnder(rate, anchor),
     blockForMs,
     shadow: shadow || undefined,
     onError,
@@ -35,3 +58,7 @@ export function checkUnder(
     overdraft,
   };
 }
+
+/** A policy that is only a name may have a fixed window stored. */
+const anchorUnder = (rate: Rate | undefined, anchor: string | undefined) =>
+  !rate || rate.algorithm === "fixed-window" ? anchor : undefined;

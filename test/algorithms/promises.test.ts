@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { costOf, histories, play } from "../support/histories.ts";
 import { Key } from "../support/key.ts";
 
@@ -47,9 +47,9 @@ function expectWithinLimit(checks, usedAtMsOf) {
 }
 
 /** A verdict without what only tells one run from another. */
-const visible = (checks) => checks.map(({ ticket, ...verdict }) => verdict);
+const visible = (checks) => checks.map(({ ticket, id, ...verdict }) => verdict);
 
-describe.each(ALGORITHM_NAMES)("%s", (algorithm) => {
+describe.each(TIMED_ALGORITHM_NAMES)("%s", (algorithm) => {
   test("never admits more than the limit", () => {
     holds(histories(algorithm, [...TRAFFIC, "changeLimit", "cleanUp"]), ({ rate, steps }) => {
       const key = new Key(rate);

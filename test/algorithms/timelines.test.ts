@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Key, rateOf } from "../support/key.ts";
 
 const ANY_WAIT = { maxWaitMs: 3_600_000 };
@@ -75,13 +75,16 @@ describe("waiting", () => {
     expect(key.check(1)).toMatchObject({ reason: "limited", remaining: 0, retryAfterMs: 2000 });
   });
 
-  test.each(ALGORITHM_NAMES)("%s waiters who all give up, first to last, leave no trace", (algorithm) => {
-    const key = new Key({ algorithm, limit: 1, period: "1s" });
-    times(2, () => key.check());
-    const before = key.peek();
-    for (const waiter of times(300, () => key.check(1, ANY_WAIT))) key.refund(waiter);
-    expect(key.peek()).toEqual(before);
-  });
+  test.each(TIMED_ALGORITHM_NAMES)(
+    "%s waiters who all give up, first to last, leave no trace",
+    (algorithm) => {
+      const key = new Key({ algorithm, limit: 1, period: "1s" });
+      times(2, () => key.check());
+      const before = key.peek();
+      for (const waiter of times(300, () => key.check(1, ANY_WAIT))) key.refund(waiter);
+      expect(key.peek()).toEqual(before);
+    },
+  );
 
   test("a bucket counts a check when it goes ahead, without holding others up meanwhile", () => {
     const key = new Key({ algorithm: "sliding-window", limit: 3, period: "10s" });

@@ -109,7 +109,7 @@ describe("an address rule before a global one that waits", () => {
     const { visit } = worker({
       intercept: (send, [{ op }]) => (op === "postpone" ? Promise.resolve(older) : send()),
     });
-    expect(forwardedAtMs(await play(() => times(2, () => visit(ADDRESS))))).toEqual([4, 1004]);
+    expect(forwardedAtMs(await play(() => times(2, () => visit(ADDRESS))))).toEqual([4, 1006]);
   });
 });
 

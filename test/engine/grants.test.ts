@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
 import { algorithmOf } from "../../src/algorithms/algorithms.ts";
-import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Key, rateOf } from "../support/key.ts";
 
 const ANY_WAIT = { maxWaitMs: 1e9 };
@@ -49,7 +49,7 @@ describe("a grant with an id", () => {
   });
 });
 
-describe.each(ALGORITHM_NAMES)("waiters who leave a %s", (algorithm) => {
+describe.each(TIMED_ALGORITHM_NAMES)("waiters who leave a %s", (algorithm) => {
   const rate = { algorithm, limit: 1, period: "1s", ...(algorithm === "smooth" && { maxBurst: 0 }) };
 
   test("leave their places to newcomers, earliest first, and nobody else moves", () => {

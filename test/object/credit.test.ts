@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { createLimiter } from "../../src/index.ts";
 import { Credits } from "../../src/object/credit.ts";
 import { useControlledClock } from "../support/clock.ts";
@@ -84,7 +84,7 @@ test("a crash's credit is charged once, so a later eviction changes no advice", 
   }
 });
 
-describe.each(ALGORITHM_NAMES)("a crash of a %s", (algorithm) => {
+describe.each(TIMED_ALGORITHM_NAMES)("a crash of a %s", (algorithm) => {
   const CAPACITY = 200;
   const rate = {
     algorithm,

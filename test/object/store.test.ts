@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { createLimiter } from "../../src/index.ts";
 import { Credits } from "../../src/object/credit.ts";
 import { useControlledClock } from "../support/clock.ts";
@@ -32,7 +32,7 @@ function storedKey(storage, rate) {
   return { key, save, reload };
 }
 
-test.each(ALGORITHM_NAMES)("eviction changes no decision of a %s", (algorithm) =>
+test.each(TIMED_ALGORITHM_NAMES)("eviction changes no decision of a %s", (algorithm) =>
   inObject(newKey(), (_object, { storage }) => {
     const kinds = ["check", "reserve", "ride", "pass", "stepBack", "refund", "changeRate", "cleanUp"];
     const visible = (checks) => checks.map(({ ticket, ...verdict }) => verdict);

@@ -1,5 +1,5 @@
 import { unwrap, WeirError } from "../../error.ts";
-import { isRepeatable } from "../../operations/table.ts";
+import { isRepeatable, type Method } from "../../operations/table.ts";
 import type { Connection } from "./send.ts";
 import { type Rpc, Session } from "./session.ts";
 
@@ -30,10 +30,12 @@ export function connectBinding(binding: object): Connection {
     // A stream or a handle remembers its own session, so it keeps it however many other requests use the client.
     let own: Session | undefined;
 
-    async function callInSession(method: string, request: object): Promise<object> {
+    async function callInSession(method: Method, request: object): Promise<object> {
       const tried = new Set<Session>();
       for (;;) {
-        const known = [own, ...shared].find((session) => session?.hasRoomFor(request) && !tried.has(session));
+        const known = [own, ...shared].find(
+          (session) => session?.hasRoomFor(method, request) && !tried.has(session),
+        );
         const session = known ?? new Session(binding as Rpc);
         if (!known) shared = [session, ...shared].slice(0, MAX_SHARED_SESSIONS);
         const answer = await session.call(method, request);
@@ -46,7 +48,7 @@ export function connectBinding(binding: object): Connection {
       }
     }
 
-    async function call(method: string, request: object): Promise<object> {
+    async function call(method: Method, request: object): Promise<object> {
       if (directCalls === DIRECT_CALLS) return callInSession(method, request);
       directCalls++;
       return (binding as Rpc)[method]?.(request) as Promise<object>;

@@ -1,5 +1,7 @@
+import { OVERRIDES_PER_PAGE } from "../../bounds.ts";
 import { systemClock } from "../../clock.ts";
 import type { Failure } from "../../error.ts";
+import { type Method, OPERATIONS } from "../../operations/table.ts";
 
 /** A binding, or the stub of a session. */
 export type Rpc = Record<string, (request?: object) => Promise<object | Failure>>;
@@ -28,16 +30,16 @@ export class Session {
     this.#stub = binding.session?.() as never;
   }
 
-  hasRoomFor(request: object): boolean {
-    return !this.#isClosed && this.#objectCalls + objectCallsOf(request) <= MAX_OBJECT_CALLS;
+  hasRoomFor(method: Method, request: object): boolean {
+    return !this.#isClosed && this.#objectCalls + objectCallsOf(method, request) <= MAX_OBJECT_CALLS;
   }
 
   /** Resolves with nothing, having sent nothing, when the caller is not the session's owner. */
-  async call(method: string, request: object): Promise<object | undefined> {
-    this.#objectCalls += objectCallsOf(request);
+  async call(method: Method, request: object): Promise<object | undefined> {
+    this.#objectCalls += objectCallsOf(method, request);
     try {
       const answer = await this.#stub[method]?.(request);
-      if (this.hasRoomFor({})) this.#closeWhenIdle((answer as { waitMs?: number }).waitMs ?? 0);
+      if (this.hasRoomFor("check", {})) this.#closeWhenIdle((answer as { waitMs?: number }).waitMs ?? 0);
       else this.#close();
       return answer;
     } catch (error) {
@@ -45,7 +47,7 @@ export class Session {
         this.#close();
         throw error;
       }
-      this.#objectCalls -= objectCallsOf(request);
+      this.#objectCalls -= objectCallsOf(method, request);
       return undefined;
     }
   }
@@ -67,7 +69,9 @@ export class Session {
   }
 }
 
-/** At worst, each key of a `checkAll` is asked and then rolled back. */
-function objectCallsOf(request: { checks?: unknown }): number {
+/** At worst, each key of a `checkAll` is asked and then rolled back, and a change is also filed in the directory. */
+function objectCallsOf(method: Method, request: { checks?: unknown }): number {
+  if (method === "listOverrides") return OVERRIDES_PER_PAGE + 2;
+  if (OPERATIONS[method].effect === "configures") return 2;
   return Array.isArray(request.checks) ? 2 * request.checks.length : 1;
 }

@@ -1,5 +1,6 @@
 import type { Clock } from "../../clock.ts";
 import type { Command, KeyObjectProtocol, Replies, Reply } from "../../engine/protocol.ts";
+import { encodeCommands } from "../../engine/wire.ts";
 import { unwrap } from "../../error.ts";
 import { type BatchBackend, NoAnswer } from "../backend.ts";
 
@@ -25,7 +26,7 @@ export function objectsBackend(
         resolve(json);
       };
       try {
-        objectOf(key).run(JSON.stringify(commands)).then(succeed, fail);
+        objectOf(key).run(encodeCommands(commands)).then(succeed, fail);
       } catch (cause) {
         fail(cause);
       }

@@ -1,4 +1,4 @@
-import { isSameRate } from "../../algorithms/rate.ts";
+import { isSamePlans, isSameRate } from "../../algorithms/rate.ts";
 import type { Clock } from "../../clock.ts";
 import { COMMANDS } from "../../engine/execute.ts";
 import type { Check, Command, Reply, Verdict } from "../../engine/protocol.ts";
@@ -85,11 +85,14 @@ function lifetimeMs(
 }
 
 function aged(verdict: Verdict, ageMs: number): Verdict {
-  const { reason, limit, periodMs, remaining, resetMs, retryAfterMs, waitMs } = verdict;
+  const { reason, limit, periodMs, used, remaining, resetMs, retryAfterMs, waitMs, unit, paused } = verdict;
   return {
     reason,
     limit,
     periodMs,
+    used,
+    unit,
+    paused,
     remaining,
     resetMs: Math.max(0, resetMs - ageMs),
     retryAfterMs: retryAfterMs && retryAfterMs - ageMs,
@@ -115,6 +118,9 @@ function isSameCheck(a: Check, b: Check): boolean {
     a.maxWaitMs === b.maxWaitMs &&
     a.ignoresBlocks === b.ignoresBlocks &&
     a.client === b.client &&
+    a.plan === b.plan &&
+    a.anchor === b.anchor &&
+    isSamePlans(a.plans, b.plans) &&
     a.blockForMs === b.blockForMs &&
     a.shadow === b.shadow &&
     (a.rate === b.rate || Boolean(a.rate && b.rate && isSameRate(a.rate, b.rate)))

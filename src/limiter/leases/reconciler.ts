@@ -1,6 +1,7 @@
 import { sleep } from "../../clock.ts";
 import type { Allowance, Renewal } from "../../engine/protocol.ts";
 import { WeirError } from "../../error.ts";
+import { bucketOf } from "../../rules/policy.ts";
 import { ask, type Backend, NoAnswer } from "../backend.ts";
 import type { Host } from "../host.ts";
 import type { Exchange, Tab } from "./tab.ts";
@@ -148,8 +149,8 @@ export class Reconciler {
   #payOldObject(tab: Tab): void {
     const cost = tab.abandon();
     if (cost === 0) return;
-    const { policy, rate, key, client } = tab.check;
-    const claims = [{ policy, rate, key, client, cost, onError: "allow" as const }];
+    const { key } = tab.check;
+    const claims = [{ ...bucketOf(tab.check), key, cost, onError: "allow" as const }];
     this.#host.waitUntil(ask(this.#backend, key, { op: "check", claims }).catch(() => {}));
   }
 }

@@ -1,6 +1,8 @@
 import { algorithmOf, periodMsAt } from "../../algorithms/algorithms.ts";
 import type { Rate } from "../../algorithms/rate.ts";
+import { rateForPlan } from "../../engine/plans.ts";
 import type { Allowance, Check, Renewal, Statement, Verdict } from "../../engine/protocol.ts";
+import { bucketOf } from "../../rules/policy.ts";
 import { Demand } from "./demand.ts";
 import { Lease } from "./lease.ts";
 import { type Question, Word } from "./word.ts";
@@ -34,7 +36,7 @@ export class Tab {
   #counted = 0;
 
   constructor(check: Check, id: number) {
-    const rate = check.rate as Rate;
+    const rate = rateForPlan(check, undefined) as Rate;
     this.check = check;
     this.demand = new Demand(check.leaseMs ?? 0);
     this.word = new Word(rate);
@@ -74,6 +76,7 @@ export class Tab {
     return {
       limit: rate.limit,
       periodMs: periodMsAt(rate, nowMs),
+      used: capacity - remaining,
       remaining,
       resetMs: algorithmOf(rate).guessResetMs?.(capacity - remaining, rate, nowMs) ?? 0,
       retryAfterMs: 0,
@@ -101,8 +104,7 @@ export class Tab {
 
   /** Every statement tells of all that is owed, so no check can overtake an overdraft and spend the same permits. */
   open(cost: number, renewal: Renewal | undefined, nowMs: number): Exchange {
-    const { policy, rate, client } = this.check;
-    const statement: Statement = { policy, rate, client, tab: this.#id, renewal };
+    const statement: Statement = { ...bucketOf(this.check), tab: this.#id, renewal };
     if (this.owed > 0) [statement.overdrawn, statement.counted] = [this.#overdrawn, this.#counted];
     this.#told = this.#overdrawn;
     // The object lends at most half of what remains, so the other half may still be overdrawn.

@@ -1,4 +1,4 @@
-import { isSameRate, type Rate } from "../../algorithms/rate.ts";
+import { isSamePlans, isSameRate, type Rate } from "../../algorithms/rate.ts";
 import type { Check } from "../../engine/protocol.ts";
 import { BoundedMap } from "../backends/bounded-map.ts";
 import { Tab } from "./tab.ts";
@@ -73,5 +73,6 @@ const isSameBucket = (a: Check, b: Check) =>
 
 function hasSamePolicy(a: Check, b: Check): boolean {
   const isRateSame = a.rate === b.rate || isSameRate(a.rate as Rate, b.rate as Rate);
-  return isRateSame && a.leaseMs === b.leaseMs && a.overdraft === b.overdraft;
+  const areTermsSame = a.plan === b.plan && a.anchor === b.anchor && isSamePlans(a.plans, b.plans);
+  return isRateSame && areTermsSame && a.leaseMs === b.leaseMs && a.overdraft === b.overdraft;
 }

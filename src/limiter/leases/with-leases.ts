@@ -97,7 +97,8 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
     send(key, command) {
       if (command.op !== "check") {
         const reply = backend.send(key, command);
-        if (command.op === "settle") tabs.find({ ...command, key })?.word.spend(command.cost);
+        if (command.op === "settle" || command.op === "charge")
+          tabs.find({ ...command, key })?.word.spend(command.cost);
         return COMMANDS[command.op].effect === "configures" ? reply.finally(() => tabs.outdate(key)) : reply;
       }
       const { claims } = command;

@@ -1,0 +1,60 @@
+import { OVERRIDES_PER_PAGE } from "../bounds.ts";
+import { DIRECTORY_KEY, hasOverrides } from "../engine/overrides.ts";
+import type { Command, Mark, Op, Overrides, Reply } from "../engine/protocol.ts";
+import { WeirError } from "../error.ts";
+import { show } from "../invalid.ts";
+import { ask, type Backend } from "./backend.ts";
+
+/* The Worker's side of the directory of keys that have overrides. engine/overrides.ts has the object's. */
+
+const NOT_FILED = "The change is made, but list-overrides may miss this key until it is changed again.";
+
+/** Makes a change to a key, and then tells the directory. The change never waits for that, nor fails with it. */
+export async function change<O extends Op>(
+  backend: Backend,
+  key: string,
+  command: Command<O> & { op: O },
+): Promise<Reply<O> & { warning?: string }> {
+  const reply = await ask<O>(backend, key, command);
+  // Programs call `trySetRate` all the time, and it seldom changes anything.
+  const isChanged = reply.mark && (reply as { applied?: boolean }).applied !== false;
+  const isFiled = !isChanged || (await file(backend, [[key, reply.mark as Mark]]));
+  const warning = warningAbout(key) ?? (isFiled ? undefined : NOT_FILED);
+  return Object.assign(reply, { warning });
+}
+
+/** Any text may be a key, so this is no error. But whoever types a star most likely means many keys. */
+export function warningAbout(key: string): string | undefined {
+  if (!key.includes("*")) return undefined;
+  const advice = "For every key, change the policy; for many addresses, use ban or brake.";
+  return `Keys are literal: "*" is no wildcard, so this concerns only the one key ${show(key)}. ${advice}`;
+}
+
+/** One page of the directory. Keys whose overrides have ended are left out, and taken off it. */
+export async function readPage(backend: Backend, after: string | undefined) {
+  const { keys } = await ask(backend, DIRECTORY_KEY, {
+    op: "listFiled",
+    after,
+    limit: OVERRIDES_PER_PAGE + 1,
+  });
+  const page = keys.slice(0, OVERRIDES_PER_PAGE);
+  const found = await Promise.all(
+    page.map(async (key) => ({ key, ...(await ask(backend, key, { op: "getOverrides" })) })),
+  );
+  const ended = found
+    .filter(({ mark }) => !hasOverrides(mark))
+    .map(({ key, mark }): [string, Mark] => [key, mark]);
+  if (ended.length > 0) await file(backend, ended);
+  const entries: ({ key: string } & Overrides)[] = found.filter(({ mark }) => hasOverrides(mark));
+  return { entries, lastKey: keys.length > page.length ? page.at(-1) : undefined };
+}
+
+async function file(backend: Backend, marks: [string, Mark][]): Promise<boolean> {
+  try {
+    await ask(backend, DIRECTORY_KEY, { op: "file", marks });
+    return true;
+  } catch (error) {
+    if (!(error instanceof WeirError)) throw error;
+    return false;
+  }
+}

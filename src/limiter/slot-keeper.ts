@@ -1,0 +1,54 @@
+import type { Clock } from "../clock.ts";
+
+/** A slot that has been granted, wherever its object is asked from. */
+export interface Slot {
+  holdMs: number;
+  /** Resolves false if the slot has run out. */
+  renew(): Promise<boolean>;
+  release(): Promise<unknown>;
+}
+
+/** Two renewals in a row can then fail without the slot being lost. */
+const RENEWALS_PER_HOLD = 3;
+
+/**
+ * Renews slots until the returned function is called, which releases them. That may be called any number of times, and
+ * never rejects: a slot that cannot be released runs out.
+ */
+export function keepSlots(slots: Slot[], clock: Clock, onLost = () => {}): () => Promise<void> {
+  const stops = slots.map((slot) => keepRenewing(slot, clock, onLost));
+  let released: Promise<void> | undefined;
+  async function release(): Promise<void> {
+    for (const stop of stops) stop();
+    await Promise.allSettled(slots.map((slot) => slot.release()));
+  }
+  return () => (released ??= release());
+}
+
+function keepRenewing(slot: Slot, clock: Clock, onLost: () => void): () => void {
+  let isKept = true;
+  let heldUntilMs = clock.now() + slot.holdMs;
+  let cancel = clock.after(slot.holdMs / RENEWALS_PER_HOLD, renew);
+  function stop(): void {
+    isKept = false;
+    cancel();
+  }
+  function lose(): void {
+    if (isKept) onLost();
+    stop();
+  }
+  function renew(): void {
+    const askedAtMs = clock.now();
+    if (askedAtMs >= heldUntilMs) return void lose();
+    // The next renewal does not wait for this one, which may hang.
+    cancel = clock.after(slot.holdMs / RENEWALS_PER_HOLD, renew);
+    slot.renew().then(
+      (isHeld) => {
+        if (isHeld) heldUntilMs = Math.max(heldUntilMs, askedAtMs + slot.holdMs);
+        else lose();
+      },
+      () => {},
+    );
+  }
+  return stop;
+}

@@ -1,0 +1,141 @@
+import { describe, expect, test } from "vitest";
+import { createTestLimiter } from "../../src/testing/index.ts";
+
+const MONTHLY = { algorithm: "fixed-window", period: "month" };
+const policies = {
+  quota: { ...MONTHLY, limit: 10, plans: { Pro: { limit: 100 }, trial: "5/month" } },
+  burst: { limit: 60, period: "1m", plans: { team: { limit: 600 } } },
+  plain: "7/hour",
+};
+const QUOTA = { policy: "quota", key: "org" };
+const at = (now) => createTestLimiter({ policies, now: new Date(now) });
+const endOf = (weir, { resetMs }) => new Date(weir.clock.now() + resetMs).toISOString();
+
+describe("the rate that applies", () => {
+  test("is the stored rate's, the stored plan's, the check's plan's or the policy's own, in that order", async () => {
+    const weir = at("2026-03-10");
+    const limit = async (plan) => (await weir.check({ ...QUOTA, plan })).limit;
+    expect([await limit(undefined), await limit(" PRO "), await limit("team")]).toEqual([10, 100, 10]);
+    await weir.setPlan({ key: "org", plan: "trial" });
+    expect(await limit("pro")).toBe(5);
+    await weir.setPlan({ key: "org", plan: "team" });
+    expect(await limit("pro")).toBe(10);
+    await weir.setRate({ ...QUOTA, rate: "42/month" });
+    expect(await weir.check({ ...QUOTA, plan: "pro" })).toMatchObject({ limit: 42, used: 6 });
+  });
+
+  test("changes at once with the plan, and when a trial ends, and usage carries over", async () => {
+    const weir = at("2026-03-10");
+    await weir.check({ ...QUOTA, cost: 10 });
+    const report = await weir.setPlan({ key: "org", plan: "pro", duration: "1d" });
+    expect(report).toMatchObject({
+      plan: { name: "pro" },
+      buckets: [{ limit: 100, used: 10, remaining: 90 }],
+    });
+    await weir.check({ ...QUOTA, cost: 20 });
+    await weir.clock.advance("1d");
+    const after = await weir.inspect({ key: "org" });
+    expect([after.plan, after.buckets]).toMatchObject([undefined, [{ limit: 10, used: 30, remaining: 0 }]]);
+  });
+
+  test("stays that of the last check for a settle or a charge that names no plan", async () => {
+    const weir = at("2026-03-10");
+    await weir.check({ ...QUOTA, plan: "pro", cost: 50, id: "job" });
+    expect(await weir.settle({ ...QUOTA, id: "job", cost: 20 })).toEqual({ settled: true, remaining: 80 });
+    expect(await weir.charge({ ...QUOTA, cost: 5 })).toMatchObject({ limit: 100, used: 25 });
+  });
+});
+
+describe("a billing month", () => {
+  test("from the 31st ends on the last day of a short month, and returns to the 31st", async () => {
+    const weir = at("2028-01-31T10:00Z");
+    await weir.setPlan({ key: "org", anchor: "2027-12-31" });
+    const ends = [];
+    while (ends.length < 3) {
+      const decision = await weir.check({ ...QUOTA, cost: 10 });
+      expect(decision.allowed).toBe(true);
+      ends.push(endOf(weir, decision).slice(0, 10));
+      await weir.clock.advance(decision.resetMs - 1);
+      expect(await weir.check(QUOTA)).toMatchObject({ allowed: false, retryAfterMs: 1 });
+      await weir.clock.advance(1);
+    }
+    expect(ends).toEqual(["2028-02-29", "2028-03-31", "2028-04-30"]);
+  });
+
+  test("keeps its usage when the anchor changes, and its day when the plan or the rate does", async () => {
+    const weir = at("2026-03-10");
+    await weir.check({ ...QUOTA, cost: 8 });
+    await weir.setPlan({ key: "org", anchor: "2026-01-15" });
+    await weir.setPlan({ key: "org", plan: "pro" });
+    await weir.setRate({ ...QUOTA, rate: "50/month" });
+    const decision = await weir.check(QUOTA);
+    expect([decision.used, endOf(weir, decision)]).toEqual([9, "2026-03-15T00:00:00.000Z"]);
+    expect(await weir.setPlan({ key: "org", plan: null })).not.toHaveProperty("anchor");
+  });
+
+  test("is not reset in mid-cycle by a call that leaves the check's anchor out", async () => {
+    const weir = at("2026-03-20");
+    await weir.check({ ...QUOTA, cost: 9, anchor: "2026-01-15" });
+    await weir.check(QUOTA);
+    await weir.clock.advance("20d");
+    expect(await weir.check(QUOTA)).toMatchObject({ allowed: false, used: 10 });
+  });
+});
+
+test.each([
+  [{ timeZone: " asia/shanghai " }, "1d", "2026-03-08T16:00:00.000Z", 24],
+  [{ timeZone: "America/New York" }, "1d", "2026-03-09T04:00:00.000Z", 23],
+  [{ timeZone: "Asia/Kolkata" }, "1h", "2026-03-08T12:30:00.000Z", 1],
+  [{ anchor: "2026-03-02" }, "1w", "2026-03-09T00:00:00.000Z", 168],
+  [{ anchor: "2027-01-01 09:30+02:00" }, "1d", "2026-03-09T07:30:00.000Z", 24],
+  [{ anchor: new Date("2026-01-01T13:00Z"), timeZone: "UTC" }, "12h", "2026-03-08T13:00:00.000Z", 12],
+])("a window with %j and a period of %s ends at %s", async (calendar, period, end, hours) => {
+  const weir = at("2026-03-08T12:00Z");
+  const policy = { name: "w", algorithm: "fixed-window", limit: 1, period, ...calendar };
+  const decision = await weir.check({ policy, key: "k" });
+  expect([endOf(weir, decision), decision.periodMs / 3_600_000]).toEqual([end, hours]);
+});
+
+test("used passes the limit, and a charge counts once for its id whatever blocks say", async () => {
+  const weir = at("2026-03-10");
+  await weir.block({ key: "org", duration: "1s" });
+  const charge = { ...QUOTA, cost: 13, id: "call" };
+  expect(await weir.charge(charge)).toMatchObject({ allowed: true, used: 13, limit: 10, remaining: 0 });
+  expect(await weir.charge(charge)).toMatchObject({ used: 13, replayed: true });
+  await expect(weir.charge({ ...charge, cost: 1 })).rejects.toMatchObject({ status: 409 });
+  await weir.clock.advance("1s");
+  expect(await weir.check({ ...QUOTA, cost: 0 })).toMatchObject({ reason: "limited", used: 13 });
+  expect((await weir.inspect({ key: "org" })).buckets).toMatchObject([{ used: 13 }]);
+});
+
+test.each([
+  [{ plan: "gold" }, /plan: expected a plan that a policy lists \("pro", "trial", "team"\), got "gold"/],
+  [{ anchor: "2026-02-30" }, /anchor: expected an ISO date.*"2026-02-30"/],
+  [{ anchor: "01/02/2026" }, /anchor: expected an ISO date/],
+  [{ anchor: 1767225600 }, /anchor: expected an ISO date/],
+  [{ anchor: new Date(Number.NaN) }, /anchor: expected an ISO date/],
+  [{ policy: { name: "w", ...MONTHLY, limit: 1, timeZone: "Mars/Base" } }, /policy.timeZone: .*"Mars\/Base"/],
+  [{ policy: { name: "w", ...MONTHLY, limit: 1, timeZone: "CST" } }, /policy.timeZone: .*"CST"/],
+])("%j is a 400 that names it, and spends nothing", async (mistake, message) => {
+  const weir = at("2026-03-10");
+  const failure = { status: 400, message: expect.stringMatching(message) };
+  await expect(weir.check({ ...QUOTA, ...mistake })).rejects.toMatchObject(failure);
+  await expect(weir.charge({ ...QUOTA, cost: 1, ...mistake })).rejects.toMatchObject(failure);
+  await expect(weir.checkAll({ checks: [QUOTA, { ...QUOTA, ...mistake }] })).rejects.toMatchObject(failure);
+  if (!mistake.policy) await expect(weir.setPlan({ key: "org", ...mistake })).rejects.toMatchObject(failure);
+  expect(await weir.inspect({ key: "org" })).toEqual({ key: "org", buckets: [], rates: [], blocks: [] });
+});
+
+test.each([
+  [{ plans: { pro: { algorithm: "smooth" } } }, /p.plans.pro.algorithm: expected "token-bucket"/],
+  [{ plans: { pro: { limit: 5 }, PRO: {} } }, /p.plans.PRO: differs from an earlier plan/],
+  [{ plans: { pro: { lease: "1s" } } }, /p.plans.pro.lease: unknown field/],
+  [{ plans: { low: { limit: 2 } }, overdraft: 5 }, /overdraft: expected at most the burst of plan "low"/],
+  [{ plans: ["pro"] }, /p.plans: expected a table/],
+  [{ timeZone: "UTC" }, /p.timeZone: applies only to algorithm "fixed-window"/],
+  [{ algorithm: "concurrency" }, /p.period: a limit on concurrency has none/],
+])("a policy with %j is refused", (fields, message) => {
+  expect(() => createTestLimiter({ policies: { p: { limit: 9, period: "1m", ...fields } } })).toThrow(
+    message,
+  );
+});

@@ -1,0 +1,99 @@
+import { expect, test } from "vitest";
+import { createTestLimiter } from "../../src/testing/index.ts";
+
+const policies = {
+  quota: { algorithm: "fixed-window", limit: 10, period: "month", plans: { pro: { limit: 100 } } },
+  other: "1/hour",
+  streams: { algorithm: "concurrency", limit: 1 },
+};
+const QUOTA = { policy: "quota", key: "org" };
+
+function setUp() {
+  const weir = createTestLimiter({ policies });
+  const balance = async () =>
+    ((await weir.inspect({ key: "org" })).topUps ?? []).map(({ permits }) => permits);
+  return { weir, balance };
+}
+
+test("they are spent after the policy's own, and outlast a month, a plan and a reset", async () => {
+  const { weir, balance } = setUp();
+  await weir.topUp({ ...QUOTA, permits: 20 });
+  expect(await weir.check({ ...QUOTA, cost: 8 })).toMatchObject({ used: 8, remaining: 22 });
+  expect(await weir.check({ ...QUOTA, cost: 12 })).toMatchObject({ allowed: true, used: 20, remaining: 10 });
+  expect(await weir.check({ ...QUOTA, cost: 11 })).toMatchObject({ reason: "limited", remaining: 10 });
+  // What the top-up paid for is not counted against the new plan too.
+  expect((await weir.setPlan({ key: "org", plan: "pro" })).buckets).toMatchObject([
+    { used: 20, remaining: 100 },
+  ]);
+  await weir.clock.advance("31d");
+  expect(await weir.peek(QUOTA)).toMatchObject({ used: 0, remaining: 110 });
+  await weir.reset({ key: "org" });
+  expect(await balance()).toEqual([10]);
+});
+
+test("an id counts once, through a reset and for over 30 days", async () => {
+  const { weir, balance } = setUp();
+  const payment = { ...QUOTA, permits: 5, id: "payment" };
+  expect(await weir.topUp(payment)).toMatchObject({ added: true });
+  await weir.check({ ...QUOTA, cost: 15 });
+  await weir.reset({ key: "org" });
+  await weir.clock.advance("34d");
+  expect(await weir.topUp({ ...payment, policy: "Quota" })).toMatchObject({ added: false });
+  await expect(weir.topUp({ ...payment, permits: 6 })).rejects.toMatchObject({ status: 409 });
+  expect(await balance()).toEqual([]);
+});
+
+test("those that end first are spent first, and end on time", async () => {
+  const { weir, balance } = setUp();
+  await weir.topUp({ ...QUOTA, permits: 7 });
+  await weir.topUp({ ...QUOTA, permits: 5, duration: "1d" });
+  await weir.check({ ...QUOTA, cost: 12 });
+  expect(await balance()).toEqual([3, 7]);
+  await weir.clock.advance("1d");
+  expect(await balance()).toEqual([7]);
+});
+
+test("a refund goes back to them first, even in the next month", async () => {
+  const { weir, balance } = setUp();
+  await weir.clock.advance("30d 23h 55m");
+  await weir.topUp({ ...QUOTA, permits: 10 });
+  await weir.check({ ...QUOTA, cost: 14, id: "a" });
+  expect(await weir.settle({ ...QUOTA, id: "a", cost: 9 })).toEqual({ settled: true, remaining: 11 });
+  await weir.check({ ...QUOTA, cost: 11, id: "b" });
+  await weir.clock.advance("10m");
+  await weir.settle({ ...QUOTA, id: "b", cost: 0 });
+  expect([await balance(), (await weir.peek(QUOTA)).remaining]).toEqual([[10], 20]);
+});
+
+test("a refusal elsewhere spends none, and two checks cannot spend the same", async () => {
+  const { weir, balance } = setUp();
+  await weir.topUp({ ...QUOTA, permits: 5 });
+  const both = (second) => weir.checkAll({ checks: [{ ...QUOTA, cost: 13 }, second] });
+  for (const key of ["org", "elsewhere"])
+    expect((await both({ policy: "other", key, cost: 2 })).allowed).toBe(false);
+  expect((await both({ ...QUOTA, cost: 3 })).allowed).toBe(false);
+  expect(await balance()).toEqual([5]);
+  expect((await both({ ...QUOTA, cost: 2 })).allowed).toBe(true);
+  expect(await balance()).toEqual([]);
+});
+
+test("a charge or a higher settle takes them before it makes debt, and they pay off none", async () => {
+  const { weir, balance } = setUp();
+  await weir.topUp({ ...QUOTA, permits: 5 });
+  await weir.check({ ...QUOTA, id: "job" });
+  await weir.settle({ ...QUOTA, id: "job", cost: 12 });
+  expect(await balance()).toEqual([3]);
+  expect(await weir.charge({ ...QUOTA, cost: 7 })).toMatchObject({ used: 19, remaining: 0 });
+  await weir.topUp({ ...QUOTA, permits: 2 });
+  expect(await weir.check(QUOTA)).toMatchObject({ allowed: true, used: 20, remaining: 1 });
+});
+
+test("a misspelt policy, or one with slots, takes none", async () => {
+  const { weir } = setUp();
+  await expect(weir.topUp({ policy: "qouta", key: "org", permits: 1 })).rejects.toMatchObject({
+    status: 404,
+  });
+  await expect(weir.topUp({ policy: "streams", key: "org", permits: 1 })).rejects.toThrow(
+    /limits concurrency/,
+  );
+});
