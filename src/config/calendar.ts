@@ -59,7 +59,7 @@ function readAnchor(input: string): string {
 const tidyDate = (input: unknown) => (input instanceof Date ? (input.toJSON() ?? String(input)) : input);
 
 export const anchor = v.pipe(
-  tidied(v.string(expected(ANCHOR)), tidyDate),
+  tidied(v.string(expected(ANCHOR)) as v.GenericSchema<string | Date, string>, tidyDate),
   v.description(`Text: ${ANCHOR}.`),
   readWith(readAnchor),
 );

@@ -17,12 +17,14 @@ export const policyName = v.pipe(text(NAME), v.regex(/^\s*[\w.-]{1,64}\s*$/, exp
 export const planName = v.pipe(policyName, v.toLowerCase());
 
 /** A plan gives only the fields in which it differs from its policy. */
-const planFields = rateOr({ ...rateEntries, limit: v.optional(rateEntries.limit) });
+export const planFields = rateOr({ ...rateEntries, limit: v.optional(rateEntries.limit) });
 const plans = tidied(
   v.record(v.string(), planFields, expected("a table of plans, such as { pro = { limit = 1000 } }")),
   // Valibot takes a list for a table.
   (input) => (Array.isArray(input) ? String(input) : input),
 );
+
+export const ON_ERROR = ["allow", "deny", "local"] as const;
 
 const policyEntries = {
   ...rateEntries,
@@ -31,12 +33,12 @@ const policyEntries = {
   lease: v.optional(durationOrOff(MIN_LEASE_MS, MAX_LEASE_MS)),
   overdraft: v.optional(numberOrText(wholeNumber(0, MAX_PERMITS))),
   shadow: v.optional(flag),
-  onError: v.optional(choice(["allow", "deny", "local"])),
+  onError: v.optional(choice(ON_ERROR)),
 };
 
 const policyFields = rateOr(policyEntries);
-/** A policy's fields, or a rate in shorthand such as `"100/minute"`. */
-export type PolicyInput = v.InferInput<typeof policyFields> | `${number}${string}`;
+/** A policy's fields, or a rate in shorthand such as `"100/minute"`. `StrictPolicy` catches more mistakes. */
+export type PolicyInput = v.InferInput<typeof policyFields>;
 type Stated = v.InferOutput<typeof policyFields>;
 
 function readPolicy(stated: Stated): Omit<RatedPolicy, "name"> {

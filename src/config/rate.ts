@@ -51,12 +51,19 @@ function tidyShorthand(input: unknown): unknown {
   return { limit, period: /^[a-z]+$/i.test(unit) ? `1${unit}` : unit };
 }
 
+type Fields<Entries extends v.ObjectEntries> = v.StrictObjectSchema<Entries, undefined>;
+type RateOr<Entries extends v.ObjectEntries> = v.GenericSchema<
+  v.InferInput<Fields<Entries>> | string,
+  v.InferOutput<Fields<Entries>>
+>;
+
 /** An object with these fields, or a rate in shorthand. */
-export function rateOr<Entries extends v.ObjectEntries>(entries: Entries) {
+export function rateOr<Entries extends v.ObjectEntries>(entries: Entries): RateOr<Entries> {
   return tidied(fields(entries, 'an object, or a rate such as "100/minute"'), tidyShorthand);
 }
 
-const rateFields = rateOr(rateEntries);
+export const rateFields = rateOr(rateEntries);
+/** A rate's fields, or shorthand such as `"100/minute"`. */
 export type RateInput = v.InferInput<typeof rateFields>;
 
 export function toDraft(stated: v.InferOutput<typeof rateFields>): RateDraft {

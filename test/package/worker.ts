@@ -31,5 +31,5 @@ export default new Hono<App>()
     return c.json(await client.check({ policy: "api", key: "global" }));
   });
 
-// @ts-expect-error A policy needs its period. Declarations that had decayed to `any` would let this pass.
-const _incomplete: Parameters<typeof createLimiter>[1] = { policies: { pages: { limit: 2 } } };
+// @ts-expect-error A policy needs its limit. Declarations that had decayed to `any` would let this pass.
+const _incomplete: Parameters<typeof createLimiter>[1] = { policies: { pages: { period: "1h" } } };
