@@ -1,18 +1,10 @@
-import { toJsonSchema } from "@valibot/to-json-schema";
-import * as v from "valibot";
+import type * as v from "valibot";
 import { METHODS, OPERATIONS } from "../operations/table.ts";
 import { OWN_PATH, operationPath } from "../paths.ts";
-
-const problem = v.object({ type: v.string(), title: v.string(), status: v.number(), detail: v.string() });
+import { health, namedSchemas, problem, referenceTo } from "./openapi-schemas.ts";
 
 function content(schema: v.GenericSchema, mediaType = "application/json") {
-  // What JSON Schema cannot say, such as a duration's grammar, is in the descriptions.
-  const { $schema, ...converted } = toJsonSchema(schema, {
-    target: "draft-2020-12",
-    typeMode: "input",
-    errorMode: "ignore",
-  });
-  return { [mediaType]: { schema: converted } };
+  return { [mediaType]: { schema: referenceTo(schema) } };
 }
 
 export function openApiDocument(): object {
@@ -30,11 +22,11 @@ export function openApiDocument(): object {
     };
     return [operationPath(method), { post }];
   });
-  const health = {
+  const get = {
     operationId: "health",
     summary: "Whether the Worker runs with a valid configuration",
     security: [],
-    responses: { 200: { description: "It does.", content: content(v.object({ status: v.literal("ok") })) } },
+    responses: { 200: { description: "It does.", content: content(health) } },
   };
   return {
     openapi: "3.1.0",
@@ -43,8 +35,9 @@ export function openApiDocument(): object {
       version: "1",
       description: "An exact rate limiter. A refusal is a decision with status 200.",
     },
-    paths: { [`${OWN_PATH}/health`]: { get: health }, ...Object.fromEntries(operations) },
+    paths: { [`${OWN_PATH}/health`]: { get }, ...Object.fromEntries(operations) },
     components: {
+      schemas: namedSchemas(),
       securitySchemes: {
         apiToken: { type: "http", scheme: "bearer" },
         adminToken: { type: "http", scheme: "bearer" },

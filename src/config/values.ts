@@ -93,7 +93,8 @@ export function choice<const Word extends string>(words: readonly Word[]) {
   const accepted = `one of ${words.map(show).join(", ")}`;
   return v.pipe(
     text(accepted),
-    v.description(`One of ${words.map(show).join(", ")}.`),
+    // This is for the OpenAPI document, which lists each word in its usual spelling.
+    v.metadata({ enum: words }),
     readWith((input) => {
       const word = words.find((word) => word === tidyWord(input));
       if (word === undefined) throw new Invalid(`expected ${accepted}, got ${show(input)}`);

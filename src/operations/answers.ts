@@ -72,9 +72,11 @@ export const keyOverrides = v.object({
   topUps: v.optional(v.array(v.object({ policy: v.string(), permits: v.number(), endsAtMs }))),
 });
 
+export const bucketReport = v.object({ policy: v.string(), client, rate: statedRate, ...standing, leased });
+
 export const keyReport = v.object({
   ...keyOverrides.entries,
-  buckets: v.array(v.object({ policy: v.string(), client, rate: statedRate, ...standing, leased })),
+  buckets: v.array(bucketReport),
   pauses: v.optional(v.array(v.object({ policy: v.string(), endsAtMs: v.number() }))),
   warning,
 });

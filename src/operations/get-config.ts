@@ -1,22 +1,23 @@
 import * as v from "valibot";
+import { ON_ERROR } from "../config/policy.ts";
 import { statedRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
 
 export const getConfigRequest = fields({});
 
+export const statedPolicy = v.object({
+  name: v.string(),
+  rate: statedRate,
+  plans: v.optional(v.record(v.string(), statedRate)),
+  blockFor: v.optional(v.string()),
+  lease: v.optional(v.string()),
+  overdraft: v.optional(v.number()),
+  shadow: v.boolean(),
+  onError: v.picklist(ON_ERROR),
+});
+
 export const getConfigAnswer = v.object({
-  policies: v.array(
-    v.object({
-      name: v.string(),
-      rate: statedRate,
-      plans: v.optional(v.record(v.string(), statedRate)),
-      blockFor: v.optional(v.string()),
-      lease: v.optional(v.string()),
-      overdraft: v.optional(v.number()),
-      shadow: v.boolean(),
-      onError: v.string(),
-    }),
-  ),
+  policies: v.array(statedPolicy),
   rules: v.pipe(v.array(v.record(v.string(), v.unknown())), v.description("As they were written.")),
 });
 
