@@ -20,6 +20,7 @@ const OLD_COMPATIBILITY_DATE = "2024-07-01";
 /** The ways in which users get their types. Libraries are checked too, as that is where the declarations are. */
 const TYPE_SETUPS = [
   ["--module", "preserve", "--types", "@cloudflare/workers-types", "env.d.ts", "worker.ts"],
+  ["--module", "preserve", "--types", "@cloudflare/workers-types", "types/released.ts", "types/current.ts"],
   ["--module", "preserve", "worker-configuration.d.ts", "worker.ts"],
   ["--module", "nodenext", "--types", "node", "--allowJs", "--checkJs", "visitor.js"],
 ];

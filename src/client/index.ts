@@ -1,8 +1,6 @@
-export type { RateInput, StatedRate } from "../config/rate.ts";
 export { WeirError } from "../error.ts";
 export { type HeaderStyle, rateLimitHeaders } from "../http/headers.ts";
-export type { Decision, JointDecision, KeyReport } from "../operations/answers.ts";
-export type { CheckRequest } from "../operations/requests.ts";
+export type * from "../operations/public-types.ts";
 export { type Client, createClient, type EmbeddedClient } from "./client.ts";
 export type { LimiterHandle, WaitOptions } from "./handle.ts";
 export type { HttpTransport } from "./transports/http.ts";

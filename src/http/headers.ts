@@ -1,4 +1,4 @@
-import type { Decision, JointDecision } from "../operations/answers.ts";
+import type { Decision, JointDecision } from "../operations/released.ts";
 
 export type HeaderStyle = "ietf" | "legacy" | "both" | "none";
 
