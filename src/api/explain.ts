@@ -3,8 +3,9 @@ import type { Config } from "../config/config.ts";
 import { bodyTooLarge } from "../error.ts";
 import type { ExplainAnswer, explainRequest } from "../operations/explain.ts";
 import { isOwnPath, OWN_PATH } from "../paths.ts";
-import type { Limit } from "../rules/checks.ts";
+import type { Limit, PlannedLimit } from "../rules/checks.ts";
 import { type Moment, type Plan, planFor } from "../rules/plan.ts";
+import type { VerifyToken } from "../rules/tokens.ts";
 import type { RequestFacts } from "../rules/visit.ts";
 
 type Imagined = v.InferOutput<typeof explainRequest>;
@@ -20,7 +21,17 @@ export async function explain(
     const cause = `paths under ${OWN_PATH} are Weir's own, and are never counted or forwarded`;
     return { outcome: "reject", cause, matches: [], builtIn: [] };
   }
-  return answerOf(await planFor(facts, config, await readMoment()));
+  const { verifyToken, ...moment } = await readMoment();
+  const tokenFaults: string[] = [];
+  const verifyAndNote: VerifyToken | undefined =
+    verifyToken &&
+    (async (text) => {
+      const token = await verifyToken(text);
+      if (token.fault) tokenFaults.push(token.fault);
+      return token;
+    });
+  const plan = await planFor(facts, config, { ...moment, verifyToken: verifyAndNote });
+  return { ...answerOf(plan), ...(tokenFaults.length > 0 && { tokenFaults }) };
 }
 
 function factsOf(request: Imagined): RequestFacts {
@@ -42,10 +53,14 @@ function factsOf(request: Imagined): RequestFacts {
 
 function answerOf(plan: Plan): ExplainAnswer {
   const { outcome, cause, rule } = plan;
+  const limits = outcome === "forward" ? plan.limits : [];
   const matches = plan.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
-    policies.map((policy) => ({ rule: index, name, ...stateLimit({ policy, key, shards }), cost })),
+    policies.map((policy) => {
+      const limit = { policy, key, shards };
+      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, limits), cost };
+    }),
   );
-  const builtIn = outcome === "forward" ? plan.limits.filter(({ rules }) => rules.length === 0) : [];
+  const builtIn = limits.filter(({ rules }) => rules.length === 0);
   return {
     outcome,
     cause,
@@ -55,6 +70,12 @@ function answerOf(plan: Plan): ExplainAnswer {
     matches,
     builtIn: builtIn.map(stateLimit),
   };
+}
+
+/** Reads the plan from the check that would be sent, as rules that share a bucket also share its plan. */
+function statePlan({ policy, key }: Limit, limits: PlannedLimit[]): { plan?: string } {
+  const plan = limits.find((limit) => limit.policy === policy && limit.key === key)?.check.plan;
+  return policy.plans?.some((rate) => rate.plan === plan) ? { plan } : {};
 }
 
 const stateLimit = ({ policy, key, shards }: Limit) => ({

@@ -1,5 +1,7 @@
 import { type Config, parseConfig, type Vars, type WorkerOptions } from "../config/config.ts";
+import { trustOf } from "../config/jwt.ts";
 import { WeirError } from "../error.ts";
+import { createVerifier } from "../jwt/verifier.ts";
 import { keyAdminHandlers } from "../limiter/admin-handlers.ts";
 import type { Context } from "../limiter/backend.ts";
 import { connect } from "../limiter/connect.ts";
@@ -14,6 +16,7 @@ import { Reporter } from "../monitor/reporter.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { AdminOperations, Operations } from "../operations/interfaces.ts";
 import { serve } from "../operations/serve.ts";
+import type { VerifyToken } from "../rules/tokens.ts";
 import { withAudit } from "./audit.ts";
 import { describeConfig } from "./describe-config.ts";
 import { explain } from "./explain.ts";
@@ -24,12 +27,14 @@ export interface Env extends Vars {
   ANALYTICS?: Analytics;
   API_TOKEN?: string;
   ADMIN_TOKEN?: string;
+  JWT_SECRET?: string;
 }
 
 /** The parts of a running Weir, put together once for each isolate. */
 export interface Service extends Context {
   config: Config;
   reporter: Reporter;
+  verifyToken?: VerifyToken;
   api: Operations;
   admin: AdminOperations;
 }
@@ -54,12 +59,19 @@ export function serviceOf(env: Env, options: WorkerOptions): Service {
 function assemble(env: Env, config: Config): Service {
   const { policies, settings } = config;
   if (!env.KEYS) throw new WeirError(500, "KEYS: expected a Durable Object binding to the class KeyObject");
+  const trust = trustOf(config.rules, settings.jwt, env.JWT_SECRET);
+  const verifyToken = trust && createVerifier(trust, host);
   for (const cause of config.doubts) log("error", "doubtful-configuration", { cause });
   const backend = connect(env.KEYS, settings, host);
   const monitor = settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings) : undefined;
   const reporter = new Reporter(host, monitor, env.ANALYTICS);
   const parts = { backend, host, policies, onDecided: (decisions: Decision[]) => reporter.record(decisions) };
-  const readMoment = async () => ({ controls: await reporter.freshControls(), nowMs: host.now(), draw: 0 });
+  const readMoment = async () => ({
+    controls: await reporter.freshControls(),
+    nowMs: host.now(),
+    draw: 0,
+    verifyToken,
+  });
   const admin = withAudit(
     serve({
       ...limiterHandlers({ ...parts, isAdmin: true }),
@@ -74,6 +86,7 @@ function assemble(env: Env, config: Config): Service {
     backend,
     host,
     reporter,
+    verifyToken,
     api: serve(limiterHandlers({ ...parts, isAdmin: false })),
     admin,
   };

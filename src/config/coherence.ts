@@ -20,6 +20,11 @@ export function requireCoherent(rule: CountingRule): CountingRule {
       throw invalid("key", `"${labelOf(source)}" needs ":${source.name}" in each of the rule's paths`);
   }
 
+  if (rule.planClaim && !rule.policies.some(({ plans }) => plans)) {
+    const names = rule.policies.map(({ name }) => show(name)).join(", ");
+    throw invalid("plan", `needs a policy that has plans, and there are none in ${names}`);
+  }
+
   const unpaced = {
     countStatus: rule.countStatus,
     exceptResponse: rule.exceptResponses,

@@ -4,6 +4,8 @@ import { HEADER_NAME, tidyWord } from "./values.ts";
 
 /** A field's name may not hold a "|", because a key joins its sources with that character. */
 const FIELD_NAME = /^[!-{}~]{1,64}$/;
+/** A claim's name may be a URL, and so needs more room. */
+const CLAIM_NAME = /^[!-{}~]{1,128}$/;
 
 export function readKeySource(input: string): KeySource {
   const [typedKind = "", ...rest] = input.split(":");
@@ -14,8 +16,16 @@ export function readKeySource(input: string): KeySource {
   if (plainKind && rest.length === 0) return { kind: plainKind };
   const kind = NAMED_KINDS.find(isKind);
   if (kind === "header" && HEADER_NAME.test(name)) return { kind, name: name.toLowerCase() };
+  if (kind === "jwt" && CLAIM_NAME.test(name)) return { kind, name };
   if (kind && kind !== "header" && FIELD_NAME.test(name)) return { kind, name };
 
   const accepted = [...PLAIN_KINDS, ...NAMED_KINDS.map((named) => `${named}:NAME`)].join(", ");
   throw new Invalid(`expected one of ${accepted}, or a list of them, got ${show(input)}`);
+}
+
+/** Returns the claim's name. A plan comes only from a verified token, since a client could choose any other value. */
+export function readPlanSource(input: string): string {
+  const name = /^\s*jwt\s*:(.*)$/is.exec(input)?.[1]?.trim() ?? "";
+  if (CLAIM_NAME.test(name)) return name;
+  throw new Invalid(`expected a claim of a verified token, such as "jwt:plan", got ${show(input)}`);
 }

@@ -7,7 +7,7 @@ import type { CountingRule, Rule } from "../rules/rule.ts";
 import { requireCoherent, requireCompatible } from "./coherence.ts";
 import { condition, responsePattern, statuses } from "./condition.ts";
 import { duration } from "./duration.ts";
-import { readKeySource } from "./key-source.ts";
+import { readKeySource, readPlanSource } from "./key-source.ts";
 import { method } from "./method.ts";
 import { expected, readWith } from "./parse.ts";
 import { patternsMeantBy, toToml } from "./pattern-advice.ts";
@@ -44,6 +44,7 @@ const NAME = "a name of 1 to 64 characters that is not a number";
 const countingEntries = {
   policy: v.optional(oneOrMany(v.pipe(text("a policy's name"), v.trim()))),
   key: v.optional(oneOrMany(v.pipe(text("a key source"), readWith(readKeySource)))),
+  plan: v.optional(v.pipe(text('a claim such as "jwt:plan"'), readWith(readPlanSource))),
   onMissingKey: v.optional(choice(["ip", "skip", "reject"])),
   cost: v.optional(v.pipe(numberOrWord(COST), readWith(readCost))),
   maxWait: v.optional(duration(0, MAX_WAIT_MS)),
@@ -102,6 +103,7 @@ function readCounting(index: number, stated: Stated, policies: Policies) {
   return {
     policies: [...new Set(stated.policy.map(findPolicy))],
     keySources,
+    planClaim: stated.plan,
     onMissingKey: stated.onMissingKey ?? (reads("body") ? "reject" : isBasicLogin ? "skip" : "ip"),
     cost,
     maxWaitMs: maxWait,

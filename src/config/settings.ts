@@ -3,6 +3,7 @@ import { MAX_READ_BODY_BYTES, MAX_WAIT_MS } from "../bounds.ts";
 import { Invalid, show } from "../invalid.ts";
 import { DEFAULT_IPV6_PREFIX_BITS } from "../rules/address.ts";
 import { duration } from "./duration.ts";
+import { jwtSettings } from "./jwt.ts";
 import { limiterEntries } from "./limiter-settings.ts";
 import { addressSet } from "./network.ts";
 import { parseWebUrl } from "./origin.ts";
@@ -37,6 +38,7 @@ const settingsFields = fields({
   allow: addresses,
   deny: addresses,
   trustedProxy: v.optional(trustedProxy),
+  jwt: v.optional(jwtSettings),
   ipv6Prefix: v.optional(numberOrText(wholeNumber(1, 128)), DEFAULT_IPV6_PREFIX_BITS),
   rewriteHost: v.optional(flag, false),
   maxBody: v.optional(byteSize(MAX_READ_BODY_BYTES), "1 MiB"),

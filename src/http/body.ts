@@ -6,8 +6,10 @@ const MAX_DRAINED_BYTES = 1024 * 1024;
 /** A body that is slow to come must not hold up its answer for long. */
 const MAX_DRAIN_MS = 1000;
 
+type Message = Pick<Request | Response, "headers" | "body">;
+
 /** The whole body, or a 413 as soon as it is known to be too large. */
-export async function readBody(request: Request, maxBytes = MAX_BODY_BYTES): Promise<Uint8Array> {
+export async function readBody(request: Message, maxBytes = MAX_BODY_BYTES): Promise<Uint8Array> {
   if (declaredBytesOf(request) > maxBytes) throw bodyTooLarge(maxBytes);
   const chunks: Uint8Array[] = [];
   const isWhole = await read(request, maxBytes, (chunk) => chunks.push(chunk));
@@ -29,11 +31,11 @@ export async function drainBody(request: Request): Promise<void> {
   drained.abort();
 }
 
-const declaredBytesOf = (request: Request) => Number(request.headers.get("Content-Length"));
+const declaredBytesOf = (request: Message) => Number(request.headers.get("Content-Length"));
 
 /** Returns whether the body ended within `maxBytes`. What lies beyond can still be read afterwards. */
 async function read(
-  { body }: Request,
+  { body }: Message,
   maxBytes: number,
   onChunk: (chunk: Uint8Array) => void,
 ): Promise<boolean> {

@@ -67,10 +67,14 @@ export const explainAnswer = v.object({
       rule: ruleIndex,
       name: ruleName,
       ...limit,
+      plan: v.optional(
+        described(v.string(), "The token's plan, if the policy lists it. A stored plan wins over it."),
+      ),
       cost: v.union([v.number(), v.literal("response-bytes")]),
     }),
   ),
   builtIn: described(v.array(v.object(limit)), "Weir's own limits: the brake, and the one on preflights."),
+  tokenFaults: v.optional(described(v.array(v.string()), "Why each bad bearer token is not believed.")),
 });
 
 export type ExplainRequest = v.InferInput<typeof explainRequest>;

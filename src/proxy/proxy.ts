@@ -16,6 +16,7 @@ import type { Source } from "../monitor/tally.ts";
 import { countsBytes, refundOf } from "../rules/checks.ts";
 import { type Forwarding, type Plan, planFor, type TurningAway } from "../rules/plan.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
+import type { VerifyToken } from "../rules/tokens.ts";
 import { adviceOf } from "./advice.ts";
 import { addCors } from "./cors.ts";
 import { forward, needsSlot } from "./forward.ts";
@@ -28,13 +29,14 @@ export interface ProxyParts extends Context {
   config: Config;
   origin: Origin;
   reporter: Reporter;
+  verifyToken?: VerifyToken;
 }
 
 /** Makes a plan for a request, and carries it out. */
 export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
-  const { config, reporter, host } = parts;
+  const { config, reporter, host, verifyToken } = parts;
   const live = new LiveRequest(request);
-  const moment = { controls: reporter.controls(), nowMs: host.now(), draw: host.random() };
+  const moment = { controls: reporter.controls(), nowMs: host.now(), draw: host.random(), verifyToken };
   const plan = await planFor(live, config, moment);
   if (!plan.client.address) logMissingAddress();
   if (plan.outcome !== "forward") return turnAway(request, plan, parts);

@@ -10,6 +10,8 @@ import { shardOf } from "./shards.ts";
 export interface Match {
   rule: CountingRule;
   key: string;
+  /** The plan that a verified token names, in lower case. */
+  plan?: string;
 }
 
 /** A limit as it was stated, before it was split into shards. */
@@ -34,15 +36,17 @@ export interface PlannedLimit extends Limit {
  */
 export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
   const limits: PlannedLimit[] = [];
-  for (const { rule, key } of matches.length > 1 ? matches.toSorted(globalLast) : matches) {
+  for (const { rule, key, plan } of matches.length > 1 ? matches.toSorted(globalLast) : matches) {
     for (const policy of rule.policies) {
       let limit = limits.find((known) => known.key === key && known.policy === policy);
       if (!limit) {
-        limit = planLimit({ policy, key, shards: rule.shards }, 0, draw);
+        limit = planLimit({ policy, key, shards: rule.shards }, 0, draw, plan);
         limits.push(limit);
       }
       const { rules, check } = limit;
       rules.push(rule);
+      // Of the rules that share a bucket, the first that finds a plan decides.
+      if (plan && check.plan === "") check.plan = plan;
       // A request holds one slot until it ends, whatever its rule says of costs, waits and attempts.
       if (hasSlots(policy.rate)) {
         check.cost = 1;
@@ -61,9 +65,14 @@ export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
 
 const globalLast = (a: Match, b: Match) => Number(isGlobal(a.rule)) - Number(isGlobal(b.rule));
 
-export function planLimit({ policy, key, shards }: Limit, cost: number, draw: number): PlannedLimit {
+export function planLimit(
+  { policy, key, shards }: Limit,
+  cost: number,
+  draw: number,
+  plan?: string,
+): PlannedLimit {
   const shard = shardOf(policy, key, shards, draw);
-  return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost }) };
+  return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost, plan }) };
 }
 
 export const countsBytes = ({ rules, policy }: PlannedLimit) => rules.some(isPaced) && !hasSlots(policy.rate);

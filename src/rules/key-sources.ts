@@ -6,7 +6,7 @@ import type { Params } from "./pattern.ts";
 import type { Visit } from "./visit.ts";
 
 export const PLAIN_KINDS = ["ip", "global", "bearer", "basic-user", "path", "country", "asn"] as const;
-export const NAMED_KINDS = ["header", "cookie", "query", "param", "body"] as const;
+export const NAMED_KINDS = ["header", "cookie", "query", "param", "body", "jwt"] as const;
 
 /** Where in a request a rule finds who is counted. */
 export type KeySource =
@@ -22,8 +22,8 @@ interface Reader {
   read(visit: Visit, name: string, params: Params): Values | Promise<Values>;
 }
 
-/** `global` needs no reader, as it is the same for everybody. */
-export const READERS: Record<Exclude<KeySource["kind"], "global">, Reader> = {
+/** `global` needs no reader, as it is the same for everybody. `jwt` is read from a verified token instead. */
+export const READERS: Record<Exclude<KeySource["kind"], "global" | "jwt">, Reader> = {
   ip: { isPublic: true, read: ({ client }) => [client.group] },
   country: { isPublic: true, read: ({ network }) => [network.country ?? null] },
   asn: { isPublic: true, read: ({ network }) => [network.asn?.toString() ?? null] },

@@ -1,20 +1,23 @@
 import { MAX_KEYS_PER_RULE } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { sha256Hex } from "../sha256.ts";
+import type { Match } from "./checks.ts";
+import { canStandInKey } from "./claim-keys.ts";
 import { addressKey } from "./client.ts";
 import { type KeySource, labelOf, READERS } from "./key-sources.ts";
 import type { Params } from "./pattern.ts";
-import type { CountingRule } from "./rule.ts";
+import { type CountingRule, isKeyedByToken, readsTokens } from "./rule.ts";
+import { claimOf, NO_TOKEN, type Token } from "./tokens.ts";
 import type { Visit } from "./visit.ts";
 
 /**
  * The keys that a rule counts this visit under: usually one, and none if the rule is to be skipped. Where the
  * request gives several values the origin may act on any, so each has a key. The formats are frozen.
- * Throws a 400 or a 413 if the rule needs a key that the visit cannot give.
+ * Throws a 400, a 413 or a 503 if the rule needs a key that the visit cannot give.
  */
-export async function keysOf(rule: CountingRule, visit: Visit, params: Params): Promise<string[]> {
+export async function matchesOf(rule: CountingRule, visit: Visit, params: Params): Promise<Match[]> {
   try {
-    return await readKeys(rule, visit, params);
+    return await readMatches(rule, visit, params);
   } catch (error) {
     // Shadow mode refuses nobody, not even for a key that cannot be read.
     if (error instanceof WeirError && rule.policies.every(({ shadow }) => shadow)) return [];
@@ -23,33 +26,72 @@ export async function keysOf(rule: CountingRule, visit: Visit, params: Params): 
 }
 
 /** Most rules count by address, or count everybody together. Their keys need no reading, and so no promises. */
-export function plainKeysOf({ keySources }: CountingRule, { client }: Visit): string[] | undefined {
-  const kind = keySources.length === 1 && keySources[0]?.kind;
-  if (kind === "ip") return [addressKey(client.group)];
-  return kind === "global" ? ["global"] : undefined;
+export function plainMatchesOf(rule: CountingRule, { client }: Visit): Match[] | undefined {
+  const kind = rule.keySources.length === 1 && !rule.planClaim && rule.keySources[0]?.kind;
+  if (kind === "ip") return [{ rule, key: addressKey(client.group) }];
+  return kind === "global" ? [{ rule, key: "global" }] : undefined;
 }
 
-async function readKeys(rule: CountingRule, visit: Visit, params: Params): Promise<string[]> {
+/** Each token is read by itself, so that one user's key never gets the plan of another's token. */
+async function readMatches(rule: CountingRule, visit: Visit, params: Params): Promise<Match[]> {
+  const matches = new Map<string, Match>();
+  let needsAddress = false;
+  for (const token of readsTokens(rule) ? await tokensFor(rule, visit) : [NO_TOKEN]) {
+    const { keys, isMissing } = await readKeys(rule, visit, params, token);
+    const plan = planOf(rule, token);
+    for (const key of keys) matches.set(key, { rule, key, plan: matches.get(key)?.plan ?? plan });
+    // If such a token skipped the rule, an outage of the key server would switch the limit off.
+    const mustCount = token.isUnjudged === true && isKeyedByToken(rule);
+    needsAddress ||= mustCount || (isMissing && rule.onMissingKey === "ip");
+  }
+  if (matches.size > MAX_KEYS_PER_RULE) throw tooManyKeys("Authorization");
+  // Strangers share the address's key, so it gets no plan.
+  return [...(needsAddress ? [{ rule, key: addressKey(visit.client.group) }] : []), ...matches.values()];
+}
+
+/** A rule that takes only its plan from a token turns nobody away over one. */
+function tokensFor(rule: CountingRule, visit: Visit): Promise<Token[]> {
+  return isKeyedByToken(rule) ? visit.tokens : visit.tokens.catch(() => [NO_TOKEN]);
+}
+
+/** Returns the token's plan, if one of the rule's policies lists it. */
+function planOf({ planClaim, policies }: CountingRule, token: Token): string | undefined {
+  const name = planClaim && claimOf(token, planClaim)?.trim().toLowerCase();
+  return name && policies.some(({ plans }) => plans?.some(({ plan }) => plan === name)) ? name : undefined;
+}
+
+async function readKeys(rule: CountingRule, visit: Visit, params: Params, token: Token) {
   let combinations: string[][] = [[]];
   let isMissing = false;
   for (const source of rule.keySources) {
-    const found = await readSource(source, visit, params);
-    if (found.isMissing && rule.onMissingKey === "reject")
-      throw new WeirError(400, `${labelOf(source)}: this request must have one`);
+    const found = await readSource(source, visit, params, token);
+    if (found.isMissing && rule.onMissingKey === "reject") throw missingKey(source, token);
     isMissing ||= found.isMissing;
-    if (combinations.length * found.values.length > MAX_KEYS_PER_RULE)
-      throw new WeirError(400, `${labelOf(source)}: its values make more than ${MAX_KEYS_PER_RULE} keys`);
+    if (combinations.length * found.values.length > MAX_KEYS_PER_RULE) throw tooManyKeys(labelOf(source));
     const parts = await Promise.all(found.values.map((value) => partOf(source, value)));
     combinations = combinations.flatMap((earlier) => parts.map((part) => [...earlier, part]));
     if (combinations.length === 0) break;
   }
-  const keys = combinations.map((parts) => parts.join("|"));
-  return isMissing && rule.onMissingKey === "ip" ? [addressKey(visit.client.group), ...keys] : keys;
+  return { keys: combinations.map((parts) => parts.join("|")), isMissing };
+}
+
+const tooManyKeys = (label: string) =>
+  new WeirError(400, `${label}: its values make more than ${MAX_KEYS_PER_RULE} keys`);
+
+function missingKey(source: KeySource, { fault, isUnjudged }: Token): WeirError {
+  const label = labelOf(source);
+  if (source.kind !== "jwt") return new WeirError(400, `${label}: this request must have one`);
+  const cause = fault ?? "the token has no such claim that is text or an integer";
+  return new WeirError(isUnjudged ? 503 : 400, `${label}: ${cause}`);
 }
 
 /** Returns a source's distinct values, without the empty ones, and whether some origin would find none. */
-async function readSource({ kind, name = "" }: KeySource, visit: Visit, params: Params) {
+async function readSource({ kind, name = "" }: KeySource, visit: Visit, params: Params, token: Token) {
   if (kind === "global") return { values: [""], isMissing: false };
+  if (kind === "jwt") {
+    const claim = claimOf(token, name);
+    return { values: claim === undefined ? [] : [claim], isMissing: claim === undefined };
+  }
   const found = await READERS[kind].read(visit, name, params);
   const values = [...new Set(found.map((value) => value?.trim() ?? ""))].filter(Boolean);
   return { values, isMissing: values.length === 0 || found.includes(null) };
@@ -57,5 +99,6 @@ async function readSource({ kind, name = "" }: KeySource, visit: Visit, params: 
 
 async function partOf(source: KeySource, value: string): Promise<string> {
   if (source.kind === "global") return "global";
-  return `${labelOf(source)}:${READERS[source.kind].isPublic ? value : await sha256Hex(value)}`;
+  const isPlain = source.kind === "jwt" ? canStandInKey(value) : READERS[source.kind].isPublic;
+  return `${labelOf(source)}:${isPlain ? value : await sha256Hex(value)}`;
 }

@@ -3,11 +3,12 @@ import type { AddressSet } from "./address-set.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
 import { type Limit, limitsOf, type Match, type PlannedLimit, planLimit } from "./checks.ts";
 import { addressKey, type Client, type ClientSettings, clientOf } from "./client.ts";
-import { keysOf, plainKeysOf } from "./keys.ts";
+import { matchesOf, plainMatchesOf } from "./keys.ts";
 import { matchRule } from "./match.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
 import { type CountingRule, nameOrNumberOf, type Rule } from "./rule.ts";
+import type { VerifyToken } from "./tokens.ts";
 import { type RequestFacts, Visit } from "./visit.ts";
 
 /** The part of the configuration that bears on a plan. */
@@ -29,6 +30,8 @@ export interface Moment {
   nowMs: number;
   /** A random number from 0 up to 1, which picks among shards. */
   draw: number;
+  /** Without it, no request has a token. */
+  verifyToken?: VerifyToken;
 }
 
 interface Findings {
@@ -65,7 +68,7 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
   if (moment.controls.bans.has(client.address, moment.nowMs)) return turnAway(403, "the address is banned");
   const url = parseUrl(facts.url);
   if (!url) return turnAway(400, "Host: expected a valid host name and port");
-  const visit = new Visit(facts, url, client, settings.maxBodyBytes);
+  const visit = new Visit(facts, url, client, settings.maxBodyBytes, moment.verifyToken);
 
   const { denying, allowing, counting } = matchRules(site.rules, visit);
   if (denying) return turnAway(403, `${describe(denying)} denies it`, denying);
@@ -78,8 +81,7 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
 
   for (const [rule, params] of counting) {
     try {
-      for (const key of plainKeysOf(rule, visit) ?? (await keysOf(rule, visit, params)))
-        matches.push({ rule, key });
+      matches.push(...(plainMatchesOf(rule, visit) ?? (await matchesOf(rule, visit, params))));
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
       return turnAway(error.status, error.message, rule);

@@ -29,6 +29,8 @@ export interface CountingRule extends Scope, Labelled, AttemptFilter {
   action: "count";
   policies: RatedPolicy[];
   keySources: KeySource[];
+  /** The claim of a verified token that names the plan. */
+  planClaim?: string;
   onMissingKey: "ip" | "skip" | "reject";
   cost: number | "response-bytes";
   maxWaitMs: number;
@@ -42,4 +44,6 @@ export const nameOrNumberOf = ({ name, index }: Labelled) => name ?? index;
 
 export const isCounting = (rule: Rule): rule is CountingRule => rule.action === "count";
 export const isGlobal = ({ keySources }: CountingRule) => keySources.every(({ kind }) => kind === "global");
+export const isKeyedByToken = ({ keySources }: CountingRule) => keySources.some(({ kind }) => kind === "jwt");
+export const readsTokens = (rule: CountingRule) => rule.planClaim !== undefined || isKeyedByToken(rule);
 export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";

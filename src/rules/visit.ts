@@ -2,6 +2,7 @@ import { type BodyFields, readBodyFields } from "./body-fields.ts";
 import { readingsOf } from "./canonical-path.ts";
 import type { Client } from "./client.ts";
 import { cookiesOf, Fields, headerFieldsOf } from "./fields.ts";
+import { type Token, type VerifyToken, verifyTokens } from "./tokens.ts";
 
 /** What Cloudflare knows of the address that connected to it. */
 export interface Network {
@@ -34,6 +35,7 @@ export class Visit {
   readonly isPreflight: boolean;
   readonly #facts: RequestFacts;
   readonly #maxBodyBytes: number;
+  readonly #verifyToken: VerifyToken | undefined;
   #hostname: string | undefined;
   #rawPath: string | undefined;
   #network: Network | undefined;
@@ -43,8 +45,15 @@ export class Visit {
   #cookies: Fields | undefined;
   #query: Fields | undefined;
   #bodyFields: Promise<BodyFields> | undefined;
+  #tokens: Promise<Token[]> | undefined;
 
-  constructor(facts: RequestFacts, url: URL, client: Client, maxBodyBytes: number) {
+  constructor(
+    facts: RequestFacts,
+    url: URL,
+    client: Client,
+    maxBodyBytes: number,
+    verifyToken?: VerifyToken,
+  ) {
     this.method = facts.method;
     this.headers = facts.headers;
     this.url = url;
@@ -52,6 +61,7 @@ export class Visit {
     this.isPreflight = this.method === "OPTIONS" && hasPreflightForm(facts);
     this.#facts = facts;
     this.#maxBodyBytes = maxBodyBytes;
+    this.#verifyToken = verifyToken;
   }
 
   get hostname(): string {
@@ -101,6 +111,11 @@ export class Visit {
   get query(): Fields {
     this.#query ??= new Fields(this.url.searchParams);
     return this.#query;
+  }
+
+  get tokens(): Promise<Token[]> {
+    this.#tokens ??= verifyTokens(this.headers, this.#verifyToken);
+    return this.#tokens;
   }
 
   /** Every value that an origin might read from the body under this name. */

@@ -1,0 +1,85 @@
+import * as v from "valibot";
+import { WeirError } from "../error.ts";
+import { Invalid, show } from "../invalid.ts";
+import { isCounting, type Rule, readsTokens } from "../rules/rule.ts";
+import { parseWebUrl } from "./origin.ts";
+import { readWith } from "./parse.ts";
+import { fields, oneOrMany, text } from "./values.ts";
+
+const SECRET_ALGORITHMS = ["HS256", "HS384", "HS512"];
+const PUBLIC_KEY_ALGORITHMS = [
+  ...["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
+  ...["ES256", "ES384", "ES512", "EdDSA", "Ed25519"],
+];
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+export const needsSecret = (algorithm: string) => SECRET_ALGORITHMS.includes(algorithm);
+
+function readAlgorithm(input: string): string {
+  const known = [...SECRET_ALGORITHMS, ...PUBLIC_KEY_ALGORITHMS];
+  const algorithm = known.find((name) => name.toLowerCase() === input.trim().toLowerCase());
+  if (!algorithm) throw new Invalid(`expected one of ${known.join(", ")}, got ${show(input)}`);
+  return algorithm;
+}
+
+/** These errors do not show the URL, as it may have a secret in it. */
+function readJwksUrl(input: string): string {
+  const url = parseWebUrl(input);
+  if (!url) throw new Invalid('expected a URL such as "https://auth.example.com/.well-known/jwks.json"');
+  if (url.username || url.password) throw new Invalid("expected a URL with no credentials");
+  if (url.protocol !== "https:" && !LOOPBACK.test(url.hostname))
+    throw new Invalid(
+      "expected https, since whoever can change the keys can forge tokens; http is for loopback",
+    );
+  return url.href;
+}
+
+const names = v.optional(oneOrMany(v.pipe(text(), v.trim(), v.nonEmpty("expected text that is not empty"))));
+
+export const jwtSettings = v.pipe(
+  fields(
+    {
+      jwksUrl: v.optional(v.pipe(text("a URL"), readWith(readJwksUrl))),
+      issuer: names,
+      audience: names,
+      algorithms: v.optional(oneOrMany(v.pipe(text("an algorithm"), readWith(readAlgorithm)))),
+    },
+    'a table such as { jwksUrl = "https://auth.example.com/.well-known/jwks.json" }',
+  ),
+  readWith((stated) => {
+    const keyless = stated.jwksUrl ? undefined : stated.algorithms?.find((name) => !needsSecret(name));
+    if (keyless) throw new Invalid(`${keyless} needs jwksUrl`, "algorithms");
+    return stated;
+  }),
+);
+
+type JwtSettings = v.InferOutput<typeof jwtSettings>;
+
+/** Which tokens are believed. Each of `algorithms` has its kind of key here: `secret`, or `jwksUrl`. */
+export type Trust = JwtSettings & { algorithms: string[]; secret?: string };
+
+/**
+ * Joins the settings with `JWT_SECRET`, which a deploy cannot see. Returns nothing if no rule reads a token, and throws
+ * if one does but a key is lacking.
+ */
+export function trustOf(
+  rules: Rule[],
+  settings: JwtSettings = {},
+  typedSecret: unknown = "",
+): Trust | undefined {
+  const reader = rules.filter(isCounting).find(readsTokens);
+  if (!reader) return undefined;
+  // A secret piped in from a file often ends in a newline.
+  const secret = String(typedSecret).trim() || undefined;
+  const algorithms = settings.algorithms ?? [
+    ...(secret ? ["HS256"] : []),
+    ...(settings.jwksUrl ? PUBLIC_KEY_ALGORITHMS : []),
+  ];
+  if (algorithms.length === 0) {
+    const cause = "reads a token, so it needs SETTINGS.jwt.jwksUrl or the secret JWT_SECRET";
+    throw new WeirError(400, `RULES[${reader.index}]: ${cause}`);
+  }
+  const keyless = secret ? undefined : algorithms.find(needsSecret);
+  if (keyless) throw new WeirError(400, `SETTINGS.jwt.algorithms: ${keyless} needs the secret JWT_SECRET`);
+  return { ...settings, algorithms, secret };
+}
