@@ -4,8 +4,9 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Config, parseConfig, readVar, type Vars } from "../src/config/config.ts";
+import { trustOf } from "../src/config/jwt.ts";
 import { startDemoOrigin } from "./demo-origin.ts";
-import { readProject } from "./project.ts";
+import { type LocalVars, readProject } from "./project.ts";
 import { superviseWrangler } from "./supervisor.ts";
 import { HOST } from "./wrangler-run.ts";
 
@@ -16,7 +17,7 @@ export interface DevStackOptions {
   /** By default, any free one. */
   port?: number;
   /** These take the place of the configured vars. */
-  vars?: Vars;
+  vars?: LocalVars;
   /** More arguments for `wrangler dev`. A `--port` among them gives way to `port`. */
   args?: string[];
   /** Keep the counts from one run to the next, as `wrangler dev` does. By default each run starts afresh. */
@@ -42,6 +43,8 @@ export async function startDevStack(options: DevStackOptions = {}): Promise<DevS
   const { port = 0, args = [], keepState = false, signal } = options;
   const vars = { ...readProject("dev", args).vars, ...options.vars };
   const config = parseConfig(vars);
+  // This throws if a rule reads tokens that nothing could verify, which the Worker would say only in its log.
+  trustOf(config.rules, config.settings.jwt, vars.JWT_SECRET);
   await requireFreePort(port);
   requireNoLoop(config, port);
 

@@ -7,13 +7,16 @@ import { wranglerLibrary } from "./wrangler-library.ts";
 
 const { experimental_readRawConfig, unstable_getVarsForDev, unstable_readConfig } = wranglerLibrary;
 
+/** Locally a secret comes with the vars, from `.dev.vars` or the environment. */
+export type LocalVars = Vars & { JWT_SECRET?: string };
+
 /** What wrangler would give the Worker, and what Weir makes of it. */
 export interface Project {
-  vars: Vars;
+  vars: LocalVars;
   config: Config;
 }
 
-const SECRET_NAME = /^(API|ADMIN)[-_]?TOKEN$/i;
+const SECRET_NAME = /^((API|ADMIN)[-_]?TOKEN|JWT[-_]?SECRET)$/i;
 
 /** Reads the configuration as `wrangler COMMAND ...args` would, and throws if Weir could not run on it. */
 export function readProject(command: "dev" | "deploy", args: string[]): Project {
@@ -81,7 +84,8 @@ function requireKnownFields({ configPath }: Unstable_Config, env = ""): void {
 function requireKnownVars(vars: object): void {
   for (const name of Object.keys(vars)) {
     if (SECRET_NAME.test(name)) {
-      throw new Error(`vars.${name}: a token is a secret; remove it, and use "npx wrangler secret put"`);
+      const what = /token/i.test(name) ? "a token" : "a signing key";
+      throw new Error(`vars.${name}: ${what} is a secret; remove it, and use "npx wrangler secret put"`);
     }
     if (!VAR_NAMES.some((known) => known === name)) {
       throw new Error(`vars.${name}: unknown var; the vars are ${VAR_NAMES.join(", ")}`);

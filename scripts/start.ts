@@ -1,8 +1,7 @@
 import { serve } from "./serve.ts";
 import { welcome } from "./welcome.ts";
 
-const { ORIGIN } = process.env;
+const { ORIGIN, JWT_SECRET } = process.env;
+const vars = { ...(ORIGIN && { ORIGIN }), ...(JWT_SECRET && { JWT_SECRET }) };
 
-await serve({ vars: ORIGIN ? { ORIGIN } : {}, args: process.argv.slice(2), keepState: true }, (stack) =>
-  console.log(welcome(stack)),
-);
+await serve({ vars, args: process.argv.slice(2), keepState: true }, (stack) => console.log(welcome(stack)));

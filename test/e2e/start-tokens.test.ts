@@ -1,0 +1,36 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startDevStack } from "../../scripts/dev-stack.ts";
+import { readProject } from "../../scripts/project.ts";
+import { bearing, sign } from "../support/tokens.ts";
+import { configure, npmStart, SHIPPED, scratchFolder } from "./npm-run.ts";
+
+const SECRET = "hush:0123456789=0123456789 0123456789";
+const TOML = `${SHIPPED}\n[[vars.RULES]]\npolicy = "visitors"\nkey = "jwt:sub"\nonMissingKey = "reject"\n`;
+
+test.each(["dev", "deploy"])("%s refuses JWT_SECRET among the vars, and does not show it", (command) => {
+  expect(() => readProject(command, ["--var", "JWT_SECRET:hush"])).toThrow(
+    /^(?!.*hush).*vars.JWT_SECRET: a signing key is a secret/,
+  );
+});
+
+test("a start stops if nothing can verify a rule's tokens", async () => {
+  await expect(startDevStack({ args: configure(TOML) })).rejects.toThrow("or the secret JWT_SECRET");
+});
+
+test("JWT_SECRET may be in .dev.vars", () => {
+  const flags = configure(TOML, { ".dev.vars": "JWT_SECRET=hush" });
+  expect(readProject("dev", flags).vars.JWT_SECRET).toBe("hush");
+});
+
+test("npm start passes JWT_SECRET on, and logs it nowhere", async () => {
+  const logs = scratchFolder();
+  const run = await npmStart(configure(TOML), { JWT_SECRET: SECRET, WRANGLER_LOG_PATH: logs });
+  const token = await sign({ sub: "pat" }, new TextEncoder().encode(SECRET), { alg: "HS256" });
+  const statusOf = async (token) => (await fetch(run.url, { headers: bearing(token) })).status;
+  expect([await statusOf(token), await statusOf("junk")]).toEqual([200, 400]);
+  const logged = readdirSync(logs).map((file) => readFileSync(join(logs, file), "utf8"));
+  expect(logged.join()).toContain("JWT_SECRET");
+  expect(`${run.output} ${logged}`.match(/.{0,60}hush.{0,20}/g)).toBeNull();
+});
