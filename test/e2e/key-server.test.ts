@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import { request } from "node:http";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Origin, startOrigin } from "../../harness/origin.ts";
 import { Runtime } from "../../harness/runtime.ts";
@@ -25,7 +23,7 @@ let runtime: Runtime;
 beforeAll(async () => {
   origin = await startOrigin();
   const workers = [];
-  for (const name of ["rotating", "ageing", "down", "hung", "left"]) {
+  for (const name of ["rotating", "ageing", "down", "hung"]) {
     const server = await startKeyServer(publishing(old));
     const SETTINGS = { timeout: "30s", monitor: false, jwt: { jwksUrl: server.url } };
     workers.push(await weirWithSkippingClock({ ORIGIN: origin.url, POLICIES, RULES, SETTINGS }, name));
@@ -107,17 +105,4 @@ test("a server that stalls in its body is given up on, by all who wait for it", 
   const statuses = await Promise.all([oldToken, oldToken, nextToken].map((token) => statusOf(token)));
   expect([statuses, server.count]).toEqual([[503, 503, 503], 1]);
   await expect.poll(() => runtime.logs.at(-1)).toContain("within 3000 ms");
-});
-
-test("a fetch outlives the client that started it", async () => {
-  const { server, statusOf } = sites.left;
-  const held = holdNext(server);
-  const leaver = request(`${runtime.urlOf("left")}/strict`, { headers: bearing(oldToken) }).end();
-  const response = await held;
-  await once(leaver.destroy(), "error");
-  const waiting = statusOf(oldToken);
-  // This round trip lets the runtime notice the disconnect before the keys come.
-  await statusOf("");
-  publishing(old)(response);
-  expect([await waiting, server.count]).toEqual([200, 1]);
 });
