@@ -10,6 +10,10 @@ export interface Slot {
 
 /** Two renewals in a row can then fail without the slot being lost. */
 const RENEWALS_PER_HOLD = 3;
+/** Node.js fires a timer of over 24 days at once, which would renew a long slot without a pause. */
+const MAX_GAP_MS = 86_400_000;
+
+export const renewalGapMs = (holdMs: number) => Math.min(holdMs / RENEWALS_PER_HOLD, MAX_GAP_MS);
 
 /**
  * Renews slots until the returned function is called, which releases them. That may be called any number of times, and
@@ -28,7 +32,7 @@ export function keepSlots(slots: Slot[], clock: Clock, onLost = () => {}): () =>
 function keepRenewing(slot: Slot, clock: Clock, onLost: () => void): () => void {
   let isKept = true;
   let heldUntilMs = clock.now() + slot.holdMs;
-  let cancel = clock.after(slot.holdMs / RENEWALS_PER_HOLD, renew);
+  let cancel = clock.after(renewalGapMs(slot.holdMs), renew);
   function stop(): void {
     isKept = false;
     cancel();
@@ -41,7 +45,7 @@ function keepRenewing(slot: Slot, clock: Clock, onLost: () => void): () => void 
     const askedAtMs = clock.now();
     if (askedAtMs >= heldUntilMs) return void lose();
     // The next renewal does not wait for this one, which may hang.
-    cancel = clock.after(slot.holdMs / RENEWALS_PER_HOLD, renew);
+    cancel = clock.after(renewalGapMs(slot.holdMs), renew);
     slot.renew().then(
       (isHeld) => {
         if (isHeld) heldUntilMs = Math.max(heldUntilMs, askedAtMs + slot.holdMs);
