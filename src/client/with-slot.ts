@@ -3,7 +3,7 @@ import { MAX_WAIT_MS } from "../bounds.ts";
 import { type Clock, sleep } from "../clock.ts";
 import { expected, parse } from "../config/parse.ts";
 import { WeirError } from "../error.ts";
-import { keepSlots, type Slot } from "../limiter/slot-keeper.ts";
+import { keepSlots, renewalGapMs, type Slot } from "../limiter/slot-keeper.ts";
 import type { Decision, ReleaseAnswer, RenewAnswer } from "../operations/answers.ts";
 import type { CheckRequest } from "../operations/requests.ts";
 import { refusalError } from "./refusal-error.ts";
@@ -57,7 +57,8 @@ export function slotsOf(send: Send, requests: readonly CheckRequest[], decisions
     const named = { policy, key, client, id };
     return {
       holdMs: periodMs,
-      renew: async () => (await send<RenewAnswer>("renew", named)).renewed,
+      // A session that closed between renewals would make each of them one of a request's 32 calls to bindings.
+      renew: async () => (await send<RenewAnswer>("renew", named, renewalGapMs(periodMs))).renewed,
       release: () => send<ReleaseAnswer>("release", named),
     };
   });

@@ -48,3 +48,12 @@ test("a checkAll counts as the object calls that it may cause", async () => {
   await weir.checkAll({ checks: Array(16).fill({}) });
   expect(disposed()).toHaveLength(2);
 });
+
+test("the renewals of a slot share one session, however far apart they are", async () => {
+  const slot = { allowed: true, unit: "concurrent-requests", id: "slot", periodMs: 600_000 };
+  const renew = vi.fn(async () => ({ renewed: true }));
+  const session = vi.fn(() => ({ renew, release: async () => ({}), [Symbol.dispose]() {} }));
+  const weir = createClient(Object.create({ fetch() {}, check: async () => slot, renew, session }));
+  await weir.withSlot({}, () => vi.advanceTimersByTimeAsync(40 * 200_000));
+  expect([renew.mock.calls.length, session.mock.calls.length]).toEqual([40, 1]);
+});

@@ -30,7 +30,7 @@ export function connectBinding(binding: object): Connection {
     // A stream or a handle remembers its own session, so it keeps it however many other requests use the client.
     let own: Session | undefined;
 
-    async function callInSession(method: Method, request: object): Promise<object> {
+    async function callInSession(method: Method, request: object, nextWithinMs?: number): Promise<object> {
       const tried = new Set<Session>();
       for (;;) {
         const known = [own, ...shared].find(
@@ -38,7 +38,7 @@ export function connectBinding(binding: object): Connection {
         );
         const session = known ?? new Session(binding as Rpc);
         if (!known) shared = [session, ...shared].slice(0, MAX_SHARED_SESSIONS);
-        const answer = await session.call(method, request);
+        const answer = await session.call(method, request, nextWithinMs);
         if (answer) {
           own = session;
           return answer;
@@ -48,16 +48,18 @@ export function connectBinding(binding: object): Connection {
       }
     }
 
-    async function call(method: Method, request: object): Promise<object> {
-      if (directCalls === DIRECT_CALLS) return callInSession(method, request);
+    async function call(method: Method, request: object, nextWithinMs?: number): Promise<object> {
+      if (directCalls === DIRECT_CALLS) return callInSession(method, request, nextWithinMs);
       directCalls++;
       return (binding as Rpc)[method]?.(request) as Promise<object>;
     }
 
-    return async (method, request) => {
-      const answer = await call(method, request)
+    return async (method, request, nextWithinMs) => {
+      const answer = await call(method, request, nextWithinMs)
         // A deploy of Weir breaks its sessions, which should not cut a stream that is under way.
-        .catch((error) => (isRepeatable(method, request) ? call(method, request) : Promise.reject(error)))
+        .catch((error) =>
+          isRepeatable(method, request) ? call(method, request, nextWithinMs) : Promise.reject(error),
+        )
         .catch((cause) => Promise.reject(toWeirError(method, cause)));
       return unwrap(answer) as never;
     };

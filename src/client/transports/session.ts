@@ -35,11 +35,12 @@ export class Session {
   }
 
   /** Resolves with nothing, having sent nothing, when the caller is not the session's owner. */
-  async call(method: Method, request: object): Promise<object | undefined> {
+  async call(method: Method, request: object, nextWithinMs = 0): Promise<object | undefined> {
     this.#objectCalls += objectCallsOf(method, request);
     try {
       const answer = await this.#stub[method]?.(request);
-      if (this.hasRoomFor("check", {})) this.#closeWhenIdle((answer as { waitMs?: number }).waitMs ?? 0);
+      if (this.hasRoomFor("check", {}))
+        this.#closeWhenIdle((answer as { waitMs?: number }).waitMs ?? nextWithinMs);
       else this.#close();
       return answer;
     } catch (error) {
