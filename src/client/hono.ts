@@ -1,49 +1,28 @@
-import type { Context, Env, MiddlewareHandler } from "hono";
-import * as v from "valibot";
-import { parse } from "../config/parse.ts";
-import { choice, fields } from "../config/values.ts";
+import type { Context, Env, MiddlewareHandler, Next } from "hono";
 import { drainBody } from "../http/body.ts";
-import { addHeaders, type HeaderStyle, rateLimitHeaders } from "../http/headers.ts";
-import { refusal, refusalHeaders } from "../http/refusal.ts";
-import { join } from "../limiter/decision.ts";
-import { logMissingAddress } from "../log.ts";
-import type { Decision } from "../operations/answers.ts";
-import type { CheckRequest } from "../operations/requests.ts";
-import { addressKey, clientKey, NO_ADDRESS } from "../rules/client.ts";
-import { connect, isEmbedded, type Transport } from "./transports/transport.ts";
-
-type PerRequest<E extends Env, Value> = Value | ((c: Context<E>) => Value | Promise<Value>);
-
-export interface RateLimitOptions<E extends Env = Env> {
-  transport: Transport | ((c: Context<E>) => Transport);
-  policy: PerRequest<E, CheckRequest["policy"]>;
-  /** Who is counted. If this is missing or comes out empty, the client's address is counted. */
-  key?: PerRequest<E, CheckRequest["key"] | null | undefined>;
-  cost?: PerRequest<E, number>;
-  /** Requests for which this is true pass uncounted. */
-  skip?: (c: Context<E>) => boolean | Promise<boolean>;
-  /** Your own answer to a refused request. The rate-limit headers are added to it. */
-  onRefused?: (c: Context<E>, decision: Decision) => Response | Promise<Response>;
-  /** Which rate-limit headers to send, as with the proxy's setting `headers`. The default is `"ietf"`. */
-  headers?: HeaderStyle;
-}
-
-const anything = v.optional(v.unknown());
-/** Unknown options are refused, because a misspelt `key` would count addresses and nobody would know. */
-const rateLimitOptions = fields({
-  transport: v.unknown(),
-  policy: v.unknown(),
-  key: anything,
-  cost: anything,
-  skip: anything,
-  onRefused: anything,
-  headers: v.optional(choice(["ietf", "legacy", "both", "none"]), "ietf"),
-});
+import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
+import { firstRefusalOf, refusal, refusalHeaders } from "../http/refusal.ts";
+import { asJoint } from "./guard/ask.ts";
+import { createGate } from "./guard/gate.ts";
+import { HeldSlots, hasSlots, type Lifetime } from "./guard/held-slots.ts";
+import type { OneCheckOptions, SeveralChecksOptions } from "./guard/options.ts";
 
 /**
- * Hono middleware that makes one check for each request, and answers with the proxy's headers and refusals. A
- * `WeirError` goes to the app's `onError`. If the cost is known only after the work, use the client's `check` and
- * `settle` instead.
+ * The options of `rateLimit` for one policy. Its functions are called with Hono's context.
+ *
+ * @example
+ * ```ts
+ * import type { RateLimitOptions } from "edge-weir/hono";
+ *
+ * const options: RateLimitOptions = { transport: env.WEIR, policy: "api", key: (c) => c.req.param("team") };
+ * ```
+ */
+export interface RateLimitOptions<E extends Env = Env> extends OneCheckOptions<Context<E>> {}
+
+/**
+ * Hono middleware that checks each request, and answers with the proxy's headers and refusals. A slot is held until the
+ * response's body ends or the client leaves. A `WeirError` goes to the app's `onError`. If the cost is known only after
+ * the work, give one of `checks` an `id`, and `settle` it with the client.
  *
  * @example
  * ```ts
@@ -52,43 +31,48 @@ const rateLimitOptions = fields({
  * app.use("/api/*", rateLimit<App>({ transport: (c) => c.env.WEIR, policy: "api" }));
  * ```
  */
-export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): MiddlewareHandler<E> {
-  const { transport, policy, key, cost, skip, onRefused } = options;
-  const style = parse(rateLimitOptions, options, "rateLimit").headers;
-  // A binding from `ctx.exports` is a function too.
-  const transportOf =
-    typeof transport === "function" && !("fetch" in transport) ? transport : () => transport as Transport;
+export function rateLimit<E extends Env = Env>(
+  options: RateLimitOptions<E> | SeveralChecksOptions<Context<E>>,
+): MiddlewareHandler<E> {
+  const { style, questionOf, ask } = createGate(options, "rateLimit");
+  const { onRefused } = options;
 
   return async function rateLimit(c, next) {
-    if (skip && (await skip(c))) return next();
     const request = c.req.raw;
-    const givenKey = typeof key === "function" ? await key(c) : key;
-    const decision = await check(transportOf(c), {
-      policy: typeof policy === "function" ? await policy(c) : policy,
-      key: givenKey || givenKey === 0 ? givenKey : addressKeyOf(request),
-      cost: typeof cost === "function" ? await cost(c) : cost,
-    });
+    const soon = questionOf(request, c);
+    const question = soon instanceof Promise ? await soon : soon;
+    if (!question) return next();
+    const answer = await ask(question);
 
-    if (decision.allowed) {
-      await next();
-      return addToResponse(c, rateLimitHeaders(decision, style));
+    if (answer.allowed) {
+      await (hasSlots(answer)
+        ? nextHolding(new HeldSlots(question, answer, request, lifetimeOf(c)), c, next)
+        : next());
+      return addToResponse(c, rateLimitHeaders(answer, style));
     }
-    const joint = join([decision]);
-    c.res = onRefused ? await onRefused(c, decision) : refusal(request, joint, { headers: style });
+    const joint = asJoint(answer);
+    c.res = onRefused
+      ? await onRefused(c, firstRefusalOf(joint))
+      : refusal(request, joint, { headers: style });
     if (onRefused) addToResponse(c, refusalHeaders(joint, style));
     if (request.body) await drainBody(request);
   };
 }
 
-function addressKeyOf({ headers }: Request): string {
-  const key = clientKey(headers);
-  if (key === addressKey(NO_ADDRESS)) logMissingAddress();
-  return key;
+async function nextHolding(held: HeldSlots, c: Context, next: Next): Promise<void> {
+  const response = await held.around(() => next().then(() => c.res));
+  // Hono has caught what the handler threw, and the response is already that of its `onError`.
+  if (c.error) await held.release();
+  if (response !== c.res) c.res = response;
 }
 
-/** Makes one check. It is the first call of a new connection, so it goes straight to a binding and opens no session. */
-function check(transport: Transport, request: CheckRequest): Promise<Decision> {
-  return isEmbedded(transport) ? transport.check(request) : connect(transport)()("check", request);
+/** Outside Workers there is none, and Hono throws. */
+function lifetimeOf(c: Context): Lifetime | undefined {
+  try {
+    return c.executionCtx;
+  } catch {
+    return undefined;
+  }
 }
 
 function addToResponse(c: Context, headers: Record<string, string>): void {

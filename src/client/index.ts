@@ -5,3 +5,8 @@ export { type Client, createClient, type EmbeddedClient } from "./client.ts";
 export type { LimiterHandle, WaitOptions } from "./handle.ts";
 export type { HttpTransport } from "./transports/http.ts";
 export type { Transport } from "./transports/transport.ts";
+
+// The guard, for frameworks other than Hono.
+
+export { type Admission, createGuard, type Guard } from "./guard/guard.ts";
+export type { GuardCheck, GuardOptions } from "./guard/options.ts";

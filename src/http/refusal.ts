@@ -38,6 +38,9 @@ export function refusalHeaders(joint: JointDecision, style?: HeaderStyle): Recor
   return headers;
 }
 
+export const firstRefusalOf = ({ decisions }: JointDecision) =>
+  decisions.find(({ allowed }) => !allowed) as Decision;
+
 /** The answer to a refused request, from the proxy and the middleware alike. */
 export function refusal(
   request: Request,

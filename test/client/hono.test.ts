@@ -131,3 +131,13 @@ test("a misspelt or missing option is refused when the middleware is made", () =
   expect(() => appWith({ keyGenerator: () => "a" })).toThrow(/^rateLimit.keyGenerator: unknown field/);
   expect(() => rateLimit({ transport: limiter })).toThrow(/^rateLimit.policy: this field is required/);
 });
+
+test.each([
+  ["too long", "k".repeat(513)],
+  ["impossible to send", Symbol()],
+])("failOpen does not let a request pass whose key is %s over a binding", async (_, key) => {
+  const app = appWith({ transport: exports.Limiter, key, failOpen: true }).onError((error, c) =>
+    c.text(error.name),
+  );
+  expect(await (await app.request("/")).text()).toBe("WeirError");
+});

@@ -74,7 +74,7 @@ function readAnswer(base: string, status: number, text: string): object {
   if (body && status === 200) return body;
   if (body?.status === status && typeof body.detail === "string") throw new WeirError(status, body.detail);
   const what = status >= 300 && status < 400 ? "a redirect, which is never followed" : "not Weir's answer";
-  throw new WeirError(502, `${base} answered with status ${status}: ${what}`);
+  throw new WeirError(502, `${base} answered with status ${status}: ${what}`, { cause: { status } });
 }
 
 function parseObject(text: string): Record<string, unknown> | undefined {

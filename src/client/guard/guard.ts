@@ -1,0 +1,124 @@
+import { drainBody } from "../../http/body.ts";
+import { addHeaders, rateLimitHeaders } from "../../http/headers.ts";
+import { firstRefusalOf, refusal, refusalHeaders } from "../../http/refusal.ts";
+import type { Decision } from "../../operations/answers.ts";
+import { asJoint, uncounted } from "./ask.ts";
+import { createGate } from "./gate.ts";
+import { HeldSlots, hasSlots, type Lifetime } from "./held-slots.ts";
+import type { GuardOptions } from "./options.ts";
+
+/**
+ * What a guard made of one request. If it may hold a slot, call either `respond` or `holdUntil`, once.
+ *
+ * @example
+ * ```ts
+ * const { refusal, headers } = await guard(request);
+ * const response = refusal ?? new Response("Hello", { headers });
+ * ```
+ */
+export interface Admission {
+  /** The answer to send, with its headers, if the request is refused. */
+  refusal: Response | undefined;
+  /** The rate-limit headers to add to your own response. */
+  headers: Record<string, string>;
+  /** One for each check. There are none if the request was skipped, or let through by `failOpen`. */
+  decisions: Decision[];
+
+  /**
+   * Resolves with the refusal, or else with the handler's response and the headers. Slots are held until that
+   * response's body ends or the client leaves. In a Worker pass `ctx`, which lets them be released after a disconnect.
+   *
+   * @example
+   * ```ts
+   * const admission = await guard(request);
+   * const response = await admission.respond(() => fetch(request), ctx);
+   * ```
+   */
+  respond(handler: () => Response | Promise<Response>, ctx?: Lifetime): Promise<Response>;
+
+  /**
+   * Holds the slots until `end` settles, and never rejects. Use it where handlers do not return a `Response`, as in
+   * Express.
+   *
+   * @example
+   * ```ts
+   * const admission = await guard(request);
+   * if (!admission.refusal) await admission.holdUntil(fetch("https://vendor.example.com/export"));
+   * ```
+   */
+  holdUntil(end: Promise<unknown>, ctx?: Lifetime): Promise<void>;
+}
+
+/**
+ * Checks one request. `context` is handed to the functions among the options, and is by default the request.
+ *
+ * @example
+ * ```ts
+ * import type { Guard } from "edge-weir/client";
+ *
+ * const byUser: Guard<{ id: string }> = createGuard({ transport: env.WEIR, policy: "api", key: ({ id }) => id });
+ * const { refusal } = await byUser(request, user);
+ * ```
+ */
+export type Guard<Context = Request> = (
+  request: Request,
+  ...context: Request extends Context ? [context?: Context] : [context: Context]
+) => Promise<Admission>;
+
+/**
+ * Makes a function from a `Request` to a refusal or the headers to add, for any framework or none. It answers as the
+ * proxy does, and throws a `WeirError` if Weir cannot decide. With Hono, use `rateLimit` from `edge-weir/hono`.
+ *
+ * @example
+ * ```ts
+ * const guard = createGuard({ transport: env.WEIR, policy: "api", failOpen: true });
+ * const admission = await guard(request);
+ * const response = await admission.respond(() => new Response("Hello"), ctx);
+ * ```
+ */
+export function createGuard<Context = Request>(options: GuardOptions<Context>): Guard<Context> {
+  const { style, questionOf, ask } = createGate(options, "createGuard");
+  const { onRefused } = options;
+
+  async function guard(request: Request, context = request as Context): Promise<Admission> {
+    const question = await questionOf(request, context);
+    const joint = asJoint(question ? await ask(question) : uncounted());
+    const headers = joint.allowed ? rateLimitHeaders(joint, style) : refusalHeaders(joint, style);
+    const hold = (ctx?: Lifetime) =>
+      question && hasSlots(joint) ? new HeldSlots(question, joint, request, ctx) : undefined;
+
+    let refused: Response | undefined;
+    if (!joint.allowed) {
+      refused = onRefused
+        ? withHeaders(await onRefused(context, firstRefusalOf(joint)), headers)
+        : refusal(request, joint, { headers: style });
+      await drainBody(request);
+    }
+
+    return {
+      refusal: refused,
+      headers,
+      decisions: joint.decisions,
+      respond: async (handler, ctx) =>
+        refused ?? withHeaders(await (hold(ctx)?.around(handler) ?? handler()), headers),
+      async holdUntil(end, ctx) {
+        const held = hold(ctx);
+        await Promise.allSettled([end]);
+        await held?.release();
+      },
+    };
+  }
+  return guard as Guard<Context>;
+}
+
+function withHeaders(response: Response, headers: Record<string, string>): Response {
+  try {
+    addHeaders(response.headers, headers);
+    return response;
+  } catch {
+    // The headers of a fetched response or a redirect are immutable. Its copy keeps the body and the WebSocket.
+    const copy = new Response(response.body, response);
+    addHeaders(copy.headers, headers);
+    return copy;
+  }
+}

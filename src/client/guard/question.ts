@@ -1,0 +1,73 @@
+import { logMissingAddress } from "../../log.ts";
+import type { CheckRequest } from "../../operations/requests.ts";
+import { addressKey, clientKey, NO_ADDRESS } from "../../rules/client.ts";
+import type { Transport } from "../transports/transport.ts";
+import { type GuardOptions, readChecks } from "./options.ts";
+
+/** What to ask Weir about one request. */
+export interface Question {
+  transport: Transport;
+  checks: CheckRequest[];
+}
+
+/** A promise only if one of the user's functions gave one, as each promise costs every request some time. */
+type Soon<Value> = Value | Promise<Value>;
+
+/** The functions run one after another in this order, so each can use what an earlier one left in the context. */
+const NAMES = ["skip", "key", "policy", "cost", "plan", "anchor", "checks"] as const;
+type Values = Partial<Record<(typeof NAMES)[number], unknown>>;
+
+/** Returns the function that works out a request's question from the options. A request that is not counted has none. */
+export function questionsFrom<Context>(options: GuardOptions<Context>) {
+  const { transport } = options;
+  const { skip, key, policy, cost, plan, anchor, checks }: Values = options;
+  const stated = { skip, key, policy, cost, plan, anchor, checks };
+  const computed = NAMES.filter((name) => typeof stated[name] === "function");
+  // A binding from `ctx.exports` is a function too.
+  const transportOf =
+    typeof transport === "function" && !("fetch" in transport) ? transport : () => transport as Transport;
+
+  function goOn(request: Request, context: Context, values: Values, at: number): Soon<Question | undefined> {
+    if (values.skip) return undefined;
+    const name = computed[at];
+    if (name === undefined) {
+      const asked = checks == null ? [checkOf(values, request)] : checksOf(values, request);
+      return asked.length > 0 ? { transport: transportOf(context), checks: asked } : undefined;
+    }
+    const value = (stated[name] as (context: Context) => unknown)(context);
+    if (isThenable(value))
+      return Promise.resolve(value).then((due) => goOn(request, context, { ...values, [name]: due }, at + 1));
+    values[name] = value;
+    return goOn(request, context, values, at + 1);
+  }
+
+  return (request: Request, context: Context) => goOn(request, context, { ...stated, skip: false }, 0);
+}
+
+function checkOf({ policy, key, cost, plan, anchor }: Values, request: Request): CheckRequest {
+  const check: Values = { policy, key: isKey(key) ? key : addressKeyOf(request), cost };
+  // Weir reads a check faster without these fields, and its first release refuses them.
+  if (plan) check.plan = plan;
+  if (anchor) check.anchor = anchor;
+  return check as CheckRequest;
+}
+
+function checksOf(values: Values, request: Request): CheckRequest[] {
+  return readChecks(values.checks, "checks").map(({ key, plan, anchor, ...own }) => {
+    const terms = {
+      key: isKey(key) ? key : values.key,
+      plan: plan || values.plan,
+      anchor: anchor || values.anchor,
+    };
+    return { ...checkOf(terms, request), ...own };
+  });
+}
+
+const isKey = (key: unknown) => Boolean(key) || key === 0;
+const isThenable = (value: unknown) => typeof (value as PromiseLike<unknown> | null)?.then === "function";
+
+function addressKeyOf({ headers }: Request): string {
+  const key = clientKey(headers);
+  if (key === addressKey(NO_ADDRESS)) logMissingAddress();
+  return key;
+}
