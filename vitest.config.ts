@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { cloudflareTest } from "@cloudflare/vitest-pool-workers";
 import { defineConfig } from "vitest/config";
 
@@ -5,7 +6,16 @@ import { defineConfig } from "vitest/config";
 process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
 process.env.WRANGLER_SEND_METRICS = "false";
 
+const sourceOf = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
+/** The examples import the package by its name. */
+const alias = {
+  "edge-weir/client": sourceOf("client/index.ts"),
+  "edge-weir/hono": sourceOf("client/hono.ts"),
+  "edge-weir/testing": sourceOf("testing/index.ts"),
+};
+
 const inNode = (name: string, timeoutMs = 60_000) => ({
+  resolve: { alias },
   test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeoutMs, hookTimeout: timeoutMs },
 });
 

@@ -20,6 +20,9 @@ export default {
       await partner.acquire(1, { maxWait: "1m" });
       const response = await fetch(env.PARTNER_URL, { method: "POST", body: message.body });
       await response.body?.cancel();
+      // A pause holds back every consumer, even those that are waiting already.
+      if (response.status === 429)
+        await partner.pause(`${Number(response.headers.get("Retry-After")) || 5}s`);
       if (response.ok) message.ack();
       else message.retry();
     }

@@ -1,10 +1,17 @@
-import { text } from "node:stream/consumers";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { once } from "node:events";
+import { get, request as post } from "node:http";
+import { buffer, json, text } from "node:stream/consumers";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { sign } from "hono/jwt";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { unstable_getMiniflareWorkerOptions as optionsOf } from "wrangler";
+import { createApp } from "../../examples/express/app.ts";
 import { bundle, ROOT } from "../../harness/bundle.ts";
 import { type Origin, startOrigin } from "../../harness/origin.ts";
-import { Runtime, weir } from "../../harness/runtime.ts";
+import { API_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
 
+const PATIENT = { timeout: 20_000 };
+const FILE = "weir ".repeat(50_000);
 const jobs = [];
 let [runtime, upstream]: [Runtime?, Origin?] = [];
 
@@ -18,17 +25,29 @@ async function example(name, vars = {}) {
 beforeAll(async () => {
   upstream = await startOrigin(async (request, response) => {
     const body = await text(request);
+    if (body === "too many") return response.writeHead(429, { "Retry-After": "600" }).end();
     if (request.url === "/partner") return response.end(String(jobs.push({ body, atMs: Date.now() })));
-    // The model uses as many tokens as the prompt says, and fails on any other prompt.
-    const tokens = Number(JSON.parse(body).prompt);
-    response.writeHead(tokens ? 200 : 500).end(JSON.stringify({ usage: { total_tokens: tokens } }));
+    if (request.url === "/plain") return response.end(FILE);
+    if (request.url === "/gzip") return response.setHeader("Content-Encoding", "gzip").end(gzipSync(FILE));
+    if (request.url === "/endless") return response.write("first");
+    if (body.includes("endless")) {
+      const writing = setInterval(() => response.write("data: {}\n\n"), 20);
+      return response.on("close", () => clearInterval(writing));
+    }
+    response.end('data: {"usage":{"total_tokens":42}}\n\n');
   });
   runtime = await Runtime.start(
     await weir({ POLICIES: { api: { limit: 2, period: "1h" } }, SETTINGS: { timeout: "30s" } }),
     await example("service-binding"),
     await example("hono-embedded"),
     await example("paced-queue", { PARTNER_URL: `${upstream.url}/partner` }),
-    await example("llm-gateway", { MODEL_URL: `${upstream.url}/model` }),
+    await example("fetch-handler", { FILES_URL: upstream.url }),
+    await example("llm-gateway", {
+      MODEL_URL: `${upstream.url}/model`,
+      MODEL_KEY: "model-key",
+      JWT_SECRET: "jwt-secret",
+      BILLING_TOKEN: "billing-token",
+    }),
   );
 });
 afterAll(() => Promise.all([runtime.stop(), upstream.stop()]));
@@ -76,19 +95,90 @@ test("paced-queue delivers every job, 5 in each 2 s", async () => {
   }
 });
 
-test("llm-gateway charges the true cost, and nothing for a failure", async () => {
-  // Eleven estimates would be over the limit, so these pass only because each is given back.
-  const failures = Array(11).fill({ body: "fail" });
-  expect(await statusesOf("llm-gateway", failures)).toEqual(Array(11).fill(502));
-  expect(await statusesOf("llm-gateway", [{ body: "50" }, { body: "30000" }, { body: "50" }])).toEqual([
-    200, 200, 429,
-  ]);
+test("paced-queue pauses for as long as the partner's 429 says", async () => {
+  await visit("paced-queue", { body: "too many" });
+  const pauses = async () => (await runtime.call("inspect", { key: "partner" })).pauses;
+  await expect.poll(pauses, PATIENT).toHaveLength(1);
+  expect((await pauses())[0].endsAtMs - Date.now()).toBeGreaterThan(500_000);
 });
 
-test("llm-gateway limits requests too", async () => {
-  const startMs = Date.now();
-  const statuses = await statusesOf("llm-gateway", Array(40).fill({ body: "1", address: "192.0.2.9" }));
-  const granted = statuses.filter((status) => status === 200).length;
-  expect(granted).toBeGreaterThanOrEqual(20);
-  expect(granted).toBeLessThanOrEqual(20 + (Date.now() - startMs) / 3000);
+const download = async (path, address, method = "GET") => {
+  const headers = { "CF-Connecting-IP": address, "Accept-Encoding": "gzip" };
+  const request = get(runtime.urlOf("fetch-handler") + path, { method, headers, agent: false });
+  return (await once(request, "response"))[0].on("error", () => {});
+};
+const openDownloads = async (address) => {
+  const { buckets } = await runtime.call("inspect", { key: `ip:${address}` });
+  return buckets.find(({ policy }) => policy === "open-downloads")?.used ?? 0;
+};
+
+test("fetch-handler allows two downloads at once, and frees the slot of a client that leaves", async () => {
+  const start = () => download("/endless", "192.0.2.20");
+  const [first, second, third] = [await start(), await start(), await start()];
+  expect([first.statusCode, second.statusCode, third.statusCode]).toEqual([200, 200, 429]);
+  expect(second.headers.ratelimit).toMatch(/^"downloads";a=58;.*"open-downloads";a=0;/);
+  for (const [response, left] of [
+    [first, 1],
+    [second, 0],
+  ]) {
+    // On a silent stream, workerd notices only a connection that is reset.
+    response.socket.resetAndDestroy();
+    await expect.poll(() => openDownloads("192.0.2.20"), PATIENT).toBe(left);
+  }
+});
+
+test("fetch-handler passes files on whole, compressed or with their length", async () => {
+  const plain = await download("/plain", "192.0.2.21");
+  expect([plain.headers["content-length"], await text(plain)]).toEqual([String(FILE.length), FILE]);
+  expect(gunzipSync(await buffer(await download("/gzip", "192.0.2.21"))).toString()).toBe(FILE);
+  await buffer(await download("/plain", "192.0.2.21", "HEAD"));
+  expect(await openDownloads("192.0.2.21")).toBe(0);
+});
+
+test("llm-gateway bills a stream on real objects, and frees the slot of a client that leaves", async () => {
+  const headers = { Authorization: `Bearer ${await sign({ sub: "ada", org: "acme" }, "jwt-secret")}` };
+  const url = `${runtime.urlOf("llm-gateway")}/v1`;
+  const ask = (model) =>
+    fetch(`${url}/chat/completions`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify({ model, stream: true }),
+    });
+  await (await ask("brief")).text();
+  expect(await (await fetch(`${url}/usage`, { headers })).json()).toMatchObject({ used: 42 });
+
+  const streams = [await ask("endless"), await ask("endless"), await ask("endless")];
+  expect((await ask("brief")).status).toBe(429);
+  await Promise.all(streams.map(({ body }) => body.cancel()));
+  await expect.poll(async () => (await ask("brief")).status, { ...PATIENT, interval: 200 }).toBe(200);
+});
+
+test("express limits over HTTP, holds a slot until the response ends, and fails open where it says so", async () => {
+  const transport = { url: runtime.url, token: API_TOKEN };
+  const { url, stop } = await startOrigin(createApp(transport));
+  onTestFinished(stop);
+  async function echo() {
+    const request = post(`${url}/echo`, { method: "POST", agent: false }).on("error", () => {});
+    request.write("first");
+    return { request, response: (await once(request, "response"))[0].on("error", () => {}) };
+  }
+  const [first, second, third] = [await echo(), await echo(), await echo()];
+  expect(first.response.headers["ratelimit-policy"]).toMatch(/^"visitors-of-app";q=100.*"uploads";q=2/);
+  expect([third.response.statusCode, third.response.headers["retry-after"]]).toEqual([429, "1"]);
+  expect(await json(third.response)).toMatchObject({ "violated-policies": ["uploads"] });
+
+  first.request.end();
+  second.request.destroy();
+  const policies = async () =>
+    (await runtime.call("inspect", { key: "ip:127.0.0.1" })).buckets.map(({ policy }) => policy);
+  await expect.poll(policies, PATIENT).not.toContain("uploads");
+
+  const broken = await startOrigin((request) => request.socket.destroy());
+  const cutOff = await startOrigin(createApp({ ...transport, url: broken.url }));
+  onTestFinished(() => Promise.all([broken.stop(), cutOff.stop()]));
+  const statuses = [
+    (await fetch(cutOff.url)).status,
+    (await fetch(`${cutOff.url}/echo`, { method: "POST" })).status,
+  ];
+  expect(statuses).toEqual([200, 503]);
 });

@@ -1,0 +1,33 @@
+import { finished } from "node:stream/promises";
+import { createGuard, type GuardOptions, type Transport } from "edge-weir/client";
+import express from "express";
+
+/** Express middleware. The functions among its options are given Express's own request. */
+export function rateLimit(options: GuardOptions<express.Request>): express.RequestHandler {
+  const guard = createGuard(options);
+  return async (req, res, next) => {
+    // Given a key, a guard reads only Accept, to choose between a page and a problem.
+    const request = new Request("http://localhost/", { headers: { Accept: req.get("Accept") ?? "*/*" } });
+    const { refusal, headers, holdUntil } = await guard(request, req);
+    if (refusal)
+      return void res
+        .status(refusal.status)
+        .setHeaders(refusal.headers)
+        .end(await refusal.text());
+    for (const [name, value] of Object.entries(headers)) res.append(name, value);
+    void holdUntil(finished(res));
+    next();
+  };
+}
+
+const VISITORS = { name: "visitors-of-app", limit: 100, period: "1m" };
+const UPLOADS = { name: "uploads", algorithm: "concurrency", limit: 2 };
+
+export function createApp(transport: Transport) {
+  // Outside Cloudflare nothing sets CF-Connecting-IP. Behind a proxy, `req.ip` needs Express's "trust proxy".
+  const key = (req: express.Request) => `ip:${req.ip}`;
+  return express()
+    .use(rateLimit({ transport, key, policy: VISITORS, failOpen: true }))
+    .get("/", (_req, res) => void res.send("Hello\n"))
+    .post("/echo", rateLimit({ transport, key, policy: UPLOADS }), (req, res) => void req.pipe(res));
+}
