@@ -142,9 +142,17 @@ test("a paid API, upgraded in the middle of a month", async () => {
   clock.set(15 * 86_400_000);
   await site.call("check", { policy: "quota", key, cost: 9989 });
   expect(await site.statuses(2, "/api/orders", init)).toEqual([200, 429]);
-  const upgrade = /set-rate.*?-d '(.*?)'\n/s.exec(page)[1].replace(`'"$KEY"'`, key);
-  await site.call("set-rate", JSON.parse(upgrade));
-  expect((await site.send("/api/orders", init)).headers.get("RateLimit")).toContain('"quota";a=89999;');
+  function curl(operation) {
+    const body = new RegExp(`v1/${operation}".*?-d '(.*?)'\n`, "s").exec(page)[1];
+    return site.call(operation, JSON.parse(body.replace(`'"$KEY"'`, key)));
+  }
+  await curl("set-plan");
+  const { headers } = await site.send("/api/orders", init);
+  expect(headers.get("RateLimit")).toContain('"quota";a=89999;');
+  expect(headers.get("RateLimit-Policy")).toContain('"burst";q=50;');
+  await curl("top-up");
+  await curl("top-up");
+  expect(await curl("peek")).toMatchObject({ used: 10_001, limit: 100_000, remaining: 94_999 });
 });
 
 test("smoothing a surge passes 9, holds 12 and refuses the rest", async () => {
@@ -165,4 +173,15 @@ test("a limit in shadow counts, and only the other refuses", async () => {
     wouldRefuse: true,
   });
   expect(passed(await site.statuses(50))).toBe(39);
+});
+
+test("an LLM API has three streams open for a token, and another once one has ended", async () => {
+  const site = siteOf("An LLM API", () => new Response("data: [DONE]\n\n"));
+  const start = () =>
+    site.send("/v1/chat/completions", { method: "POST", headers: { Authorization: "Bearer customer" } });
+  const streams = [await start(), await start(), await start()];
+  expect(await (await start()).json()).toMatchObject({ "violated-policies": ["streams"] });
+  await streams.pop().text();
+  streams.push(await start());
+  for (const stream of streams) expect(await stream.text()).toContain("[DONE]");
 });
