@@ -21,7 +21,7 @@ type None<Found extends never> = Found;
 
 export type Drift = [
   None<Difference<FieldOf<StrictPolicy>, FieldOf<PolicyInput>>>,
-  None<Difference<FieldOf<StrictRule>, FieldOf<RuleInput> | "plan">>,
+  None<Difference<FieldOf<StrictRule>, FieldOf<RuleInput>>>,
   None<Difference<keyof StrictCondition, keyof v.InferInput<typeof condition>>>,
   None<Difference<WordOf<StrictPolicy, "algorithm">, AlgorithmName>>,
   None<Difference<WordOf<StrictPolicy, "scope">, Scope>>,

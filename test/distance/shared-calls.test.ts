@@ -12,13 +12,14 @@ test("a flood on a healthy object 300 ms away gets exactly the limit, and a bloc
   const weir = worker();
   return play(async () => {
     const flood = times(4000, () => weir.check(CHECK));
-    expect((await weir.block({ key: "k", duration: "1h" })).blocks).toHaveLength(1);
-    // One round trip makes the block, and the other files it in the directory.
-    expect(nowMs()).toBe(600);
+    const block = weir.block({ key: "k", duration: "1h" });
     const decisions = await flood;
     expect(decisions.filter(({ allowed }) => allowed).length).toBeLessThanOrEqual(100);
     expect(decisions.filter(({ degraded }) => degraded)).toEqual([]);
     expect(nowMs()).toBe(350);
+    expect((await block).blocks).toHaveLength(1);
+    // One round trip makes the block, and the other files it in the directory.
+    expect(nowMs()).toBe(600);
   });
 });
 

@@ -75,10 +75,16 @@ test.each(["stream", "silence"])(
       ? once(request, "response")
       : vi.waitFor(() => expect(open.size).toBe(1), PATIENT));
     expect(await held("one")).toBe(1);
-    request.destroy();
+    request.socket.resetAndDestroy();
     await untilFree("one");
   },
 );
+
+test("a client that closes its connection gently is noticed as the stream goes on", async () => {
+  (await answerTo("/one/stream")).destroy();
+  const writing = setInterval(() => [...open][0]?.write("data: more\n\n"), 20);
+  await untilFree("one").finally(() => clearInterval(writing));
+});
 
 test("one request after another always finds the slot free, and bodies pass unchanged", async () => {
   for (let round = 0; round < 5; round++) {
