@@ -1,3 +1,4 @@
+import type { FixedWindowMeter } from "../algorithms/fixed-window.ts";
 import { remaining } from "../algorithms/room.ts";
 import { refund, type Timing, take } from "../algorithms/usage.ts";
 import { type Bucket, NO_CLIENT, refill, withUsage } from "./bucket.ts";
@@ -63,7 +64,13 @@ function undo(state: KeyState, bucket: Bucket, grant: Grant, nowMs: number): Buc
   if (!grant.drawn) return refunded(bucket, grant);
   const extra = returnDrawn(state, grant, nowMs);
   const corrected = refunded(bucket, { ...grant, permits: grant.permits - extra });
-  return bucket.drawn > 0 ? { ...corrected, drawn: Math.max(0, bucket.drawn - extra) } : corrected;
+  if (bucket.drawn === 0 || isOfEarlierWindow(bucket, grant)) return corrected;
+  return { ...corrected, drawn: Math.max(0, bucket.drawn - extra) };
+}
+
+/** What top-ups paid for in a window that has ended is no part of this window's `used`. */
+function isOfEarlierWindow({ usage: { meter } }: Bucket, { takenAtMs }: Grant): boolean {
+  return "sinceMs" in meter && takenAtMs < (meter as FixedWindowMeter).sinceMs;
 }
 
 function returnDrawn({ topUps }: KeyState, { policy, permits, drawn = [] }: Grant, nowMs: number): number {
