@@ -22,7 +22,7 @@ export interface Scenario {
   /** The chances for each call. */
   chances: { lost: number; late: number; repeated: number; crash: number };
   isolateDeaths: number;
-  policies: Record<PolicyName, Policy>;
+  policies: Record<string, Policy>;
   /** The configurations in the order of their deploys. */
   versions: Config[];
   /** The rates that an admin may store. */
@@ -32,7 +32,7 @@ export interface Scenario {
 export function drawScenario(random: Random): Scenario {
   const sometimes = (share: number, value: number) => (random.chance(share) ? value : 0);
   const versionCount = random.pick([1, 1, 2, 3]);
-  const policies = {} as Scenario["policies"];
+  const policies: Scenario["policies"] = {};
   const storedRates: Scenario["storedRates"] = {};
   const stated = Array.from(
     { length: versionCount },

@@ -21,9 +21,9 @@ process.on("uncaughtException", (error) => fail(`Seed ${seed} threw: ${error.sta
 
 console.error(`Starting at seed ${seed}.`);
 do {
-  const { history, failures } = await simulate(seed);
-  if (failures[0]) fail(failures[0]);
-  for (const [name, count] of Object.entries(tally(history)))
+  const result = await simulate(seed);
+  if (result.failures[0]) fail(result.failures[0]);
+  for (const [name, count] of Object.entries(tally(result)))
     totals.set(name, (totals.get(name) ?? 0) + count);
   if (totals.get("runs") === reportAtRuns) {
     console.error(`No failure up to seed ${seed}, in ${totals.get("checks")?.toLocaleString("en")} checks.`);

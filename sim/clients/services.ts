@@ -113,7 +113,7 @@ export async function administer(world: World, key: string, policy: PolicyName):
   }
 }
 
-function ignoreNoAnswer(error: unknown): void {
+export function ignoreNoAnswer(error: unknown): undefined {
   if (!(error instanceof WeirError && error.status === 503)) throw error;
 }
 

@@ -1,6 +1,9 @@
 import type { Part } from "../history.ts";
+import { judge } from "../oracle/oracle.ts";
 import type { PolicyName } from "../scenario.ts";
-import type { World } from "../world/world.ts";
+import { reportOnRequests } from "../timeline.ts";
+import type { Trial } from "../trials.ts";
+import { World } from "../world/world.ts";
 import { administer, check, checkAll, job, probe } from "./services.ts";
 import { type Visitor, visit } from "./visitors.ts";
 
@@ -10,8 +13,17 @@ const USERS = ["user:1", "user:2", "user:3"];
 const TENANTS = ["tenant:1", "tenant:2"];
 const API_POLICIES = ["api", "tenant", "jobs"] as const;
 
+/** The visitors and services of a site, under policies that deploys and an admin change. */
+export const traffic: Trial = async (scenario, random) => {
+  const world = new World(scenario, random);
+  startTraffic(world);
+  const history = await world.run();
+  const failures = Array.from(judge(history), (violation) => reportOnRequests(violation, history));
+  return { history, failures, counts: {} };
+};
+
 /** Schedules a run's clients. Each kind is absent from some runs. */
-export function startTraffic(world: World): void {
+function startTraffic(world: World): void {
   const { random, time } = world;
   let serial = 0;
   let jointSessions = 0;

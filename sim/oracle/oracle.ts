@@ -27,7 +27,11 @@ export function* judge(history: History): Generator<Violation> {
         yield { ...violation, message: `${violation.message}, against "${guarantee}"` };
     }
   }
+  yield* heldTooLong(history);
+  yield* leftovers(history);
+}
 
+export function* heldTooLong(history: History): Generator<Violation> {
   for (const request of history.requests) {
     const { parts, heldMs } = request;
     const mayPend = parts.filter(({ policy }) => history.policies[policy]?.blockForMs).length;
@@ -40,6 +44,9 @@ export function* judge(history: History): Generator<Violation> {
         requests: [request],
       };
   }
-  // Guarantee 5: idle keys cost nothing.
+}
+
+/** Guarantee 5: idle keys cost nothing. */
+export function* leftovers(history: History): Generator<Violation> {
   for (const key of history.leftovers) yield { message: "an idle key still has storage", key, requests: [] };
 }

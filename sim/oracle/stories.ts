@@ -7,6 +7,14 @@ export interface Violation {
   requests: Request[];
 }
 
+/** A promise that did not hold at `atMs`, and all that the key's clients did. */
+export interface Finding {
+  message: string;
+  key: string;
+  atMs: number;
+  events: [atMs: number, text: string][];
+}
+
 /** One request's dealings with one policy of one key. */
 export interface Use extends Part {
   request: Request;
@@ -55,7 +63,12 @@ export const ownerOf = ({ client = "" }: Use, { scope }: Rate) => (scope === "pe
 export const tabOf = ({ request, client }: Use) => `${request.isolate} ${client}`;
 
 /** Whether something went wrong with the key that could have touched a call made in this span. */
-export function hasFault({ faults }: Story, history: History, fromMs: number, toMs: number): boolean {
+export function hasFault(
+  { faults }: Pick<Story, "faults">,
+  history: History,
+  fromMs: number,
+  toMs: number,
+): boolean {
   return faults.some(({ atMs }) => atMs >= fromMs - history.longestCallMs && atMs <= toMs);
 }
 

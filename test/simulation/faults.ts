@@ -2,7 +2,10 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { bundle, ROOT } from "../../harness/bundle.ts";
 
-/** Each of these is one edit that breaks a guarantee, with what the oracle should then say, and a seed that shows it. */
+/**
+ * Each of these is one edit that breaks a guarantee, with what the oracle should then say, and a seed that shows it.
+ * Only the trial that can show it is run, which is `traffic` unless it names another.
+ */
 export const FAULTS = {
   "a rate that comes back starts afresh": {
     file: "src/engine/rate-change.ts",
@@ -19,7 +22,7 @@ export const FAULTS = {
       lane.slots.push(call.catch(() => {}));
       const replies = await call;`,
     message: /degraded, although the object was healthy/,
-    seed: 10,
+    seed: 40,
   },
   "a caller that leaves gives back a grant that its retry holds": {
     file: "src/engine/check.ts",
@@ -33,7 +36,7 @@ export const FAULTS = {
     find: "await hold.postponeOthers(key, verdicts)",
     replace: "true",
     message: /reached the origin/,
-    seed: 25,
+    seed: 66,
   },
 
   "a crash forgives the credit": {
@@ -62,7 +65,7 @@ export const FAULTS = {
     find: "Math.max(1, soonestRetryMs,",
     replace: "Math.max(1, soonestRetryMs - 20,",
     message: /retry at the advised time was refused/,
-    seed: 1,
+    seed: 5,
   },
   "a change of rate lifts a block": {
     file: "src/engine/rate-change.ts",
@@ -80,8 +83,8 @@ export const FAULTS = {
   },
   "waits add up": {
     file: "src/limiter/hold.ts",
-    find: "this.#waitLeftMs -= waitMs;",
-    replace: "",
+    find: "this.#waitLeftMs -= waitMs;\n        this.#dueAtMs = host.now() + waitMs;",
+    replace: "this.#dueAtMs = host.now() + waitMs;",
     message: /past its longest wait/,
     seed: 94,
   },
@@ -97,7 +100,7 @@ export const FAULTS = {
     find: "this.endsAtMs = sentAtMs + lent.termMs;",
     replace: "this.endsAtMs = sentAtMs + lent.termMs + 20_000;",
     message: /reached the origin/,
-    seed: 309,
+    seed: 1727,
   },
   "a lease is never handed in": {
     file: "src/limiter/leases/reconciler.ts",
@@ -118,13 +121,78 @@ export const FAULTS = {
     find: "&& cost <= this.word.room",
     replace: "",
     message: /reached the origin/,
-    seed: 7,
+    seed: 15,
   },
   "an idle key keeps its record": {
     file: "src/object/stored-key.ts",
     find: "if (!isEmpty) await",
     replace: "if (false) await",
     message: /still has storage/,
+    seed: 1,
+  },
+
+  "a top-up that comes twice is added twice": {
+    trial: "customers",
+    file: "src/engine/billing.ts",
+    find: "if (earlier) return { ...inspect(",
+    replace: "if (earlier) state.topUps.add(policy, [[permits, null]], nowMs); $&",
+    message: /top-ups were invented/,
+    seed: 1,
+  },
+  "a check's anchor is ignored": {
+    trial: "customers",
+    file: "src/engine/plans.ts",
+    find: "return anchor ?",
+    replace: "return false ?",
+    message: /used was/,
+    seed: 4,
+  },
+  "a top-up is not filed in the directory": {
+    trial: "customers",
+    file: "src/limiter/admin-handlers.ts",
+    find: 'change(backend, key, { op: "topUp"',
+    replace: 'ask(backend, key, { op: "topUp"',
+    message: /left the key out/,
+    seed: 1,
+  },
+  "a renewal does not prolong its slot": {
+    trial: "holders",
+    file: "src/engine/slots.ts",
+    find: "const { grant } = row;",
+    replace: "$& return { wasHeld: true, remaining: 0 };",
+    message: /holders were at work/,
+    seed: 7,
+  },
+  "a slot that is released stays taken": {
+    trial: "holders",
+    file: "src/engine/slots.ts",
+    find: "state.put(withUsage(bucket, usage, -row.grant.permits));",
+    replace: "",
+    message: /slots was free/,
+    seed: 2,
+  },
+  "the client does not ask about pauses when it wakes": {
+    trial: "waiters",
+    file: "src/client/acquire.ts",
+    find: "waitMs = await pausedMs();",
+    replace: "waitMs = 0;",
+    message: /during a pause/,
+    seed: 1,
+  },
+  "a pause reverses the queue": {
+    trial: "waiters",
+    file: "src/engine/pause.ts",
+    find: "for (const row of waiters) {",
+    replace: "for (const row of waiters.map((one, at) => ({ ...one, grant: waiters.at(-1 - at).grant }))) {",
+    message: /overtaken/,
+    seed: 1,
+  },
+  "waiters all leave a pause together": {
+    trial: "waiters",
+    file: "src/engine/pause.ts",
+    find: "const usedAtMs = row.usedAtMs + shiftMs;",
+    replace: "const usedAtMs = fromMs;",
+    message: /reached the origin/,
     seed: 1,
   },
 };

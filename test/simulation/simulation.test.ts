@@ -7,9 +7,9 @@ test("every guarantee holds for the fixed seeds, which meet every kind of troubl
   const { simulate, tally } = await simulatorWith();
   const tallies = [];
   for (const seed of SEEDS) {
-    const { history, failures } = await simulate(seed);
-    expect(failures.join("\n\n")).toBe("");
-    tallies.push(tally(history));
+    const result = await simulate(seed);
+    expect(result.failures.join("\n\n")).toBe("");
+    tallies.push(tally(result));
   }
   for (const name of Object.keys(tallies[0]))
     expect(
@@ -20,7 +20,7 @@ test("every guarantee holds for the fixed seeds, which meet every kind of troubl
 
 test("a seed repeats its run exactly", async () => {
   const { simulate } = await simulatorWith();
-  const historyOf = async (seed) => JSON.stringify((await simulate(seed)).history);
+  const historyOf = async (seed) => JSON.stringify((await simulate(seed)).outcomes);
   const [first, other, again] = [await historyOf(7), await historyOf(8), await historyOf(7)];
   expect([again === first, other === first]).toEqual([true, false]);
 });
@@ -30,7 +30,8 @@ describe("the simulator finds that", () => {
     const { simulate } = await simulatorWith(fault);
     // A change to the simulator gives each seed another run. The search then takes longer, until `seed` is updated.
     for (let seed = fault.seed; seed < fault.seed + 300; seed++) {
-      const report = (await simulate(seed)).failures.find((failure) => fault.message.test(failure));
+      const { failures } = await simulate(seed, [fault.trial ?? "traffic"]);
+      const report = failures.find((failure) => fault.message.test(failure));
       if (report) return expect(report).toMatch(new RegExp(`^Seed ${seed}, key `));
     }
     expect.unreachable("no seed showed the fault");
