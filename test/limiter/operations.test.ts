@@ -38,6 +38,7 @@ describe("check", () => {
       key,
       limit: 2,
       periodMs: 3_600_000,
+      used: 2,
       remaining: 0,
       resetMs: 3_000_000,
       retryAfterMs: 1_200_000,

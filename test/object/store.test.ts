@@ -35,7 +35,7 @@ function storedKey(storage, rate) {
 test.each(TIMED_ALGORITHM_NAMES)("eviction changes no decision of a %s", (algorithm) =>
   inObject(newKey(), (_object, { storage }) => {
     const kinds = ["check", "reserve", "ride", "pass", "stepBack", "refund", "changeRate", "cleanUp"];
-    const visible = (checks) => checks.map(({ ticket, ...verdict }) => verdict);
+    const visible = (checks) => checks.map(({ ticket, id, ...verdict }) => verdict);
     const property = fc.property(histories(algorithm, kinds), ({ rate, steps }) => {
       for (const [name] of [...storage.kv.list()]) storage.kv.delete(name);
       const { key, reload } = storedKey(storage, rate);
@@ -54,7 +54,7 @@ test("logs of many pages survive refunds, expiry and eviction, and leave no page
     const picks = fc.sample(fc.nat(), { seed: 7, numRuns: 1500 });
     for (const [ms, pick] of picks.entries()) {
       const pair = [key, twin].map((each) => each.at(ms).check(1, { maxWaitMs: 10_000 }));
-      expect({ ...pair[0], ticket: 0 }).toEqual({ ...pair[1], ticket: 0 });
+      expect({ ...pair[0], ticket: 0, id: 0 }).toEqual({ ...pair[1], ticket: 0, id: 0 });
       grants.push(pair);
       if (pick % 5 === 0) {
         const [[mine, theirs]] = grants.splice(pick % grants.length, 1);
@@ -114,7 +114,7 @@ test("a record of a newer format is left alone, and admits nobody unnoticed", as
   await weir.check({ policy, key });
   const record = (await storageOf(key)).rows["record/"];
   expect(record.version).toBe(1);
-  await inObject(key, (_object, { storage }) => storage.kv.put("record/", { ...record, version: 2 }));
+  await inObject(key, (_object, { storage }) => storage.kv.put("record/", { ...record, version: 3 }));
   await crash(key);
   expect(await weir.check({ policy, key })).toMatchObject({ reason: "unavailable", degraded: true });
 });
@@ -127,6 +127,6 @@ test("an object ignores fields that it does not know, and fails only the operati
   ];
   expect(JSON.parse(await env.KEYS.getByName(newKey()).run(JSON.stringify(commands)))).toEqual([
     { error: { status: 503, detail: expect.stringContaining("teleport") } },
-    { verdicts: [{ limit: 2, periodMs: 1000, remaining: 1, resetMs: 1000, retryAfterMs: 0, waitMs: 0 }] },
+    { verdicts: [{ limit: 2, periodMs: 1000, used: 1, remaining: 1, resetMs: 1000, retryAfterMs: 0, waitMs: 0 }] },
   ]);
 });
