@@ -34,12 +34,13 @@ export default defineConfig({
         test: {
           name: "workers",
           include: ["test/**/*.test.ts"],
-          exclude: [...WITHOUT_WORKERD, "test/{e2e,browser,apps,releases}/**"],
+          exclude: [...WITHOUT_WORKERD, "test/{e2e,commands,browser,apps,releases}/**"],
           testTimeout: 60_000,
         },
       },
       { test: { name: "node", include: WITHOUT_WORKERD, testTimeout: 60_000 } },
       inNode("e2e"),
+      inNode("commands"),
       inNode("browser"),
       inNode("releases"),
       // These tests also set up and start a whole application.
