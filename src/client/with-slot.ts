@@ -21,15 +21,15 @@ export async function withSlot<Result>(
   work: SlotWork<Result>,
 ): Promise<Result> {
   parse(slotWork, work, "work");
-  const decision = await waitForSlot(send, clock, request);
+  const { decision, sinceMs } = await waitForSlot(send, clock, request);
   if (!decision.allowed) throw refusalError(decision);
   if (!decision.unit)
     throw new WeirError(400, `policy: "${decision.policy}" has no slots; it needs algorithm "concurrency"`);
   const lost = new AbortController();
   // Weir does not count the slot of a degraded grant, so there is none to lose.
-  const lose = () =>
+  const onLost = () =>
     decision.degraded || lost.abort(new WeirError(409, `"${decision.policy}": the slot has run out`));
-  const release = keepSlots(slotsOf(send, [request], [decision]), clock, lose);
+  const release = keepSlots(slotsOf(send, [request], [decision]), clock, { sinceMs, onLost });
   try {
     return await work(lost.signal, decision);
   } finally {
@@ -38,13 +38,14 @@ export async function withSlot<Result>(
 }
 
 /** There is no queue for slots, so a caller that may wait asks again as it is advised. */
-async function waitForSlot(send: Send, clock: Clock, request: CheckRequest): Promise<Decision> {
+async function waitForSlot(send: Send, clock: Clock, request: CheckRequest) {
   const deadlineMs = clock.now() + Math.min(Number(request?.maxWaitMs ?? 0), MAX_WAIT_MS);
   for (;;) {
+    const sinceMs = clock.now();
     const decision = await send<Decision>("check", request ?? {});
     const { reason, retryAfterMs, unit } = decision;
     const isWorthWaiting = !decision.allowed && unit && reason === "limited" && retryAfterMs !== null;
-    if (!isWorthWaiting || clock.now() + retryAfterMs > deadlineMs) return decision;
+    if (!isWorthWaiting || clock.now() + retryAfterMs > deadlineMs) return { decision, sinceMs };
     await sleep(clock, retryAfterMs);
   }
 }

@@ -15,12 +15,18 @@ const MAX_GAP_MS = 86_400_000;
 
 export const renewalGapMs = (holdMs: number) => Math.min(holdMs / RENEWALS_PER_HOLD, MAX_GAP_MS);
 
+interface Keeping {
+  /** When the slots were asked for. Their time has been running at most since then. */
+  sinceMs?: number;
+  onLost?: () => void;
+}
+
 /**
  * Renews slots until the returned function is called, which releases them. That may be called any number of times, and
  * never rejects: a slot that cannot be released runs out.
  */
-export function keepSlots(slots: Slot[], clock: Clock, onLost = () => {}): () => Promise<void> {
-  const stops = slots.map((slot) => keepRenewing(slot, clock, onLost));
+export function keepSlots(slots: Slot[], clock: Clock, keeping: Keeping = {}): () => Promise<void> {
+  const stops = slots.map((slot) => keepRenewing(slot, clock, keeping));
   let released: Promise<void> | undefined;
   async function release(): Promise<void> {
     for (const stop of stops) stop();
@@ -29,23 +35,26 @@ export function keepSlots(slots: Slot[], clock: Clock, onLost = () => {}): () =>
   return () => (released ??= release());
 }
 
-function keepRenewing(slot: Slot, clock: Clock, onLost: () => void): () => void {
+function keepRenewing(slot: Slot, clock: Clock, { sinceMs = clock.now(), onLost }: Keeping): () => void {
   let isKept = true;
-  let heldUntilMs = clock.now() + slot.holdMs;
-  let cancel = clock.after(renewalGapMs(slot.holdMs), renew);
+  let heldUntilMs = sinceMs + slot.holdMs;
+  let cancel = scheduleRenewal();
+  function scheduleRenewal(): () => void {
+    return clock.after(Math.max(0, Math.min(renewalGapMs(slot.holdMs), heldUntilMs - clock.now())), renew);
+  }
   function stop(): void {
     isKept = false;
     cancel();
   }
   function lose(): void {
-    if (isKept) onLost();
+    if (isKept) onLost?.();
     stop();
   }
   function renew(): void {
     const askedAtMs = clock.now();
     if (askedAtMs >= heldUntilMs) return void lose();
     // The next renewal does not wait for this one, which may hang.
-    cancel = clock.after(renewalGapMs(slot.holdMs), renew);
+    cancel = scheduleRenewal();
     slot.renew().then(
       (isHeld) => {
         if (isHeld) heldUntilMs = Math.max(heldUntilMs, askedAtMs + slot.holdMs);

@@ -82,7 +82,7 @@ test("withSlot aborts its signal when it cannot renew in time", async () => {
       return wait(20_000);
     }),
   );
-  expect(abortedAtMs).toBe(9200);
+  expect(abortedAtMs).toBe(9000);
 });
 
 test("a slot whose answer is lost is released, and so is one that the Worker granted by itself", () => {
