@@ -19,8 +19,11 @@ const inNode = (name: string, timeoutMs = 60_000) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeoutMs, hookTimeout: timeoutMs },
 });
 
-/** These test code that needs no runtime, on virtual time. */
-const WITHOUT_WORKERD = ["test/{algorithms,engine,operations,distance,testing,simulation}/**/*.test.ts"];
+/** These test code that needs no runtime, on virtual time. Each file that runs in workerd takes seconds to load. */
+const WITHOUT_WORKERD = [
+  "test/{algorithms,engine,operations,distance,testing,simulation}/**/*.test.ts",
+  "test/config/{duration,jwt,policy,reference,rule,settings}.test.ts",
+];
 
 export default defineConfig({
   test: {
@@ -34,13 +37,14 @@ export default defineConfig({
         test: {
           name: "workers",
           include: ["test/**/*.test.ts"],
-          exclude: [...WITHOUT_WORKERD, "test/{e2e,commands,browser,apps,releases}/**"],
+          exclude: [...WITHOUT_WORKERD, "test/{e2e,commands,faults,browser,apps,releases}/**"],
           testTimeout: 60_000,
         },
       },
       { test: { name: "node", include: WITHOUT_WORKERD, testTimeout: 60_000 } },
       inNode("e2e"),
       inNode("commands"),
+      inNode("faults"),
       inNode("browser"),
       inNode("releases"),
       // These tests also set up and start a whole application.

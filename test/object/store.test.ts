@@ -127,6 +127,10 @@ test("an object ignores fields that it does not know, and fails only the operati
   ];
   expect(JSON.parse(await env.KEYS.getByName(newKey()).run(JSON.stringify(commands)))).toEqual([
     { error: { status: 503, detail: expect.stringContaining("teleport") } },
-    { verdicts: [{ limit: 2, periodMs: 1000, used: 1, remaining: 1, resetMs: 1000, retryAfterMs: 0, waitMs: 0 }] },
+    {
+      verdicts: [
+        { limit: 2, periodMs: 1000, used: 1, remaining: 1, resetMs: 1000, retryAfterMs: 0, waitMs: 0 },
+      ],
+    },
   ]);
 });

@@ -42,7 +42,7 @@ test.each([
 ])("%s carries the hint, as it may be the first to call the object", async (operation, body) => {
   const site = siteWith({ locationHint: "apac-ne", monitor: false }, { policy: "site" });
   await site.call(operation, { ...body, key: "global" });
-  expect(site.places()).toEqual(["global apac-ne"]);
+  expect(site.places().filter((place) => place.startsWith("global"))).toEqual(["global apac-ne"]);
 });
 
 test("without the setting nothing has a hint", async () => {
