@@ -24,9 +24,14 @@ export const policies = {
   },
 } as const;
 
+const failure = (status: number, message: string) => Response.json({ error: { message } }, { status });
+
 export function createApp(weir: EmbeddedLimiter, settings: Settings) {
   const app = new Hono<App>();
   app.use("/v1/*", jwt({ secret: settings.JWT_SECRET, alg: "HS256" }));
+  app.use("/v1/*", async (c, next) =>
+    c.var.jwtPayload.org ? next() : failure(401, "The token has no org."),
+  );
   app.use("/billing/*", bearerAuth({ token: settings.BILLING_TOKEN }));
 
   // The true cost is known only afterwards, so take an estimate now, under an id to settle it by.
@@ -47,9 +52,9 @@ export function createApp(weir: EmbeddedLimiter, settings: Settings) {
 
   app.post("/v1/chat/completions", limits, (c) => {
     const estimate = { key: c.var.jwtPayload.org, id: c.var.id };
-    return complete(c.req, settings, (cost) =>
-      Promise.allSettled(["tokens", "quota"].map((policy) => weir.settle({ ...estimate, policy, cost }))),
-    );
+    const settle = (policy: string, cost: number) =>
+      weir.settle({ ...estimate, policy, cost }).catch(console.error);
+    return complete(c.req, settings, (cost) => Promise.all([settle("tokens", cost), settle("quota", cost)]));
   });
 
   app.get("/v1/usage", async (c) => {
@@ -58,20 +63,20 @@ export function createApp(weir: EmbeddedLimiter, settings: Settings) {
     return degraded ? c.body(null, 503) : c.json({ used, limit, remaining, resetMs });
   });
 
-  app.put("/billing/:key/plan", async (c) => {
-    const { plan, billingDay } = await c.req.json();
-    return c.json(await weir.setPlan({ key: c.req.param("key"), plan, anchor: billingDay }));
-  });
+  // Weir validates these bodies, such as { plan, anchor } and { permits }, and names what is wrong with them.
+  app.put("/billing/:key/plan", async (c) =>
+    c.json(await weir.setPlan({ ...(await c.req.json()), ...c.req.param() })),
+  );
 
   // A payment counts once, however often its webhook is sent.
   app.put("/billing/:key/top-ups/:id", async (c) =>
-    c.json(await weir.topUp({ ...c.req.param(), policy: "quota", permits: (await c.req.json()).tokens })),
+    c.json(await weir.topUp({ ...(await c.req.json()), ...c.req.param(), policy: "quota" })),
   );
 
   return app.onError((error) => {
     if (error instanceof HTTPException) return error.getResponse();
-    if (error instanceof WeirError)
-      return Response.json({ error: { message: error.message } }, { status: error.status });
+    if (error instanceof WeirError) return failure(error.status, error.message);
+    if (error instanceof SyntaxError) return failure(400, "The body is not JSON.");
     throw error;
   });
 }

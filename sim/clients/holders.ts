@@ -79,10 +79,11 @@ async function hold(world: World, pool: Pool, isKilled: boolean): Promise<void> 
   } else {
     // This is what the middleware does with a slot and a rate.
     const checks = [slot, { policy: "starts", key: random.pick([pool.key, "tenant"]) }];
+    const sinceMs = clock.now();
     const { allowed, decisions } = await limiter.checkAll({ checks, parallel: random.chance(0.3) });
     if (allowed) {
       const send = ((method: "renew" | "release", named: never) => limiter[method](named)) as Send;
-      const release = keepSlots(slotsOf(send, checks, decisions), clock, noteLoss);
+      const release = keepSlots(slotsOf(send, checks, decisions), clock, { sinceMs, onLost: noteLoss });
       await work();
       await release();
     }

@@ -55,16 +55,22 @@ export class Books {
   limitsIn({ fromMs, toMs }: Span, plan: Plan = "free"): number[] {
     const { planChanges, limits } = this.#customer;
     const skewMs = 2 * this.#history.skewMs;
-    const isReplaced = (afterMs: number) =>
-      planChanges.some(({ startMs, endMs = Infinity }) => startMs > afterMs && endMs < fromMs);
-    const plans = isReplaced(-Infinity) ? [] : [plan];
-    for (const change of planChanges) {
-      const effect = this.effectOf([change]);
-      if (effect.fromMs > toMs || isReplaced(effect.toMs)) continue;
-      if (change.plan && effect.toMs + change.durationMs + skewMs >= fromMs) plans.push(change.plan);
-      if (!change.plan || effect.fromMs + change.durationMs - skewMs <= toMs) plans.push(plan);
-    }
-    return plans.map((name) => limits[name]);
+    const plansAfter = (changes: typeof planChanges): Plan[] => {
+      const isReplaced = (afterMs: number) =>
+        changes.some(({ startMs, endMs = Infinity }) => startMs > afterMs && endMs < fromMs);
+      const plans = isReplaced(-Infinity) ? [] : [plan];
+      for (const change of changes) {
+        const effect = this.effectOf([change]);
+        if (effect.fromMs > toMs || isReplaced(effect.toMs)) continue;
+        if (effect.toMs + change.durationMs + skewMs >= fromMs || !change.plan)
+          plans.push(change.plan ?? plan);
+        // When a plan ends, the key is as if only the changes with no end had been made.
+        if (change.plan && effect.fromMs + change.durationMs - skewMs <= toMs)
+          plans.push(...plansAfter(changes.filter((one) => !one.plan || one.durationMs === Infinity)));
+      }
+      return plans;
+    };
+    return plansAfter(planChanges).map((name) => limits[name]);
   }
 
   leastUsed(window: number, { fromMs, toMs }: Span): number {

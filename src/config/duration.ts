@@ -15,7 +15,9 @@ const UNITS = [
 ];
 
 const ACCEPTED = 'a duration such as "250ms", "1.5s", "15 min", "1h30m" or "day"';
-export const MONTH = /^(1\s*)?(mo|month)$/i;
+const CALENDAR_HINT =
+  'Months and years vary in length, so write days, such as "30d". Only the period of a fixed window can be "month"';
+export const MONTH = /^((1\s*)?(mo|month)|monthly)$/i;
 const TEN_YEARS_MS = 3660 * 86_400_000;
 
 /** An amount and its unit, and whatever joins it to the next. */
@@ -29,7 +31,8 @@ const WHOLE_WORD = /^(second|minute|hour|day|week)$/i;
 function sumTermsMs(input: string | number): number {
   const typed = String(input).trim().replace(WHOLE_WORD, "1$1");
   const terms = [...typed.matchAll(TERM)];
-  const invalid = () => new Invalid(`expected ${ACCEPTED}, got ${show(input)}`);
+  const hint = /month|year/i.test(typed) ? `. ${CALENDAR_HINT}` : "";
+  const invalid = () => new Invalid(`expected ${ACCEPTED}, got ${show(input)}${hint}`);
   if (!typed || terms.map(([term]) => term).join("") !== typed) throw invalid();
 
   const [, firstAmount, firstUnit] = terms[0] ?? [];

@@ -6,6 +6,7 @@ import { overspend } from "./corrections.ts";
 import { findEarlier } from "./draft.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom } from "./occupancy.ts";
+import { rateForPlan, type StoredAnchor, type StoredPlan } from "./plans.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
 import { requirePermits } from "./slots.ts";
 import { standingOf } from "./standing.ts";
@@ -62,9 +63,22 @@ export function topUp(state: KeyState, command: Command<"topUp">, nowMs: number)
 export function setPlan(state: KeyState, command: Command<"setPlan">, nowMs: number): Reply<"setPlan"> {
   const { plan, anchor, durationMs, policies } = command;
   const endsAtMs = nowMs + (durationMs ?? Infinity);
-  const ownRates = policies.filter(({ plans }) => plans).map(({ policy, rate }) => ({ policy, rate }));
-  if (plan !== undefined) state.plan = plan === null ? undefined : { name: plan, endsAtMs, ownRates };
-  if (anchor !== undefined) state.anchor = anchor === null ? undefined : { anchor, endsAtMs };
+  /** What has no end comes back after what has one, so that a trial cannot cost a customer the plan that they pay for. */
+  function interrupted(stored: StoredPlan | StoredAnchor | undefined, value: string | undefined) {
+    if (durationMs === null) return undefined;
+    return stored?.endsAtMs === Infinity ? value : stored?.after;
+  }
+  if (plan === null) state.plan = undefined;
+  else if (plan !== undefined) {
+    const after = interrupted(state.plan, state.plan?.name);
+    const ownRates = policies
+      .filter(({ plans }) => plans)
+      .map((ref) => ({ policy: ref.policy, rate: rateForPlan({ ...ref, plan: after }, undefined) }));
+    state.plan = { name: plan, endsAtMs, after, ownRates };
+  }
+  if (anchor === null) state.anchor = undefined;
+  else if (anchor !== undefined)
+    state.anchor = { anchor, endsAtMs, after: interrupted(state.anchor, state.anchor?.anchor) };
   state.markChanged();
   for (const ref of policies) state.applyRate(plan === null ? { ...ref, plan: "" } : ref, nowMs);
   return inspect(state, command, nowMs);

@@ -58,8 +58,10 @@ export function draftOf(state: KeyState, check: Check, earlier: Draft[], nowMs: 
     waitMs: 0,
     repeats,
   };
+  // A check that costs nothing asks whether there is anything left, and a top-up is that even beside debt.
+  const isPaid = check.cost === 0 ? state.topUps.balanceOf(bucket.policy) > 0 : extra === check.cost;
   if (repeats) draft.readyInMs = Math.max(0, repeats.usedAtMs - nowMs);
-  else if (extra === 0 || extra < check.cost) draft.readyInMs = waitMs(bucket.usage, permits, nowMs);
+  else if (!isPaid) draft.readyInMs = waitMs(bucket.usage, permits, nowMs);
 
   // A block that `blockFor` started is about checks over the limit, so it lets a paid grant be repeated.
   const blockedUntilMs = repeats

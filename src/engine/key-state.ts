@@ -163,11 +163,11 @@ export class KeyState {
     const { plan, anchor } = this;
     this.topUps.dropEnded(nowMs);
     if (anchor && anchor.endsAtMs <= nowMs) {
-      this.anchor = undefined;
+      this.anchor = anchor.after ? { anchor: anchor.after, endsAtMs: Infinity } : undefined;
       this.markChanged();
     }
     if (plan && plan.endsAtMs <= nowMs) {
-      this.plan = undefined;
+      this.plan = plan.after ? { name: plan.after, endsAtMs: Infinity, ownRates: [] } : undefined;
       this.markChanged();
       for (const ref of plan.ownRates)
         this.applyRate({ ...ref, policy: this.spell(ref.policy) }, plan.endsAtMs);
@@ -233,6 +233,7 @@ export class KeyState {
 
   get overrideEndTimesMs(): number[] {
     const stored = [...this.rates.values(), this.plan, this.anchor].flatMap((one) => one?.endsAtMs ?? []);
+    if (this.plan?.after || this.anchor?.after) stored.push(Infinity);
     return [...stored, ...this.blocks.values(), ...this.topUps.endTimesMs];
   }
 

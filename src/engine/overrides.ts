@@ -28,8 +28,8 @@ export function overridesOf(state: KeyState, nowMs: number): Overrides {
         policy: policy === ALL_POLICIES ? null : policy,
         endsAtMs: orNever(endsAtMs),
       })),
-    plan: plan && { name: plan.name, endsAtMs: orNever(plan.endsAtMs) },
-    anchor: anchor && { from: anchor.anchor, endsAtMs: orNever(anchor.endsAtMs) },
+    plan: plan && { name: plan.name, endsAtMs: orNever(plan.endsAtMs), after: plan.after },
+    anchor: anchor && { from: anchor.anchor, endsAtMs: orNever(anchor.endsAtMs), after: anchor.after },
     topUps:
       topUps.byPolicy.size === 0
         ? undefined

@@ -6,13 +6,17 @@ import type { BucketRef } from "./protocol.ts";
 export interface StoredPlan {
   name: string;
   endsAtMs: number;
-  /** The own rates of the policies that have plans, which take over at the end. */
+  /** The plan without an end that this one interrupts, as a trial does. */
+  after?: string;
+  /** The rates that take over at the end, for the policies that have plans. */
   ownRates: { policy: string; rate?: Rate }[];
 }
 
 export interface StoredAnchor {
   anchor: string;
   endsAtMs: number;
+  /** The anchor without an end that this one interrupts. */
+  after?: string;
 }
 
 /**

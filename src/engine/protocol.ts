@@ -131,8 +131,8 @@ export interface Allowance {
 export interface Overrides {
   rates: { policy: string; rate: Rate; endsAtMs: number | null }[];
   blocks: { policy: string | null; client?: string; endsAtMs: number | null }[];
-  plan?: { name: string; endsAtMs: number | null };
-  anchor?: { from: string; endsAtMs: number | null };
+  plan?: { name: string; endsAtMs: number | null; after?: string };
+  anchor?: { from: string; endsAtMs: number | null; after?: string };
   topUps?: { policy: string; permits: number; endsAtMs: number | null }[];
 }
 

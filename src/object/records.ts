@@ -56,8 +56,8 @@ export interface KeyRecord {
 
 /** What format 2 adds to a key. The rows are those of top-ups' ids, and of the directory. */
 interface MoreRecord {
-  plan?: { name: string; endsAtMs: number; ownRates: { policy: string; rate?: Rate }[] };
-  anchor?: { anchor: string; endsAtMs: number };
+  plan?: { name: string; endsAtMs: number; after?: string; ownRates: { policy: string; rate?: Rate }[] };
+  anchor?: { anchor: string; endsAtMs: number; after?: string };
   topUps: [policy: string, lots: readonly (readonly [permits: number, endsAtMs: number | null])[]][];
   pauses: [policy: string, endsAtMs: number][];
   rowsEndAtMs: number;

@@ -60,6 +60,9 @@ export const getRateAnswer = v.object({ rate: v.nullable(statedRate) });
 export const endsAtMs = described(v.nullable(v.number()), "Unix time in milliseconds, or null for never.");
 const client = v.optional(v.string());
 const leased = v.optional(described(v.number(), "Permits that Workers hold, which `remaining` leaves out."));
+const after = v.optional(
+  described(v.string(), "What was stored with no end, and comes back when this ends."),
+);
 
 export const keyOverrides = v.object({
   key: v.string(),
@@ -67,8 +70,8 @@ export const keyOverrides = v.object({
   blocks: v.array(
     v.object({ policy: described(v.nullable(v.string()), "null for all policies."), client, endsAtMs }),
   ),
-  plan: v.optional(v.object({ name: v.string(), endsAtMs })),
-  anchor: v.optional(v.object({ from: v.string(), endsAtMs })),
+  plan: v.optional(v.object({ name: v.string(), endsAtMs, after })),
+  anchor: v.optional(v.object({ from: v.string(), endsAtMs, after })),
   topUps: v.optional(v.array(v.object({ policy: v.string(), permits: v.number(), endsAtMs }))),
 });
 

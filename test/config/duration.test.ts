@@ -36,6 +36,8 @@ test.each([
   [60, 'field: 60 is ambiguous without a unit; write "60s" or "60ms"'],
   ["60", 'field: "60" is ambiguous without a unit'],
   ["1M", "minutes or months"],
+  ["3 months", "write days"],
+  ["year", "write days"],
   ["1 M", "minutes or months"],
   ["0.5ms", 'expected whole milliseconds, got "0.5ms"'],
   ["367d", 'expected a duration from 0ms to 366d, got "367d"'],
@@ -67,7 +69,8 @@ test.each([
 });
 
 test("a period may be the calendar month, and may not be 0", () => {
-  for (const input of ["month", " Month ", "1 month", "1mo"]) expect(read(input, period)).toBe("month");
+  for (const input of ["month", " Month ", "1 month", "1mo", "Monthly"])
+    expect(read(input, period)).toBe("month");
   expect(() => read("2 months", period)).toThrow('got "2 months"');
   expect(() => read(0, period)).toThrow("from 1ms to 366d");
 });

@@ -76,12 +76,12 @@ test("tokens are counted for each organisation at their true cost, and a failure
 
 test("the quota starts again on the billing day, and a top-up counts once and outlasts it", async () => {
   const { ask, bill, usage, limiter } = setUp();
-  await bill("plan", { plan: "free", billingDay: "2026-01-31" });
+  await bill("plan", { plan: "free", anchor: "2026-01-31" });
   await ask(100_000);
   await limiter.clock.advance("1d");
   expect(await ask(1)).toBe("quota");
 
-  await Promise.all([1, 2].map(() => bill("top-ups/payment-1", { tokens: 5000 })));
+  await Promise.all([1, 2].map(() => bill("top-ups/payment-1", { permits: 5000 })));
   expect(await ask(2000)).toBe(200);
   // February has no 31st, so this month ends on the 28th.
   expect(await usage()).toEqual({ used: 102_000, limit: 100_000, remaining: 3000, resetMs: 17 * 86_400_000 });
@@ -96,6 +96,12 @@ test("billing needs its own token, and names a plan that does not exist", async 
     status: 400,
     text: expect.stringContaining("gold"),
   });
+  for (const body of [undefined, null, { plan: "free", billing_day: "2026-01-20" }])
+    expect(await bill("plan", body)).toMatchObject({ status: 400 });
+});
+
+test("a token with no organisation is not served", async () => {
+  expect(await setUp().ask(1, "ada", null)).toBe(401);
 });
 
 /** Serves the app on loopback, as a Node.js adapter would. */

@@ -24,6 +24,25 @@ describe("the rate that applies", () => {
     expect(await weir.check({ ...QUOTA, plan: "pro" })).toMatchObject({ limit: 42, used: 6 });
   });
 
+  test("returns to the plan and the billing day that trials interrupted", async () => {
+    const weir = at("2026-03-10");
+    await weir.setPlan({ key: "org", plan: "pro", anchor: "2026-01-25" });
+    await weir.setPlan({ key: "org", plan: "team", duration: "5d" });
+    expect(
+      await weir.setPlan({ key: "org", plan: "trial", anchor: "2026-01-20", duration: "1d" }),
+    ).toMatchObject({
+      plan: { name: "trial", after: "pro" },
+      anchor: { from: "2026-01-20", after: "2026-01-25" },
+    });
+    await weir.check(QUOTA);
+    await weir.clock.advance("2d");
+    const decision = await weir.check(QUOTA);
+    expect(decision).toMatchObject({ limit: 100, used: 2 });
+    expect(endOf(weir, decision)).toBe("2026-03-25T00:00:00.000Z");
+    await weir.clock.advance("300d");
+    expect((await weir.listOverrides()).keys).toMatchObject([{ plan: { name: "pro", endsAtMs: null } }]);
+  });
+
   test("changes at once with the plan, and when a trial ends, and usage carries over", async () => {
     const weir = at("2026-03-10");
     await weir.check({ ...QUOTA, cost: 10 });

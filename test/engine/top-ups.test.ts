@@ -84,7 +84,9 @@ test("a charge or a higher settle takes them before it makes debt, and they pay 
   await weir.settle({ ...QUOTA, id: "job", cost: 12 });
   expect(await balance()).toEqual([3]);
   expect(await weir.charge({ ...QUOTA, cost: 7 })).toMatchObject({ used: 19, remaining: 0 });
+  expect(await weir.check({ ...QUOTA, cost: 0 })).toMatchObject({ allowed: false });
   await weir.topUp({ ...QUOTA, permits: 2 });
+  expect(await weir.check({ ...QUOTA, cost: 0 })).toMatchObject({ allowed: true, used: 19, remaining: 2 });
   expect(await weir.check(QUOTA)).toMatchObject({ allowed: true, used: 20, remaining: 1 });
 });
 
