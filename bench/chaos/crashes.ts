@@ -1,4 +1,4 @@
-import { ALGORITHM_NAMES, type AlgorithmName } from "../../src/algorithms/rate.ts";
+import { type AlgorithmName, TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Caller } from "./caller.ts";
 import { crashUnderLoad, MAX_LOSS_PER_CRASH, SPARE_ROUNDS } from "./kill.ts";
 import { allowanceOf, CAPACITY, PATIENT, QUOTAS } from "./quotas.ts";
@@ -51,7 +51,7 @@ export const crashes: Scenario = {
         const outcome = await caller.visit(site.runtime.url);
         findings.require(outcome === 429, `${caller.policy}: a spent key got ${outcome} after later crashes`);
       }
-      for (const algorithm of ALGORITHM_NAMES) {
+      for (const algorithm of TIMED_ALGORITHM_NAMES) {
         const own = results.filter(({ caller }) => caller.policy === algorithm);
         const open = own.filter(({ storedCredit }) => storedCredit > 0).length;
         const losses = own.map(({ excess }) => -excess).join(", ");
@@ -66,7 +66,7 @@ export const unchargedCredit: Scenario = {
   title: "the same crashes do admit too much when credit is not charged",
   run: (findings) =>
     withSite({ ...SITE, entry: "bench/chaos/workers/uncharged.ts" }, async (site) => {
-      const uncaught = new Set(ALGORITHM_NAMES);
+      const uncaught = new Set(TIMED_ALGORITHM_NAMES);
       for (let round = 0; uncaught.size > 0 && round < SPARE_ROUNDS; round++) {
         for (const { caller, excess } of await crashAndDrain(site, 1)) {
           if (excess > 0 && uncaught.delete(caller.policy))
@@ -82,7 +82,7 @@ export const unchargedCredit: Scenario = {
 
 /** Takes a new key for each algorithm through the crashes, then spends all that is left of it. */
 async function crashAndDrain(site: Site, kills: number): Promise<Result[]> {
-  const callers = ALGORITHM_NAMES.map((algorithm) => new Caller(algorithm));
+  const callers = TIMED_ALGORITHM_NAMES.map((algorithm) => new Caller(algorithm));
   for (let kill = 0; kill < kills; kill++) await crashUnderLoad(site, callers);
   return Promise.all(
     callers.map(async (caller) => {

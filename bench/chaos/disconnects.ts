@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Caller, inParallel, inRotation, type Outcome } from "./caller.ts";
 import type { Scenario } from "./scenario.ts";
 import { withSite } from "./site.ts";
@@ -11,7 +11,7 @@ const TIGHT_PER_SECOND = 20;
 /** Four keys that always grant, and so share calls, and one that keeps going between grants and cached refusals. */
 const POLICIES = {
   ...Object.fromEntries(
-    ALGORITHM_NAMES.map((algorithm) => [algorithm, { algorithm, limit: 100_000, period: "1s" }]),
+    TIMED_ALGORITHM_NAMES.map((algorithm) => [algorithm, { algorithm, limit: 100_000, period: "1s" }]),
   ),
   tight: { limit: TIGHT_PER_SECOND, period: "1s" },
 };
@@ -22,7 +22,7 @@ export const disconnects: Scenario = {
     withSite({ policies: POLICIES }, async (site) => {
       const requests = isShort ? 10_000 : 1_000_000;
       const tight = new Caller("tight");
-      const callers = [...ALGORITHM_NAMES.map((algorithm) => new Caller<string>(algorithm)), tight];
+      const callers = [...TIMED_ALGORITHM_NAMES.map((algorithm) => new Caller<string>(algorithm)), tight];
       const startedAtMs = Date.now();
       await inParallel(64, requests, async (turn) => {
         const leaveAfterMs = Math.random() < SHARE_THAT_LEAVE ? randomInt(MAX_STAY_MS) : undefined;

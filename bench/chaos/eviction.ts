@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Caller, inParallel, inRotation } from "./caller.ts";
 import { allowanceOf, CAPACITY, PATIENT, QUOTAS } from "./quotas.ts";
 import type { Scenario } from "./scenario.ts";
@@ -12,7 +12,7 @@ export const eviction: Scenario = {
   title: "a busy key that idles until it is evicted loses nothing",
   run: (findings) =>
     withSite({ policies: QUOTAS, vars: { SETTINGS: PATIENT } }, async (site) => {
-      const callers = ALGORITHM_NAMES.map((algorithm) => new Caller(algorithm));
+      const callers = TIMED_ALGORITHM_NAMES.map((algorithm) => new Caller(algorithm));
       const probeAll = () => Promise.all(callers.map(site.probe));
       // This ends about halfway through a credit, so that there is something to lose.
       const turns = (CAPACITY / 5) * callers.length;

@@ -1,4 +1,4 @@
-import { ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Caller, inParallel, inRotation } from "./caller.ts";
 import { allowanceOf, CAPACITY, PATIENT, QUOTAS } from "./quotas.ts";
 import type { Scenario } from "./scenario.ts";
@@ -11,7 +11,7 @@ export const fronts: Scenario = {
   run: (findings) =>
     withSite({ policies: QUOTAS, vars: { SETTINGS: PATIENT }, fronts: FRONTS }, async (site) => {
       const urls = site.urls();
-      for (const algorithm of ALGORITHM_NAMES) {
+      for (const algorithm of TIMED_ALGORITHM_NAMES) {
         const caller = new Caller(algorithm);
         await inParallel(64, 2 * CAPACITY, (turn) => caller.visit(inRotation(urls, turn)));
         const [admitted, allowance] = [site.admitted(caller), allowanceOf(algorithm)];

@@ -1,4 +1,4 @@
-import { ALGORITHM_NAMES, type AlgorithmName } from "../../src/algorithms/rate.ts";
+import { type AlgorithmName, TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 
 export const CAPACITY = 500;
 
@@ -7,7 +7,7 @@ const PERIOD = "366d";
 
 /** A policy for each algorithm, named after it. Smooth has credit only if its `maxBurst` stores enough permits. */
 export const QUOTAS = Object.fromEntries(
-  ALGORITHM_NAMES.map((algorithm) => [
+  TIMED_ALGORITHM_NAMES.map((algorithm) => [
     algorithm,
     { algorithm, limit: CAPACITY, period: PERIOD, ...(algorithm === "smooth" && { maxBurst: PERIOD }) },
   ]),
