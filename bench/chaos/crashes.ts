@@ -66,7 +66,7 @@ export const unchargedCredit: Scenario = {
   title: "the same crashes do admit too much when credit is not charged",
   run: (findings) =>
     withSite({ ...SITE, entry: "bench/chaos/workers/uncharged.ts" }, async (site) => {
-      const uncaught = new Set(TIMED_ALGORITHM_NAMES);
+      const uncaught = new Set<string>(TIMED_ALGORITHM_NAMES);
       for (let round = 0; uncaught.size > 0 && round < SPARE_ROUNDS; round++) {
         for (const { caller, excess } of await crashAndDrain(site, 1)) {
           if (excess > 0 && uncaught.delete(caller.policy))
