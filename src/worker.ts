@@ -7,6 +7,7 @@ import { dashboardRoutes } from "./dashboard/routes.ts";
 import { WeirError } from "./error.ts";
 import { drainBody } from "./http/body.ts";
 import { problem } from "./http/problem.ts";
+import { failure, isNavigation } from "./http/refusal.ts";
 import { logOutage } from "./log.ts";
 import { isOwnPath, OWN_PATH } from "./paths.ts";
 import { proxy } from "./proxy/proxy.ts";
@@ -74,8 +75,14 @@ function needsRouter({ url, method }: Request): boolean {
 
 async function answerError(error: unknown, request: Request): Promise<Response> {
   await drainBody(request);
-  if (error instanceof WeirError)
-    return problem(error.status, error.message, HEADERS_BY_STATUS[error.status]);
-  if (!request.signal.aborted) logOutage("internal-error", error instanceof Error ? error.stack : error);
-  return problem(500, "Weir failed. The Worker's log has the cause.");
+  const isKnown = error instanceof WeirError;
+  if (!isKnown && !request.signal.aborted)
+    logOutage("internal-error", error instanceof Error ? error.stack : error);
+  const { status, message } = isKnown
+    ? error
+    : new WeirError(500, "Weir failed. The Worker's log has the cause.");
+  // A visitor gets a page. Whoever opens one of Weir's own paths is an admin, and wants the cause.
+  if (status >= 500 && isNavigation(request) && !isOwnPath(new URL(request.url).pathname))
+    return failure(request, status, message);
+  return problem(status, message, HEADERS_BY_STATUS[status]);
 }

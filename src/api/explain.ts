@@ -4,9 +4,13 @@ import { bodyTooLarge } from "../error.ts";
 import type { ExplainAnswer, explainRequest } from "../operations/explain.ts";
 import { isOwnPath, OWN_PATH } from "../paths.ts";
 import type { Limit, PlannedLimit } from "../rules/checks.ts";
-import { type Moment, type Plan, planFor } from "../rules/plan.ts";
+import { labelOf } from "../rules/key-sources.ts";
+import { missingSourcesOf } from "../rules/keys.ts";
+import { matchRule } from "../rules/match.ts";
+import { type Moment, type Plan, planFor, type Site } from "../rules/plan.ts";
+import { isCounting, type Rule } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
-import type { RequestFacts } from "../rules/visit.ts";
+import { type RequestFacts, Visit } from "../rules/visit.ts";
 
 type Imagined = v.InferOutput<typeof explainRequest>;
 
@@ -31,7 +35,50 @@ export async function explain(
       return token;
     });
   const plan = await planFor(facts, config, { ...moment, verifyToken: verifyAndNote });
-  return { ...answerOf(plan), ...(tokenFaults.length > 0 && { tokenFaults }) };
+  const { outcome, cause, rule } = plan;
+  const isCounted = outcome === "forward" ? !cause : outcome === "reject" && rule !== undefined;
+  const { maxBodyBytes } = config.settings;
+  const visit = new Visit(facts, new URL(facts.url), plan.client, maxBodyBytes, verifyToken);
+  const missing = isCounted ? await findMissing(config.rules, visit) : [];
+  const counting = await planPastFaults(plan, facts, config, { ...moment, verifyToken });
+  return {
+    outcome,
+    cause,
+    status: outcome === "forward" ? undefined : plan.status,
+    rule: rule?.index,
+    name: rule?.name,
+    matches: matchesIn(counting),
+    builtIn: limitsIn(plan)
+      .filter(({ rules }) => rules.length === 0)
+      .map(stateLimit),
+    ...(missing.length > 0 && { missing }),
+    ...(tokenFaults.length > 0 && { tokenFaults }),
+  };
+}
+
+/** The proxy stops at the first rule that cannot read its key. An admin wants to see the later rules too. */
+async function planPastFaults(plan: Plan, facts: RequestFacts, site: Site, moment: Moment): Promise<Plan> {
+  if (plan.outcome !== "reject" || !plan.rule) return plan;
+  const rest = { ...site, rules: site.rules.filter((rule) => rule !== plan.rule) };
+  return planPastFaults(await planFor(facts, rest, moment), facts, rest, moment);
+}
+
+async function findMissing(rules: Rule[], visit: Visit): Promise<NonNullable<ExplainAnswer["missing"]>> {
+  const missing = [];
+  for (const rule of rules.filter(isCounting)) {
+    const params = matchRule(rule, visit);
+    const sources = params ? (await missingSourcesOf(rule, visit, params)).map(labelOf) : [];
+    if (sources.length === 0) continue;
+    const { index, name, policies, onMissingKey } = rule;
+    missing.push({
+      rule: index,
+      name,
+      policies: policies.map((policy) => policy.name),
+      sources,
+      onMissingKey,
+    });
+  }
+  return missing;
 }
 
 function factsOf(request: Imagined): RequestFacts {
@@ -51,25 +98,15 @@ function factsOf(request: Imagined): RequestFacts {
   };
 }
 
-function answerOf(plan: Plan): ExplainAnswer {
-  const { outcome, cause, rule } = plan;
-  const limits = outcome === "forward" ? plan.limits : [];
-  const matches = plan.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
+const limitsIn = (plan: Plan) => (plan.outcome === "forward" ? plan.limits : []);
+
+function matchesIn(plan: Plan): ExplainAnswer["matches"] {
+  return plan.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
     policies.map((policy) => {
       const limit = { policy, key, shards };
-      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, limits), cost };
+      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, limitsIn(plan)), cost };
     }),
   );
-  const builtIn = limits.filter(({ rules }) => rules.length === 0);
-  return {
-    outcome,
-    cause,
-    status: outcome === "forward" ? undefined : plan.status,
-    rule: rule?.index,
-    name: rule?.name,
-    matches,
-    builtIn: builtIn.map(stateLimit),
-  };
 }
 
 /** Reads the plan from the check that would be sent, as rules that share a bucket also share its plan. */

@@ -75,7 +75,7 @@ function assemble(env: Env, config: Config): Service {
   const admin = withAudit(
     serve({
       ...limiterHandlers({ ...parts, isAdmin: true }),
-      ...keyAdminHandlers(backend, policies),
+      ...keyAdminHandlers(backend, policies, config),
       ...monitorHandlers(monitor, reporter),
       explain: (request) => explain(config, request, readMoment),
       getConfig: async () => describeConfig(config),

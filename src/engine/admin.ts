@@ -64,6 +64,19 @@ export function unblock(state: KeyState, command: { policy?: string }, nowMs: nu
   return inspect(state, command, nowMs);
 }
 
+/** Lifts one block, lockout or pause, and leaves the key's others. */
+export function lift(state: KeyState, command: Command<"lift">, nowMs: number): Inspection {
+  const { only, policy = ALL_POLICIES, client = NO_CLIENT } = command;
+  if (only === "lockout") {
+    // The usage goes too. Otherwise the next attempt would be over the limit, and start a new lockout.
+    const bucket = state.find(policy, client);
+    if (bucket && bucket.blockedUntilMs > nowMs) state.forget([bucket]);
+  } else if ((only === "block" ? state.blocks : state.pauses).delete(policy)) {
+    state.markChanged();
+  }
+  return inspect(state, command, nowMs);
+}
+
 export function reset(state: KeyState, command: Command<"reset">, nowMs: number): Inspection {
   forgetUsage(state, command.policy);
   return unblock(state, command, nowMs);
@@ -76,12 +89,13 @@ export function inspect(state: KeyState, _command: unknown, nowMs: number): Insp
     .map((bucket) => refill(bucket, nowMs))
     .filter((bucket) => resetMs(bucket.usage, nowMs) > 0 || bucket.blockedUntilMs > nowMs);
   const overrides = overridesOf(state, nowMs);
-  const started = buckets
+  const lockouts = buckets
     .filter(({ blockedUntilMs }) => blockedUntilMs > nowMs)
     .map(({ policy, client, blockedUntilMs }) => ({
       policy,
       client: client || undefined,
       endsAtMs: orNever(blockedUntilMs),
+      lockout: true as const,
     }));
   const pauses = Array.from(state.pauses, ([policy, endsAtMs]) => ({ policy, endsAtMs })).filter(
     ({ endsAtMs }) => endsAtMs > nowMs,
@@ -95,7 +109,7 @@ export function inspect(state: KeyState, _command: unknown, nowMs: number): Insp
       leased: leasedPermits(bucket) || undefined,
     })),
     ...overrides,
-    blocks: [...overrides.blocks, ...started],
+    blocks: [...overrides.blocks, ...lockouts],
     pauses: pauses.length > 0 ? pauses : undefined,
   };
 }

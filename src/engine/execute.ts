@@ -1,5 +1,5 @@
 import { type Failure, toFailure, WeirError } from "../error.ts";
-import { block, getRate, inspect, reset, setRate, unblock } from "./admin.ts";
+import { block, getRate, inspect, lift, reset, setRate, unblock } from "./admin.ts";
 import { charge, setPlan, topUp } from "./billing.ts";
 import { postpone } from "./check.ts";
 import { release, settle } from "./corrections.ts";
@@ -31,6 +31,7 @@ export const COMMANDS: { [O in Op]: Entry<O> } = {
   getRate: { effect: "reads", handle: getRate },
   block: { effect: "configures", handle: block },
   unblock: { effect: "configures", handle: unblock },
+  lift: { effect: "configures", handle: lift },
   reset: { effect: "configures", handle: reset },
   inspect: { effect: "reads", handle: inspect },
   getOverrides: { effect: "reads", handle: getOverrides },

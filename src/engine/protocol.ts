@@ -136,8 +136,9 @@ export interface Overrides {
   topUps?: { policy: string; permits: number; endsAtMs: number | null }[];
 }
 
-/** Its blocks include those that `blockFor` started. */
 export interface Inspection extends Overrides {
+  /** These include lockouts, which are the blocks that `blockFor` started. An older object does not mark them. */
+  blocks: (Overrides["blocks"][number] & { lockout?: true })[];
   buckets: (Standing & { policy: string; client?: string; rate: Rate; leased?: number })[];
   pauses?: { policy: string; endsAtMs: number }[];
 }
@@ -185,6 +186,8 @@ interface Operations {
   getRate: [BucketRef, { rate: Rate | null }];
   block: [{ policy?: string; durationMs: number | null }, Inspection];
   unblock: [{ policy?: string }, Inspection];
+  /** This is no field of `unblock`, because an older object would ignore that and lift everything. */
+  lift: [{ only: "block" | "lockout" | "pause"; policy?: string; client?: string }, Inspection];
   reset: [{ policy?: string }, Inspection];
   inspect: [unknown, Inspection];
   getOverrides: [unknown, Overrides & { mark: Mark }];

@@ -13,7 +13,11 @@ function inWords(seconds: number): string {
   return `${count} ${unit}${count === 1 ? "" : "s"}`;
 }
 
-export function refusalNotice(status: 429 | 503, retryAfterSeconds: number | undefined): Notice {
+export function refusalNotice(
+  status: 429 | 503,
+  retryAfterSeconds: number | undefined,
+  mayBeLonger = false,
+): Notice {
   const [title, cause] =
     status === 429
       ? ["Too many requests", "This site has had more requests from you than it allows."]
@@ -21,7 +25,7 @@ export function refusalNotice(status: 429 | 503, retryAfterSeconds: number | und
   const advice =
     retryAfterSeconds === undefined
       ? "If you think this is a mistake, contact the site’s owner."
-      : `Please try again in ${inWords(retryAfterSeconds)}.`;
+      : `Please ${mayBeLonger ? "wait at least" : "try again in"} ${inWords(retryAfterSeconds)}.`;
   return { status, title, message: `${cause} ${advice}`, retryAfterSeconds };
 }
 

@@ -10,6 +10,12 @@ export interface Manner {
   refusalPage?: PageTemplate;
 }
 
+/** What a refused client is told. */
+export interface Advice extends JointDecision {
+  /** Some of the request's limits were not asked, and may have a longer wait. */
+  mayBeLonger?: boolean;
+}
+
 const PROBLEM_TYPES = "https://iana.org/assignments/http-problem-types#";
 /**
  * OpenAI's client and its relatives retry a refusal, sleeping for however long they are told, unless this header
@@ -44,13 +50,13 @@ export const firstRefusalOf = ({ decisions }: JointDecision) =>
 /** The answer to a refused request, from the proxy and the middleware alike. */
 export function refusal(
   request: Request,
-  joint: JointDecision,
+  joint: Advice,
   manner: Manner = {},
   status = statusOf(joint),
 ): Response {
   const headers = refusalHeaders(joint, manner.headers);
   const seconds = joint.retryAfterMs === null ? undefined : toSeconds(joint.retryAfterMs);
-  if (isNavigation(request)) return page(refusalNotice(status, seconds), manner, headers);
+  if (isNavigation(request)) return page(refusalNotice(status, seconds, joint.mayBeLonger), manner, headers);
 
   const refusals = joint.decisions.filter(({ allowed }) => !allowed);
   const isAsLast =
@@ -102,6 +108,6 @@ function statusOf({ decisions }: JointDecision): 429 | 503 {
 }
 
 /** Browsers ask for HTML first when they navigate, and not for a script, an image or a `fetch`. */
-function isNavigation({ headers }: Request): boolean {
+export function isNavigation({ headers }: Request): boolean {
   return headers.get("Accept")?.toLowerCase().startsWith("text/html") ?? false;
 }

@@ -2,24 +2,39 @@ import type { Policies } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
 import type { Inspection, Overrides } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
+import { show } from "../invalid.ts";
 import type { KeyOverrides, KeyReport } from "../operations/answers.ts";
 import type { KeyAdminOperations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
+import { DEFAULT_IPV6_PREFIX_BITS } from "../rules/address.ts";
 import { bucketUnder } from "../rules/policy.ts";
+import { type KeyedSite, suggestKeys } from "../rules/suggest-keys.ts";
 import { ask, type Backend } from "./backend.ts";
 import { usedOf } from "./decision.ts";
 import { change, readPage, warningAbout } from "./directory.ts";
 import { requireListedPlan, resolvePolicy } from "./named-policy.ts";
 
-export function keyAdminHandlers(backend: Backend, policies: Policies): Handlers<keyof KeyAdminOperations> {
+/** An embedded limiter has no rules, and its middleware groups addresses in the default way. */
+const NO_SITE = { rules: [], settings: { ipv6PrefixBits: DEFAULT_IPV6_PREFIX_BITS } };
+
+export function keyAdminHandlers(
+  backend: Backend,
+  policies: Policies,
+  site: KeyedSite = NO_SITE,
+): Handlers<keyof KeyAdminOperations> {
   /** A name that is not configured may be an inline policy's, so it is no error. */
   const spell = (name: string | undefined) => name && (policies.find(name)?.name ?? name);
 
-  const forgetting =
-    (op: "unblock" | "reset") =>
-    async ({ key, policy }: { key: string; policy?: string }) => {
-      return toReport(key, await change(backend, key, { op, policy: spell(policy) }));
-    };
+  /** Warns of an address or an e-mail address that has no usage itself, if the rules count it under another key. */
+  async function report(key: string, inspection: Inspection & { warning?: string }): Promise<KeyReport> {
+    const isDoubtful = !inspection.warning && inspection.buckets.length === 0 && site.rules.length > 0;
+    const suggestions = isDoubtful ? await suggestKeys(key, site) : [];
+    const meant = suggestions.find((one) => key.includes("@") || (one.key.startsWith("ip:") && !one.needs));
+    if (!meant) return toReport(key, inspection);
+    const others = meant.needs ? `, together with ${meant.needs.join(" and ")}` : "";
+    const warning = `This concerns only the key ${show(key)}. The proxy would count that as ${meant.key}${others}.`;
+    return toReport(key, { ...inspection, warning });
+  }
 
   function bearsOn(name: string, { rates, blocks, plan, anchor, topUps = [] }: Overrides): boolean {
     const policy = policies.find(name);
@@ -34,12 +49,28 @@ export function keyAdminHandlers(backend: Backend, policies: Policies): Handlers
 
   return {
     async block({ key, policy, duration: durationMs }) {
-      return toReport(key, await change(backend, key, { op: "block", policy: spell(policy), durationMs }));
+      return report(key, await change(backend, key, { op: "block", policy: spell(policy), durationMs }));
     },
-    unblock: forgetting("unblock"),
-    reset: forgetting("reset"),
-    async inspect({ key }) {
-      return toReport(key, { ...(await ask(backend, key, { op: "inspect" })), warning: warningAbout(key) });
+
+    async unblock({ key, policy, only, client }) {
+      if (client !== undefined && only !== "lockout")
+        throw new WeirError(400, 'client: this field goes with only: "lockout"');
+      if (policy === undefined && (only === "lockout" || only === "pause"))
+        throw new WeirError(400, `policy: this field is required, as a ${only} is always under one`);
+      if (only)
+        return report(key, await change(backend, key, { op: "lift", only, policy: spell(policy), client }));
+      const reply = await change(backend, key, { op: "unblock", policy: spell(policy) });
+      return report(key, { ...reply, warning: reply.warning ?? warningOfLockout(reply, policies) });
+    },
+
+    async reset({ key, policy }) {
+      return report(key, await change(backend, key, { op: "reset", policy: spell(policy) }));
+    },
+
+    async inspect({ key, suggest }) {
+      const inspection = await ask(backend, key, { op: "inspect" });
+      const state = await report(key, { ...inspection, warning: warningAbout(key) });
+      return suggest ? { ...state, suggestions: await suggestKeys(key, site) } : state;
     },
 
     async setPlan({ key, plan, anchor = plan === null ? null : undefined, duration: durationMs }) {
@@ -66,6 +97,20 @@ export function keyAdminHandlers(backend: Backend, policies: Policies): Handlers
       return { keys: wanted.map((entry) => stateOverrides(entry.key, entry)), cursor: lastKey ?? null };
     },
   };
+}
+
+/** `unblock` keeps usage, so it does not let in somebody whose bucket is still spent. */
+function warningOfLockout({ buckets, blocks }: Inspection, policies: Policies): string | undefined {
+  const spent = buckets.find(
+    ({ policy, remaining }) =>
+      remaining === 0 &&
+      policies.find(policy)?.blockForMs &&
+      !blocks.some((block) => block.policy === policy),
+  );
+  return (
+    spent &&
+    `Nothing is left under "${spent.policy}", so the next attempt starts a new block. Use reset to let it in.`
+  );
 }
 
 function stateOverrides(key: string, { rates, blocks, plan, anchor, topUps }: Overrides): KeyOverrides {

@@ -23,8 +23,10 @@ export async function change<O extends Op>(
   return Object.assign(reply, { warning });
 }
 
-/** Any text may be a key, so this is no error. But whoever types a star most likely means many keys. */
+/** Any text may be a key, so these are no errors. But a space is seldom meant, and a star most likely means many keys. */
 export function warningAbout(key: string): string | undefined {
+  if (key !== key.trim())
+    return `Keys are compared exactly, and ${show(key)} has space at an end, so this does not concern ${show(key.trim())}.`;
   if (!key.includes("*")) return undefined;
   const advice = "For every key, change the policy; for many addresses, use ban or brake.";
   return `Keys are literal: "*" is no wildcard, so this concerns only the one key ${show(key)}. ${advice}`;

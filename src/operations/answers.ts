@@ -64,12 +64,16 @@ const after = v.optional(
   described(v.string(), "What was stored with no end, and comes back when this ends."),
 );
 
+const block = v.object({
+  policy: described(v.nullable(v.string()), "null for all policies."),
+  client,
+  endsAtMs,
+});
+
 export const keyOverrides = v.object({
   key: v.string(),
   rates: v.array(v.object({ policy: v.string(), rate: statedRate, endsAtMs })),
-  blocks: v.array(
-    v.object({ policy: described(v.nullable(v.string()), "null for all policies."), client, endsAtMs }),
-  ),
+  blocks: v.array(block),
   plan: v.optional(v.object({ name: v.string(), endsAtMs, after })),
   anchor: v.optional(v.object({ from: v.string(), endsAtMs, after })),
   topUps: v.optional(v.array(v.object({ policy: v.string(), permits: v.number(), endsAtMs }))),
@@ -77,10 +81,19 @@ export const keyOverrides = v.object({
 
 export const bucketReport = v.object({ policy: v.string(), client, rate: statedRate, ...standing, leased });
 
+const suggestion = v.object({
+  key: v.string(),
+  needs: v.optional(
+    described(v.array(v.string()), "`key` is only part of a key, which also has these sources."),
+  ),
+});
+
 export const keyReport = v.object({
   ...keyOverrides.entries,
+  blocks: v.array(v.object({ ...block.entries, lockout: marker("The policy's `blockFor` started it.") })),
   buckets: v.array(bucketReport),
   pauses: v.optional(v.array(v.object({ policy: v.string(), endsAtMs: v.number() }))),
+  suggestions: v.optional(described(v.array(suggestion), "With `suggest`, the keys that may be meant.")),
   warning,
 });
 

@@ -30,9 +30,14 @@ function readHeaders(input: Record<string, string>): Headers {
   return headers;
 }
 
+/** This also takes an address's key, and an IPv6 prefix as the stats list it, for which its first address stands. */
 function readAddress(input: string): string {
-  if (!parseAddress(input.trim())) throw new Invalid(`expected an address, got ${show(input)}`);
-  return input.trim();
+  const address = input
+    .trim()
+    .replace(/^ip:/i, "")
+    .replace(/^(.*:.*)\/\d{1,3}$/, "$1");
+  if (!parseAddress(address)) throw new Invalid(`expected an address, got ${show(input)}`);
+  return address;
 }
 
 export const explainRequest = fields({
@@ -72,6 +77,20 @@ export const explainAnswer = v.object({
       ),
       cost: v.union([v.number(), v.literal("response-bytes")]),
     }),
+  ),
+  missing: v.optional(
+    described(
+      v.array(
+        v.object({
+          rule: ruleIndex,
+          name: ruleName,
+          policies: v.array(v.string()),
+          sources: described(v.array(v.string()), 'What the request lacks, such as "body:email".'),
+          onMissingKey: v.picklist(["ip", "skip", "reject"]),
+        }),
+      ),
+      "The rules that apply to the request, and find no key in it.",
+    ),
   ),
   builtIn: described(v.array(v.object(limit)), "Weir's own limits: the brake, and the one on preflights."),
   tokenFaults: v.optional(described(v.array(v.string()), "Why each bad bearer token is not believed.")),

@@ -37,6 +37,7 @@ import type {
   SettleRequest,
   SlotRequest,
   TopUpRequest,
+  UnblockRequest,
 } from "./requests.ts";
 
 /** What the API token opens. Each method validates its request, and throws a `WeirError` when it fails. */
@@ -194,15 +195,16 @@ export interface KeyAdminOperations {
   block(request: BlockRequest): Promise<KeyReport>;
 
   /**
-   * Lifts a key's blocks and pauses, and keeps its usage. A block on all policies is lifted only by naming no policy. To forget
-   * the usage too, use `reset`.
+   * Lifts a key's blocks and pauses, and keeps its usage. A block on all policies is lifted only by naming no policy.
+   * `only` lifts a single one. To let somebody in whom `blockFor` has locked out, pass `only: "lockout"`, which forgets
+   * that bucket's usage too.
    *
    * @example
    * ```ts
    * await weir.unblock({ key: user.id });
    * ```
    */
-  unblock(request: KeyAndPolicyRequest): Promise<KeyReport>;
+  unblock(request: UnblockRequest): Promise<KeyReport>;
 
   /**
    * Forgets a key's usage, ids and blocks, under one policy or by default under all. Use it to give somebody a fresh

@@ -52,4 +52,5 @@ export type {
   SettleRequest,
   SlotRequest,
   TopUpRequest,
+  UnblockRequest,
 } from "./requests.ts";

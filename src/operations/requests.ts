@@ -5,7 +5,7 @@ import { duration, lifetime } from "../config/duration.ts";
 import { expected } from "../config/parse.ts";
 import { inlinePolicy, planName, policyName } from "../config/policy.ts";
 import { rateDraft } from "../config/rate.ts";
-import { fields, tidied, tidyFlag, tidyNumber, wholeNumber, withShortcut } from "../config/values.ts";
+import { choice, fields, tidied, tidyFlag, tidyNumber, wholeNumber, withShortcut } from "../config/values.ts";
 
 /* The bodies of the operations on keys. They validate requests, and the OpenAPI document is made from them. */
 
@@ -105,7 +105,13 @@ export const setRateRequest = fields({
 export const getRateRequest = fields({ policy, key: label, ...terms });
 export const blockRequest = fields({ key: label, policy: v.optional(policyName), duration: lifetime });
 export const keyAndPolicyRequest = fields({ key: label, policy: v.optional(policyName) });
-export const inspectRequest = fields({ key: label });
+export const unblockRequest = fields({
+  key: label,
+  policy: v.optional(policyName),
+  only: v.optional(choice(["block", "lockout", "pause"])),
+  client: v.optional(label),
+});
+export const inspectRequest = fields({ key: label, suggest: yesOrNo });
 
 export const setPlanRequest = fields({
   key: label,
@@ -137,6 +143,7 @@ export type SetRateRequest = v.InferInput<typeof setRateRequest>;
 export type GetRateRequest = v.InferInput<typeof getRateRequest>;
 export type BlockRequest = v.InferInput<typeof blockRequest>;
 export type KeyAndPolicyRequest = v.InferInput<typeof keyAndPolicyRequest>;
+export type UnblockRequest = v.InferInput<typeof unblockRequest>;
 export type InspectRequest = v.InferInput<typeof inspectRequest>;
 export type ChargeRequest = v.InferInput<typeof chargeRequest>;
 export type SlotRequest = v.InferInput<typeof slotRequest>;

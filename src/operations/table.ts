@@ -120,7 +120,7 @@ export const OPERATIONS = {
     summary: "Lift a key's blocks",
     role: "admin",
     effect: "configures",
-    request: requests.keyAndPolicyRequest,
+    request: requests.unblockRequest,
     answer: answers.keyReport,
   },
   reset: {

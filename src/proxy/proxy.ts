@@ -4,7 +4,7 @@ import type { Check, Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
-import { failure, refusal } from "../http/refusal.ts";
+import { failure, isNavigation, refusal } from "../http/refusal.ts";
 import type { Context } from "../limiter/backend.ts";
 import { decideInTurn } from "../limiter/in-turn.ts";
 import { release } from "../limiter/release.ts";
@@ -24,6 +24,7 @@ import { LiveRequest } from "./live-request.ts";
 import { pace } from "./pace.ts";
 import { translateResponse } from "./rewrite-host.ts";
 import { keepSlotsOf, releaseAtEnd } from "./slots.ts";
+import { adviceForPage } from "./whole-wait.ts";
 
 export interface ProxyParts extends Context {
   config: Config;
@@ -81,12 +82,10 @@ async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyP
   if (decisions.every(({ allowed }) => allowed))
     return (needsSlot(plan) ? passOnInSlots : passOn)(live, plan, verdicts, parts);
   const isBraked = decisions.some(({ allowed, policy }) => !allowed && policy === BRAKE_POLICY);
-  const response = refusal(
-    request,
-    adviceOf(plan.limits, verdicts, host.now()),
-    config.settings,
-    isBraked ? 503 : undefined,
-  );
+  const advice = isNavigation(request)
+    ? await adviceForPage(plan.limits, verdicts, parts)
+    : adviceOf(plan.limits, verdicts, host.now());
+  const response = refusal(request, advice, config.settings, isBraked ? 503 : undefined);
   return answerItself(request, response, config);
 }
 

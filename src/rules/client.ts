@@ -78,7 +78,7 @@ function readHop(hop: string): Address | undefined {
   return parseAddress(bracketed ?? dotted ?? spelled);
 }
 
-function groupOf(address: Address | undefined, ipv6PrefixBits: number): string {
+export function groupOf(address: Address | undefined, ipv6PrefixBits: number): string {
   if (!address) return NO_ADDRESS;
   return bitsOf(address) === 32 ? address.toString() : formatRange(rangeAround(address, ipv6PrefixBits));
 }

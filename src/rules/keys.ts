@@ -49,6 +49,19 @@ async function readMatches(rule: CountingRule, visit: Visit, params: Params): Pr
   return [...(needsAddress ? [{ rule, key: addressKey(visit.client.group) }] : []), ...matches.values()];
 }
 
+/** The sources of a rule's key for which this visit has no value. One that cannot be read is not missing. */
+export async function missingSourcesOf(
+  rule: CountingRule,
+  visit: Visit,
+  params: Params,
+): Promise<KeySource[]> {
+  const [token = NO_TOKEN] = isKeyedByToken(rule) ? await visit.tokens.catch(() => []) : [];
+  const found = await Promise.all(
+    rule.keySources.map((source) => readSource(source, visit, params, token).catch(() => undefined)),
+  );
+  return rule.keySources.filter((_source, at) => found[at]?.isMissing);
+}
+
 /** A rule that takes only its plan from a token turns nobody away over one. */
 function tokensFor(rule: CountingRule, visit: Visit): Promise<Token[]> {
   return isKeyedByToken(rule) ? visit.tokens : visit.tokens.catch(() => [NO_TOKEN]);
@@ -97,7 +110,7 @@ async function readSource({ kind, name = "" }: KeySource, visit: Visit, params: 
   return { values, isMissing: values.length === 0 || found.includes(null) };
 }
 
-async function partOf(source: KeySource, value: string): Promise<string> {
+export async function partOf(source: KeySource, value: string): Promise<string> {
   if (source.kind === "global") return "global";
   const isPlain = source.kind === "jwt" ? canStandInKey(value) : READERS[source.kind].isPublic;
   return `${labelOf(source)}:${isPlain ? value : await sha256Hex(value)}`;

@@ -5,8 +5,8 @@ import type { Check, Command, Reply, Verdict } from "../../engine/protocol.ts";
 import { WeirError } from "../../error.ts";
 import { bucketOf } from "../../rules/policy.ts";
 import { ask, type Backend, NoAnswer } from "../backend.ts";
+import { BoundedMap } from "../bounded-map.ts";
 import type { Host } from "../host.ts";
-import { BoundedMap } from "./bounded-map.ts";
 import { memoryBackend } from "./memory.ts";
 
 const MAX_KEYS = 4096;

@@ -3,8 +3,8 @@ import type { Clock } from "../../clock.ts";
 import { COMMANDS } from "../../engine/execute.ts";
 import type { Check, Command, Reply, Verdict } from "../../engine/protocol.ts";
 import { ask, type Backend } from "../backend.ts";
+import { BoundedMap } from "../bounded-map.ts";
 import { isRefused } from "../decision.ts";
-import { BoundedMap } from "./bounded-map.ts";
 
 /** This is short so that a change made through another Worker shows here within a second. */
 const MAX_AGE_MS = 1000;

@@ -2,8 +2,8 @@ import { COMMANDS } from "../../engine/execute.ts";
 import type { Command, Reply } from "../../engine/protocol.ts";
 import { type Failure, unwrap } from "../../error.ts";
 import { type Backend, type BatchBackend, NoAnswer } from "../backend.ts";
+import { BoundedMap } from "../bounded-map.ts";
 import type { Handoff, Host } from "../host.ts";
-import { BoundedMap } from "./bounded-map.ts";
 
 /** An isolate has this many calls in flight for one key, besides the one that found it quiet, before it shares any. */
 const MAX_CALLS_IN_FLIGHT = 2;

@@ -1,6 +1,6 @@
 import { isSamePlans, isSameRate, type Rate } from "../../algorithms/rate.ts";
 import type { Check } from "../../engine/protocol.ts";
-import { BoundedMap } from "../backends/bounded-map.ts";
+import { BoundedMap } from "../bounded-map.ts";
 import { Tab } from "./tab.ts";
 
 const MAX_TABS = 10_000;

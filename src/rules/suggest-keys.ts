@@ -1,0 +1,102 @@
+import { foldAccount } from "./accounts.ts";
+import { parseAddress } from "./address.ts";
+import { groupOf } from "./client.ts";
+import { type KeySource, labelOf, NAMED_KINDS, PLAIN_KINDS } from "./key-sources.ts";
+import { partOf } from "./keys.ts";
+import { isCounting, type Rule } from "./rule.ts";
+
+/** The part of the configuration that says what the proxy's keys look like. */
+export interface KeyedSite {
+  rules: Rule[];
+  settings: { ipv6PrefixBits: number };
+}
+
+export interface Suggestion {
+  key: string;
+  /** If `key` is only part of a combined key, these are the sources that the rest comes from. */
+  needs?: string[];
+}
+
+/** What an admin typed, taken apart into an address and whatever else there is. */
+interface Typed {
+  group?: string;
+  value: string;
+}
+
+const LABELLED = new RegExp(`^(${[...PLAIN_KINDS, ...NAMED_KINDS].join("|")}):`, "i");
+const HASH = /^[0-9a-f]{64}$/;
+
+/**
+ * The keys that an admin may mean by some text. People paste what they have, such as an address, an account or both,
+ * whereas the proxy's keys have prefixes, group IPv6 addresses and hash most values.
+ */
+export async function suggestKeys(text: string, { rules, settings }: KeyedSite): Promise<Suggestion[]> {
+  const typed = takeApart(text, settings.ipv6PrefixBits);
+  // The middleware counts by address too, so an address has a key even if no rule uses it.
+  const sourceLists = [[{ kind: "ip" } as const], ...rules.filter(isCounting).map((rule) => rule.keySources)];
+  const found = await Promise.all(sourceLists.map((sources) => suggestFrom(sources, typed)));
+  const all = [{ key: text.trim() }, ...found.flat()].filter(
+    ({ key, needs }: Suggestion) => key && (needs || key !== text),
+  );
+  return [...new Map(all.map((suggestion) => [JSON.stringify(suggestion), suggestion])).values()];
+}
+
+function takeApart(text: string, ipv6PrefixBits: number): Typed {
+  const words = text
+    .trim()
+    .replace(/^ip\s*:\s*/i, "")
+    .split(/[\s|]+/);
+  const groups = words.map((word) => readGroup(word, ipv6PrefixBits));
+  const group = groups.find(Boolean);
+  return { group, value: group ? words.filter((_word, at) => !groups[at]).join(" ") : text.trim() };
+}
+
+/** Reads an address as logs and lists show it: perhaps with a port, or as an IPv6 prefix. */
+function readGroup(word: string, ipv6PrefixBits: number): string | undefined {
+  const [, bracketed, dotted, prefix] = /^(?:\[(.*)\]|([\d.]+))(?::\d+)?$|^(.*:.*)\/\d+$/.exec(word) ?? [];
+  const address = parseAddress(bracketed ?? dotted ?? prefix ?? word);
+  return address && groupOf(address, ipv6PrefixBits);
+}
+
+async function suggestFrom(sources: KeySource[], { group, value }: Typed): Promise<Suggestion[]> {
+  const bySource = (source: KeySource) => (source.kind === "ip" ? group : valueFor(source, value));
+  const known = sources.filter((source) => source.kind === "global" || bySource(source));
+  const readers = known.filter(({ kind }) => kind !== "ip" && kind !== "global");
+  // There is only one value, so each source that could have given it makes a suggestion of its own.
+  const choices = value ? readers : known.filter(({ kind }) => kind === "ip");
+  return Promise.all(
+    choices.map(async (chosen) => {
+      const used = known.filter((source) => source === chosen || !readers.includes(source));
+      const parts = await Promise.all(used.map((source) => partOf(source, bySource(source) ?? "")));
+      const needs = sources.filter((source) => !used.includes(source)).map(labelOf);
+      return { key: parts.join("|"), ...(needs.length > 0 && { needs }) };
+    }),
+  );
+}
+
+/** The value as this source would read it, if it could have come from there. */
+function valueFor(source: KeySource, typed: string): string | undefined {
+  const label = `${labelOf(source)}:`;
+  const hasLabel = typed.toLowerCase().startsWith(label.toLowerCase());
+  if (!hasLabel && LABELLED.test(typed)) return undefined;
+  const value = hasLabel ? typed.slice(label.length).trim() : typed;
+  // Such text is a key already.
+  if (hasLabel && HASH.test(value)) return undefined;
+  switch (source.kind) {
+    case "body":
+    case "basic-user":
+      return foldAccount(value);
+    case "country":
+      return /^[a-z]{2}$/i.test(value) ? value.toUpperCase() : undefined;
+    case "asn":
+      return /^(?:AS)?(\d+)$/i.exec(value)?.[1];
+    case "path":
+      return value.startsWith("/") ? value.toLowerCase() : undefined;
+    case "param":
+      return value.toLowerCase();
+    case "bearer":
+      return value.replace(/^bearer\s+/i, "");
+    default:
+      return value;
+  }
+}
