@@ -3,7 +3,10 @@ import { formatDuration } from "../config/duration.ts";
 import { stateRate } from "../config/rate.ts";
 import type { GetConfigAnswer } from "../operations/get-config.ts";
 
-export function describeConfig({ policies, statedRules }: Config): GetConfigAnswer {
+export function describeConfig(
+  { policies, statedRules, settings }: Config,
+  role: GetConfigAnswer["role"],
+): GetConfigAnswer {
   return {
     policies: policies.all.map(({ name, rate, plans, blockForMs, leaseMs, overdraft, shadow, onError }) => ({
       name,
@@ -16,5 +19,7 @@ export function describeConfig({ policies, statedRules }: Config): GetConfigAnsw
       onError,
     })),
     rules: statedRules,
+    ...settings.statedLists,
+    role,
   };
 }

@@ -5,7 +5,7 @@ import { inlinePolicy, planFields } from "../config/policy.ts";
 import { rateFields, statedRate } from "../config/rate.ts";
 import { bucketReport, decision, jointDecision, keyOverrides, keyReport } from "../operations/answers.ts";
 import { statedPolicy } from "../operations/get-config.ts";
-import { bansAnswer } from "../operations/monitor.ts";
+import { bansAnswer, originStats } from "../operations/monitor.ts";
 import { keyAndPolicyRequest, slotRequest } from "../operations/requests.ts";
 import { METHODS, OPERATIONS } from "../operations/table.ts";
 
@@ -37,6 +37,7 @@ function nameSchemas(): Map<object, string> {
     [slotRequest, "SlotRequest"],
     [keyAndPolicyRequest, "KeyAndPolicyRequest"],
     [bansAnswer, "BansAnswer"],
+    [originStats, "OriginStats"],
     [problem, "Problem"],
     [health, "Health"],
   ]);

@@ -1,5 +1,5 @@
 import type * as v from "valibot";
-import { METHODS, OPERATIONS } from "../operations/table.ts";
+import { METHODS, OPERATIONS, rolesOpening, type TokenRole } from "../operations/table.ts";
 import { OWN_PATH, operationPath } from "../paths.ts";
 import { health, namedSchemas, problem, referenceTo } from "./openapi-schemas.ts";
 
@@ -7,13 +7,16 @@ function content(schema: v.GenericSchema, mediaType = "application/json") {
   return { [mediaType]: { schema: referenceTo(schema) } };
 }
 
+const securityOf = (roles: TokenRole[]) => roles.map((role) => ({ [`${role}Token`]: [] }));
+const bearer = (description: string) => ({ type: "http", scheme: "bearer", description });
+
 export function openApiDocument(): object {
   const operations = METHODS.map((method) => {
-    const { role, summary, request, answer } = OPERATIONS[method];
+    const { summary, request, answer } = OPERATIONS[method];
     const post = {
       operationId: method,
       summary,
-      security: role === "admin" ? [{ adminToken: [] }] : [{ apiToken: [] }, { adminToken: [] }],
+      security: securityOf(rolesOpening(method)),
       requestBody: { required: true, content: content(request) },
       responses: {
         200: { description: "The answer.", content: content(answer) },
@@ -39,8 +42,9 @@ export function openApiDocument(): object {
     components: {
       schemas: namedSchemas(),
       securitySchemes: {
-        apiToken: { type: "http", scheme: "bearer" },
-        adminToken: { type: "http", scheme: "bearer" },
+        apiToken: bearer("The secret API_TOKEN, for services that make checks."),
+        readToken: bearer("The secret READ_TOKEN, which opens what changes nothing."),
+        adminToken: bearer("The secret ADMIN_TOKEN, which opens everything."),
       },
       responses: {
         problem: {

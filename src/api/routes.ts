@@ -1,18 +1,19 @@
 import { Hono } from "hono";
 import { WeirError } from "../error.ts";
 import { readBody } from "../http/body.ts";
+import { METRICS_MEDIA_TYPE } from "../monitor/metrics.ts";
 import type { AdminOperations } from "../operations/interfaces.ts";
-import { METHODS, OPERATIONS } from "../operations/table.ts";
+import { METHODS, rolesOpening } from "../operations/table.ts";
 import { OWN_PATH, operationPath } from "../paths.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Env, Service } from "./service.ts";
-import { roleOf } from "./tokens.ts";
+import { authorize } from "./tokens.ts";
 
 type Operation = (request: unknown, signal: AbortSignal) => Promise<object>;
 
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
-/** The JSON API. Failures are thrown as `WeirError`s. */
+/** The JSON API and the metrics. Failures are thrown as `WeirError`s. */
 export function apiRoutes(serviceOf: (env: Env) => Service) {
   const app = new Hono<{ Bindings: Env }>();
 
@@ -21,17 +22,19 @@ export function apiRoutes(serviceOf: (env: Env) => Service) {
     return c.json({ status: "ok" });
   });
   app.get(`${OWN_PATH}/openapi.json`, (c) => c.json(openApiDocument()));
+  app.get(`${OWN_PATH}/metrics`, async ({ req, env }) => {
+    const service = serviceOf(env);
+    authorize(req.raw, env, ["read", "admin"]);
+    const headers = { "Content-Type": METRICS_MEDIA_TYPE, "Cache-Control": "no-store" };
+    return new Response(await service.metrics(), { headers });
+  });
 
   for (const method of METHODS) {
+    const roles = rolesOpening(method);
     app.all(operationPath(method), async ({ req: { raw: request }, env }) => {
-      const { api, admin } = serviceOf(env);
+      const service = serviceOf(env);
       if (request.method !== "POST") throw new WeirError(405, "operations take POST, with a JSON body");
-      const role = roleOf(request, env);
-      if (!role)
-        throw new WeirError(401, "Authorization: expected Bearer and the API_TOKEN or ADMIN_TOKEN secret");
-      if (role !== "admin" && OPERATIONS[method].role === "admin")
-        throw new WeirError(403, "Authorization: this operation needs ADMIN_TOKEN");
-      const operations = role === "admin" ? admin : (api as AdminOperations);
+      const operations = service[authorize(request, env, roles)] as AdminOperations;
       return Response.json(await (operations[method] as Operation)(await readJson(request), request.signal));
     });
   }

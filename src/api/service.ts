@@ -1,3 +1,4 @@
+import { doubtAboutAlerts } from "../config/alerts.ts";
 import { type Config, parseConfig, type Vars, type WorkerOptions } from "../config/config.ts";
 import { trustOf } from "../config/jwt.ts";
 import { WeirError } from "../error.ts";
@@ -10,8 +11,9 @@ import type { Namespace } from "../limiter/namespace.ts";
 import { workersHost as host } from "../limiter/workers-host.ts";
 import { log, logOutage } from "../log.ts";
 import type { Analytics } from "../monitor/analytics.ts";
-import { connectMonitor } from "../monitor/call.ts";
+import { callForUsers, connectMonitor } from "../monitor/call.ts";
 import { monitorHandlers } from "../monitor/handlers.ts";
+import { metricsText } from "../monitor/metrics.ts";
 import { Reporter } from "../monitor/reporter.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { AdminOperations, Operations } from "../operations/interfaces.ts";
@@ -27,6 +29,8 @@ export interface Env extends Vars {
   ANALYTICS?: Analytics;
   API_TOKEN?: string;
   ADMIN_TOKEN?: string;
+  READ_TOKEN?: string;
+  ALERT_URL?: string;
   JWT_SECRET?: string;
 }
 
@@ -37,6 +41,10 @@ export interface Service extends Context {
   verifyToken?: VerifyToken;
   api: Operations;
   admin: AdminOperations;
+  /** What `READ_TOKEN` sees. The routes let it call only the operations that read. */
+  read: AdminOperations;
+  /** The text that Prometheus scrapes. */
+  metrics(): Promise<string>;
 }
 
 const services = new WeakMap<WorkerOptions, WeakMap<Env, Service>>();
@@ -64,7 +72,9 @@ function assemble(env: Env, config: Config): Service {
   for (const cause of config.doubts) log("error", "doubtful-configuration", { cause });
   const backend = connect(env.KEYS, settings, host);
   const monitor = settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings) : undefined;
-  const reporter = new Reporter(host, monitor, env.ANALYTICS);
+  const alertDoubt = doubtAboutAlerts(env.ALERT_URL, monitor !== undefined);
+  if (alertDoubt) log("error", "doubtful-configuration", { cause: alertDoubt });
+  const reporter = new Reporter(host, monitor, env.ANALYTICS, settings.alerts);
   const parts = { backend, host, policies, onDecided: (decisions: Decision[]) => reporter.record(decisions) };
   const readMoment = async () => ({
     controls: await reporter.freshControls(),
@@ -76,9 +86,9 @@ function assemble(env: Env, config: Config): Service {
     serve({
       ...limiterHandlers({ ...parts, isAdmin: true }),
       ...keyAdminHandlers(backend, policies, config),
-      ...monitorHandlers(monitor, reporter),
+      ...monitorHandlers(monitor, reporter, settings.alerts),
       explain: (request) => explain(config, request, readMoment),
-      getConfig: async () => describeConfig(config),
+      getConfig: async () => describeConfig(config, "admin"),
     }),
   );
   return {
@@ -89,5 +99,14 @@ function assemble(env: Env, config: Config): Service {
     verifyToken,
     api: serve(limiterHandlers({ ...parts, isAdmin: false })),
     admin,
+    read: { ...admin, ...serve({ getConfig: async () => describeConfig(config, "read") }) },
+    async metrics() {
+      const history = await callForUsers(monitor)((object) => object.history(0, { withCounters: true }));
+      return metricsText(
+        history,
+        policies.all.map(({ name }) => name),
+        settings.alerts,
+      );
+    },
   };
 }

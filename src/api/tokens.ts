@@ -1,15 +1,25 @@
-import type { Role } from "../operations/table.ts";
+import { WeirError } from "../error.ts";
+import type { TokenRole } from "../operations/table.ts";
 import type { Env } from "./service.ts";
+
+const SECRETS = { admin: "ADMIN_TOKEN", api: "API_TOKEN", read: "READ_TOKEN" } as const;
+const ROLES = Object.keys(SECRETS) as TokenRole[];
 
 const encoder = new TextEncoder();
 
-/** Who the request's bearer token says it is from. A secret that is not set opens nothing. */
-export function roleOf(request: Request, env: Env): Role | undefined {
+/**
+ * Which of the `accepted` roles the request's bearer token has. Throws a 401 if it has no role at all, and a 403 if it
+ * has another. A secret that is not set opens nothing.
+ */
+export function authorize(request: Request, env: Env, accepted: TokenRole[]): TokenRole {
   const token = /^bearer\s(.*)/i.exec(request.headers.get("Authorization") ?? "")?.[1]?.trim();
-  if (!token) return undefined;
   const given = encoder.encode(token);
-  if (matches(given, env.ADMIN_TOKEN)) return "admin";
-  return matches(given, env.API_TOKEN) ? "api" : undefined;
+  const isHeld = (role: TokenRole) => given.length > 0 && matches(given, env[SECRETS[role]]);
+  const role = ROLES.find((role) => accepted.includes(role) && isHeld(role));
+  if (role) return role;
+  const needed = accepted.map((role) => SECRETS[role]).join(" or ");
+  if (ROLES.some(isHeld)) throw new WeirError(403, `Authorization: this operation needs ${needed}`);
+  throw new WeirError(401, `Authorization: expected Bearer and the ${needed} secret`);
 }
 
 /**

@@ -1,18 +1,20 @@
 import * as v from "valibot";
 import { MAX_READ_BODY_BYTES, MAX_WAIT_MS } from "../bounds.ts";
 import { Invalid, show } from "../invalid.ts";
-import { DEFAULT_IPV6_PREFIX_BITS } from "../rules/address.ts";
+import { DEFAULT_IPV6_PREFIX_BITS, formatRange } from "../rules/address.ts";
+import { AddressSet } from "../rules/address-set.ts";
+import { alertSettings } from "./alerts.ts";
 import { duration } from "./duration.ts";
 import { jwtSettings } from "./jwt.ts";
 import { limiterEntries } from "./limiter-settings.ts";
-import { addressSet } from "./network.ts";
+import { addressRange, addressSet } from "./network.ts";
 import { parseWebUrl } from "./origin.ts";
 import { readPageTemplate } from "./page-template.ts";
 import { expected, readWith } from "./parse.ts";
 import { byteSize } from "./size.ts";
 import { choice, fields, flag, HEADER_NAME, numberOrText, oneOrMany, text, wholeNumber } from "./values.ts";
 
-const addresses = v.optional(addressSet({ min: 0 }), []);
+const addresses = v.optional(oneOrMany(addressRange, { min: 0 }), []);
 
 const trustedProxy = fields(
   {
@@ -47,13 +49,18 @@ const settingsFields = fields({
   headers: v.optional(choice(["ietf", "legacy", "both", "none"]), "ietf"),
   refusalPage: v.optional(v.pipe(text("HTML"), readWith(readPageTemplate))),
   monitor: v.optional(flag, true),
+  alerts: v.optional(alertSettings, {}),
   ...limiterEntries,
 });
 
 export const settings = v.pipe(
   settingsFields,
-  v.transform(({ timeout, originTimeout, ipv6Prefix, maxBody, ...rest }) => ({
+  v.transform(({ allow, deny, timeout, originTimeout, ipv6Prefix, maxBody, ...rest }) => ({
     ...rest,
+    allow: new AddressSet(allow),
+    deny: new AddressSet(deny),
+    /** The two lists as admins are shown them. */
+    statedLists: { allow: allow.map(formatRange), deny: deny.map(formatRange) },
     timeoutMs: timeout,
     originTimeoutMs: originTimeout,
     ipv6PrefixBits: ipv6Prefix,

@@ -1,5 +1,7 @@
 import { sleep, systemClock } from "../clock.ts";
+import { WeirError } from "../error.ts";
 import { type Namespace, type Placement, stubOf } from "../limiter/namespace.ts";
+import { logOutage } from "../log.ts";
 import type { MonitorProtocol } from "./protocol.ts";
 
 /** There is one monitor for everybody, so it may be far away, and a day's history takes it a while. */
@@ -20,5 +22,22 @@ export function connectMonitor(namespace: Namespace, placement?: Placement): Mon
     } finally {
       answered.abort();
     }
+  };
+}
+
+/** The same call for somebody who waits for the answer, and must be told why there is none. */
+export function callForUsers(call: MonitorCall | undefined): MonitorCall {
+  return async (question) => {
+    if (!call)
+      throw new WeirError(
+        409,
+        "the monitor is off: it needs the MONITOR binding, and SETTINGS.monitor left true",
+      );
+    return call(question).catch((cause) => {
+      logOutage("monitor-failed", cause);
+      throw new WeirError(503, "the monitor did not answer; a change may or may not have taken effect", {
+        cause,
+      });
+    });
   };
 }

@@ -1,29 +1,19 @@
+import type { AlertSettings } from "../config/alerts.ts";
 import { stateRate } from "../config/rate.ts";
-import { type Failure, unwrap, WeirError } from "../error.ts";
-import { logOutage } from "../log.ts";
+import { type Failure, unwrap } from "../error.ts";
 import type { MonitorOperations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
-import type { MonitorCall } from "./call.ts";
-import type { Controls, MonitorProtocol, Ranking, Summary } from "./protocol.ts";
+import { callForUsers, type MonitorCall } from "./call.ts";
+import type { Controls, MonitorProtocol } from "./protocol.ts";
 import type { Reporter } from "./reporter.ts";
+import { stateHistory } from "./stats.ts";
 
 export function monitorHandlers(
   call: MonitorCall | undefined,
   reporter: Reporter,
+  alerts: AlertSettings,
 ): Handlers<keyof MonitorOperations> {
-  const ask: MonitorCall = async (question) => {
-    if (!call)
-      throw new WeirError(
-        409,
-        "the monitor is off: it needs the MONITOR binding, and SETTINGS.monitor left true",
-      );
-    return call(question).catch((cause) => {
-      logOutage("monitor-failed", cause);
-      throw new WeirError(503, "the monitor did not answer; a change may or may not have taken effect", {
-        cause,
-      });
-    });
-  };
+  const ask = callForUsers(call);
 
   /**
    * Changes the controls at the monitor. The Worker that makes the change obeys it at once, without waiting for its
@@ -37,19 +27,9 @@ export function monitorHandlers(
 
   return {
     async stats({ duration }) {
-      const { summary, stepMs, series, controls } = await ask((monitor) => monitor.history(duration));
-      return {
-        totals: summary.totals,
-        policies: byPolicy(summary),
-        stepMs,
-        series: series.map((point) => ({ atMs: point.atMs, ...point.totals, policies: byPolicy(point) })),
-        topRefused: byKey(summary.refusedKeys),
-        topWouldRefuse: byKey(summary.wouldRefuseKeys),
-        topAddresses: summary.addresses.map(([address, count]) => ({ address, count })),
-        rules: (summary.rules ?? []).map(([rule, count]) => ({ rule, count })),
-        bans: controls.bans,
-        brake: stateBrake(controls),
-      };
+      const history = await ask((monitor) => monitor.history(duration));
+      const { controls } = history;
+      return { ...stateHistory(history, alerts), bans: controls.bans, brake: stateBrake(controls) };
     },
     async ban({ address, duration }) {
       return { bans: (await change((monitor) => monitor.ban(address, duration))).bans };
@@ -63,8 +43,5 @@ export function monitorHandlers(
   };
 }
 
-const byPolicy = ({ policies }: Pick<Summary, "policies">) =>
-  policies.map(([policy, counts]) => ({ policy, ...counts }));
-const byKey = (ranking: Ranking) => ranking.map(([key, count]) => ({ key, count }));
 const stateBrake = ({ brake }: Controls) =>
   brake && { rate: stateRate(brake.rate), endsAtMs: brake.endsAtMs };

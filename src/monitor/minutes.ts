@@ -31,7 +31,12 @@ interface OpenMinute {
 
 const floorTo = (atMs: number, stepMs: number) => atMs - (atMs % stepMs);
 const nameOf = (atMs: number) => PREFIX + String(Math.max(0, atMs)).padStart(16, "0");
-const toPoint = (atMs: number, { totals, policies }: Summary): Point => ({ atMs, totals, policies });
+const toPoint = (atMs: number, { totals, policies, origin }: Summary): Point => ({
+  atMs,
+  totals,
+  policies,
+  origin,
+});
 /**
  * Counts in a later release's format are skipped instead of causing an error, since they are gone within a day anyway.
  */
@@ -86,6 +91,11 @@ export class Minutes {
       return points.get(atMs) ?? { atMs, totals: noCounts(), policies: [] };
     });
     return { summary: whole.summary(SHOWN_NAMES), stepMs, series };
+  }
+
+  /** The traffic of each minute that began at `startMs` or later, the oldest first. */
+  trafficSince(startMs: number): Point[] {
+    return Array.from(this.#since(startMs), ({ atMs, summary }) => toPoint(atMs, summary));
   }
 
   forgetOld(nowMs: number): void {

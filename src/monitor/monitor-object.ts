@@ -1,10 +1,15 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Rate } from "../algorithms/rate.ts";
 import { MAX_BANS } from "../bounds.ts";
+import { webhookOf } from "../config/alerts.ts";
 import type { Failure } from "../error.ts";
+import { Alerts } from "./alerts.ts";
+import { Counters } from "./counters.ts";
 import { Minutes } from "./minutes.ts";
+import { Outbox } from "./outbox.ts";
 import { Pacing } from "./pacing.ts";
 import type { Controls, History, MonitorProtocol, Report, ReportReply } from "./protocol.ts";
+import { hasTraffic } from "./tally.ts";
 
 const FORMAT_VERSION = 1;
 const CONTROLS_RECORD = "controls";
@@ -13,8 +18,9 @@ const SAVE_EVERY_MS = 1500;
 const CLEANUP_EVERY_MS = 6 * 60 * 60_000;
 
 /**
- * The one Durable Object that hears from every Worker. It holds the traffic counts, the bans and the brake. Export it
- * from the Weir Worker, and bind it as `MONITOR` with SQLite storage. An embedded limiter does not use it.
+ * The one Durable Object that hears from every Worker. It holds the traffic counts, the bans and the brake, and sends
+ * the alerts. Export it from the Weir Worker, and bind it as `MONITOR` with SQLite storage. An embedded limiter does
+ * not use it.
  *
  * @example
  * ```ts
@@ -23,15 +29,22 @@ const CLEANUP_EVERY_MS = 6 * 60 * 60_000;
  */
 export class MonitorObject extends DurableObject<unknown> implements MonitorProtocol {
   readonly #minutes = new Minutes(this.ctx.storage.kv);
+  readonly #counters = new Counters(this.ctx.storage.kv, this.#minutes);
+  readonly #outbox = new Outbox(
+    this.ctx.storage.kv,
+    webhookOf((this.env as { ALERT_URL?: unknown }).ALERT_URL),
+  );
+  readonly #alerts = new Alerts(this.ctx.storage.kv, this.#outbox);
   readonly #pacing = new Pacing();
   #controls = loadControls(this.ctx.storage.kv);
   #savedAtMs = -Infinity;
   #isSaveDue = false;
 
-  async report({ summary, revision }: Report): Promise<ReportReply> {
+  async report({ summary, revision, alerts }: Report): Promise<ReportReply> {
     const nowMs = Date.now();
-    if (summary.totals.allowed + summary.totals.refused > 0) {
+    if (hasTraffic(summary)) {
       this.#minutes.add(summary, nowMs);
+      if (alerts) this.#alerts.hear(summary, alerts, nowMs);
       await this.#saveSoon(nowMs);
     }
     return {
@@ -40,8 +53,13 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
     };
   }
 
-  async history(durationMs: number): Promise<History> {
-    return { ...this.#minutes.read(durationMs, Date.now()), controls: this.#inForce() };
+  async history(durationMs: number, { withCounters = false } = {}): Promise<History> {
+    return {
+      ...this.#minutes.read(durationMs, Date.now()),
+      alerts: this.#alerts.holding,
+      counters: withCounters ? this.#counters.read(Date.now()) : undefined,
+      controls: this.#inForce(),
+    };
   }
 
   async ban(address: string, durationMs: number | null): Promise<Controls | Failure> {
@@ -66,8 +84,10 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   }
 
   override async alarm(): Promise<void> {
+    await this.#outbox.deliver();
+    this.#counters.catchUp(Date.now());
     this.#minutes.forgetOld(Date.now());
-    if (!this.#minutes.isEmpty) await this.ctx.storage.setAlarm(Date.now() + CLEANUP_EVERY_MS);
+    await this.#wakeBy(this.#minutes.isEmpty ? Infinity : Date.now() + CLEANUP_EVERY_MS);
   }
 
   #inForce(): Controls {
@@ -90,6 +110,8 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
 
   /** A pending timer is billed as time awake, so one is set only when reports come faster than saves. */
   async #saveSoon(nowMs: number): Promise<void> {
+    // A new message gets its alarm at once, as a timer would not outlive a restart.
+    if (this.#outbox.dueAtMs <= nowMs) return this.#save();
     if (this.#isSaveDue) return;
     if (nowMs - this.#savedAtMs >= SAVE_EVERY_MS) return this.#save();
     this.#isSaveDue = true;
@@ -100,8 +122,15 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
     this.#isSaveDue = false;
     this.#savedAtMs = Date.now();
     this.#minutes.save();
-    if ((await this.ctx.storage.getAlarm()) === null)
-      await this.ctx.storage.setAlarm(Date.now() + CLEANUP_EVERY_MS);
+    this.#alerts.save();
+    await this.#wakeBy(Date.now() + CLEANUP_EVERY_MS);
+  }
+
+  /** Messages are sent from the alarm, so no report waits for the webhook, and a retry needs no traffic. */
+  async #wakeBy(cleanupAtMs: number): Promise<void> {
+    const alarmAtMs = (await this.ctx.storage.getAlarm()) ?? Infinity;
+    const dueAtMs = Math.min(cleanupAtMs, this.#outbox.dueAtMs);
+    if (dueAtMs < alarmAtMs) await this.ctx.storage.setAlarm(dueAtMs);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Rate } from "../algorithms/rate.ts";
+import type { AlertCondition, AlertSettings } from "../config/alerts.ts";
 import type { Failure } from "../error.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
@@ -11,14 +12,33 @@ export interface Counts {
   degraded: number;
 }
 
-export type Ranking = [name: string, count: number][];
+export interface PolicyCounts extends Counts {
+  /** How many of the allowed requests were attempts that the origin's answer gave back. */
+  givenBack?: number;
+}
+
+/** The last two stand for the 502 and the 504 that Weir gives when the origin does not answer. */
+export type ResponseClass = "1xx" | "2xx" | "3xx" | "4xx" | "5xx" | "unreachable" | "timeout";
+
+export interface OriginCounts {
+  responses: Record<ResponseClass, number>;
+  /** How many answers fell into each latency bucket, and how long they took together. */
+  latency: { counts: number[]; sumMs: number };
+}
 
 /** Traffic over some span. Totals count requests, and policies count their own decisions. */
-export interface Summary {
+export interface Traffic {
   totals: Counts;
-  policies: [policy: string, counts: Counts][];
+  policies: [policy: string, counts: PolicyCounts][];
+  origin?: OriginCounts;
+}
+
+export type Ranking = [name: string, count: number][];
+
+/** Traffic, with the names that stood out in it. */
+export interface Summary extends Traffic {
   refusedKeys: Ranking;
-  wouldRefuseKeys: Ranking;
+  wouldRefuseKeys: [key: string, count: number, policy?: string][];
   addresses: Ranking;
   /** How many requests each rule applied to, by its name or else its number. */
   rules?: [rule: string | number, count: number][];
@@ -46,6 +66,8 @@ export interface Report {
   summary: Summary;
   /** The revision of the controls that the Worker holds. */
   revision: number;
+  /** The terms on which to judge this traffic. Without them it is only counted. */
+  alerts?: AlertSettings;
 }
 
 export interface ReportReply {
@@ -55,18 +77,28 @@ export interface ReportReply {
   controls?: Controls;
 }
 
-export type Point = Pick<Summary, "totals" | "policies"> & { atMs: number };
+export type Point = Traffic & { atMs: number };
+
+/** A condition that holds. `share` is how much of the traffic met it when the alert was raised. */
+export interface Alert {
+  condition: AlertCondition;
+  sinceMs: number;
+  share: number;
+}
 
 export interface History {
   summary: Summary;
   stepMs: number;
   series: Point[];
+  alerts?: Alert[];
+  /** All the traffic there has ever been, if that was asked for. */
+  counters?: Traffic;
   controls: Controls;
 }
 
 export interface MonitorProtocol {
   report(report: Report): Promise<ReportReply>;
-  history(durationMs: number): Promise<History>;
+  history(durationMs: number, options?: { withCounters?: boolean }): Promise<History>;
   ban(address: string, durationMs: number | null): Promise<Controls | Failure>;
   unban(address: string): Promise<Controls>;
   brake(rate: Rate | null, durationMs: number | null): Promise<Controls>;

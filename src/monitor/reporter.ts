@@ -1,4 +1,5 @@
 import { sleep } from "../clock.ts";
+import type { AlertSettings } from "../config/alerts.ts";
 import type { Host } from "../limiter/host.ts";
 import type { Decision } from "../operations/answers.ts";
 import { readRange } from "../rules/address.ts";
@@ -8,7 +9,7 @@ import { type Analytics, writeDataPoints } from "./analytics.ts";
 import { pull } from "./brake.ts";
 import type { MonitorCall } from "./call.ts";
 import { MIN_INTERVAL_MS } from "./pacing.ts";
-import type { Controls } from "./protocol.ts";
+import type { Controls, ResponseClass } from "./protocol.ts";
 import { type Source, Tally } from "./tally.ts";
 
 /** Work may outlive its request by 30 s. A report that is due later than this is left to a later request. */
@@ -31,6 +32,7 @@ export class Reporter {
   readonly #host: Host;
   readonly #call: MonitorCall | undefined;
   readonly #analytics: Analytics | undefined;
+  readonly #alerts: AlertSettings | undefined;
   #tally = new Tally(TRACKED_NAMES);
   #controls: ControlsInForce = { bans: new AddressSet([]) };
   #revision = 0;
@@ -40,10 +42,16 @@ export class Reporter {
   #scheduledUntilMs = 0;
 
   /** With no `call`, the monitor is off. */
-  constructor(host: Host, call: MonitorCall | undefined, analytics: Analytics | undefined) {
+  constructor(
+    host: Host,
+    call: MonitorCall | undefined,
+    analytics: Analytics | undefined,
+    alerts?: AlertSettings,
+  ) {
     this.#host = host;
     this.#call = call;
     this.#analytics = analytics;
+    this.#alerts = alerts;
   }
 
   /** The controls that this isolate last heard. They stay in force if the monitor fails. */
@@ -64,6 +72,18 @@ export class Reporter {
     if (!this.#call) return;
     this.#tally.count(decisions, source);
     this.#schedule();
+  }
+
+  /** Counts what came of one call to the origin. */
+  recordResponse(kind: ResponseClass, latencyMs?: number): void {
+    if (!this.#call) return;
+    this.#tally.countResponse(kind, latencyMs);
+    this.#schedule();
+  }
+
+  /** Counts an attempt that the origin's answer gave back. It is sent in the same report as that answer. */
+  recordGivenBack(policy: string): void {
+    if (this.#call) this.#tally.countGivenBack(policy);
   }
 
   adopt({ revision, bans, brake }: Controls): void {
@@ -94,7 +114,7 @@ export class Reporter {
 
   async #report(call: MonitorCall, delayMs: number): Promise<void> {
     await sleep(this.#host, delayMs);
-    const report = { summary: this.#tally.summary(), revision: this.#revision };
+    const report = { summary: this.#tally.summary(), revision: this.#revision, alerts: this.#alerts };
     this.#tally = new Tally(TRACKED_NAMES);
     this.#reportedAtMs = this.#host.now();
     this.#scheduledUntilMs = 0;

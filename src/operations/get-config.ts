@@ -19,6 +19,12 @@ export const statedPolicy = v.object({
 export const getConfigAnswer = v.object({
   policies: v.array(statedPolicy),
   rules: v.pipe(v.array(v.record(v.string(), v.unknown())), v.description("As they were written.")),
+  allow: v.pipe(v.array(v.string()), v.description("The addresses and ranges in SETTINGS.allow.")),
+  deny: v.pipe(v.array(v.string()), v.description("The addresses and ranges in SETTINGS.deny.")),
+  role: v.pipe(
+    v.picklist(["admin", "read"]),
+    v.description("Whether the caller may change things, or only read."),
+  ),
 });
 
 export type GetConfigAnswer = v.InferOutput<typeof getConfigAnswer>;

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { Rate, RateDraft } from "../algorithms/rate.ts";
 import { KEPT_MS } from "../bounds.ts";
+import { CONDITIONS } from "../config/alerts.ts";
 import { duration, lifetime } from "../config/duration.ts";
 import { addressRange } from "../config/network.ts";
 import { readWith } from "../config/parse.ts";
@@ -29,18 +30,67 @@ export const brakeRequest = fields({
 });
 
 const counts = { allowed: v.number(), refused: v.number(), wouldRefuse: v.number(), degraded: v.number() };
-const countsByPolicy = v.array(v.object({ policy: v.string(), ...counts }));
-const topKeys = v.array(v.object({ key: v.string(), count: v.number() }));
+const countsByPolicy = v.array(
+  v.object({
+    policy: v.string(),
+    ...counts,
+    givenBack: described(
+      v.number(),
+      "How many of the allowed were attempts that the origin's answer gave back.",
+    ),
+  }),
+);
+const topKey = { key: v.string(), count: v.number() };
+
+const quantileMs = described(
+  v.nullable(v.number()),
+  "Estimated from the buckets. It is null with no answers.",
+);
+export const originStats = v.object({
+  requests: v.number(),
+  errors: described(v.number(), "The sum of 5xx, unreachable and timeout."),
+  responses: v.object({
+    "1xx": v.number(),
+    "2xx": v.number(),
+    "3xx": v.number(),
+    "4xx": v.number(),
+    "5xx": v.number(),
+    unreachable: described(v.number(), "Weir answered 502."),
+    timeout: described(v.number(), "Weir answered 504."),
+  }),
+  latency: v.object({
+    counts: described(
+      v.array(v.number()),
+      "The answers in each bucket of latencyBoundsMs, and then the slower ones.",
+    ),
+    sumMs: v.number(),
+    p50Ms: quantileMs,
+    p95Ms: quantileMs,
+  }),
+});
+
+const alert = v.object({
+  condition: v.picklist(CONDITIONS),
+  sinceMs: described(v.number(), "When it began, in Unix milliseconds."),
+  share: described(v.number(), "How much of the traffic met it when the alert was raised, from 0 to 1."),
+});
 
 export const bansAnswer = v.object({ bans: v.array(v.object({ address: v.string(), endsAtMs })) });
 export const brakeAnswer = v.object({ brake: v.nullable(v.object({ rate: statedRate, endsAtMs })) });
 export const statsAnswer = v.object({
   totals: v.object(counts),
   policies: countsByPolicy,
+  origin: originStats,
+  latencyBoundsMs: described(v.array(v.number()), "The upper bound of each latency bucket."),
   stepMs: v.number(),
-  series: v.array(v.object({ atMs: v.number(), ...counts, policies: countsByPolicy })),
-  topRefused: topKeys,
-  topWouldRefuse: topKeys,
+  series: v.array(v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats })),
+  topRefused: v.array(v.object(topKey)),
+  topWouldRefuse: v.array(
+    v.object({
+      ...topKey,
+      policy: described(v.optional(v.string()), "Counts from an earlier release have none."),
+    }),
+  ),
   topAddresses: v.array(v.object({ address: v.string(), count: v.number() })),
   rules: v.array(
     v.object({
@@ -48,6 +98,7 @@ export const statsAnswer = v.object({
       count: v.number(),
     }),
   ),
+  alerts: described(v.array(alert), "The conditions that hold now, whatever the duration."),
   ...bansAnswer.entries,
   ...brakeAnswer.entries,
 });

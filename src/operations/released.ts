@@ -44,8 +44,20 @@ export interface Operations
   setRate(request: WithRateFields<requests.SetRateRequest>): Promise<answers.SetRateAnswer>;
 }
 
-interface ConfigWithAnyOnError extends Omit<GetConfigAnswer, "policies"> {
+interface ConfigWithAnyOnError
+  extends Optional<Omit<GetConfigAnswer, "policies">, "allow" | "deny" | "role"> {
   policies: (Omit<GetConfigAnswer["policies"][number], "onError"> & { onError: string })[];
+}
+
+type PoliciesStats = { policies: Optional<StatsAnswer["policies"][number], "givenBack">[] };
+
+interface Stats
+  extends Optional<
+      Omit<StatsAnswer, "policies" | "series">,
+      "rules" | "origin" | "latencyBoundsMs" | "alerts"
+    >,
+    PoliciesStats {
+  series: (Optional<Omit<StatsAnswer["series"][number], "policies">, "origin"> & PoliciesStats)[];
 }
 
 /** What a test double of every operation must have. Weir itself has `FullAdminOperations`. */
@@ -59,6 +71,6 @@ export interface AdminOperations
   inspect(request: requests.InspectRequest): Promise<KeyReport>;
   explain(request: ExplainRequest): Promise<Optional<ExplainAnswer, "outcome" | "builtIn">>;
   getConfig(request?: Record<string, never>): Promise<ConfigWithAnyOnError>;
-  stats(request?: StatsRequest): Promise<Optional<StatsAnswer, "rules">>;
+  stats(request?: StatsRequest): Promise<Stats>;
   brake(request: WithRateFields<BrakeRequest>): Promise<BrakeAnswer>;
 }

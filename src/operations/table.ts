@@ -8,6 +8,8 @@ import * as monitor from "./monitor.ts";
 import * as requests from "./requests.ts";
 
 export type Role = "api" | "admin";
+/** Whose token a request has. `READ_TOKEN` is not a rank between the two roles, as it goes by effect. */
+export type TokenRole = Role | "read";
 
 interface Entry {
   summary: string;
@@ -205,6 +207,14 @@ export const OPERATIONS = {
 
 export type Method = keyof typeof OPERATIONS;
 export const METHODS = Object.keys(OPERATIONS) as Method[];
+
+/** The tokens that open an operation, the least privileged first. */
+export function rolesOpening(method: Method): TokenRole[] {
+  const { role, effect }: Entry = OPERATIONS[method];
+  const roles: TokenRole[] = role === "api" ? ["api"] : [];
+  if (effect === "reads") roles.push("read");
+  return [...roles, "admin"];
+}
 
 export function isRepeatable(method: Method, request: { id?: unknown }): boolean {
   const { effect, isRepeatableById }: Entry = OPERATIONS[method];

@@ -4,32 +4,44 @@ import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
 import { WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
+import { classOf } from "../monitor/origin-counts.ts";
+import type { ResponseClass } from "../monitor/protocol.ts";
 import { countsBytes } from "../rules/checks.ts";
 import type { Forwarding } from "../rules/plan.ts";
 import { finalAnswerAfter, isInterim } from "./interim.ts";
 import type { LiveRequest } from "./live-request.ts";
 import { originHeadersOf } from "./origin-headers.ts";
 
-/** The origin's answer. If it gives none, this is the 502 or 504 that stands for it. */
+/** What came of a call to the origin. */
+export interface Forwarded {
+  /** If the origin gave none, this is the 502 or 504 that stands for it. */
+  answer: Response | WeirError;
+  /** There is none if the client broke the call off, as that says nothing about the origin. */
+  kind?: ResponseClass;
+  /** From the end of the upload to the answer's headers. */
+  latencyMs?: number;
+}
+
 export async function forward(
   live: LiveRequest,
   plan: Forwarding,
   origin: Origin,
   { settings, rewrittenUrl }: Config,
-): Promise<Response | WeirError> {
+): Promise<Forwarded> {
   const deadline = new Deadline(settings.originTimeoutMs);
   try {
     const first = await deadline.race(send(live, plan, origin, rewrittenUrl, deadline));
     const answer = first && isInterim(first) ? await deadline.race(finalAnswerAfter(first)) : first;
-    if (answer) return answer;
+    if (answer) return { answer, kind: classOf(answer.status), latencyMs: deadline.elapsedMs };
     // The call to the origin is not aborted, as it ends with this request.
     logOutage("origin-timeout", `no answer in ${settings.originTimeoutMs} ms`);
-    return new WeirError(504, "The origin did not answer in time.");
+    return { answer: new WeirError(504, "The origin did not answer in time."), kind: "timeout" };
   } catch (error) {
+    const answer = new WeirError(502, "The origin could not be reached.");
+    if (live.request.signal.aborted) return { answer };
     // URLs are removed from the logged error, as they may hold a secret.
-    if (!live.request.signal.aborted)
-      logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
-    return new WeirError(502, "The origin could not be reached.");
+    logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
+    return { answer, kind: "unreachable" };
   } finally {
     deadline.cancel();
   }
@@ -98,9 +110,14 @@ class Deadline {
   #giveUp = () => {};
   #cancelTimer = () => {};
   #isCancelled = false;
+  #startedAtMs: number | undefined;
 
   constructor(durationMs: number) {
     this.#durationMs = durationMs;
+  }
+
+  get elapsedMs(): number {
+    return this.#startedAtMs === undefined ? 0 : Math.max(0, systemClock.now() - this.#startedAtMs);
   }
 
   /** Resolves with the answer, or with nothing if the deadline passes first. */
@@ -112,6 +129,7 @@ class Deadline {
   }
 
   start(): void {
+    this.#startedAtMs = systemClock.now();
     if (!this.#isCancelled) this.#cancelTimer = systemClock.after(this.#durationMs, () => this.#giveUp());
   }
 

@@ -110,10 +110,11 @@ async function passOn(
   verdicts: Verdicts,
   parts: ProxyParts,
 ): Promise<Response> {
-  const { config, origin, backend, host } = parts;
+  const { config, origin, backend, host, reporter } = parts;
   const { request } = live;
   const { settings } = config;
-  const answer = await forward(live, plan, origin, config);
+  const { answer, kind, latencyMs } = await forward(live, plan, origin, config);
+  if (kind) reporter.recordResponse(kind, latencyMs);
 
   const isOwn = answer instanceof WeirError;
   const response = isOwn
@@ -127,6 +128,8 @@ async function passOn(
     const refunds = new Map<Check, number>(
       attempts.map((limit) => [limit.check, Math.max(...views.map((view) => refundOf(limit, view)))]),
     );
+    for (const [check, permits] of refunds)
+      if (permits > 0 && verdicts.get(check)?.ticket) reporter.recordGivenBack(check.policy);
     // This is awaited, so that the client's next request finds its permit back.
     await release(backend, verdicts, (check) => (refunds.get(check) === 0 ? "keep" : refunds.get(check)));
   }

@@ -15,6 +15,8 @@ test("every setting has a default", () => {
     rewriteHost: false,
     maxBodyBytes: 1_048_576,
     originTimeoutMs: 100_000,
+    statedLists: { allow: [], deny: [] },
+    alerts: { originErrors: 0.25, degraded: 0.1, refused: 0.5, forMs: 60_000, minRequests: 10 },
   });
   expect([allow, deny].map((set) => set.has(parseAddress("192.0.2.7")))).toEqual([false, false]);
 });

@@ -65,12 +65,14 @@ test("a day of counts outlives a crash, and the alarm clears it away and then st
   expect(await allowedIn(monitor, 24 * HOUR_MS)).toBe(1441);
 
   await runDurableObjectAlarm(monitor.stub());
-  expect(Object.keys(await monitor.rows())).toHaveLength(1442);
+  expect(Object.keys(await monitor.rows()).filter((name) => name !== "counters")).toHaveLength(1442);
   expect(await allowedIn(monitor, 24 * HOUR_MS)).toBe(1441);
 
   clock.set(55 * HOUR_MS);
   expect(await runDurableObjectAlarm(monitor.stub())).toBe(true);
-  expect([await monitor.rows(), await alarmOf(monitor)]).toEqual([{}, null]);
+  expect([Object.keys(await monitor.rows()), await alarmOf(monitor)]).toEqual([["counters"], null]);
+  const { counters } = await monitor.stub().history(0, { withCounters: true });
+  expect(counters.totals.allowed).toBe(30 * 60);
 });
 
 test("a client that is last in every isolate's report, but first in their sum, leads the list", async () => {

@@ -11,6 +11,7 @@ const counts = (allowed, refused, wouldRefuse = 0, degraded = 0) => ({
   wouldRefuse,
   degraded,
 });
+const ofPolicy = (...numbers) => ({ ...counts(...numbers), givenBack: 0 });
 
 test("totals count requests, and a policy counts what it let through or stopped", () => {
   const tally = new Tally(8);
@@ -23,13 +24,13 @@ test("totals count requests, and a policy counts what it let through or stopped"
   expect(tally.summary()).toEqual({
     totals: counts(2, 3, 1, 1),
     policies: [
-      ["site", counts(1, 0)],
-      ["trial", counts(1, 0, 1)],
-      ["login", counts(0, 1, 0, 1)],
-      [BRAKE_POLICY, counts(0, 1)],
+      ["site", ofPolicy(1, 0)],
+      ["trial", ofPolicy(1, 0, 1)],
+      ["login", ofPolicy(0, 1, 0, 1)],
+      [BRAKE_POLICY, ofPolicy(0, 1)],
     ],
     refusedKeys: [["ada", 1]],
-    wouldRefuseKeys: [["bob", 1]],
+    wouldRefuseKeys: [["bob", 1, "trial"]],
     addresses: [[address, 3]],
   });
 });
@@ -39,7 +40,7 @@ test("policies past the hundredth are counted together", () => {
   for (let index = 0; index < 150; index++) tally.count([decision({ policy: `inline-${index}` })], {});
   const { policies } = tally.summary();
   expect(policies).toHaveLength(101);
-  expect(policies.at(-1)).toEqual(["weir:other", counts(50, 0)]);
+  expect(policies.at(-1)).toEqual(["weir:other", ofPolicy(50, 0)]);
 });
 
 test("a top list keeps its size, never overstates, and misses at most two parts in its size", () => {

@@ -1,0 +1,40 @@
+import type { AlertSettings } from "../config/alerts.ts";
+import type { StatsAnswer } from "../operations/monitor.ts";
+import { callsOf, errorsOf, LATENCY_BOUNDS_MS, noOriginCounts, quantileMs } from "./origin-counts.ts";
+import type { History, Traffic } from "./protocol.ts";
+
+/** The monitor's history as `stats` gives it. What an earlier release did not count is zero. */
+export function stateHistory(
+  { summary, stepMs, series, alerts = [] }: History,
+  settings: AlertSettings,
+): Omit<StatsAnswer, "bans" | "brake"> {
+  return {
+    totals: summary.totals,
+    ...stateParts(summary),
+    latencyBoundsMs: LATENCY_BOUNDS_MS,
+    stepMs,
+    series: series.map((point) => ({ atMs: point.atMs, ...point.totals, ...stateParts(point) })),
+    topRefused: summary.refusedKeys.map(([key, count]) => ({ key, count })),
+    topWouldRefuse: summary.wouldRefuseKeys.map(([key, count, policy]) => ({
+      key,
+      count,
+      ...(policy && { policy }),
+    })),
+    topAddresses: summary.addresses.map(([address, count]) => ({ address, count })),
+    rules: (summary.rules ?? []).map(([rule, count]) => ({ rule, count })),
+    // A condition that was turned off while it held is no longer judged, so it would never end.
+    alerts: alerts.filter(({ condition }) => settings[condition]),
+  };
+}
+
+function stateParts({ policies, origin = noOriginCounts() }: Traffic) {
+  return {
+    policies: policies.map(([policy, counts]) => ({ policy, ...counts, givenBack: counts.givenBack ?? 0 })),
+    origin: {
+      requests: callsOf(origin),
+      errors: errorsOf(origin),
+      responses: origin.responses,
+      latency: { ...origin.latency, p50Ms: quantileMs(origin, 0.5), p95Ms: quantileMs(origin, 0.95) },
+    },
+  };
+}
