@@ -23,6 +23,7 @@ const inNode = (name: string, timeoutMs = 60_000) => ({
 const WITHOUT_WORKERD = [
   "test/{algorithms,engine,operations,distance,testing,simulation}/**/*.test.ts",
   "test/config/{duration,jwt,policy,reference,rule,settings}.test.ts",
+  "test/monitor/{conditions,outbox}.test.ts",
 ];
 
 export default defineConfig({

@@ -2,6 +2,8 @@ import { createExecutionContext } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, test } from "vitest";
 import { createWorker, Limiter } from "../../src/index.ts";
+import { METHODS } from "../../src/operations/table.ts";
+import { operationPath } from "../../src/paths.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { newKey } from "../support/objects.ts";
 
@@ -9,7 +11,7 @@ useControlledClock();
 const worker = createWorker({
   policies: { api: { limit: 3, period: "1h" } },
   rules: { policy: "api" },
-  settings: { timeout: "30s" },
+  settings: { timeout: "30s", allow: " 192.0.2.7", deny: ["2001:DB8::/32"] },
 });
 const send = (path, init, vars = env) =>
   worker.fetch(new Request(`https://weir.test${path}`, init), vars, createExecutionContext());
@@ -77,6 +79,46 @@ describe("tokens", () => {
     ]) {
       expect((await post(name, {})).status, name).toBe(403);
     }
+  });
+
+  test("the read token opens exactly the operations that change nothing", async () => {
+    const vars = { ...env, READ_TOKEN: "reader" };
+    const opened = [];
+    for (const method of METHODS) {
+      const name = operationPath(method).split("/").at(-1);
+      if ((await post(name, {}, "reader", vars)).status !== 403) opened.push(name);
+    }
+    expect(opened).toEqual([
+      "peek",
+      "get-rate",
+      "inspect",
+      "list-overrides",
+      "explain",
+      "get-config",
+      "stats",
+    ]);
+    expect(await (await post("peek", check, "reader", vars)).json()).toMatchObject({ allowed: true });
+  });
+
+  test("get-config says whose token it was asked with, and lists the allowed and the denied", async () => {
+    const vars = { ...env, READ_TOKEN: "reader" };
+    for (const [token, role] of [
+      ["reader", "read"],
+      [env.ADMIN_TOKEN, "admin"],
+    ]) {
+      const response = await post("get-config", {}, token, vars);
+      expect(await response.json()).toMatchObject({ role, allow: ["192.0.2.7"], deny: ["2001:db8::/32"] });
+    }
+  });
+
+  test.each([
+    ["wrong", 401],
+    ["test-api-token", 403],
+    ["reader", 200],
+    ["test-admin-token", 200],
+  ])("the metrics with %s get %i", async (token, status) => {
+    const init = { headers: { Authorization: `Bearer ${token}` } };
+    expect((await send("/_weir/metrics", init, { ...env, READ_TOKEN: "reader" })).status).toBe(status);
   });
 
   test("the API token sets rates only for policies that are not configured", async () => {

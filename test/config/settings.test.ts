@@ -21,6 +21,31 @@ test("every setting has a default", () => {
   expect([allow, deny].map((set) => set.has(parseAddress("192.0.2.7")))).toEqual([false, false]);
 });
 
+test.each([
+  ["10%", 0.1],
+  [" 2.5 % ", 0.025],
+  ["100%", 1],
+  [0.25, 0.25],
+  [".5", 0.5],
+  [false, false],
+  ["False", false],
+])("the alert threshold %j is %j", (refused, share) => {
+  expect(read({ alerts: { refused } }).alerts.refused).toBe(share);
+});
+
+test.each([
+  [{ refused: 25 }, /alerts.refused: 25 is ambiguous; .* "25%"/],
+  [{ refused: 1 }, /alerts.refused: 1 is ambiguous/],
+  [{ refused: 0 }, /alerts.refused: expected a share above 0/],
+  [{ degraded: "101%" }, /alerts.degraded: expected a share/],
+  [{ degraded: true }, /alerts.degraded: expected a share/],
+  [{ for: 60 }, /alerts.for: 60 is ambiguous/],
+  [{ name: "@everyone" }, /alerts.name: expected 1 to 64 letters/],
+  [{ name: "<!channel>" }, /alerts.name: expected 1 to 64 letters/],
+])("the alert settings %j are refused", (alerts, message) => {
+  expect(() => read({ alerts })).toThrow(message);
+});
+
 test("settings are read as people type them", () => {
   const typed = {
     ipv6Prefix: "56",

@@ -1,7 +1,9 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
 import { expect, test } from "vitest";
+import { metricsText } from "../../src/monitor/metrics.ts";
+import { Tally } from "../../src/monitor/tally.ts";
 import { START_MS, useControlledClock } from "../support/clock.ts";
-import { newMonitor, summaryOf, until } from "./support.ts";
+import { decision, newMonitor, summaryOf, until } from "./support.ts";
 
 const clock = useControlledClock();
 const MINUTE_MS = 60_000;
@@ -100,4 +102,48 @@ test("a minute in an unknown format is passed over", async () => {
   expect(await allowedIn(monitor, HOUR_MS)).toBe(1);
   await monitor.report([ADDRESS]);
   expect(await allowedIn(monitor, HOUR_MS)).toBe(2);
+});
+
+const withCounters = (monitor) => monitor.stub().history(0, { withCounters: true });
+function reportPolicies(monitor, names) {
+  const tally = new Tally(8);
+  for (const policy of names) tally.count([decision({ policy })], {});
+  return monitor.stub().report({ summary: tally.summary(), revision: 0 });
+}
+
+test("each report is in the counters once, and a crash takes back nothing that was read", async () => {
+  const monitor = newMonitor();
+  const read = [];
+  for (const atMs of [0, 1, 59_999, 60_000, 125_000, 179_999, 180_000, HOUR_MS, 30 * HOUR_MS]) {
+    clock.set(atMs);
+    await monitor.report([ADDRESS]);
+    read.push((await withCounters(monitor)).counters.totals.allowed);
+    if (atMs === 1) await monitor.crash();
+  }
+  expect(read).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+});
+
+test("in the counters, policies that have gone out of use make room for new ones", async () => {
+  const monitor = newMonitor();
+  const allowedBy = async () =>
+    Object.fromEntries(
+      (await withCounters(monitor)).counters.policies.map(([name, { allowed }]) => [name, allowed]),
+    );
+  await reportPolicies(monitor, ["kept", ...Array.from({ length: 120 }, (_, index) => `once-${index}`)]);
+  clock.set(HOUR_MS);
+  expect(await allowedBy()).toMatchObject({ kept: 1, "once-0": 1, "weir:other": 21 });
+
+  clock.set(25 * HOUR_MS);
+  await reportPolicies(monitor, ["kept"]);
+  clock.set(26 * HOUR_MS);
+  await reportPolicies(monitor, ["new"]);
+  expect(await allowedBy()).toEqual({ kept: 2, new: 1 });
+});
+
+test("a policy's name stays text in the metrics", async () => {
+  const monitor = newMonitor();
+  await reportPolicies(monitor, ['a"} 1\n\\']);
+  expect(metricsText(await withCounters(monitor), [], {})).toContain(
+    String.raw`weir_decisions_total{policy="a\"} 1\n\\",outcome="allowed"} 1`,
+  );
 });

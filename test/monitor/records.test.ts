@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { useControlledClock } from "../support/clock.ts";
+import { START_MS, useControlledClock } from "../support/clock.ts";
 import { newSite, statusesOf, until } from "./support.ts";
 
 const clock = useControlledClock();
@@ -96,3 +96,120 @@ test("a stalled monitor holds up no request", async () => {
   expect(lines).toEqual([]);
   stalled.resolve({ intervalMs: 2000 });
 });
+
+test("the origin's answers and latency are counted, in all and over time", async () => {
+  let nowMs = 0;
+  const origin = {
+    async fetch(url) {
+      const [status, latencyMs] = new URL(url).pathname.slice(1).split("/").map(Number);
+      if (status === 502) throw new Error("no connection");
+      if (status === 504) return new Promise(() => {});
+      nowMs += latencyMs;
+      clock.set(nowMs);
+      return new Response(null, { status });
+    },
+  };
+  watchLog();
+  const front = newSite({ origin, settings: { originTimeout: "100ms" } }).front();
+  for (const path of ["/200/5", "/204/40", "/302/50", "/404/0", "/500/400", "/502", "/504"])
+    await front.send(path);
+  await until(async () => (await front.call("stats")).origin.requests === 7);
+
+  const { origin: counted, series } = await front.call("stats");
+  expect(counted).toEqual({
+    requests: 7,
+    errors: 3,
+    responses: { "1xx": 0, "2xx": 2, "3xx": 1, "4xx": 1, "5xx": 1, unreachable: 1, timeout: 1 },
+    latency: { counts: [2, 0, 0, 2, 0, 0, 1, 0, 0, 0, 0, 0, 0], sumMs: 495, p50Ms: 31, p95Ms: 438 },
+  });
+  expect(series.at(-1).origin).toEqual(counted);
+  expect(series[0].origin).toMatchObject({ requests: 0, latency: { p95Ms: null } });
+  const lines = (await front.metrics()).split("\n");
+  for (const line of [
+    'weir_origin_responses_total{class="timeout"} 1',
+    'weir_origin_latency_seconds_bucket{le="0.05"} 4',
+    'weir_origin_latency_seconds_bucket{le="+Inf"} 5',
+    "weir_origin_latency_seconds_sum 0.495",
+  ])
+    expect(lines).toContain(line);
+});
+
+test("attempts that are given back, matches, and each shadow policy's key are counted", async () => {
+  const shadow = { limit: 1, period: "1h", shadow: true };
+  const front = newSite({
+    origin: { fetch: async (url) => new Response(null, { status: url.endsWith("?wrong") ? 401 : 200 }) },
+    policies: { login: { limit: 9, period: "1h" }, each: shadow, all: shadow },
+    rules: [
+      { name: "logins", policy: "login", countStatus: 401 },
+      { policy: "each" },
+      { policy: "all", key: "global" },
+      { policy: "login", path: "/never" },
+    ],
+  }).front();
+  for (const path of ["/?right", "/?wrong", "/?right"])
+    await front.send(path, { headers: { "CF-Connecting-IP": "192.0.2.7" } });
+  await until(async () => (await front.call("stats")).origin.requests === 3);
+
+  const { totals, policies, rules, topWouldRefuse } = await front.call("stats");
+  expect(totals).toMatchObject({ allowed: 3, wouldRefuse: 2 });
+  expect(policies.find(({ policy }) => policy === "login")).toMatchObject({ allowed: 3, givenBack: 2 });
+  expect(rules).toEqual(["logins", 1, 2].map((rule) => ({ rule, count: 3 })));
+  expect(new Set(topWouldRefuse)).toEqual(
+    new Set([
+      { key: "ip:192.0.2.7", policy: "each", count: 2 },
+      { key: "global", policy: "all", count: 2 },
+    ]),
+  );
+  const lines = (await front.metrics()).split("\n");
+  expect(lines.filter((line) => line.startsWith("weir_requests_total"))).toEqual([
+    'weir_requests_total{outcome="allowed"} 1',
+    'weir_requests_total{outcome="refused"} 0',
+    'weir_requests_total{outcome="would-refuse"} 2',
+  ]);
+  expect(lines).toContain('weir_given_back_total{policy="login"} 2');
+});
+
+test.each([
+  ["refused", ONE_AN_HOUR, {}],
+  [
+    "degraded",
+    { ...ONE_AN_HOUR, policies: { site: { limit: 99, period: "1h" } } },
+    { KEYS: { getByName: () => ({ run: async () => fail() }) } },
+  ],
+])("%s holds by thresholds that are set in code, with no webhook", async (condition, options, bindings) => {
+  const lines = watchLog();
+  const settings = { alerts: { for: "4s", minRequests: 2, [condition]: "40%" } };
+  const site = newSite({ ...options, settings }, bindings);
+  for (const [round, atMs] of [0, 3000, 6000].entries()) {
+    clock.set(atMs);
+    const front = site.front();
+    await statusesOf(front, 4);
+    // An admin's `explain` makes the isolate report at once.
+    await front.call("explain", { url: "https://example.com/" });
+    await until(async () => {
+      const { allowed, refused } = (await front.call("stats")).totals;
+      return allowed + refused === 4 * (round + 1);
+    });
+  }
+  await site.monitor.crash();
+  const front = site.front();
+  expect((await front.call("stats")).alerts).toMatchObject([{ condition, sinceMs: START_MS }]);
+  expect(await front.metrics()).toContain(`weir_alert_holding{condition="${condition}"} 1`);
+  expect(lines.filter(({ event }) => event.startsWith("alert"))).toMatchObject([
+    { event: "alert-began", condition },
+  ]);
+});
+
+test.each([
+  ["hooks.example/s3cret", {}, "expected an http or https URL"],
+  ["https://hooks.example/s3cret", { monitor: false }, "the monitor is off"],
+])(
+  "an ALERT_URL that cannot work is logged, unquoted, and stops nothing",
+  async (ALERT_URL, settings, cause) => {
+    const lines = watchLog();
+    expect(await newSite({ settings }, { ALERT_URL }).front().status()).toBe(200);
+    expect(lines).toEqual([
+      { event: "doubtful-configuration", cause: `ALERT_URL: ${cause}, so no alert will be sent` },
+    ]);
+  },
+);

@@ -56,6 +56,11 @@ export function newSite(options = {}, moreBindings = {}) {
     const visit = (address = "192.0.2.7") => send("/", { headers: { "CF-Connecting-IP": address } });
     return {
       visit,
+      send,
+      async metrics() {
+        const headers = { Authorization: `Bearer ${env.ADMIN_TOKEN}` };
+        return (await send("/_weir/metrics", { headers })).text();
+      },
       status: async (address?) => (await visit(address)).status,
       async call(operation, body = {}) {
         const headers = { Authorization: `Bearer ${env.ADMIN_TOKEN}` };

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { bundle } from "../../harness/bundle.ts";
 import { type Origin, startOrigin } from "../../harness/origin.ts";
 import { checkOut, RELEASED_COMMIT } from "../../harness/release.ts";
-import { API_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
+import { ADMIN_TOKEN, API_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
 import { send, statusesOf } from "../support/send.ts";
 
 /* During a deploy, Workers of one release call objects of another. Each of these must work in every such mix. */
@@ -221,6 +221,19 @@ describe.each([
     expect(brake).toMatchObject({ rate: { limit: 5000 } });
     expect(await call("stats")).toMatchObject({ brake });
   });
+
+  if (workers.includes("current"))
+    test("the metrics have counters only from a monitor that keeps them", async () => {
+      const url = runtime.urlOf("current");
+      const headers = { Authorization: `Bearer ${ADMIN_TOKEN}` };
+      const metrics = await (await fetch(`${url}/_weir/metrics`, { headers })).text();
+      expect(metrics).toContain("weir_brake_pulled 1");
+      expect(metrics.match(/^weir_decisions_total\{policy="watched",outcome="refused"\} (\d+)/m)?.[1]).toBe(
+        objects === "current" ? "2" : undefined,
+      );
+      const { origin, alerts } = await runtime.call("stats", {}, url);
+      expect([origin.requests > 0, alerts]).toEqual([objects === "current", []]);
+    });
 
   // A give-back or a report that fails is only logged.
   test("nothing was logged but what the admin did", () => {

@@ -1,0 +1,42 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { startOrigin } from "../../harness/origin.ts";
+import { checkOut, RELEASED_COMMIT } from "../../harness/release.ts";
+import { ADMIN_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
+import { send } from "../support/send.ts";
+
+const EVENTUALLY = { timeout: 20_000 };
+
+test("the monitor's counts go on through a deploy, a rollback and another deploy", async () => {
+  const origin = await startOrigin();
+  const POLICIES = { trial: { limit: 1, period: "1d", shadow: true } };
+  const current = await weir({
+    ORIGIN: origin.url,
+    POLICIES,
+    RULES: { policy: "trial" },
+    SETTINGS: { timeout: "30s" },
+  });
+  const checkout = await checkOut(RELEASED_COMMIT);
+  const released = { ...current, script: await checkout.bundle("src/index.ts").finally(checkout.remove) };
+  const runtime = await Runtime.start(released);
+  onTestFinished(() => Promise.all([runtime.stop(), origin.stop()]));
+
+  const stats = () => runtime.call("stats");
+  for (const [round, next] of [current, released, current].entries()) {
+    await send(runtime.url, "/", { ip: "192.0.2.7" });
+    await expect.poll(stats, EVENTUALLY).toMatchObject({ totals: { allowed: round + 1 } });
+    // A crash may lose the last 1.5 s.
+    await sleep(2500);
+    await runtime.restart([next]);
+  }
+
+  expect(await stats()).toMatchObject({
+    totals: { allowed: 3, wouldRefuse: 2 },
+    policies: [{ policy: "trial", allowed: 3, givenBack: 0 }],
+    topAddresses: [{ address: "192.0.2.7", count: 3 }],
+  });
+  const headers = { Authorization: `Bearer ${ADMIN_TOKEN}` };
+  const metrics = await (await fetch(`${runtime.url}/_weir/metrics`, { headers })).text();
+  expect(metrics).toContain('weir_decisions_total{policy="trial",outcome="would-refuse"} 2');
+  expect(runtime.logs).toEqual([]);
+});
