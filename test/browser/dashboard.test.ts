@@ -1,23 +1,14 @@
-import type { Browser } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { launchBrowser } from "../../harness/browser.ts";
-import { type Origin, startOrigin } from "../../harness/origin.ts";
-import { ADMIN_TOKEN, API_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { ADMIN_TOKEN, API_TOKEN, weir } from "../../harness/runtime.ts";
+import { SOON, useStage } from "./stage.ts";
 
 const NOISY = "203.0.113.66";
 const MARKUP = "<img src=x onerror=alert(1)>";
-const SOON = { timeout: 15_000 };
 
-let browser: Browser;
-let origin: Origin;
-let runtime: Runtime;
-
-beforeAll(async () => {
-  origin = await startOrigin((_request, response) =>
-    response.setHeader("Content-Type", "text/html").end("ok"),
-  );
+const stage = useStage((ORIGIN) => {
   const vars = {
-    ORIGIN: origin.url,
+    ORIGIN,
+    READ_TOKEN: "local-read-token",
     POLICIES: { site: { limit: 10, period: "1d" }, api: { limit: 2, period: "1d" } },
     RULES: [
       { policy: "site", path: "/counted" },
@@ -27,64 +18,24 @@ beforeAll(async () => {
     SETTINGS: { timeout: "30s" },
   };
   // Its keys are bound to a class that cannot decide, so that every decision is degraded.
-  const broken = await weir(vars, { name: "broken" });
-  broken.durableObjects.KEYS = broken.durableObjects.MONITOR;
-  const off = await weir({ ...vars, SETTINGS: { monitor: false } }, { name: "off" });
-  runtime = await Runtime.start(await weir(vars), broken, off);
-  browser = await launchBrowser();
+  const broken = weir(vars, { name: "broken" }).then((worker) => {
+    worker.durableObjects.KEYS = worker.durableObjects.MONITOR;
+    return worker;
+  });
+  return [weir(vars), broken, weir({ ...vars, SETTINGS: { monitor: false } }, { name: "off" })];
 });
-afterAll(() => Promise.all([browser.close(), runtime.stop(), origin.stop()]));
-
-async function visit(address, path = "/counted", url = runtime.url) {
-  const response = await fetch(url + path, { headers: { "CF-Connecting-IP": address } });
-  await response.arrayBuffer();
-  return response.status;
-}
-const flood = (count, ...visited) => Promise.all(Array.from({ length: count }, () => visit(...visited)));
-
-async function open({ worker = "weir", token = ADMIN_TOKEN, ...options } = {}) {
-  const context = await browser.newContext(options);
-  onTestFinished(() => context.close());
-  const page = await context.newPage();
-  const faults = [];
-  page.on(
-    "console",
-    (message) => ["error", "warning"].includes(message.type()) && faults.push(message.text()),
-  );
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("dialog", (dialog) => faults.push(dialog.message()));
-  await page.goto(`${runtime.urlOf(worker)}/_weir/dashboard`);
-
-  const button = (name) => page.getByRole("button", { name, exact: true });
-  const ui = {
-    page,
-    faults,
-    button,
-    shows: (selector, text) => expect.poll(() => page.locator(selector).innerText(), SOON).toMatch(text),
-    async enter(label, text) {
-      await page.getByLabel(label).and(page.locator("input")).fill(text);
-      await page.keyboard.press("Enter");
-    },
-    async confirm(name) {
-      await page.getByRole("dialog").getByRole("button", { name, exact: true }).click();
-      await page.locator("dialog").waitFor({ state: "detached" });
-    },
-    nextPoll: () => page.waitForResponse("**/stats"),
-  };
-  await ui.enter("Admin token", token);
-  return ui;
-}
+const { open, visit, flood, call } = stage;
 
 test("an owner sees the traffic, bans the noisy address, and pulls and releases the brake", async () => {
   const { page, faults, button, shows, enter, confirm } = await open({ token: ` ${ADMIN_TOKEN} ` });
   await shows("#traffic", /No traffic in the last 15m/);
-  await flood(30, NOISY);
-  await flood(2, "192.0.2.7");
+  await flood(30, NOISY, "/counted");
+  await flood(2, "192.0.2.7", "/counted");
   await shows(".totals", /Allowed\s+12\s.*Refused\s+20\s/s);
   await shows("#addresses", /203.0.113.66\s+30\s.*192.0.2.7\s+2\s/s);
-  await shows("#policies", /site: 10 per 1d.*Allowed 12\s+Refused 20/s);
+  await shows("#policies", /site 10 per 1d.*Allowed 12\s+Refused 20/s);
   await expect.poll(() => page.evaluate(countRefusedPixels), SOON).toBeGreaterThan(100);
-  await runtime.call("check", { policy: "api", key: "ada" });
+  await call("check", { policy: "api", key: "ada" });
   await page.getByLabel("Policy to chart").selectOption("api");
   await expect.poll(() => page.evaluate(countRefusedPixels), SOON).toBe(0);
 
@@ -129,31 +80,31 @@ function countRefusedPixels() {
 }
 
 test("on a phone, a key that is markup shows as text, and can be re-rated, blocked and reset", async () => {
-  const check = () => runtime.call("check", { policy: "api", key: MARKUP });
-  for (const key of [MARKUP, "k".repeat(512)]) await runtime.call("check", { policy: "api", key, cost: 3 });
+  const check = () => call("check", { policy: "api", key: MARKUP });
+  for (const key of [MARKUP, "k".repeat(512)]) await call("check", { policy: "api", key, cost: 3 });
   await check();
   const { page, faults, button, shows, enter, confirm } = await open({
     viewport: { width: 340, height: 700 },
   });
   await button(MARKUP).click();
-  await shows("#key", /api: 1 left/);
+  await shows("#key", /api\s+1 used, 1 left/);
   await shows("#key .subject", MARKUP);
 
   await enter("Limit", "50");
   await shows("dialog", MARKUP);
   await confirm("Set rate");
-  await shows("#key", /Own rate\s+50 per 1m/);
-  await button("Clear").click();
+  await shows("#key", /Own rate\s+50 per 1d/);
+  await button("Clear the rate under api").click();
   await confirm("Clear rate");
   expect(await check()).toMatchObject({ limit: 2 });
 
-  await button("Block key…").click();
+  await button("Block…").click();
   await confirm("Block");
   expect(await check()).toMatchObject({ reason: "blocked" });
-  await button("Unblock").click();
-  await confirm("Unblock");
+  await button("Lift the block under api").click();
+  await confirm("Lift block");
   expect((await check()).reason).not.toBe("blocked");
-  await button("Reset key…").click();
+  await button("Reset…").click();
   await confirm("Reset");
   await shows("#key", /Nothing is stored/);
 
@@ -163,7 +114,8 @@ test("on a phone, a key that is markup shows as text, and can be re-rated, block
 });
 
 test("polling keeps the focus and what is half typed, and pauses while the tab is hidden", async () => {
-  const { page, button, shows, nextPoll } = await open();
+  const { page, button, shows } = await open();
+  const nextPoll = () => page.waitForResponse("**/stats");
   await flood(40, "198.51.100.1", "/");
   await flood(50, "198.51.100.2", "/");
   await shows("#addresses", /198.51.100.2\s+50/);
@@ -214,13 +166,15 @@ test("a rule goes by its name, a denial is explained, and requests with no addre
 test("mistakes are explained where they are made", async () => {
   const { page, button, shows, enter } = await open({ token: "wrong" });
   await shows(".failure", /token is wrong/);
-  await enter("Admin token", API_TOKEN);
+  await enter("Token", API_TOKEN);
   await shows(".failure", /That is the API token/);
-  await enter("Admin token", ADMIN_TOKEN);
+  await enter("Token", ADMIN_TOKEN);
 
   await enter("Address or range", "192.0.2.999");
-  await enter("For how long", "1h");
-  await shows("dialog .failure", /address: expected an address/);
+  await shows("#bans .failure", /expected an address/);
+  await enter("Address or range", "192.0.2.99");
+  await enter("For how long", "5");
+  await shows("dialog .failure", /ambiguous without a unit/);
   await button("Cancel").click();
 
   await enter("Path or URL", "/api/orders");
@@ -236,7 +190,7 @@ test("mistakes are explained where they are made", async () => {
 
 test("degraded decisions and a lost connection each raise a banner", async () => {
   const { page, button, shows } = await open({ worker: "broken" });
-  await flood(3, NOISY, "/counted", runtime.urlOf("broken"));
+  await flood(3, NOISY, "/counted", { worker: "broken" });
   await shows(".banners", /Limits may not be exact.* 3 requests/);
   await page.context().setOffline(true);
   await shows(".banners", /Not live since.*could not be reached/);
@@ -251,18 +205,33 @@ test("with the monitor off, the page says so and keys can still be looked up", a
   const { page, shows, enter } = await open({ worker: "off" });
   await shows(".banners", /The monitor is off/);
   expect(await page.locator("#brake").isVisible()).toBe(false);
-  await enter("Key", "ada");
+  await enter("Key, address or account", "ada");
   await shows("#key", /Nothing is stored/);
 });
 
+test("with the read token the page says that it is read-only, and offers no change", async () => {
+  await call("ban", { address: NOISY, duration: "1h" });
+  await call("brake", { rate: "500/second" });
+  await call("set-rate", { key: "eve", policy: "api", rate: "5/hour" });
+  await call("block", { key: "eve", duration: "1h" });
+  const { page, faults, shows, lookUp } = await open({ token: "local-read-token" });
+  await shows(".top-bar", /Read-only/);
+  await shows("#brake", /500 per 1s/);
+  await lookUp("eve");
+  await shows("#key", /Blocked.*Own rate/s);
+  const offered = await page.locator("main button:not(.key, .quiet)").allInnerTexts();
+  expect(offered).toEqual(["Look up", "Try"]);
+  expect(faults).toEqual([]);
+});
+
 test("a page of the proxied site gets no handle on a dashboard that it opens", async () => {
-  const page = await browser.newPage();
+  const page = await stage.browser.newPage();
   onTestFinished(() => page.close());
-  await page.goto(runtime.url);
+  await page.goto(stage.runtime.url);
   const [popup] = await Promise.all([
     page.context().waitForEvent("page"),
     page.evaluate("void (globalThis.opened = open('/_weir/dashboard'))"),
   ]);
-  await popup.getByLabel("Admin token").waitFor();
+  await popup.getByLabel("Token").waitFor();
   expect([await page.evaluate("opened.closed"), await popup.evaluate("opener")]).toEqual([true, null]);
 });

@@ -2,7 +2,7 @@ import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { launchBrowser } from "../../harness/browser.ts";
 import { type Origin, startOrigin } from "../../harness/origin.ts";
-import { Runtime, weir } from "../../harness/runtime.ts";
+import { ADMIN_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
 
 const methodsSeen = [];
 let app: Origin;
@@ -23,13 +23,16 @@ beforeAll(async () => {
   runtime = await Runtime.start(
     await weir({
       ORIGIN: origin.url,
-      POLICIES: { api: { limit: 1, period: "1m" }, pages: { limit: 1, period: "15m" } },
+      POLICIES: { api: { limit: 1, period: "1m" }, pages: { limit: 1, period: "15m" }, daily: "1/day" },
       RULES: [
         { policy: "api", path: "/api" },
         { policy: "pages", path: "/page" },
+        { policy: "api", path: "/report" },
+        { policy: "daily", path: "/report", key: "query:user" },
       ],
       SETTINGS: { corsOrigins: app.url, timeout: "30s" },
     }),
+    await weir({ ORIGIN: origin.url, POLICIES: { api: "many" } }, { name: "invalid" }),
   );
   browser = await launchBrowser();
 });
@@ -74,4 +77,23 @@ test("a refused navigation shows a page that fits a phone and loads nothing else
   expect(await page.getByRole("main").innerText()).toMatch(/^Too many requests.*try again in 15 minutes\.$/s);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(320);
   expect(requested).toEqual(["/page"]);
+});
+
+test("a visitor who has spent two limits with different keys is told the longer wait", async () => {
+  const headers = { "CF-Connecting-IP": "192.0.2.7" };
+  const { matches } = await runtime.call("explain", { url: "/report?user=pat", ip: "192.0.2.7" });
+  for (const { policy, key } of matches) await runtime.call("check", { policy, key });
+  const page = await browser.newPage({ extraHTTPHeaders: headers });
+  await page.goto(`${runtime.url}/report?user=pat`);
+  expect(await page.getByRole("main").innerText()).toMatch(/try again in 24 hours\.$/);
+});
+
+test("while the configuration is invalid a visitor gets a page, and an admin the cause", async () => {
+  const page = await browser.newPage();
+  expect((await page.goto(runtime.urlOf("invalid"))).status()).toBe(500);
+  expect(await page.getByRole("main").innerText()).toMatch(/^This site is unavailable/);
+  await page.goto(`${runtime.urlOf("invalid")}/_weir/dashboard`);
+  await page.getByLabel("Token").fill(ADMIN_TOKEN);
+  await page.keyboard.press("Enter");
+  expect(await page.getByRole("alert").innerText()).toMatch(/configuration/);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { toBars } from "../../src/dashboard/page/chart/bars.ts";
 import { formatShare, formatSpan } from "../../src/dashboard/page/format.ts";
+import { noOriginCounts } from "../../src/monitor/origin-counts.ts";
 
 test("bars sum the points that they cover, for all traffic or one policy", () => {
   const counts = (allowed) => ({ allowed, refused: 1, wouldRefuse: 0, degraded: 0 });
@@ -8,7 +9,7 @@ test("bars sum the points that they cover, for all traffic or one policy", () =>
     { atMs: 20, ...counts(5), policies: [{ policy: "api", ...counts(2) }] },
     { atMs: 30, ...counts(7), policies: [] },
     { atMs: 40, ...counts(9), policies: [{ policy: "api", ...counts(4) }] },
-  ];
+  ].map((point) => ({ ...point, origin: noOriginCounts() }));
   expect(toBars(series, 30)).toMatchObject([
     { atMs: 0, allowed: 5, refused: 1 },
     { atMs: 30, allowed: 16, refused: 2 },

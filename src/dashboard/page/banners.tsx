@@ -1,90 +1,125 @@
-import { type Propose, releaseBrake } from "./actions.ts";
-import { type Stats, statusOf } from "./api.ts";
-import { formatCount, formatLimit } from "./format.ts";
-import { TimeLeft } from "./parts.tsx";
+import type { Child } from "hono/jsx";
+import { callsOf, errorsOf } from "../../monitor/origin-counts.ts";
+import { releaseBrake } from "./actions/brake.ts";
+import { causeOf, type Stats, statusOf } from "./answers.ts";
+import { sumOfLast } from "./chart/bars.ts";
+import { formatCount, formatLimit, formatShare, formatTime } from "./format.ts";
+import type { Live } from "./live.ts";
+import { Propose, TimeLeft } from "./parts.tsx";
+import { useSession } from "./session.ts";
 
-interface Props {
-  stats?: Stats;
-  error?: Error;
-  answeredAtMs?: number;
-  propose: Propose;
-}
-
-const RECENT_MS = 60_000;
+/** An alert waits until it is sure. Somebody who is looking at the page wants to know sooner. */
+const OUTAGE = { withinMs: 20_000, minErrors: 5, share: 0.5 };
+const DEGRADED_WITHIN_MS = 60_000;
 
 /** Shows the warnings that an admin must not miss. Usually there are none. */
-export function Banners({ stats, error, answeredAtMs, propose }: Props) {
+export function Banners({ failed, isMonitorOff }: { failed?: Live<unknown>; isMonitorOff: boolean }) {
+  const { recent } = useSession();
   return (
     <div class="banners">
-      {error && <Trouble error={error} answeredAtMs={answeredAtMs} />}
-      {stats && <Degraded stats={stats} />}
-      {stats && <NoAddress stats={stats} />}
-      {stats?.brake && (
-        <div class="banner danger">
-          <p>
-            <strong role="status">The brake is on.</strong> The whole site is held to{" "}
-            {formatLimit(stats.brake.rate)}, <TimeLeft endsAtMs={stats.brake.endsAtMs} />.
-          </p>
-          <button type="button" onClick={() => propose(releaseBrake)}>
-            Release the brake
-          </button>
-        </div>
+      {failed?.error && <NotLive error={failed.error} sinceMs={failed.answeredAtMs} />}
+      {isMonitorOff && (
+        <Banner title="The monitor is off,">
+          so there are no counts, bans, brake or changes to policies. Limits are enforced as usual. To switch
+          it on, keep the MONITOR binding and leave SETTINGS.monitor true.
+        </Banner>
+      )}
+      {recent && <Outage stats={recent} />}
+      {recent && <Degraded stats={recent} />}
+      {recent && <Refusals stats={recent} />}
+      {recent && <NoAddress stats={recent} />}
+      {recent?.brake && (
+        <Banner
+          tone="danger"
+          title="The brake is on."
+          action={<Propose action={() => releaseBrake}>Release the brake</Propose>}
+        >
+          The whole site is held to {formatLimit(recent.brake.rate)},{" "}
+          <TimeLeft endsAtMs={recent.brake.endsAtMs} />.
+        </Banner>
       )}
     </div>
   );
 }
 
-function Trouble({ error, answeredAtMs }: { error: Error; answeredAtMs?: number }) {
-  if (statusOf(error) === 409) {
-    return (
-      <div class="banner" role="status">
-        <p>
-          <strong>The monitor is off,</strong> so there are no counts, bans or brake. Limits are enforced as
-          usual. To switch it on, keep the MONITOR binding and leave SETTINGS.monitor true.
-        </p>
-      </div>
-    );
-  }
-  const advice =
-    statusOf(error) === 401
-      ? "The token no longer works. Sign out, and sign in with the new one."
-      : `Trying again, as ${error.message}.`;
+/** Only the title is announced to a screen reader, as the rest changes with each refresh. */
+function Banner(props: { tone?: string; title: string; action?: Child; children: Child }) {
   return (
-    <div class="banner warning" role="alert">
+    <div class={`banner ${props.tone ?? ""}`}>
       <p>
-        <strong>
-          Not live{answeredAtMs ? ` since ${new Date(answeredAtMs).toLocaleTimeString()}` : ""}.
-        </strong>{" "}
-        {advice}
+        <strong role="alert">{props.title}</strong> {props.children}
       </p>
+      {props.action}
     </div>
   );
 }
 
-function Degraded({ stats: { series, stepMs } }: { stats: Stats }) {
-  const recent = series.slice(-1 - RECENT_MS / stepMs);
-  const count = recent.reduce((sum, { degraded }) => sum + degraded, 0);
+function NotLive({ error, sinceMs }: { error: Error; sinceMs?: number }) {
+  return (
+    <Banner tone="warning" title={`Not live${sinceMs ? ` since ${formatTime(sinceMs)}` : ""}.`}>
+      {statusOf(error) === 401
+        ? "The token no longer works. Sign out, and sign in with the new one."
+        : `Trying again, as ${causeOf(error).replace(/\.$/, "")}.`}
+    </Banner>
+  );
+}
+
+const alertOf = ({ alerts }: Stats, condition: Stats["alerts"][number]["condition"]) =>
+  alerts.find((alert) => alert.condition === condition);
+
+function Outage({ stats }: { stats: Stats }) {
+  const alert = alertOf(stats, "originErrors");
+  const { origin } = sumOfLast(stats, OUTAGE.withinMs);
+  const [calls, errors] = [callsOf(origin), errorsOf(origin)];
+  if (!alert && errors < Math.max(OUTAGE.minErrors, OUTAGE.share * calls)) return null;
+  const { unreachable, timeout, "5xx": failed } = origin.responses;
+  const kinds = [
+    [unreachable, "could not reach it"],
+    [timeout, "timed out"],
+    [failed, "got a 5xx"],
+  ] as const;
+  const causes = kinds.filter(([count]) => count > 0).map(([count, what]) => `${formatCount(count)} ${what}`);
+  const isBack = calls > 0 && errors === 0;
+  return (
+    <Banner
+      tone={isBack ? "warning" : "danger"}
+      title={isBack ? "The origin seems to be back." : "The origin is failing."}
+    >
+      {calls === 0
+        ? "No request has gone to it lately."
+        : `Of the last ${formatCount(calls)} requests to it, ${causes.join(" and ") || "none failed"}.`}
+      {alert && ` The trouble began at ${formatTime(alert.sinceMs)}.`}
+    </Banner>
+  );
+}
+
+function Degraded({ stats }: { stats: Stats }) {
+  const count = sumOfLast(stats, DEGRADED_WITHIN_MS).degraded;
   return count > 0 ? (
-    <div class="banner degraded">
-      <p>
-        <strong role="alert">Limits may not be exact.</strong> In about the last minute, {formatCount(count)}{" "}
-        {count === 1 ? "request was" : "requests were"} decided without the key's Durable Object. The Worker's
-        log has the cause, under "degraded".
-      </p>
-    </div>
+    <Banner tone="degraded" title="Limits may not be exact.">
+      In about the last minute, {formatCount(count)} {count === 1 ? "request was" : "requests were"} decided
+      without the key's Durable Object. The Worker's log has the cause, under "degraded".
+    </Banner>
+  ) : null;
+}
+
+function Refusals({ stats }: { stats: Stats }) {
+  const alert = alertOf(stats, "refused");
+  return alert ? (
+    <Banner tone="warning" title="Many requests are refused.">
+      It began at {formatTime(alert.sinceMs)}, with {formatShare(alert.share, 1)} of them. The top lists show
+      whether that is a few clients, or a limit that is too tight for everybody.
+    </Banner>
   ) : null;
 }
 
 function NoAddress({ stats: { topAddresses } }: { stats: Stats }) {
   const count = topAddresses.find(({ address }) => address === "unknown")?.count;
   return count ? (
-    <div class="banner warning">
-      <p>
-        <strong role="alert">Some requests have no address.</strong> {formatCount(count)} came without
-        CF-Connecting-IP, so they share the one key ip:unknown, and no ban or list applies to them. Check that
-        the zone's transform "Remove visitor IP headers" is off, and that Workers which call Weir pass that
-        header on.
-      </p>
-    </div>
+    <Banner tone="warning" title="Some requests have no address.">
+      {formatCount(count)} came without CF-Connecting-IP, so they share the one key ip:unknown, and no ban or
+      list applies to them. Check that the zone's transform "Remove visitor IP headers" is off, and that
+      Workers which call Weir pass that header on.
+    </Banner>
   ) : null;
 }

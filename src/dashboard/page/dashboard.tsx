@@ -1,100 +1,109 @@
-import { useEffect, useState } from "hono/jsx/dom";
-import type { Action } from "./actions.ts";
-import { statusOf } from "./api.ts";
+import { useState } from "hono/jsx/dom";
+import type { Action } from "./actions/action.ts";
+import { statusOf } from "./answers.ts";
 import { Banners } from "./banners.tsx";
 import { Confirm } from "./confirm.tsx";
-import { usePoll } from "./hooks.ts";
+import { formatTime } from "./format.ts";
+import { type Live, REFRESH_MS, useLive } from "./live.ts";
+import { AddressLists } from "./panels/address-lists.tsx";
 import { Bans } from "./panels/bans.tsx";
 import { Brake } from "./panels/brake.tsx";
-import { Policies, Rules } from "./panels/config.tsx";
 import { Explain } from "./panels/explain.tsx";
-import { KeyLookup } from "./panels/key-lookup.tsx";
+import { KeyLookup, type KeyQuestion } from "./panels/key-lookup.tsx";
+import { Policies } from "./panels/policies.tsx";
 import { Rankings } from "./panels/rankings.tsx";
+import { Rules } from "./panels/rules.tsx";
+import { SpecialKeys } from "./panels/special.tsx";
 import { Totals } from "./panels/totals.tsx";
 import { Traffic } from "./panels/traffic.tsx";
 import { Note } from "./parts.tsx";
-import type { Session } from "./sign-in.tsx";
-import { DEFAULT_SPAN } from "./spans.ts";
-import { TopBar } from "./top-bar.tsx";
+import { type Session, SessionContext } from "./session.ts";
+import type { SignedIn } from "./sign-in.tsx";
+import { DEFAULT_SPAN, type Span } from "./spans.ts";
+import { Toasts, useNotices } from "./toasts.tsx";
+import { type Status, TopBar } from "./top-bar.tsx";
 
-const CONFIG_POLL_MS = 60_000;
-const TOAST_MS = 5000;
-
-export function Dashboard({ api, config: firstConfig }: Session) {
+export function Dashboard({ weir, config: firstConfig }: SignedIn) {
   const [span, setSpan] = useState(DEFAULT_SPAN);
-  const [action, propose] = useState<Action | undefined>(undefined);
-  /** These two states are objects, so that doing the same thing twice still counts as a change of state. */
-  const [done, setDone] = useState<{ action: Action } | undefined>(undefined);
-  const [question, setQuestion] = useState<{ key: string } | undefined>(undefined);
-  const lookUp = (key: string) => setQuestion({ key });
+  const [choices, setChoices] = useState<Action[] | undefined>(undefined);
+  const [question, setQuestion] = useState<KeyQuestion | undefined>(undefined);
+  const notices = useNotices();
 
-  const config = usePoll(() => api.read("getConfig"), CONFIG_POLL_MS, []).answer ?? firstConfig;
-  const load = async () => ({ span, stats: await api.read("stats", { duration: span.duration }) });
-  const { answer, answeredAtMs, error } = usePoll(load, span.pollMs, [span, done]);
-  const isOff = statusOf(error) === 409;
-  const stats = isOff ? undefined : answer?.stats;
-  const status = isOff ? "Monitor off" : error ? "Not live" : answer?.span === span ? "Live" : "Loading";
+  // A long span is read seldom. The bans, the brake and the banners cannot wait for it, so they come from a short one.
+  const isLong = span.everyMs > REFRESH_MS;
+  const readStats = async (span: Span) => ({ span, stats: await weir.stats({ duration: span.duration }) });
+  const liveConfig = useLive({}, () => weir.getConfig());
+  const recent = useLive(isLong ? DEFAULT_SPAN : span, readStats);
+  const long = useLive(isLong ? span : undefined, readStats, span.everyMs);
+  const shown = isLong ? long : recent;
+
+  const isMonitorOff = statusOf(recent.error) === 409;
+  const sources: Live<unknown>[] = isMonitorOff ? [liveConfig] : [recent, shown, liveConfig];
+  const status = statusOfAll(sources, isMonitorOff);
+  const traffic = isMonitorOff ? undefined : (shown.answer ?? recent.answer);
+  const config = liveConfig.answer ?? firstConfig;
+  const session: Session = {
+    weir,
+    config,
+    recent: isMonitorOff ? undefined : recent.answer?.stats,
+    isReadOnly: config.role === "read",
+    propose: (...choices) => setChoices(choices),
+    lookUp: (text) => setQuestion({ text }),
+  };
 
   return (
-    <div>
-      <TopBar status={status} span={span} onSpan={setSpan} />
-      <main class="dashboard">
-        <Banners stats={stats} error={error} answeredAtMs={answeredAtMs} propose={propose} />
-        <div class="overview" hidden={isOff}>
-          <div class={`stack ${status === "Live" ? "" : "stale"}`}>
-            <Totals totals={stats?.totals} />
-            {answer ? (
-              <Traffic {...answer} />
-            ) : (
-              <div class="panel waiting">
-                <Note>{error ? "No traffic can be shown." : "Loading traffic…"}</Note>
-              </div>
-            )}
+    <SessionContext.Provider value={session}>
+      <div>
+        <TopBar status={status} span={span} onSpan={setSpan} />
+        <main class="dashboard" data-is-stale={String(status === "Not live")}>
+          <Banners failed={sources.find(({ error }) => error)} isMonitorOff={isMonitorOff} />
+          <div class="overview" hidden={isMonitorOff}>
+            <div class={`stack ${status === "Loading" ? "loading" : ""}`}>
+              <Totals totals={traffic?.stats.totals} />
+              {traffic ? (
+                <Traffic {...traffic} />
+              ) : (
+                <div class="panel waiting">
+                  <Note>{shown.error ? "No traffic can be shown." : "Loading traffic…"}</Note>
+                </div>
+              )}
+              {isLong && shown.answeredAtMs && (
+                <Note>
+                  The counts are as of {formatTime(shown.answeredAtMs)}. This span is read every{" "}
+                  {span.everyMs / 1000} s.
+                </Note>
+              )}
+            </div>
+            <div class="stack">
+              <Brake />
+              <Bans />
+            </div>
           </div>
-          <div class="stack controls">
-            <Brake stats={stats} propose={propose} />
-            <Bans bans={stats?.bans} propose={propose} />
+          {traffic && <Rankings stats={traffic.stats} />}
+          <div class="row">
+            <KeyLookup question={question} onAsk={setQuestion} />
+            <Explain />
           </div>
-        </div>
-        {stats && <Rankings stats={stats} propose={propose} lookUp={lookUp} />}
-        <div class="row">
-          <KeyLookup
-            api={api}
-            config={config}
-            question={question}
-            done={done}
-            lookUp={lookUp}
-            propose={propose}
-          />
-          <Explain api={api} lookUp={lookUp} />
-        </div>
-        <div class="row">
-          <Policies config={config} stats={stats} />
-          <Rules config={config} stats={stats} />
-        </div>
-      </main>
-      <Toast done={done} />
-      {action && (
-        <Confirm
-          api={api}
-          action={action}
-          onDone={() => setDone({ action })}
-          onClose={() => propose(undefined)}
-        />
-      )}
-    </div>
+          <div class="row">
+            <Policies stats={traffic?.stats} />
+            <Rules traffic={traffic} />
+          </div>
+          <div class="row">
+            <SpecialKeys />
+            <AddressLists />
+          </div>
+        </main>
+        <Toasts {...notices} />
+        {choices && (
+          <Confirm choices={choices} notify={notices.notify} onClose={() => setChoices(undefined)} />
+        )}
+      </div>
+    </SessionContext.Provider>
   );
 }
 
-function Toast({ done }: { done?: { action: Action } }) {
-  const [expired, setExpired] = useState<object | undefined>(undefined);
-  useEffect(() => {
-    const timer = setTimeout(() => setExpired(done), TOAST_MS);
-    return () => clearTimeout(timer);
-  }, [done]);
-  return (
-    <div class="toast" role="status">
-      {done && done !== expired && <p>{done.action.done}</p>}
-    </div>
-  );
+function statusOfAll(sources: Live<unknown>[], isMonitorOff: boolean): Status {
+  if (sources.some(({ freshness }) => freshness === "stale")) return "Not live";
+  if (sources.some(({ freshness }) => freshness === "loading")) return "Loading";
+  return isMonitorOff ? "Monitor off" : "Live";
 }

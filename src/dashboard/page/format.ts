@@ -1,4 +1,4 @@
-import type { StatedRate } from "./api.ts";
+import type { StatedRate } from "./answers.ts";
 
 const whole = new Intl.NumberFormat("en");
 const rounded = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -25,14 +25,28 @@ export function formatTimeLeft(endsAtMs: number | null, nowMs: number): string {
   return endsAtMs === null ? "until lifted" : `${formatSpan(endsAtMs - nowMs)} left`;
 }
 
-export const formatLimit = ({ limit, period }: StatedRate) => `${formatCount(limit)} per ${period}`;
+export const formatLatency = (timeMs: number | null) =>
+  timeMs === null ? "–" : timeMs < 1000 ? `${timeMs} ms` : `${formatRoughly(timeMs / 1000)} s`;
+
+export const formatTime = (atMs: number) => new Date(atMs).toLocaleTimeString();
+
+export function formatLimit({
+  algorithm,
+  limit,
+  period,
+}: Pick<StatedRate, "algorithm" | "limit" | "period">): string {
+  return `${formatCount(limit)} ${algorithm === "concurrency" ? "at once" : `per ${period}`}`;
+}
+
+export const formatRate = (rate: StatedRate) => `${formatLimit(rate)}, ${formatAlgorithm(rate)}`;
 
 /** Formats whatever the rate says besides its limit and period. */
-export function formatAlgorithm({ algorithm, limit, burst, warmup, scope }: StatedRate): string {
+export function formatAlgorithm({ algorithm, limit, burst, warmup, maxHold, scope }: StatedRate): string {
   const details = [
     algorithm.replace("-", " "),
     burst !== undefined && burst !== limit && `burst ${formatCount(burst)}`,
     warmup && `warm-up ${warmup}`,
+    maxHold && `held for up to ${maxHold}`,
     scope === "per-client" && "per client",
   ];
   return details.filter(Boolean).join(", ");

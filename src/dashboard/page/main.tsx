@@ -1,10 +1,10 @@
 import { render, useState } from "hono/jsx/dom";
 import { Dashboard } from "./dashboard.tsx";
-import { type Session, SignIn } from "./sign-in.tsx";
+import { type SignedIn, SignIn } from "./sign-in.tsx";
 
 function Page() {
-  const [session, setSession] = useState<Session | undefined>(undefined);
-  return session ? <Dashboard {...session} /> : <SignIn onSignedIn={setSession} />;
+  const [signedIn, setSignedIn] = useState<SignedIn | undefined>(undefined);
+  return signedIn ? <Dashboard {...signedIn} /> : <SignIn onSignedIn={setSignedIn} />;
 }
 
 render(<Page />, document.getElementById("page") as HTMLElement);

@@ -1,7 +1,11 @@
 import type { Child } from "hono/jsx";
-import type { JSX } from "hono/jsx/dom/jsx-runtime";
-import { formatTimeLeft } from "./format.ts";
-import { useNowMs } from "./hooks.ts";
+import type { Action } from "./actions/action.ts";
+import { causeOf, statusOf } from "./answers.ts";
+import { formatTime, formatTimeLeft } from "./format.ts";
+import { Failure } from "./forms.tsx";
+import { type Live, useNowMs } from "./live.ts";
+import { isShadow } from "./policies.ts";
+import { useSession } from "./session.ts";
 
 export function Panel(props: { id: string; title: string; aside?: Child; children: Child }) {
   return (
@@ -15,46 +19,57 @@ export function Panel(props: { id: string; title: string; aside?: Child; childre
   );
 }
 
-/** A form whose fields the browser holds, so that no render can disturb what is half typed. */
-export function Form(props: { onSend(field: (name: string) => string): void; children: Child }) {
-  function send(event: Event) {
-    event.preventDefault();
-    const fields = new FormData(event.currentTarget as HTMLFormElement);
-    props.onSend((name) => String(fields.get(name) ?? ""));
-  }
-  return <form onSubmit={send}>{props.children}</form>;
-}
-
-export function Field({ label, width, ...input }: JSX.IntrinsicElements["input"] & FieldProps) {
-  return (
-    <label class={`field ${width ?? ""}`}>
-      <span>{label}</span>
-      <input
-        autocomplete="off"
-        autocapitalize="off"
-        autocorrect="off"
-        spellcheck={"false" as never}
-        {...input}
-      />
-    </label>
-  );
-}
-
-interface FieldProps {
-  label: string;
-  width?: "narrow" | "full";
-}
-
 export function Note({ children }: { children: Child }) {
   return <p class="note">{children}</p>;
 }
 
-export function Failure({ error }: { error?: Error }) {
-  return error ? (
-    <p class="failure" role="alert">
-      {error.message}
-    </p>
-  ) : null;
+export function Warning({ text }: { text?: string | false }) {
+  return text ? <p class="callout warning">{text}</p> : null;
+}
+
+/** Says why a panel's answer is missing or old. While it is live, this is nothing. */
+export function Staleness({ live: { error, answeredAtMs, freshness } }: { live: Live<unknown> }) {
+  if (freshness !== "stale") return null;
+  if (statusOf(error) === 400) return <Failure error={error} />;
+  const since = answeredAtMs ? `Not live since ${formatTime(answeredAtMs)}` : "No answer yet";
+  return <Warning text={`${since}: ${error ? causeOf(error) : "waiting for Weir"}.`} />;
+}
+
+/** A button that proposes a change. A read-only page has none. */
+export function Propose({
+  action,
+  label,
+  children,
+}: {
+  action(): Action | Action[];
+  label?: string;
+  children: Child;
+}) {
+  const { propose, isReadOnly } = useSession();
+  return isReadOnly ? null : (
+    <button type="button" aria-label={label} onClick={() => propose(...[action()].flat())}>
+      {children}
+    </button>
+  );
+}
+
+export function KeyLink({ name, text = name }: { name: string; text?: string }) {
+  const { lookUp } = useSession();
+  return (
+    <button type="button" class="key" title={`Look up ${name}`} onClick={() => lookUp(name)}>
+      {text}
+    </button>
+  );
+}
+
+/** A policy's name. One in shadow mode refuses nobody, so it is marked wherever it is named. */
+export function PolicyName({ name }: { name: string }) {
+  return (
+    <span>
+      <b>{name}</b>
+      {isShadow(useSession().config, name) && <span class="tag warning beside">Shadow</span>}
+    </span>
+  );
 }
 
 export function TimeLeft({ endsAtMs }: { endsAtMs: number | null }) {

@@ -1,24 +1,33 @@
 import { useState } from "hono/jsx/dom";
-import { type Api, type Config, connect, statusOf } from "./api.ts";
-import { Brand, Failure, Field, Form, Note } from "./parts.tsx";
+import { type Client, createClient } from "../../client/client.ts";
+import { type Config, causeOf, statusOf } from "./answers.ts";
+import { Failure, Field, Form } from "./forms.tsx";
+import { Brand, Note } from "./parts.tsx";
 
-export interface Session {
-  api: Api;
+export interface SignedIn {
+  weir: Client;
   config: Config;
 }
 
-async function signIn(token: string): Promise<Session> {
+/** This is longer than the Worker waits for the monitor, so that the Worker's own error about a stall arrives first. */
+const TIMEOUT = "12s";
+
+const REFUSALS: Record<number, string> = {
+  401: "That token is wrong, or its secret is not set.",
+  403: "That is the API token. Use the admin token or the read token.",
+};
+
+/** The token lives in the client and nowhere else: the proxied site could read any storage or cookie. */
+async function signIn(token: string): Promise<SignedIn> {
   if (!/^[ -~]+$/.test(token)) throw new Error("A token has only ASCII characters. Check what was pasted.");
-  const api = connect(token);
-  const config = await api.read("getConfig").catch((error) => {
-    if (statusOf(error) === 401)
-      throw new Error("That token is wrong, or the ADMIN_TOKEN secret is not set.");
-    throw statusOf(error) === 403 ? new Error("That is the API token. Use the admin token.") : error;
+  const weir = createClient({ url: location.origin, token, timeout: TIMEOUT });
+  const config = await weir.getConfig().catch((error) => {
+    throw new Error(REFUSALS[statusOf(error) ?? 0] ?? causeOf(error));
   });
-  return { api, config };
+  return { weir, config };
 }
 
-export function SignIn({ onSignedIn }: { onSignedIn(session: Session): void }) {
+export function SignIn({ onSignedIn }: { onSignedIn(signedIn: SignedIn): void }) {
   const [{ isBusy, error }, setState] = useState<{ isBusy?: boolean; error?: Error }>({});
   function send(token: string) {
     setState({ isBusy: true });
@@ -28,13 +37,16 @@ export function SignIn({ onSignedIn }: { onSignedIn(session: Session): void }) {
     <main class="sign-in panel">
       <Brand />
       <Form onSend={(field) => send(field("token"))}>
-        <Field label="Admin token" name="token" type="password" width="full" required autofocus />
+        <Field label="Token" name="token" type="password" width="full" required autofocus />
         <button type="submit" class="primary">
           {isBusy ? "Signing in…" : "Sign in"}
         </button>
       </Form>
       <Failure error={error} />
-      <Note>This is the Worker's ADMIN_TOKEN secret. Only this tab holds it, until you reload or leave.</Note>
+      <Note>
+        This is the Worker's ADMIN_TOKEN secret, or READ_TOKEN to look only. Only this tab holds it, until you
+        reload or leave.
+      </Note>
     </main>
   );
 }

@@ -1,8 +1,11 @@
 import { Brand } from "./parts.tsx";
+import { useSession } from "./session.ts";
 import { SPANS, type Span } from "./spans.ts";
 
+export type Status = "Live" | "Loading" | "Not live" | "Monitor off";
+
 interface Props {
-  status: "Live" | "Loading" | "Not live" | "Monitor off";
+  status: Status;
   span: Span;
   onSpan(span: Span): void;
 }
@@ -14,6 +17,11 @@ export function TopBar({ status, span, onSpan }: Props) {
       <span class="status" data-status={status}>
         {status}
       </span>
+      {useSession().isReadOnly && (
+        <span class="tag" title="You signed in with READ_TOKEN. Changes need ADMIN_TOKEN.">
+          Read-only
+        </span>
+      )}
       <fieldset class="spans" aria-label="Time span" hidden={status === "Monitor off"}>
         {SPANS.map((choice) => (
           <button

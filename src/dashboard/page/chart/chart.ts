@@ -1,43 +1,53 @@
 import uPlot from "uplot";
-import { formatRoughly } from "../format.ts";
+import { formatLatency, formatRoughly } from "../format.ts";
 import type { Bar } from "./bars.ts";
 
-const HEIGHT_PX = 230;
 const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) =>
   [1, 2, 5].map((step) => step * 10 ** power),
 ).flat();
 
-/** The layers are listed tallest first. Each is painted over the one before, which stacks them. */
-const LAYERS = [
-  { color: "--refused", top: (bar: Bar) => bar.allowed + bar.refused },
-  { color: "--would-refuse", top: (bar: Bar) => bar.allowed },
-  { color: "--allowed", top: (bar: Bar) => bar.allowed - bar.wouldRefuse },
-];
+/** Every chart leaves this much room on its right, so that the bars of one stand above those of the next. */
+const RIGHT_AXIS_PX = 54;
+
+export interface Design {
+  heightPx: number;
+  /** The layers are listed tallest first. Each is painted over the one before, which stacks them. */
+  layers: { color: string; top(bar: Bar): number }[];
+  /** Dots at these heights. */
+  dots?: { color: string; top(bar: Bar): number | null };
+  /** A line of times, with its own axis. */
+  line?: { color: string; valueMs(bar: Bar): number | null };
+}
 
 export interface Chart {
   show(bars: Bar[], barMs: number): void;
   destroy(): void;
 }
 
-/** Stacked bars that fill `element`, with a dot on those that hold degraded decisions. */
-export function createChart(element: HTMLElement, onPoint: (index: number | undefined) => void): Chart {
+/** Stacked bars that fill `element`. `onPoint` hears the start of the bar that is pointed at or tapped. */
+export function createChart(
+  element: HTMLElement,
+  { heightPx, layers, dots, line }: Design,
+  onPoint: (atMs: number | undefined) => void,
+): Chart {
   const color = (name: string) => () => getComputedStyle(element).getPropertyValue(name);
   const axis = { stroke: color("--muted"), font: "12px system-ui, sans-serif", ticks: { show: false } };
   const barPaths = uPlot.paths.bars?.({ size: [0.8, 40], align: 0 });
   let halfBarMs = 0;
+  let shown: Bar[] = [];
 
   const plot = new uPlot(
     {
       width: element.clientWidth,
-      height: HEIGHT_PX,
+      height: heightPx,
       ms: 1,
-      padding: [10, 14, 0, 0],
+      padding: [10, line ? 0 : RIGHT_AXIS_PX, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false } },
-      hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? undefined)] },
       scales: {
         x: { range: (_plot, min, max) => [min - halfBarMs, max + halfBarMs] },
         y: { range: (_plot, _min, max) => [0, Math.max(4, max * 1.05)] },
+        time: { range: (_plot, _min, max) => [0, Math.max(10, max * 1.1)] },
       },
       axes: [
         {
@@ -54,34 +64,51 @@ export function createChart(element: HTMLElement, onPoint: (index: number | unde
           grid: { stroke: color("--line"), width: 1 },
           values: (_plot, counts) => counts.map(formatRoughly),
         },
+        {
+          ...axis,
+          show: line !== undefined,
+          scale: "time",
+          side: 1,
+          size: RIGHT_AXIS_PX,
+          grid: { show: false },
+          values: (_plot, timesMs) => timesMs.map(formatLatency),
+        },
       ],
       series: [
         {},
-        ...LAYERS.map((layer) => ({
+        ...layers.map((layer) => ({
           fill: color(layer.color),
           width: 0,
           paths: barPaths,
           points: { show: false },
         })),
-        { paths: () => null, points: { show: true, size: 8, width: 0, fill: color("--degraded") } },
+        { paths: () => null, points: { show: true, size: 8, width: 0, fill: dots && color(dots.color) } },
+        { scale: "time", stroke: line && color(line.color), width: 1.5, points: { show: true, size: 3 } },
       ],
     },
-    [[], [], [], [], []],
+    [[]],
     element,
   );
 
-  const resizes = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: HEIGHT_PX }));
+  // uPlot follows only a mouse. A finger leaves the chart as soon as it is lifted, so its bar stays chosen.
+  const point = ({ offsetX }: PointerEvent) => onPoint(shown[plot.posToIdx(offsetX)]?.atMs);
+  plot.over.onpointerdown = point;
+  plot.over.onpointermove = point;
+  plot.over.onpointerleave = ({ pointerType }) => pointerType === "mouse" && onPoint(undefined);
+
+  const resizes = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: heightPx }));
   resizes.observe(element);
   const scheme = matchMedia("(prefers-color-scheme: dark)");
   scheme.onchange = () => plot.redraw(true, true);
 
   return {
     show(bars, barMs) {
-      halfBarMs = barMs / 2;
+      [shown, halfBarMs] = [bars, barMs / 2];
       plot.setData([
         bars.map(({ atMs }) => atMs + halfBarMs),
-        ...LAYERS.map(({ top }) => bars.map(top)),
-        bars.map((bar) => (bar.degraded > 0 ? bar.allowed + bar.refused : null)),
+        ...layers.map(({ top }) => bars.map(top)),
+        bars.map((bar) => dots?.top(bar) ?? null),
+        bars.map((bar) => line?.valueMs(bar) ?? null),
       ]);
     },
     destroy() {

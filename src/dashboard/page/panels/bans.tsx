@@ -1,27 +1,34 @@
 import { useState } from "hono/jsx/dom";
-import { ban, type Propose, unban } from "../actions.ts";
-import type { Stats } from "../api.ts";
+import { banChoices, unban } from "../actions/bans.ts";
 import { formatCount } from "../format.ts";
-import { Field, Form, Note, Panel, TimeLeft } from "../parts.tsx";
+import { Field, Form } from "../forms.tsx";
+import { Note, Panel, Propose, TimeLeft } from "../parts.tsx";
+import { covering } from "../ranges.ts";
+import { useSession } from "../session.ts";
 
 const MAX_LISTED = 50;
 
-export function Bans({ bans, propose }: { bans?: Stats["bans"]; propose: Propose }) {
+export function Bans() {
+  const { config, recent, propose, isReadOnly } = useSession();
   const [typed, setTyped] = useState("");
-  const isLong = bans !== undefined && bans.length > MAX_LISTED;
-  const listed = (bans ?? []).filter(({ address }) => !isLong || address.includes(typed));
+  const bans = recent?.bans ?? [];
+  const isLong = bans.length > MAX_LISTED;
+  const around = isLong ? covering(bans, typed) : [];
+  const listed = bans.filter((ban) => !isLong || ban.address.includes(typed) || around.includes(ban));
   return (
-    <Panel id="bans" title="Bans" aside={bans && <span class="tag">{formatCount(bans.length)}</span>}>
-      <Form onSend={(field) => propose(ban(field("address").trim()))}>
-        <Field
-          label="Address or range"
-          name="address"
-          placeholder="192.0.2.0/24"
-          required
-          onInput={({ target }) => setTyped((target as HTMLInputElement).value.trim().toLowerCase())}
-        />
-        <button type="submit">Ban…</button>
-      </Form>
+    <Panel id="bans" title="Bans" aside={recent && <span class="tag">{formatCount(bans.length)}</span>}>
+      {(!isReadOnly || isLong) && (
+        <Form onSend={(field) => isReadOnly || propose(...banChoices(field("address"), bans))}>
+          <Field
+            label="Address or range"
+            name="address"
+            placeholder="192.0.2.0/24"
+            required
+            onInput={({ target }) => setTyped((target as HTMLInputElement).value.trim().toLowerCase())}
+          />
+          {!isReadOnly && <button type="submit">Ban…</button>}
+        </Form>
+      )}
       <ul class="list scrolls">
         {listed
           .slice(-MAX_LISTED)
@@ -34,17 +41,13 @@ export function Bans({ bans, propose }: { bans?: Stats["bans"]; propose: Propose
                   <TimeLeft endsAtMs={endsAtMs} />
                 </Note>
               </div>
-              <button
-                type="button"
-                aria-label={`Lift the ban on ${address}`}
-                onClick={() => propose(unban(address))}
-              >
+              <Propose action={() => unban(address, bans, config)} label={`Lift the ban on ${address}`}>
                 Lift
-              </button>
+              </Propose>
             </li>
           ))}
       </ul>
-      {bans?.length === 0 && <Note>Nobody is banned.</Note>}
+      {recent && bans.length === 0 && <Note>Nobody is banned.</Note>}
       {isLong && <Note>The newest are listed. Type an address to find another.</Note>}
     </Panel>
   );

@@ -1,22 +1,34 @@
-import { type Propose, pullBrake } from "../actions.ts";
-import type { Stats } from "../api.ts";
-import { formatRoughly } from "../format.ts";
-import { Field, Form, Note, Panel } from "../parts.tsx";
+import { pullBrake, releaseBrake } from "../actions/brake.ts";
+import type { Stats } from "../answers.ts";
+import { formatLimit, formatRoughly } from "../format.ts";
+import { Field, Form } from "../forms.tsx";
+import { Note, Panel, Propose, TimeLeft } from "../parts.tsx";
+import { useSession } from "../session.ts";
 
-export function Brake({ stats, propose }: { stats?: Stats; propose: Propose }) {
-  const state = stats && (
-    <span class={`tag ${stats.brake ? "danger" : ""}`}>{stats.brake ? "On" : "Off"}</span>
-  );
+export function Brake() {
+  const { recent, propose, isReadOnly } = useSession();
+  const brake = recent?.brake;
+  const state = recent && <span class={`tag ${brake ? "danger" : ""}`}>{brake ? "On" : "Off"}</span>;
   return (
     <Panel id="brake" title="Emergency brake" aside={state}>
       <Note>
         One limit on the whole site.
-        {stats && ` Just now, ${formatRoughly(allowedPerSecond(stats))} requests a second were allowed.`}
+        {recent && ` Just now, ${formatRoughly(allowedPerSecond(recent))} requests a second were allowed.`}
       </Note>
-      <Form onSend={(field) => propose(pullBrake(field("limit").trim()))}>
-        <Field label="Requests a second" name="limit" type="number" min="1" required />
-        <button type="submit">{stats?.brake ? "Change…" : "Pull…"}</button>
-      </Form>
+      {brake && (
+        <div class="pair">
+          <p>
+            <b>{formatLimit(brake.rate)}</b>, <TimeLeft endsAtMs={brake.endsAtMs} />
+          </p>
+          <Propose action={() => releaseBrake}>Release…</Propose>
+        </div>
+      )}
+      {!isReadOnly && (
+        <Form onSend={(field) => propose(pullBrake(field("limit").trim(), brake))}>
+          <Field label="Requests a second" name="limit" type="number" min="1" required />
+          <button type="submit">{brake ? "Change…" : "Pull…"}</button>
+        </Form>
+      )}
     </Panel>
   );
 }

@@ -1,52 +1,41 @@
 import { useState } from "hono/jsx/dom";
-import type { Api, Explanation } from "../api.ts";
+import type { ExplainRequest } from "../../../operations/explain.ts";
+import type { Explanation } from "../answers.ts";
 import { formatRule } from "../format.ts";
-import { useAnswer } from "../hooks.ts";
-import { Failure, Field, Form, Note, Panel } from "../parts.tsx";
+import { Field, Form } from "../forms.tsx";
+import { promptFor, readRequest, SAMPLE_ADDRESS } from "../imagined-request.ts";
+import { useLive } from "../live.ts";
+import { KeyLink, Note, Panel, PolicyName, Staleness, Warning } from "../parts.tsx";
+import { useSession } from "../session.ts";
 
-type LookUp = (key: string) => void;
-type Typed = Record<(typeof FIELDS)[number], string>;
+const WITHOUT_KEY = { ip: "counts the address instead", skip: "does not count it", reject: "turns it away" };
 
-const SAMPLE_ADDRESS = "192.0.2.7";
-const FIELDS = ["method", "url", "ip", "country", "asn", "headers", "body"] as const;
+export function Explain() {
+  const { weir } = useSession();
+  const [tried, setTried] = useState<{ request: ExplainRequest; filled: string[] } | undefined>(undefined);
+  const live = useLive(tried?.request, (request) => weir.explain(request));
+  // A field that was filled in stays, although its rule no longer lacks it.
+  const lacking = live.answer?.missing?.flatMap(({ sources }) => sources) ?? [];
+  const prompted = [...new Set([...(tried?.filled ?? []), ...lacking])].filter(promptFor).sort();
 
-function readHeaders(text: string): Record<string, string> {
-  const lines = text.split("\n").filter((line) => line.trim());
-  const entries = lines.map((line) => {
-    const [, name, value] = /^([^:]+):(.*)$/.exec(line) ?? [];
-    if (!name) throw new Error(`headers: expected a name, a colon and a value on each line, got "${line}"`);
-    return [name, value];
-  });
-  return Object.fromEntries(entries);
-}
-
-async function explain(api: Api, { method, url, ip, country, asn, headers, body }: Typed) {
-  return api.read("explain", {
-    method,
-    // A bare path is taken to be on this site, which matters to rules that name a host.
-    url: url.trim().startsWith("/") ? location.origin + url.trim() : url,
-    ip: ip.trim() || SAMPLE_ADDRESS,
-    country: country.trim() || undefined,
-    asn: asn.trim() || undefined,
-    headers: readHeaders(headers),
-    body: body || undefined,
-  });
-}
-
-export function Explain({ api, lookUp }: { api: Api; lookUp: LookUp }) {
-  const [typed, setTyped] = useState<Typed | undefined>(undefined);
-  const { answer, error, isLoading } = useAnswer(typed && (() => explain(api, typed)), [typed]);
   return (
     <Panel id="explain" title="Try a request">
       <Form
-        onSend={(field) => setTyped(Object.fromEntries(FIELDS.map((name) => [name, field(name)])) as Typed)}
+        onSend={(field) =>
+          setTried({ request: readRequest(field, prompted), filled: prompted.filter(field) })
+        }
       >
         <Field label="Method" name="method" value="GET" width="narrow" required />
         <Field label="Path or URL" name="url" placeholder="/login" required />
         <Field label="From address" name="ip" placeholder={SAMPLE_ADDRESS} />
-        <button type="submit" aria-busy={String(isLoading)}>
+        <button type="submit" aria-busy={String(tried && live.freshness === "loading")}>
           Try
         </button>
+        <div class="buttons prompts">
+          {prompted.map((source) => (
+            <Field key={source} label={promptFor(source) as string} name={source} />
+          ))}
+        </div>
         <details>
           <summary>Headers, body and country</summary>
           <label class="field">
@@ -61,24 +50,38 @@ export function Explain({ api, lookUp }: { api: Api; lookUp: LookUp }) {
           <Field label="Network" name="asn" placeholder="AS64496" />
         </details>
       </Form>
-      <Failure error={error} />
-      {!typed && (
+      <Staleness live={live} />
+      {!tried && (
         <Note>See which rules count a request, and under which keys. Nothing is sent or spent.</Note>
       )}
-      {answer && <Outcome answer={answer} lookUp={lookUp} />}
+      {live.answer && (
+        <div class={`result ${live.freshness}`}>
+          <Outcome {...live.answer} />
+        </div>
+      )}
     </Panel>
   );
 }
 
-function Outcome({ answer, lookUp }: { answer: Explanation; lookUp: LookUp }) {
-  const { outcome, status, cause, matches, builtIn } = answer;
+function Outcome({
+  outcome,
+  status,
+  cause,
+  rule,
+  matches,
+  builtIn,
+  missing = [],
+  tokenFaults = [],
+}: Explanation) {
   const limits = [
     ...matches.map((match) => ({ ...match, label: formatRule(match.name ?? match.rule) })),
-    ...builtIn.map((limit) => ({ ...limit, label: "Built in", cost: 1 })),
+    ...builtIn.map((limit) => ({ ...limit, label: "Built in", cost: 1, plan: undefined })),
   ];
+  // The rule's own row says that it lacks its key, and in plainer words.
+  const isExplainedBelow = missing.some((one) => one.rule === rule) && tokenFaults.length === 0;
   return (
-    <div>
-      {outcome !== "forward" && (
+    <div class="result">
+      {outcome !== "forward" && !isExplainedBelow && (
         <p role="status">
           <b>{status ? `Turned away with ${status}` : "Not proxied"}:</b> {cause}.
         </p>
@@ -86,28 +89,38 @@ function Outcome({ answer, lookUp }: { answer: Explanation; lookUp: LookUp }) {
       {outcome === "forward" && matches.length === 0 && (
         <Note>No rule counts this request{cause && `, as ${cause}`}.</Note>
       )}
+      <Warning text={tokenFaults.length > 0 && `The token is not believed: ${tokenFaults.join("; ")}.`} />
       <ul class="list">
-        {limits.map(({ label, policy, key, cost, shards }) => (
+        {limits.map(({ label, policy, plan, key, cost, shards }) => (
           <li key={`${label} ${policy} ${key}`}>
             <span class="tag">{label}</span>
             <div class="grows">
               <p>
-                <b>{policy}</b>, cost {cost}
+                <PolicyName name={policy} />, cost {cost}
+                {plan && `, plan ${plan}`}
                 {shards && `, in one of ${shards} shards`}
               </p>
-              <Key name={shards ? `${key}:0` : key} lookUp={lookUp} />
+              <KeyLink name={shards ? `${key}:0` : key} />
+            </div>
+          </li>
+        ))}
+        {missing.map(({ rule, name, policies, sources, onMissingKey }) => (
+          <li key={`missing ${rule}`}>
+            <span class="tag warning">{formatRule(name ?? rule)}</span>
+            <div class="grows">
+              <p>
+                {policies.map((policy) => (
+                  <span key={policy}>
+                    <PolicyName name={policy} />{" "}
+                  </span>
+                ))}
+                needs <code>{sources.join(" and ")}</code>
+              </p>
+              <Note>Fill that in above. Without it, the rule {WITHOUT_KEY[onMissingKey]}.</Note>
             </div>
           </li>
         ))}
       </ul>
     </div>
-  );
-}
-
-function Key({ name, lookUp }: { name: string; lookUp: LookUp }) {
-  return (
-    <button type="button" class="key" title={`Look up ${name}`} onClick={() => lookUp(name)}>
-      {name}
-    </button>
   );
 }

@@ -1,36 +1,42 @@
 import { useEffect, useRef } from "hono/jsx/dom";
-import type { Propose } from "../actions.ts";
-import type { Api, Config } from "../api.ts";
-import { useAnswer } from "../hooks.ts";
-import { Failure, Field, Form, Note, Panel } from "../parts.tsx";
+import type { Client } from "../../../client/client.ts";
+import type { KeyReport } from "../answers.ts";
+import { Field, Form } from "../forms.tsx";
+import { useLive } from "../live.ts";
+import { KeyLink, Note, Panel, Staleness, Warning } from "../parts.tsx";
+import { covering } from "../ranges.ts";
+import { useSession } from "../session.ts";
 import { KeyActions } from "./key-actions.tsx";
-import { KeyState } from "./key-state.tsx";
+import { isBlank, KeyState } from "./key-state.tsx";
 
-interface Props {
-  api: Api;
-  config: Config;
-  question?: { key: string };
-  /** The last change, after which the key is read again. */
-  done?: object;
-  lookUp(key: string): void;
-  propose: Propose;
+export interface KeyQuestion {
+  text: string;
+  /** A key from a list is exact. Text that somebody typed may lead to the key that it stands for. */
+  isTyped?: boolean;
 }
 
-/**
- * Keys are compared exactly, so a bare address is looked up as it is, and the panel offers the proxy's spelling of it
- * too.
- */
-const looksLikeAddress = (key: string) => /^([\d.]{7,15}|[\da-f]*:[\da-f]*:[\da-f:]*\/\d+)$/.test(key.trim());
+/** Typed text leads on if nothing is stored under it, and Weir knows of just one key that it can mean. */
+async function findKey(weir: Client, { text, isTyped }: KeyQuestion): Promise<KeyReport> {
+  const report = await weir.inspect({ key: isTyped ? text.trim() : text, suggest: true });
+  const whole = report.suggestions?.filter(({ needs }) => !needs) ?? [];
+  const meant = isTyped && report.warning && isBlank(report) && whole.length === 1 && whole[0];
+  return meant ? weir.inspect({ key: meant.key, suggest: true }) : report;
+}
 
-export function KeyLookup({ api, config, question, done, lookUp, propose }: Props) {
-  const { answer, error, isLoading } = useAnswer(question && (() => api.read("inspect", question)), [
-    question,
-    done,
-  ]);
+export function KeyLookup({
+  question,
+  onAsk,
+}: {
+  question?: KeyQuestion;
+  onAsk(question: KeyQuestion): void;
+}) {
+  const { weir, isReadOnly } = useSession();
+  const live = useLive(question, (asked) => findKey(weir, asked));
+  const { answer: report, freshness } = live;
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => {
-    if (!question || !input.current) return;
-    input.current.value = question.key;
+    if (!question || question.isTyped || !input.current) return;
+    input.current.value = question.text;
     const panel = input.current.closest("section");
     panel?.querySelector("button")?.focus({ preventScroll: true });
     panel?.scrollIntoView();
@@ -38,29 +44,59 @@ export function KeyLookup({ api, config, question, done, lookUp, propose }: Prop
 
   return (
     <Panel id="key" title="Look up a key">
-      <Form onSend={(field) => lookUp(field("key"))}>
-        <Field ref={input} label="Key" name="key" placeholder="ip:192.0.2.7" required />
-        <button type="submit" aria-busy={String(isLoading)}>
+      <Form onSend={(field) => onAsk({ text: field("key"), isTyped: true })}>
+        <Field ref={input} label="Key, address or account" name="key" placeholder="192.0.2.7" required />
+        <button type="submit" aria-busy={String(question && freshness === "loading")}>
           Look up
         </button>
       </Form>
-      <Failure error={error} />
-      {!question && <Note>See what a key has left, then reset it, block it or give it its own rate.</Note>}
-      {answer && (
-        <div class={`result ${isLoading ? "stale" : ""}`}>
-          <code class="subject">{answer.key}</code>
-          {looksLikeAddress(answer.key) && (
+      <Staleness live={live} />
+      {!question && <Note>See what a key has used, and its blocks, plan, top-ups and own rates.</Note>}
+      {question && report && (
+        <div key={report.key} class={`result ${freshness}`} inert={freshness === "loading"}>
+          <code class="subject">{report.key}</code>
+          {freshness !== "loading" && report.key !== question.text && (
             <Note>
-              The proxy counts this address under{" "}
-              <button type="button" class="key" onClick={() => lookUp(`ip:${answer.key.trim()}`)}>
-                ip:{answer.key.trim()}
-              </button>
+              This is the key for what you typed. You can also look up exactly{" "}
+              <KeyLink name={question.text} text={`“${question.text}”`} />
             </Note>
           )}
-          <KeyState report={answer} propose={propose} />
-          <KeyActions report={answer} config={config} propose={propose} />
+          <Warning text={report.warning} />
+          <Banned name={report.key} />
+          <KeyState report={report} />
+          <Relatives report={report} />
+          {!isReadOnly && <KeyActions report={report} />}
         </div>
       )}
     </Panel>
+  );
+}
+
+/** A ban is on an address and not on a key, but it is what refuses this key's requests. */
+function Banned({ name }: { name: string }) {
+  const [, address = ""] = /(?:^|\|)ip:([^|]+)/.exec(name) ?? [];
+  const [ban] = covering(useSession().recent?.bans ?? [], address);
+  return <Warning text={ban && `The ban on ${ban.address} turns this address away before any limit.`} />;
+}
+
+/** The other keys that may be meant: other spellings, and refused keys that combine this one with more. */
+function Relatives({ report }: { report: KeyReport }) {
+  const { recent } = useSession();
+  const { suggestions = [] } = report;
+  const parts = [report.key, ...suggestions.map(({ key }) => key)];
+  const combined = (recent?.topRefused ?? []).filter(({ key }) =>
+    key.split("|").some((part) => parts.includes(part)),
+  );
+  const spellings = isBlank(report) || report.warning ? suggestions.filter(({ needs }) => !needs) : [];
+  const keys = new Set([...combined, ...spellings].map(({ key }) => key).filter((key) => key !== report.key));
+  const needsAddress = report.warning && suggestions.some(({ needs }) => `${needs}` === "ip");
+  return (
+    <div class="relatives">
+      {keys.size > 0 && <Note>You may mean:</Note>}
+      {Array.from(keys, (key) => (
+        <KeyLink key={key} name={key} />
+      ))}
+      {needsAddress && <Note>To find a combined key, type the visitor's address after the account.</Note>}
+    </div>
   );
 }

@@ -1,77 +1,139 @@
-import { clearRate, type Propose, reset, unblock } from "../actions.ts";
-import type { KeyReport } from "../api.ts";
-import { formatAlgorithm, formatCount, formatLimit, formatSpan } from "../format.ts";
-import { Note, TimeLeft } from "../parts.tsx";
+import type { Child } from "hono/jsx";
+import { clearPlan, clearRate, lift } from "../actions/keys.ts";
+import type { KeyReport } from "../answers.ts";
+import { formatCount, formatRate, formatSpan } from "../format.ts";
+import { Note, PolicyName, Propose, TimeLeft } from "../parts.tsx";
 
-const forClient = (client?: string) => (client ? `, client ${client}` : "");
-
-interface Props {
-  report: KeyReport;
-  propose: Propose;
+export function isBlank({ blocks, buckets, rates, plan, anchor, topUps, pauses }: KeyReport): boolean {
+  return [blocks, buckets, rates, plan, anchor, topUps, pauses].flat().every((entry) => !entry);
 }
 
-export function KeyState({ report, propose }: Props) {
+export function KeyState({ report }: { report: KeyReport }) {
+  const { blocks, buckets, rates, plan, anchor, topUps = [], pauses = [] } = report;
+  if (isBlank(report)) return <Note>Nothing is stored for exactly this key, so its buckets are full.</Note>;
   return (
-    <>
-      {report.warning && <Note>{report.warning}</Note>}
-      <Contents report={report} propose={propose} />
-    </>
+    <ul class="list">
+      {blocks.map((block) => {
+        const kind = block.lockout ? "lockout" : "block";
+        return (
+          <Entry
+            key={`${kind} ${block.policy} ${block.client}`}
+            {...block}
+            tag={block.lockout ? "Locked out" : "Blocked"}
+            tone="danger"
+          >
+            <Propose
+              action={() => lift(report, kind, block)}
+              label={`Lift the ${kind} under ${block.policy ?? "every policy"}`}
+            >
+              Lift
+            </Propose>
+          </Entry>
+        );
+      })}
+      {pauses.map((pause) => (
+        <Entry key={`pause ${pause.policy}`} {...pause} tag="Paused" tone="warning">
+          <Propose action={() => lift(report, "pause", pause)} label={`Lift the pause under ${pause.policy}`}>
+            Lift
+          </Propose>
+        </Entry>
+      ))}
+      {buckets.map((bucket) => (
+        <Bucket key={`bucket ${bucket.policy} ${bucket.client}`} {...bucket} />
+      ))}
+      {plan && (
+        <Entry key="plan" name={plan.name} tag="Plan" endsAtMs={plan.endsAtMs}>
+          <Propose action={() => clearPlan(report)} label="Clear the plan">
+            Clear
+          </Propose>
+        </Entry>
+      )}
+      {anchor && <Entry key="anchor" name={anchor.from} tag="Anchor" endsAtMs={anchor.endsAtMs} />}
+      {rates.map((own) => (
+        <Entry key={`rate ${own.policy}`} {...own} tag="Own rate" detail={formatRate(own.rate)}>
+          <Propose action={() => clearRate(report, own.policy)} label={`Clear the rate under ${own.policy}`}>
+            Clear
+          </Propose>
+        </Entry>
+      ))}
+      {topUps.map((topUp, at) => (
+        <Entry
+          key={`top-up ${at}`}
+          {...topUp}
+          tag="Top-up"
+          detail={`${formatCount(topUp.permits)} permits`}
+        />
+      ))}
+    </ul>
   );
 }
 
-function Contents({ report, propose }: Props) {
-  const { key, blocks, buckets, rates } = report;
-  if (blocks.length + buckets.length + rates.length === 0)
-    return (
-      <Note>
-        Nothing is stored for exactly this key, so its buckets are full. A key that combines it with more,
-        such as an account, is counted apart.
-      </Note>
-    );
+const forClient = (client?: string) => (client ? `, client ${client}` : "");
+
+interface EntryProps {
+  policy?: string | null;
+  client?: string;
+  /** What is shown where there is no policy. */
+  name?: string;
+  tag: string;
+  tone?: "danger" | "warning";
+  detail?: string;
+  endsAtMs: number | null;
+  children?: Child;
+}
+
+/** Something that lasts for a time. */
+function Entry({ policy, client, name = "Every policy", tag, tone, detail, endsAtMs, children }: EntryProps) {
   return (
-    <ul class="list scrolls">
-      {blocks.map(({ policy, client, endsAtMs }) => (
-        <li key={`block ${policy} ${client}`}>
-          <div class="grows">
-            <b>{policy ?? "Every policy"}</b>
-            {forClient(client)} <span class="tag danger">Blocked</span>
-            <Note>
-              <TimeLeft endsAtMs={endsAtMs} />
-            </Note>
-          </div>
-          <button type="button" onClick={() => propose(unblock(key, policy ?? undefined))}>
-            Unblock
-          </button>
-        </li>
-      ))}
-      {buckets.map(({ policy, client, rate, remaining, leased, resetMs }) => (
-        <li key={`bucket ${policy} ${client}`}>
-          <div class="grows">
-            <b>{policy}</b>
-            {forClient(client)}: {formatCount(remaining)} left
-            {leased && `, and ${formatCount(leased)} leased`}
-            <Note>
-              {formatLimit(rate)}, {formatAlgorithm(rate)}. Full in {formatSpan(resetMs)}.
-            </Note>
-          </div>
-          <button type="button" aria-label={`Reset ${policy}`} onClick={() => propose(reset(key, policy))}>
-            Reset
-          </button>
-        </li>
-      ))}
-      {rates.map(({ policy, rate, endsAtMs }) => (
-        <li key={`rate ${policy}`}>
-          <div class="grows">
-            <b>{policy}</b> <span class="tag">Own rate</span>
-            <Note>
-              {formatLimit(rate)}, <TimeLeft endsAtMs={endsAtMs} />
-            </Note>
-          </div>
-          <button type="button" onClick={() => propose(clearRate(key, policy))}>
-            Clear
-          </button>
-        </li>
-      ))}
-    </ul>
+    <li>
+      <div class="grows">
+        {policy ? <PolicyName name={policy} /> : <b>{name}</b>}
+        {forClient(client)}
+        <span class={`tag beside ${tone ?? ""}`}>{tag}</span>
+        <Note>
+          {detail && `${detail}, `}
+          <TimeLeft endsAtMs={endsAtMs} />
+        </Note>
+      </div>
+      {children}
+    </li>
+  );
+}
+
+function Bucket({
+  policy,
+  client,
+  rate,
+  limit,
+  used,
+  remaining,
+  leased,
+  resetMs,
+}: KeyReport["buckets"][number]) {
+  const hasSlots = rate.algorithm === "concurrency";
+  const usage = hasSlots
+    ? `${formatCount(used)} of ${formatCount(limit)} slots in use`
+    : `${formatCount(used)} used, ${formatCount(remaining)} left${leased ? `, ${formatCount(leased)} leased` : ""}`;
+  return (
+    <li>
+      <div class="grows">
+        <div class="pair">
+          <p>
+            <PolicyName name={policy} />
+            {forClient(client)}
+          </p>
+          <span>{usage}</span>
+        </div>
+        <progress
+          class={remaining === 0 ? "refused" : "allowed"}
+          value={used}
+          max={used + remaining}
+          aria-hidden="true"
+        />
+        <Note>
+          {formatRate(rate)}. {hasSlots ? "All free within" : "Full in"} {formatSpan(resetMs)}.
+        </Note>
+      </div>
+    </li>
   );
 }

@@ -1,79 +1,82 @@
 import type { Child } from "hono/jsx";
 import { useLayoutEffect, useState } from "hono/jsx/dom";
-import { ban, type Propose, unban } from "../actions.ts";
-import type { Stats } from "../api.ts";
+import { banChoices, unban } from "../actions/bans.ts";
+import type { Stats } from "../answers.ts";
 import { formatCount } from "../format.ts";
-import { Note, Panel } from "../parts.tsx";
-
-type LookUp = (key: string) => void;
+import { KeyLink, Note, Panel } from "../parts.tsx";
+import { covering } from "../ranges.ts";
+import { useSession } from "../session.ts";
 
 const FIRST_ROWS = 6;
 /** Requests with no address, as over a service binding, are counted under this. */
 const NO_ADDRESS = "unknown";
 
-export function Rankings({ stats, propose, lookUp }: { stats: Stats; propose: Propose; lookUp: LookUp }) {
-  const banned = new Set(stats.bans.map(({ address }) => address));
-  // One button both bans and unbans, so that it keeps the focus once the address is banned.
-  const banButton = (address: string) => {
-    const [label, action] = banned.has(address) ? (["Banned", unban] as const) : (["Ban", ban] as const);
-    return (
-      <button
-        type="button"
-        class={label.toLowerCase()}
-        aria-label={`${label} ${address}`}
-        onClick={() => propose(action(address))}
-      >
-        {label}
-      </button>
-    );
-  };
+export function Rankings({ stats }: { stats: Stats }) {
   const addresses = stats.topAddresses.map(({ address, count }) => ({
     name: address,
     key: `ip:${address}`,
     count,
-    action: address !== NO_ADDRESS && banButton(address),
+    action: address !== NO_ADDRESS && <BanButton address={address} />,
   }));
   return (
     <div class="row">
       <Panel id="addresses" title="Busiest addresses">
-        <Ranking rows={addresses} empty="No proxied requests." lookUp={lookUp} />
+        <Ranking rows={addresses} empty="No proxied requests." />
       </Panel>
       <Panel id="refused" title="Most refused keys">
-        <Ranking rows={stats.topRefused} outcome="refused" empty="No key was refused." lookUp={lookUp} />
+        <Ranking rows={stats.topRefused} outcome="refused" empty="No key was refused." />
       </Panel>
       <Panel id="would-refuse" title="Shadow mode would refuse">
         <Ranking
           rows={stats.topWouldRefuse}
           outcome="wouldRefuse"
-          empty="Nobody. Give a policy shadow = true to see whom it would refuse."
-          lookUp={lookUp}
+          empty="Nobody. Put a policy in shadow mode to see whom it would refuse."
         />
       </Panel>
     </div>
   );
 }
 
-interface Props {
-  rows: { key: string; count: number; name?: string; action?: Child }[];
-  outcome?: string;
-  empty: string;
-  lookUp: LookUp;
+/** One button both bans and lifts, so that it keeps the focus once the address is banned. */
+function BanButton({ address }: { address: string }) {
+  const { config, recent, propose, isReadOnly } = useSession();
+  const bans = recent?.bans ?? [];
+  const inForce = covering(bans, address);
+  const label = inForce.length > 0 ? "Banned" : "Ban";
+  if (isReadOnly) return inForce.length > 0 ? <span class="tag danger">Banned</span> : null;
+  const choices = () =>
+    inForce.length > 0 ? inForce.map((ban) => unban(ban.address, bans, config)) : banChoices(address, bans);
+  return (
+    <button
+      type="button"
+      class={label.toLowerCase()}
+      aria-label={`${label} ${address}`}
+      onClick={() => propose(...choices())}
+    >
+      {label}
+    </button>
+  );
 }
 
-function Ranking({ rows, outcome, empty, lookUp }: Props) {
+interface Props {
+  rows: { key: string; count: number; name?: string; policy?: string; action?: Child }[];
+  outcome?: string;
+  empty: string;
+}
+
+function Ranking({ rows, outcome, empty }: Props) {
   const [isOpen, setIsOpen] = useState(false);
   useKeptFocus();
   if (rows.length === 0) return <Note>{empty}</Note>;
   return (
     <div>
       <ol class="list">
-        {rows.slice(0, isOpen ? undefined : FIRST_ROWS).map(({ key, count, name = key, action }) => (
-          <li key={key}>
+        {rows.slice(0, isOpen ? undefined : FIRST_ROWS).map(({ key, count, name, policy, action }) => (
+          <li key={`${policy} ${key}`}>
             <div class="grows">
               <div class="pair">
-                <button type="button" class="key" title={`Look up ${key}`} onClick={() => lookUp(key)}>
-                  {name}
-                </button>
+                <KeyLink name={key} text={name} />
+                {policy && <span class="tag policy">{policy}</span>}
                 <b>{formatCount(count)}</b>
               </div>
               <progress class={outcome} value={count} max={rows[0]?.count} aria-hidden="true" />

@@ -1,4 +1,4 @@
-import type { Counts } from "../api.ts";
+import type { Counts } from "../answers.ts";
 import { formatCount, formatRoughly, formatShare } from "../format.ts";
 import { OUTCOMES } from "../outcomes.ts";
 

@@ -1,23 +1,46 @@
+import type { Child } from "hono/jsx";
 import { useEffect, useMemo, useRef, useState } from "hono/jsx/dom";
-import type { Stats } from "../api.ts";
-import { type Bar, toBars } from "../chart/bars.ts";
-import { type Chart, createChart } from "../chart/chart.ts";
-import { formatCount } from "../format.ts";
+import { callsOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
+import type { Stats } from "../answers.ts";
+import { type Bar, sumOf, toBars } from "../chart/bars.ts";
+import { type Chart, createChart, type Design } from "../chart/chart.ts";
+import { formatCount, formatLatency, formatShare, formatTime } from "../format.ts";
 import { OUTCOMES } from "../outcomes.ts";
 import { Note, Panel } from "../parts.tsx";
+import { labelOf } from "../policies.ts";
+import { useSession } from "../session.ts";
 import type { Span } from "../spans.ts";
 
+const REQUESTS: Design = {
+  heightPx: 200,
+  layers: [
+    { color: "--refused", top: (bar) => bar.allowed + bar.refused },
+    { color: "--would-refuse", top: (bar) => bar.allowed },
+    { color: "--allowed", top: (bar) => bar.allowed - bar.wouldRefuse },
+  ],
+  dots: { color: "--degraded", top: (bar) => (bar.degraded > 0 ? bar.allowed + bar.refused : null) },
+};
+
+const ORIGIN: Design = {
+  heightPx: 130,
+  layers: [
+    { color: "--refused", top: ({ origin }) => callsOf(origin) },
+    { color: "--answered", top: ({ origin }) => callsOf(origin) - errorsOf(origin) },
+  ],
+  line: { color: "--text", valueMs: ({ origin }) => quantileMs(origin, 0.95) },
+};
+
+/** The requests and the origin's answers. The legends give the bar that is pointed at, or else the whole span. */
 export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
+  const { config } = useSession();
   const [policy, setPolicy] = useState("");
-  const [pointed, setPointed] = useState<number | undefined>(undefined);
+  const [pointedAtMs, point] = useState<number | undefined>(undefined);
   const bars = useMemo(() => toBars(stats.series, span.barMs, policy), [stats, policy]);
-  const element = useRef<HTMLDivElement>(null);
-  const chart = useRef<Chart>(null);
-  useEffect(() => {
-    chart.current = createChart(element.current as HTMLElement, setPointed);
-    return chart.current.destroy;
-  }, []);
-  useEffect(() => chart.current?.show(bars, span.barMs), [bars]);
+  const whole = useMemo(() => sumOf(stats.series, policy), [stats, policy]);
+  useEffect(() => point(undefined), [span]);
+  const pointed = bars.find(({ atMs }) => atMs === pointedAtMs);
+  const bar = pointed ?? whole;
+  const when = <span>{pointed ? `From ${formatTime(pointed.atMs)}` : `Last ${span.duration}`}</span>;
 
   // The chosen policy stays on offer after its traffic has left the span.
   const names = [...new Set(["", policy, ...stats.policies.map(({ policy }) => policy)])].sort();
@@ -28,35 +51,75 @@ export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
     >
       {names.map((name) => (
         <option key={name} value={name}>
-          {name || "All traffic"}
+          {name ? labelOf(config, name) : "All traffic"}
         </option>
       ))}
     </select>
   );
-  const title = `Requests per ${span.barLabel}`;
+  const [calls, errors] = [callsOf(bar.origin), errorsOf(bar.origin)];
   return (
-    <Panel id="traffic" title={title} aside={choice}>
-      <div class="chart">
-        <div ref={element} role="img" aria-label={`${title}, over the last ${span.duration}`} />
-        {bars.every(({ allowed, refused }) => allowed + refused === 0) && (
-          <Note>No traffic in the last {span.duration}. Requests show here within seconds.</Note>
-        )}
-      </div>
-      <Legend bar={bars.at(pointed ?? -2)} />
-    </Panel>
+    <div class="stack">
+      <Panel id="traffic" title={`Requests per ${span.barLabel}`} aside={choice}>
+        <Plot design={REQUESTS} bars={bars} span={span} point={point}>
+          {whole.allowed + whole.refused === 0 && (
+            <Note>No traffic in the last {span.duration}. Requests show here within seconds.</Note>
+          )}
+        </Plot>
+        <p class="legend">
+          {when}
+          {OUTCOMES.map(({ field, label }) => (
+            <Figure key={field} outcome={field} label={label} value={formatCount(bar[field])} />
+          ))}
+        </p>
+      </Panel>
+      <Panel id="origin" title="The origin's answers">
+        <Plot design={ORIGIN} bars={bars} span={span} point={point}>
+          {callsOf(whole.origin) === 0 && <Note>No request went to the origin.</Note>}
+        </Plot>
+        <p class="legend">
+          {when}
+          <Figure outcome="answered" label="Answered" value={formatCount(calls - errors)} />
+          <Figure
+            outcome="refused"
+            label="Errors"
+            value={`${formatCount(errors)} (${formatShare(errors, calls)})`}
+          />
+          <Figure label="Median" value={formatLatency(quantileMs(bar.origin, 0.5))} />
+          <Figure outcome="latency" label="95% within" value={formatLatency(quantileMs(bar.origin, 0.95))} />
+        </p>
+      </Panel>
+    </div>
   );
 }
 
-/** The figures of the bar under the pointer, or else of the last whole one. */
-function Legend({ bar }: { bar?: Bar }) {
-  return bar ? (
-    <p class="legend">
-      <span>{new Date(bar.atMs).toLocaleTimeString()}</span>
-      {OUTCOMES.map(({ field, label }) => (
-        <span key={field} data-outcome={field}>
-          {label} <b>{formatCount(bar[field])}</b>
-        </span>
-      ))}
-    </p>
-  ) : null;
+function Figure({ outcome, label, value }: { outcome?: string; label: string; value: string }) {
+  return (
+    <span data-outcome={outcome}>
+      {label} <b>{value}</b>
+    </span>
+  );
+}
+
+interface PlotProps {
+  design: Design;
+  bars: Bar[];
+  span: Span;
+  point(atMs: number | undefined): void;
+  children?: Child;
+}
+
+function Plot({ design, bars, span, point, children }: PlotProps) {
+  const element = useRef<HTMLDivElement>(null);
+  const chart = useRef<Chart>(null);
+  useEffect(() => {
+    chart.current = createChart(element.current as HTMLElement, design, point);
+    return chart.current.destroy;
+  }, []);
+  useEffect(() => chart.current?.show(bars, span.barMs), [bars]);
+  return (
+    <div class="chart">
+      <div ref={element} role="img" aria-label={`A chart of the last ${span.duration}`} />
+      {children}
+    </div>
+  );
 }

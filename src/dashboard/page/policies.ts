@@ -1,0 +1,16 @@
+import type { Config, StatedRate } from "./answers.ts";
+
+/** A configured policy as it stands now. A policy that callers state themselves has none. */
+export function policyInForce({ policies }: Config, name: string) {
+  return policies.find((policy) => policy.name === name);
+}
+
+export const isShadow = (config: Config, name: string) => policyInForce(config, name)?.shadow ?? false;
+
+/** For a list of choices, where no tag can be shown. */
+export const labelOf = (config: Config, name: string) => (isShadow(config, name) ? `${name} (shadow)` : name);
+
+export function rateUnder(config: Config, name: string, plan?: string): StatedRate | undefined {
+  const policy = policyInForce(config, name);
+  return (plan && policy?.plans?.[plan]) || policy?.rate;
+}

@@ -1,0 +1,192 @@
+import { expect, test } from "vitest";
+import { weir } from "../../harness/runtime.ts";
+import { useStage } from "./stage.ts";
+
+const EMAIL = "pat+shop@example.com";
+
+const { open, visit, call } = useStage((ORIGIN) => [
+  weir({
+    ORIGIN,
+    POLICIES: {
+      site: "1000/day",
+      api: { limit: 100, period: "1d", burst: 20, plans: { pro: { limit: 900 } } },
+      logins: { algorithm: "sliding-window", limit: 2, period: "15m", blockFor: "1h" },
+      exports: { algorithm: "concurrency", limit: 3, maxHold: "1h" },
+    },
+    RULES: [
+      {
+        name: "login",
+        policy: "logins",
+        method: "POST",
+        path: "/login",
+        key: ["ip", "body:email"],
+        countStatus: 401,
+        onMissingKey: "reject",
+      },
+      { name: "pages", policy: "site" },
+    ],
+    SETTINGS: { timeout: "30s", allow: "198.51.100.7", deny: ["2001:DB8:BAD::/48"] },
+  }),
+]);
+
+const reasonsOf = (key) =>
+  Promise.all(["site", "api"].map(async (policy) => (await call("peek", { policy, key })).reason));
+const logIn = (address, status) =>
+  visit(address, "/login", {
+    method: "POST",
+    headers: { "X-Status": status },
+    body: new URLSearchParams({ email: EMAIL }),
+  });
+
+test("a block is on the chosen policy unless every policy is chosen, and each is lifted by itself", async () => {
+  const { faults, button, field, shows, lacks, confirm, lookUp } = await open();
+  await lookUp("ada");
+  await field("Policy", "#key").selectOption("api");
+  await button("Block…").click();
+  await confirm("Block");
+  expect(await reasonsOf("ada")).toEqual([undefined, "blocked"]);
+  await button("Block…").click();
+  await field("Under every policy").check();
+  await confirm("Block");
+  expect(await reasonsOf("ada")).toEqual(["blocked", "blocked"]);
+
+  await button("Lift the block under api").click();
+  await confirm("Lift block");
+  await shows(".toasts", /api is lifted. It is still blocked under every policy/);
+  await button("Dismiss").click();
+  await call("block", { key: "ada", policy: "api", duration: "1h" });
+  await button("Lift the block under every policy").click();
+  await confirm("Lift block");
+  await shows(".toasts", /every policy is lifted. It is still blocked under the policy api/);
+  expect(await reasonsOf("ada")).toEqual([undefined, "blocked"]);
+  await button("Dismiss").click();
+  await button("Lift the block under api").click();
+  await confirm("Lift block");
+  await shows(".toasts", /api is lifted\.\s*$/);
+  await lacks("#key", /Blocked/);
+  expect(faults).toEqual([]);
+});
+
+test("an open key follows a change that is made elsewhere, and the end of its block", async () => {
+  const { shows, lookUp } = await open();
+  await lookUp("bob");
+  await call("block", { key: "bob", duration: "1h" });
+  await shows("#key", /Blocked/);
+  await call("block", { key: "bob", duration: "1s" });
+  await shows("#key", /Nothing is stored/);
+});
+
+test("an e-mail address leads to its lockout, and once that is lifted the user gets in", async () => {
+  const statuses = [];
+  for (const status of ["401", "401", "401", "200"]) statuses.push(await logIn("192.0.2.20", status));
+  expect(statuses).toEqual([401, 401, 429, 429]);
+
+  const { page, button, shows, confirm, lookUp } = await open();
+  await lookUp(EMAIL);
+  await button("Reset…").click();
+  await shows("dialog", /concerns only the key.*together with ip/);
+  await confirm("Cancel");
+  await page.locator(".relatives .key").click();
+  await shows("#key", /logins\s*Locked out/);
+  await lookUp(`${EMAIL} 192.0.2.20`, await page.locator("#key .subject").innerText());
+  await button("Lift the lockout under logins").click();
+  await confirm("Lift lockout");
+  expect(await logIn("192.0.2.20", "200")).toBe(200);
+});
+
+test("a pasted space, a bare address and one IPv6 address lead to the real key", async () => {
+  const { button, shows, confirm, lookUp } = await open();
+  for (const [typed, key] of [
+    ["user:9 ", "user:9"],
+    [" 192.0.2.30", "ip:192.0.2.30"],
+    ["2001:DB8:1:1::7", "ip:2001:db8:1:1::/64"],
+  ]) {
+    await lookUp(typed, key);
+    await button("Block…").click();
+    await confirm("Block");
+    expect(await reasonsOf(key)).toContain("blocked");
+  }
+  expect([await visit("192.0.2.30"), await visit("2001:db8:1:1::8")]).toEqual([429, 429]);
+
+  await button("“2001:DB8:1:1::7”").click();
+  await shows("#key", /concerns only the key "2001:DB8:1:1::7"/);
+  await button("Block…").click();
+  await confirm("Block");
+  await shows(".toasts", /The proxy would count that as ip:2001:db8:1:1::\/64/);
+});
+
+test("a key's only policy is preselected, a lower rate lowers the burst, and a second change keeps the end", async () => {
+  await call("check", { policy: "api", key: "cy" });
+  const { field, enter, shows, closed, confirm, lookUp } = await open();
+  await lookUp("cy");
+  expect(await field("Policy", "#key").inputValue()).toBe("api");
+  await enter("Limit", "50");
+  await enter("For how long", "6h");
+  await closed();
+  const [before] = (await call("inspect", { key: "cy" })).rates;
+  expect(before).toMatchObject({ policy: "api", rate: { limit: 50, period: "1d", burst: 10 } });
+
+  await shows("#key", /Own rate/);
+  await enter("Limit", "25");
+  await confirm("Set rate");
+  const [after] = (await call("inspect", { key: "cy" })).rates;
+  expect(after.rate).toMatchObject({ limit: 25, burst: 5 });
+  expect(Math.abs(after.endsAtMs - before.endsAtMs)).toBeLessThan(20_000);
+});
+
+test("special treatment is listed, and a key shows its plan, usage, top-ups and slots", async () => {
+  const key = "org:7";
+  await call("top-up", { key, policy: "api", permits: 5000 });
+  await call("check", { key, policy: "site", cost: 40 });
+  for (const id of ["a", "b"]) await call("check", { key, policy: "exports", id });
+  const { faults, button, field, shows, lacks, confirm } = await open();
+  await shows("#lists", /allow\s*1.*198.51.100.7.*deny\s*1.*2001:db8:bad::\/48/s);
+  await button(key, "#special").click();
+  await button("Set plan…").click();
+  await confirm("Set plan");
+  await shows("#special", /org:7\s+Plan pro, until lifted\s+A top-up of 5,000 under api/);
+  for (const text of [
+    /pro\s*Plan/,
+    /site\s+40 used, 960 left/,
+    /Top-up\s+5,000 permits/,
+    /2 of 3 slots in use/,
+  ])
+    await shows("#key", text);
+  await field("That bears on").selectOption("logins");
+  await lacks("#special", key);
+  expect(faults).toEqual([]);
+});
+
+test("the list of special keys has pages", async () => {
+  const keys = Array.from({ length: 101 }, (_, at) => `z${1000 + at}`);
+  await Promise.all(keys.map((key) => call("set-plan", { key, plan: "pro" })));
+  const { button, shows } = await open();
+  await button("Next").click();
+  await shows("#special", /z1100/);
+  await button("Previous").click();
+  await shows("#special", /z1000/);
+});
+
+test("trying a login asks for its field, and finds the key that a real one is counted under", async () => {
+  await logIn("2001:db8:2:2::9", "401");
+  const { page, button, field, enter, shows } = await open();
+  await field("Method").fill("POST");
+  await field("From address").fill("2001:db8:2:2::/64");
+  await enter("Path or URL", "/login");
+  await shows("#explain", /pages\s+site, cost 1\s+ip:2001:db8:2:2::\/64\s+login\s+logins needs body:email/);
+
+  await enter("email, in the body", EMAIL);
+  const link = page.locator("#explain .live .key", { hasText: "body:email" });
+  const key = await link.innerText();
+  await link.click();
+  await shows("#key", /logins\s+1 used/);
+
+  await field("email, in the body").fill("");
+  await page.getByText("Headers, body and country").click();
+  await page.locator("[name=body]").fill(`email=${EMAIL}`);
+  await Promise.all([
+    page.waitForResponse((response) => response.request().postData()?.includes("email=")),
+    button("Try").click(),
+  ]);
+  expect(await link.innerText()).toBe(key);
+});
