@@ -25,7 +25,16 @@ export function openApiDocument(): object {
     };
     return [operationPath(method), { post }];
   });
-  const get = {
+  const getMetrics = {
+    operationId: "metrics",
+    summary: "The monitor's counters, for Prometheus",
+    security: securityOf(["read", "admin"]),
+    responses: {
+      200: { description: "The metrics.", content: { "text/plain": { schema: { type: "string" } } } },
+      default: { $ref: "#/components/responses/problem" },
+    },
+  };
+  const getHealth = {
     operationId: "health",
     summary: "Whether the Worker runs with a valid configuration",
     security: [],
@@ -38,7 +47,11 @@ export function openApiDocument(): object {
       version: "1",
       description: "An exact rate limiter. A refusal is a decision with status 200.",
     },
-    paths: { [`${OWN_PATH}/health`]: { get }, ...Object.fromEntries(operations) },
+    paths: {
+      [`${OWN_PATH}/health`]: { get: getHealth },
+      [`${OWN_PATH}/metrics`]: { get: getMetrics },
+      ...Object.fromEntries(operations),
+    },
     components: {
       schemas: namedSchemas(),
       securitySchemes: {

@@ -43,7 +43,7 @@ function schemasOf(method) {
 test("the document is open, and holds the rules that requests are held to", () => {
   const { openapi, paths, components } = document;
   expect(openapi).toBe("3.1.0");
-  expect(Object.keys(paths)).toEqual(["/_weir/health", ...METHODS.map(operationPath)]);
+  expect(Object.keys(paths)).toEqual(["/_weir/health", "/_weir/metrics", ...METHODS.map(operationPath)]);
   expect(components.schemas.CheckRequest).toMatchObject({
     required: ["policy", "key"],
     additionalProperties: false,

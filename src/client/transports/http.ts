@@ -8,7 +8,7 @@ import type { Connection, Send } from "./send.ts";
 export interface HttpTransport {
   /** Where the Weir Worker is, such as `https://weir.example.com`. */
   url: string | URL;
-  /** Its `API_TOKEN` or `ADMIN_TOKEN`. It is required, but typed so that `process.env.X` can be passed. */
+  /** Its `API_TOKEN`, `READ_TOKEN` or `ADMIN_TOKEN`. It is required, but typed so that `process.env.X` can be passed. */
   token: string | undefined;
   /** The deadline for each call, `"10s"` by default. Waiting for permits is not part of a call. */
   timeout?: string;
