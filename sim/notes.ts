@@ -90,3 +90,9 @@ export interface Pool {
 export interface Pause extends Call<unknown> {
   durationMs: number;
 }
+
+/** A `set-policy`. It has no `limit` if it ends the change before it. */
+export interface PolicyChange extends Call<unknown> {
+  limit?: number;
+  durationMs: number;
+}

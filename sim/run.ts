@@ -1,5 +1,6 @@
 import { customers } from "./clients/customers.ts";
 import { holders } from "./clients/holders.ts";
+import { operators } from "./clients/operators.ts";
 import { traffic } from "./clients/traffic.ts";
 import { waiters } from "./clients/waiters.ts";
 import type { History } from "./history.ts";
@@ -8,7 +9,7 @@ import { drawScenario } from "./scenario.ts";
 import type { Outcome } from "./trials.ts";
 
 /** Each has a world and random numbers of its own, so that one can be run or changed without the others. */
-const TRIALS = { traffic, customers, holders, waiters };
+const TRIALS = { traffic, customers, holders, waiters, operators };
 export type TrialName = keyof typeof TRIALS;
 const TRIAL_NAMES = Object.keys(TRIALS) as TrialName[];
 
@@ -24,8 +25,8 @@ export async function simulate(seed: number, names = TRIAL_NAMES): Promise<Resul
   const scenario = drawScenario(random);
   const outcomes: Outcome[] = [];
   for (const name of names) {
-    const own =
-      name === "traffic" ? random : new Random(-seed * TRIAL_NAMES.length - TRIAL_NAMES.indexOf(name));
+    const index = TRIAL_NAMES.indexOf(name);
+    const own = index === 0 ? random : new Random(-seed * (TRIAL_NAMES.length - 1) - index);
     outcomes.push(await TRIALS[name](scenario, own));
   }
   const failures = outcomes.flatMap((outcome) => outcome.failures.map((text) => `Seed ${seed}, ${text}`));

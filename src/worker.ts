@@ -47,9 +47,17 @@ export function createWorker(options: WorkerOptions = {}): WeirWorker {
 
   async function passToProxy(request: Request, env: Env): Promise<Response> {
     try {
-      const { config, backend, host, reporter, verifyToken } = serviceOf(env, options);
+      const { config, backend, host, controls, reporter, verifyToken } = serviceOf(env, options);
       if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
-      return await proxy(request, { config, origin: config.origin, backend, host, reporter, verifyToken });
+      return await proxy(request, {
+        config,
+        origin: config.origin,
+        backend,
+        host,
+        controls,
+        reporter,
+        verifyToken,
+      });
     } catch (error) {
       return answerError(error, request);
     }

@@ -1,10 +1,13 @@
 import type { Config } from "../config/config.ts";
 import { formatDuration } from "../config/duration.ts";
 import { stateRate } from "../config/rate.ts";
+import type { ChangedConfig } from "../controls/changed-config.ts";
+import { stateChanges } from "../controls/state-controls.ts";
 import type { GetConfigAnswer } from "../operations/get-config.ts";
 
 export function describeConfig(
   { policies, statedRules, settings }: Config,
+  changed: ChangedConfig,
   role: GetConfigAnswer["role"],
 ): GetConfigAnswer {
   return {
@@ -18,6 +21,7 @@ export function describeConfig(
       shadow,
       onError,
     })),
+    changes: stateChanges(changed),
     rules: statedRules,
     ...settings.statedLists,
     role,

@@ -7,6 +7,7 @@ import { bucketReport, decision, jointDecision, keyOverrides, keyReport } from "
 import { statedPolicy } from "../operations/get-config.ts";
 import { bansAnswer, originStats } from "../operations/monitor.ts";
 import { keyAndPolicyRequest, slotRequest } from "../operations/requests.ts";
+import { changeInForce } from "../operations/set-policy.ts";
 import { METHODS, OPERATIONS } from "../operations/table.ts";
 
 /* The schemas of the OpenAPI document. Generated clients name their types after them, so the names must not change. */
@@ -37,6 +38,7 @@ function nameSchemas(): Map<object, string> {
     [slotRequest, "SlotRequest"],
     [keyAndPolicyRequest, "KeyAndPolicyRequest"],
     [bansAnswer, "BansAnswer"],
+    [changeInForce, "ChangeInForce"],
     [originStats, "OriginStats"],
     [problem, "Problem"],
     [health, "Health"],

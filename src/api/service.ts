@@ -1,12 +1,14 @@
 import { doubtAboutAlerts } from "../config/alerts.ts";
 import { type Config, parseConfig, type Vars, type WorkerOptions } from "../config/config.ts";
 import { trustOf } from "../config/jwt.ts";
+import { controlHandlers } from "../controls/handlers.ts";
+import { limiterHandlersUnder } from "../controls/limiter.ts";
+import { LiveControls } from "../controls/live-controls.ts";
 import { WeirError } from "../error.ts";
 import { createVerifier } from "../jwt/verifier.ts";
 import { keyAdminHandlers } from "../limiter/admin-handlers.ts";
 import type { Context } from "../limiter/backend.ts";
 import { connect } from "../limiter/connect.ts";
-import { limiterHandlers } from "../limiter/handlers.ts";
 import type { Namespace } from "../limiter/namespace.ts";
 import { workersHost as host } from "../limiter/workers-host.ts";
 import { log, logOutage } from "../log.ts";
@@ -14,8 +16,7 @@ import type { Analytics } from "../monitor/analytics.ts";
 import { callForUsers, connectMonitor } from "../monitor/call.ts";
 import { monitorHandlers } from "../monitor/handlers.ts";
 import { metricsText } from "../monitor/metrics.ts";
-import { Reporter } from "../monitor/reporter.ts";
-import type { Decision } from "../operations/answers.ts";
+import { askForNews, Reporter } from "../monitor/reporter.ts";
 import type { AdminOperations, Operations } from "../operations/interfaces.ts";
 import { serve } from "../operations/serve.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
@@ -37,6 +38,7 @@ export interface Env extends Vars {
 /** The parts of a running Weir, put together once for each isolate. */
 export interface Service extends Context {
   config: Config;
+  controls: LiveControls;
   reporter: Reporter;
   verifyToken?: VerifyToken;
   api: Operations;
@@ -74,34 +76,46 @@ function assemble(env: Env, config: Config): Service {
   const monitor = settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings) : undefined;
   const alertDoubt = doubtAboutAlerts(env.ALERT_URL, monitor !== undefined);
   if (alertDoubt) log("error", "doubtful-configuration", { cause: alertDoubt });
-  const reporter = new Reporter(host, monitor, env.ANALYTICS, settings.alerts);
-  const parts = { backend, host, policies, onDecided: (decisions: Decision[]) => reporter.record(decisions) };
+  const askMonitor = callForUsers(monitor);
+  const controls = new LiveControls(host, config, monitor && askForNews(monitor));
+  const reporter = new Reporter(host, monitor, controls, env.ANALYTICS, settings.alerts);
+  const limiter = (isAdmin: boolean) =>
+    limiterHandlersUnder(controls, {
+      backend,
+      host,
+      isAdmin,
+      onDecided: (decisions) => reporter.record(decisions),
+    });
+  const configFor = (role: "admin" | "read") => async () =>
+    describeConfig(config, await controls.refresh(), role);
   const readMoment = async () => ({
-    controls: await reporter.freshControls(),
+    controls: await controls.refresh(),
     nowMs: host.now(),
     draw: 0,
     verifyToken,
   });
   const admin = withAudit(
     serve({
-      ...limiterHandlers({ ...parts, isAdmin: true }),
-      ...keyAdminHandlers(backend, policies, config),
-      ...monitorHandlers(monitor, reporter, settings.alerts),
+      ...limiter(true),
+      ...keyAdminHandlers(backend, controls.policies, config),
+      ...monitorHandlers(askMonitor, controls, settings.alerts),
+      ...controlHandlers(askMonitor, controls, config),
       explain: (request) => explain(config, request, readMoment),
-      getConfig: async () => describeConfig(config, "admin"),
+      getConfig: configFor("admin"),
     }),
   );
   return {
     config,
     backend,
     host,
+    controls,
     reporter,
     verifyToken,
-    api: serve(limiterHandlers({ ...parts, isAdmin: false })),
+    api: serve(limiter(false)),
     admin,
-    read: { ...admin, ...serve({ getConfig: async () => describeConfig(config, "read") }) },
+    read: { ...admin, ...serve({ getConfig: configFor("read") }) },
     async metrics() {
-      const history = await callForUsers(monitor)((object) => object.history(0, { withCounters: true }));
+      const history = await askMonitor((object) => object.history(0, { withCounters: true }));
       return metricsText(
         history,
         policies.all.map(({ name }) => name),

@@ -25,6 +25,8 @@ export interface Config {
   /** The origin's URL, if `rewriteHost` translates to and from it. */
   rewrittenUrl?: URL;
   policies: Policies;
+  /** The policies as they were written, which is what a live change is laid over. */
+  statedPolicies: Record<string, unknown>;
   rules: Rule[];
   /** The rules as they were written, which is how admins are shown them. */
   statedRules: RuleInput[];
@@ -41,7 +43,8 @@ const workerOptions = fields({ origin: anything, policies: anything, rules: anyt
 /** Throws a `WeirError` that names the first fault. Nothing is ever left out to make the rest work. */
 export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   parse(workerOptions, options, "createWorker");
-  const policies = new Policies(options.policies ?? readVar(vars, "POLICIES") ?? {}, "POLICIES");
+  const statedPolicies = options.policies ?? readVar(vars, "POLICIES") ?? {};
+  const policies = new Policies(statedPolicies, "POLICIES");
   const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
   const statedOrigin = options.origin ?? findVar(vars, "ORIGIN");
   const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
@@ -53,11 +56,21 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
     rewrittenUrl:
       parsedSettings.rewriteHost && parsedOrigin?.baseUrl ? new URL(parsedOrigin.baseUrl) : undefined,
     policies,
+    statedPolicies: Object.fromEntries(
+      Object.entries(statedPolicies).map(([name, one]) => [name.trim(), one]),
+    ),
     rules: parsedRules,
     statedRules,
     settings: parsedSettings,
     doubts: doubtsAbout(parsedRules, statedRules),
   };
+}
+
+/** The configuration as it would be with one policy written anew. Throws a 400 if that or a rule is then at fault. */
+export function withPolicy(config: Config, name: string, stated: unknown): Config {
+  const statedPolicies = { ...config.statedPolicies, [name]: stated };
+  const policies = new Policies(statedPolicies, "POLICIES");
+  return { ...config, policies, statedPolicies, rules: parse(rules(policies), config.statedRules, "RULES") };
 }
 
 /** Reads a var, which may be JSON text, because that is how Cloudflare's dashboard stores a table. */

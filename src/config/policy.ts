@@ -99,7 +99,10 @@ export const inlinePolicy = v.pipe(
   readWith((stated): RatedPolicy => ({ name: stated.name, ...readPolicy(stated) })),
 );
 
-const configuredPolicy = v.pipe(policyFields, readWith(readPolicy));
+export const configuredPolicy = v.pipe(policyFields, readWith(readPolicy));
+
+/** Where the limiter looks policies up. In the Weir Worker an admin can change what it finds. */
+export type PolicyTable = Pick<Policies, "find" | "all">;
 
 /** The configured policies. Their names match in any letter case, as they do in RateLimit headers. */
 export class Policies {

@@ -42,7 +42,7 @@ export const rateEntries = {
 const SHORTHAND = /^([\d.,]+)\s*(?:(?:(?:r|reqs?|requests?)\s*)?(?:\/|per\s)\s*(\S.*)|rp([smh]))$/i;
 
 /** Spells out a rate such as "100/minute", "10r/s" or "5 per 15 min" as its fields. */
-function tidyShorthand(input: unknown): unknown {
+export function tidyShorthand(input: unknown): unknown {
   const [, limit, per, initial] = (typeof input === "string" && SHORTHAND.exec(input.trim())) || [];
   const unit = per ?? initial?.toLowerCase();
   if (!unit) return input;

@@ -1,4 +1,4 @@
-import type { Policies } from "../config/policy.ts";
+import type { PolicyTable } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
 import type { Inspection, Overrides } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
@@ -19,7 +19,7 @@ const NO_SITE = { rules: [], settings: { ipv6PrefixBits: DEFAULT_IPV6_PREFIX_BIT
 
 export function keyAdminHandlers(
   backend: Backend,
-  policies: Policies,
+  policies: PolicyTable,
   site: KeyedSite = NO_SITE,
 ): Handlers<keyof KeyAdminOperations> {
   /** A name that is not configured may be an inline policy's, so it is no error. */
@@ -100,7 +100,7 @@ export function keyAdminHandlers(
 }
 
 /** `unblock` keeps usage, so it does not let in somebody whose bucket is still spent. */
-function warningOfLockout({ buckets, blocks }: Inspection, policies: Policies): string | undefined {
+function warningOfLockout({ buckets, blocks }: Inspection, policies: PolicyTable): string | undefined {
   const spent = buckets.find(
     ({ policy, remaining }) =>
       remaining === 0 &&

@@ -1,5 +1,5 @@
 import type * as v from "valibot";
-import type { Policies } from "../config/policy.ts";
+import type { PolicyTable } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
 import type { BucketRef, Check, Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
@@ -9,17 +9,20 @@ import type { checkRequest } from "../operations/requests.ts";
 import type { Handlers } from "../operations/serve.ts";
 import { bucketUnder, checkUnder, type Policy } from "../rules/policy.ts";
 import { ask, type Context } from "./backend.ts";
+import { type Decide, decideAtOnce } from "./decide.ts";
 import { join, toDecision } from "./decision.ts";
 import { change } from "./directory.ts";
 import { decideInParallel } from "./in-parallel.ts";
 import { decideInTurn } from "./in-turn.ts";
 import { requireListedPlan, resolvePolicy } from "./named-policy.ts";
-import { byKey, decisionsOf, note } from "./verdicts.ts";
+import { byKey, decisionsOf, note, type Verdicts } from "./verdicts.ts";
 
 export interface LimiterParts extends Context {
-  policies: Policies;
+  policies: PolicyTable;
   /** Whether `setRate` and `pause` may override a configured policy. */
   isAdmin: boolean;
+  /** Only a limiter whose policies can change needs this. */
+  decide?: Decide;
   /** Hears the decisions of each check that could spend. */
   onDecided?: (decisions: Decision[]) => void;
 }
@@ -47,35 +50,59 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
       throw new WeirError(403, `policy: "${policy}" is configured, so only an admin may ${change}`);
   }
 
-  function report(check: Check, verdict: Verdict | undefined): Decision {
-    const decision = toDecision(check, verdict as Verdict);
-    onDecided?.([decision]);
-    return decision;
+  /** Decides a request under the policies in force, and reports its decisions. */
+  async function decide(
+    checksNow: () => Check[],
+    askKeys: (checks: Check[], needsGrants: boolean) => Promise<Verdicts>,
+  ): Promise<{ checks: Check[]; verdicts: Verdicts; decisions: Decision[] }> {
+    const checks = checksNow();
+    const mayChange = checks.some(({ policy }) => policies.find(policy));
+    const carryOut = (mayChange && parts.decide) || decideAtOnce;
+    const verdicts = await carryOut({
+      checks,
+      checksNow,
+      ask: (needsGrants) => askKeys(checks, needsGrants),
+    });
+    if (!verdicts) return decide(checksNow, askKeys);
+    const decisions = decisionsOf(verdicts);
+    onDecided?.(decisions);
+    return { checks, verdicts, decisions };
+  }
+
+  async function decideOne(request: v.InferOutput<typeof checkRequest>, hold?: { signal?: AbortSignal }) {
+    const { decisions } = await decide(
+      () => [toCheck(request)],
+      (checks, needsGrants) => decideInTurn(parts, checks, { hold, needsGrants }),
+    );
+    return decisions[0] as Decision;
+  }
+
+  function toChecks(requests: v.InferOutput<typeof checkRequest>[]): Check[] {
+    const named = requests.map(({ policy }) => policy);
+    const checks = requests.map((one, index) => {
+      requireListedPlan(one.plan, policies, named, `checks[${index}].plan`);
+      return checkUnder(resolve(one.policy), one);
+    });
+    if (byKey(checks).size > 1 && checks.some(({ maxWaitMs }) => maxWaitMs))
+      throw new WeirError(400, "checks: maxWaitMs above 0 needs every check to have the same key");
+    requireOneDefinitionEach(checks);
+    return checks;
   }
 
   const peek = async (key: string, claims: Check[]) =>
     (await ask(backend, key, { op: "check", claims, peek: true })).verdicts;
 
   return {
-    async check(request) {
-      const check = toCheck(request);
-      return report(check, (await ask(backend, check.key, { op: "check", claims: [check] })).verdicts[0]);
-    },
+    check: (request) => decideOne(request),
 
     async checkAll(request) {
-      const named = request.checks.map(({ policy }) => policy);
-      const checks = request.checks.map((one, index) => {
-        requireListedPlan(one.plan, policies, named, `checks[${index}].plan`);
-        return checkUnder(resolve(one.policy), one);
-      });
-      const hasSeveralKeys = byKey(checks).size > 1;
-      if (hasSeveralKeys && checks.some(({ maxWaitMs }) => maxWaitMs)) {
-        throw new WeirError(400, "checks: maxWaitMs above 0 needs every check to have the same key");
-      }
-      requireOneDefinitionEach(checks);
-      const decide = request.parallel && hasSeveralKeys ? decideInParallel : decideInTurn;
-      const verdicts = await decide(parts, checks);
-      onDecided?.(decisionsOf(verdicts));
+      const { checks, verdicts } = await decide(
+        () => toChecks(request.checks),
+        (checks, needsGrants) =>
+          request.parallel && byKey(checks).size > 1
+            ? decideInParallel(parts, checks)
+            : decideInTurn(parts, checks, { needsGrants }),
+      );
       // Keys that a refusal spared are only looked at, so that there is still a decision for each check.
       const unasked = byKey(checks.filter((check) => !verdicts.has(check)));
       await Promise.all(
@@ -85,9 +112,8 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
     },
 
     async acquire(request, signal) {
-      const check = toCheck(request);
       signal?.throwIfAborted();
-      return report(check, (await decideInTurn(parts, [check], { hold: { signal } })).get(check));
+      return decideOne(request, { signal });
     },
 
     async peek(request) {

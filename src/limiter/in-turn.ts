@@ -10,6 +10,8 @@ import { note, type Verdicts } from "./verdicts.ts";
 interface Options {
   /** With this the request is held here until its permits are due. The signal says that its client has left. */
   hold?: { signal?: AbortSignal };
+  /** With this the verdicts always carry their grants, so that the caller can give them back. */
+  needsGrants?: boolean;
 }
 
 /**
@@ -19,7 +21,7 @@ interface Options {
 export function decideInTurn(context: Context, checks: Check[], options: Options = {}): Promise<Verdicts> {
   const [first] = checks;
   const mayHold = options.hold && checks.some(({ maxWaitMs, provisional }) => maxWaitMs || provisional);
-  if (first && !mayHold && checks.every(({ key }) => key === first.key)) {
+  if (first && !mayHold && !options.needsGrants && checks.every(({ key }) => key === first.key)) {
     const reply = ask(context.backend, first.key, { op: "check", claims: checks });
     return reply.then(({ verdicts }) => note(new Map(), checks, verdicts));
   }

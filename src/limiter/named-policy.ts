@@ -1,10 +1,10 @@
-import type { Policies } from "../config/policy.ts";
+import type { PolicyTable } from "../config/policy.ts";
 import { WeirError } from "../error.ts";
 import { show } from "../invalid.ts";
 import type { Policy } from "../rules/policy.ts";
 
 /** The policy that a request names or states. */
-export function resolvePolicy(policies: Policies, named: string | Policy): Policy {
+export function resolvePolicy(policies: PolicyTable, named: string | Policy): Policy {
   if (typeof named === "string") {
     // With no rate to count by, there is nothing to fall back on.
     return policies.find(named) ?? { name: named, shadow: false, onError: "deny" };
@@ -17,7 +17,7 @@ export function resolvePolicy(policies: Policies, named: string | Policy): Polic
 /** A policy that does not list a plan uses its own rate, so only this catches a plan that is misspelt. */
 export function requireListedPlan(
   plan: string | null | undefined,
-  policies: Policies,
+  policies: PolicyTable,
   inline: (string | Policy)[] = [],
   field = "plan",
 ): void {

@@ -1,25 +1,26 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Rate } from "../algorithms/rate.ts";
-import { MAX_BANS } from "../bounds.ts";
+import { systemClock } from "../clock.ts";
 import { webhookOf } from "../config/alerts.ts";
+import type { StatedChange } from "../config/policy-change.ts";
+import type { Controls, News } from "../controls/protocol.ts";
+import { ControlStore } from "../controls/store.ts";
 import type { Failure } from "../error.ts";
 import { Alerts } from "./alerts.ts";
 import { Counters } from "./counters.ts";
 import { Minutes } from "./minutes.ts";
 import { Outbox } from "./outbox.ts";
 import { Pacing } from "./pacing.ts";
-import type { Controls, History, MonitorProtocol, Report, ReportReply } from "./protocol.ts";
+import type { History, MonitorProtocol, Report } from "./protocol.ts";
 import { hasTraffic } from "./tally.ts";
 
-const FORMAT_VERSION = 1;
-const CONTROLS_RECORD = "controls";
 /** Counts are written at most this often, so this much is all that a crash can lose. */
 const SAVE_EVERY_MS = 1500;
 const CLEANUP_EVERY_MS = 6 * 60 * 60_000;
 
 /**
- * The one Durable Object that hears from every Worker. It holds the traffic counts, the bans and the brake, and sends
- * the alerts. Export it from the Weir Worker, and bind it as `MONITOR` with SQLite storage. An embedded limiter does
+ * The one Durable Object that hears from every Worker. It holds the traffic counts and the controls, and sends the
+ * alerts. Export it from the Weir Worker, and bind it as `MONITOR` with SQLite storage. An embedded limiter does
  * not use it.
  *
  * @example
@@ -36,11 +37,11 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   );
   readonly #alerts = new Alerts(this.ctx.storage.kv, this.#outbox);
   readonly #pacing = new Pacing();
-  #controls = loadControls(this.ctx.storage.kv);
+  readonly #controls = new ControlStore(this.ctx.storage.kv, systemClock);
   #savedAtMs = -Infinity;
   #isSaveDue = false;
 
-  async report({ summary, revision, alerts }: Report): Promise<ReportReply> {
+  async report({ summary, revision, alerts }: Report): Promise<News> {
     const nowMs = Date.now();
     if (hasTraffic(summary)) {
       this.#minutes.add(summary, nowMs);
@@ -49,7 +50,7 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
     }
     return {
       intervalMs: this.#pacing.nextIntervalMs(nowMs),
-      controls: revision === this.#controls.revision ? undefined : this.#inForce(),
+      controls: this.#controls.unlessKnown(revision),
     };
   }
 
@@ -58,29 +59,24 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
       ...this.#minutes.read(durationMs, Date.now()),
       alerts: this.#alerts.holding,
       counters: withCounters ? this.#counters.read(Date.now()) : undefined,
-      controls: this.#inForce(),
+      controls: this.#controls.inForce(),
     };
   }
 
   async ban(address: string, durationMs: number | null): Promise<Controls | Failure> {
-    const others = this.#bansBut(address);
-    if (others.length >= MAX_BANS) {
-      return {
-        error: {
-          status: 400,
-          detail: `address: there are ${MAX_BANS} bans already; lift some, or ban a range`,
-        },
-      };
-    }
-    return this.#change({ bans: [...others, { address, endsAtMs: endOf(durationMs) }] });
+    return this.#controls.ban(address, durationMs);
   }
 
   async unban(address: string): Promise<Controls> {
-    return this.#change({ bans: this.#bansBut(address) });
+    return this.#controls.unban(address);
   }
 
   async brake(rate: Rate | null, durationMs: number | null): Promise<Controls> {
-    return this.#change({ brake: rate && { rate, endsAtMs: endOf(durationMs) } });
+    return this.#controls.brake(rate, durationMs);
+  }
+
+  async setPolicy(policy: string, change: StatedChange | null, durationMs: number | null): Promise<Controls> {
+    return this.#controls.setPolicy(policy, change, durationMs);
   }
 
   override async alarm(): Promise<void> {
@@ -88,24 +84,6 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
     this.#counters.catchUp(Date.now());
     this.#minutes.forgetOld(Date.now());
     await this.#wakeBy(this.#minutes.isEmpty ? Infinity : Date.now() + CLEANUP_EVERY_MS);
-  }
-
-  #inForce(): Controls {
-    const { revision, bans, brake } = this.#controls;
-    const isInForce = ({ endsAtMs }: { endsAtMs: number | null }) => (endsAtMs ?? Infinity) > Date.now();
-    return { revision, bans: bans.filter(isInForce), brake: brake && isInForce(brake) ? brake : null };
-  }
-
-  #bansBut(address: string) {
-    return this.#inForce().bans.filter((ban) => ban.address !== address);
-  }
-
-  #change(change: Partial<Controls>): Controls {
-    // The revision follows the clock, so that Workers still take changes from a monitor whose storage was deleted.
-    const revision = Math.max(this.#controls.revision + 1, Date.now());
-    this.#controls = { ...this.#inForce(), ...change, revision };
-    this.ctx.storage.kv.put(CONTROLS_RECORD, { ...this.#controls, version: FORMAT_VERSION });
-    return this.#controls;
   }
 
   /** A pending timer is billed as time awake, so one is set only when reports come faster than saves. */
@@ -132,20 +110,4 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
     const dueAtMs = Math.min(cleanupAtMs, this.#outbox.dueAtMs);
     if (dueAtMs < alarmAtMs) await this.ctx.storage.setAlarm(dueAtMs);
   }
-}
-
-/** Throws on a format from a later release. Workers then keep what they know, and the record is left intact. */
-function loadControls(kv: SyncKvStorage): Controls {
-  const record = kv.get<Controls & { version: number }>(CONTROLS_RECORD);
-  if (!record) return { revision: 0, bans: [], brake: null };
-  const { version, ...controls } = record;
-  if (version !== FORMAT_VERSION)
-    throw new Error(
-      `bans and the brake are stored in format ${version}, and this release reads ${FORMAT_VERSION}`,
-    );
-  return controls;
-}
-
-function endOf(durationMs: number | null): number | null {
-  return durationMs === null ? null : Date.now() + durationMs;
 }

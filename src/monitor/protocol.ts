@@ -1,6 +1,5 @@
-import type { Rate } from "../algorithms/rate.ts";
 import type { AlertCondition, AlertSettings } from "../config/alerts.ts";
-import type { Failure } from "../error.ts";
+import type { Controls, ControlsProtocol, News } from "../controls/protocol.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
 
@@ -44,37 +43,12 @@ export interface Summary extends Traffic {
   rules?: [rule: string | number, count: number][];
 }
 
-/** `null` as an end time means never. */
-export interface Ban {
-  address: string;
-  endsAtMs: number | null;
-}
-
-export interface Brake {
-  rate: Rate;
-  endsAtMs: number | null;
-}
-
-export interface Controls {
-  /** This number rises with every change. */
-  revision: number;
-  bans: Ban[];
-  brake: Brake | null;
-}
-
 export interface Report {
   summary: Summary;
   /** The revision of the controls that the Worker holds. */
   revision: number;
   /** The terms on which to judge this traffic. Without them it is only counted. */
   alerts?: AlertSettings;
-}
-
-export interface ReportReply {
-  /** How long to leave before the next report. */
-  intervalMs: number;
-  /** The controls are sent only if they differ from the revision that the Worker holds. */
-  controls?: Controls;
 }
 
 export type Point = Traffic & { atMs: number };
@@ -96,10 +70,7 @@ export interface History {
   controls: Controls;
 }
 
-export interface MonitorProtocol {
-  report(report: Report): Promise<ReportReply>;
+export interface MonitorProtocol extends ControlsProtocol {
+  report(report: Report): Promise<News>;
   history(durationMs: number, options?: { withCounters?: boolean }): Promise<History>;
-  ban(address: string, durationMs: number | null): Promise<Controls | Failure>;
-  unban(address: string): Promise<Controls>;
-  brake(rate: Rate | null, durationMs: number | null): Promise<Controls>;
 }

@@ -1,15 +1,12 @@
 import { sleep } from "../clock.ts";
 import type { AlertSettings } from "../config/alerts.ts";
+import type { AskForNews, LiveControls } from "../controls/live-controls.ts";
 import type { Host } from "../limiter/host.ts";
 import type { Decision } from "../operations/answers.ts";
-import { readRange } from "../rules/address.ts";
-import { AddressSet } from "../rules/address-set.ts";
-import type { ControlsInForce } from "../rules/plan.ts";
 import { type Analytics, writeDataPoints } from "./analytics.ts";
-import { pull } from "./brake.ts";
 import type { MonitorCall } from "./call.ts";
 import { MIN_INTERVAL_MS } from "./pacing.ts";
-import type { Controls, ResponseClass } from "./protocol.ts";
+import type { ResponseClass } from "./protocol.ts";
 import { type Source, Tally } from "./tally.ts";
 
 /** Work may outlive its request by 30 s. A report that is due later than this is left to a later request. */
@@ -24,20 +21,22 @@ const MIN_DELAY_MS = 250;
  */
 const TRACKED_NAMES = 256;
 
-/**
- * An isolate's link to the monitor. It sends counts and receives the bans and the brake, and no request waits for
- * either.
- */
+/** A report with no counts is how every release of the monitor can be asked for the controls. */
+export const askForNews =
+  (call: MonitorCall): AskForNews =>
+  (revision) =>
+    call((monitor) => monitor.report({ summary: new Tally(0).summary(), revision }));
+
+/** Sends an isolate's counts to the monitor, and takes the controls from its answers. No request waits for it. */
 export class Reporter {
   readonly #host: Host;
   readonly #call: MonitorCall | undefined;
+  readonly #controls: LiveControls;
   readonly #analytics: Analytics | undefined;
   readonly #alerts: AlertSettings | undefined;
   #tally = new Tally(TRACKED_NAMES);
-  #controls: ControlsInForce = { bans: new AddressSet([]) };
-  #revision = 0;
   #intervalMs = MIN_INTERVAL_MS;
-  #reportedAtMs: number | undefined;
+  #reportedAtMs = -Infinity;
   /** While a report is waiting for its time, there is no need of another. */
   #scheduledUntilMs = 0;
 
@@ -45,25 +44,15 @@ export class Reporter {
   constructor(
     host: Host,
     call: MonitorCall | undefined,
-    analytics: Analytics | undefined,
+    controls: LiveControls,
+    analytics?: Analytics,
     alerts?: AlertSettings,
   ) {
     this.#host = host;
     this.#call = call;
+    this.#controls = controls;
     this.#analytics = analytics;
     this.#alerts = alerts;
-  }
-
-  /** The controls that this isolate last heard. They stay in force if the monitor fails. */
-  controls(): ControlsInForce {
-    this.#schedule();
-    return this.#controls;
-  }
-
-  /** The controls as the monitor has them now, for an admin who can afford the round trip. */
-  async freshControls(): Promise<ControlsInForce> {
-    if (this.#call) await this.#report(this.#call, 0);
-    return this.#controls;
   }
 
   /** Counts one request. */
@@ -86,15 +75,6 @@ export class Reporter {
     if (this.#call) this.#tally.countGivenBack(policy);
   }
 
-  adopt({ revision, bans, brake }: Controls): void {
-    if (revision < this.#revision) return;
-    this.#revision = revision;
-    this.#controls = {
-      bans: new AddressSet(bans.map(({ address, endsAtMs }) => ({ ...readRange(address), endsAtMs }))),
-      brake: brake ? pull(brake) : undefined,
-    };
-  }
-
   /** Makes sure that a report follows whatever was just counted, so that counts arrive even when traffic stops. */
   #schedule(): void {
     const nowMs = this.#host.now();
@@ -106,25 +86,23 @@ export class Reporter {
   }
 
   #delayMsAt(nowMs: number): number {
-    // A new isolate knows no bans yet, so it asks at once.
-    if (this.#reportedAtMs === undefined) return 0;
     const elapsedMs = Math.max(0, nowMs - this.#reportedAtMs);
     return Math.max(MIN_DELAY_MS, this.#intervalMs - elapsedMs);
   }
 
   async #report(call: MonitorCall, delayMs: number): Promise<void> {
     await sleep(this.#host, delayMs);
-    const report = { summary: this.#tally.summary(), revision: this.#revision, alerts: this.#alerts };
+    const counts = { summary: this.#tally.summary(), alerts: this.#alerts };
     this.#tally = new Tally(TRACKED_NAMES);
     this.#reportedAtMs = this.#host.now();
     this.#scheduledUntilMs = 0;
     try {
-      const { intervalMs, controls } = await call((monitor) => monitor.report(report));
-      this.#intervalMs = intervalMs;
-      if (controls) this.adopt(controls);
-    } catch (error) {
+      const news = await this.#controls.hear((revision) =>
+        call((monitor) => monitor.report({ ...counts, revision })),
+      );
+      this.#intervalMs = news.intervalMs;
+    } catch {
       // The counts are not sent again. They may have arrived, and an undercount misleads less than a double count.
-      this.#host.logOutage("monitor-failed", error);
       // A flooded monitor cannot ask for a longer interval, so the reporter backs off by itself.
       this.#intervalMs = Math.max(this.#intervalMs, Math.min(2 * this.#intervalMs, MAX_DELAY_MS));
     }

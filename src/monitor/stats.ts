@@ -7,7 +7,7 @@ import type { History, Traffic } from "./protocol.ts";
 export function stateHistory(
   { summary, stepMs, series, alerts = [] }: History,
   settings: AlertSettings,
-): Omit<StatsAnswer, "bans" | "brake"> {
+): Omit<StatsAnswer, "bans" | "brake" | "changes"> {
   return {
     totals: summary.totals,
     ...stateParts(summary),

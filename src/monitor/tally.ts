@@ -1,5 +1,5 @@
+import { BRAKE_POLICY } from "../controls/brake.ts";
 import type { Decision } from "../operations/answers.ts";
-import { BRAKE_POLICY } from "./brake.ts";
 import { addOriginCounts, countResponse, noOriginCounts } from "./origin-counts.ts";
 import type { Counts, OriginCounts, PolicyCounts, ResponseClass, Summary, Traffic } from "./protocol.ts";
 import { TopList } from "./top-list.ts";

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { ON_ERROR } from "../config/policy.ts";
 import { statedRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
+import { changesAnswer } from "./set-policy.ts";
 
 export const getConfigRequest = fields({});
 
@@ -17,7 +18,8 @@ export const statedPolicy = v.object({
 });
 
 export const getConfigAnswer = v.object({
-  policies: v.array(statedPolicy),
+  policies: v.pipe(v.array(statedPolicy), v.description("As they are configured, without the changes.")),
+  ...changesAnswer.entries,
   rules: v.pipe(v.array(v.record(v.string(), v.unknown())), v.description("As they were written.")),
   allow: v.pipe(v.array(v.string()), v.description("The addresses and ranges in SETTINGS.allow.")),
   deny: v.pipe(v.array(v.string()), v.description("The addresses and ranges in SETTINGS.deny.")),

@@ -39,6 +39,7 @@ import type {
   TopUpRequest,
   UnblockRequest,
 } from "./requests.ts";
+import type { ChangesAnswer, SetPolicyRequest } from "./set-policy.ts";
 
 /** What the API token opens. Each method validates its request, and throws a `WeirError` when it fails. */
 export interface Operations {
@@ -264,7 +265,7 @@ export interface KeyAdminOperations {
 /** What the admin token also opens, for the traffic as a whole. */
 export interface MonitorOperations {
   /**
-   * Reads recent traffic, by default that of the last 15 minutes, with the bans and the brake. Use it to see who is
+   * Reads recent traffic, by default that of the last 15 minutes, with the controls in force. Use it to see who is
    * being refused. The counts are approximate, so do not bill by them.
    *
    * @example
@@ -273,10 +274,13 @@ export interface MonitorOperations {
    * ```
    */
   stats(request?: StatsRequest): Promise<StatsAnswer>;
+}
 
+/** What an admin can put in force for everybody, without a deploy. */
+export interface ControlOperations {
   /**
-   * Has the proxy answer 403 to an address or a range for a time. Use it when one client floods the site. Each isolate
-   * obeys once it next hears from the monitor. Checks through the API are not affected, so use `block` for those.
+   * Has the proxy answer 403 to an address or a range for a time. Use it when one client floods the site. It holds
+   * everywhere within seconds. Checks through the API are not affected, so use `block` for those.
    *
    * @example
    * ```ts
@@ -305,10 +309,25 @@ export interface MonitorOperations {
    * ```
    */
   brake(request: BrakeRequest): Promise<BrakeAnswer>;
+
+  /**
+   * Changes a configured policy for every key, by default for a day. Use it when a limit is wrong and a deploy would take
+   * too long. `change` has the rate fields that differ, or `shadow`, and `null` ends it. For one key, use `setRate`.
+   *
+   * @example
+   * ```ts
+   * await weir.setPolicy({ policy: "api", change: { limit: 500 }, duration: "6h" });
+   * ```
+   */
+  setPolicy(request: SetPolicyRequest): Promise<ChangesAnswer>;
 }
 
 /** Everything that the admin token opens. */
-export interface AdminOperations extends Operations, KeyAdminOperations, MonitorOperations {
+export interface AdminOperations
+  extends Operations,
+    KeyAdminOperations,
+    MonitorOperations,
+    ControlOperations {
   /**
    * Tells what the proxy would do with a request, and sends and spends nothing. Use it to try out rules, or to learn
    * the key that `inspect` and `block` need.
@@ -321,7 +340,7 @@ export interface AdminOperations extends Operations, KeyAdminOperations, Monitor
   explain(request: ExplainRequest): Promise<ExplainAnswer>;
 
   /**
-   * Reads the policies and rules in force. Use it to confirm what a deploy changed. For a rate stored for one key, use
+   * Reads the configured policies and rules, and the changes in force. Use it to confirm what a deploy changed. For a rate stored for one key, use
    * `getRate`.
    *
    * @example

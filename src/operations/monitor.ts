@@ -10,6 +10,7 @@ import { fields } from "../config/values.ts";
 import { Invalid } from "../invalid.ts";
 import { formatRange } from "../rules/address.ts";
 import { described, endsAtMs } from "./answers.ts";
+import { changesAnswer } from "./set-policy.ts";
 
 const address = v.pipe(addressRange, v.transform(formatRange));
 
@@ -101,6 +102,7 @@ export const statsAnswer = v.object({
   alerts: described(v.array(alert), "The conditions that hold now, whatever the duration."),
   ...bansAnswer.entries,
   ...brakeAnswer.entries,
+  ...changesAnswer.entries,
 });
 
 export type StatsRequest = v.InferInput<typeof statsRequest>;

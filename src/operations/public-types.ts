@@ -54,3 +54,4 @@ export type {
   TopUpRequest,
   UnblockRequest,
 } from "./requests.ts";
+export type { ChangesAnswer, SetPolicyRequest } from "./set-policy.ts";

@@ -45,7 +45,7 @@ export interface Operations
 }
 
 interface ConfigWithAnyOnError
-  extends Optional<Omit<GetConfigAnswer, "policies">, "allow" | "deny" | "role"> {
+  extends Optional<Omit<GetConfigAnswer, "policies">, "allow" | "deny" | "role" | "changes"> {
   policies: (Omit<GetConfigAnswer["policies"][number], "onError"> & { onError: string })[];
 }
 
@@ -54,7 +54,7 @@ type PoliciesStats = { policies: Optional<StatsAnswer["policies"][number], "give
 interface Stats
   extends Optional<
       Omit<StatsAnswer, "policies" | "series">,
-      "rules" | "origin" | "latencyBoundsMs" | "alerts"
+      "rules" | "origin" | "latencyBoundsMs" | "alerts" | "changes"
     >,
     PoliciesStats {
   series: (Optional<Omit<StatsAnswer["series"][number], "policies">, "origin"> & PoliciesStats)[];
@@ -64,7 +64,7 @@ interface Stats
 export interface AdminOperations
   extends Operations,
     Pick<full.AdminOperations, "ban" | "unban">,
-    Partial<Pick<full.AdminOperations, "setPlan" | "topUp" | "listOverrides">> {
+    Partial<Pick<full.AdminOperations, "setPlan" | "topUp" | "listOverrides" | "setPolicy">> {
   block(request: requests.BlockRequest): Promise<KeyReport>;
   unblock(request: requests.KeyAndPolicyRequest): Promise<KeyReport>;
   reset(request: requests.KeyAndPolicyRequest): Promise<KeyReport>;

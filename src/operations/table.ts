@@ -6,6 +6,7 @@ import { getConfigAnswer, getConfigRequest } from "./get-config.ts";
 import type { AdminOperations } from "./interfaces.ts";
 import * as monitor from "./monitor.ts";
 import * as requests from "./requests.ts";
+import { changesAnswer, setPolicyRequest } from "./set-policy.ts";
 
 export type Role = "api" | "admin";
 /** Whose token a request has. `READ_TOKEN` is not a rank between the two roles, as it goes by effect. */
@@ -202,6 +203,13 @@ export const OPERATIONS = {
     effect: "configures",
     request: monitor.brakeRequest,
     answer: monitor.brakeAnswer,
+  },
+  setPolicy: {
+    summary: "Change a policy for everybody",
+    role: "admin",
+    effect: "configures",
+    request: setPolicyRequest,
+    answer: changesAnswer,
   },
 } satisfies Record<keyof AdminOperations, Entry>;
 

@@ -1,5 +1,8 @@
 import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
+import { BRAKE_POLICY } from "../controls/brake.ts";
+import { decideUnder } from "../controls/decide.ts";
+import type { LiveControls } from "../controls/live-controls.ts";
 import type { Check, Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
@@ -10,7 +13,6 @@ import { decideInTurn } from "../limiter/in-turn.ts";
 import { release } from "../limiter/release.ts";
 import { decisionsOf, type Verdicts } from "../limiter/verdicts.ts";
 import { logMissingAddress } from "../log.ts";
-import { BRAKE_POLICY } from "../monitor/brake.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
 import { countsBytes, refundOf } from "../rules/checks.ts";
@@ -29,26 +31,46 @@ import { adviceForPage } from "./whole-wait.ts";
 export interface ProxyParts extends Context {
   config: Config;
   origin: Origin;
+  controls: LiveControls;
   reporter: Reporter;
   verifyToken?: VerifyToken;
 }
 
-/** Makes a plan for a request, and carries it out. */
-export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
-  const { config, reporter, host, verifyToken } = parts;
-  const live = new LiveRequest(request);
-  const moment = { controls: reporter.controls(), nowMs: host.now(), draw: host.random(), verifyToken };
-  const plan = await planFor(live, config, moment);
-  if (!plan.client.address) logMissingAddress();
-  if (plan.outcome !== "forward") return turnAway(request, plan, parts);
+export function proxy(request: Request, parts: ProxyParts): Promise<Response> {
+  return planAndCarryOut(new LiveRequest(request), parts);
+}
 
-  const response = countAndPassOn(live, plan, parts);
+async function planAndCarryOut(live: LiveRequest, parts: ProxyParts): Promise<Response> {
+  const { controls, backend, host, verifyToken } = parts;
+  const draw = host.random();
+  function planNow(): Promise<Plan> {
+    const { inForce } = controls;
+    return planFor(live, inForce.config, { controls: inForce, nowMs: host.now(), draw, verifyToken });
+  }
+  const decide = decideUnder(controls, backend);
+  const plan = await planNow();
+  if (!plan.client.address) logMissingAddress();
+
+  const checks = checksOf(plan);
+  const deciding = decide({
+    checks,
+    checksNow: () => planNow().then(checksOf),
+    // The runtime makes a request's signal when it is first read, and only a request that is held needs it.
+    ask: (needsGrants) =>
+      checks?.length
+        ? decideInTurn(parts, checks, { hold: live.request, needsGrants })
+        : Promise.resolve(new Map()),
+  });
+  const response = carryOut(live, plan, deciding, parts);
   // The origin's answer decides whether an attempt is given back, so Weir waits for it even if the client leaves.
   // And a slot that is granted to a client who has left must be released.
-  if (plan.limits.some(({ check }) => check.provisional) || needsSlot(plan))
+  if (plan.outcome === "forward" && (checks?.some(({ provisional }) => provisional) || needsSlot(plan)))
     host.waitUntil(response.catch(() => {}));
   return response;
 }
+
+const checksOf = (plan: Plan) =>
+  plan.outcome === "forward" ? plan.limits.map(({ check }) => check) : undefined;
 
 function turnAway(request: Request, plan: TurningAway, { config, reporter }: ProxyParts): Promise<Response> {
   reporter.record([], { ...sourceOf(plan), isRejected: true });
@@ -60,14 +82,17 @@ function turnAway(request: Request, plan: TurningAway, { config, reporter }: Pro
   return answerItself(request, failure(request, plan.status, detail, config.settings), config);
 }
 
-async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyParts): Promise<Response> {
+async function carryOut(
+  live: LiveRequest,
+  plan: Plan,
+  deciding: Promise<Verdicts | undefined>,
+  parts: ProxyParts,
+): Promise<Response> {
   const { config, reporter, host } = parts;
   const { request } = live;
-  let verdicts: Verdicts = new Map();
+  let verdicts: Verdicts | undefined;
   try {
-    const checks = plan.limits.map(({ check }) => check);
-    // The runtime makes a request's signal when it is first read, and only a request that is held needs it.
-    if (checks.length > 0) verdicts = await decideInTurn(parts, checks, { hold: request });
+    verdicts = await deciding;
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;
     return turnAway(
@@ -76,6 +101,8 @@ async function countAndPassOn(live: LiveRequest, plan: Forwarding, parts: ProxyP
       parts,
     );
   }
+  if (!verdicts) return planAndCarryOut(live, parts);
+  if (plan.outcome !== "forward") return turnAway(request, plan, parts);
 
   const decisions = decisionsOf(verdicts);
   reporter.record(decisions, sourceOf(plan));

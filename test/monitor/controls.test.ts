@@ -1,3 +1,4 @@
+import { parse as parseToml } from "smol-toml";
 import { describe, expect, test } from "vitest";
 import { START_MS, useControlledClock } from "../support/clock.ts";
 import { newSite, statusesOf, until } from "./support.ts";
@@ -101,8 +102,140 @@ test("a new isolate learns the bans and the brake from a monitor that has crashe
   await site.front().call("ban", { address: "192.0.2.1", duration: "1h" });
   await site.monitor.crash();
   const front = site.front();
-  await until(async () => (await front.status("192.0.2.1")) === 403);
-  expect(await statusesOf(front, 8)).toEqual({ 200: 5, 503: 3 });
+  expect(await statusesOf(front, 15, "192.0.2.1")).toEqual({ 403: 15 });
+  expect(await statusesOf(site.front(), 8)).toEqual({ 200: 5, 503: 3 });
+});
+
+test("a new isolate spends nothing on a banned address, and an idle one lets in an address that is no longer banned", async () => {
+  const site = newSite({ policies: { site: "5/hour" }, rules: { policy: "site" } });
+  const [admin, other] = [site.front(), site.front()];
+  await admin.call("ban", { address: "192.0.2.7", duration: "1h" });
+  expect(await statusesOf(other, 15)).toEqual({ 403: 15 });
+  await admin.call("unban", { address: "192.0.2.7" });
+  clock.set(5000);
+  expect(await statusesOf(other, 7)).toEqual({ 200: 5, 429: 2 });
+});
+
+describe("set-policy", () => {
+  const WINDOW = { algorithm: "sliding-window", limit: 3, period: "1d" };
+  const siteWith = (site = WINDOW, rule = {}) =>
+    newSite({ policies: { site }, rules: { policy: "site", ...rule } });
+  const CHECK = { policy: "site", key: "ada" };
+
+  test("a raise holds in another Worker within 5 s, outlasts a crash and ends by itself, and usage carries over", async () => {
+    const site = siteWith();
+    const [admin, other] = [site.front(), site.front()];
+    expect(await statusesOf(other, 4)).toEqual({ 200: 3, 429: 1 });
+    expect(
+      await admin.call("set-policy", { policy: " Site ", change: { limit: "10" }, duration: "1 Hour" }),
+    ).toEqual({
+      changes: [
+        {
+          policy: "site",
+          change: { limit: 10 },
+          endsAtMs: START_MS + 3_600_000,
+          rate: { ...WINDOW, limit: 10, scope: "overall" },
+          shadow: false,
+          toml: 'site = { algorithm = "sliding-window", limit = 10, period = "1d" }',
+        },
+      ],
+    });
+    clock.set(5000);
+    expect(await statusesOf(other, 2)).toEqual({ 200: 2 });
+    await site.monitor.crash();
+    expect(await statusesOf(site.front(), 6)).toEqual({ 200: 5, 429: 1 });
+    clock.set(3_600_000);
+    expect(await other.call("peek", { policy: "site", key: "ip:192.0.2.7" })).toMatchObject({
+      allowed: false,
+      limit: 3,
+      used: 10,
+    });
+    expect((await other.call("get-config")).changes).toEqual([]);
+  });
+
+  test("a new isolate's first operation of each kind is under the change, and counts once", async () => {
+    const site = siteWith();
+    await site.front().call("set-policy", { policy: "site", change: { limit: 20 } });
+    const first = (operation, body = {}) => site.front().call(operation, { ...CHECK, ...body });
+    expect(await first("check")).toMatchObject({ limit: 20, used: 1 });
+    expect(await first("check", { id: "job" })).toMatchObject({ limit: 20, used: 2 });
+    expect(await first("settle", { id: "job", cost: 2 })).toMatchObject({ remaining: 17 });
+    expect(await first("acquire")).toMatchObject({ limit: 20, used: 4 });
+    expect(await first("charge", { cost: 1 })).toMatchObject({ limit: 20, used: 5 });
+    expect(await first("peek")).toMatchObject({ limit: 20, used: 5 });
+    expect(await first("get-rate")).toMatchObject({ rate: { limit: 20 } });
+    const checks = [CHECK, { ...CHECK, key: "bob" }];
+    expect((await site.front().call("check-all", { checks, parallel: true })).decisions).toMatchObject([
+      { limit: 20, used: 6 },
+      { limit: 20, used: 1 },
+    ]);
+  });
+
+  test("shadow lets everybody through and goes on counting, until null ends it", async () => {
+    const front = siteWith().front();
+    await front.call("set-policy", { policy: "site", change: { shadow: true } });
+    expect(await statusesOf(front, 5)).toEqual({ 200: 5 });
+    for (const operation of ["stats", "get-config"])
+      expect((await front.call(operation)).changes).toMatchObject([
+        { shadow: true, endsAtMs: START_MS + 86_400_000 },
+      ]);
+    expect(await front.call("set-policy", { policy: "SITE", change: null })).toEqual({ changes: [] });
+    expect(await front.status()).toBe(429);
+  });
+
+  test.each([
+    [{ limit: 100, period: "1m", burst: 20 }, { limit: 50 }, { limit: 50, burst: 10 }],
+    [{ limit: 100, period: "1m", burst: 20 }, "100/second", { period: "1s", burst: 1200 }],
+    [
+      { limit: 100, period: "1m", burst: 20 },
+      { algorithm: "Sliding Window" },
+      { algorithm: "sliding-window" },
+    ],
+    ["100/minute", { limit: 300 }, { limit: 300, period: "1m", burst: 300 }],
+    [{ limit: 100, period: "1m", overdraft: 50 }, { limit: 10 }, { limit: 10 }],
+    [{ algorithm: "concurrency", limit: 3, maxHold: "5m" }, { limit: 9 }, { limit: 9, maxHold: "5m" }],
+    [
+      { limit: 5, period: "1m", blockFor: "1h", plans: { "pro.v2": { limit: 50 } } },
+      { limit: 9 },
+      { limit: 9 },
+    ],
+  ])("%j with %j has %j, and so has its line when it is deployed", async (policy, change, rate) => {
+    const { changes } = await siteWith(policy).front().call("set-policy", { policy: "site", change });
+    expect(changes).toMatchObject([{ rate }]);
+    const deployed = newSite({ policies: parseToml(changes[0].toml) }).front();
+    expect((await deployed.call("get-config")).policies[0].rate).toEqual(changes[0].rate);
+  });
+
+  test("a change is laid over what is deployed later, or says why it no longer fits, and can be ended", async () => {
+    const site = siteWith({ limit: 3, period: "1m" });
+    await site.front().call("set-policy", { policy: "site", change: { burst: 9 } });
+    const deploy = (policies) => site.front({ policies, rules: [] });
+    const changesUnder = async (policies) => (await deploy(policies).call("get-config")).changes;
+    expect(await changesUnder({ site: "5/hour" })).toMatchObject([{ rate: { limit: 5, burst: 9 } }]);
+    expect(await changesUnder({ site: WINDOW })).toMatchObject([{ fault: expect.stringContaining("burst") }]);
+    expect(await deploy({ site: WINDOW }).call("check", CHECK)).toMatchObject({ allowed: true, limit: 3 });
+    expect(await deploy({}).call("set-policy", { policy: "site", change: null })).toEqual({ changes: [] });
+  });
+
+  test.each([
+    [{ policy: "sight", change: { limit: 5 } }, /^policy: expected a configured policy \("site"\)/],
+    [{ policy: "sight", change: null }, /^policy: expected a configured policy/],
+    [{ policy: "site" }, /^change: /],
+    [{ policy: "site", change: {} }, /^change: expected a rate field or shadow/],
+    [{ policy: "site", change: { limit: 0 } }, /^change.limit: /],
+    [{ policy: "site", change: { blockFor: "1h" } }, /^change.blockFor: unknown field/],
+    [{ policy: "site", change: { warmup: "1s" } }, /^change.warmup: applies only to/],
+    [{ policy: "site", change: { algorithm: "concurrency" } }, /^change.algorithm: only a deploy/],
+    [{ policy: "site", change: { limit: 2 } }, /shards: 4 is too many/],
+    [{ policy: "site", change: { limit: 50 }, duration: 60 }, /^duration: /],
+  ])("%j is refused with its cause, and changes nothing", async (body, detail) => {
+    const front = siteWith({ limit: 100, period: "1m" }, { key: "global", shards: 4 }).front();
+    expect(await front.call("set-policy", body)).toMatchObject({
+      status: 400,
+      detail: expect.stringMatching(detail),
+    });
+    expect((await front.call("get-config")).changes).toEqual([]);
+  });
 });
 
 test("an isolate takes changes from a monitor whose storage was deleted", async () => {

@@ -1,7 +1,9 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { parseConfig } from "../../src/config/config.ts";
+import { LiveControls } from "../../src/controls/live-controls.ts";
 import { workersHost } from "../../src/limiter/workers-host.ts";
 import { connectMonitor } from "../../src/monitor/call.ts";
-import { Reporter } from "../../src/monitor/reporter.ts";
+import { askForNews, Reporter } from "../../src/monitor/reporter.ts";
 import { parseAddress } from "../../src/rules/address.ts";
 import { START_MS } from "../support/clock.ts";
 import { decision } from "./support.ts";
@@ -10,6 +12,7 @@ beforeEach(() => void vi.useFakeTimers({ toFake: ["Date", "setTimeout", "clearTi
 afterEach(async () => {
   await vi.runAllTimersAsync();
   vi.useRealTimers();
+  vi.restoreAllMocks();
 });
 
 const ADDRESS = "192.0.2.7";
@@ -25,13 +28,11 @@ function setUp(reply = async () => ({ intervalMs: 2000 })) {
       return monitor.reply();
     },
   };
-  const reporter = new Reporter(
-    workersHost,
-    connectMonitor({ getByName: () => monitor }, undefined),
-    undefined,
-  );
+  const call = connectMonitor({ getByName: () => monitor }, undefined);
+  const controls = new LiveControls(workersHost, parseConfig({}), askForNews(call));
+  const reporter = new Reporter(workersHost, call, controls);
   const visit = () => {
-    const isBanned = reporter.controls().bans.has(parseAddress(ADDRESS), Date.now());
+    const isBanned = controls.inForce.bans.has(parseAddress(ADDRESS), Date.now());
     reporter.record([decision()]);
     return isBanned;
   };
@@ -44,32 +45,30 @@ function setUp(reply = async () => ({ intervalMs: 2000 })) {
     }
     return answers;
   };
-  return { reporter, monitor, reports, visit, visitEachSecond };
+  return { controls, monitor, reports, visit, visitEachSecond };
 }
 
-test("a new isolate reports at once, then every 2 s, once more after traffic stops, and then not at all", async () => {
+test("a new isolate reports almost at once, then every 2 s, once more after traffic stops, and then not at all", async () => {
   const { reports, visit, visitEachSecond } = setUp();
   visit();
   await visitEachSecond(5);
   await vi.advanceTimersByTimeAsync(600_000);
   expect(reports).toEqual([
-    [0, 1],
-    [2000, 2],
-    [4000, 2],
-    [6000, 1],
+    [250, 1],
+    [2250, 2],
+    [4250, 2],
+    [6250, 1],
   ]);
 });
 
 test("a lone request to an idle isolate costs one report", async () => {
-  const { reporter, reports, visit } = setUp();
+  const { reports, visit } = setUp();
   visit();
   await vi.advanceTimersByTimeAsync(60_000);
-  reporter.controls();
-  await vi.advanceTimersByTimeAsync(40);
-  reporter.record([decision()]);
+  visit();
   await vi.advanceTimersByTimeAsync(60_000);
   expect(reports).toEqual([
-    [0, 1],
+    [250, 1],
     [60_250, 1],
   ]);
 });
@@ -79,9 +78,9 @@ test("a longer interval is obeyed, and loses no count", async () => {
   visit();
   await visitEachSecond(100);
   expect(reports).toEqual([
-    [0, 1],
-    [50_000, 50],
-    [100_000, 50],
+    [250, 1],
+    [50_250, 50],
+    [100_250, 50],
   ]);
 });
 
@@ -94,7 +93,7 @@ test.each([
     controls: banning(1),
   }));
   visit();
-  await vi.advanceTimersByTimeAsync(0);
+  await vi.advanceTimersByTimeAsync(250);
 
   monitor.reply = brokenReply;
   expect(new Set(await visitEachSecond(120))).toEqual(new Set([true]));
@@ -106,8 +105,25 @@ test.each([
 });
 
 test("a late reply cannot undo a newer change", () => {
-  const { reporter, visit } = setUp();
-  reporter.adopt(banning(2));
-  reporter.adopt({ revision: 1, bans: [], brake: null });
+  const { controls, visit } = setUp();
+  controls.adopt(banning(2));
+  controls.adopt({ revision: 1, bans: [], brake: null });
   expect(visit()).toBe(true);
 });
+
+test.each([
+  ["answers", 300, () => new Promise((resolve) => setTimeout(resolve, 300, { intervalMs: 2000 }))],
+  ["fails", 0, () => Promise.reject(new Error("down"))],
+  ["stalls", 750, () => new Promise(() => {})],
+])(
+  "if the monitor %s, first requests share one call and wait %i ms, and later ones do not",
+  async (_how, waitMs, reply) => {
+    const { controls, reports } = setUp(reply);
+    // A polled handoff needs real time, which this test does not have.
+    vi.spyOn(workersHost, "handoff").mockImplementation(() => Promise.withResolvers());
+    const waited = async (fromMs = Date.now()) => controls.catchUp(2000).then(() => Date.now() - fromMs);
+    const first = Promise.all([waited(), waited()]);
+    await vi.advanceTimersByTimeAsync(1000);
+    expect([...(await first), await waited(), reports.length]).toEqual([waitMs, waitMs, 0, 1]);
+  },
+);

@@ -39,10 +39,11 @@ export function newSite(options = {}, moreBindings = {}) {
     return env.KEYS.getByName(prefix + key);
   };
 
-  function front() {
+  function front(deployed = {}) {
     const worker = createWorker({
       origin: { fetch: async () => new Response("ok") },
       ...options,
+      ...deployed,
       settings: { timeout: "30s", ...options.settings },
     });
     const bindings = {

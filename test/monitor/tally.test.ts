@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BRAKE_KEY, BRAKE_POLICY } from "../../src/monitor/brake.ts";
+import { BRAKE_KEY, BRAKE_POLICY } from "../../src/controls/brake.ts";
 import { Tally } from "../../src/monitor/tally.ts";
 import { TopList } from "../../src/monitor/top-list.ts";
 import { decision } from "./support.ts";

@@ -40,3 +40,29 @@ test("the monitor's counts go on through a deploy, a rollback and another deploy
   expect(metrics).toContain('weir_decisions_total{policy="trial",outcome="would-refuse"} 2');
   expect(runtime.logs).toEqual([]);
 });
+
+test("the release's bans hold from the first request after a deploy, and a changed policy outlives a restart", async () => {
+  const origin = await startOrigin();
+  const vars = { POLICIES: { site: "2/day" }, RULES: { policy: "site" }, SETTINGS: { timeout: "30s" } };
+  const current = await weir({ ORIGIN: origin.url, ...vars });
+  const checkout = await checkOut(RELEASED_COMMIT);
+  const script = await checkout.bundle("src/index.ts").finally(checkout.remove);
+  const released = await weir({ ORIGIN: origin.url });
+  const runtime = await Runtime.start({ ...released, script });
+  onTestFinished(() => Promise.all([runtime.stop(), origin.stop()]));
+  const statuses = async (count, ip) =>
+    (await Promise.all(Array.from({ length: count }, () => send(runtime.url, "/", { ip }))))
+      .map(({ status }) => status)
+      .sort();
+
+  await runtime.call("ban", { address: "192.0.2.7", duration: "1h" });
+  await runtime.restart([current]);
+  expect(await statuses(15, "192.0.2.7")).toEqual(Array(15).fill(403));
+
+  await runtime.call("set-policy", { policy: "site", change: { limit: 4 } });
+  await runtime.restart([current]);
+  expect(await statuses(5, "192.0.2.8")).toEqual([200, 200, 200, 200, 429]);
+
+  await runtime.restart([{ ...released, script }]);
+  expect((await runtime.call("stats")).bans).toMatchObject([{ address: "192.0.2.7" }]);
+});

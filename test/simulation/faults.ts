@@ -7,6 +7,30 @@ import { bundle, ROOT } from "../../harness/bundle.ts";
  * Only the trial that can show it is run, which is `traffic` unless it names another.
  */
 export const FAULTS = {
+  "an idle isolate refuses under the policy that it last heard of": {
+    file: "src/controls/decide.ts",
+    find: "(isGranted && !news) ||",
+    replace: "!news ||",
+    message: /decided under a limit of/,
+    trial: "operators",
+    seed: 1,
+  },
+  "a change to a policy never ends": {
+    file: "src/controls/live-controls.ts",
+    find: "if (this.#host.now() >= this.#untilMs) this.#apply();",
+    replace: "",
+    message: /decided under a limit of/,
+    trial: "operators",
+    seed: 1,
+  },
+  "a check that is decided again counts twice": {
+    file: "src/controls/decide.ts",
+    find: "if (isGranted) await release(backend, verdicts, EVERYTHING);",
+    replace: "",
+    message: /was refused with/,
+    trial: "operators",
+    seed: 1,
+  },
   "a rate that comes back starts afresh": {
     file: "src/engine/rate-change.ts",
     find: "former.find((count) => countsAlike(count.usage.rate, rate))",

@@ -1,0 +1,77 @@
+import * as v from "valibot";
+import { algorithmOf, periodMsAt } from "../algorithms/algorithms.ts";
+import { hasSlots, type Rate } from "../algorithms/rate.ts";
+import { MAX_PERMITS } from "../bounds.ts";
+import { WeirError } from "../error.ts";
+import { Invalid } from "../invalid.ts";
+import type { RatedPolicy } from "../rules/policy.ts";
+import { formatDuration } from "./duration.ts";
+import { parse, readWith } from "./parse.ts";
+import { configuredPolicy } from "./policy.ts";
+import { rateEntries, rateOr, statedRate, tidyShorthand } from "./rate.ts";
+import { flag } from "./values.ts";
+
+const changeFields = rateOr({
+  ...rateEntries,
+  limit: v.optional(rateEntries.limit),
+  shadow: v.optional(flag),
+});
+
+/** A change as it is stored and shown, which is also a form that `set-policy` takes. */
+export const statedChange = v.partial(v.object({ ...statedRate.entries, shadow: v.boolean() }));
+export type StatedChange = v.InferOutput<typeof statedChange>;
+
+function stateChange({ period, maxBurst, warmup, maxHold, ...rest }: v.InferOutput<typeof changeFields>) {
+  const durations = Object.entries({ period, maxBurst, warmup, maxHold }).map(([field, value]) => [
+    field,
+    typeof value === "number" ? formatDuration(value) : value,
+  ]);
+  const change: StatedChange = withoutAbsent({ ...rest, ...Object.fromEntries(durations) });
+  if (Object.keys(change).length === 0)
+    throw new Invalid("expected a rate field or shadow, or null to end the change");
+  return change;
+}
+
+export const policyChange = v.pipe(changeFields, readWith(stateChange));
+
+export type PolicyFields = Record<string, unknown>;
+
+/**
+ * Lays a change over a policy as it was written, and returns the policy as it would have to be written instead. Throws a
+ * 400 if the two do not fit.
+ */
+export function restatePolicy(configured: RatedPolicy, written: unknown, change: StatedChange): PolicyFields {
+  const { rate: before, overdraft } = configured;
+  const { algorithm = before.algorithm } = change;
+  if (hasSlots(before) !== hasSlots({ algorithm } as Rate))
+    throw new WeirError(
+      400,
+      "change.algorithm: only a deploy can turn a rate into slots, or slots into a rate",
+    );
+
+  const kept = withoutAbsent(tidyShorthand(written) as PolicyFields);
+  if (algorithm !== before.algorithm)
+    for (const field of Object.values(algorithmOf(before).ownFields)) delete kept[field];
+  // A smooth rate has either a burst or a warm-up.
+  if (change.warmup) delete kept.maxBurst;
+  if (change.maxBurst) delete kept.warmup;
+
+  const fields: PolicyFields = { ...kept, ...change };
+  const read = () => parse(configuredPolicy, { ...fields, overdraft: undefined }, "change");
+  // A burst that stayed would undo half of a change: a page's parts would still be refused, or a flood still pass.
+  if ("burst" in before && kept.burst !== undefined && change.burst === undefined) {
+    const scaled = Math.round((before.burst * speedOf(read().rate)) / speedOf(before));
+    fields.burst = Math.min(MAX_PERMITS, Math.max(1, scaled));
+  }
+  if (overdraft) {
+    const { rate, plans = [] } = read();
+    fields.overdraft = Math.min(overdraft, ...[rate, ...plans].map((one) => algorithmOf(one).capacity(one)));
+  }
+  parse(configuredPolicy, fields, "change");
+  return fields;
+}
+
+const speedOf = (rate: Rate) => rate.limit / periodMsAt(rate, 0);
+
+const withoutAbsent = (fields: PolicyFields) =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined && value !== null));

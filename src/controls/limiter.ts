@@ -1,0 +1,25 @@
+import { type LimiterParts, limiterHandlers } from "../limiter/handlers.ts";
+import type { Operations } from "../operations/interfaces.ts";
+import type { Handlers } from "../operations/serve.ts";
+import { decideUnder, GRANT_TOLERANCE_MS, readUnder } from "./decide.ts";
+import type { LiveControls } from "./live-controls.ts";
+
+/** The operations of the API token, under the policies as an admin has changed them. */
+export function limiterHandlersUnder(
+  controls: LiveControls,
+  parts: Omit<LimiterParts, "policies" | "decide">,
+): Handlers<keyof Operations> {
+  const handlers = limiterHandlers({
+    ...parts,
+    policies: controls.policies,
+    decide: (one) => decideUnder(controls, parts.backend)(one),
+  });
+  return {
+    ...handlers,
+    peek: (request) => readUnder(controls, () => handlers.peek(request)),
+    getRate: (request) => readUnder(controls, () => handlers.getRate(request)),
+    // A charge cannot be made again, and under too low a limit it would draw on top-ups too soon.
+    charge: (request) => controls.catchUp(GRANT_TOLERANCE_MS).then(() => handlers.charge(request)),
+    settle: (request) => controls.catchUp(GRANT_TOLERANCE_MS).then(() => handlers.settle(request)),
+  };
+}

@@ -1,0 +1,137 @@
+import type { Config } from "../config/config.ts";
+import type { PolicyTable } from "../config/policy.ts";
+import type { Host } from "../limiter/host.ts";
+import { readRange } from "../rules/address.ts";
+import { AddressSet } from "../rules/address-set.ts";
+import type { ControlsInForce } from "../rules/plan.ts";
+import { pull } from "./brake.ts";
+import { type ChangedConfig, layChanges } from "./changed-config.ts";
+import { type Controls, isInForce, type News } from "./protocol.ts";
+
+/** This is enough for a monitor that is asleep and an ocean away. */
+const MAX_WAIT_MS = 750;
+/** A call for news that has failed, or has died with its request, is followed by another after this long. */
+const RETRY_AFTER_MS = 30_000;
+
+/** What one request is decided under. It is replaced whenever any part changes, and is never changed itself. */
+export interface InForce extends ChangedConfig, ControlsInForce {}
+
+export type AskForNews = (revision: number) => Promise<News>;
+
+/** An isolate's copy of the controls. It stays in force if the monitor fails. */
+export class LiveControls {
+  readonly #host: Host;
+  readonly #configured: Config;
+  readonly #askForNews: AskForNews | undefined;
+  #controls: Controls = { revision: 0, bans: [], brake: null };
+  #inForce: InForce;
+  /** When the first of the changes in force ends. */
+  #untilMs = Infinity;
+  /** When the monitor wanted to be asked again. Reports see to that, but an idle isolate makes none. */
+  #dueAtMs: number;
+  /** When the last call to the monitor failed, if it did. */
+  #failedAtMs: number | undefined;
+  /** The call for news that is under way, with the requests that wait for it. */
+  #hearing: { sinceMs: number; waiters: Set<() => void> } | undefined;
+
+  /** With no `askForNews`, the monitor is off. */
+  constructor(host: Host, configured: Config, askForNews?: AskForNews) {
+    this.#host = host;
+    this.#configured = configured;
+    this.#askForNews = askForNews;
+    this.#dueAtMs = askForNews ? -Infinity : Infinity;
+    this.#inForce = { config: configured, changes: [], bans: new AddressSet([]) };
+  }
+
+  get inForce(): InForce {
+    if (this.#host.now() >= this.#untilMs) this.#apply();
+    return this.#inForce;
+  }
+
+  /** The policies as they are in force whenever they are looked up. */
+  get policies(): PolicyTable {
+    const current = () => this.inForce.config.policies;
+    return {
+      find: (name) => current().find(name),
+      get all() {
+        return current().all;
+      },
+    };
+  }
+
+  /** For how long news has been due. In a new isolate that is for ever. */
+  get overdueMs(): number {
+    return this.#host.now() - this.#dueAtMs;
+  }
+
+  /** Takes the controls that the monitor answered a change with, so that the Worker that made it obeys at once. */
+  adopt(controls: Controls): void {
+    if (controls.revision <= this.#controls.revision) return;
+    this.#controls = controls;
+    this.#apply();
+  }
+
+  /** Asks for news in the given way, and takes it in. A report is one such way. Rejects if the monitor fails. */
+  async hear(ask: AskForNews): Promise<News> {
+    const askedAtMs = this.#host.now();
+    try {
+      const news = await ask(this.#controls.revision);
+      if (news.controls) this.adopt(news.controls);
+      this.#dueAtMs = Math.max(this.#dueAtMs, askedAtMs + news.intervalMs);
+      this.#failedAtMs = undefined;
+      return news;
+    } catch (error) {
+      this.#failedAtMs = this.#host.now();
+      this.#host.logOutage("monitor-failed", error);
+      throw error;
+    }
+  }
+
+  /** Hears the news however long it takes, for an admin who can afford the round trip. It never rejects. */
+  async refresh(): Promise<InForce> {
+    if (this.#askForNews) await this.hear(this.#askForNews).catch(() => {});
+    return this.inForce;
+  }
+
+  /**
+   * Waits briefly for news, if that is overdue by more than the given time. Requests that come together share one call,
+   * and none waits for a monitor that has failed until a call gets through again.
+   */
+  async catchUp(toleratedMs: number): Promise<void> {
+    if (this.overdueMs <= toleratedMs) return;
+    const nowMs = this.#host.now();
+    const triedAtMs = Math.max(this.#hearing?.sinceMs ?? -Infinity, this.#failedAtMs ?? -Infinity);
+    if (nowMs >= triedAtMs + RETRY_AFTER_MS) this.#startHearing();
+    if (!this.#hearing || this.#failedAtMs !== undefined) return;
+    const { sinceMs, waiters } = this.#hearing;
+    const leftMs = sinceMs + MAX_WAIT_MS - nowMs;
+    if (leftMs <= 0) return;
+    const { promise, resolve } = this.#host.handoff<void>();
+    waiters.add(resolve);
+    const cancel = this.#host.after(leftMs, resolve);
+    await promise;
+    cancel();
+  }
+
+  #startHearing(): void {
+    const hearing = { sinceMs: this.#host.now(), waiters: new Set<() => void>() };
+    this.#hearing = hearing;
+    this.#host.waitUntil(
+      this.refresh().then(() => {
+        this.#hearing = undefined;
+        for (const wake of hearing.waiters) wake();
+      }),
+    );
+  }
+
+  #apply(): void {
+    const { bans, brake, changes = [] } = this.#controls;
+    const current = changes.filter((change) => isInForce(change, this.#host.now()));
+    this.#untilMs = Math.min(...current.map(({ endsAtMs }) => endsAtMs ?? Infinity));
+    this.#inForce = {
+      ...layChanges(this.#configured, current),
+      bans: new AddressSet(bans.map(({ address, endsAtMs }) => ({ ...readRange(address), endsAtMs }))),
+      brake: brake ? pull(brake) : undefined,
+    };
+  }
+}

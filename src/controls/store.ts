@@ -1,0 +1,91 @@
+import type { Rate } from "../algorithms/rate.ts";
+import { MAX_BANS } from "../bounds.ts";
+import type { Clock } from "../clock.ts";
+import type { StatedChange } from "../config/policy-change.ts";
+import type { Failure } from "../error.ts";
+import { type Controls, isInForce } from "./protocol.ts";
+
+const FORMAT_VERSION = 1;
+const RECORD = "controls";
+
+/** The part of a Durable Object's storage that is used here. */
+interface Records {
+  get<Value>(name: string): Value | undefined;
+  put(name: string, value: unknown): void;
+}
+
+/** The authoritative controls, as one record in the monitor's storage. */
+export class ControlStore {
+  readonly #kv: Records;
+  readonly #clock: Clock;
+  #controls: Controls;
+
+  /** Throws on a format from a later release. Workers then keep what they know, and the record is left intact. */
+  constructor(kv: Records, clock: Clock) {
+    const empty = { version: FORMAT_VERSION, revision: 0, bans: [], brake: null };
+    const { version, ...controls } = kv.get<Controls & { version: number }>(RECORD) ?? empty;
+    if (version !== FORMAT_VERSION)
+      throw new Error(
+        `the controls are stored in format ${version}, and this release reads ${FORMAT_VERSION}`,
+      );
+    this.#kv = kv;
+    this.#clock = clock;
+    this.#controls = controls;
+  }
+
+  /** The controls in force, for a Worker that does not hold them already. */
+  unlessKnown(revision: number): Controls | undefined {
+    return revision === this.#controls.revision ? undefined : this.inForce();
+  }
+
+  inForce(): Required<Controls> {
+    const { revision, bans, brake, changes = [] } = this.#controls;
+    const nowMs = this.#clock.now();
+    return {
+      revision,
+      bans: bans.filter((ban) => isInForce(ban, nowMs)),
+      brake: brake && isInForce(brake, nowMs) ? brake : null,
+      changes: changes.filter((change) => isInForce(change, nowMs)),
+    };
+  }
+
+  ban(address: string, durationMs: number | null): Controls | Failure {
+    const others = this.#bansBut(address);
+    if (others.length >= MAX_BANS) {
+      const detail = `address: there are ${MAX_BANS} bans already; lift some, or ban a range`;
+      return { error: { status: 400, detail } };
+    }
+    return this.#save({ bans: [...others, { address, endsAtMs: this.#endOf(durationMs) }] });
+  }
+
+  unban(address: string): Controls {
+    return this.#save({ bans: this.#bansBut(address) });
+  }
+
+  brake(rate: Rate | null, durationMs: number | null): Controls {
+    return this.#save({ brake: rate && { rate, endsAtMs: this.#endOf(durationMs) } });
+  }
+
+  setPolicy(policy: string, change: StatedChange | null, durationMs: number | null): Controls {
+    const others = this.inForce().changes.filter((one) => one.policy.toLowerCase() !== policy.toLowerCase());
+    return this.#save({
+      changes: change ? [...others, { policy, change, endsAtMs: this.#endOf(durationMs) }] : others,
+    });
+  }
+
+  #bansBut(address: string) {
+    return this.inForce().bans.filter((ban) => ban.address !== address);
+  }
+
+  #save(part: Partial<Controls>): Controls {
+    // The revision follows the clock, so that Workers still take changes from a monitor whose storage was deleted.
+    const revision = Math.max(this.#controls.revision + 1, this.#clock.now());
+    this.#controls = { ...this.inForce(), ...part, revision };
+    this.#kv.put(RECORD, { ...this.#controls, version: FORMAT_VERSION });
+    return this.#controls;
+  }
+
+  #endOf(durationMs: number | null): number | null {
+    return durationMs === null ? null : this.#clock.now() + durationMs;
+  }
+}

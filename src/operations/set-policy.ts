@@ -1,0 +1,31 @@
+import * as v from "valibot";
+import { lifetime } from "../config/duration.ts";
+import { policyName } from "../config/policy.ts";
+import { policyChange, statedChange } from "../config/policy-change.ts";
+import { statedRate } from "../config/rate.ts";
+import { fields } from "../config/values.ts";
+import { described, endsAtMs } from "./answers.ts";
+
+export const setPolicyRequest = fields({
+  policy: policyName,
+  change: v.nullable(policyChange),
+  duration: v.optional(lifetime, "1d"),
+});
+
+export const changeInForce = v.object({
+  policy: v.string(),
+  change: statedChange,
+  endsAtMs,
+  rate: described(v.optional(statedRate), "The policy's rate with the change."),
+  shadow: v.optional(v.boolean()),
+  toml: described(v.optional(v.string()), "The line of POLICIES that would make the change last."),
+  fault: described(
+    v.optional(v.string()),
+    "Why the change does not fit what has been deployed since. It then has no effect, and no rate, shadow or toml.",
+  ),
+});
+
+export const changesAnswer = v.object({ changes: v.array(changeInForce) });
+
+export type SetPolicyRequest = v.InferInput<typeof setPolicyRequest>;
+export type ChangesAnswer = v.InferOutput<typeof changesAnswer>;
