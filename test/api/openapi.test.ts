@@ -122,6 +122,7 @@ test("every operation takes and answers what the document says, over HTTP and RP
     ban: { address: "192.0.2.1", duration: "1m" },
     unban: { address: "192.0.2.2" },
     brake: { rate: { limit: 10, period: "1s" } },
+    setPolicy: { policy: "api", change: { shadow: false }, duration: "1m" },
   };
   const admin = new Admin(createExecutionContext(), env);
   for (const method of METHODS) {
