@@ -95,7 +95,7 @@ function valueFor(source: KeySource, typed: string): string | undefined {
     case "param":
       return value.toLowerCase();
     case "bearer":
-      return value.replace(/^bearer\s+/i, "");
+      return value.includes("@") ? undefined : value.replace(/^bearer\s+/i, "");
     default:
       return value;
   }

@@ -3,7 +3,12 @@ import { weir } from "../../harness/runtime.ts";
 import { PHONE, useStage } from "./stage.ts";
 
 const { open, visit, flood, call } = useStage((ORIGIN) => [
-  weir({ ORIGIN, POLICIES: { site: "1000/day" }, RULES: [{ policy: "site" }], SETTINGS: { timeout: "30s" } }),
+  weir({
+    ORIGIN,
+    POLICIES: { site: "1000/day", api: { limit: 10, period: "1d", burst: 2 } },
+    RULES: [{ policy: "site" }],
+    SETTINGS: { timeout: "30s" },
+  }),
 ]);
 
 const bannedNow = async () => (await call("stats")).bans.map(({ address }) => address);
@@ -118,4 +123,40 @@ test("a change that is on its way when its dialog is closed still shows how it w
     await shows(".toasts", result);
   }
   await shows("#bans", /192.0.2.50/);
+});
+
+test("a policy is raised and shadowed for everybody, stays in sight with its line, and is ended", async () => {
+  const check = (cost) => call("check", { policy: "api", key: "ada", cost });
+  await check(2);
+  const { page, faults, button, field, enter, shows, lacks, closed, confirm } = await open({
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
+  await button("Change api").click();
+  await button("For everybody…").click();
+  await shows("#policies .failure", /has already/);
+  await enter("Limit", "20", "#policies");
+  await enter("For how long", "6h");
+  await closed();
+  expect(await check(1)).toMatchObject({ allowed: true, limit: 20, remaining: 1 });
+  await shows(
+    ".banners",
+    /api is changed for everybody.*20 per 1d.*burst 4, (6 h|5 h 59).*configured as 10 per 1d/,
+  );
+  await page.getByText("Keep it for good").click();
+  await button("Copy").click();
+  await button("Copied").waitFor();
+  expect(await page.evaluate(() => navigator.clipboard.readText())).toMatch(/^api = {.*limit = 20/);
+
+  await field("Shadow", "#policies").check();
+  await button("For everybody…").click();
+  await confirm("Change policy");
+  await shows("#policies", /api\s*Shadow 20 per 1d\s*Changed/);
+  expect(await check(4)).toMatchObject({ allowed: true, wouldRefuse: true });
+  expect((await call("get-config")).changes.map(hoursUntil)).toEqual([6]);
+
+  await button("End the change to api").click();
+  await confirm("End change");
+  await lacks("main", /Changed|is changed/);
+  expect(await check(1)).toMatchObject({ allowed: false, limit: 10 });
+  expect(faults).toEqual([]);
 });

@@ -24,6 +24,7 @@ const { open, visit, call } = useStage((ORIGIN) => [
         onMissingKey: "reject",
       },
       { name: "pages", policy: "site" },
+      { policy: "api", path: "/api/*", key: "header:x-api-key" },
     ],
     SETTINGS: { timeout: "30s", allow: "198.51.100.7", deny: ["2001:DB8:BAD::/48"] },
   }),
@@ -86,7 +87,7 @@ test("an e-mail address leads to its lockout, and once that is lifted the user g
   await button("Reset…").click();
   await shows("dialog", /concerns only the key.*together with ip/);
   await confirm("Cancel");
-  await page.locator(".relatives .key").click();
+  await page.locator(".relatives .key", { hasText: "ip:192.0.2.20|" }).click();
   await shows("#key", /logins\s*Locked out/);
   await lookUp(`${EMAIL} 192.0.2.20`, await page.locator("#key .subject").innerText());
   await button("Lift the lockout under logins").click();
@@ -113,6 +114,16 @@ test("a pasted space, a bare address and one IPv6 address lead to the real key",
   await button("Block…").click();
   await confirm("Block");
   await shows(".toasts", /The proxy would count that as ip:2001:db8:1:1::\/64/);
+});
+
+test("an API key leads to its hash, where the panel stays after a reset", async () => {
+  await visit("192.0.2.31", "/api/orders", { headers: { "X-Api-Key": "sk_123" } });
+  const { button, enter, shows, confirm } = await open();
+  await enter("Key, address or account", "sk_123");
+  await shows("#key", /header:x-api-key:\w+.*api\s+1 used/s);
+  await button("Reset…").click();
+  await confirm("Reset");
+  await shows("#key", /header:x-api-key:\w+\s+This is the key for.*Nothing is stored/s);
 });
 
 test("a key's only policy is preselected, a lower rate lowers the burst, and a second change keeps the end", async () => {
@@ -144,7 +155,7 @@ test("special treatment is listed, and a key shows its plan, usage, top-ups and 
   await button(key, "#special").click();
   await button("Set plan…").click();
   await confirm("Set plan");
-  await shows("#special", /org:7\s+Plan pro, until lifted\s+A top-up of 5,000 under api/);
+  await shows("#special", /org:7\s+Plan pro, with no end\s+A top-up of 5,000 under api/);
   for (const text of [
     /pro\s*Plan/,
     /site\s+40 used, 960 left/,
@@ -152,7 +163,7 @@ test("special treatment is listed, and a key shows its plan, usage, top-ups and 
     /2 of 3 slots in use/,
   ])
     await shows("#key", text);
-  await field("That bears on").selectOption("logins");
+  await field("Policy", "#special").selectOption("logins");
   await lacks("#special", key);
   expect(faults).toEqual([]);
 });

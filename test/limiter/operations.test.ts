@@ -307,6 +307,17 @@ describe("stored rates", () => {
     expect(await weir.check(bucket)).toMatchObject({ allowed: true, limit: 15, remaining: 4 });
   });
 
+  test("a lower rate that raises the burst comes with a warning", async () => {
+    const bursty = createLimiter(env.KEYS, {
+      ...options,
+      policies: { api: { limit: 100, period: "1m", burst: 20 } },
+    });
+    const warningFor = async (rate) => (await bursty.setRate({ policy: "api", key: newKey(), rate })).warning;
+    expect(await warningFor("50/minute")).toMatch(/burst is now 50, above the policy's 20/);
+    for (const rate of ["10/minute", "500/minute", { limit: 50, period: "1m", burst: 50 }])
+      expect(await warningFor(rate)).toBeUndefined();
+  });
+
   test("a first rate is a sliding window, and ifAbsent never overwrites it", async () => {
     const bucket = { policy: "mine", key: newKey() };
     const rate = { algorithm: "sliding-window", limit: 5, period: "2s", scope: "overall" };

@@ -14,6 +14,7 @@ test.each([
   ["ip", "[2001:db8::7]:443", [{ key: "ip:2001:db8::/56" }]],
   ["ip", "2001:db8::/56", [{ key: "ip:2001:db8::/56" }]],
   ["ip", "ip:192.0.2.7", []],
+  ["bearer", "pat@example.com", []],
   ["country", "de", [{ key: "country:DE" }]],
   ["asn", "AS64496", [{ key: "asn:64496" }]],
   ["basic-user", "Pat+Shop@example.com", [{ key: `basic-user:${PAT}` }]],

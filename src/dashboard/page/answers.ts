@@ -1,4 +1,5 @@
 import { WeirError } from "../../error.ts";
+import type { GetConfigAnswer } from "../../operations/get-config.ts";
 
 /* The answers of Weir's client, under the names that the page uses. */
 
@@ -8,6 +9,8 @@ export type { KeyOverrides, KeyReport } from "../../operations/answers.ts";
 export type { ExplainAnswer as Explanation } from "../../operations/explain.ts";
 export type { GetConfigAnswer as Config } from "../../operations/get-config.ts";
 export type { StatsAnswer as Stats } from "../../operations/monitor.ts";
+
+export type PolicyChange = GetConfigAnswer["changes"][number];
 
 export const statusOf = (error: unknown) => (error instanceof WeirError ? error.status : undefined);
 

@@ -2,6 +2,7 @@ import type { Child } from "hono/jsx";
 import { callsOf, errorsOf } from "../../monitor/origin-counts.ts";
 import { releaseBrake } from "./actions/brake.ts";
 import { causeOf, type Stats, statusOf } from "./answers.ts";
+import { ChangeBanner } from "./change-banner.tsx";
 import { sumOfLast } from "./chart/bars.ts";
 import { formatCount, formatLimit, formatShare, formatTime } from "./format.ts";
 import type { Live } from "./live.ts";
@@ -14,7 +15,7 @@ const DEGRADED_WITHIN_MS = 60_000;
 
 /** Shows the warnings that an admin must not miss. Usually there are none. */
 export function Banners({ failed, isMonitorOff }: { failed?: Live<unknown>; isMonitorOff: boolean }) {
-  const { recent } = useSession();
+  const { config, recent } = useSession();
   return (
     <div class="banners">
       {failed?.error && <NotLive error={failed.error} sinceMs={failed.answeredAtMs} />}
@@ -28,6 +29,9 @@ export function Banners({ failed, isMonitorOff }: { failed?: Live<unknown>; isMo
       {recent && <Degraded stats={recent} />}
       {recent && <Refusals stats={recent} />}
       {recent && <NoAddress stats={recent} />}
+      {config.changes.map((change) => (
+        <ChangeBanner key={change.policy} change={change} />
+      ))}
       {recent?.brake && (
         <Banner
           tone="danger"

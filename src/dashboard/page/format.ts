@@ -22,7 +22,7 @@ export function formatSpan(durationMs: number): string {
 }
 
 export function formatTimeLeft(endsAtMs: number | null, nowMs: number): string {
-  return endsAtMs === null ? "until lifted" : `${formatSpan(endsAtMs - nowMs)} left`;
+  return endsAtMs === null ? "with no end" : `${formatSpan(endsAtMs - nowMs)} left`;
 }
 
 export const formatLatency = (timeMs: number | null) =>

@@ -1,8 +1,10 @@
 import type { Config, StatedRate } from "./answers.ts";
 
-/** A configured policy as it stands now. A policy that callers state themselves has none. */
-export function policyInForce({ policies }: Config, name: string) {
-  return policies.find((policy) => policy.name === name);
+/** A configured policy as it stands now, with any change to it. A policy that callers state themselves has none. */
+export function policyInForce({ policies, changes }: Config, name: string) {
+  const policy = policies.find((one) => one.name === name);
+  const change = changes.find((one) => one.policy === name);
+  return policy && { ...policy, rate: change?.rate ?? policy.rate, shadow: change?.shadow ?? policy.shadow };
 }
 
 export const isShadow = (config: Config, name: string) => policyInForce(config, name)?.shadow ?? false;

@@ -1,4 +1,5 @@
 import type { Config, KeyReport } from "../answers.ts";
+import { isBlank } from "../find-key.ts";
 import { formatCount, formatRate } from "../format.ts";
 import { isShadow } from "../policies.ts";
 import type { TypedRate } from "../rates.ts";
@@ -6,9 +7,14 @@ import type { Action, Result } from "./action.ts";
 
 /* Changes to one key. Where `policy` may be left out, that means every policy. */
 
+const UNUSED = "Nothing is stored for this key. If it is mistyped, this affects nobody.";
+
 const under = (policy?: string | null) => (policy ? `under the policy ${policy}` : "under every policy");
 const choiceOf = (policy?: string) => (policy ? `Only under ${policy}` : "Under every policy");
-const about = ({ key, warning }: KeyReport) => ({ subject: key, warning });
+const about = (report: KeyReport) => ({
+  subject: report.key,
+  warning: report.warning ?? (isBlank(report) && UNUSED),
+});
 
 /** Says what still refuses the key under `policy`, after a change that was meant to let it in. */
 function resultOfRelief(message: string, report: KeyReport, policy?: string | null): Result {
@@ -32,7 +38,7 @@ export function block(report: KeyReport, config: Config, policy?: string): Actio
     title: "Block this key?",
     choice: choiceOf(policy),
     effect: `It is refused ${under(policy)}.`,
-    warning,
+    ...(warning && { warning }),
     verb: "Block",
     lasts: {
       suggested: "1h",

@@ -6,6 +6,7 @@ const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) =>
   [1, 2, 5].map((step) => step * 10 ** power),
 ).flat();
 
+const TIME_STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * 60_000);
 /** Every chart leaves this much room on its right, so that the bars of one stand above those of the next. */
 const RIGHT_AXIS_PX = 54;
 
@@ -53,7 +54,8 @@ export function createChart(
         {
           ...axis,
           size: 28,
-          space: 70,
+          space: 64,
+          incrs: TIME_STEPS_MS,
           grid: { show: false },
           values: (_plot, times) => times.map(clockTime),
         },
@@ -119,7 +121,4 @@ export function createChart(
   };
 }
 
-/** Ticks between whole minutes go unlabelled. */
-function clockTime(atMs: number): string {
-  return atMs % 60_000 === 0 ? new Date(atMs).toLocaleTimeString([], { timeStyle: "short" }) : "";
-}
+const clockTime = (atMs: number) => new Date(atMs).toLocaleTimeString([], { timeStyle: "short" });

@@ -12,9 +12,10 @@ export function KeyActions({ report }: { report: KeyReport }) {
   // The key's own policies come first. The choice then stays, however its buckets come and go.
   const known = [...report.buckets, ...report.rates, ...report.blocks].flatMap(({ policy }) => policy ?? []);
   const offered = [...known, ...config.policies.map(({ name }) => name)];
-  const [chosen, choose] = useState<string | undefined>(offered[0]);
+  const [chosen, choose] = useState<string | undefined>(known[0]);
   const policy = chosen ?? offered[0];
-  const scopes = policy === undefined ? [undefined] : [policy, undefined];
+  // A policy that is only the first on offer may never count this key, so then every policy is the default.
+  const scopes = [...new Set(chosen ? [chosen, undefined] : [undefined, policy])];
   const plans = new Set(config.policies.flatMap(({ plans = {} }) => Object.keys(plans)));
   const rate =
     [...report.rates, ...report.buckets].find((one) => one.policy === policy)?.rate ??

@@ -1,27 +1,13 @@
 import { useEffect, useRef } from "hono/jsx/dom";
-import type { Client } from "../../../client/client.ts";
 import type { KeyReport } from "../answers.ts";
+import { inspectKey, isBlank, type KeyQuestion } from "../find-key.ts";
 import { Field, Form } from "../forms.tsx";
 import { useLive } from "../live.ts";
 import { KeyLink, Note, Panel, Staleness, Warning } from "../parts.tsx";
 import { covering } from "../ranges.ts";
 import { useSession } from "../session.ts";
 import { KeyActions } from "./key-actions.tsx";
-import { isBlank, KeyState } from "./key-state.tsx";
-
-export interface KeyQuestion {
-  text: string;
-  /** A key from a list is exact. Text that somebody typed may lead to the key that it stands for. */
-  isTyped?: boolean;
-}
-
-/** Typed text leads on if nothing is stored under it, and Weir knows of just one key that it can mean. */
-async function findKey(weir: Client, { text, isTyped }: KeyQuestion): Promise<KeyReport> {
-  const report = await weir.inspect({ key: isTyped ? text.trim() : text, suggest: true });
-  const whole = report.suggestions?.filter(({ needs }) => !needs) ?? [];
-  const meant = isTyped && report.warning && isBlank(report) && whole.length === 1 && whole[0];
-  return meant ? weir.inspect({ key: meant.key, suggest: true }) : report;
-}
+import { KeyState } from "./key-state.tsx";
 
 export function KeyLookup({
   question,
@@ -31,7 +17,7 @@ export function KeyLookup({
   onAsk(question: KeyQuestion): void;
 }) {
   const { weir, isReadOnly } = useSession();
-  const live = useLive(question, (asked) => findKey(weir, asked));
+  const live = useLive(question, (asked) => inspectKey(weir, asked));
   const { answer: report, freshness } = live;
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => {

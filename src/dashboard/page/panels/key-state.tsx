@@ -1,12 +1,9 @@
 import type { Child } from "hono/jsx";
 import { clearPlan, clearRate, lift } from "../actions/keys.ts";
 import type { KeyReport } from "../answers.ts";
+import { isBlank } from "../find-key.ts";
 import { formatCount, formatRate, formatSpan } from "../format.ts";
 import { Note, PolicyName, Propose, TimeLeft } from "../parts.tsx";
-
-export function isBlank({ blocks, buckets, rates, plan, anchor, topUps, pauses }: KeyReport): boolean {
-  return [blocks, buckets, rates, plan, anchor, topUps, pauses].flat().every((entry) => !entry);
-}
 
 export function KeyState({ report }: { report: KeyReport }) {
   const { blocks, buckets, rates, plan, anchor, topUps = [], pauses = [] } = report;
@@ -42,13 +39,21 @@ export function KeyState({ report }: { report: KeyReport }) {
         <Bucket key={`bucket ${bucket.policy} ${bucket.client}`} {...bucket} />
       ))}
       {plan && (
-        <Entry key="plan" name={plan.name} tag="Plan" endsAtMs={plan.endsAtMs}>
+        <Entry key="plan" name={plan.name} tag="Plan" detail={before(plan)} endsAtMs={plan.endsAtMs}>
           <Propose action={() => clearPlan(report)} label="Clear the plan">
             Clear
           </Propose>
         </Entry>
       )}
-      {anchor && <Entry key="anchor" name={anchor.from} tag="Anchor" endsAtMs={anchor.endsAtMs} />}
+      {anchor && (
+        <Entry
+          key="anchor"
+          name={anchor.from}
+          tag="Anchor"
+          detail={before(anchor)}
+          endsAtMs={anchor.endsAtMs}
+        />
+      )}
       {rates.map((own) => (
         <Entry key={`rate ${own.policy}`} {...own} tag="Own rate" detail={formatRate(own.rate)}>
           <Propose action={() => clearRate(report, own.policy)} label={`Clear the rate under ${own.policy}`}>
@@ -68,6 +73,7 @@ export function KeyState({ report }: { report: KeyReport }) {
   );
 }
 
+const before = ({ after }: { after?: string }) => after && `in place of ${after}`;
 const forClient = (client?: string) => (client ? `, client ${client}` : "");
 
 interface EntryProps {
@@ -131,7 +137,7 @@ function Bucket({
           aria-hidden="true"
         />
         <Note>
-          {formatRate(rate)}. {hasSlots ? "All free within" : "Full in"} {formatSpan(resetMs)}.
+          {formatRate(rate)}.{!hasSlots && ` Full in ${formatSpan(resetMs)}.`}
         </Note>
       </div>
     </li>

@@ -1,7 +1,12 @@
+import { useState } from "hono/jsx/dom";
+import { changePolicy } from "../actions/policies.ts";
 import type { Config, Stats } from "../answers.ts";
 import { formatAlgorithm, formatCount, formatLimit } from "../format.ts";
+import { Form, RateFields } from "../forms.tsx";
 import { OUTCOMES } from "../outcomes.ts";
 import { Note, Panel, PolicyName } from "../parts.tsx";
+import { policyInForce } from "../policies.ts";
+import { readRateFields } from "../rates.ts";
 import { useSession } from "../session.ts";
 
 export function Policies({ stats }: { stats?: Stats }) {
@@ -31,11 +36,16 @@ function Policy({
   policy: Config["policies"][number];
   counts?: Stats["policies"][number];
 }) {
-  const { name, rate, plans = {}, blockFor, lease, overdraft, onError } = policy;
+  const { config, recent, isReadOnly, propose } = useSession();
+  const { name, plans = {}, blockFor, lease, overdraft, onError } = policy;
+  const { rate, shadow } = policyInForce(config, name) ?? policy;
+  const change = config.changes.find((one) => one.policy === name);
+  const [isOpen, setIsOpen] = useState(false);
   return (
-    <li>
+    <li class="wraps">
       <div class="grows">
         <PolicyName name={name} /> {formatLimit(rate)}
+        {change && !change.fault && <span class="tag changed beside">Changed</span>}
         <Note>
           {formatAlgorithm(rate)}
           {blockFor && `, blocks for ${blockFor}`}
@@ -43,19 +53,47 @@ function Policy({
           {overdraft && `, an overdraft of ${formatCount(overdraft)}`}, on error {onError}
           {Object.entries(plans).map(([plan, rate]) => ` · ${plan}: ${formatLimit(rate)}`)}
         </Note>
-        <p class="legend">
-          {OUTCOMES.filter(({ field }) => counts?.[field]).map(({ field, label }) => (
-            <span key={field} data-outcome={field}>
-              {label} <b>{formatCount(counts?.[field] ?? 0)}</b>
-            </span>
-          ))}
-          {counts?.givenBack ? (
-            <span>
-              Given back <b>{formatCount(counts.givenBack)}</b>
-            </span>
-          ) : null}
-        </p>
+        {counts && <Tally counts={counts} />}
       </div>
+      {recent && !isReadOnly && (
+        <button
+          type="button"
+          aria-label={`Change ${name}`}
+          aria-expanded={isOpen ? "true" : "false"}
+          onClick={() => setIsOpen(!isOpen)}
+        >
+          {isOpen ? "Close" : "Change"}
+        </button>
+      )}
+      {isOpen && (
+        <Form
+          onSend={(field) =>
+            propose(changePolicy(policy, readRateFields(field), field("shadow") !== "", change))
+          }
+        >
+          <RateFields rate={rate} />
+          <label>
+            <input type="checkbox" name="shadow" checked={shadow} />
+            Shadow
+          </label>
+          <button type="submit">For everybody…</button>
+        </Form>
+      )}
     </li>
+  );
+}
+
+function Tally({ counts }: { counts: Stats["policies"][number] }) {
+  const fields = [...OUTCOMES, { field: "givenBack", label: "Given back" } as const];
+  return (
+    <p class="legend">
+      {fields
+        .filter(({ field }) => counts[field] > 0)
+        .map(({ field, label }) => (
+          <span key={field} data-outcome={field}>
+            {label} <b>{formatCount(counts[field])}</b>
+          </span>
+        ))}
+    </p>
   );
 }

@@ -28,10 +28,10 @@ export function SpecialKeys() {
   );
 
   return (
-    <Panel id="special" title="Keys with special treatment" aside={age}>
+    <Panel id="special" title="Keys with special treatment">
       <div class="buttons">
         <Select
-          label="That bears on"
+          label="Policy"
           options={[
             ["", "Any policy"],
             ...config.policies.map(({ name }): [string, string] => [name, labelOf(config, name)]),
@@ -66,6 +66,7 @@ export function SpecialKeys() {
           its own.
         </Note>
       )}
+      {age}
     </Panel>
   );
 }
