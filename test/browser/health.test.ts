@@ -74,7 +74,9 @@ test("on the 24 h view the page follows a ban and a deploy, and says so when Wei
   await button("24h").click();
   await shows(".overview", /Requests per 15 min.*The counts are as of/s);
   await call("ban", { address: "192.0.2.66", duration: "1h" });
+  await call("set-policy", { policy: "site", change: { burst: 5 } });
   await shows("#bans", /192.0.2.66/);
+  await shows(".banners", /site is changed for everybody/);
 
   isStalled = true;
   await shows(".status", /^Not live$/);
@@ -82,10 +84,11 @@ test("on the 24 h view the page follows a ban and a deploy, and says so when Wei
   isStalled = false;
   await stage.runtime.kill();
   relay.server.closeAllConnections();
-  await shows(".banners", /Not live since.*could not be reached\.$/);
+  await shows(".banners", /Not live since.*could not be reached\./);
 
-  await stage.runtime.restart([await weir(varsOf(stage.origin.url, "7/hour"))]);
+  await stage.runtime.restart([await weir(varsOf(stage.origin.url, "7/month"))]);
   target = stage.runtime.url;
-  await shows("#policies", /site 7 per 1h/);
+  await shows("#policies", /site 7 per month/);
+  await shows(".banners", /A change to site does not apply.*burst/);
   await shows(".status", /^Live$/);
 });

@@ -93,7 +93,7 @@ function Duration({ suggested, replaces }: Lifetime) {
 function show(dialog: HTMLDialogElement, onClose: () => void): void {
   dialog.addEventListener("close", () => {
     // The browser gives the focus back to the field that opened the dialog, but Chromium leaves the caret behind in the
-    // dialog. That field would then take digits and ignore Backspace.
+    // dialog. That field would then ignore Backspace and Ctrl+A.
     const { activeElement } = document;
     if (activeElement instanceof HTMLInputElement) {
       activeElement.blur();
