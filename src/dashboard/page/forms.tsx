@@ -80,7 +80,7 @@ export function RateFields({ rate }: { rate?: StatedRate }) {
       {rate?.algorithm !== "concurrency" && (
         <Field label="Period" name="period" value={rate?.period ?? "1m"} width="narrow" required />
       )}
-      {rate?.burst !== undefined && <Field label="Burst" name="burst" placeholder="scaled" {...number} />}
+      {rate?.burst !== undefined && <Field label="Burst" name="burst" placeholder="auto" {...number} />}
     </>
   );
 }

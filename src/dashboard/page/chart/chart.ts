@@ -108,7 +108,10 @@ export function createChart(
       [shown, halfBarMs] = [bars, barMs / 2];
       plot.setData([
         bars.map(({ atMs }) => atMs + halfBarMs),
-        ...layers.map(({ top }) => bars.map(top)),
+        // A layer that is wholly covered is left out, or it would show at the edges of the next.
+        ...layers.map(({ top }, at) =>
+          bars.map((bar) => (top(bar) === layers[at + 1]?.top(bar) ? null : top(bar))),
+        ),
         bars.map((bar) => dots?.top(bar) ?? null),
         bars.map((bar) => line?.valueMs(bar) ?? null),
       ]);
