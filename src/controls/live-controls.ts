@@ -1,6 +1,7 @@
 import type { Config } from "../config/config.ts";
 import type { PolicyTable } from "../config/policy.ts";
 import type { Host } from "../limiter/host.ts";
+import { Waiters } from "../limiter/waiters.ts";
 import { readRange } from "../rules/address.ts";
 import { AddressSet } from "../rules/address-set.ts";
 import type { ControlsInForce } from "../rules/plan.ts";
@@ -32,7 +33,7 @@ export class LiveControls {
   /** When the last call to the monitor failed, if it did. */
   #failedAtMs: number | undefined;
   /** The call for news that is under way, with the requests that wait for it. */
-  #hearing: { sinceMs: number; waiters: Set<() => void> } | undefined;
+  #hearing: { sinceMs: number; waiters: Waiters } | undefined;
 
   /** With no `askForNews`, the monitor is off. */
   constructor(host: Host, configured: Config, askForNews?: AskForNews) {
@@ -105,21 +106,16 @@ export class LiveControls {
     if (!this.#hearing || this.#failedAtMs !== undefined) return;
     const { sinceMs, waiters } = this.#hearing;
     const leftMs = sinceMs + MAX_WAIT_MS - nowMs;
-    if (leftMs <= 0) return;
-    const { promise, resolve } = this.#host.handoff<void>();
-    waiters.add(resolve);
-    const cancel = this.#host.after(leftMs, resolve);
-    await promise;
-    cancel();
+    if (leftMs > 0) await waiters.wait(leftMs);
   }
 
   #startHearing(): void {
-    const hearing = { sinceMs: this.#host.now(), waiters: new Set<() => void>() };
+    const hearing = { sinceMs: this.#host.now(), waiters: new Waiters(this.#host) };
     this.#hearing = hearing;
     this.#host.waitUntil(
       this.refresh().then(() => {
         this.#hearing = undefined;
-        for (const wake of hearing.waiters) wake();
+        hearing.waiters.wakeAll();
       }),
     );
   }

@@ -1,4 +1,5 @@
 import type { Host } from "../limiter/host.ts";
+import { Waiters } from "../limiter/waiters.ts";
 import { FETCH_TIMEOUT_MS, fetchKeys, type Keys } from "./fetch-keys.ts";
 
 const MAX_AGE_MS = 5 * 60_000;
@@ -16,8 +17,8 @@ export class KeyCache {
   #isConfirmed = false;
   /** When the latest fetch ended or, while it runs, when it will be given up. */
   #fetchEndsAtMs = -Infinity;
-  /** This is set while a fetch runs. Each function wakes one request. */
-  #waiters: (() => void)[] | undefined;
+  /** This is set while a fetch runs. */
+  #waiters: Waiters | undefined;
 
   constructor(url: string, host: Host) {
     this.#url = url;
@@ -33,14 +34,8 @@ export class KeyCache {
   /** Returns the newest keys that the cooldown allows. They are confirmed if the latest fetch succeeded. */
   async newest(): Promise<{ keys?: Keys; isConfirmed: boolean }> {
     this.#fetchUnlessRecent();
-    if (this.#waiters && this.#host.now() < this.#fetchEndsAtMs) {
-      const { promise, resolve } = this.#host.handoff<void>();
-      this.#waiters.push(resolve);
-      // The fetch may be another request's. With no timer of its own, the runtime would end this one as hung.
-      const cancelTimer = this.#host.after(this.#fetchEndsAtMs - this.#host.now(), resolve);
-      await promise;
-      cancelTimer();
-    }
+    const leftMs = this.#fetchEndsAtMs - this.#host.now();
+    if (leftMs > 0) await this.#waiters?.wait(leftMs);
     return { keys: this.#keys, isConfirmed: this.#isConfirmed };
   }
 
@@ -49,7 +44,7 @@ export class KeyCache {
   }
 
   async #fetch(): Promise<void> {
-    const waiters: (() => void)[] = [];
+    const waiters = new Waiters(this.#host);
     this.#waiters = waiters;
     this.#isConfirmed = false;
     this.#fetchEndsAtMs = this.#host.now() + ABANDONED_AFTER_MS;
@@ -62,6 +57,6 @@ export class KeyCache {
     }
     this.#waiters = undefined;
     this.#fetchEndsAtMs = this.#host.now();
-    for (const wake of waiters) wake();
+    waiters.wakeAll();
   }
 }

@@ -21,8 +21,12 @@ interface Options {
 export function decideInTurn(context: Context, checks: Check[], options: Options = {}): Promise<Verdicts> {
   const [first] = checks;
   const mayHold = options.hold && checks.some(({ maxWaitMs, provisional }) => maxWaitMs || provisional);
-  if (first && !mayHold && !options.needsGrants && checks.every(({ key }) => key === first.key)) {
-    const reply = ask(context.backend, first.key, { op: "check", claims: checks });
+  if (first && !mayHold && checks.every(({ key }) => key === first.key)) {
+    const reply = ask(context.backend, first.key, {
+      op: "check",
+      claims: checks,
+      wantTickets: options.needsGrants || undefined,
+    });
     return reply.then(({ verdicts }) => note(new Map(), checks, verdicts));
   }
   return decideAcrossKeys(context, checks, (groups) =>
