@@ -2,16 +2,22 @@ import type { Config } from "../config/config.ts";
 import { type Failure, unwrap } from "../error.ts";
 import type { ControlOperations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
+import { readRange } from "../rules/address.ts";
 import { layChange, requireConfigured } from "./changed-config.ts";
 import type { LiveControls } from "./live-controls.ts";
 import type { Controls, ControlsProtocol } from "./protocol.ts";
+import { warningOfCover, warningOfSize } from "./ranges.ts";
 import { stateBrake, stateChanges } from "./state-controls.ts";
 
-type Change = (monitor: ControlsProtocol) => Promise<Controls | Failure>;
+interface Monitor extends ControlsProtocol {
+  history(durationMs: number): Promise<{ controls: Controls }>;
+}
+
+type Change = (monitor: Monitor) => Promise<Controls | Failure>;
 
 /** `askMonitor` rejects with a `WeirError` if the monitor is off or fails. */
 export function controlHandlers(
-  askMonitor: (change: Change) => Promise<Controls | Failure>,
+  askMonitor: <Answer>(call: (monitor: Monitor) => Promise<Answer>) => Promise<Answer>,
   live: LiveControls,
   configured: Config,
 ): Handlers<keyof ControlOperations> {
@@ -32,10 +38,22 @@ export function controlHandlers(
 
   return {
     async ban({ address, duration }) {
-      return { bans: (await make((monitor) => monitor.ban(address, duration))).bans };
+      const { bans } = await make((monitor) => monitor.ban(address, duration));
+      const warning = warningOfSize(readRange(address));
+      return { bans, ...(warning && { warning }) };
     },
     async unban({ address }) {
-      return { bans: (await make((monitor) => monitor.unban(address))).bans };
+      // The monitor answers a change with what is left, which does not tell whether there was such a ban.
+      const { controls: before } = await askMonitor((monitor) => monitor.history(0));
+      const { bans } = await make((monitor) => monitor.unban(address));
+      const wasBanned = before.bans.some((ban) => ban.address === address);
+      const warning = [
+        !wasBanned && `There was no ban on exactly ${address}, so none was lifted.`,
+        warningOfCover(address, bans, configured.settings.statedLists.deny),
+      ]
+        .filter(Boolean)
+        .join(" ");
+      return { bans, ...(warning && { warning }) };
     },
     async brake({ rate, duration }) {
       return { brake: stateBrake(await make((monitor) => monitor.brake(rate, duration))) };

@@ -49,7 +49,8 @@ export function keyAdminHandlers(
 
   return {
     async block({ key, policy, duration: durationMs }) {
-      return report(key, await change(backend, key, { op: "block", policy: spell(policy), durationMs }));
+      const reply = await change(backend, key, { op: "block", policy: spell(policy), durationMs });
+      return withWarning(await report(key, reply), warningOfShadow(spell(policy), policies));
     },
 
     async unblock({ key, policy, only, client }) {
@@ -57,14 +58,16 @@ export function keyAdminHandlers(
         throw new WeirError(400, 'client: this field goes with only: "lockout"');
       if (policy === undefined && (only === "lockout" || only === "pause"))
         throw new WeirError(400, `policy: this field is required, as a ${only} is always under one`);
-      if (only)
-        return report(key, await change(backend, key, { op: "lift", only, policy: spell(policy), client }));
-      const reply = await change(backend, key, { op: "unblock", policy: spell(policy) });
-      return report(key, { ...reply, warning: reply.warning ?? warningOfLockout(reply, policies) });
+      const reply = only
+        ? await change(backend, key, { op: "lift", only, policy: spell(policy), client })
+        : await change(backend, key, { op: "unblock", policy: spell(policy) });
+      const warning = reply.warning ?? (only ? undefined : warningOfLockout(reply, policies));
+      return withWarning(await report(key, { ...reply, warning }), warningOfWiderBlock(reply));
     },
 
     async reset({ key, policy }) {
-      return report(key, await change(backend, key, { op: "reset", policy: spell(policy) }));
+      const reply = await change(backend, key, { op: "reset", policy: spell(policy) });
+      return withWarning(await report(key, reply), warningOfWiderBlock(reply));
     },
 
     async inspect({ key, suggest }) {
@@ -97,6 +100,26 @@ export function keyAdminHandlers(
       return { keys: wanted.map((entry) => stateOverrides(entry.key, entry)), cursor: lastKey ?? null };
     },
   };
+}
+
+function withWarning(report: KeyReport, warning: string | undefined): KeyReport {
+  if (!warning) return report;
+  return { ...report, warning: report.warning ? `${report.warning} ${warning}` : warning };
+}
+
+/** A policy in shadow mode refuses nobody, not even a key that is blocked. */
+function warningOfShadow(blocked: string | undefined, policies: PolicyTable): string | undefined {
+  const names = policies.all
+    .filter(({ name, shadow }) => shadow && name === (blocked ?? name))
+    .map(({ name }) => show(name));
+  if (names.length === 0) return undefined;
+  return `Shadow mode refuses nobody, so this block does not refuse the key under ${names.join(" or ")} while that lasts.`;
+}
+
+/** Lifting what is under one policy leaves the block on all of them. */
+function warningOfWiderBlock({ blocks }: Inspection): string | undefined {
+  if (!blocks.some(({ policy }) => policy === null)) return undefined;
+  return "The key is still blocked under every policy. To lift that, use unblock with no policy.";
 }
 
 /** `unblock` keeps usage, so it does not let in somebody whose bucket is still spent. */

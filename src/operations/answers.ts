@@ -39,7 +39,7 @@ export const decision = v.object({
   estimated: marker("It draws on a lease or an overdraft, so `remaining` is the Worker's best knowledge."),
 });
 
-const warning = v.optional(
+export const warning = v.optional(
   described(v.string(), "The request was carried out, but is probably not what was meant."),
 );
 

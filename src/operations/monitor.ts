@@ -3,16 +3,21 @@ import type { Rate, RateDraft } from "../algorithms/rate.ts";
 import { KEPT_MS } from "../bounds.ts";
 import { CONDITIONS } from "../config/alerts.ts";
 import { duration, lifetime } from "../config/duration.ts";
-import { addressRange } from "../config/network.ts";
 import { readWith } from "../config/parse.ts";
 import { rateDraft, readRate, statedRate } from "../config/rate.ts";
-import { fields } from "../config/values.ts";
+import { fields, text } from "../config/values.ts";
 import { Invalid } from "../invalid.ts";
-import { formatRange } from "../rules/address.ts";
-import { described, endsAtMs } from "./answers.ts";
+import { formatRange, readRange } from "../rules/address.ts";
+import { described, endsAtMs, warning } from "./answers.ts";
 import { changesAnswer } from "./set-policy.ts";
 
-const address = v.pipe(addressRange, v.transform(formatRange));
+/** The top lists give an address as its key, "ip:192.0.2.7", and people paste it as it is. */
+export const bareAddress = (typed: string) => typed.trim().replace(/^ip:\s*/i, "");
+
+const address = v.pipe(
+  text("an address or a CIDR range"),
+  readWith((typed) => formatRange(readRange(bareAddress(typed)))),
+);
 
 function readBrakeRate(draft: RateDraft): Rate {
   if (draft.scope === "per-client") throw new Invalid("the brake is one limit on all traffic", "scope");
@@ -76,7 +81,8 @@ const alert = v.object({
   share: described(v.number(), "How much of the traffic met it when the alert was raised, from 0 to 1."),
 });
 
-export const bansAnswer = v.object({ bans: v.array(v.object({ address: v.string(), endsAtMs })) });
+const bans = v.array(v.object({ address: v.string(), endsAtMs }));
+export const bansAnswer = v.object({ bans, warning });
 export const brakeAnswer = v.object({ brake: v.nullable(v.object({ rate: statedRate, endsAtMs })) });
 export const statsAnswer = v.object({
   totals: v.object(counts),
@@ -100,7 +106,7 @@ export const statsAnswer = v.object({
     }),
   ),
   alerts: described(v.array(alert), "The conditions that hold now, whatever the duration."),
-  ...bansAnswer.entries,
+  bans,
   ...brakeAnswer.entries,
   ...changesAnswer.entries,
 });

@@ -132,8 +132,11 @@ test("a policy is raised and shadowed for everybody, stays in sight with its lin
     permissions: ["clipboard-read", "clipboard-write"],
   });
   await button("Change api").click();
-  await button("For everybody…").click();
+  await button("Change for everybody…").click();
   await shows("#policies .failure", /has already/);
+  await enter("Period", "60", "#policies");
+  await shows("#policies .failure", /^Period: "60" is ambiguous without a unit/);
+  await field("Period", "#policies").fill("1d");
   await enter("Limit", "20", "#policies");
   await enter("For how long", "6h");
   await closed();
@@ -148,7 +151,8 @@ test("a policy is raised and shadowed for everybody, stays in sight with its lin
   expect(await page.evaluate(() => navigator.clipboard.readText())).toMatch(/^api = {.*limit = 20/);
 
   await field("Shadow", "#policies").check();
-  await button("For everybody…").click();
+  await button("Change for everybody…").click();
+  await shows("dialog", /blocks under it stop refusing too, while bans hold/);
   await confirm("Change policy");
   await shows("#policies", /api\s*Shadow 20 per 1d\s*Changed/);
   expect(await check(4)).toMatchObject({ allowed: true, wouldRefuse: true });
@@ -157,6 +161,18 @@ test("a policy is raised and shadowed for everybody, stays in sight with its lin
   await button("End the change to api").click();
   await confirm("End change");
   await lacks("main", /Changed|is changed/);
+  await shows("main:focus", /Policies/);
   expect(await check(1)).toMatchObject({ allowed: false, limit: 10 });
   expect(faults).toEqual([]);
+});
+
+test("a change that the configuration has caught up with is offered to be ended, not kept", async () => {
+  await call("set-policy", { policy: "api", change: { limit: 10 } });
+  const { shows, lacks } = await open();
+  await shows(
+    ".banners",
+    /configuration now says the same as the change to api: 10 per 1d.*can end the change/,
+  );
+  await lacks(".banners", /Keep it for good/);
+  await call("set-policy", { policy: "api", change: null });
 });

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { weir } from "../../harness/runtime.ts";
 import { useStage } from "./stage.ts";
 
@@ -65,7 +65,33 @@ test("a block is on the chosen policy unless every policy is chosen, and each is
   await confirm("Lift block");
   await shows(".toasts", /api is lifted\.\s*$/);
   await lacks("#key", /Blocked/);
+  await shows("#key:focus", /ada/);
   expect(faults).toEqual([]);
+});
+
+test("a block says under which policies shadow mode keeps it from refusing", async () => {
+  await call("set-policy", { policy: "site", change: { shadow: true } });
+  onTestFinished(() => call("set-policy", { policy: "site", change: null }));
+  const { button, shows, confirm, lookUp } = await open();
+  await lookUp("ip:192.0.2.60");
+  await button("Block…").click();
+  await shows("dialog", /It is blocked under every policy.\s+It is not refused under site, as shadow/);
+  await confirm("Block");
+  for (const part of [".toasts", "#key"]) await shows(part, /not refused under site/);
+});
+
+test("on a phone, the burst's placeholder fits its field", async () => {
+  const { page, field, lookUp } = await open({ viewport: { width: 375, height: 700 } });
+  await lookUp("eve");
+  const spareWidth = await field("Burst", "#key").evaluate((input) => {
+    const { font, paddingLeft, paddingRight } = getComputedStyle(input);
+    const pen = Object.assign(document.createElement("canvas").getContext("2d"), { font });
+    const padding = Number.parseFloat(paddingLeft) + Number.parseFloat(paddingRight);
+    return input.clientWidth - padding - pen.measureText(input.placeholder).width;
+  });
+  // Chromium keeps this much of a number's field for its arrows.
+  expect(spareWidth).toBeGreaterThanOrEqual(15);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
 });
 
 test("an open key follows a change that is made elsewhere, and the end of its block", async () => {

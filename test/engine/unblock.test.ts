@@ -60,3 +60,12 @@ test.each([
 ])("%j is refused", async (request, cause) => {
   await expect((await lockedOut()).unblock({ key, ...request })).rejects.toThrow(cause);
 });
+
+test("relief under one policy warns of the block on all policies that still holds", async () => {
+  const weir = await lockedOut();
+  await weir.block({ key, duration: "1h" });
+  const one = { key, policy: "API" };
+  for (const answer of [weir.unblock(one), weir.unblock({ ...one, only: "block" }), weir.reset(one)])
+    expect((await answer).warning).toMatch(/still blocked under every policy/);
+  expect(await weir.unblock({ key })).not.toHaveProperty("warning");
+});

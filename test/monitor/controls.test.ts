@@ -26,6 +26,21 @@ describe("bans", () => {
     expect(await statuses()).toEqual([200, 200, 200, 200, 200]);
   });
 
+  test("a vast ban, and an unban that lets nobody in, come with a warning", async () => {
+    const front = newSite({ settings: { deny: "198.51.100.0/24" } }).front();
+    const ban = async (address) => (await front.call("ban", { address, duration: "1h" })).warning;
+    const unban = async (address) => (await front.call("unban", { address })).warning;
+    expect(await ban(" IP: 203.0.113.10")).toBeUndefined();
+    expect(await front.status("203.0.113.10")).toBe(403);
+    expect(await ban("203.0.113.66/2")).toMatch(/^192.0.0.0\/2 is 1,073,741,824 addresses/);
+    expect(await unban("ip:203.0.113.10")).toBe("It stays banned as part of 192.0.0.0/2.");
+    expect(await unban("203.0.113.10")).toMatch(/no ban on exactly 203.0.113.10.*part of 192.0.0.0\/2/);
+    expect(await unban("192.0.0.0/2")).toBeUndefined();
+    expect(await unban("192.0.0.0/2")).toMatch(/none was lifted\.$/);
+    expect(await unban("198.51.100.7")).toMatch(/SETTINGS.deny/);
+    expect(await ban("0.0.0.0/0")).toMatch(/all of IPv4/);
+  });
+
   test("a ban wins over the allow list", async () => {
     const front = newSite({ settings: { allow: "192.0.2.0/24" } }).front();
     await front.call("ban", { address: "192.0.2.7", duration: "1h" });
@@ -169,6 +184,19 @@ describe("set-policy", () => {
       { limit: 20, used: 6 },
       { limit: 20, used: 1 },
     ]);
+  });
+
+  test("a block warns of the policies under which shadow mode keeps it from refusing", async () => {
+    const front = siteWith().front();
+    const block = async (policy?, key = "ip:192.0.2.7") =>
+      (await front.call("block", { key, policy, duration: "1h" })).warning;
+    expect(await block()).toBeUndefined();
+    await front.call("set-policy", { policy: "site", change: { shadow: true } });
+    expect(await front.status()).toBe(200);
+    for (const policy of [undefined, "SITE"])
+      expect(await block(policy)).toMatch(/^Shadow mode.*under "site"/);
+    expect(await block("another")).toBeUndefined();
+    expect(await block("site", "192.0.2.7")).toMatch(/as ip:192.0.2.7\. Shadow mode/);
   });
 
   test("shadow lets everybody through and goes on counting, until null ends it", async () => {

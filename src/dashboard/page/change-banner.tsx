@@ -9,6 +9,8 @@ import { useSession } from "./session.ts";
 export function ChangeBanner({ change }: { change: PolicyChange }) {
   const { policy, fault, endsAtMs, toml } = change;
   const configured = useSession().config.policies.find(({ name }) => name === policy);
+  const isDeployed =
+    configured?.shadow === change.shadow && JSON.stringify(configured?.rate) === JSON.stringify(change.rate);
   return (
     <div class={`banner ${fault ? "warning" : "changed"}`}>
       <div>
@@ -16,6 +18,11 @@ export function ChangeBanner({ change }: { change: PolicyChange }) {
           <p>
             <strong role="alert">A change to {policy} does not apply,</strong> as it no longer fits the
             configuration: {fault}.
+          </p>
+        ) : isDeployed ? (
+          <p>
+            <strong role="status">The configuration now says the same as the change to {policy}:</strong>{" "}
+            {formatChange(change)}. You can end the change, and the policy stays as it is.
           </p>
         ) : (
           <p>
@@ -25,7 +32,7 @@ export function ChangeBanner({ change }: { change: PolicyChange }) {
               ` It is configured as ${formatLimit(configured.rate)}${configured.shadow ? ", in shadow mode" : ""}.`}
           </p>
         )}
-        {toml && <LineToPaste key={toml} line={toml} />}
+        {toml && !isDeployed && <LineToPaste key={toml} line={toml} />}
       </div>
       <Propose action={() => endChange(change)} label={`End the change to ${policy}`}>
         End change…

@@ -91,6 +91,8 @@ function Duration({ suggested, replaces }: Lifetime) {
 }
 
 function show(dialog: HTMLDialogElement, onClose: () => void): void {
+  const opener = document.activeElement;
+  const surroundings = opener?.closest<HTMLElement>("section, main");
   dialog.addEventListener("close", () => {
     // The browser gives the focus back to the field that opened the dialog, but Chromium leaves the caret behind in the
     // dialog. That field would then ignore Backspace and Ctrl+A.
@@ -99,10 +101,24 @@ function show(dialog: HTMLDialogElement, onClose: () => void): void {
       activeElement.blur();
       activeElement.focus();
     }
+    if (opener && surroundings) catchFocus(opener, surroundings);
     onClose();
   });
   dialog.showModal();
   const duration = dialog.querySelector<HTMLInputElement>("[name=duration]");
   duration?.focus();
   duration?.select();
+}
+
+/** A button such as Lift goes away with what it ended, once the page has heard. The focus then stays in that part of it. */
+function catchFocus(opener: Element, surroundings: HTMLElement): void {
+  const observer = new MutationObserver(look);
+  function look() {
+    if (document.activeElement === opener) return;
+    observer.disconnect();
+    if (document.activeElement === document.body && !opener.isConnected)
+      surroundings.focus({ preventScroll: true });
+  }
+  observer.observe(surroundings, { childList: true, subtree: true });
+  look();
 }

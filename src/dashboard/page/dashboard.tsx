@@ -56,7 +56,7 @@ export function Dashboard({ weir, config: firstConfig }: SignedIn) {
     <SessionContext.Provider value={session}>
       <div>
         <TopBar status={status} span={span} onSpan={setSpan} />
-        <main class="dashboard" data-is-stale={String(status === "Not live")}>
+        <main class="dashboard" tabindex={-1} data-is-stale={String(status === "Not live")}>
           <Banners failed={sources.find(({ error }) => error)} isMonitorOff={isMonitorOff} />
           <div class="overview" hidden={isMonitorOff}>
             <div class={`stack ${status === "Loading" ? "loading" : ""}`}>

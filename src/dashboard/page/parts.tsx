@@ -9,7 +9,7 @@ import { useSession } from "./session.ts";
 
 export function Panel(props: { id: string; title: string; aside?: Child; children: Child }) {
   return (
-    <section id={props.id} class="panel" aria-labelledby={`${props.id}-title`}>
+    <section id={props.id} class="panel" tabindex={-1} aria-labelledby={`${props.id}-title`}>
       <header>
         <h2 id={`${props.id}-title`}>{props.title}</h2>
         {props.aside}

@@ -9,6 +9,14 @@ export function policyInForce({ policies, changes }: Config, name: string) {
 
 export const isShadow = (config: Config, name: string) => policyInForce(config, name)?.shadow ?? false;
 
+/** Says where a block under `policy`, or under every policy, refuses nobody. */
+export function warningOfShadow(config: Config, policy?: string | null): string | undefined {
+  const covered = policy ? [policy] : config.policies.map(({ name }) => name);
+  const names = covered.filter((name) => isShadow(config, name));
+  if (names.length === 0) return undefined;
+  return `It is not refused under ${names.join(" or ")}, as shadow mode refuses nobody.`;
+}
+
 /** For a list of choices, where no tag can be shown. */
 export const labelOf = (config: Config, name: string) => (isShadow(config, name) ? `${name} (shadow)` : name);
 

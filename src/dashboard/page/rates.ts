@@ -8,9 +8,11 @@ export interface TypedRate {
   burst?: number;
 }
 
-/** Reads the fields of `RateFields`, and leaves out those that are empty. */
+/** Reads the fields of `RateFields`, and leaves out those that are empty. It throws if the period is not one. */
 export function readRateFields(field: (name: string) => string): TypedRate {
   const [typedPeriod, burst] = [field("period").trim(), field("burst")];
+  // The dialog that follows has no field for the period, so a mistake in it must show here.
+  if (field("period")) parse(period, typedPeriod, "Period");
   return {
     limit: Number(field("limit")),
     ...(typedPeriod && { period: typedPeriod }),

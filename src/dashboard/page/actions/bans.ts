@@ -1,3 +1,5 @@
+import { formatSize, isVast, warningOfCover, warningOfSize } from "../../../controls/ranges.ts";
+import { bareAddress } from "../../../operations/monitor.ts";
 import {
   type AddressRange,
   bitsOf,
@@ -7,14 +9,13 @@ import {
   readRange,
 } from "../../../rules/address.ts";
 import type { Config, Stats } from "../answers.ts";
-import { covering, formatSize, isVast } from "../ranges.ts";
 import type { Action } from "./action.ts";
 
 type Bans = Stats["bans"];
 
 /** The bans that typed text may mean, likeliest first. It throws unless the text is an address or a range. */
 export function banChoices(typed: string, bans: Bans): Action[] {
-  const text = typed.trim().replace(/^ip:\s*/i, "");
+  const text = bareAddress(typed);
   const range = readRange(text);
   const single = readRange(text.split("/")[0] as string);
   // An IPv6 client can move to any address of its prefix.
@@ -33,7 +34,7 @@ function ban(range: AddressRange, bans: Bans): Action {
     choice: `${address}: ${formatSize(range)}`,
     subject: address,
     effect: `This is ${formatSize(range)}. It gets 403 on every path of the site. This dashboard stays open to it.`,
-    warning: isVast(range) && "A range this large holds many people who have nothing to do with each other.",
+    warning: warningOfSize(range),
     verb: "Ban",
     lasts: { suggested: "1h", replaces: bans.find((one) => one.address === address) },
     isDrastic: true,
@@ -45,23 +46,16 @@ function ban(range: AddressRange, bans: Bans): Action {
 }
 
 export function unban(address: string, bans: Bans, { deny }: Config): Action {
-  const warningOf = (standing: Bans) => {
-    const wider = covering(standing, address).filter((one) => one.address !== address);
-    if (wider.length > 0)
-      return `It stays banned as part of ${wider.map((one) => one.address).join(" and ")}.`;
-    const denied = deny.map((address) => ({ address }));
-    return covering(denied, address).length > 0 && "It is still turned away, as it is in SETTINGS.deny.";
-  };
   return {
     title: "Lift this ban?",
     choice: address,
     subject: address,
     effect: `The ban on ${formatSize(readRange(address))} ends.`,
-    warning: warningOf(bans),
+    warning: warningOfCover(address, bans, deny),
     verb: "Lift ban",
     async perform(weir) {
       const answer = await weir.unban({ address });
-      return { message: `Lifted the ban on ${address}.`, warning: warningOf(answer.bans) };
+      return { message: `Lifted the ban on ${address}.`, warning: answer.warning };
     },
   };
 }

@@ -1,7 +1,7 @@
 import type { Config, KeyReport } from "../answers.ts";
 import { isBlank } from "../find-key.ts";
 import { formatCount, formatRate } from "../format.ts";
-import { isShadow } from "../policies.ts";
+import { warningOfShadow } from "../policies.ts";
 import type { TypedRate } from "../rates.ts";
 import type { Action, Result } from "./action.ts";
 
@@ -31,13 +31,13 @@ function resultOfRelief(message: string, report: KeyReport, policy?: string | nu
 }
 
 export function block(report: KeyReport, config: Config, policy?: string): Action {
-  const isInVain = policy !== undefined && isShadow(config, policy);
-  const warning = report.warning ?? (isInVain && `${policy} is in shadow mode, so it refuses nobody yet.`);
+  const inVain = warningOfShadow(config, policy);
+  const warning = [report.warning, inVain].filter(Boolean).join(" ");
   return {
     ...about(report),
     title: "Block this key?",
     choice: choiceOf(policy),
-    effect: `It is refused ${under(policy)}.`,
+    effect: `It is ${inVain ? "blocked" : "refused"} ${under(policy)}.`,
     ...(warning && { warning }),
     verb: "Block",
     lasts: {

@@ -36,7 +36,7 @@ export function changePolicy(
   const pace = rate.period ? `per ${rate.period}` : "at once";
   const burst = rate.burst ? `, with a burst of ${formatCount(rate.burst)}` : "";
   const mode = shadow
-    ? "In shadow mode it refuses nobody."
+    ? "In shadow mode it refuses nobody: blocks under it stop refusing too, while bans hold."
     : policy.shadow
       ? "It leaves shadow mode, and refuses."
       : "";

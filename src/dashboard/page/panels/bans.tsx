@@ -1,9 +1,9 @@
 import { useState } from "hono/jsx/dom";
+import { covering } from "../../../controls/ranges.ts";
 import { banChoices, unban } from "../actions/bans.ts";
 import { formatCount } from "../format.ts";
 import { Field, Form } from "../forms.tsx";
 import { Note, Panel, Propose, TimeLeft } from "../parts.tsx";
-import { covering } from "../ranges.ts";
 import { useSession } from "../session.ts";
 
 const MAX_LISTED = 50;

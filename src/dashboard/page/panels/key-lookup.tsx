@@ -1,10 +1,10 @@
 import { useEffect, useRef } from "hono/jsx/dom";
+import { covering } from "../../../controls/ranges.ts";
 import type { KeyReport } from "../answers.ts";
 import { inspectKey, isBlank, type KeyQuestion } from "../find-key.ts";
 import { Field, Form } from "../forms.tsx";
 import { useLive } from "../live.ts";
 import { KeyLink, Note, Panel, Staleness, Warning } from "../parts.tsx";
-import { covering } from "../ranges.ts";
 import { useSession } from "../session.ts";
 import { KeyActions } from "./key-actions.tsx";
 import { KeyState } from "./key-state.tsx";

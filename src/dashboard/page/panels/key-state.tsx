@@ -3,9 +3,12 @@ import { clearPlan, clearRate, lift } from "../actions/keys.ts";
 import type { KeyReport } from "../answers.ts";
 import { isBlank } from "../find-key.ts";
 import { formatCount, formatRate, formatSpan } from "../format.ts";
-import { Note, PolicyName, Propose, TimeLeft } from "../parts.tsx";
+import { Note, PolicyName, Propose, TimeLeft, Warning } from "../parts.tsx";
+import { warningOfShadow } from "../policies.ts";
+import { useSession } from "../session.ts";
 
 export function KeyState({ report }: { report: KeyReport }) {
+  const { config } = useSession();
   const { blocks, buckets, rates, plan, anchor, topUps = [], pauses = [] } = report;
   if (isBlank(report)) return <Note>Nothing is stored for exactly this key, so its buckets are full.</Note>;
   return (
@@ -18,6 +21,7 @@ export function KeyState({ report }: { report: KeyReport }) {
             {...block}
             tag={block.lockout ? "Locked out" : "Blocked"}
             tone="danger"
+            warning={warningOfShadow(config, block.policy)}
           >
             <Propose
               action={() => lift(report, kind, block)}
@@ -84,12 +88,23 @@ interface EntryProps {
   tag: string;
   tone?: "danger" | "warning";
   detail?: string;
+  warning?: string;
   endsAtMs: number | null;
   children?: Child;
 }
 
 /** Something that lasts for a time. */
-function Entry({ policy, client, name = "Every policy", tag, tone, detail, endsAtMs, children }: EntryProps) {
+function Entry({
+  policy,
+  client,
+  name = "Every policy",
+  tag,
+  tone,
+  detail,
+  warning,
+  endsAtMs,
+  children,
+}: EntryProps) {
   return (
     <li>
       <div class="grows">
@@ -100,6 +115,7 @@ function Entry({ policy, client, name = "Every policy", tag, tone, detail, endsA
           {detail && `${detail}, `}
           <TimeLeft endsAtMs={endsAtMs} />
         </Note>
+        <Warning text={warning} />
       </div>
       {children}
     </li>

@@ -76,7 +76,7 @@ function Policy({
             <input type="checkbox" name="shadow" checked={shadow} />
             Shadow
           </label>
-          <button type="submit">For everybody…</button>
+          <button type="submit">Change for everybody…</button>
         </Form>
       )}
     </li>

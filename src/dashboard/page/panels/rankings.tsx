@@ -1,10 +1,10 @@
 import type { Child } from "hono/jsx";
 import { useLayoutEffect, useState } from "hono/jsx/dom";
+import { covering } from "../../../controls/ranges.ts";
 import { banChoices, unban } from "../actions/bans.ts";
 import type { Stats } from "../answers.ts";
 import { formatCount } from "../format.ts";
 import { KeyLink, Note, Panel } from "../parts.tsx";
-import { covering } from "../ranges.ts";
 import { useSession } from "../session.ts";
 
 const FIRST_ROWS = 6;

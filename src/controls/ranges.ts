@@ -1,5 +1,14 @@
-import { type AddressRange, bitsOf, DEFAULT_IPV6_PREFIX_BITS, readRange } from "../../rules/address.ts";
-import { formatCount } from "./format.ts";
+import {
+  type AddressRange,
+  bitsOf,
+  DEFAULT_IPV6_PREFIX_BITS,
+  formatRange,
+  readRange,
+} from "../rules/address.ts";
+
+/* What the API and the dashboard both say about a banned range. */
+
+const formatCount = (count: number) => count.toLocaleString("en");
 
 /** There may be a thousand bans, and each is compared with every listed address on each refresh. */
 const rangesByEntry = new WeakMap<object, AddressRange>();
@@ -44,4 +53,23 @@ export function formatSize({ network, prefixBits }: AddressRange): string {
   if (prefixBits > DEFAULT_IPV6_PREFIX_BITS) return "part of one client's network";
   if (prefixBits === DEFAULT_IPV6_PREFIX_BITS) return "one client's network";
   return `${formatCount(2 ** (DEFAULT_IPV6_PREFIX_BITS - prefixBits))} clients' networks`;
+}
+
+export function warningOfSize(range: AddressRange): string | undefined {
+  if (!isVast(range)) return undefined;
+  return `${formatRange(range)} is ${formatSize(range)}. A range this large holds many people who have nothing to do with each other.`;
+}
+
+/** Says what turns `address` away even with no ban of its own. `deny` is the list in SETTINGS. */
+export function warningOfCover(
+  address: string,
+  bans: { address: string }[],
+  deny: string[],
+): string | undefined {
+  const wider = covering(bans, address).filter((one) => one.address !== address);
+  if (wider.length > 0) return `It stays banned as part of ${wider.map((one) => one.address).join(" and ")}.`;
+  const denied = deny.map((address) => ({ address }));
+  return covering(denied, address).length > 0
+    ? "It is still turned away, as it is in SETTINGS.deny."
+    : undefined;
 }
