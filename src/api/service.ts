@@ -97,7 +97,7 @@ function assemble(env: Env, config: Config): Service {
   const admin = withAudit(
     serve({
       ...limiter(true),
-      ...keyAdminHandlers(backend, controls.policies, config),
+      ...keyAdminHandlers(backend, controls.policies, config, () => controls.catchUp(0)),
       ...monitorHandlers(askMonitor, controls, settings.alerts),
       ...controlHandlers(askMonitor, controls, config),
       explain: (request) => explain(config, request, readMoment),

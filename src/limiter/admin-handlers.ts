@@ -21,6 +21,7 @@ export function keyAdminHandlers(
   backend: Backend,
   policies: PolicyTable,
   site: KeyedSite = NO_SITE,
+  catchUp = async () => {},
 ): Handlers<keyof KeyAdminOperations> {
   /** A name that is not configured may be an inline policy's, so it is no error. */
   const spell = (name: string | undefined) => name && (policies.find(name)?.name ?? name);
@@ -49,7 +50,11 @@ export function keyAdminHandlers(
 
   return {
     async block({ key, policy, duration: durationMs }) {
-      const reply = await change(backend, key, { op: "block", policy: spell(policy), durationMs });
+      // A new or idle isolate may not have heard that a policy is in shadow mode. The block does not wait for that.
+      const [reply] = await Promise.all([
+        change(backend, key, { op: "block", policy: spell(policy), durationMs }),
+        catchUp(),
+      ]);
       return withWarning(await report(key, reply), warningOfShadow(spell(policy), policies));
     },
 

@@ -187,7 +187,8 @@ describe("set-policy", () => {
   });
 
   test("a block warns of the policies under which shadow mode keeps it from refusing", async () => {
-    const front = siteWith().front();
+    const site = siteWith();
+    const front = site.front();
     const block = async (policy?, key = "ip:192.0.2.7") =>
       (await front.call("block", { key, policy, duration: "1h" })).warning;
     expect(await block()).toBeUndefined();
@@ -196,6 +197,7 @@ describe("set-policy", () => {
     for (const policy of [undefined, "SITE"])
       expect(await block(policy)).toMatch(/^Shadow mode.*under "site"/);
     expect(await block("another")).toBeUndefined();
+    expect((await site.front().call("block", { key: "ada", duration: "1h" })).warning).toMatch(/^Shadow/);
     expect(await block("site", "192.0.2.7")).toMatch(/as ip:192.0.2.7\. Shadow mode/);
   });
 
