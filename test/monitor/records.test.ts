@@ -184,8 +184,6 @@ test.each([
     clock.set(atMs);
     const front = site.front();
     await statusesOf(front, 4);
-    // An admin's `explain` makes the isolate report at once.
-    await front.call("explain", { url: "https://example.com/" });
     await until(async () => {
       const { allowed, refused } = (await front.call("stats")).totals;
       return allowed + refused === 4 * (round + 1);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parseConfig } from "../../src/config/config.ts";
-import { newSite, statusesOf } from "../monitor/support.ts";
+import { newSite, statusesOf, until } from "../monitor/support.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { planOf } from "../support/plan.ts";
 
@@ -133,8 +133,10 @@ describe("actions", () => {
     expect(await statusesOf(front, 3, "198.51.100.1")).toEqual({ 200: 3 });
     expect(await statusesOf(front, 2, "192.0.2.7")).toEqual({ 200: 1, 503: 1 });
     expect(await front.status("198.51.100.2")).toBe(403);
-    // This brings the isolate's counts to the monitor at once.
-    await front.call("explain", { url: "/" });
+    await until(async () => {
+      const { allowed, refused } = (await front.call("stats")).totals;
+      return allowed + refused === 6;
+    });
     expect((await front.call("stats")).rules).toEqual([
       { rule: "office", count: 3 },
       { rule: 1, count: 2 },
