@@ -38,11 +38,12 @@ export default defineConfig({
         test: {
           name: "workers",
           include: ["test/**/*.test.ts"],
-          exclude: [...WITHOUT_WORKERD, "test/{e2e,commands,faults,browser,apps,releases}/**"],
+          exclude: [...WITHOUT_WORKERD, "test/{cli,e2e,commands,faults,browser,apps,releases}/**"],
           testTimeout: 60_000,
         },
       },
       { test: { name: "node", include: WITHOUT_WORKERD, testTimeout: 60_000 } },
+      inNode("cli"),
       inNode("e2e"),
       inNode("commands"),
       inNode("faults"),
