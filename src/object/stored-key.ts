@@ -1,15 +1,12 @@
-import { MAX_PERIOD_MS } from "../bounds.ts";
 import type { Clock } from "../clock.ts";
 import { NO_CLIENT, refill } from "../engine/bucket.ts";
 import { COMMANDS, execute } from "../engine/execute.ts";
 import type { KeyObjectProtocol, Replies } from "../engine/protocol.ts";
 import { decodeCommands } from "../engine/wire.ts";
+import { nextAlarmMs } from "./alarm.ts";
 import { BUSY_GAP_MS, Credits } from "./credit.ts";
 import type { KeyStorage } from "./key-storage.ts";
 import { Store } from "./store.ts";
-
-/** Each alarm is a billed row and a billed request, so a busy key gets at most one a minute. */
-const MIN_ALARM_DELAY_MS = 60_000;
 
 export interface Surroundings {
   clock: Clock;
@@ -71,7 +68,7 @@ export class StoredKey implements KeyObjectProtocol {
     state.forgetIdle(nowMs);
     this.#credits.prune();
     if (state.endTimesMs(nowMs).length > 0) {
-      if (alarmAtMs > this.#nextAlarmMs(nowMs)) this.#store.alarmAtMs = 0;
+      if (alarmAtMs > nextAlarmMs(state, nowMs)) this.#store.alarmAtMs = 0;
       this.#save(nowMs);
       return;
     }
@@ -96,21 +93,11 @@ export class StoredKey implements KeyObjectProtocol {
   }
 
   #armAlarm(nowMs: number): boolean {
-    const alarmAtMs = this.#nextAlarmMs(nowMs);
+    const alarmAtMs = nextAlarmMs(this.#store.state, nowMs);
     if (alarmAtMs === Infinity) return false;
     this.#store.alarmAtMs = alarmAtMs;
     this.#storage.setAlarm(alarmAtMs);
     return true;
-  }
-
-  /** When everything that ends will have ended, or `Infinity` if all that is remembered is there for good. */
-  #nextAlarmMs(nowMs: number): number {
-    const endTimesMs = this.#store.state.endTimesMs(nowMs);
-    const finiteMs = endTimesMs.filter(Number.isFinite);
-    if (finiteMs.length === 0 && endTimesMs.length > 0) return Infinity;
-    const lastMs = finiteMs.reduce((a, b) => Math.max(a, b), nowMs + MIN_ALARM_DELAY_MS);
-    // A deep enough debt ends later than any date that the runtime accepts.
-    return Math.min(lastMs, nowMs + MAX_PERIOD_MS);
   }
 
   /** A pending timer holds off eviction, so the exact state is always written before memory is dropped. */

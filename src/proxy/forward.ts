@@ -1,4 +1,3 @@
-import { hasSlots } from "../algorithms/rate.ts";
 import { systemClock } from "../clock.ts";
 import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
@@ -6,7 +5,7 @@ import { WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
 import { classOf } from "../monitor/origin-counts.ts";
 import type { ResponseClass } from "../monitor/protocol.ts";
-import { countsBytes } from "../rules/checks.ts";
+import { countsBytes, needsSlot } from "../rules/checks.ts";
 import type { Forwarding } from "../rules/plan.ts";
 import { finalAnswerAfter, isInterim } from "./interim.ts";
 import type { LiveRequest } from "./live-request.ts";
@@ -81,8 +80,6 @@ function send(
 
   return origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing);
 }
-
-export const needsSlot = ({ limits }: Forwarding) => limits.some(({ check }) => hasSlots(check.rate));
 
 /** Adds the method and the body. For a body that is still coming, it also gives a promise of its end. */
 function withBody(

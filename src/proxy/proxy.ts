@@ -3,29 +3,30 @@ import type { Origin } from "../config/origin.ts";
 import { BRAKE_POLICY } from "../controls/brake.ts";
 import { decideUnder } from "../controls/decide.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
-import type { Check, Verdict } from "../engine/protocol.ts";
+import type { Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
 import { failure, isNavigation, refusal } from "../http/refusal.ts";
 import type { Context } from "../limiter/backend.ts";
+import { keepSlotsOf } from "../limiter/granted-slots.ts";
 import { decideInTurn } from "../limiter/in-turn.ts";
 import { release } from "../limiter/release.ts";
 import { decisionsOf, type Verdicts } from "../limiter/verdicts.ts";
 import { logMissingAddress } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
-import { countsBytes, refundOf } from "../rules/checks.ts";
+import { countsBytes, needsSlot, refundsOf } from "../rules/checks.ts";
 import { type Forwarding, type Plan, planFor, type TurningAway } from "../rules/plan.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import { adviceOf } from "./advice.ts";
 import { addCors } from "./cors.ts";
-import { forward, needsSlot } from "./forward.ts";
+import { forward } from "./forward.ts";
 import { LiveRequest } from "./live-request.ts";
 import { pace } from "./pace.ts";
 import { translateResponse } from "./rewrite-host.ts";
-import { keepSlotsOf, releaseAtEnd } from "./slots.ts";
+import { releaseAtEnd } from "./slots.ts";
 import { adviceForPage } from "./whole-wait.ts";
 
 export interface ProxyParts extends Context {
@@ -151,14 +152,11 @@ async function passOn(
   const attempts = plan.limits.filter(({ check }) => check.provisional);
   if (attempts.length > 0) {
     // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
-    const views = isOwn ? [response] : [answer, response];
-    const refunds = new Map<Check, number>(
-      attempts.map((limit) => [limit.check, Math.max(...views.map((view) => refundOf(limit, view)))]),
-    );
-    for (const [check, permits] of refunds)
-      if (permits > 0 && verdicts.get(check)?.ticket) reporter.recordGivenBack(check.policy);
+    const refunds = refundsOf(attempts, isOwn ? [response] : [answer, response]);
+    for (const [check, refund] of refunds)
+      if (refund !== "keep" && verdicts.get(check)?.ticket) reporter.recordGivenBack(check.policy);
     // This is awaited, so that the client's next request finds its permit back.
-    await release(backend, verdicts, (check) => (refunds.get(check) === 0 ? "keep" : refunds.get(check)));
+    await release(backend, verdicts, (check) => refunds.get(check));
   }
 
   addHeaders(

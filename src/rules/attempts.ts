@@ -3,7 +3,7 @@ import { type Expectation, meets } from "./expectations.ts";
 /** The origin's answer to an attempt, or the 502 or 504 that Weir gives in its place. */
 export interface Answer {
   status: number;
-  headers: Headers;
+  headers: Pick<Headers, "get" | "getSetCookie">;
 }
 
 /** One entry of `exceptResponse`. Everything in it must hold. */
@@ -42,7 +42,7 @@ function describes({ statuses, headers: expectations = [] }: ResponsePattern, { 
   return expectations.every((one) => meets(one, readingsOf(headers, one.name), "possibly"));
 }
 
-function readingsOf(headers: Headers, name: string): (string | null)[] {
+function readingsOf(headers: Answer["headers"], name: string): (string | null)[] {
   const value = headers.get(name);
   if (value === null) return [null];
   if (name === "set-cookie") return headers.getSetCookie();

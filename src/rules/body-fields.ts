@@ -2,6 +2,7 @@ import { WeirError } from "../error.ts";
 import { Fields } from "./fields.ts";
 import { jsonFields } from "./json-fields.ts";
 import { multipartFields } from "./multipart-fields.ts";
+import type { RequestHeaders } from "./request-headers.ts";
 
 /*
  * A client that can make Weir read one value and the origin another gets a fresh key with every request. So a body
@@ -19,7 +20,7 @@ const unreadable = (expected: string) => new WeirError(400, `body: expected ${ex
 /** Gives every value that an origin might read from a body under this name. */
 export type BodyFields = (name: string) => string[];
 
-export async function readBodyFields(body: Uint8Array, headers: Headers): Promise<BodyFields> {
+export async function readBodyFields(body: Uint8Array, headers: RequestHeaders): Promise<BodyFields> {
   if (body.length === 0) return () => [];
   const contentType = readContentType(headers);
   const text = new TextDecoder().decode(body);
@@ -35,7 +36,7 @@ export async function readBodyFields(body: Uint8Array, headers: Headers): Promis
     });
 }
 
-function readContentType(headers: Headers): string {
+function readContentType(headers: RequestHeaders): string {
   const contentType = headers.get("Content-Type") ?? "";
   if (!/^(?:identity)?$/i.test(headers.get("Content-Encoding") ?? ""))
     throw unreadable("no Content-Encoding");

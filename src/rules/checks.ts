@@ -75,11 +75,21 @@ export function planLimit(
   return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost, plan }) };
 }
 
+export const needsSlot = ({ limits }: { limits: PlannedLimit[] }) =>
+  limits.some(({ check }) => hasSlots(check.rate));
+
 export const countsBytes = ({ rules, policy }: PlannedLimit) => rules.some(isPaced) && !hasSlots(policy.rate);
 
 /** How many of an attempt's permits to give back, now that the answer is known. */
 export function refundOf({ check, rules }: PlannedLimit, answer: Answer): number {
   return check.cost - Math.max(0, ...rules.filter((rule) => isCounted(rule, answer)).map(upfrontCostOf));
+}
+
+/** What becomes of each attempt's grant. Of several views of one answer, the one that gives back most counts. */
+export function refundsOf(attempts: PlannedLimit[], views: Answer[]): Map<Check, number | "keep"> {
+  return new Map(
+    attempts.map((limit) => [limit.check, Math.max(...views.map((view) => refundOf(limit, view))) || "keep"]),
+  );
 }
 
 const upfrontCostOf = ({ cost }: CountingRule) => (typeof cost === "number" ? cost : 0);

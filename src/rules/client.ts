@@ -8,6 +8,7 @@ import {
   rangeAround,
 } from "./address.ts";
 import type { AddressSet } from "./address-set.ts";
+import type { RequestHeaders } from "./request-headers.ts";
 
 /** Another proxy in front of Cloudflare, which Weir trusts to report the client's address. */
 export interface TrustedProxy {
@@ -34,7 +35,7 @@ export const NO_ADDRESS = "unknown";
 
 export const addressKey = (group: string) => `ip:${group}`;
 
-export function clientOf(headers: Headers, { ipv6PrefixBits, trustedProxy }: ClientSettings): Client {
+export function clientOf(headers: RequestHeaders, { ipv6PrefixBits, trustedProxy }: ClientSettings): Client {
   const spelled = spelledPeerOf(headers);
   const peer = parseAddress(spelled);
   const address = (trustedProxy?.from.has(peer) && addressBehind(trustedProxy, headers)) || peer;
@@ -43,7 +44,7 @@ export function clientOf(headers: Headers, { ipv6PrefixBits, trustedProxy }: Cli
 }
 
 /** The key of the client's address under the default settings. Most are IPv4, which needs no parsing. */
-export function clientKey(headers: Headers): string {
+export function clientKey(headers: RequestHeaders): string {
   const spelled = spelledPeerOf(headers);
   return addressKey(
     isPlainIPv4(spelled) ? spelled : groupOf(parseAddress(spelled), DEFAULT_IPV6_PREFIX_BITS),
@@ -54,7 +55,7 @@ export function clientKey(headers: Headers): string {
 const PSEUDO_IPV4 = /^2[45]\d\./;
 
 /** Reads `CF-Connecting-IP`, which Cloudflare sets itself. `X-Forwarded-For` starts with whatever the client likes. */
-function spelledPeerOf(headers: Headers): string {
+function spelledPeerOf(headers: RequestHeaders): string {
   const spelled = headers.get("CF-Connecting-IP") ?? "";
   // The zone setting Pseudo IPv4 gives each address of an IPv6 prefix its own stand-in, and moves the real address to
   // another header.
@@ -65,7 +66,7 @@ function spelledPeerOf(headers: Headers): string {
  * Each proxy appends the address that it heard from. So the list can be believed from its end back to the first address
  * that is not a trusted proxy, and no further.
  */
-function addressBehind({ from, header }: TrustedProxy, headers: Headers): Address | undefined {
+function addressBehind({ from, header }: TrustedProxy, headers: RequestHeaders): Address | undefined {
   const hops = (headers.get(header) ?? "").split(",").filter((hop) => hop.trim());
   const stranger = hops.findLast((hop) => !from.has(readHop(hop)));
   return stranger === undefined ? undefined : readHop(stranger);

@@ -1,4 +1,5 @@
 import { percentDecode } from "./canonical-path.ts";
+import type { RequestHeaders } from "./request-headers.ts";
 
 /** The steps of a name that leads into nested fields, written as `user.email` or as `user[email]`. */
 export const stepsOf = (name: string) => name.split(/[\s.[\]]+/).filter(Boolean);
@@ -40,13 +41,14 @@ export class Fields<Value = string> {
 }
 
 /** CGI-style servers read "_" in a header's name as "-". */
-export const headerFieldsOf = (headers: Headers) => new Fields(headers, (name) => name.replaceAll("_", "-"));
+export const headerFieldsOf = (headers: RequestHeaders) =>
+  new Fields(headers, (name) => name.replaceAll("_", "-"));
 
 /**
  * Reads cookies without their quotes and percent-escapes, as origins do, so that a client cannot use either to make a
  * new key.
  */
-export function cookiesOf(headers: Headers): Fields {
+export function cookiesOf(headers: RequestHeaders): Fields {
   const pairs = (headers.get("Cookie") ?? "").split(/;|, /).map((pair): [string, string] => {
     const [name = "", ...rest] = pair.split("=");
     const value = rest.join("=").trim();

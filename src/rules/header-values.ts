@@ -1,3 +1,5 @@
+import type { RequestHeaders } from "./request-headers.ts";
+
 /**
  * Splits a header that was sent twice, and so arrived joined by ", ". A comma within parentheses, as in a User-Agent,
  * is just text.
@@ -43,7 +45,7 @@ function identitiesOf(group: string[]): string[] {
 }
 
 /** The words that follow this scheme in `Authorization`. Given several, some origins take the first and some the last. */
-export function credentialsOf(headers: Headers, scheme: "basic" | "bearer"): string[] {
+export function credentialsOf(headers: RequestHeaders, scheme: "basic" | "bearer"): string[] {
   return splitJoined(headers.get("Authorization") ?? "").flatMap((credentials) => {
     const [typedScheme = "", ...words] = credentials.split(/\s+/);
     return typedScheme.toLowerCase() === scheme ? words : [];

@@ -1,5 +1,6 @@
 import { WeirError } from "../error.ts";
 import { credentialsOf } from "./header-values.ts";
+import type { RequestHeaders } from "./request-headers.ts";
 
 /** What is known of one bearer token. A `fault` is fixed text that quotes nothing from the token. */
 export type Token =
@@ -19,7 +20,10 @@ const MAX_TOKENS = 4;
  * Verifies each bearer token of a request, since the origin may act on any. Too many are a 400, because a good token
  * could otherwise hide behind the ones that are tried.
  */
-export async function verifyTokens(headers: Headers, verify: VerifyToken | undefined): Promise<Token[]> {
+export async function verifyTokens(
+  headers: RequestHeaders,
+  verify: VerifyToken | undefined,
+): Promise<Token[]> {
   const tokens = [...new Set(credentialsOf(headers, "bearer"))];
   if (tokens.length > MAX_TOKENS)
     throw new WeirError(400, `Authorization: expected at most ${MAX_TOKENS} bearer tokens`);

@@ -2,6 +2,7 @@ import { type BodyFields, readBodyFields } from "./body-fields.ts";
 import { readingsOf } from "./canonical-path.ts";
 import type { Client } from "./client.ts";
 import { cookiesOf, Fields, headerFieldsOf } from "./fields.ts";
+import type { RequestHeaders } from "./request-headers.ts";
 import { type Token, type VerifyToken, verifyTokens } from "./tokens.ts";
 
 /** What Cloudflare knows of the address that connected to it. */
@@ -15,7 +16,7 @@ export interface Network {
 export interface RequestFacts {
   readonly method: string;
   readonly url: string;
-  readonly headers: Headers;
+  readonly headers: RequestHeaders;
   readonly network: Network;
   readonly hasBody: boolean;
   /** Reads the body, and is called at most once. It throws a 413 if there is more than `maxBytes`. */
@@ -29,7 +30,7 @@ const NEVER_IN_PREFLIGHT = ["Authorization", "Cookie", "Transfer-Encoding", ...M
 /** A request as rules see it. What is costly to work out is worked out once, and only if a rule asks. */
 export class Visit {
   readonly method: string;
-  readonly headers: Headers;
+  readonly headers: RequestHeaders;
   readonly url: URL;
   readonly client: Client;
   readonly isPreflight: boolean;
