@@ -1,16 +1,9 @@
+import { formatCount } from "../../wording.ts";
 import type { StatedRate } from "./answers.ts";
 
-const whole = new Intl.NumberFormat("en");
 const rounded = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export const formatCount = (count: number) => whole.format(count);
 export const formatRoughly = (amount: number) => rounded.format(amount);
-
-export function formatShare(part: number, total: number): string {
-  const percent = total === 0 ? 0 : (100 * part) / total;
-  if (percent > 0 && percent < 1) return "<1%";
-  return percent > 99 && percent < 100 ? ">99%" : `${Math.round(percent)}%`;
-}
 
 /** Formats a span in its two largest units, rounded up to a second. */
 export function formatSpan(durationMs: number): string {
@@ -51,6 +44,3 @@ export function formatAlgorithm({ algorithm, limit, burst, warmup, maxHold, scop
   ];
   return details.filter(Boolean).join(", ");
 }
-
-export const formatRule = (nameOrNumber: string | number) =>
-  typeof nameOrNumber === "string" ? nameOrNumber : `Rule ${nameOrNumber}`;

@@ -1,6 +1,7 @@
+import { formatCount } from "../../../wording.ts";
 import type { Config, KeyReport } from "../answers.ts";
 import { isBlank } from "../find-key.ts";
-import { formatCount, formatRate } from "../format.ts";
+import { formatRate } from "../format.ts";
 import { warningOfShadow } from "../policies.ts";
 import type { TypedRate } from "../rates.ts";
 import type { Action, Result } from "./action.ts";

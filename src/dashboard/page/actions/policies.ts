@@ -1,5 +1,6 @@
+import { formatCount } from "../../../wording.ts";
 import type { Config, PolicyChange } from "../answers.ts";
-import { formatCount, formatLimit, formatRate } from "../format.ts";
+import { formatLimit, formatRate } from "../format.ts";
 import type { TypedRate } from "../rates.ts";
 import type { Action } from "./action.ts";
 

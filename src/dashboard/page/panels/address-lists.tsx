@@ -1,4 +1,4 @@
-import { formatCount } from "../format.ts";
+import { formatCount } from "../../../wording.ts";
 import { Note, Panel } from "../parts.tsx";
 import { useSession } from "../session.ts";
 

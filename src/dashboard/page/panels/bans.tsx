@@ -1,7 +1,7 @@
 import { useState } from "hono/jsx/dom";
 import { covering } from "../../../controls/ranges.ts";
+import { formatCount } from "../../../wording.ts";
 import { banChoices, unban } from "../actions/bans.ts";
-import { formatCount } from "../format.ts";
 import { Field, Form } from "../forms.tsx";
 import { Note, Panel, Propose, TimeLeft } from "../parts.tsx";
 import { useSession } from "../session.ts";

@@ -1,7 +1,7 @@
 import { useState } from "hono/jsx/dom";
 import type { ExplainRequest } from "../../../operations/explain.ts";
+import { formatRule } from "../../../wording.ts";
 import type { Explanation } from "../answers.ts";
-import { formatRule } from "../format.ts";
 import { Field, Form } from "../forms.tsx";
 import { promptFor, readRequest, SAMPLE_ADDRESS } from "../imagined-request.ts";
 import { useLive } from "../live.ts";

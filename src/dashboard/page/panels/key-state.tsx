@@ -1,8 +1,9 @@
 import type { Child } from "hono/jsx";
+import { formatCount } from "../../../wording.ts";
 import { clearPlan, clearRate, lift } from "../actions/keys.ts";
 import type { KeyReport } from "../answers.ts";
 import { isBlank } from "../find-key.ts";
-import { formatCount, formatRate, formatSpan } from "../format.ts";
+import { formatRate, formatSpan } from "../format.ts";
 import { Note, PolicyName, Propose, TimeLeft, Warning } from "../parts.tsx";
 import { warningOfShadow } from "../policies.ts";
 import { useSession } from "../session.ts";

@@ -1,9 +1,9 @@
 import type { Child } from "hono/jsx";
 import { useLayoutEffect, useState } from "hono/jsx/dom";
 import { covering } from "../../../controls/ranges.ts";
+import { formatCount } from "../../../wording.ts";
 import { banChoices, unban } from "../actions/bans.ts";
 import type { Stats } from "../answers.ts";
-import { formatCount } from "../format.ts";
 import { KeyLink, Note, Panel } from "../parts.tsx";
 import { useSession } from "../session.ts";
 

@@ -1,5 +1,5 @@
+import { formatCount, formatRule } from "../../../wording.ts";
 import type { Config, Stats } from "../answers.ts";
-import { formatCount, formatRule } from "../format.ts";
 import { Note, Panel, PolicyName, Warning } from "../parts.tsx";
 import { useSession } from "../session.ts";
 import type { Span } from "../spans.ts";

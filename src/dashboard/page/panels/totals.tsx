@@ -1,5 +1,6 @@
+import { formatCount, formatShare } from "../../../wording.ts";
 import type { Counts } from "../answers.ts";
-import { formatCount, formatRoughly, formatShare } from "../format.ts";
+import { formatRoughly } from "../format.ts";
 import { OUTCOMES } from "../outcomes.ts";
 
 export function Totals({ totals }: { totals?: Counts }) {

@@ -1,10 +1,11 @@
 import type { Child } from "hono/jsx";
 import { useEffect, useMemo, useRef, useState } from "hono/jsx/dom";
 import { callsOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
+import { formatCount, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
 import { type Chart, createChart, type Design } from "../chart/chart.ts";
-import { formatCount, formatLatency, formatShare, formatTime } from "../format.ts";
+import { formatLatency, formatTime } from "../format.ts";
 import { OUTCOMES } from "../outcomes.ts";
 import { Note, Panel } from "../parts.tsx";
 import { labelOf } from "../policies.ts";

@@ -1,0 +1,15 @@
+/* The dashboard and the command write these the same way. */
+
+export const formatCount = (count: number) => count.toLocaleString("en");
+
+export const counted = (count: number, one: string, many = `${one}s`) =>
+  `${formatCount(count)} ${count === 1 ? one : many}`;
+
+export function formatShare(part: number, total: number): string {
+  const percent = total === 0 ? 0 : (100 * part) / total;
+  if (percent > 0 && percent < 1) return "<1%";
+  return percent > 99 && percent < 100 ? ">99%" : `${Math.round(percent)}%`;
+}
+
+export const formatRule = (nameOrNumber: string | number) =>
+  typeof nameOrNumber === "string" ? nameOrNumber : `Rule ${nameOrNumber}`;
