@@ -1,0 +1,52 @@
+import { readRange } from "../../rules/address.ts";
+import { AddressSet } from "../../rules/address-set.ts";
+import type { Client, ClientSettings } from "../../rules/client.ts";
+
+const rangesOf = (list: string) => new AddressSet(list.split(/\s+/).map(readRange));
+
+/** These are the ranges that Cloudflare publishes as its own. */
+const CLOUDFLARE = rangesOf(`173.245.48.0/20 103.21.244.0/22 103.22.200.0/22 103.31.4.0/22 141.101.64.0/18
+  108.162.192.0/18 190.93.240.0/20 188.114.96.0/20 197.234.240.0/22 198.41.128.0/17 162.158.0.0/15 104.16.0.0/13
+  104.24.0.0/14 172.64.0.0/13 131.0.72.0/22 2400:cb00::/32 2606:4700::/32 2803:f800::/32 2405:b500::/32
+  2405:8100::/32 2a06:98c0::/29 2c0f:f248::/32`);
+const PRIVATE = rangesOf("10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 127.0.0.0/8 fc00::/7 ::1");
+
+/** Looking an address up is slow, so after the first requests only a sample is. Its step is prime, to miss any rhythm. */
+const SAMPLED_AFTER = 1000;
+const SAMPLE_STEP = 97;
+
+export const LOG_THE_VISITOR =
+  "A limit by address would then lump visitors together, which Weir would not. Have the server log the visitor's own address.";
+
+/** Notices when a log's addresses are those of a CDN or a load balancer, and not those of visitors. */
+export class Middlemen {
+  readonly #kinds: { ranges: AddressSet; requests: number; whose: string }[];
+  #requests = 0;
+
+  constructor({ trustedProxy }: ClientSettings) {
+    this.#kinds = [
+      { ranges: CLOUDFLARE, requests: 0, whose: "the addresses of a CDN, Cloudflare" },
+      {
+        ranges: PRIVATE,
+        requests: 0,
+        whose: "private addresses, as a load balancer's or a CDN tunnel's are",
+      },
+    ];
+    if (trustedProxy) {
+      const whose = `SETTINGS.trustedProxy, with no ${trustedProxy.header} in the log to say for whom`;
+      this.#kinds.unshift({ ranges: trustedProxy.from, requests: 0, whose });
+    }
+  }
+
+  count({ address }: Client): void {
+    const step = ++this.#requests > SAMPLED_AFTER ? SAMPLE_STEP : 1;
+    const kind = this.#requests % step === 0 && this.#kinds.find(({ ranges }) => ranges.has(address));
+    if (kind) kind.requests += step;
+  }
+
+  warnings(): string[] {
+    return this.#kinds
+      .filter(({ requests }) => requests > this.#requests / 2)
+      .map(({ whose }) => `Most requests come from ${whose}. ${LOG_THE_VISITOR}`);
+  }
+}

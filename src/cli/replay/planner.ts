@@ -1,0 +1,70 @@
+import { AddressSet } from "../../rules/address-set.ts";
+import { type Plan, planFor, type Site } from "../../rules/plan.ts";
+import type { CountingRule, Rule } from "../../rules/rule.ts";
+import type { LogEntry } from "../logs/entry.ts";
+import { LoggedRequest } from "./logged-request.ts";
+import { type Need, needsOf } from "./needs.ts";
+
+/** Bans and the brake are set on a running Weir, so a replay has none. */
+const NO_CONTROLS = { bans: new AddressSet([]) };
+
+/** Takes the place of a rule that cannot be judged. It limits nothing, and shows in a plan where the rule might apply. */
+export interface StandIn extends CountingRule {
+  lacking: string[];
+}
+
+export const isStandIn = (rule: Rule): rule is StandIn => "lacking" in rule;
+
+/** Makes the proxy's plan for each entry, with the rules that the entry says enough for. */
+export class Planner {
+  readonly #site: Site;
+  /** Every need of any rule, once. */
+  readonly #needs: Need[];
+  readonly #headerNames: string[];
+  /** A log's entries mostly lack the same things, so there are few of these. They are found by what is lacking. */
+  readonly #sites = new Map<string, Site>();
+
+  constructor(site: Site) {
+    this.#site = site;
+    this.#needs = [...new Map(site.rules.flatMap(needsOf).map((need) => [need.label, need])).values()];
+    this.#headerNames = [...new Set(this.#needs.flatMap(({ headerName }) => headerName ?? []))];
+  }
+
+  planFor(entry: LogEntry, draw: number): Promise<Plan> {
+    const moment = { controls: NO_CONTROLS, nowMs: entry.atMs, draw };
+    return planFor(new LoggedRequest(entry, this.#headerNames), this.#siteFor(entry), moment);
+  }
+
+  #siteFor(entry: LogEntry): Site {
+    let lacking = "";
+    for (const need of this.#needs) lacking += need.isMetBy(entry) ? "+" : "-";
+    let site = this.#sites.get(lacking);
+    if (!site) {
+      site = { ...this.#site, rules: this.#site.rules.map((rule) => judgeable(rule, entry)) };
+      this.#sites.set(lacking, site);
+    }
+    return site;
+  }
+}
+
+function judgeable(rule: Rule, entry: LogEntry): Rule | StandIn {
+  const lacking = needsOf(rule).flatMap(({ label, isMetBy }) => (isMetBy(entry) ? [] : label));
+  if (lacking.length === 0) return rule;
+  const { index, name, hosts, methods, paths, exceptPaths } = rule;
+  return {
+    index,
+    name,
+    hosts: entry.host === undefined ? undefined : hosts,
+    methods,
+    paths,
+    exceptPaths,
+    action: "count",
+    policies: [],
+    keySources: [{ kind: "global" }],
+    onMissingKey: "skip",
+    cost: 0,
+    maxWaitMs: 0,
+    shards: 1,
+    lacking: [...new Set(lacking)],
+  };
+}

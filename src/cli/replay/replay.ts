@@ -1,0 +1,43 @@
+import type { Config } from "../../config/config.ts";
+import type { LogEntry } from "../logs/entry.ts";
+import type { Reading } from "../logs/reading.ts";
+import { costOf } from "./cost.ts";
+import { Middlemen } from "./middlemen.ts";
+import { Replayer } from "./replayer.ts";
+import { Scoreboard } from "./scoreboard.ts";
+
+const NO_RULES = 'The configuration has no rules, so nothing is counted. "weir suggest" proposes some.';
+
+export interface Logs {
+  reading: Reading;
+  batches: AsyncIterable<LogEntry[]>;
+}
+
+/** What `weir replay --json` prints. */
+export type Report = Awaited<ReturnType<typeof replay>>;
+
+export async function replay({ reading, batches }: Logs, config: Config) {
+  const scoreboard = new Scoreboard(config);
+  const middlemen = new Middlemen(config.settings);
+  const replayer = new Replayer(config, (outcome) => {
+    scoreboard.count(outcome);
+    middlemen.count(outcome.plan.client);
+  });
+  await replayer.replay(batches);
+
+  const { lines, skipped, skips, formats } = reading;
+  if (lines === skipped) throw new Error("The log holds no requests.");
+  const { span, barMs, bars } = scoreboard.timeline;
+  return {
+    lines,
+    skipped,
+    firstAt: new Date(span.firstMs).toISOString(),
+    lastAt: new Date(span.lastMs).toISOString(),
+    ...scoreboard.report(),
+    cost: costOf(lines - skipped, replayer.objects.use, span.lastMs - span.firstMs),
+    warnings: [...(config.rules.length > 0 ? [] : [NO_RULES]), ...middlemen.warnings()],
+    formats,
+    skips,
+    timeline: { barMs, bars },
+  };
+}

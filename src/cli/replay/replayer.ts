@@ -1,0 +1,121 @@
+import { sleep } from "../../clock.ts";
+import { WeirError } from "../../error.ts";
+import type { Context } from "../../limiter/backend.ts";
+import { withRefusalCache } from "../../limiter/backends/refusal-cache.ts";
+import { keepSlotsOf } from "../../limiter/granted-slots.ts";
+import { plainHost } from "../../limiter/host.ts";
+import { decideInTurn } from "../../limiter/in-turn.ts";
+import { release } from "../../limiter/release.ts";
+import type { Verdicts } from "../../limiter/verdicts.ts";
+import { isOwnPath, OWN_PATH } from "../../paths.ts";
+import { needsSlot, refundsOf } from "../../rules/checks.ts";
+import type { Forwarding, Plan, Site } from "../../rules/plan.ts";
+import type { LogEntry } from "../logs/entry.ts";
+import { CountingObjects } from "./counting-objects.ts";
+import { LogTime } from "./log-time.ts";
+import { answerOf } from "./logged-request.ts";
+import { Planner } from "./planner.ts";
+
+/** What the proxy would have done with one request. */
+export interface Outcome {
+  entry: LogEntry;
+  plan: Plan;
+  verdicts: Verdicts;
+  isAllowed: boolean;
+}
+
+const NO_VERDICTS: Verdicts = new Map();
+/** A logged client never leaves, so a request that is held has no signal. */
+const HELD = { hold: {} };
+/** Plans that hash a key wait for another thread, so this many are made at once. */
+const PLANNED_TOGETHER = 64;
+
+/** The proxy's own steps, on the log's time and with the log's answers in place of an origin. */
+export class Replayer {
+  readonly objects: CountingObjects;
+  readonly #time = new LogTime();
+  readonly #context: Context;
+  readonly #planner: Planner;
+  readonly #onOutcome: (outcome: Outcome) => void;
+
+  /** `onOutcome` hears of each request once it is decided. For one that was held, that may be after later ones. */
+  constructor(site: Site, onOutcome: (outcome: Outcome) => void) {
+    const host = plainHost(this.#time, repeatableRandom());
+    this.objects = new CountingObjects(host);
+    this.#context = { host, backend: withRefusalCache(this.objects, host) };
+    this.#planner = new Planner(site);
+    this.#onOutcome = onOutcome;
+  }
+
+  /** The entries must come in order of their time. */
+  async replay(batches: AsyncIterable<LogEntry[]> | Iterable<LogEntry[]>): Promise<void> {
+    const { random } = this.#context.host;
+    for await (const batch of batches) {
+      for (let start = 0; start < batch.length; start += PLANNED_TOGETHER) {
+        const entries = batch.slice(start, start + PLANNED_TOGETHER);
+        const plans = await Promise.all(entries.map((entry) => this.#planner.planFor(entry, random())));
+        for (const [at, entry] of entries.entries())
+          await this.#time.runAt(entry.atMs, () => this.#carryOut(entry, plans[at] as Plan));
+      }
+    }
+    await this.#time.finish();
+    this.objects.fireAlarmsUntil(Number.MAX_VALUE);
+  }
+
+  async #carryOut(entry: LogEntry, planned: Plan): Promise<void> {
+    let plan = isForWeir(entry) ? exempt(entry, planned) : planned;
+    let verdicts = NO_VERDICTS;
+    if (plan.outcome === "forward" && plan.limits.length > 0) {
+      const checks = plan.limits.map(({ check }) => check);
+      try {
+        verdicts = await decideInTurn(this.#context, checks, HELD);
+      } catch (error) {
+        if (!(error instanceof WeirError)) throw error;
+        plan = { ...plan, outcome: "reject", status: error.status, cause: error.message };
+      }
+    }
+    const isAllowed = plan.outcome === "forward" && refusedKeyOf(verdicts) === undefined;
+    this.#onOutcome({ entry, plan, verdicts, isAllowed });
+    if (isAllowed && plan.outcome === "forward" && dependsOnAnswer(plan))
+      await this.#answer(entry, plan, verdicts);
+  }
+
+  /** A request holds its slots and its attempts for as long as the log says that the origin took. */
+  async #answer(entry: LogEntry, plan: Forwarding, verdicts: Verdicts): Promise<void> {
+    const releaseSlots = needsSlot(plan) ? keepSlotsOf(verdicts, this.#context) : undefined;
+    if (entry.durationMs) await sleep(this.#time, entry.durationMs);
+    const attempts = plan.limits.filter(({ check }) => check.provisional);
+    const refunds = refundsOf(attempts, [answerOf(entry)]);
+    await release(this.#context.backend, verdicts, (check) => refunds.get(check));
+    await releaseSlots?.();
+  }
+}
+
+/** The key on which a request was refused, if it was. */
+export function refusedKeyOf(verdicts: Verdicts): string | undefined {
+  for (const [{ key, shadow }, { reason }] of verdicts) if (reason && !shadow) return key;
+  return undefined;
+}
+
+const dependsOnAnswer = (plan: Forwarding) =>
+  plan.limits.some(({ check }) => check.provisional) || needsSlot(plan);
+
+export const pathOf = ({ target }: LogEntry) => target.split("?", 1)[0] as string;
+
+const isForWeir = (entry: LogEntry) => entry.target.startsWith(OWN_PATH) && isOwnPath(pathOf(entry));
+
+/** The Worker answers its own paths before any rule or list is asked. */
+function exempt(entry: LogEntry, { client }: Plan): Forwarding {
+  const url = new URL(entry.target, "https://weir.invalid");
+  return { outcome: "forward", client, url, matches: [], limits: [] };
+}
+
+/** Shards are picked by chance, and two replays of one log should agree. This is Park and Miller's generator. */
+function repeatableRandom(): () => number {
+  const MODULUS = 2 ** 31 - 1;
+  let state = 1;
+  return () => {
+    state = (state * 48_271) % MODULUS;
+    return state / MODULUS;
+  };
+}

@@ -1,0 +1,48 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { UsageError } from "../failure.ts";
+import type { LogEntry } from "../logs/entry.ts";
+import { readLogs } from "../logs/read-logs.ts";
+import { loadConfig } from "../project/load.ts";
+import { jsonText } from "../terminal.ts";
+import type { ReplayOptions } from "./command.ts";
+import { withProgress } from "./progress.ts";
+import { replay } from "./replay.ts";
+import { textOf } from "./text.ts";
+
+export async function runReplay(paths: string[], options: ReplayOptions): Promise<void> {
+  if (options.html !== undefined) requirePlaceForPage(options.html);
+  const host = options.host === undefined ? undefined : readHost(options.host);
+  const config = await loadConfig(options);
+  const { reading, batches } = withProgress(readLogs(paths), "Replaying");
+  const report = await replay({ reading, batches: host ? withHost(batches, host) : batches }, config);
+  if (options.html !== undefined) {
+    const { pageOf } = await import("./page.ts");
+    writeFileSync(options.html, pageOf(report));
+  }
+  console.log(options.json ? jsonText(report) : textOf(report));
+}
+
+/** Someone who takes `--html` for a switch writes `--html access.log`, and must not lose the log to it. */
+function requirePlaceForPage(path: string): void {
+  if (existsSync(path) && !/\.html?$/i.test(path))
+    throw new UsageError(
+      `--html: ${path} exists and is no .html file. Name the page to write, as in --html report.html`,
+    );
+  if (!existsSync(dirname(path))) throw new UsageError(`--html: there is no folder ${dirname(path)}`);
+}
+
+/** People paste a site's URL as often as they type its name. */
+function readHost(typed: string): string {
+  const url = typed.trim().replace(/^(?!\w+:\/\/)/, "https://");
+  if (!URL.canParse(url))
+    throw new UsageError(`--host: expected a host name such as example.com, got "${typed}"`);
+  return new URL(url).hostname;
+}
+
+async function* withHost(batches: AsyncIterable<LogEntry[]>, host: string) {
+  for await (const batch of batches) {
+    for (const entry of batch) entry.host ??= host;
+    yield batch;
+  }
+}

@@ -1,0 +1,134 @@
+import { formatDuration } from "../../config/duration.ts";
+import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
+import type { Cell } from "../terminal.ts";
+import type { RefusedKey } from "./refusals.ts";
+import type { Report } from "./replay.ts";
+import { BURST_SPAN_MS, type ScoreReport } from "./score.ts";
+import type { RuleReport } from "./scoreboard.ts";
+
+/* The terminal and the page say the same things. This file has the words, and each of them escapes and lays them out. */
+
+export interface Section {
+  title: string;
+  /** The first row holds the headings. */
+  rows?: Cell[][];
+  notes?: string[];
+}
+
+const KEYS_PER_LIMIT = 3;
+
+export const formatInstant = (iso: string) => iso.replace("T", " ").replace(/\.\d+Z$/, "");
+
+export function summaryOf(report: Report): string[] {
+  const { allowed, refused, denied, rejected, firstAt, lastAt, formats } = report;
+  const requests = allowed + refused;
+  const causes = [
+    denied > 0 && `${formatCount(denied)} denied`,
+    rejected > 0 && `${formatCount(rejected)} rejected for their form`,
+  ].filter(Boolean);
+  const detail = [formatShare(refused, requests), ...causes].join(", ");
+  return [
+    `${counted(requests, "request")} from ${formatInstant(firstAt)} to ${formatInstant(lastAt)} UTC (${formats.join("; ")})`,
+    `${formatCount(allowed)} allowed, ${formatCount(refused)} refused (${detail})`,
+  ];
+}
+
+export function sectionsOf(report: Report): Section[] {
+  const policies = Object.entries(report.policies);
+  const rules = report.rules.map((rule): [string, RuleReport] => [formatRule(rule.rule), rule]);
+  const idle = policies.filter(([, { matched }]) => matched === 0).map(([name]) => name);
+  return [
+    { title: "Warning", notes: report.warnings },
+    {
+      title: "Policies",
+      rows: scoreRows("policy", policies),
+      notes: idle.length > 0 ? [`No request came under ${idle.join(", ")}.`] : [],
+    },
+    { title: "Rules", rows: scoreRows("rule", rules), notes: rules.flatMap(notesOnRule) },
+    { title: "Refused most", rows: underHeadings(["key", "refused", "on"], report.topRefused.map(keyCells)) },
+    { title: "Refused most by each", rows: refusedByEach(policies, rules) },
+    { title: "Cost on Cloudflare", notes: notesOnCost(report) },
+    skippedOf(report),
+  ].filter(({ rows, notes }: Section) => rows || notes?.length);
+}
+
+const underHeadings = (headings: string[], rows: Cell[][]) =>
+  rows.length > 0 ? [headings, ...rows] : undefined;
+
+function scoreRows(kind: string, all: [string, ScoreReport][]): Cell[][] | undefined {
+  const scores = all.filter(([, { matched }]) => matched > 0);
+  const columns = (["allowed", "refused", "wouldRefuse", "waited"] as const).filter(
+    (column, at) => at < 2 || scores.some(([, score]) => score[column] > 0),
+  );
+  const headings = columns.map((column) => (column === "wouldRefuse" ? "would refuse" : column));
+  return underHeadings(
+    [kind, ...headings, `largest burst in ${formatDuration(BURST_SPAN_MS)}`],
+    scores.map(([name, score]) => [name, ...columns.map((column) => score[column]), burstOf(score)]),
+  );
+}
+
+function burstOf({ largestBurst: burst }: ScoreReport): string {
+  return burst
+    ? `${formatCount(burst.count)} by ${shortKey(burst.key)} at ${formatInstant(burst.endedAt)}`
+    : "";
+}
+
+function notesOnRule([name, { matched, notJudged }]: [string, RuleReport]): string[] {
+  if (!notJudged) return matched === 0 ? [`${name}: never matched.`] : [];
+  const requests = counted(notJudged.requests, "request");
+  return [
+    `${name}: not judged on ${requests} that it may apply to. The log lacks ${notJudged.lacking.join(" and ")}.`,
+  ];
+}
+
+/** The JSON has the whole of a hash. */
+const shortKey = (key: string) => key.replace(/([0-9a-f]{8})[0-9a-f]{56}/g, "$1…");
+
+function keyCells({ key, count, paths }: RefusedKey): Cell[] {
+  const on = paths.map(({ path, count }) => (paths.length > 1 ? `${path} (${formatCount(count)})` : path));
+  return [shortKey(key), count, on.join(", ")];
+}
+
+/** This would repeat the list above it if one policy made every refusal, through one rule. */
+function refusedByEach(
+  policies: [string, ScoreReport][],
+  rules: [string, RuleReport][],
+): Cell[][] | undefined {
+  const listed = [policies, rules].flatMap((scores, at) => {
+    const refusing = scores.filter(([, { topRefused }]) => topRefused.length > 0);
+    const isNews =
+      refusing.length > 1 || (at === 0 && refusing.some(([, { wouldRefuse }]) => wouldRefuse > 0));
+    return isNews
+      ? refusing.map(([name, score]) => [`${at === 0 ? "policy" : "rule"} ${name}`, score] as const)
+      : [];
+  });
+  const rows = listed.flatMap(([label, { topRefused, wouldRefuse }]) =>
+    topRefused
+      .slice(0, KEYS_PER_LIMIT)
+      .map((refused, at) => [
+        at > 0 ? "" : `${label}${wouldRefuse > 0 ? " (shadow)" : ""}`,
+        ...keyCells(refused),
+      ]),
+  );
+  return underHeadings(["by", "key", "refused", "on"], rows);
+}
+
+function notesOnCost({ cost: { requests, calls, rows, month } }: Report): string[] {
+  const use = `${counted(requests, "Worker request")}, ${counted(calls, "object call")} and ${counted(rows, "row")} written`;
+  const free = month?.fitsFreePlan ? "Its average day is within" : "Its average day is beyond";
+  return [
+    `${use}. A lease or a busy key makes fewer.`,
+    month
+      ? `At list prices a month of this is $${month.dollars.toFixed(2)} on the Paid plan, before CPU time, object time and the monitor. ${free} the Free plan's quotas.`
+      : "The log covers less than an hour, which is too little to price a month.",
+  ];
+}
+
+function skippedOf({ lines, skipped, skips }: Report): Section {
+  const rows = skips.flatMap(({ cause, count, examples }) => [
+    [count, cause],
+    ...examples.map(({ file, line, text }) => ["", `  ${file}:${line}: ${text}`]),
+  ]);
+  const title = `Skipped: ${formatCount(skipped)} of ${counted(lines, "line")}`;
+  return { title, rows: underHeadings(["lines", "cause"], rows) };
+}

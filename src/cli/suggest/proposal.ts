@@ -1,0 +1,51 @@
+import type { Config } from "../../config/config.ts";
+import type { PolicyInput } from "../../config/policy.ts";
+import type { RouteLimit } from "./limits.ts";
+import { QUARTER_MINUTES } from "./survey.ts";
+
+/** A policy and the rule that applies it, as they are written in a configuration. The two share a name. */
+export interface Proposal {
+  name: string;
+  policy: PolicyInput;
+  rule: { name: string; method?: string; path?: string; policy: string };
+}
+
+/** Writes the limits down, under names that the project does not use yet. */
+export function proposalsOf(
+  site: { limit: number; burst: number },
+  routes: RouteLimit[],
+  project: Config,
+): Proposal[] {
+  const taken = new Set([...project.policies.all, ...project.rules].map(({ name }) => name?.toLowerCase()));
+  function propose(wanted: string, policy: PolicyInput, scope = {}): Proposal {
+    let name = wanted;
+    for (let number = 2; taken.has(name); number++) name = `${wanted}-${number}`;
+    taken.add(name);
+    return { name, policy, rule: { name, ...scope, policy: name } };
+  }
+
+  return [
+    propose("site", { limit: site.limit, period: "1m", burst: site.burst, lease: "10s" }),
+    ...routes.map(({ route, limit }) => {
+      const [method, path] = splitRoute(route);
+      const policy = { algorithm: "sliding-window", limit, period: `${QUARTER_MINUTES}m` } as const;
+      return propose(nameFor(path), policy, { method, path: patternFor(path) });
+    }),
+  ];
+}
+
+const splitRoute = (route: string) =>
+  [route.slice(0, route.indexOf(" ")), route.slice(route.indexOf(" ") + 1)] as const;
+
+/** The last segment that starts with a letter, without its extension. */
+function nameFor(path: string): string {
+  const names = path.split("/").map((segment) => /^[a-z][\w-]{0,39}/.exec(segment)?.[0]);
+  return names.findLast(Boolean) ?? (path === "/" ? "home" : "path");
+}
+
+/** A pattern reads an escape as the character itself, so no sign in a path can act as a wildcard or a parameter. */
+function patternFor(path: string): string {
+  return path.replace(/[^\p{L}\p{N}/._~-]/gu, (sign) =>
+    Buffer.from(sign).toString("hex").toUpperCase().replace(/../g, "%$&"),
+  );
+}
