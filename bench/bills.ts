@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { PRICES } from "../src/cli/replay/cost.ts";
 import { Arena, type Entrant } from "./arena.ts";
 import { type Contender, workerOf } from "./contenders.ts";
 import type { Options } from "./options.ts";
 
-/** The Workers Paid plan, in dollars per million, beyond what it includes. */
-export const PRICES = { call: 0.15, row: 1 };
 /** Long enough for a key that has gone quiet to close its credit, which is a write too. */
 const QUIET_MS = 1000;
 

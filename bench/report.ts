@@ -1,5 +1,6 @@
+import { PRICES } from "../src/cli/replay/cost.ts";
 import type { Entrant } from "./arena.ts";
-import { type Bills, dollarsPerMillion, PRICES } from "./bills.ts";
+import { type Bills, dollarsPerMillion } from "./bills.ts";
 import { cpuOf, format, latencyOf, median, ratiosOf, section, speedOf, withSpread } from "./figures.ts";
 import type { Footprint } from "./footprints.ts";
 import type { Speeds } from "./speed.ts";

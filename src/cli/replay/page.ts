@@ -11,11 +11,11 @@ const STYLE = `
 body { margin: 2rem auto; padding: 0 1rem; max-width: 64rem; font: 15px/1.5 system-ui, sans-serif; color: #1b2530; background: #fff }
 h2 { margin: 2rem 0 0.5rem; font-size: 1.1rem }
 p { margin: 0.4rem 0 }
-table { border-collapse: collapse; width: 100% }
-th, td { padding: 0.3rem 0.75rem 0.3rem 0; border-bottom: 1px solid #e1e6eb; text-align: left; vertical-align: top }
+section table { border-collapse: collapse }
+section :is(th, td) { padding: 0.3rem 1.5rem 0.3rem 0; border-bottom: 1px solid #e1e6eb; text-align: left; vertical-align: top }
 th { color: #5b6876; font-weight: 500 }
 td:last-child { overflow-wrap: anywhere }
-.figure { text-align: right; font-variant-numeric: tabular-nums }
+section .figure { text-align: right; font-variant-numeric: tabular-nums }
 section { overflow-x: auto }`;
 
 /** The taller series is painted first and the other over it, which stacks them. */

@@ -46,7 +46,7 @@ export function sectionsOf(report: Report): Section[] {
     },
     { title: "Rules", rows: scoreRows("rule", rules), notes: rules.flatMap(notesOnRule) },
     { title: "Refused most", rows: underHeadings(["key", "refused", "on"], report.topRefused.map(keyCells)) },
-    { title: "Refused most by each", rows: refusedByEach(policies, rules) },
+    { title: "Refused most by each", rows: refusedByEach(report) },
     { title: "Cost on Cloudflare", notes: notesOnCost(report) },
     skippedOf(report),
   ].filter(({ rows, notes }: Section) => rows || notes?.length);
@@ -89,27 +89,22 @@ function keyCells({ key, count, paths }: RefusedKey): Cell[] {
   return [shortKey(key), count, on.join(", ")];
 }
 
-/** This would repeat the list above it if one policy made every refusal, through one rule. */
-function refusedByEach(
-  policies: [string, ScoreReport][],
-  rules: [string, RuleReport][],
-): Cell[][] | undefined {
-  const listed = [policies, rules].flatMap((scores, at) => {
-    const refusing = scores.filter(([, { topRefused }]) => topRefused.length > 0);
-    const isNews =
-      refusing.length > 1 || (at === 0 && refusing.some(([, { wouldRefuse }]) => wouldRefuse > 0));
-    return isNews
-      ? refusing.map(([name, score]) => [`${at === 0 ? "policy" : "rule"} ${name}`, score] as const)
-      : [];
-  });
-  const rows = listed.flatMap(([label, { topRefused, wouldRefuse }]) =>
-    topRefused
-      .slice(0, KEYS_PER_LIMIT)
-      .map((refused, at) => [
-        at > 0 ? "" : `${label}${wouldRefuse > 0 ? " (shadow)" : ""}`,
-        ...keyCells(refused),
-      ]),
-  );
+/** A list is given once, although a rule and its one policy often have the same, and so may the whole site. */
+function refusedByEach({ topRefused, policies, rules }: Report): Cell[][] | undefined {
+  const shown = new Set([JSON.stringify(topRefused)]);
+  const rows: Cell[][] = [];
+  const labelled = [
+    ...Object.entries(policies).map(([name, score]) => [`policy ${name}`, score] as const),
+    ...rules.map((score) => [`rule ${score.rule}`, score] as const),
+  ];
+  for (const [name, score] of labelled) {
+    const list = JSON.stringify(score.topRefused);
+    if (shown.has(list)) continue;
+    shown.add(list);
+    const label = score.wouldRefuse > 0 ? `${name} (shadow)` : name;
+    for (const [at, refused] of score.topRefused.slice(0, KEYS_PER_LIMIT).entries())
+      rows.push([at === 0 ? label : "", ...keyCells(refused)]);
+  }
   return underHeadings(["by", "key", "refused", "on"], rows);
 }
 

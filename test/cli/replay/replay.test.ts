@@ -1,0 +1,260 @@
+import { describe, expect, test } from "vitest";
+import { readLogs } from "../../../src/cli/logs/read-logs.ts";
+import { costOf } from "../../../src/cli/replay/cost.ts";
+import { withProgress } from "../../../src/cli/replay/progress.ts";
+import { replay } from "../../../src/cli/replay/replay.ts";
+import { Replayer } from "../../../src/cli/replay/replayer.ts";
+import { textOf } from "../../../src/cli/replay/text.ts";
+import { Timeline } from "../../../src/cli/replay/timeline.ts";
+import { parseConfig } from "../../../src/config/config.ts";
+import { caddyLog, combinedLog, folderWith, START_MS, times } from "../../support/access-log.ts";
+
+const POLICIES = { two: "2/hour", five: "5/hour" };
+const logsOf = (log) => readLogs([folderWith({ log })("log")]);
+const run = (RULES, log, vars = {}) => replay(logsOf(log), parseConfig({ POLICIES, RULES, ...vars }));
+
+describe("the counts", () => {
+  test("say who was refused, by which policy and rule, and on which paths", async () => {
+    const report = await run(
+      [
+        { name: "all", policy: "five" },
+        { path: "/login", policy: "two" },
+        { name: "unused", path: "/nowhere", policy: "two" },
+      ],
+      combinedLog([
+        ...times(5, { target: "/login?password=secret" }),
+        ...times(4, { ms: 9000, target: "/page" }),
+        ...times(3, { ms: 10_000, address: "192.0.2.2", target: "/login" }),
+      ]),
+    );
+    const paths = [
+      { path: "/login", count: 3 },
+      { path: "/page", count: 1 },
+    ];
+    expect(report).toMatchObject({
+      lines: 12,
+      skipped: 0,
+      allowed: 7,
+      refused: 5,
+      topRefused: [
+        { key: "ip:192.0.2.1", count: 4, paths },
+        { key: "ip:192.0.2.2", count: 1 },
+      ],
+      policies: { two: { allowed: 4, refused: 4 }, five: { matched: 12, allowed: 7, refused: 1 } },
+      rules: [
+        { rule: "all", refused: 1, largestBurst: { count: 9, endedAt: "2026-01-05T12:00:09.000Z" } },
+        { rule: 1, allowed: 4, refused: 4 },
+        { rule: "unused", matched: 0 },
+      ],
+    });
+    expect(textOf(report)).toContain("unused: never matched.");
+    expect(JSON.stringify(report)).not.toContain("secret");
+  });
+
+  test("a burst is what one key did within ten seconds", async () => {
+    const log = combinedLog(times(30, (at) => ({ ms: at * 1000, address: `192.0.2.${at % 2}` })));
+    expect((await run({ policy: "two" }, log)).policies.two.largestBurst.count).toBe(5);
+  });
+
+  test("a request under two keys counts once", async () => {
+    const report = await run(
+      { policy: "two", key: "query:k" },
+      combinedLog(times(3, { target: "/?k=a&k=b" })),
+    );
+    expect(report.policies.two).toMatchObject({ matched: 3, allowed: 2, refused: 1 });
+  });
+
+  test("denials and rejections are refusals, and Weir's own paths meet no rule", async () => {
+    const report = await run(
+      [
+        { action: "deny", path: "/.env" },
+        { action: "allow", path: "/healthz" },
+        { policy: "two", key: "query:k", onMissingKey: "reject" },
+      ],
+      combinedLog(["/.env", "/healthz", "/", "/_weir/metrics"].map((target) => ({ target }))),
+    );
+    expect(report).toMatchObject({ allowed: 2, refused: 2, denied: 1, rejected: 1 });
+    expect(report.rules).toMatchObject([{ refused: 1 }, { allowed: 1 }, { refused: 1 }]);
+  });
+
+  test("a shadow policy refuses nobody, and says whom it would", async () => {
+    const vars = { POLICIES: { trial: { limit: 1, period: "1h", shadow: true } } };
+    const report = await run({ policy: "trial" }, combinedLog(times(3)), vars);
+    expect(report).toMatchObject({ refused: 0, policies: { trial: { allowed: 3, wouldRefuse: 2 } } });
+    expect(textOf(report)).toMatch(/policy trial \(shadow\) +ip:192.0.2.1 +2/);
+  });
+
+  test("shards give the whole limit, and the same result each time", async () => {
+    const vars = { POLICIES: { all: "40/hour" } };
+    const again = () => run({ policy: "all", key: "global", shards: 4 }, combinedLog(times(200)), vars);
+    const report = await again();
+    expect(report.allowed).toBe(40);
+    expect(await again()).toEqual(report);
+  });
+});
+
+describe("the log's answers and times", () => {
+  test("statuses decide which attempts count", async () => {
+    const log = combinedLog([200, 200, 401, 200, 401, 200].map((status) => ({ status })));
+    expect(await run({ policy: "two", countStatus: 401 }, log)).toMatchObject({ allowed: 5, refused: 1 });
+  });
+
+  test("response headers do too, where the log has them", async () => {
+    const rule = { policy: "two", exceptResponse: { status: 302, header: { location: "/home" } } };
+    const to = (Location) => ({ status: 302, responseHeaders: { Location } });
+    const log = caddyLog([...times(4, to("/home")), ...times(3, to("/login"))]);
+    expect(await run(rule, log)).toMatchObject({ allowed: 6, refused: 1 });
+  });
+
+  test("an attempt that is still at the origin holds up the next, as in the proxy", async () => {
+    const vars = { POLICIES: { logins: { limit: 1, period: "1h", blockFor: "1h" } } };
+    const overlapping = (status) => caddyLog([{ status, durationMs: 500 }, { ms: 100 }]);
+    const rule = { policy: "logins", countStatus: 401 };
+    expect((await run(rule, overlapping(200), vars)).refused).toBe(0);
+    expect((await run(rule, overlapping(401), vars)).refused).toBe(1);
+  });
+
+  test("a queue lets requests wait, even past the end of the log", async () => {
+    const vars = { POLICIES: { paced: { limit: 1, period: "1m" } } };
+    const report = await run({ policy: "paced", maxWait: "2m" }, combinedLog(times(5)), vars);
+    expect(report.policies.paced).toMatchObject({ allowed: 3, waited: 2, refused: 2 });
+  });
+
+  test("a slot is renewed for as long as its request took", async () => {
+    const vars = { POLICIES: { one: { algorithm: "concurrency", limit: 1, maxHold: "10s" } } };
+    const log = caddyLog([{ durationMs: 60_000 }, { ms: 59_000 }, { ms: 60_000 }]);
+    expect(await run({ policy: "one" }, log, vars)).toMatchObject({ allowed: 2, refused: 1 });
+  });
+});
+
+describe("a rule that needs what the log lacks", () => {
+  const vars = { POLICIES: { ...POLICIES, one: { algorithm: "concurrency", limit: 1 }, bytes: "1000/s" } };
+
+  test.each([
+    [{ key: "body:email" }, "bodies"],
+    [{ key: "cookie:session" }, "cookies"],
+    [{ key: "bearer" }, "the header authorization"],
+    [{ key: "header:X-Api-Key" }, "the header x-api-key"],
+    [{ key: "jwt:sub" }, "verified tokens"],
+    [{ key: "asn" }, "the ASN"],
+    [{ unless: { cookie: { staff: true } } }, "cookies"],
+    [{ when: { country: "AQ" } }, "the country"],
+    [{ host: "example.com" }, "the host, which --host can give"],
+    [{ exceptResponse: { header: { location: "/home" } } }, "the response's header location"],
+    [{ policy: "one" }, "durations"],
+    [{ policy: "bytes", cost: "response-bytes" }, "the pace at which each download was read"],
+    [{ policy: undefined, action: "deny", unless: { verifiedBot: true } }, "verified bots"],
+  ])("%j is not judged", async (fields, lacking) => {
+    const log = combinedLog([...times(9, { target: "/a" }), { target: "/b" }]);
+    const report = await run({ policy: "two", path: "/a", ...fields }, log, vars);
+    expect(report.refused).toBe(0);
+    expect(report.rules[0].notJudged).toEqual({ requests: 9, lacking: [lacking] });
+    expect(textOf(report)).toContain(
+      `Rule 0: not judged on 9 requests that it may apply to. The log lacks ${lacking}.`,
+    );
+  });
+
+  test("is judged on the lines that have it", async () => {
+    const log = combinedLog(times(4)) + caddyLog(times(3, { headers: { "X-Api-Key": "hunter2" } }));
+    const report = await run({ policy: "two", key: "header:x-api-key" }, log);
+    expect(report.rules[0]).toMatchObject({ allowed: 2, refused: 1, notJudged: { requests: 4 } });
+    expect(JSON.stringify(report)).not.toContain("hunter2");
+  });
+});
+
+describe("addresses that are no visitor's", () => {
+  test.each([
+    ["172.68.1.1", "a CDN, Cloudflare"],
+    ["10.0.0.5", "private addresses"],
+  ])("%s is warned of", async (address, warning) => {
+    const { warnings } = await run(
+      { policy: "two" },
+      combinedLog([...times(3000, { address }), ...times(1500)]),
+    );
+    expect(warnings).toEqual([expect.stringContaining(warning)]);
+  });
+
+  test("a trusted proxy is seen through where the log has its header, and warned of elsewhere", async () => {
+    const vars = { SETTINGS: { trustedProxy: { from: "10.0.0.0/8" } } };
+    const requests = times(3, (at) => ({
+      address: "10.0.0.5",
+      headers: { "X-Forwarded-For": `192.0.2.${at}` },
+    }));
+    expect(await run({ policy: "two" }, caddyLog(requests), vars)).toMatchObject({
+      refused: 0,
+      warnings: [],
+    });
+    const { warnings } = await run({ policy: "two" }, combinedLog(requests), vars);
+    expect(warnings).toEqual([expect.stringContaining("SETTINGS.trustedProxy")]);
+  });
+});
+
+describe("the cost", () => {
+  test("a lone check is two calls, as its alarm fires, and rows for it and the alarm", async () => {
+    expect((await run({ policy: "two" }, combinedLog([{}]))).cost).toEqual({
+      requests: 1,
+      calls: 2,
+      rows: 3,
+      month: null,
+    });
+  });
+
+  test("a flood is refused without calls", async () => {
+    // These are two grants, the first refusal, and an alarm for when each grant's permit is back.
+    expect((await run({ policy: "two" }, combinedLog(times(1000)))).cost).toMatchObject({
+      requests: 1000,
+      calls: 5,
+    });
+  });
+
+  test("a month is priced beyond what the plan includes", () => {
+    const DAY_MS = 86_400_000;
+    expect(costOf(1000, { calls: 1000, rows: 1000 }, DAY_MS).month).toEqual({
+      dollars: 5,
+      fitsFreePlan: true,
+    });
+    // 60 million of each: $5, and 50 million requests at $0.30, 59 million calls at $0.15 and 10 million rows at $1.
+    expect(costOf(2e6, { calls: 2e6, rows: 2e6 }, DAY_MS).month).toEqual({
+      dollars: 38.85,
+      fitsFreePlan: false,
+    });
+  });
+});
+
+test("only the keys that are in use stay in memory", async () => {
+  const config = parseConfig({ POLICIES: { site: "60/minute" }, RULES: { policy: "site" } });
+  const log = combinedLog(times(5000, (at) => ({ ms: at * 1000, address: `11.0.${at >> 8}.${at & 255}` })));
+  let most = 0;
+  const replayer = new Replayer(config, () => (most = Math.max(most, replayer.objects.liveKeys)));
+  await replayer.replay(logsOf(log).batches);
+  expect(most).toBe(60);
+});
+
+test("a timeline widens its bars to fit, and loses no request", () => {
+  const timeline = new Timeline(10);
+  for (let at = 0; at < 3000; at++) timeline.add(START_MS + at * 1000, 1, 0);
+  expect(timeline.barMs).toBe(300_000);
+  expect(timeline.bars.map(({ allowed }) => allowed)).toEqual(Array(10).fill(300));
+  timeline.add(0, 0, 1);
+  expect(timeline.bars.length).toBeLessThanOrEqual(10);
+  expect([timeline.bars[0].refused, timeline.bars.at(-1).allowed]).toEqual([1, 3000]);
+});
+
+test.each([
+  [true, 200, ["\r\x1b[KReplaying: 3,000 lines, 75%", "\r\x1b[K"]],
+  [false, 2000, ["Replaying: 3,000 lines, 75%\n"]],
+  [true, 1, []],
+])("progress shows only on a long run (terminal: %s, %i ms a batch)", async (isTTY, batchMs, shown) => {
+  const reading = { lines: 0, readBytes: 0, totalBytes: 4 };
+  const batches = (async function* () {
+    while (reading.readBytes < 4) {
+      reading.lines = ++reading.readBytes * 1000;
+      yield [];
+    }
+  })();
+  const written = [];
+  const output = { isTTY, write: (text) => text && written.push(text) };
+  const watched = withProgress({ reading, batches }, "Replaying", output, () => reading.readBytes * batchMs);
+  for await (const batch of watched.batches) expect(batch).toEqual([]);
+  expect(written).toEqual(shown);
+});
