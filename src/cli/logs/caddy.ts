@@ -1,4 +1,4 @@
-import type { LoggedHeaders } from "./entry.ts";
+import type { LogEntry, LoggedHeaders } from "./entry.ts";
 import { asObject, asText, findHeader, type JsonObject } from "./json-fields.ts";
 import {
   NO_ADDRESS,
@@ -11,7 +11,7 @@ import {
 import { readAddress, readAmount, readHost, readStatus, readTarget } from "./request-parts.ts";
 import { readTimestampMs, readWallTimeMs, wholeMs } from "./times.ts";
 
-const FORMAT = "Caddy's JSON";
+export const CADDY_FORMAT = "Caddy's JSON";
 const OTHER_MESSAGE: Skip = { cause: "a message of Caddy's other than an access log's", suggests: "log" };
 /** Many programs log JSON with a level and a message, so such a line does not show that the file is Caddy's. */
 const SOME_MESSAGE: Skip = { ...OTHER_MESSAGE, suggests: "unknown" };
@@ -56,7 +56,7 @@ export function parseCaddy(record: JsonObject): Parsed {
   if (!(atMs >= 0)) return NO_TIME;
   const host = asText(request.host);
   return {
-    format: FORMAT,
+    format: CADDY_FORMAT,
     entry: {
       atMs,
       address,
@@ -86,6 +86,15 @@ function readDurationMs(value: unknown): number | undefined {
   if (typeof value !== "number" || !(value >= 0)) return undefined;
   // Caddy measures to the nanosecond, so a large number with no fraction is not one of seconds.
   return Number.isInteger(value) && value > MAX_WHOLE_SECONDS ? value / 1e6 : value * 1000;
+}
+
+export const IN_MILLISECONDS =
+  "its durations are whole numbers, so they seem to be milliseconds, which would be read as seconds. Remove duration_format from Caddy's log settings, or convert this log: jq -c '.duration /= 1000'";
+
+/** One line cannot show whether a duration of 2 is in seconds or in milliseconds, but many different whole ones can. */
+export function seemInMilliseconds(entries: LogEntry[]): boolean {
+  const whole = entries.map(({ durationMs }) => durationMs ?? Number.NaN).filter((ms) => ms % 1000 === 0);
+  return whole.length >= 0.9 * entries.length && new Set(whole).size >= 8;
 }
 
 function headersIn(value: unknown, host?: string): LoggedHeaders {

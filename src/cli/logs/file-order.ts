@@ -1,6 +1,7 @@
 import type { LogEntry } from "./entry.ts";
 
-const SAMPLED_ENTRIES = 9;
+/** This many entries tell where in time a file is, whatever a few of them say. */
+export const SAMPLED_ENTRIES = 31;
 
 /** Where in time a file begins. It is a median, so that a line with a wild date does not move it. */
 export const startMsOf = (entries: LogEntry[]) => medianMs(entries.slice(0, SAMPLED_ENTRIES));

@@ -1,4 +1,6 @@
+import { CADDY_FORMAT, IN_MILLISECONDS, seemInMilliseconds } from "./caddy.ts";
 import type { LogEntry } from "./entry.ts";
+import { SAMPLED_ENTRIES } from "./file-order.ts";
 import { gunzipIfPacked } from "./gunzip.ts";
 import { LineSplitter, type LongLine, MAX_LINE_BYTES } from "./line-splitter.ts";
 import { LogError } from "./log-error.ts";
@@ -8,8 +10,7 @@ import type { Skip } from "./parsed.ts";
 import type { Reading } from "./reading.ts";
 import { countSkip } from "./skips.ts";
 
-/** A batch has enough entries to tell where in time its file is, whatever a few of them say. */
-const MIN_BATCH_ENTRIES = 32;
+/** A batch is filled until it can be sampled, unless its entries are spread over more text than this. */
 const MAX_BATCH_CHARACTERS = 4 * 2 ** 20;
 /** A file that has shown no sign of being a log within this much is not read further. */
 const TRIAL_LINES = 1000;
@@ -52,16 +53,20 @@ export class FileReader {
 
   /** Entries from before `earliestMs` are skipped as too late. Only the last batch can be empty. */
   async next(earliestMs = Number.NEGATIVE_INFINITY): Promise<Batch> {
+    const isFirst = this.#lineNumber === 0;
     const batch: Batch = { entries: [], characters: 0 };
     while (
       !this.#hasEnded &&
-      batch.entries.length < MIN_BATCH_ENTRIES &&
+      batch.entries.length < SAMPLED_ENTRIES &&
       batch.characters < MAX_BATCH_CHARACTERS
     ) {
       const { done = false, value: chunk } = await this.#chunks.next();
       this.#hasEnded = done;
       this.#readLines(done ? [this.#splitter.endLine()] : this.#splitter.split(chunk), batch, earliestMs);
       if (this.#format === undefined) this.#judge(done ? 0 : chunk.length);
+    }
+    if (isFirst && this.#format === CADDY_FORMAT && seemInMilliseconds(batch.entries)) {
+      throw new LogError(`${this.#file.name}: ${IN_MILLISECONDS}`);
     }
     return batch;
   }
@@ -91,10 +96,13 @@ export class FileReader {
       const text = line.trim();
       if (text === "") continue;
       const parsed = parseLine(text);
-      if ("cause" in parsed) this.#skip(parsed, text);
-      else if (parsed.entry.atMs < earliestMs) this.#skip(TOO_LATE, text);
+      if ("cause" in parsed) {
+        this.#skip(parsed, text);
+        continue;
+      }
+      if (parsed.format !== this.#format) this.#noteFormat(parsed.format);
+      if (parsed.entry.atMs < earliestMs) this.#skip(TOO_LATE, text);
       else {
-        if (parsed.format !== this.#format) this.#noteFormat(parsed.format);
         this.#reading.lines++;
         batch.entries.push(parsed.entry);
       }

@@ -5,8 +5,10 @@ import type { Batch } from "./file-reader.ts";
 export const REORDER_ENTRIES = 50_000;
 /** Fewer entries are held if their lines are longer than this in all. */
 const REORDER_CHARACTERS = 64 * 2 ** 20;
-/** Sorting looks at all that is held, so it waits until this share of the buffer is new. */
+/** A release looks at all that is held, so it waits until this share of the buffer is new. */
 const NEW_SHARE = 0.25;
+/** An entry that belongs at most this far from the end is put there at once, which is much cheaper than a sort. */
+const NEAR_PLACES = 64;
 
 interface Held {
   entry: LogEntry;
@@ -16,7 +18,10 @@ interface Held {
 
 /** Holds the latest entries back, so that those which were logged late can still go before them. */
 export class ReorderBuffer {
-  #held: Held[] = [];
+  /** These are always in order. */
+  readonly #held: Held[] = [];
+  /** These belong further back, and are sorted in at the next release. */
+  readonly #strays: Held[] = [];
   #newShare = 0;
   #releasedMs = Number.NEGATIVE_INFINITY;
 
@@ -32,7 +37,7 @@ export class ReorderBuffer {
   /** Within one instant, entries of a lower `fileRank` go first. */
   add(batch: Batch, fileRank: number): void {
     const characters = Math.ceil(batch.characters / batch.entries.length);
-    for (const entry of batch.entries) this.#held.push({ entry, fileRank, characters });
+    for (const entry of batch.entries) this.#insert({ entry, fileRank, characters });
     this.#newShare += Math.max(batch.entries.length / REORDER_ENTRIES, batch.characters / REORDER_CHARACTERS);
   }
 
@@ -59,10 +64,32 @@ export class ReorderBuffer {
     return this.#take(this.#sorted().length);
   }
 
-  /** The sort is stable, which keeps each file's order, and takes linear time over what is sorted already. */
+  #insert(added: Held): void {
+    const held = this.#held;
+    let place = held.length;
+    if (place > 0 && compare(held[place - 1] as Held, added) > 0) {
+      if (place > NEAR_PLACES && compare(held[place - 1 - NEAR_PLACES] as Held, added) > 0) {
+        this.#strays.push(added);
+        return;
+      }
+      for (; place > 0 && compare(held[place - 1] as Held, added) > 0; place--)
+        held[place] = held[place - 1] as Held;
+    }
+    held[place] = added;
+  }
+
+  /** Sorts the strays and merges them in from the end. The sort is stable, which keeps each file's order. */
   #sorted(): Held[] {
+    const held = this.#held;
+    const strays = this.#strays.sort(compare);
+    let unmoved = held.length;
+    for (const stray of strays) held.push(stray);
+    for (let place = held.length - 1; strays.length > 0; place--) {
+      const isStrayLast = unmoved === 0 || compare(held[unmoved - 1] as Held, strays.at(-1) as Held) <= 0;
+      held[place] = (isStrayLast ? strays.pop() : held[--unmoved]) as Held;
+    }
     this.#newShare = 0;
-    return this.#held.sort(compare);
+    return held;
   }
 
   #take(count: number): LogEntry[] {
