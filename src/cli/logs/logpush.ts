@@ -14,6 +14,8 @@ const NOT_FROM_VISITOR: Skip = {
 
 const NEEDED_FIELDS = ["EdgeStartTimestamp", "ClientIP", "ClientRequestMethod", "ClientRequestURI"];
 const TELLING_FIELDS = [...NEEDED_FIELDS, "RayID", "ClientRequestHost", "EdgeResponseStatus"];
+/** The digit is for T1, which stands for Tor. */
+const COUNTRY = /^[A-Z][A-Z\d]$/;
 const VISITOR_SOURCES = new Set<unknown>([undefined, null, "", "unknown", "eyeball"]);
 
 export const isLogpush = (record: JsonObject) => TELLING_FIELDS.some((field) => field in record);
@@ -68,9 +70,10 @@ export function parseLogpush(record: JsonObject): Parsed {
 
 function networkIn({ ClientCountry, ClientASN, VerifiedBotCategory, BotScoreSrc }: JsonObject): Network {
   const tellsOfBots = VerifiedBotCategory !== undefined || BotScoreSrc !== undefined;
+  // Logpush writes countries in lower case, and a Worker sees them in upper case.
+  const country = asText(ClientCountry)?.trim().toUpperCase() ?? "";
   return {
-    // Logpush writes countries in lower case, and a Worker sees them in upper case.
-    country: asText(ClientCountry)?.toUpperCase() || undefined,
+    country: COUNTRY.test(country) ? country : undefined,
     asn: readAmount(ClientASN) || undefined,
     isVerifiedBot: tellsOfBots ? Boolean(VerifiedBotCategory) || BotScoreSrc === "Verified Bot" : undefined,
   };

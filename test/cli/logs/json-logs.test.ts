@@ -118,7 +118,8 @@ describe("Logpush", () => {
       network: { country: "DE", asn: 64496, isVerifiedBot: true },
     });
     expect(entryOf({ VerifiedBotCategory: "" }).network).toEqual({ isVerifiedBot: false });
-    expect(entryOf().network).toEqual({});
+    expect(entryOf({ ClientCountry: "t1" }).network).toEqual({ country: "T1" });
+    expect(entryOf({ ClientCountry: "Germany", ClientASN: 0 }).network).toEqual({});
   });
 
   test.each([
