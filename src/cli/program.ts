@@ -1,14 +1,43 @@
 import { Command } from "commander";
+import { addInit } from "./init/command.ts";
 import { ownManifest } from "./own-package.ts";
+import { addReplay } from "./replay/command.ts";
+import { addSuggest } from "./suggest/command.ts";
+import { addDevAndDeploy } from "./wrangler/commands.ts";
 
-/** Every command. Each loads its code only when it runs, so that none waits for another's libraries. */
-export function createProgram(): Command {
+const WHERE_OPERATIONS_GO = `
+Operations go to WEIR_URL with WEIR_TOKEN, or else to "weir dev" on this machine.
+Exit codes: 1 for a failure, 2 for a usage error, 3 for a refused check.`;
+
+/**
+ * Makes the program that is about to run the command `name`. Each command loads its code only when it runs, so that
+ * none waits for another's libraries.
+ */
+export async function createProgram(name?: string): Promise<Command> {
   // A command inherits these settings only if it is made after them, with `program.command`.
   const program = new Command("weir")
     .description("An exact rate limiter for your own Cloudflare account.")
     .version(ownManifest().version)
     .enablePositionalOptions()
+    .configureHelp({ subcommandTerm: (command) => `${command.name()} ${argumentsOf(command)}`.trim() })
     .showHelpAfterError("Add --help to see how it is used.")
+    .addHelpText("after", WHERE_OPERATIONS_GO)
     .exitOverride();
-  return program;
+
+  program.commandsGroup("A project:");
+  addInit(program);
+  addDevAndDeploy(program);
+  program.commandsGroup("Access logs:");
+  addReplay(program);
+  addSuggest(program);
+  if (program.commands.some((command) => command.name() === name)) return program;
+
+  // Even the arguments of these commands are made from the schemas, which takes time that the others can save.
+  const { addCheck } = await import("./check/command.ts");
+  const { addOperations } = await import("./remote/commands.ts");
+  addCheck(program.commandsGroup("A project:"));
+  addOperations(program.commandsGroup("Operations on a running Weir:"));
+  return program.commandsGroup("Help:").helpCommand("help [COMMAND]", "show how a command is used");
 }
+
+const argumentsOf = (command: Command) => command.usage().replace(/\[options\] ?/g, "");

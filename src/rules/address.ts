@@ -12,7 +12,8 @@ export const DEFAULT_IPV6_PREFIX_BITS = 64;
 const MAPPED_PREFIX_BITS = 96;
 export const bitsOf = (address: Address) => (address.kind() === "ipv4" ? 32 : 128);
 
-const PLAIN_IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
+const OCTET = String.raw`(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`;
+const PLAIN_IPV4 = new RegExp(String.raw`^${OCTET}\.${OCTET}\.${OCTET}\.${OCTET}$`);
 /** Whether the text is four decimal octets, which is the only spelling that Weir gives an IPv4 address. */
 export const isPlainIPv4 = (input: string) => PLAIN_IPV4.test(input);
 
@@ -21,13 +22,24 @@ export const isPlainIPv4 = (input: string) => PLAIN_IPV4.test(input);
  * disagree about them.
  */
 export function parseAddress(input: string): Address | undefined {
-  if (input.includes(":")) return ipaddr.IPv6.isValid(input) ? ipaddr.process(input) : undefined;
-  return isPlainIPv4(input) ? new ipaddr.IPv4(input.split(".").map(Number)) : undefined;
+  const octets = PLAIN_IPV4.exec(input);
+  if (octets)
+    return new ipaddr.IPv4([Number(octets[1]), Number(octets[2]), Number(octets[3]), Number(octets[4])]);
+  if (!input.includes(":")) return undefined;
+  try {
+    const address = ipaddr.IPv6.parse(input);
+    return address.isIPv4MappedAddress() ? address.toIPv4Address() : address;
+  } catch {
+    return undefined;
+  }
 }
 
 export function rangeAround(address: Address, prefixBits: number): AddressRange {
-  const family = address.kind() === "ipv4" ? ipaddr.IPv4 : ipaddr.IPv6;
-  return { network: family.networkAddressFromCIDR(`${address}/${prefixBits}`), prefixBits };
+  // The library would write the address out and parse it again, on every request from IPv6.
+  const bytes = address
+    .toByteArray()
+    .map((byte, at) => byte & (0xff00 >> Math.min(8, Math.max(0, prefixBits - 8 * at))));
+  return { network: ipaddr.fromByteArray(bytes), prefixBits };
 }
 
 /** Returns the one spelling of a range. A single address is written without a prefix length. */

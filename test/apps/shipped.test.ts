@@ -4,7 +4,7 @@ import { startDjango } from "../../harness/apps/django.ts";
 import { startGitea } from "../../harness/apps/gitea.ts";
 import { startJupyter } from "../../harness/apps/jupyter.ts";
 import { launchBrowser } from "../../harness/browser.ts";
-import { startDevStack } from "../../scripts/dev-stack.ts";
+import { startDevStack } from "../../src/cli/dev/stack.ts";
 import { newRepository, remoteUrl } from "./git.ts";
 import { visit } from "./visit.ts";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { startDevStack } from "../../scripts/dev-stack.ts";
+import { startDevStack } from "../../src/cli/dev/stack.ts";
 import { send } from "../support/send.ts";
 
 /* This needs real time, as the race is with wrangler's own timers. That is why it is not part of `npm test`. */

@@ -6,6 +6,9 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, vi } from "vitest";
 import { ROOT } from "../../harness/bundle.ts";
+import { readLocalProject } from "../../src/cli/dev/local-project.ts";
+import { readProject } from "../../src/cli/project/project.ts";
+import { readFlags } from "../../src/cli/wrangler/flags.ts";
 
 export const SHIPPED = readFileSync(join(ROOT, "wrangler.toml"), "utf8");
 
@@ -23,6 +26,10 @@ export function configure(toml, files = {}) {
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
   return ["--config", join(folder, "wrangler.toml")];
 }
+
+/** Reads the project as `weir dev ...args` or `weir deploy ...args` does. */
+export const readAs = (command, args) =>
+  command === "dev" ? readLocalProject(args) : readProject(readFlags(args));
 
 /** Runs a script in a process group of its own, as a terminal does. */
 export function npm(script, args, env = {}) {

@@ -1,27 +1,30 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startDevStack } from "../../scripts/dev-stack.ts";
-import { readProject } from "../../scripts/project.ts";
+import { readLocalProject } from "../../src/cli/dev/local-project.ts";
+import { startDevStack } from "../../src/cli/dev/stack.ts";
 import { bearing, sign } from "../support/tokens.ts";
-import { configure, npmStart, SHIPPED, scratchFolder } from "./npm-run.ts";
+import { configure, npmStart, readAs, SHIPPED, scratchFolder } from "./npm-run.ts";
 
 const SECRET = "hush:0123456789=0123456789 0123456789";
 const TOML = `${SHIPPED}\n[[vars.RULES]]\npolicy = "visitors"\nkey = "jwt:sub"\nonMissingKey = "reject"\n`;
 
-test.each(["dev", "deploy"])("%s refuses JWT_SECRET among the vars, and does not show it", (command) => {
-  expect(() => readProject(command, ["--var", "JWT_SECRET:hush"])).toThrow(
-    /^(?!.*hush).*vars.JWT_SECRET: a signing key is a secret/,
-  );
-});
+test.each(["dev", "deploy"])(
+  "%s refuses JWT_SECRET among the vars, and does not show it",
+  async (command) => {
+    await expect(readAs(command, ["--var", "JWT_SECRET:hush"])).rejects.toThrow(
+      /^(?!.*hush).*vars.JWT_SECRET: a signing key is a secret/,
+    );
+  },
+);
 
 test("a start stops if nothing can verify a rule's tokens", async () => {
   await expect(startDevStack({ args: configure(TOML) })).rejects.toThrow("or the secret JWT_SECRET");
 });
 
-test("JWT_SECRET may be in .dev.vars", () => {
+test("JWT_SECRET may be in .dev.vars", async () => {
   const flags = configure(TOML, { ".dev.vars": "JWT_SECRET=hush" });
-  expect(readProject("dev", flags).vars.JWT_SECRET).toBe("hush");
+  expect((await readLocalProject(flags)).vars.JWT_SECRET).toBe("hush");
 });
 
 test("npm start passes JWT_SECRET on, and logs it nowhere", async () => {

@@ -3,11 +3,11 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { ROOT } from "../../harness/bundle.ts";
 import { startOrigin } from "../../harness/origin.ts";
-import { DEMO_PASSWORD } from "../../scripts/demo-origin.ts";
-import { startDevStack } from "../../scripts/dev-stack.ts";
-import { readProject } from "../../scripts/project.ts";
-import { configure, expectNothingLeft, npm, npmStart, SHIPPED, scratchFolder } from "./npm-run.ts";
+import { DEMO_PASSWORD } from "../../src/cli/dev/demo-origin.ts";
+import { startDevStack } from "../../src/cli/dev/stack.ts";
+import { configure, expectNothingLeft, npm, npmStart, readAs, SHIPPED, scratchFolder } from "./npm-run.ts";
 
 const KEYS = '[[durable_objects.bindings]]\nname = "KEYS"\nclass_name = "KeyObject"\n';
 const post = (url, body, headers = {}) => fetch(url, { method: "POST", body, headers });
@@ -26,6 +26,13 @@ describe("npm start", () => {
       expect.stringMatching(/^HTTP\/1.1 200.*RateLimit: "visitors".*The demo origin got GET \//s),
       expect.stringMatching(/^(200 ){10,}429 /),
       expect.stringContaining('"allowed":true'),
+    ]);
+
+    const weirLines = run.output.match(/(?<=^ {2})WEIR_URL=.*/gm);
+    const answers = await Promise.all(weirLines.map((line) => promisify(exec)(line, { cwd: ROOT })));
+    expect(answers.map(({ stdout }) => stdout)).toEqual([
+      expect.stringMatching(/^In the last 15m/m),
+      expect.stringMatching(/203\.0\.113\.7 .* in (1h|59m)/),
     ]);
 
     const dashboard = await fetch(/Dashboard: +(\S+)/.exec(run.output)[1]);
@@ -147,43 +154,48 @@ describe("reading wrangler's configuration", () => {
     ['[[var.RULES]]\npolicy = "a"', "var: unknown field"],
     ['[vars]\nORIGIN = "example.com"', "ORIGIN: expected an http or https URL"],
     ["[vars]\nORIGIN = zone", "wrangler.toml, line 2: "],
-  ])("%j is refused", (toml, message) => {
-    expect(() => readProject("deploy", configure(`${toml}\n${KEYS}`))).toThrow(message);
+  ])("%j is refused", async (toml, message) => {
+    await expect(readAs("deploy", configure(`${toml}\n${KEYS}`))).rejects.toThrow(message);
   });
 
-  test.each(["dev", "deploy"])("%s stops on a doubtful pattern, with the one that was meant", (command) => {
-    const flags = configure(SHIPPED.replace("/login/oauth/*", "/login/oauth/.*"));
-    expect(() => readProject(command, flags)).toThrow(
-      /RULES\[1\].exceptPath: .*; write "\/login\/oauth\/\*"/,
-    );
-  });
+  test.each(["dev", "deploy"])(
+    "%s stops on a doubtful pattern, with the one that was meant",
+    async (command) => {
+      const flags = configure(SHIPPED.replace("/login/oauth/*", "/login/oauth/.*"));
+      await expect(readAs(command, flags)).rejects.toThrow(
+        /RULES\[1\].exceptPath: .*; write "\/login\/oauth\/\*"/,
+      );
+    },
+  );
 
-  test("a token among the vars is refused, and not shown", () => {
+  test("a token among the vars is refused, and not shown", async () => {
     const refusal = /^(?!.*hunter2).*vars.API_TOKEN: a token is a secret/;
-    expect(() => readProject("deploy", configure(`[vars]\nAPI_TOKEN = "hunter2"\n${KEYS}`))).toThrow(refusal);
-    expect(() => readProject("deploy", ["--var", "API_TOKEN:hunter2"])).toThrow(refusal);
+    await expect(readAs("deploy", configure(`[vars]\nAPI_TOKEN = "hunter2"\n${KEYS}`))).rejects.toThrow(
+      refusal,
+    );
+    await expect(readAs("deploy", ["--var", "API_TOKEN:hunter2"])).rejects.toThrow(refusal);
   });
 
-  test("--env chooses the vars and the bindings", () => {
+  test("--env chooses the vars and the bindings", async () => {
     const flags = configure(`${KEYS}
       [env.staging]
       vars = { SETTINGS = { timeout = 5 } }
       durable_objects = { bindings = [{ name = "KEYS", class_name = "KeyObject" }] }
       [env.bare]`);
-    expect(readProject("deploy", flags).config.settings.timeoutMs).toBe(2000);
+    expect((await readAs("deploy", flags)).config.settings.timeoutMs).toBe(2000);
     for (const env of [["--env", "staging"], ["--env=staging"], ["-e", "staging"]])
-      expect(() => readProject("deploy", [...flags, ...env])).toThrow("SETTINGS.timeout: 5 is ambiguous");
-    expect(() => readProject("deploy", [...flags, "--env", "bare"])).toThrow("a binding named KEYS");
+      await expect(readAs("deploy", [...flags, ...env])).rejects.toThrow("SETTINGS.timeout: 5 is ambiguous");
+    await expect(readAs("deploy", [...flags, "--env", "bare"])).rejects.toThrow("a binding named KEYS");
   });
 
-  test("ORIGIN may be a service binding", () => {
+  test("ORIGIN may be a service binding", async () => {
     const flags = configure(`${KEYS}[[services]]\nbinding = "ORIGIN"\nservice = "site"`);
-    expect(readProject("deploy", flags).config.origin).toEqual({ binding: expect.anything() });
+    expect((await readAs("deploy", flags)).config.origin).toEqual({ binding: expect.anything() });
   });
 
-  test(".dev.vars counts locally, and not for a deployment", () => {
+  test(".dev.vars counts locally, and not for a deployment", async () => {
     const flags = configure(KEYS, { ".dev.vars": "ORIGIN=nowhere\nAPI_TOKEN=mine" });
-    expect(() => readProject("dev", flags)).toThrow('got "nowhere"');
-    expect(readProject("deploy", flags).config.origin).toBeUndefined();
+    await expect(readAs("dev", flags)).rejects.toThrow('got "nowhere"');
+    expect((await readAs("deploy", flags)).config.origin).toBeUndefined();
   });
 });

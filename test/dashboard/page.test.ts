@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { toBars } from "../../src/dashboard/page/chart/bars.ts";
-import { formatShare, formatSpan } from "../../src/dashboard/page/format.ts";
+import { formatSpan } from "../../src/dashboard/page/format.ts";
 import { noOriginCounts } from "../../src/monitor/origin-counts.ts";
+import { formatShare } from "../../src/wording.ts";
 
 test("bars sum the points that they cover, for all traffic or one policy", () => {
   const counts = (allowed) => ({ allowed, refused: 1, wouldRefuse: 0, degraded: 0 });

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
 import { startOrigin } from "../../harness/origin.ts";
-import { startSingleUseRelay } from "../../scripts/single-use-relay.ts";
+import { startSingleUseRelay } from "../../src/cli/dev/single-use-relay.ts";
 
 async function relayTo(handle) {
   const origin = await startOrigin(handle);

@@ -1,8 +1,14 @@
-import { type Config, parseConfig, type Vars } from "../../config/config.ts";
+import type { Config } from "../../config/config.ts";
 import type { CommonOptions } from "../options.ts";
-import { findWranglerFile, readWranglerFile } from "./wrangler-file.ts";
+import { plainText } from "../terminal.ts";
+import { readProject } from "./project.ts";
 
-/** The validated configuration that a deploy would run with. */
-export async function loadConfig(options: CommonOptions): Promise<Config> {
-  return parseConfig((readWranglerFile(findWranglerFile(options.config)).vars ?? {}) as Vars);
+/**
+ * The validated configuration that a deploy would run with, for a command that needs no Worker. If some of it may be
+ * in code that could not be seen, that is said on standard error.
+ */
+export async function loadConfig({ config, env }: CommonOptions): Promise<Config> {
+  const project = await readProject({ config, env, needsBindings: () => false });
+  for (const gap of project.code.gaps) console.error(`Warning: ${plainText(gap)}`);
+  return project.config;
 }

@@ -6,7 +6,7 @@ import { parse as parseToml, TomlError } from "smol-toml";
 /* Wrangler can read its own file, but takes over a second to load, and a replay must work without it. */
 
 /** In wrangler's order: a JSON file in any folder above wins over a TOML file that is nearer. */
-const FILE_NAMES = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
+export const FILE_NAMES = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
 
 export type Table = Record<string, unknown>;
 

@@ -1,10 +1,28 @@
+interface Counter {
+  name: string;
+  total: number;
+  /** Its share of the newest step that it has requests in. */
+  latest?: Share;
+}
+
+interface Share {
+  counter: Counter;
+  step: Step;
+  count: number;
+}
+
+interface Step {
+  startMs: number;
+  shares: Share[];
+}
+
 /** Counts each name's requests in a span that moves on in steps. It remembers only the names of that span. */
 export class RecentCounts {
   readonly #stepMs: number;
   readonly #spanMs: number;
   /** The steps that had requests, oldest first. */
-  readonly #steps: { startMs: number; counts: Map<string, number> }[] = [];
-  readonly #totals = new Map<string, number>();
+  readonly #steps: Step[] = [];
+  readonly #counters = new Map<string, Counter>();
 
   constructor(spanMs: number, stepMs: number) {
     this.#spanMs = spanMs;
@@ -14,20 +32,26 @@ export class RecentCounts {
   /** Returns the name's count in the span that ends with this request. A request from the past counts as of now. */
   add(name: string, atMs: number): number {
     const newest = this.#steps.at(-1);
-    const { counts } = newest && atMs < newest.startMs + this.#stepMs ? newest : this.#beginStep(atMs);
-    counts.set(name, (counts.get(name) ?? 0) + 1);
-    const total = (this.#totals.get(name) ?? 0) + 1;
-    this.#totals.set(name, total);
-    return total;
+    const step = newest && atMs < newest.startMs + this.#stepMs ? newest : this.#beginStep(atMs);
+    let counter = this.#counters.get(name);
+    if (!counter) {
+      counter = { name, total: 0, latest: undefined };
+      this.#counters.set(name, counter);
+    }
+    if (counter.latest?.step !== step) {
+      counter.latest = { counter, step, count: 0 };
+      step.shares.push(counter.latest);
+    }
+    counter.latest.count++;
+    return ++counter.total;
   }
 
-  #beginStep(atMs: number) {
-    const step = { startMs: atMs - (atMs % this.#stepMs), counts: new Map<string, number>() };
+  #beginStep(atMs: number): Step {
+    const step: Step = { startMs: atMs - (atMs % this.#stepMs), shares: [] };
     while (this.#steps[0] && this.#steps[0].startMs <= step.startMs - this.#spanMs) {
-      for (const [name, count] of this.#steps[0].counts) {
-        const left = (this.#totals.get(name) as number) - count;
-        if (left > 0) this.#totals.set(name, left);
-        else this.#totals.delete(name);
+      for (const { counter, count } of this.#steps[0].shares) {
+        counter.total -= count;
+        if (counter.total === 0) this.#counters.delete(counter.name);
       }
       this.#steps.shift();
     }

@@ -1,28 +1,43 @@
-import { algorithmOf } from "../src/algorithms/algorithms.ts";
-import type { Config } from "../src/config/config.ts";
-import { OWN_PATH, operationPath } from "../src/paths.ts";
-import { countsAttempts } from "../src/rules/attempts.ts";
-import { isCounting } from "../src/rules/rule.ts";
-import type { DevStack } from "./dev-stack.ts";
+import { algorithmOf } from "../../algorithms/algorithms.ts";
+import type { Config } from "../../config/config.ts";
+import { OWN_PATH, operationPath } from "../../paths.ts";
+import { countsAttempts } from "../../rules/attempts.ts";
+import { isCounting } from "../../rules/rule.ts";
+import { DEFAULT_PORT } from "../loopback.ts";
+import { PACKAGE_FOLDER } from "../own-package.ts";
+import { plainText } from "../terminal.ts";
+import type { DevStack } from "./stack.ts";
 
 const MAX_FLOOD_REQUESTS = 500;
 
-/** What `npm start` prints: commands that work on the configuration in force. */
-export function welcome({ url, apiToken, adminToken, config, notes }: DevStack): string {
+/** What `weir dev` prints: commands that work on the configuration in force. */
+export function welcome({ url, apiToken, adminToken, servesWeir, config, notes }: DevStack): string {
+  const opening = (subject: string) =>
+    [`\n${subject} is running on ${url}`, ...notes.map(plainText)].join("\n");
+  if (!servesWeir) return `${opening("Your Worker")}\n\nCtrl-C stops it.\n`;
+
   const policy = config.policies.all.at(-1)?.name ?? { name: "example", limit: 5, period: "1m" };
   const check = JSON.stringify({ policy, key: "user:42" });
   const requests = requestsToRefusal(config);
   const flood = `curl -Z --no-progress-meter -o /dev/null -w '%{http_code} ' '${url}/?n=[1-${requests}]'`;
+  const weir = weirCommand(url);
   return [
-    `\nWeir is running on ${url}\n${notes.join("\n")}`,
+    opening("Weir"),
     `Send a request through the proxy:\n  curl -i ${url}/`,
     requests <= MAX_FLOOD_REQUESTS && `Watch 200s turn into 429s:\n  ${flood}`,
     `Ask for a decision:\n  curl ${url}${operationPath("check")} -H 'Authorization: Bearer ${apiToken}' -d '${check}'`,
+    `See who is refused, and ban an address:\n  ${weir} stats\n  ${weir} ban 203.0.113.7 --duration 1h`,
     `Dashboard:   ${url}${OWN_PATH}/dashboard\nAdmin token: ${adminToken}`,
     "ORIGIN=http://127.0.0.1:3000 npm start puts Weir before your own server. Ctrl-C stops it.\n",
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+/** How to call the command from another terminal in this folder, so that it reaches this server. */
+function weirCommand(url: string): string {
+  const where = new URL(url).port === String(DEFAULT_PORT) ? "" : `WEIR_URL=${url} `;
+  return where + (process.cwd() === PACKAGE_FOLDER ? "npm run -s weir --" : "npx weir");
 }
 
 /** Enough to empty the smallest bucket that counts every request, and then some. */

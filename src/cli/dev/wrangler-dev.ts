@@ -6,7 +6,7 @@ import { errorMonitor } from "node:events";
 import Module, { createRequire } from "node:module";
 import { basename } from "node:path";
 import type { unstable_DevEnv } from "wrangler";
-import { describeExit } from "./exit.ts";
+import { describeExit } from "../exit.ts";
 import { startSingleUseRelay } from "./single-use-relay.ts";
 
 /** What this program tells its parent. Wrangler's own message, which has the port, is a string of JSON. */
@@ -33,7 +33,11 @@ function onSpawn(program: string, listener: (child: ChildProcess, pid: number) =
 /** Starts wrangler's command line, which runs only in the main module, and returns its exports. */
 function runWrangler(): { unstable_DevEnv: typeof unstable_DevEnv } {
   const loader = Module as unknown as { _load(path: string, parent: null, isMain: boolean): never };
-  return loader._load(createRequire(import.meta.url).resolve("wrangler"), null, true);
+  return loader._load(
+    createRequire(import.meta.url).resolve(process.env.WEIR_WRANGLER_FOLDER as string),
+    null,
+    true,
+  );
 }
 
 // A parent that is killed outright cannot stop this program, but its channel closes.

@@ -1,14 +1,26 @@
 import type { ChildProcess } from "node:child_process";
-import { OWN_PATH } from "../src/paths.ts";
-import { describeExit } from "./exit.ts";
-import { spawnWranglerDev } from "./wrangler.ts";
+import { createRequire } from "node:module";
+import { extname } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { OWN_PATH } from "../../paths.ts";
+import { describeExit } from "../exit.ts";
+import { HOST } from "../loopback.ts";
+import { spawnWrangler } from "../wrangler/spawn.ts";
 import type { Report } from "./wrangler-dev.ts";
 
-export const HOST = "127.0.0.1";
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 5000;
 /** A broken connection usually means that wrangler is about to exit, and that tells more about the cause. */
 const EXIT_WAIT_MS = 2000;
+
+/** How to run `wrangler dev`. */
+export interface Launch {
+  wranglerFolder: string;
+  args: string[];
+  json?: boolean;
+  /** A Worker with code of its own may not route to Weir's health check, so any answer shows that it has started. */
+  hasOwnCode: boolean;
+}
 
 export interface WranglerRun {
   /** Resolves with the port once Weir answers on it, or with nothing if the run ends first. */
@@ -18,8 +30,8 @@ export interface WranglerRun {
 }
 
 /** One life of `wrangler dev`. It ends by itself, when `signal` aborts, or when Weir fails to start. */
-export function runWranglerDev(args: string[], logPath: string, signal: AbortSignal): WranglerRun {
-  const wrangler = spawnWranglerDev(args, logPath);
+export function runWranglerDev(launch: Launch, logPath: string, signal: AbortSignal): WranglerRun {
+  const wrangler = spawnWranglerDev(launch, logPath);
   let workerdPids: number[] = [];
   let lastError: string | undefined;
   let startFailure: string | undefined;
@@ -51,7 +63,7 @@ export function runWranglerDev(args: string[], logPath: string, signal: AbortSig
       resolve(`wrangler dev ${startFailure ? `was stopped (${startFailure})` : exit}`);
     }),
   );
-  const healthy = healthyPortOf(wrangler).catch(({ message }: Error) => {
+  const healthy = healthyPortOf(wrangler, launch).catch(({ message }: Error) => {
     setTimeout(failStart, EXIT_WAIT_MS, message).unref();
     return ended.then(() => undefined);
   });
@@ -59,16 +71,29 @@ export function runWranglerDev(args: string[], logPath: string, signal: AbortSig
   return { ready, ended };
 }
 
-async function healthyPortOf(wrangler: ChildProcess): Promise<number> {
+/** Runs `wrangler dev` as mended by `wrangler-dev.ts`, which is TypeScript in a checkout and JavaScript in the package. */
+function spawnWranglerDev({ wranglerFolder, args, json }: Launch, logPath: string): ChildProcess {
+  const extension = extname(import.meta.url);
+  const program = fileURLToPath(new URL(`wrangler-dev${extension}`, import.meta.url));
+  // These are the flags that wrangler's own launcher gives to Node.js.
+  const flags = ["--no-warnings", "--experimental-vm-modules"];
+  if (extension === ".ts")
+    flags.push(`--import=${pathToFileURL(createRequire(import.meta.url).resolve("tsx/esm"))}`);
+  const env = { WRANGLER_LOG_PATH: logPath, WEIR_WRANGLER_FOLDER: wranglerFolder };
+  return spawnWrangler([...flags, program, "dev", ...args], { env, json });
+}
+
+async function healthyPortOf(wrangler: ChildProcess, { hasOwnCode }: Launch): Promise<number> {
   const port = await new Promise<number>((resolve) =>
     wrangler.on("message", (message) => typeof message === "string" && resolve(JSON.parse(message).port)),
   );
   // Wrangler listens before the Worker is built, and holds requests until it is.
-  const health = await fetch(`http://${HOST}:${port}${OWN_PATH}/health`).catch(({ cause }: Error) => {
+  const url = `http://${HOST}:${port}${OWN_PATH}/health`;
+  const health = await fetch(url, { redirect: "manual" }).catch(({ cause }: Error) => {
     throw new Error(`Weir could not be reached on ${HOST}:${port}: ${cause}`);
   });
-  const answer = await health.text();
-  if (!health.ok) throw new Error(`Weir answered ${health.status}: ${answer}`);
+  if (!health.ok && !hasOwnCode) throw new Error(`Weir answered ${health.status}: ${await health.text()}`);
+  await health.body?.cancel();
   return port;
 }
 

@@ -2,16 +2,15 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { type Config, parseConfig, readVar, type Vars } from "../src/config/config.ts";
-import { trustOf } from "../src/config/jwt.ts";
-import { startDemoOrigin } from "./demo-origin.ts";
-import { type LocalVars, readProject } from "./project.ts";
+import { dirname, join } from "node:path";
+import { type Config, parseConfig, type Vars } from "../../config/config.ts";
+import { trustOf } from "../../config/jwt.ts";
+import { DEV_TOKENS, HOST } from "../loopback.ts";
+import type { LocalVars } from "../project/project.ts";
+import { requireWrangler } from "../wrangler/find.ts";
+import { adaptToThisMachine } from "./adapt.ts";
+import { readLocalProject } from "./local-project.ts";
 import { superviseWrangler } from "./supervisor.ts";
-import { HOST } from "./wrangler-run.ts";
-
-/** These exist only on the command line of `wrangler dev`, so no deployment can get them. */
-const TOKENS = { API_TOKEN: "dev-api-token", ADMIN_TOKEN: "dev-admin-token" };
 
 export interface DevStackOptions {
   /** By default, any free one. */
@@ -22,6 +21,8 @@ export interface DevStackOptions {
   args?: string[];
   /** Keep the counts from one run to the next, as `wrangler dev` does. By default each run starts afresh. */
   keepState?: boolean;
+  /** Keeps wrangler off standard output. */
+  json?: boolean;
   /** Aborting it stops the stack, even while that is starting. */
   signal?: AbortSignal;
 }
@@ -30,6 +31,8 @@ export interface DevStack {
   url: string;
   apiToken: string;
   adminToken: string;
+  /** False for an app that only embeds a limiter or calls one, and so has no proxy, API or dashboard. */
+  servesWeir: boolean;
   config: Config;
   /** What stands behind Weir, and what differs from a deployment. */
   notes: string[];
@@ -40,35 +43,37 @@ export interface DevStack {
 
 /** `wrangler dev` on loopback, before the configured origin or else the demo. Resolves once Weir answers. */
 export async function startDevStack(options: DevStackOptions = {}): Promise<DevStack> {
-  const { port = 0, args = [], keepState = false, signal } = options;
-  const vars = { ...readProject("dev", args).vars, ...options.vars };
-  const config = parseConfig(vars);
+  const { port = 0, args = [], keepState = false, json, signal } = options;
+  const project = await readLocalProject(args);
+  const { environment, code, servesWeir } = project;
+  const vars = { ...project.vars, ...(servesWeir && options.vars) };
+  const config = parseConfig(vars, code.options);
   // This throws if a rule reads tokens that nothing could verify, which the Worker would say only in its log.
   trustOf(config.rules, config.settings.jwt, vars.JWT_SECRET);
   await requireFreePort(port);
   requireNoLoop(config, port);
 
-  const { baseUrl, binding } = config.origin ?? {};
-  const demo = baseUrl || binding ? undefined : await startDemoOrigin();
-  const notes = [`Origin: ${demo ? "a demo site" : (baseUrl ?? "the service binding ORIGIN")}.`];
-  const overrides: Vars = { ...options.vars, ...TOKENS, ...(demo && { ORIGIN: demo.url }) };
-  if (demo && config.origin) notes.push('ORIGIN = "zone" exists only on Cloudflare, so the demo stands in.');
-  if (config.settings.jurisdiction) {
-    overrides.SETTINGS = { ...(readVar(vars, "SETTINGS") as object), jurisdiction: undefined };
-    notes.push("SETTINGS.jurisdiction exists only on Cloudflare, so it is left out here.");
-  }
+  const local = servesWeir ? await adaptToThisMachine({ ...project, vars, config }) : undefined;
+  const overrides = { ...options.vars, ...local?.overrides };
+  const notes = [...(local?.notes ?? []), ...code.gaps];
 
   const stateDirectory = keepState ? undefined : mkdtempSync(join(tmpdir(), "weir-dev-"));
   const defaults = { ip: HOST, "inspector-port": 0, "log-level": "warn", "persist-to": stateDirectory };
   const stopping = new AbortController();
   if (signal?.aborted) stopping.abort();
   signal?.addEventListener("abort", () => stopping.abort());
-  const starting = superviseWrangler(devArgs(args, defaults, overrides), port, stopping.signal);
+  const launch = {
+    wranglerFolder: requireWrangler(dirname(environment.path)),
+    args: devArgs(args, defaults, overrides),
+    json,
+    hasOwnCode: code.isOwn,
+  };
+  const starting = superviseWrangler(launch, port, stopping.signal);
   const stopped = starting
     .then(({ ended }) => ended)
     .catch((error: Error) => error)
     .finally(() => {
-      demo?.stop();
+      local?.demo?.stop();
       if (stateDirectory) rmSync(stateDirectory, { recursive: true, force: true, maxRetries: 5 });
     });
   const stop = async () => {
@@ -78,7 +83,8 @@ export async function startDevStack(options: DevStackOptions = {}): Promise<DevS
 
   try {
     const url = `http://${HOST}:${(await starting).port}`;
-    return { url, apiToken: TOKENS.API_TOKEN, adminToken: TOKENS.ADMIN_TOKEN, config, notes, stopped, stop };
+    const { API_TOKEN: apiToken, ADMIN_TOKEN: adminToken } = DEV_TOKENS;
+    return { url, apiToken, adminToken, servesWeir, config, notes, stopped, stop };
   } catch (error) {
     await stopped;
     throw error;

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { runWranglerDev } from "./wrangler-run.ts";
+import { type Launch, runWranglerDev } from "./wrangler-run.ts";
 
 /** A restart has failed unless Weir then stays up for this long. */
 const STEADY_MS = 5000;
@@ -13,12 +13,13 @@ export interface Supervised {
 
 /** Keeps `wrangler dev` running on one port until `signal` aborts. Resolves once Weir first answers. */
 export async function superviseWrangler(
-  args: string[],
+  launch: Launch,
   wantedPort: number,
   signal: AbortSignal,
 ): Promise<Supervised> {
   const logPath = resolve(process.env.WRANGLER_LOG_PATH || ".wrangler/logs");
-  const runOn = (port: number) => runWranglerDev([...args, `--port=${port}`], logPath, signal);
+  const runOn = (port: number) =>
+    runWranglerDev({ ...launch, args: [...launch.args, `--port=${port}`] }, logPath, signal);
   const failure = (text: string) => new Error(`${text}.\nWrangler keeps its logs in ${logPath}`);
 
   signal.throwIfAborted();

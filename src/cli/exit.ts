@@ -2,12 +2,6 @@ import { constants } from "node:os";
 
 const PARENT_POLL_MS = 250;
 
-/** Ends the script with the cause, and no stack trace. */
-export function exitWith(error: Error): never {
-  console.error(`\n${error.message}\n`);
-  process.exit(1);
-}
-
 /** On Ctrl-C and its kin, waits for `stop` and then exits. */
 export function exitOnSignal(stop: () => Promise<unknown>): void {
   let isStopping = false;
@@ -17,11 +11,11 @@ export function exitOnSignal(stop: () => Promise<unknown>): void {
   };
   // Not `once`: Ctrl-C may arrive twice, from the terminal and from npm.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, exit);
-  // npm hands a signal to the shell that runs this script, and some shells die without passing it on.
+  // npm hands a signal to the shell that runs this command, and some shells die without passing it on.
   const parentPid = process.ppid;
   setInterval(() => {
     if (isStopping || process.ppid === parentPid) return;
-    console.error("Stopping, because the process that started this script has ended.");
+    console.error("Stopping, because the process that started this command has ended.");
     exit("SIGHUP");
   }, PARENT_POLL_MS).unref();
 }

@@ -1,0 +1,24 @@
+import type { Command } from "commander";
+
+export interface InitOptions {
+  from?: string;
+  config?: string;
+  json?: boolean;
+}
+
+export function addInit(program: Command): void {
+  program
+    .command("init")
+    .description("write a small project that runs Weir")
+    .argument("[DIR]", "its folder", ".")
+    .option(
+      "--from <SOURCE>",
+      "the package as a tarball, git URL or folder (default: where this copy came from)",
+    )
+    .option("-c, --config <FILE>", 'start with the vars in this file, such as "weir suggest" prints')
+    .option("--json", "print JSON instead of text")
+    .action(async (folder: string, options: InitOptions) => {
+      const { init } = await import("./init.ts");
+      await init(folder, options);
+    });
+}

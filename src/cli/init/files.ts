@@ -1,0 +1,55 @@
+import { readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
+import { ownManifest, PACKAGE_FOLDER, PACKAGE_NAME } from "../own-package.ts";
+import type { Table } from "../project/wrangler-file.ts";
+
+export const WORKER_FILE = "worker.ts";
+
+/** The text of each file in a new project. `vars` take the place of the shipped policies and rules. */
+export function projectFiles(folder: string, source: string, vars?: Table): Record<string, string> {
+  return {
+    "wrangler.toml": wranglerToml(vars),
+    [WORKER_FILE]: `export { Admin, default, KeyObject, Limiter, MonitorObject } from "${PACKAGE_NAME}";\n`,
+    "package.json": `${JSON.stringify(manifestFor(folder, source), null, 2)}\n`,
+    ".gitignore": "node_modules/\n.wrangler/\n.dev.vars*\n.env*\n",
+  };
+}
+
+/** The package's own wrangler.toml, so that what is tested before real applications is what a project starts with. */
+function wranglerToml(vars?: Table): string {
+  const shipped = readFileSync(join(PACKAGE_FOLDER, "wrangler.toml"), "utf8").replaceAll("\r\n", "\n");
+  // Each table is one paragraph with its comments. The package comes built, so a project needs no build step.
+  const [head = "", ...tables] = shipped.split("\n\n").filter((paragraph) => !/^\[build\]/m.test(paragraph));
+  const kept = vars
+    ? [varsToml(shipped, vars), ...tables.filter((table) => !/^\[+vars\b/m.test(table))]
+    : tables;
+  return [head.replace(/^main = .*/m, `main = "${WORKER_FILE}"`), ...kept]
+    .join("\n\n")
+    .replaceAll(" docs/", " Weir's docs/");
+}
+
+function varsToml(shipped: string, vars: Table): string {
+  const { SETTINGS } = parseToml(shipped).vars as Table;
+  return stringifyToml({ vars: { SETTINGS, ...vars } }).trim();
+}
+
+export function manifestFor(folder: string, source: string) {
+  const { engines, devDependencies, allowScripts } = ownManifest();
+  const name = basename(folder)
+    .toLowerCase()
+    .replace(/[^a-z\d]+/g, "-")
+    .replace(/^-|-$/g, "");
+  return {
+    // A package cannot depend on another of its own name.
+    name: name && name !== PACKAGE_NAME ? name : "weir",
+    private: true,
+    type: "module",
+    engines,
+    scripts: { start: "weir dev", check: "weir check", deploy: "weir deploy" },
+    // These are the versions that Weir is tested with. Later wranglers need a later Node.js.
+    dependencies: { [PACKAGE_NAME]: source, hono: devDependencies.hono },
+    devDependencies: { wrangler: devDependencies.wrangler },
+    allowScripts,
+  };
+}

@@ -1,0 +1,85 @@
+import { type Config, parseConfig, type Vars } from "../../config/config.ts";
+import type { CommonOptions } from "../options.ts";
+import { type Code, readCode } from "./code.ts";
+import { bindsObject, type Environment, environmentOf, sectionOf } from "./environment.ts";
+import { requireKeys, requireKnownFields, requireKnownVars, requireNoSecrets } from "./guards.ts";
+import { findWranglerFile, readWranglerFile, shownPath, type Table } from "./wrangler-file.ts";
+
+/** Locally a secret comes with the vars, from `.dev.vars` or the environment. */
+export type LocalVars = Vars & { JWT_SECRET?: string };
+
+/** What wrangler would give the Worker, and what Weir makes of it. */
+export interface Project {
+  environment: Environment;
+  code: Code;
+  /** False for an app that only embeds a limiter or calls one. Its vars are then its own affair. */
+  servesWeir: boolean;
+  vars: LocalVars;
+  config: Config;
+}
+
+export interface ProjectOptions extends CommonOptions {
+  /** The vars that wrangler's `--var` gives. */
+  flagVars?: Table;
+  /** Gives the vars that take the place of the file's, as they do on a developer's machine. */
+  localVars?(environment: Environment): Table;
+  /** Tells whether the file must bind Weir's objects. It must by default, as a Worker could not run without them. */
+  needsBindings?(environment: Environment): boolean;
+}
+
+/** Reads the configuration from the wrangler file and the Worker's code, and throws if Weir could not run on it. */
+export async function readProject(options: ProjectOptions): Promise<Project> {
+  const { flagVars, localVars, needsBindings = () => true } = options;
+  const path = findWranglerFile(options.config);
+  const file = readWranglerFile(path);
+  const environment = blaming(path, () => {
+    const name = options.env ?? process.env.CLOUDFLARE_ENV;
+    requireKnownFields(path, { ...file, ...sectionOf(file, name) });
+    return environmentOf(path, file, name);
+  });
+  const statedVars = { ...environment.vars, ...flagVars };
+  const givenVars = { ...(localVars?.(environment) ?? environment.vars), ...flagVars };
+  const code = await readCode(environment, givenVars);
+  const servesWeir = isWeirServed(environment, code, givenVars);
+
+  blaming(path, () => {
+    requireNoSecrets(statedVars);
+    if (servesWeir) requireKnownVars(statedVars, code.isOwn);
+    if (servesWeir && needsBindings(environment)) requireKeys(environment);
+  });
+  const bindsOrigin = environment.services.some(({ binding }) => binding === "ORIGIN");
+  const vars = servesWeir ? { ...givenVars, ...(bindsOrigin && { ORIGIN: { fetch } }), ...flagVars } : {};
+  try {
+    const config = parseConfig(vars, code.options);
+    if (config.doubts.length > 0) throw new Error(config.doubts.join("\n"));
+    return { environment, code, servesWeir, vars, config };
+  } catch (error) {
+    const { message } = error as Error;
+    const file = shownPath(isAboutCode(message, code) ? (environment.main as string) : path);
+    // What could not be seen may be the cause, as when the rules are vars and their policies are in code.
+    throw new Error([`${file}: ${message}`, ...code.gaps].join("\n"));
+  }
+}
+
+/** Where the code does not tell, the bindings and vars do. A build step may have put Weir into `main` unrecognisably. */
+function isWeirServed(environment: Environment, { hasWorker }: Code, vars: Table): boolean {
+  if (hasWorker) return true;
+  if (hasWorker === undefined || environment.build.command)
+    return "POLICIES" in vars || "RULES" in vars || bindsObject(environment, "MONITOR");
+  return bindsObject(environment, "KEYS") && "RULES" in vars;
+}
+
+/** A message starts with the name of the var at fault, even if an option of `createWorker` has taken its place. */
+function isAboutCode(message: string, { options }: Code): boolean {
+  const [name = ""] = /^\w+/.exec(message) ?? [];
+  return name === "createWorker" || (options as Table | null)?.[name.toLowerCase()] !== undefined;
+}
+
+/** Puts the file's name in front of any error. */
+function blaming<Result>(path: string, read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    throw new Error(`${shownPath(path)}: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,67 @@
+import { existsSync } from "node:fs";
+import { VAR_NAMES } from "../../config/config.ts";
+import { isCounting, readsTokens } from "../../rules/rule.ts";
+import { isLoopback } from "../loopback.ts";
+import { bindsObject } from "./environment.ts";
+import type { Project } from "./project.ts";
+import { isTable, shownPath, type Table } from "./wrangler-file.ts";
+
+/**
+ * What would be deployed, but may not do what was meant. Unlike the configuration's doubts, each of these can be on
+ * purpose, so none stops a command.
+ */
+export function warningsAbout(project: Project): string[] {
+  const { environment, code, servesWeir } = project;
+  if (!servesWeir) return code.gaps;
+  if (environment.isFragment) return [...aboutTokens(project)];
+  return [
+    ...code.gaps,
+    ...aboutMain(project),
+    ...aboutOrigin(project),
+    ...aboutTokens(project),
+    ...aboutVars(project),
+    ...aboutRuntime(project),
+  ];
+}
+
+function* aboutMain({ environment: { main, build }, code }: Project): Iterable<string> {
+  if (main && !existsSync(main) && !build.command) yield `main: ${shownPath(main)} does not exist.`;
+  if (main && code.hasWorker === false && !build.command)
+    yield `${shownPath(main)} neither exports the Weir Worker nor calls createWorker, so nothing applies RULES.`;
+}
+
+function* aboutOrigin({ config: { origin, rules }, environment }: Project): Iterable<string> {
+  if (!origin) return yield "No ORIGIN is configured, so this Worker will serve only its API.";
+  const hasRoute = environment.route !== undefined || environment.routes.length > 0;
+  if (!origin.baseUrl && !origin.binding && !hasRoute) yield 'ORIGIN = "zone" works only on a route.';
+  if (origin.baseUrl && isLoopback(origin.baseUrl))
+    yield "ORIGIN is on this machine, where a deployed Worker cannot reach it.";
+  if (rules.length === 0) yield "There are no RULES, so the proxy limits nothing.";
+}
+
+function* aboutTokens({ config: { rules, settings } }: Project): Iterable<string> {
+  if (rules.filter(isCounting).some(readsTokens) && !settings.jwt?.jwksUrl)
+    yield 'A rule reads tokens, so this Worker answers 500 until "npx wrangler secret put JWT_SECRET".';
+}
+
+function* aboutVars({ environment: { name, file }, code, vars }: Project): Iterable<string> {
+  for (const varName of VAR_NAMES) {
+    const isInCode = (code.options as Table)[varName.toLowerCase()] !== undefined;
+    if (isInCode && varName in vars && !(varName === "ORIGIN" && typeof vars.ORIGIN === "object"))
+      yield `vars.${varName} has no effect, because createWorker is given "${varName.toLowerCase()}".`;
+    if (!isInCode && !(varName in vars) && isTable(file.vars) && varName in file.vars)
+      yield `vars.${varName} does not apply to env.${name}, because an environment inherits no vars.`;
+  }
+}
+
+function* aboutRuntime({ environment, config }: Project): Iterable<string> {
+  if (config.settings.monitor && !bindsObject(environment, "MONITOR"))
+    yield "No Durable Object is bound as MONITOR, so there are no stats, bans, brake or alerts.";
+  const withoutSqlite = environment.migrations.flatMap(({ new_classes }) => new_classes);
+  for (const { name, class_name } of environment.durable_objects.bindings) {
+    if (["KEYS", "MONITOR"].includes(name) && withoutSqlite.includes(class_name))
+      yield `migrations: ${class_name} needs SQLite, so list it under new_sqlite_classes and not new_classes.`;
+  }
+  if (!environment.compatibility_flags.includes("enable_request_signal"))
+    yield 'Without the compatibility flag "enable_request_signal", a caller who stops waiting keeps the permits.';
+}

@@ -1,0 +1,34 @@
+import type { Decision, JointDecision } from "../../operations/answers.ts";
+import { formatCount } from "../../wording.ts";
+import { formatSpan } from "../format.ts";
+import { plainText } from "../terminal.ts";
+
+/** One line, which starts with "Allowed" or "Refused". */
+export function formatDecision(decision: Decision): string {
+  const { allowed, reason, policy, key, limit, remaining, resetMs, unit, id } = decision;
+  const left = `${formatCount(remaining)} of ${formatCount(limit)} ${unit ? "slots free" : "left"}`;
+  const sentences = [
+    `${allowed ? "Allowed" : `Refused (${reason})`}: ${key} under ${policy}.`,
+    // With no object to ask and no fallback, the numbers are placeholders.
+    reason !== "unavailable" && `${left}${resetMs > 0 ? `, full in ${formatSpan(resetMs)}` : ""}.`,
+    timing(decision),
+    id !== undefined && `Its id is ${id}.`,
+    decision.paused && "The key is paused.",
+    decision.replayed && "This id was granted before, so nothing more was spent.",
+    decision.wouldRefuse && `Only shadow mode let it through (${reason}).`,
+    decision.estimated && "What is left is an estimate.",
+    decision.degraded && "The key's object did not make this decision.",
+  ];
+  return plainText(sentences.filter(Boolean).join(" "));
+}
+
+export function formatJointDecision(joint: JointDecision): string {
+  const verdict = [joint.allowed ? "Allowed." : "Refused, so nothing was spent.", timing(joint)];
+  const lines = joint.decisions.map((decision) => `  ${formatDecision(decision)}`);
+  return [verdict.filter(Boolean).join(" "), ...lines].join("\n");
+}
+
+function timing({ allowed, retryAfterMs, waitMs }: Decision | JointDecision): string {
+  if (allowed) return waitMs > 0 ? `It comes with a wait of ${formatSpan(waitMs)}.` : "";
+  return retryAfterMs === null ? "Waiting will not help." : `Try again in ${formatSpan(retryAfterMs)}.`;
+}
