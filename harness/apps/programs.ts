@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 
-const INSTALL = "micromamba create -p DIR -c conda-forge gitea jupyterlab django prometheus";
+const INSTALL = "micromamba create -p DIR -c conda-forge gitea jupyterlab django prometheus nginx caddy";
 
 /** The folders to look for programs in: `APPS_BIN`, then the PATH. */
 export function searchPath(): string {
