@@ -1,7 +1,5 @@
 #!/usr/bin/env node
-import { CommanderError } from "commander";
-import { EXIT_CODES, report, UsageError } from "./failure.ts";
-import { createProgram } from "./program.ts";
+import { run } from "./run.ts";
 
 // A reader such as `head` closes the pipe once it has seen enough, and that is no failure.
 for (const stream of [process.stdout, process.stderr]) {
@@ -11,15 +9,4 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-try {
-  const program = await createProgram(process.argv[2]);
-  await program.parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) {
-    // Commander has already printed its message, or the help that was asked for.
-    process.exitCode = error.exitCode === 0 ? 0 : EXIT_CODES.usage;
-  } else {
-    report(error);
-    process.exitCode = error instanceof UsageError ? EXIT_CODES.usage : EXIT_CODES.failed;
-  }
-}
+await run(process.argv.slice(2));

@@ -27,7 +27,7 @@ export function jsonText(value: unknown): string {
 
 export type Cell = string | number;
 
-const FIGURE = /^([<>~$]?[\d,.]+%?|-|)$/;
+const FIGURE = /^([<>~$]?[\d,]+(\.\d+)?%?|-|)$/;
 
 /**
  * Lays rows out in aligned columns, with each cell as `plainText`. Numbers get thousands separators. A column of figures

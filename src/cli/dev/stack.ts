@@ -7,6 +7,7 @@ import { type Config, parseConfig, type Vars } from "../../config/config.ts";
 import { trustOf } from "../../config/jwt.ts";
 import { DEV_TOKENS, HOST } from "../loopback.ts";
 import type { LocalVars } from "../project/project.ts";
+import { varAsText } from "../project/wrangler-file.ts";
 import { requireWrangler } from "../wrangler/find.ts";
 import { adaptToThisMachine } from "./adapt.ts";
 import { readLocalProject } from "./local-project.ts";
@@ -93,7 +94,6 @@ export async function startDevStack(options: DevStackOptions = {}): Promise<DevS
 
 function devArgs(args: string[], defaults: Record<string, unknown>, vars: Vars): string[] {
   const isGiven = (flag: string) => args.some((arg) => arg.split("=")[0] === `--${flag}`);
-  const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
   return [
     // The supervisor names the port, since a restart must keep the one that port 0 turned into.
     ...args.filter((arg, index) => arg.split("=")[0] !== "--port" && args[index - 1] !== "--port"),
@@ -102,7 +102,7 @@ function devArgs(args: string[], defaults: Record<string, unknown>, vars: Vars):
     ...Object.entries(defaults).flatMap(([flag, value]) =>
       value === undefined || isGiven(flag) ? [] : `--${flag}=${value}`,
     ),
-    ...Object.entries(vars).flatMap(([name, value]) => ["--var", `${name}:${asText(value)}`]),
+    ...Object.entries(vars).flatMap(([name, value]) => ["--var", `${name}:${varAsText(value)}`]),
   ];
 }
 

@@ -4,11 +4,12 @@ import { plainText } from "../terminal.ts";
 import { readProject } from "./project.ts";
 
 /**
- * The validated configuration that a deploy would run with, for a command that needs no Worker. If some of it may be
- * in code that could not be seen, that is said on standard error.
+ * The validated configuration that a deploy would run with, for a command that needs no Worker. If some of it is in
+ * code that could not be seen or is doubtful, that is said on standard error.
  */
 export async function loadConfig({ config, env }: CommonOptions): Promise<Config> {
   const project = await readProject({ config, env, needsBindings: () => false });
-  for (const gap of project.code.gaps) console.error(`Warning: ${plainText(gap)}`);
+  for (const warning of [...project.code.gaps, ...project.config.doubts])
+    console.error(`Warning: ${plainText(warning)}`);
   return project.config;
 }

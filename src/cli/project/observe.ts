@@ -3,7 +3,7 @@ import { bundleForNode } from "./bundle.ts";
 import type { Code } from "./code.ts";
 import type { Environment } from "./environment.ts";
 import type { Bindings, Sighting } from "./stand-ins.ts";
-import { shownPath, type Table } from "./wrangler-file.ts";
+import { shownPath, type Table, varAsText } from "./wrangler-file.ts";
 
 /** Cloudflare gives a top level one second, so this is reached only by one that would never end. */
 const TOP_LEVEL_TIMEOUT_MS = 10_000;
@@ -53,7 +53,7 @@ async function runTopLevel(script: string, bindings: Bindings) {
     new URL(`data:text/javascript;base64,${Buffer.from(script).toString("base64")}`),
     {
       workerData: bindings,
-      env: Object.fromEntries(Object.entries(bindings.vars).map(([name, value]) => [name, asText(value)])),
+      env: Object.fromEntries(Object.entries(bindings.vars).map(([name, value]) => [name, varAsText(value)])),
       execArgv: [],
       stdout: true,
       stderr: true,
@@ -73,5 +73,3 @@ async function runTopLevel(script: string, bindings: Bindings) {
   clearTimeout(timer);
   return { sightings, error };
 }
-
-const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));

@@ -51,7 +51,8 @@ export async function readProject(options: ProjectOptions): Promise<Project> {
   const vars = servesWeir ? { ...givenVars, ...(bindsOrigin && { ORIGIN: { fetch } }), ...flagVars } : {};
   try {
     const config = parseConfig(vars, code.options);
-    if (config.doubts.length > 0) throw new Error(config.doubts.join("\n"));
+    // Rules in code were run here without their secrets, so a doubt about them is only a warning.
+    if (config.doubts.length > 0 && !code.options.rules) throw new Error(config.doubts.join("\n"));
     return { environment, code, servesWeir, vars, config };
   } catch (error) {
     const { message } = error as Error;

@@ -7,15 +7,15 @@ import type { Project } from "./project.ts";
 import { isTable, shownPath, type Table } from "./wrangler-file.ts";
 
 /**
- * What would be deployed, but may not do what was meant. Unlike the configuration's doubts, each of these can be on
- * purpose, so none stops a command.
+ * What would be deployed, but may not do what was meant. Each of these can be on purpose, so none stops a command.
  */
 export function warningsAbout(project: Project): string[] {
-  const { environment, code, servesWeir } = project;
+  const { environment, code, config, servesWeir } = project;
   if (!servesWeir) return code.gaps;
   if (environment.isFragment) return [...aboutTokens(project)];
   return [
     ...code.gaps,
+    ...config.doubts,
     ...aboutMain(project),
     ...aboutOrigin(project),
     ...aboutTokens(project),

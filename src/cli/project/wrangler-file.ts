@@ -13,6 +13,9 @@ export type Table = Record<string, unknown>;
 export const isTable = (value: unknown): value is Table =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
+/** A var as it is written where only text can go: on a command line, or in an environment. */
+export const varAsText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+
 /** A path as messages give it: from the current folder, unless it lies outside. */
 export function shownPath(path: string): string {
   const fromHere = relative(".", path);
@@ -46,9 +49,7 @@ export function readWranglerFile(path: string): Table {
 
 function readText(path: string): string {
   try {
-    const bytes = readFileSync(path);
-    // Windows PowerShell writes UTF-16 when output is sent to a file. The decoder drops either kind of BOM.
-    return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
+    return new TextDecoder().decode(readFileSync(path));
   } catch (error) {
     const { code = "", message } = error as NodeJS.ErrnoException;
     const causes: Record<string, string> = {

@@ -27,9 +27,10 @@ export function withFields(command: Command, method: Method): Command {
     if (field.isArgument) command.argument(`[${usageOf(field)}]`, field.help);
     command.addOption(optionFor(field).hideHelp(field.isArgument));
   }
-  return command.usage(
-    ["[options]", ...fields.filter(({ isRequired }) => isRequired).map(usageOf)].join(" "),
-  );
+  // `readRequest` refuses an argument too many, and can then tell that "ban ADDRESS 1h" lacks its flag.
+  return command
+    .allowExcessArguments()
+    .usage(["[options]", ...fields.filter(({ isRequired }) => isRequired).map(usageOf)].join(" "));
 }
 
 function usageOf({ isArgument, flag, placeholder, kind }: Field): string {

@@ -7,10 +7,12 @@ import { plainText } from "../terminal.ts";
 export function formatDecision(decision: Decision): string {
   const { allowed, reason, policy, key, limit, remaining, resetMs, unit, id } = decision;
   const left = `${formatCount(remaining)} of ${formatCount(limit)} ${unit ? "slots free" : "left"}`;
+  // Slots come back when they are released, and no time tells when that will be.
+  const refill = resetMs > 0 && !unit ? `, full in ${formatSpan(resetMs)}` : "";
   const sentences = [
     `${allowed ? "Allowed" : `Refused (${reason})`}: ${key} under ${policy}.`,
     // With no object to ask and no fallback, the numbers are placeholders.
-    reason !== "unavailable" && `${left}${resetMs > 0 ? `, full in ${formatSpan(resetMs)}` : ""}.`,
+    reason !== "unavailable" && `${left}${refill}.`,
     timing(decision),
     id !== undefined && `Its id is ${id}.`,
     decision.paused && "The key is paused.",

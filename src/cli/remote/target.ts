@@ -13,7 +13,7 @@ export interface Target {
 export function readTarget(): Target {
   const [typedUrl, typedToken] = [process.env.WEIR_URL?.trim(), process.env.WEIR_TOKEN?.trim()];
   const url = typedUrl ? withScheme(typedUrl) : `http://${HOST}:${localPort()}`;
-  if (!typedToken && !isLoopback(url) && /^https?:/i.test(url))
+  if (!typedToken && URL.canParse(url) && !isLoopback(url))
     throw new Error(
       "WEIR_TOKEN is not set. Set it to the ADMIN_TOKEN, API_TOKEN or READ_TOKEN of the Weir at WEIR_URL.",
     );

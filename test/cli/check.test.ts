@@ -1,0 +1,215 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { ROOT } from "../../harness/bundle.ts";
+import { folderWith } from "../support/access-log.ts";
+import { weirHere } from "./in-process.ts";
+
+const bind = (name, className) => `{ name = "${name}", class_name = "${className}" }`;
+const OBJECTS = `durable_objects = { bindings = [${bind("KEYS", "KeyObject")}, ${bind("MONITOR", "MonitorObject")}] }\n`;
+const HEAD = `name = "weir"\ncompatibility_flags = ["enable_request_signal"]\n${OBJECTS}`;
+const VARS = `[vars]
+ORIGIN = "https://origin.example.com"
+POLICIES = { two = "2/hour" }
+RULES = [{ name = "all", policy = "two" }]
+`;
+
+/** Checks the first of the files, from the checkout, so that its wrangler stands for the project's. */
+const check = (files, ...args) => weirHere(["check", folderWith(files)(Object.keys(files)[0]), ...args]);
+
+async function findingsOn(files, ...args) {
+  const { stdout, stderr, exitCode } = await check(files, "--json", ...args);
+  expect([exitCode, stderr]).toEqual([0, ""]);
+  return JSON.parse(stdout);
+}
+
+const refusal = (message) => ({ exitCode: 1, stdout: "", stderr: expect.stringContaining(message) });
+
+test("the nearest file is found, and its policies are listed with their rules", async () => {
+  expect(await weirHere(["check"], { cwd: join(ROOT, "src/cli") })).toEqual({
+    exitCode: 0,
+    stderr: "",
+    stdout: expect.stringMatching(
+      /wrangler\.toml is valid, with 3 policies and 2 rules\..*^logins +40 per 15m, sliding-window +.*usual logins.*^Warning: No ORIGIN/ms,
+    ),
+  });
+});
+
+test.each([
+  ["TOML", "wrangler.toml", HEAD + VARS],
+  ["TOML as Windows writes it", "wrangler.toml", `\ufeff${HEAD}${VARS}`.replaceAll("\n", "\r\n")],
+  [
+    "JSON with comments and trailing commas",
+    "wrangler.jsonc",
+    `{ "$schema": "node_modules/wrangler/config-schema.json", // For the editor.
+      "compatibility_flags": ["enable_request_signal"],
+      "durable_objects": { "bindings": [
+        { "name": "KEYS", "class_name": "KeyObject" }, { "name": "MONITOR", "class_name": "MonitorObject" },
+      ] },
+      "vars": { "ORIGIN": "https://origin.example.com", "POLICIES": "{\\"two\\": \\"2/hour\\"}",
+        "RULES": [{ "name": "all", "policy": "two" }] } }`,
+  ],
+])("a whole project in %s has no warnings", async (_, name, text) => {
+  expect(await findingsOn({ [name]: text })).toMatchObject({
+    valid: true,
+    fragment: false,
+    policies: [{ name: "two", rate: { limit: 2, period: "1h" }, rules: ["all"] }],
+    warnings: [],
+    notes: [],
+  });
+});
+
+test("a file with only vars is a fragment, which needs no bindings", async () => {
+  expect(await findingsOn({ "limits.toml": VARS })).toMatchObject({
+    fragment: true,
+    rules: ["all"],
+    warnings: [],
+    notes: [expect.stringContaining("only a fragment")],
+  });
+});
+
+describe("a mistake", () => {
+  test.each([
+    ["a.toml: POLICIES.two.period: 15 is ambiguous", VARS.replace('"2/hour"', "{ limit = 2, period = 15 }")],
+    ["a.toml: RULES[0].policy:", VARS.replace('policy = "two"', 'policy = "tow"')],
+    ['write "/api/*"', VARS.replace("{ name", '{ path = "/api/.*", name')],
+    ["a.toml: vars.RULE: unknown var", VARS.replace("RULES", "RULE")],
+    ["a.toml: ORIGIN: unknown field", VARS.replace("[vars]", "")],
+    ["a.toml: rules: this field is wrangler's", '[[rules]]\npolicy = "two"'],
+    ["a.toml: durable_objects: expected a binding named KEYS", `name = "weir"\n${VARS}`],
+    ["a.toml, line 2: ", "[vars]\nORIGIN = zone"],
+  ])("is named: %s", async (message, text) => {
+    expect(await check({ "a.toml": text })).toEqual(refusal(message));
+  });
+
+  test("in JSON is named by its line", async () => {
+    expect(await check({ "a.json": '{\n"vars": {\n"a" 1 } }' })).toEqual(
+      refusal("a.json, line 3: Invalid JSON"),
+    );
+  });
+
+  test.each(['[vars]\nAPI_TOKEN = "hunter2"', '[vars]\nAPI_TOKEN = "hunter2'])(
+    "shows no secret: %j",
+    async (text) => {
+      const { exitCode, stderr } = await check({ "a.toml": text });
+      expect(exitCode).toBe(1);
+      expect(stderr).not.toContain("hunter2");
+    },
+  );
+
+  test("is JSON too with --json", async () => {
+    const { stdout, exitCode } = await check({ "a.toml": "[vars]\nRULE = 1" }, "--json");
+    expect([exitCode, JSON.parse(stdout)]).toEqual([
+      1,
+      { valid: false, error: expect.stringContaining("vars.RULE") },
+    ]);
+  });
+
+  test("in naming the file is told", async () => {
+    const at = folderWith({});
+    expect(await weirHere(["check"], { cwd: at() })).toEqual(refusal('start a project with "weir init"'));
+    expect(await weirHere(["check", at("gone.toml")])).toEqual(refusal("gone.toml: no such file"));
+    expect(await weirHere(["check", "--config", at()])).toEqual(refusal("expected a file, got a folder"));
+  });
+});
+
+test("--env and CLOUDFLARE_ENV choose an environment, which inherits no vars or bindings", async () => {
+  const files = {
+    "wrangler.toml": `${HEAD}${VARS}[env.bare]\n[env.live]\n${OBJECTS}vars.POLICIES.own = "5/s"`,
+  };
+  expect((await findingsOn(files)).notes).toEqual([expect.stringContaining("Add --env for bare, live.")]);
+  expect(await findingsOn(files, "--env", "live")).toMatchObject({
+    env: "live",
+    policies: [{ name: "own" }],
+    warnings: expect.arrayContaining([expect.stringContaining("vars.RULES does not apply to env.live")]),
+  });
+  expect(await check(files, "--env", "lve")).toEqual(refusal("the environments are bare, live"));
+  expect(await weirHere(["check"], { cwd: folderWith(files)(), env: { CLOUDFLARE_ENV: "bare" } })).toEqual(
+    refusal("a binding named KEYS"),
+  );
+});
+
+test.each([
+  ["No ORIGIN", /ORIGIN.*/, ""],
+  ["ORIGIN is on this machine", "https://origin.example.com", "http://localhost:3000"],
+  ["works only on a route", "https://origin.example.com", "zone"],
+  ["There are no RULES", /RULES.*/, ""],
+  ["secret put JWT_SECRET", '{ name = "all"', '{ key = "jwt:sub"'],
+  ["bound as MONITOR", /, \{ name = "MONITOR".*?\}/, ""],
+  ["KeyObject needs SQLite", "[vars]", 'migrations = [{ tag = "v1", new_classes = ["KeyObject"] }]\n[vars]'],
+  ["enable_request_signal", /compatibility_flags.*/, ""],
+  ["gone.ts does not exist", "[vars]", 'main = "gone.ts"\n[vars]'],
+])("it warns, and still succeeds: %s", async (warning, from, to) => {
+  const { warnings } = await findingsOn({ "wrangler.toml": (HEAD + VARS).replace(from, to) });
+  expect(warnings).toEqual([expect.stringContaining(warning)]);
+});
+
+describe("configuration in code", () => {
+  const project = (code, vars = "") => ({
+    "wrangler.toml": `main = "worker.ts"\nalias.edge-weir = ${JSON.stringify(join(ROOT, "src/index.ts"))}\n${HEAD}${vars}`,
+    "worker.ts": `import { env } from "cloudflare:workers";
+      import { createLimiter, createWorker } from "edge-weir";
+      export { KeyObject, MonitorObject } from "edge-weir";\n${code}`,
+  });
+  const worker = (rule) =>
+    `export default createWorker({ origin: "https://example.com", policies: { coded: "3/s" }, rules: [${rule}] });`;
+
+  test("is read from createWorker, which wins over the vars and may read vars of its own", async () => {
+    const vars = '[vars]\nRULE_NAME = "mine"\nPOLICIES = { two = "2/hour" }';
+    const code = `console.log("noise");\n${worker('{ name: env.RULE_NAME, policy: "coded" }')}`;
+    expect(await findingsOn(project(code, vars))).toMatchObject({
+      policies: [{ name: "coded", rules: ["mine"], embedded: false }],
+      warnings: [expect.stringContaining("vars.POLICIES has no effect")],
+    });
+  });
+
+  test("is read from createLimiter", async () => {
+    const code = 'export const limiter = createLimiter(env.KEYS, { policies: { inner: "3/s" } });';
+    expect(await findingsOn(project(code))).toMatchObject({
+      policies: [{ name: "inner", embedded: true }],
+      warnings: [],
+    });
+  });
+
+  test.each([
+    ["worker.ts: RULES[0].policy:", worker('{ policy: "codde" }')],
+    ["worker.ts: createWorker.polices: unknown", "export default createWorker({ polices: {} });"],
+    [
+      "worker.ts: policies.a.period:",
+      "createLimiter(env.KEYS, { policies: { a: { limit: 1, period: 5 } } });",
+    ],
+  ])("has its mistakes named: %s", async (message, code) => {
+    expect(await check(project(code))).toEqual(refusal(message));
+  });
+
+  test("gets a warning for a doubtful pattern, and can still be deployed", async () => {
+    const { warnings } = await findingsOn(project(worker('{ path: "/api/.*", policy: "coded" }')));
+    expect(warnings).toEqual([expect.stringContaining('write "/api/*"')]);
+  });
+
+  test.each([
+    ["does not call createWorker at its top level", "export default { fetch: () => createWorker({}) };"],
+    [
+      "does not call createLimiter at its top level",
+      "export default { fetch: () => createLimiter(env.KEYS) };",
+    ],
+    ["stopped when it was run in Node.js (Cannot read", `env.SECRET.trim();\n${worker("")}`],
+    ["could not be bundled (worker.ts, line 4:", "export default {"],
+  ])("is valid only as far as it was seen, if it %s", async (gap, code) => {
+    const { stdout, exitCode } = await check(project(code));
+    expect(exitCode).toBe(0);
+    expect(stdout).toContain("is valid as far as it could be checked");
+    expect(stdout).toContain(`worker.ts ${gap}`);
+  });
+});
+
+const EXAMPLES = readdirSync(join(ROOT, "examples"), { recursive: true }).filter((path) =>
+  path.endsWith("wrangler.toml"),
+);
+
+test.each(EXAMPLES)("examples/%s passes, with the policies of any limiter that it embeds", async (path) => {
+  const file = join(ROOT, "examples", path);
+  const { stdout, exitCode } = await weirHere(["check", file, "--json"]);
+  const embeds = readFileSync(file, "utf8").includes("KeyObject");
+  expect([exitCode, JSON.parse(stdout).policies.length > 0]).toEqual([0, embeds]);
+});
