@@ -1,5 +1,5 @@
-// This program is `wrangler dev`, with mends that no flag offers. They reach into wrangler's unstable API, so check
-// them again whenever package.json pins another version. `wrangler-run.ts` runs it.
+// This program is `wrangler dev`, with mends that no flag offers. They reach into wrangler's unstable API, so the
+// package's test tries them on the newest wrangler too. `wrangler-run.ts` runs it.
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import { errorMonitor } from "node:events";
@@ -11,8 +11,6 @@ import { startSingleUseRelay } from "./single-use-relay.ts";
 
 /** What this program tells its parent. Wrangler's own message, which has the port, is a string of JSON. */
 export type Report = { workerdPids: number[] } | { error: string };
-
-type DevEvent = Parameters<unstable_DevEnv["dispatch"]>[0];
 
 /** When wrangler is failing by itself, as when workerd cannot run the Worker, it needs a moment to print why. */
 const EXPLANATION_WAIT_MS = 500;
@@ -62,31 +60,33 @@ onSpawn("workerd", (workerd, pid) => {
 onSpawn("esbuild", (esbuild) => process.once("exit", () => esbuild.kill("SIGKILL")));
 
 const relay = await startSingleUseRelay();
-const wrangler = runWrangler();
+const { unstable_DevEnv: DevEnv } = runWrangler();
 
-// The command line makes its DevEnv on a later tick, so it finds this class in place of its own.
-wrangler.unstable_DevEnv = class extends wrangler.unstable_DevEnv {
-  constructor(...options: ConstructorParameters<typeof unstable_DevEnv>) {
-    super(...options);
-    // Given a route, wrangler writes its host into the URL and headers of every request. An empty list hides the
-    // configured routes, while a host that the user names with a flag or under [dev] still applies.
-    const setConfig = this.config.set.bind(this.config);
-    this.config.set = (input, throwErrors) => setConfig({ ...input, triggers: [] }, throwErrors);
+// The command line makes its DevEnv on a later tick. Newer wranglers do not look that class up among their exports, so
+// it cannot be replaced, and the mends go on prototypes. The controller's class is not exported at all.
+const configController: unstable_DevEnv["config"] = Object.getPrototypeOf(new DevEnv().config);
+const { set } = configController;
+const { dispatch } = DevEnv.prototype;
+
+// Given a route, wrangler writes its host into the URL and headers of every request. An empty list hides the
+// configured routes, while a host that the user names with a flag or under [dev] still applies.
+configController.set = function (input, throwErrors) {
+  return set.call(this, { ...input, triggers: [] }, throwErrors);
+};
+
+DevEnv.prototype.dispatch = function (event) {
+  if (this.listenerCount(errorMonitor) === 0)
     this.on(errorMonitor, (error) =>
       report({ error: error.cause?.message || error.message || error.reason }),
     );
+  // Wrangler would exit over one request that its proxy could not pass on. That request has had its 500.
+  if (event.type === "error" && event.reason === "Error inside ProxyWorker") return;
+  if (event.type === "reloadComplete") {
+    // Wrangler's proxy and the Worker's server both give up an idle connection after 5 s, so a request sent at
+    // that moment is lost. Through the relay, no connection is ever idle.
+    const { userWorkerUrl } = event.proxyData;
+    relay.targetPort = Number(userWorkerUrl.port);
+    userWorkerUrl.port = String(relay.port);
   }
-
-  override dispatch(event: DevEvent): void {
-    // Wrangler would exit over one request that its proxy could not pass on. That request has had its 500.
-    if (event.type === "error" && event.reason === "Error inside ProxyWorker") return;
-    if (event.type === "reloadComplete") {
-      // Wrangler's proxy and the Worker's server both give up an idle connection after 5 s, so a request sent at
-      // that moment is lost. Through the relay, no connection is ever idle.
-      const { userWorkerUrl } = event.proxyData;
-      relay.targetPort = Number(userWorkerUrl.port);
-      userWorkerUrl.port = String(relay.port);
-    }
-    super.dispatch(event);
-  }
+  dispatch.call(this, event);
 };
