@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { tryCommand } from "./package-test/command.ts";
 import { type Line, lockedLine, newestLine } from "./package-test/lines.ts";
 import { Project } from "./package-test/project.ts";
 import { commitCopy, packTarball } from "./package-test/sources.ts";
@@ -28,11 +29,25 @@ async function testLine(line: Line, directory: string, sources: Record<string, s
   }
 }
 
+/** These take turns, because npx keeps one copy of a source for all who name it. */
+async function testCommand(directory: string, sources: Record<"tarball" | "git", string>): Promise<void> {
+  const trials: [Line, keyof typeof sources][] = [
+    [lockedLine(), "git"],
+    [lockedLine(), "tarball"],
+  ];
+  if (newest) trials.push([newest, "tarball"]);
+  for (const [line, kind] of trials) {
+    await tryCommand(join(directory, `${line.name}-${kind}-command`), line, sources[kind]);
+    console.log(`passed   the command from ${kind}, on wrangler ${line.tools.wrangler}`);
+  }
+}
+
 const directory = await mkdtemp(join(tmpdir(), "weir-package-"));
 try {
   const sources = { tarball: await packTarball(directory), git: await commitCopy(directory) };
-  // Every line gets to its end, so that none is still running when the directory goes.
-  for (const outcome of await Promise.allSettled(lines.map((line) => testLine(line, directory, sources)))) {
+  const runs = [...lines.map((line) => testLine(line, directory, sources)), testCommand(directory, sources)];
+  // Every run gets to its end, so that none is still running when the directory goes.
+  for (const outcome of await Promise.allSettled(runs)) {
     if (outcome.status === "fulfilled") continue;
     console.error(outcome.reason);
     process.exitCode = 1;

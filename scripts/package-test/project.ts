@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { cp, writeFile } from "node:fs/promises";
-import { delimiter, dirname, join } from "node:path";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { build } from "esbuild";
 import { ROOT } from "../../harness/bundle.ts";
@@ -10,6 +10,7 @@ import { examplesIn } from "./examples.ts";
 import type { Line } from "./lines.ts";
 import { writePageFiles } from "./page-files.ts";
 import { run } from "./run.ts";
+import { shellIn } from "./shell.ts";
 
 const DEV_TIMEOUT_MS = 120_000;
 /** After requests have hung, the pool reports the failure but never exits. */
@@ -34,16 +35,7 @@ export class Project {
   constructor(directory: string, line: Line) {
     this.#directory = directory;
     this.#line = line;
-    // `npm run` puts the checkout's tools on the PATH, and they must not stand in for the project's.
-    const path = (process.env.PATH ?? "").split(delimiter).filter((folder) => !folder.startsWith(ROOT));
-    this.#env = {
-      ...process.env,
-      PATH: [join(directory, "node_modules/.bin"), dirname(line.node), ...path].join(delimiter),
-      NO_COLOR: "1",
-      CLOUDFLARE_CF_FETCH_ENABLED: "false",
-      WRANGLER_SEND_METRICS: "false",
-      WRANGLER_REGISTRY_PATH: join(directory, ".wrangler/registry"),
-    };
+    this.#env = shellIn(directory, line);
   }
 
   async install(source: string, moreTools: Line["tools"] = {}): Promise<void> {
