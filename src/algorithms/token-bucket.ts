@@ -35,9 +35,9 @@ export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
   fresh: (_rate, atMs) => ({ atMs, used: 0n, lowWater: [] }),
 
   advance: (meter, rate, atMs) => ({
-    ...meter,
     atMs,
     used: subtract(meter.used, refillOver(atMs - meter.atMs, rate)),
+    lowWater: meter.lowWater,
   }),
 
   waitMs(meter, rate, cost) {
@@ -52,7 +52,7 @@ export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
   guessResetMs: (inUse, rate) => Math.ceil((inUse * rate.periodMs) / rate.limit),
 
   take: (meter, rate, permits) => ({
-    ...meter,
+    atMs: meter.atMs,
     used: meter.used + parts(permits, rate),
     lowWater: mark(meter.lowWater, meter.atMs, meter.used),
   }),

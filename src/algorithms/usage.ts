@@ -70,7 +70,8 @@ export function freshUsage(rate: Rate, nowMs: number): Usage {
 export function advance(usage: Usage, nowMs: number): Usage {
   const { rate } = usage;
   if (nowMs <= usage.meter.atMs) return usage;
-  if (usage.queue.total === 0) return { ...usage, meter: advanceMeter(usage.meter, rate, nowMs) };
+  if (usage.queue.total === 0)
+    return withMeter(usage, advanceMeter(usage.meter, rate, nowMs), usage.vacancies, usage.projection);
   const meter = advanceMeter(replay(usage, entries(usage.queue), nowMs), rate, nowMs);
   const vacancies = dropThrough(usage.vacancies, nowMs);
   const projection = vacancies.total === usage.vacancies.total ? usage.projection : {};
@@ -81,7 +82,13 @@ export function advance(usage: Usage, nowMs: number): Usage {
 export function take(usage: Usage, permits: number): Usage {
   if (permits === 0) return usage;
   const meter = algorithmOf(usage.rate).take(usage.meter, usage.rate, permits);
-  return { ...usage, meter, vacancies: EMPTY_LOG, projection: {} };
+  return withMeter(usage, meter, EMPTY_LOG, {});
+}
+
+/** Every check comes through here, and naming the fields is several times faster than spreading them. */
+function withMeter(usage: Usage, meter: Meter, vacancies: GrantLog, projection: Usage["projection"]): Usage {
+  const { rate, rateChanges, queue, awaitedUntilMs } = usage;
+  return { rate, rateChanges, meter, queue, vacancies, awaitedUntilMs, projection };
 }
 
 /**

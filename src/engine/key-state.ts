@@ -71,6 +71,13 @@ export class KeyState {
     return [...this.rates.keys(), ...this.topUps.byPolicy.keys()];
   }
 
+  /** How many buckets and overrides the key has. It holds no more policies than that, and no more clients. */
+  get occupantCount(): number {
+    let count = this.rates.size + this.topUps.byPolicy.size + this.blocks.size + this.pauses.size;
+    for (const group of this.#buckets.values()) count += group.size;
+    return count;
+  }
+
   /** Names match in any letter case, and a key keeps the spelling that it met first. */
   spell(policy: string): string {
     if (this.#buckets.has(policy)) return policy;
@@ -115,8 +122,10 @@ export class KeyState {
 
   /** One policy's buckets, or all. */
   buckets(policy?: string): Bucket[] {
-    const groups = policy === undefined ? [...this.#buckets.values()] : [this.#buckets.get(policy)];
-    return groups.flatMap((group) => [...(group?.values() ?? [])]);
+    if (policy !== undefined) return [...(this.#buckets.get(policy)?.values() ?? [])];
+    const all: Bucket[] = [];
+    for (const group of this.#buckets.values()) for (const bucket of group.values()) all.push(bucket);
+    return all;
   }
 
   bucketsOfClient(client: string): Bucket[] {
@@ -232,7 +241,8 @@ export class KeyState {
   }
 
   get overrideEndTimesMs(): number[] {
-    const stored = [...this.rates.values(), this.plan, this.anchor].flatMap((one) => one?.endsAtMs ?? []);
+    const stored: number[] = [];
+    for (const one of [...this.rates.values(), this.plan, this.anchor]) if (one) stored.push(one.endsAtMs);
     if (this.plan?.after || this.anchor?.after) stored.push(Infinity);
     return [...stored, ...this.blocks.values(), ...this.topUps.endTimesMs];
   }

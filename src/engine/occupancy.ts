@@ -15,6 +15,9 @@ const isUsersOwn = (policy: string) => !/[:*]/.test(policy);
 /** Throws unless the key has room for these too. Returns whether what has gone idle would have to make way. */
 export function requireRoom(state: KeyState, wanted: Occupant[], nowMs: number): boolean {
   if (wanted.every(({ policy, client }) => state.find(policy, client))) return false;
+  // Nearly every key is far from both bounds, which needs no list to see.
+  if (wanted.length + state.occupantCount <= Math.min(MAX_POLICIES_PER_KEY, MAX_CLIENTS_PER_KEY))
+    return false;
   const named = (policies: Iterable<string>) =>
     Array.from(policies, (policy) => ({ policy, client: NO_CLIENT }));
   const others = [...wanted, ...named(state.configuredPolicies)];

@@ -36,7 +36,7 @@ export interface PlannedLimit extends Limit {
  */
 export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
   const limits: PlannedLimit[] = [];
-  for (const { rule, key, plan } of matches.length > 1 ? matches.toSorted(globalLast) : matches) {
+  for (const { rule, key, plan } of matches.some(hasGlobalKey) ? matches.toSorted(globalLast) : matches) {
     for (const policy of rule.policies) {
       let limit = limits.find((known) => known.key === key && known.policy === policy);
       if (!limit) {
@@ -63,7 +63,8 @@ export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
   return limits;
 }
 
-const globalLast = (a: Match, b: Match) => Number(isGlobal(a.rule)) - Number(isGlobal(b.rule));
+const hasGlobalKey = ({ rule }: Match) => isGlobal(rule);
+const globalLast = (a: Match, b: Match) => Number(hasGlobalKey(a)) - Number(hasGlobalKey(b));
 
 export function planLimit(
   { policy, key, shards }: Limit,

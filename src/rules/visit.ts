@@ -92,10 +92,10 @@ export class Visit {
 
   /** Many frameworks let a request name another method than the one it came with. */
   get methodOverrides(): string[] {
-    this.#methodOverrides ??= [
-      ...METHOD_OVERRIDE_HEADERS.flatMap((name) => this.headers.get(name)?.split(",") ?? []),
-      ...(this.url.search ? this.url.searchParams.getAll("_method") : []),
-    ].map((method) => method.trim().toUpperCase());
+    if (this.#methodOverrides) return this.#methodOverrides;
+    const named = this.url.search ? this.url.searchParams.getAll("_method") : [];
+    for (const name of METHOD_OVERRIDE_HEADERS) named.push(...(this.headers.get(name)?.split(",") ?? []));
+    this.#methodOverrides = named.map((method) => method.trim().toUpperCase());
     return this.#methodOverrides;
   }
 

@@ -54,7 +54,8 @@ export class Timers {
 
   #pop(): Timer {
     const heap = this.#heap;
-    const [first, last] = [heap[0] as Timer, heap.pop() as Timer];
+    const first = heap[0] as Timer;
+    const last = heap.pop() as Timer;
     if (first === last) return first;
     let index = 0;
     for (let child = 1; child < heap.length; child = 2 * index + 1) {

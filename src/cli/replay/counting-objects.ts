@@ -23,6 +23,8 @@ export class CountingObjects implements Backend {
   readonly #host: Host;
   readonly #states = new Map<string, KeyState>();
   readonly #alarms = new Timers(0);
+  /** A state that has forgotten everything serves the next new key. Most keys live a minute, and a state is dear to make. */
+  readonly #spare: KeyState[] = [];
 
   constructor(host: Host) {
     this.#host = host;
@@ -36,7 +38,7 @@ export class CountingObjects implements Backend {
     const nowMs = this.#host.now();
     this.fireAlarmsUntil(nowMs);
     const known = this.#states.get(key);
-    const state = known ?? new KeyState(new MemoryIdTable(), this.#host.random);
+    const state = known ?? this.#spare.pop() ?? new KeyState(new MemoryIdTable(), this.#host.random);
     const idsBefore = state.ids.issued;
     const reply = execute(state, command, nowMs);
     const { clients, grants } = state.takeChanges();
@@ -68,6 +70,9 @@ export class CountingObjects implements Backend {
     state.forgetIdle(nowMs);
     state.takeChanges();
     if (state.endTimesMs(nowMs).length > 0) this.#keep(key, state, nowMs);
-    else this.#states.delete(key);
+    else {
+      this.#states.delete(key);
+      this.#spare.push(state);
+    }
   }
 }

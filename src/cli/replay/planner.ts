@@ -4,6 +4,7 @@ import type { CountingRule, Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { LoggedRequest } from "./logged-request.ts";
 import { type Need, needsOf } from "./needs.ts";
+import { withRememberedPaths } from "./remembered-paths.ts";
 
 /** Bans and the brake are set on a running Weir, so a replay has none. */
 const NO_CONTROLS = { bans: new AddressSet([]) };
@@ -25,7 +26,7 @@ export class Planner {
   readonly #sites = new Map<string, Site>();
 
   constructor(site: Site) {
-    this.#site = site;
+    this.#site = { ...site, rules: site.rules.map(withRememberedPaths) };
     this.#needs = [...new Map(site.rules.flatMap(needsOf).map((need) => [need.label, need])).values()];
     this.#headerNames = [...new Set(this.#needs.flatMap(({ headerName }) => headerName ?? []))];
   }

@@ -54,8 +54,10 @@ export class Replayer {
       for (let start = 0; start < batch.length; start += PLANNED_TOGETHER) {
         const entries = batch.slice(start, start + PLANNED_TOGETHER);
         const plans = await Promise.all(entries.map((entry) => this.#planner.planFor(entry, random())));
-        for (const [at, entry] of entries.entries())
+        for (let at = 0; at < entries.length; at++) {
+          const entry = entries[at] as LogEntry;
           await this.#time.runAt(entry.atMs, () => this.#carryOut(entry, plans[at] as Plan));
+        }
       }
     }
     await this.#time.finish();
@@ -100,7 +102,10 @@ export function refusedKeyOf(verdicts: Verdicts): string | undefined {
 const dependsOnAnswer = (plan: Forwarding) =>
   plan.limits.some(({ check }) => check.provisional) || needsSlot(plan);
 
-export const pathOf = ({ target }: LogEntry) => target.split("?", 1)[0] as string;
+export function pathOf({ target }: LogEntry): string {
+  const queryAt = target.indexOf("?");
+  return queryAt < 0 ? target : target.slice(0, queryAt);
+}
 
 const isForWeir = (entry: LogEntry) => entry.target.startsWith(OWN_PATH) && isOwnPath(pathOf(entry));
 
