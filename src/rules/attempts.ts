@@ -3,7 +3,7 @@ import { type Expectation, meets } from "./expectations.ts";
 /** The origin's answer to an attempt, or the 502 or 504 that Weir gives in its place. */
 export interface Answer {
   status: number;
-  headers: Pick<Headers, "get" | "getSetCookie">;
+  headers: { get(name: string): string | null; getSetCookie(): string[] };
 }
 
 /** One entry of `exceptResponse`. Everything in it must hold. */

@@ -201,6 +201,14 @@ describe("configuration in code", () => {
     expect(stdout).toContain("is valid as far as it could be checked");
     expect(stdout).toContain(`worker.ts ${gap}`);
   });
+
+  test.each(["env", "process.env"])("is not refused for want of a secret from %s", async (env) => {
+    const { stdout, exitCode } = await check(
+      project(`export default createWorker({ origin: ${env}.BASE + "/app" });`),
+    );
+    expect(exitCode).toBe(0);
+    expect(stdout).toContain('That may be for want of BASE, so "origin" is not checked.');
+  });
 });
 
 const EXAMPLES = readdirSync(join(ROOT, "examples"), { recursive: true }).filter((path) =>

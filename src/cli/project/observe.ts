@@ -41,6 +41,7 @@ export async function observeCode(environment: Environment & { main: string }, v
     hasWorker,
     options: (worker?.hasOriginBinding ? { ...worker.options, origin: { fetch } } : worker?.options) ?? {},
     limiterPolicies: limiters.map(({ policies }) => policies),
+    secrets: [...new Set(sightings.flatMap((sighting) => (sighting.kind === "secret" ? sighting.name : [])))],
     gaps: error
       ? [`${main} stopped when it was run in Node.js (${error.message}), so the rest of it is not checked.`]
       : uncalled.filter(Boolean).map((name) => unseen(`does not call ${name} at its top level`)),

@@ -49,16 +49,26 @@ export async function readProject(options: ProjectOptions): Promise<Project> {
   });
   const bindsOrigin = environment.services.some(({ binding }) => binding === "ORIGIN");
   const vars = servesWeir ? { ...givenVars, ...(bindsOrigin && { ORIGIN: { fetch } }), ...flagVars } : {};
+  return { environment, servesWeir, vars, ...configure(environment, vars, code) };
+}
+
+/** Code is run here without its secrets, so an option that fails for want of one is left out, and noted as a gap. */
+function configure(environment: Environment, vars: Vars, code: Code): Pick<Project, "code" | "config"> {
   try {
     const config = parseConfig(vars, code.options);
-    // Rules in code were run here without their secrets, so a doubt about them is only a warning.
+    // For the same reason, a doubt about rules in code is only a warning.
     if (config.doubts.length > 0 && !code.options.rules) throw new Error(config.doubts.join("\n"));
-    return { environment, code, servesWeir, vars, config };
+    return { code, config };
   } catch (error) {
     const { message } = error as Error;
-    const file = shownPath(isAboutCode(message, code) ? (environment.main as string) : path);
+    const option = optionAtFault(message, code);
+    const isAboutCode = option !== undefined || message.startsWith("createWorker");
+    const fault = `${shownPath(isAboutCode ? (environment.main as string) : environment.path)}: ${message}`;
     // What could not be seen may be the cause, as when the rules are vars and their policies are in code.
-    throw new Error([`${file}: ${message}`, ...code.gaps].join("\n"));
+    if (!option || !code.secrets?.length) throw new Error([fault, ...code.gaps].join("\n"));
+    const gap = `${fault}. That may be for want of ${code.secrets.join(" or ")}, so "${option}" is not checked.`;
+    const options = { ...code.options, [option]: undefined };
+    return configure(environment, vars, { ...code, options, gaps: [...code.gaps, gap] });
   }
 }
 
@@ -71,9 +81,9 @@ function isWeirServed(environment: Environment, { hasWorker }: Code, vars: Table
 }
 
 /** A message starts with the name of the var at fault, even if an option of `createWorker` has taken its place. */
-function isAboutCode(message: string, { options }: Code): boolean {
-  const [name = ""] = /^\w+/.exec(message) ?? [];
-  return name === "createWorker" || (options as Table | null)?.[name.toLowerCase()] !== undefined;
+function optionAtFault(message: string, { options }: Code): string | undefined {
+  const [name = ""] = /^\w+/.exec(message.toLowerCase()) ?? [];
+  return (options as Table | null)?.[name] === undefined ? undefined : name;
 }
 
 /** Puts the file's name in front of any error. */

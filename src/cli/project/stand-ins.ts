@@ -14,12 +14,18 @@ export interface Bindings {
 export type Sighting =
   | { kind: "worker"; options: WorkerOptions; hasOriginBinding: boolean }
   | { kind: "limiter"; policies: object }
+  | { kind: "secret"; name: string }
   | { kind: "end" };
 
 /** The Workers runtime allows no I/O at the top level, and neither does this. Libraries may `require` Node's modules. */
 export const PROLOGUE = `
   const weirThread = await import("node:worker_threads");
   const weirTell = (sighting) => weirThread.parentPort.postMessage(sighting);
+  const weirWatch = (known) => new Proxy(known, { get(_, name) {
+    if (typeof name === "string" && !(name in known)) weirTell({ kind: "secret", name });
+    return known[name];
+  } });
+  globalThis.process = Object.create(process, { env: { value: weirWatch(process.env) } });
   globalThis.require = (await import("node:module")).createRequire(process.execPath);
   globalThis.self ??= globalThis;
   globalThis.fetch = () => { throw new Error("a Worker may not fetch at its top level"); };`;
@@ -29,7 +35,7 @@ export const EPILOGUE = `weirTell({ kind: "end" });`;
 /** Stands for every `cloudflare:` module. Any export but `env` is a function that does nothing, and can be extended. */
 export const CLOUDFLARE_MODULE = `
   const { vars, objects, services } = weirThread.workerData;
-  const env = { ...vars };
+  const env = weirWatch({ ...vars });
   for (const name of objects) env[name] = { getByName() {}, jurisdiction: () => env[name] };
   for (const name of services) env[name] = { fetch };
   module.exports = Object.create(new Proxy({}, { get: (_, name) => (name === "env" ? env : function () {}) }));`;

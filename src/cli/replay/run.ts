@@ -1,26 +1,45 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { dirname } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { Worker } from "node:worker_threads";
 import { UsageError } from "../failure.ts";
-import type { LogEntry } from "../logs/entry.ts";
-import { readLogs } from "../logs/read-logs.ts";
-import { loadConfig } from "../project/load.ts";
-import { jsonText } from "../terminal.ts";
 import type { ReplayOptions } from "./command.ts";
-import { withProgress } from "./progress.ts";
-import { replay } from "./replay.ts";
-import { textOf } from "./text.ts";
+import type { Job } from "./thread.ts";
+
+/**
+ * A replay makes garbage so fast that with V8's usual young generation, collecting it takes a fifth of the time. Only a
+ * thread that has yet to start can be given a larger one. V8 would also take plans for long-lived, and make them old.
+ */
+const HEAP_FLAGS = "--min-semi-space-size=64 --max-semi-space-size=64 --no-allocation-site-pretenuring";
 
 export async function runReplay(paths: string[], options: ReplayOptions): Promise<void> {
   if (options.html !== undefined) requirePlaceForPage(options.html);
   const host = options.host === undefined ? undefined : readHost(options.host);
-  const config = await loadConfig(options);
-  const { reading, batches } = withProgress(readLogs(paths), "Replaying");
-  const report = await replay({ reading, batches: host ? withHost(batches, host) : batches }, config);
-  if (options.html !== undefined) {
-    const { pageOf } = await import("./page.ts");
-    writeFileSync(options.html, pageOf(report));
+  console.log(await inThread({ paths, options: { ...options, host }, isTerminal: process.stderr.isTTY }));
+}
+
+async function inThread(job: Job): Promise<string> {
+  setFlagsFromString(HEAP_FLAGS);
+  const thread = new Worker(threadUrl(), { workerData: job, stdin: job.paths.includes("-") });
+  if (thread.stdin) process.stdin.pipe(thread.stdin);
+  try {
+    const [[report]] = await Promise.all([once(thread, "message"), once(thread, "exit")]);
+    return report;
+  } finally {
+    // A thread that failed may have left input unread, which would keep this process waiting.
+    if (thread.stdin) process.stdin.destroy();
   }
-  console.log(options.json ? jsonText(report) : textOf(report));
+}
+
+/** In a checkout the thread's code is TypeScript, and a thread does not inherit the loader for that. */
+function threadUrl(): URL {
+  if (import.meta.url.endsWith(".js")) return new URL("thread.js", import.meta.url);
+  const [loader, code] = ["tsx/esm/api", "./thread.ts"].map((name) =>
+    JSON.stringify(import.meta.resolve(name)),
+  );
+  const script = `(await import(${loader})).register(); await import(${code});`;
+  return new URL(`data:text/javascript,${encodeURIComponent(script)}`);
 }
 
 /** Someone who takes `--html` for a switch writes `--html access.log`, and must not lose the log to it. */
@@ -38,11 +57,4 @@ function readHost(typed: string): string {
   if (!URL.canParse(url))
     throw new UsageError(`--host: expected a host name such as example.com, got "${typed}"`);
   return new URL(url).hostname;
-}
-
-async function* withHost(batches: AsyncIterable<LogEntry[]>, host: string) {
-  for await (const batch of batches) {
-    for (const entry of batch) entry.host ??= host;
-    yield batch;
-  }
 }
