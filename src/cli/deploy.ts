@@ -15,7 +15,7 @@ export async function deploy(wranglerArgs: string[], options: CommonOptions): Pr
   const project = await readProject(readFlags(args));
   const program = join(requireWrangler(dirname(project.environment.path)), "bin/wrangler.js");
   const warnings = warningsAbout(project);
-  if (!options.json) for (const warning of warnings) console.log(plainText(warning));
+  if (!options.json) for (const warning of warnings) console.log(`Warning: ${plainText(warning)}`);
 
   const wrangler = spawnWrangler([program, "deploy", ...args], { json: options.json });
   const exited = once(wrangler, "exit");

@@ -9,4 +9,7 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+// In a checkout, "npm run weir" starts in its root, but paths are typed from where the user stands.
+if (process.env.npm_lifecycle_event === "weir") process.chdir(process.env.INIT_CWD ?? ".");
+
 await run(process.argv.slice(2));

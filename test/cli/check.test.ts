@@ -113,6 +113,13 @@ describe("a mistake", () => {
   });
 });
 
+test("--env is warned of when the file has no environments", async () => {
+  expect(await check({ "a.toml": VARS }, "--env", "prod")).toMatchObject({
+    exitCode: 0,
+    stderr: expect.stringContaining("has no environments"),
+  });
+});
+
 test("--env and CLOUDFLARE_ENV choose an environment, which inherits no vars or bindings", async () => {
   const files = {
     "wrangler.toml": `${HEAD}${VARS}[env.bare]\n[env.live]\n${OBJECTS}vars.POLICIES.own = "5/s"`,
@@ -133,6 +140,10 @@ test.each([
   ["No ORIGIN", /ORIGIN.*/, ""],
   ["ORIGIN is on this machine", "https://origin.example.com", "http://localhost:3000"],
   ["works only on a route", "https://origin.example.com", "zone"],
+  ["ORIGIN is a bare address", "origin.example.com", "203.0.113.4"],
+  ["ORIGIN is a bare address", "origin.example.com", "[2001:db8::4]:8443"],
+  ["migrations.routes has no effect there", /$/, '[[migrations]]\ntag = "v1"\nroutes = ["example.com/*"]'],
+  ["build.ORIGIN has no effect there", /$/, '[build]\nORIGIN = "zone"'],
   ["There are no RULES", /RULES.*/, ""],
   ["secret put JWT_SECRET", '{ name = "all"', '{ key = "jwt:sub"'],
   ["bound as MONITOR", /, \{ name = "MONITOR".*?\}/, ""],
@@ -200,6 +211,14 @@ describe("configuration in code", () => {
     expect(exitCode).toBe(0);
     expect(stdout).toContain("is valid as far as it could be checked");
     expect(stdout).toContain(`worker.ts ${gap}`);
+  });
+
+  test("is warned of if it does not export a class that is bound", async () => {
+    const files = project(worker('{ policy: "coded" }'));
+    files["worker.ts"] = files["worker.ts"].replace("KeyObject, ", "");
+    expect((await findingsOn(files)).warnings).toEqual([
+      expect.stringContaining("does not export KeyObject"),
+    ]);
   });
 
   test.each(["env", "process.env"])("is not refused for want of a secret from %s", async (env) => {

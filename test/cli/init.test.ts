@@ -21,7 +21,11 @@ test("a new folder gets a project with the shipped limits, which passes check", 
   const folder = at("sites/My Weir");
   expect(readdirSync(folder).sort()).toEqual([".gitignore", "package.json", "worker.ts", "wrangler.toml"]);
   const { build: _, ...shipped } = parseToml(read(join(ROOT, "wrangler.toml")));
-  expect(parseToml(read(join(folder, "wrangler.toml")))).toEqual({ ...shipped, main: "worker.ts" });
+  expect(parseToml(read(join(folder, "wrangler.toml")))).toEqual({
+    ...shipped,
+    name: "my-weir",
+    main: "worker.ts",
+  });
   expect(JSON.parse(read(join(folder, "package.json")))).toMatchObject({
     name: "my-weir",
     scripts: { start: "weir dev", deploy: "weir deploy" },

@@ -5,11 +5,13 @@ import { ownManifest, PACKAGE_FOLDER, PACKAGE_NAME } from "../own-package.ts";
 import type { Table } from "../project/wrangler-file.ts";
 
 export const WORKER_FILE = "worker.ts";
+/** A Worker's name is a label in its host name. */
+const MAX_NAME_CHARACTERS = 63;
 
 /** The text of each file in a new project. `vars` take the place of the shipped policies and rules. */
 export function projectFiles(folder: string, source: string, vars?: Table): Record<string, string> {
   return {
-    "wrangler.toml": wranglerToml(vars),
+    "wrangler.toml": wranglerToml(nameFor(folder), vars),
     [WORKER_FILE]: `export { Admin, default, KeyObject, Limiter, MonitorObject } from "${PACKAGE_NAME}";\n`,
     "package.json": `${JSON.stringify(manifestFor(folder, source), null, 2)}\n`,
     ".gitignore": "node_modules/\n.wrangler/\n.dev.vars*\n.env*\n",
@@ -17,16 +19,19 @@ export function projectFiles(folder: string, source: string, vars?: Table): Reco
 }
 
 /** The package's own wrangler.toml, so that what is tested before real applications is what a project starts with. */
-function wranglerToml(vars?: Table): string {
+function wranglerToml(name: string, vars?: Table): string {
   const shipped = readFileSync(join(PACKAGE_FOLDER, "wrangler.toml"), "utf8").replaceAll("\r\n", "\n");
   // Each table is one paragraph with its comments. The package comes built, so a project needs no build step.
   const [head = "", ...tables] = shipped.split("\n\n").filter((paragraph) => !/^\[build\]/m.test(paragraph));
   const kept = vars
     ? [varsToml(shipped, vars), ...tables.filter((table) => !/^\[+vars\b/m.test(table))]
     : tables;
-  return [head.replace(/^main = .*/m, `main = "${WORKER_FILE}"`), ...kept]
+  return [
+    head.replace(/^name = .*/m, `name = "${name}"`).replace(/^main = .*/m, `main = "${WORKER_FILE}"`),
+    ...kept,
+  ]
     .join("\n\n")
-    .replaceAll(" docs/", " Weir's docs/");
+    .replaceAll(" docs/", ` node_modules/${PACKAGE_NAME}/docs/`);
 }
 
 function varsToml(shipped: string, vars: Table): string {
@@ -34,15 +39,21 @@ function varsToml(shipped: string, vars: Table): string {
   return stringifyToml({ vars: { SETTINGS, ...vars } }).trim();
 }
 
-export function manifestFor(folder: string, source: string) {
-  const { engines, devDependencies, allowScripts } = ownManifest();
+/** Names the package and the Worker. Two Workers of one name would replace each other in an account. */
+function nameFor(folder: string): string {
   const name = basename(folder)
     .toLowerCase()
     .replace(/[^a-z\d]+/g, "-")
+    .slice(0, MAX_NAME_CHARACTERS)
     .replace(/^-|-$/g, "");
+  // A package cannot depend on another of its own name.
+  return name && name !== PACKAGE_NAME ? name : "weir";
+}
+
+export function manifestFor(folder: string, source: string) {
+  const { engines, devDependencies, allowScripts } = ownManifest();
   return {
-    // A package cannot depend on another of its own name.
-    name: name && name !== PACKAGE_NAME ? name : "weir",
+    name: nameFor(folder),
     private: true,
     type: "module",
     engines,

@@ -133,7 +133,7 @@ export class FileReader {
     if (trial.fault) throw new LogError(`no request can be read from ${this.#file.name}: ${trial.fault}`);
     if (trial.isLog) return;
     throw new LogError(
-      `${this.#file.name} is not an access log in a known format. Weir reads ${KNOWN_FORMATS}, one request to a line, as UTF-8 text or gzip`,
+      `${this.#file.name} is not an access log in a known format. Weir reads ${KNOWN_FORMATS}, one request to a line, as UTF-8 text or gzip. Pipe in anything else, as in "xz -dc FILE | weir replay"`,
     );
   }
 }

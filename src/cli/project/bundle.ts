@@ -13,6 +13,7 @@ const REAL = "?real";
 
 export interface Bundle {
   script: string;
+  exports: string[];
   /** Whether the code can reach `createWorker`, and `createLimiter`. */
   hasWorker: boolean;
   hasLimiter: boolean;
@@ -51,6 +52,7 @@ export async function bundleForNode(environment: Environment & { main: string })
     .flatMap(([input, { bytesInOutput }]) => (bytesInOutput > 0 ? resolve(folder, input) : []));
   return {
     script: outputFiles.map(({ text }) => text).join(""),
+    exports: Object.values(metafile.outputs).flatMap(({ exports }) => exports),
     hasWorker: kept.some((file) => isWeirs(file, WORKER_FILE)),
     hasLimiter: kept.some((file) => isWeirs(file, LIMITER_FILE)),
   };

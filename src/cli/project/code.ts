@@ -15,6 +15,8 @@ export interface Code {
   options: WorkerOptions;
   /** The policies of each embedded limiter, as they were written. `createLimiter` has accepted them. */
   limiterPolicies: object[];
+  /** The names that it exports. This is absent unless it was bundled and run. */
+  exports?: string[];
   /** What the code asked its environment for in vain. A deployed Worker may have these as secrets. */
   secrets?: string[];
   /** Why some of the configuration in the code could not be seen. */

@@ -29,7 +29,9 @@ const ownFields = v.object({
   vars: v.optional(table, {}),
   define: textsByName,
   durable_objects: v.optional(
-    tableWith({ bindings: listOf(tableWith({ name: text(), class_name: text() })) }),
+    tableWith({
+      bindings: listOf(tableWith({ name: text(), class_name: text(), script_name: v.optional(text()) })),
+    }),
     {},
   ),
   services: listOf(tableWith({ binding: text() })),

@@ -21,7 +21,7 @@ export async function observeCode(environment: Environment & { main: string }, v
     return { isOwn: true, options: {}, limiterPolicies: [], gaps };
   }
 
-  const { script, hasWorker, hasLimiter } = bundle;
+  const { script, exports, hasWorker, hasLimiter } = bundle;
   // Code that has neither function holds no configuration, so there is no reason to run it.
   if (!hasWorker && !hasLimiter)
     return { isOwn: true, hasWorker, options: {}, limiterPolicies: [], gaps: [] };
@@ -39,6 +39,7 @@ export async function observeCode(environment: Environment & { main: string }, v
   return {
     isOwn: true,
     hasWorker,
+    exports,
     options: (worker?.hasOriginBinding ? { ...worker.options, origin: { fetch } } : worker?.options) ?? {},
     limiterPolicies: limiters.map(({ policies }) => policies),
     secrets: [...new Set(sightings.flatMap((sighting) => (sighting.kind === "secret" ? sighting.name : [])))],

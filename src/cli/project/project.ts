@@ -1,5 +1,6 @@
 import { type Config, parseConfig, type Vars } from "../../config/config.ts";
 import type { CommonOptions } from "../options.ts";
+import { plainText } from "../terminal.ts";
 import { type Code, readCode } from "./code.ts";
 import { bindsObject, type Environment, environmentOf, sectionOf } from "./environment.ts";
 import { requireKeys, requireKnownFields, requireKnownVars, requireNoSecrets } from "./guards.ts";
@@ -37,6 +38,12 @@ export async function readProject(options: ProjectOptions): Promise<Project> {
     requireKnownFields(path, { ...file, ...sectionOf(file, name) });
     return environmentOf(path, file, name);
   });
+  if (options.env && !environment.name)
+    console.error(
+      plainText(
+        `Warning: ${shownPath(path)} has no environments, so --env ${options.env} gets its top level.`,
+      ),
+    );
   const statedVars = { ...environment.vars, ...flagVars };
   const givenVars = { ...(localVars?.(environment) ?? environment.vars), ...flagVars };
   const code = await readCode(environment, givenVars);

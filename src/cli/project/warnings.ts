@@ -1,10 +1,16 @@
 import { existsSync } from "node:fs";
+import { isIP } from "node:net";
 import { VAR_NAMES } from "../../config/config.ts";
 import { isCounting, readsTokens } from "../../rules/rule.ts";
 import { isLoopback } from "../loopback.ts";
 import { bindsObject } from "./environment.ts";
 import type { Project } from "./project.ts";
 import { isTable, shownPath, type Table } from "./wrangler-file.ts";
+
+const PLACES = new Map<string, string>([
+  ...VAR_NAMES.map((name) => [name, "under [vars]"] as const),
+  ...["route", "routes", "workers_dev"].map((name) => [name, "above the first [table]"] as const),
+]);
 
 /**
  * What would be deployed, but may not do what was meant. Each of these can be on purpose, so none stops a command.
@@ -16,6 +22,7 @@ export function warningsAbout(project: Project): string[] {
   return [
     ...code.gaps,
     ...config.doubts,
+    ...aboutStrays(environment.file),
     ...aboutMain(project),
     ...aboutOrigin(project),
     ...aboutTokens(project),
@@ -24,7 +31,22 @@ export function warningsAbout(project: Project): string[] {
   ];
 }
 
-function* aboutMain({ environment: { main, build }, code }: Project): Iterable<string> {
+/** A line that is added at the end of a TOML file falls into its last table, where wrangler ignores it. */
+function* aboutStrays(table: Table, path = ""): Iterable<string> {
+  for (const [field, value] of Object.entries(table)) {
+    const place = PLACES.get(field);
+    const isTopLevel = /^(env\.[^.]+\.)?$/.test(path);
+    if (place && !isTopLevel) yield `${path}${field} has no effect there. It belongs ${place}.`;
+    if (field !== "vars")
+      for (const inner of [value].flat().filter(isTable)) yield* aboutStrays(inner, `${path}${field}.`);
+  }
+}
+
+function* aboutMain({ environment: { main, build, durable_objects }, code }: Project): Iterable<string> {
+  for (const { class_name, script_name } of durable_objects.bindings) {
+    if (main && !script_name && code.exports?.includes(class_name) === false)
+      yield `${shownPath(main)} does not export ${class_name}, which durable_objects binds.`;
+  }
   if (main && !existsSync(main) && !build.command) yield `main: ${shownPath(main)} does not exist.`;
   if (main && code.hasWorker === false && !build.command)
     yield `${shownPath(main)} neither exports the Weir Worker nor calls createWorker, so nothing applies RULES.`;
@@ -36,6 +58,8 @@ function* aboutOrigin({ config: { origin, rules }, environment }: Project): Iter
   if (!origin.baseUrl && !origin.binding && !hasRoute) yield 'ORIGIN = "zone" works only on a route.';
   if (origin.baseUrl && isLoopback(origin.baseUrl))
     yield "ORIGIN is on this machine, where a deployed Worker cannot reach it.";
+  else if (origin.baseUrl && isIP(new URL(origin.baseUrl).hostname.replace(/^\[|\]$/g, "")))
+    yield "ORIGIN is a bare address, which a deployed Worker cannot fetch. Give it a host name.";
   if (rules.length === 0) yield "There are no RULES, so the proxy limits nothing.";
 }
 

@@ -5,8 +5,12 @@ import { plainText } from "../terminal.ts";
 
 /** One line, which starts with "Allowed" or "Refused". */
 export function formatDecision(decision: Decision): string {
-  const { allowed, reason, policy, key, limit, remaining, resetMs, unit, id } = decision;
-  const left = `${formatCount(remaining)} of ${formatCount(limit)} ${unit ? "slots free" : "left"}`;
+  const { allowed, reason, policy, key, limit, used, remaining, resetMs, unit, id } = decision;
+  // Top-ups and debt make what is used and what is left add up to something other than the limit.
+  const left =
+    used === undefined || used + remaining === limit
+      ? `${formatCount(remaining)} of ${formatCount(limit)} ${unit ? "slots free" : "left"}`
+      : `${formatCount(used)} of ${formatCount(limit)} used and ${formatCount(remaining)} left`;
   // Slots come back when they are released, and no time tells when that will be.
   const refill = resetMs > 0 && !unit ? `, full in ${formatSpan(resetMs)}` : "";
   const sentences = [

@@ -23,7 +23,7 @@ export function readRequest(command: Command, method: Method): object {
   try {
     for (const field of fields) {
       const flagged: string[] | true | undefined = command.opts()[field.name];
-      const typed = flagged ?? (field.isArgument ? args.splice(0, field.kind === "list" ? Infinity : 1) : []);
+      const typed = flagged ?? takeArguments(field, args);
       if (typed === true) request[field.name] = true;
       else if (typed.length > 0) request[field.name] = readField(field, typed);
       else if (field.isRequired)
@@ -37,14 +37,22 @@ export function readRequest(command: Command, method: Method): object {
   return request;
 }
 
+/** A duration is a flag, but people also type it as the last argument. */
+function takeArguments({ name, kind, isArgument, schema }: Field, args: string[]): string[] {
+  if (isArgument) return args.splice(0, kind === "list" ? Infinity : 1);
+  return name === "duration" && (v.is(schema, args[0]) || /^\d/.test(args[0] ?? "")) ? args.splice(0, 1) : [];
+}
+
 const labelOf = ({ isArgument, placeholder, flag }: Field) => (isArgument ? placeholder : flag);
 
 /** A message starts with the field as JSON names it, and here it was typed as an argument or a flag. */
 function inCommandTerms(message: string, fields: Field[]): string {
-  return message.replace(/^\w+/, (name) => {
-    const field = fields.find((field) => field.name === name);
-    return field ? labelOf(field) : name;
-  });
+  return message
+    .replace("expected an object", "expected fields such as limit=5,period=1m")
+    .replace(/^\w+/, (name) => {
+      const field = fields.find((field) => field.name === name);
+      return field ? labelOf(field) : name;
+    });
 }
 
 function readField(field: Field, typed: string[]): unknown {
@@ -67,6 +75,11 @@ function readValue({ name, schema, isStructured }: Field, text: string): unknown
   if (name.endsWith("Ms"))
     return /[a-z]/i.test(text) ? parse(duration(0, MAX_WAIT_MS), text, name) : tidyNumber(text);
   const word = text.trim().toLowerCase();
+  if (name === "change" && word === "off")
+    throw new WeirError(
+      400,
+      'change: "off" is ambiguous; "null" ends a change, and shadow=true refuses nobody',
+    );
   const isAccepted = v.is(schema, text);
   // "none" could be the name of a plan, so only "null" clears a field that would take the word itself.
   if (NOTHING.test(word) && v.is(schema, null) && (word === "null" || !isAccepted)) return null;

@@ -9,6 +9,8 @@ const SHOWN_ROWS = 10;
 const CHART_COLUMNS = 60;
 const BARS = "▁▂▃▄▅▆▇█";
 
+const LAG = "Counts take a few seconds to arrive.";
+
 const ALERTS: Record<StatsAnswer["alerts"][number]["condition"], string> = {
   originErrors: "of the origin's answers were errors",
   degraded: "of the decisions were made without their object",
@@ -56,9 +58,9 @@ function totalsOf(
   spanMs: number,
 ): string {
   const opening = `In the last ${formatSpan(spanMs)}`;
-  if (allowed + refused === 0) return `${opening}, nothing was counted. Counts take a few seconds to arrive.`;
+  if (allowed + refused === 0) return `${opening}, nothing was counted. ${LAG}`;
   return [
-    `${opening}: ${formatCount(allowed)} allowed, ${formatCount(refused)} refused (${formatShare(refused, allowed + refused)}).`,
+    `${opening}: ${formatCount(allowed)} allowed, ${formatCount(refused)} refused (${formatShare(refused, allowed + refused)}). ${LAG}`,
     wouldRefuse > 0 && `Policies in shadow would have refused ${formatCount(wouldRefuse)} more.`,
     degraded > 0 && `${counted(degraded, "decision")} came from a fallback, because an object failed.`,
   ]

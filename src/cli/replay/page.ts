@@ -23,16 +23,20 @@ const DRAW_CHART = `
 const element = document.getElementById("timeline");
 const { barMs, bars } = JSON.parse(element.dataset.timeline);
 const size = () => ({ width: element.clientWidth, height: 260 });
+const timeOf = (atMs) => new Date(atMs).toISOString().slice(0, barMs < 60000 ? 19 : 16).replace("T", " ");
 const series = (label, fill) => ({
   label, fill, width: 0, points: { show: false }, paths: uPlot.paths.bars({ size: [0.9, 60], align: 1 }),
-  value: (_plot, _value, _series, at) => (at === null ? "" : bars[at][label].toLocaleString("en")),
+  value: (_plot, _value, _series, at) =>
+    (at === null ? bars.reduce((sum, bar) => sum + bar[label], 0) : bars[at][label]).toLocaleString("en"),
 });
 const plot = new uPlot({
   ...size(),
   ms: 1,
+  padding: [10, 40, 0, 0],
   tzDate: (atMs) => uPlot.tzDate(new Date(atMs), "UTC"),
   scales: { x: { range: (_plot, min, max) => [min, max + barMs] }, y: { range: (_plot, _min, max) => [0, max * 1.05] } },
-  series: [{ label: "UTC" }, series("refused", "#d9485a"), series("allowed", "#4aa3bd")],
+  axes: [{ space: 80, values: (_plot, ticks) => ticks.map((atMs) => timeOf(atMs).split(" ").reverse().join("\\n")) }, {}],
+  series: [{ label: "UTC", value: (_plot, atMs) => (atMs === null ? "in all" : timeOf(atMs)) }, series("refused", "#d9485a"), series("allowed", "#4aa3bd")],
 }, [bars.map((bar) => bar.startMs), bars.map((bar) => bar.allowed + bar.refused), bars.map((bar) => bar.allowed)], element);
 addEventListener("resize", () => plot.setSize(size()));`;
 

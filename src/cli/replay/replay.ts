@@ -26,7 +26,8 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   await replayer.replay(batches);
 
   const { lines, skipped, skips, formats } = reading;
-  if (lines === skipped) throw new Error("The log holds no requests.");
+  if (lines === skipped)
+    throw new Error(lines === 0 ? "Every log is empty." : "No line of the logs is a request.");
   const { span, barMs, bars } = scoreboard.timeline;
   return {
     lines,

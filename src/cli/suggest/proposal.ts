@@ -3,10 +3,12 @@ import type { PolicyInput } from "../../config/policy.ts";
 import type { RouteLimit } from "./limits.ts";
 import { QUARTER_MINUTES } from "./survey.ts";
 
+type PolicyFields = Exclude<PolicyInput, string>;
+
 /** A policy and the rule that applies it, as they are written in a configuration. The two share a name. */
 export interface Proposal {
   name: string;
-  policy: PolicyInput;
+  policy: PolicyFields;
   rule: { name: string; method?: string; path?: string; policy: string };
 }
 
@@ -17,7 +19,7 @@ export function proposalsOf(
   project: Config,
 ): Proposal[] {
   const taken = new Set([...project.policies.all, ...project.rules].map(({ name }) => name?.toLowerCase()));
-  function propose(wanted: string, policy: PolicyInput, scope = {}): Proposal {
+  function propose(wanted: string, policy: PolicyFields, scope = {}): Proposal {
     let name = wanted;
     for (let number = 2; taken.has(name); number++) name = `${wanted}-${number}`;
     taken.add(name);

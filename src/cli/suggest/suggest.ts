@@ -32,9 +32,10 @@ export async function suggest(read: (doing: string) => Logs, project: Config) {
     .map(([, visitor]) => visitor);
   const proposals = proposalsOf(siteLimitOf(ordinary), hammered, project);
 
-  const vars = varsOf(proposals);
+  // A reader may keep only some of the proposals. In shadow, none hides a request from another.
+  const inShadow = proposals.map((one) => ({ ...one, policy: { ...one.policy, shadow: true } }));
   const tried = proposals.map((proposal) => ({ proposal, effect: new Effect(proposal.name) }));
-  const replayer = new Replayer({ rules: parseConfig(vars).rules, settings }, (outcome) => {
+  const replayer = new Replayer({ rules: parseConfig(varsOf(inShadow)).rules, settings }, (outcome) => {
     for (const { effect } of tried) effect.count(outcome);
   });
   await replayer.replay(read("3 of 3, trying the limits").batches);
@@ -44,7 +45,7 @@ export async function suggest(read: (doing: string) => Logs, project: Config) {
     lines: reading.lines,
     skipped: reading.skipped,
     addresses: survey.visitors.size,
-    vars,
+    vars: varsOf(proposals),
     proposals: tried.map(({ proposal, effect }) => ({ ...proposal, ...effect.report() })),
     warnings: [
       ...(knownMiddlemen.length > 0 ? knownMiddlemen : aboutCrowds(ordinary)),

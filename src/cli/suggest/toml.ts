@@ -10,7 +10,7 @@ export function tomlOf({ lines, skipped, addresses, proposals, warnings }: Sugge
   const heading = [
     `Suggested from ${counted(lines - skipped, "request")} by ${counted(addresses, "address", "addresses")}.`,
     ...(skipped > 0 ? [`${counted(skipped, "line")} skipped; "weir replay" shows why.`] : []),
-    'Read whom each rule refuses, add what you want to the end of wrangler.toml, and try it with "weir replay".',
+    'Read whom each rule by itself refuses, add what you want to the end of wrangler.toml, and try it with "weir replay".',
     ...warnings.map((warning) => `Warning: ${plainText(warning)}`),
   ];
   const blocks = proposals.map((proposal) => {

@@ -56,6 +56,14 @@ test("the site's limit leaves heavy pages alone, and stops a scraper", async () 
   expect(proposals).toMatchObject([{ policy: { burst: 400 }, topRefused: [{ address: "203.0.113.9" }] }]);
 });
 
+test("each proposal's effect is its own, whether or not the others are kept", async () => {
+  const { proposals } = await run([
+    ...visitors(),
+    ...times(300, { ms: 0, address: "203.0.113.9", target: "/" }),
+  ]);
+  expect(proposals).toMatchObject([{ refused: 200 }, { refused: 240 }]);
+});
+
 test("a path that many addresses poll gets a warning and no rule", async () => {
   const { proposals, warnings } = await run([
     ...visitors(),
