@@ -142,17 +142,18 @@ test("a paid API, upgraded in the middle of a month", async () => {
   clock.set(15 * 86_400_000);
   await site.call("check", { policy: "quota", key, cost: 9989 });
   expect(await site.statuses(2, "/api/orders", init)).toEqual([200, 429]);
-  function curl(operation) {
-    const body = new RegExp(`v1/${operation}".*?-d '(.*?)'\n`, "s").exec(page)[1];
-    return site.call(operation, JSON.parse(body.replace(`'"$KEY"'`, key)));
-  }
-  await curl("set-plan");
+  await site.call("set-plan", { key, plan: "pro", anchor: "2026-01-31" });
   const { headers } = await site.send("/api/orders", init);
   expect(headers.get("RateLimit")).toContain('"quota";a=89999;');
   expect(headers.get("RateLimit-Policy")).toContain('"burst";q=50;');
-  await curl("top-up");
-  await curl("top-up");
-  expect(await curl("peek")).toMatchObject({ used: 10_001, limit: 100_000, remaining: 94_999 });
+  const topUp = { policy: "quota", key, permits: 5000, id: "payment-1042" };
+  await site.call("top-up", topUp);
+  await site.call("top-up", topUp);
+  expect(await site.call("peek", { policy: "quota", key, cost: 0 })).toMatchObject({
+    used: 10_001,
+    limit: 100_000,
+    remaining: 94_999,
+  });
 });
 
 test("smoothing a surge passes 9, holds 12 and refuses the rest", async () => {
