@@ -13,3 +13,7 @@ export function formatShare(part: number, total: number): string {
 
 export const formatRule = (nameOrNumber: string | number) =>
   typeof nameOrNumber === "string" ? nameOrNumber : `Rule ${nameOrNumber}`;
+
+export function formatLimit(rate: { algorithm: string; limit: number; period?: string }): string {
+  return `${formatCount(rate.limit)} ${rate.algorithm === "concurrency" ? "at once" : `per ${rate.period}`}`;
+}

@@ -85,7 +85,7 @@ export function take(usage: Usage, permits: number): Usage {
   return withMeter(usage, meter, EMPTY_LOG, {});
 }
 
-/** Every check comes through here, and naming the fields is several times faster than spreading them. */
+/** Every check comes through here, and naming the fields is faster than spreading them. */
 function withMeter(usage: Usage, meter: Meter, vacancies: GrantLog, projection: Usage["projection"]): Usage {
   const { rate, rateChanges, queue, awaitedUntilMs } = usage;
   return { rate, rateChanges, meter, queue, vacancies, awaitedUntilMs, projection };

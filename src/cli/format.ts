@@ -1,7 +1,7 @@
 import type { StatedRate } from "../config/rate.ts";
-import { formatCount } from "../wording.ts";
+import { formatCount, formatLimit } from "../wording.ts";
 
-/* How the command writes times and rates for people. */
+/* How the command writes times, rates and bars for people. */
 
 /** A span of time in its two largest units, rounded up. The commands read this form back. */
 export function formatSpan(spanMs: number): string {
@@ -16,12 +16,24 @@ export function formatSpan(spanMs: number): string {
   return minutes < 1440 ? pair(minutes, 60, "h", "m") : pair(hours, 24, "d", "h");
 }
 
-export const formatTime = (atMs: number) =>
-  `${new Date(atMs).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+/** A time in UTC, to the second. It may be given in milliseconds or as ISO text. */
+export const formatInstant = (at: number | string) =>
+  new Date(at)
+    .toISOString()
+    .replace("T", " ")
+    .replace(/\.\d+Z$/, "");
+
+export const formatTime = (atMs: number) => `${formatInstant(atMs)} UTC`;
+
+const BLOCKS = "▁▂▃▄▅▆▇█";
+
+/** One bar of a chart in the terminal. Any count but 0 leaves a mark, so that a rare refusal shows. */
+export const barOf = (count: number, tallest: number): string | undefined =>
+  BLOCKS[Math.ceil((count / tallest) * BLOCKS.length) - 1];
 
 export function formatRate({ limit, period, algorithm, scope, burst, ...rest }: StatedRate): string {
   return [
-    `${formatCount(limit)} ${algorithm === "concurrency" ? "at once" : `per ${period}`}`,
+    formatLimit({ algorithm, limit, period }),
     algorithm,
     burst !== undefined && burst !== limit && `burst ${formatCount(burst)}`,
     scope === "per-client" && "per client",

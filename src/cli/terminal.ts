@@ -1,3 +1,5 @@
+import { formatCount } from "../wording.ts";
+
 /** Control characters, invisible formatting such as the bidi overrides, line separators and lone surrogates. */
 const NOT_TEXT = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Cs}]/gu;
 
@@ -35,7 +37,7 @@ const FIGURE = /^([<>~$]?[\d,]+(\.\d+)?%?|-|)$/;
  */
 export function table(rows: Cell[][], indent = ""): string {
   const texts = rows.map((row) =>
-    row.map((cell) => (typeof cell === "number" ? cell.toLocaleString("en-US") : plainText(cell))),
+    row.map((cell) => (typeof cell === "number" ? formatCount(cell) : plainText(cell))),
   );
   const columnCount = texts.reduce((most, row) => Math.max(most, row.length), 0);
   const columns = Array.from({ length: columnCount }, (_, index) => {

@@ -43,11 +43,13 @@ function withoutNulls(entries: v.ObjectEntries): (input: unknown) => unknown {
   };
 }
 
+export type Table = Record<string, unknown>;
+
 /** Any object but a list. */
-export const table = v.custom<object>(
-  (input) => typeof input === "object" && input !== null && !Array.isArray(input),
-  expected("a table"),
-);
+export const isTable = (value: unknown): value is Table =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const table = v.custom<object>(isTable, expected("a table"));
 
 export const text = (accepted = "text") => v.string(expected(accepted));
 

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
+import type { Table } from "../../config/values.ts";
 import { ownManifest, PACKAGE_FOLDER, PACKAGE_NAME } from "../own-package.ts";
-import type { Table } from "../project/wrangler-file.ts";
 
 export const WORKER_FILE = "worker.ts";
 /** A Worker's name is a label in its host name. */

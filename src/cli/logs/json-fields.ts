@@ -1,10 +1,8 @@
+import { isTable } from "../../config/values.ts";
+
 export type JsonObject = Record<string, unknown>;
 
-export function asObject(value: unknown): JsonObject | undefined {
-  return typeof value === "object" && value !== null && !Array.isArray(value)
-    ? (value as JsonObject)
-    : undefined;
-}
+export const asObject = (value: unknown) => (isTable(value) ? value : undefined);
 
 export const asText = (value: unknown) => (typeof value === "string" ? value : undefined);
 

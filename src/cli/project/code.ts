@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { WorkerOptions } from "../../config/config.ts";
+import type { Table } from "../../config/values.ts";
 import { isWeirsFolder, PACKAGE_NAME } from "../own-package.ts";
 import type { Environment } from "./environment.ts";
-import type { Table } from "./wrangler-file.ts";
 
 /** What a Worker's code does with Weir. */
 export interface Code {

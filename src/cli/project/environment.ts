@@ -1,11 +1,9 @@
 import { dirname, resolve } from "node:path";
 import * as v from "valibot";
 import { expected, parse } from "../../config/parse.ts";
-import { text } from "../../config/values.ts";
+import { isTable, type Table, table, text } from "../../config/values.ts";
 import { show } from "../../invalid.ts";
-import { isTable, type Table } from "./wrangler-file.ts";
 
-const table = v.custom<Table>(isTable, expected("a table"));
 const tableWith = <Entries extends v.ObjectEntries>(entries: Entries) =>
   v.pipe(table, v.object(entries, "this field is required"));
 const listOf = <Item extends v.GenericSchema>(item: Item) =>
@@ -26,7 +24,7 @@ const inheritedFields = v.object({
 
 /** The fields that each environment must state for itself. */
 const ownFields = v.object({
-  vars: v.optional(table, {}),
+  vars: v.optional(table as v.GenericSchema<Table>, {}),
   define: textsByName,
   durable_objects: v.optional(
     tableWith({
@@ -58,7 +56,7 @@ export function sectionOf(file: Table, name: string | undefined): Table {
   if (!name || names.length === 0) return file;
   if (!names.includes(name))
     throw new Error(`there is no environment ${show(name)}; the environments are ${names.join(", ")}`);
-  return parse(table, (file.env as Table)[name], `env.${name}`);
+  return parse(table, (file.env as Table)[name], `env.${name}`) as Table;
 }
 
 export function environmentOf(path: string, file: Table, name: string | undefined): Environment {

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { VAR_NAMES } from "../../config/config.ts";
+import { isTable, type Table } from "../../config/values.ts";
 import { findWrangler } from "../wrangler/find.ts";
 import { bindsObject, type Environment } from "./environment.ts";
-import { isTable, type Table } from "./wrangler-file.ts";
 
 /* These are mistakes that wrangler would deploy, and that a running Worker could not tell from what was meant. */
 

@@ -1,9 +1,10 @@
 import { Worker } from "node:worker_threads";
+import type { Table } from "../../config/values.ts";
 import { bundleForNode } from "./bundle.ts";
 import type { Code } from "./code.ts";
 import type { Environment } from "./environment.ts";
 import type { Bindings, Sighting } from "./stand-ins.ts";
-import { shownPath, type Table, varAsText } from "./wrangler-file.ts";
+import { shownPath, varAsText } from "./wrangler-file.ts";
 
 /** Cloudflare gives a top level one second, so this is reached only by one that would never end. */
 const TOP_LEVEL_TIMEOUT_MS = 10_000;

@@ -1,10 +1,11 @@
 import { type Config, parseConfig, type Vars } from "../../config/config.ts";
+import type { Table } from "../../config/values.ts";
 import type { CommonOptions } from "../options.ts";
 import { plainText } from "../terminal.ts";
 import { type Code, readCode } from "./code.ts";
 import { bindsObject, type Environment, environmentOf, sectionOf } from "./environment.ts";
 import { requireKeys, requireKnownFields, requireKnownVars, requireNoSecrets } from "./guards.ts";
-import { findWranglerFile, readWranglerFile, shownPath, type Table } from "./wrangler-file.ts";
+import { findWranglerFile, readWranglerFile, shownPath } from "./wrangler-file.ts";
 
 /** Locally a secret comes with the vars, from `.dev.vars` or the environment. */
 export type LocalVars = Vars & { JWT_SECRET?: string };

@@ -1,5 +1,5 @@
 import type { WorkerOptions } from "../../config/config.ts";
-import type { Table } from "./wrangler-file.ts";
+import type { Table } from "../../config/values.ts";
 
 /* This is the JavaScript that is bundled into a Worker so that its top level runs in Node.js and tells what it did. */
 

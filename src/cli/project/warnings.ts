@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { VAR_NAMES } from "../../config/config.ts";
+import { isTable, type Table } from "../../config/values.ts";
 import { isCounting, readsTokens } from "../../rules/rule.ts";
 import { isLoopback } from "../loopback.ts";
 import { bindsObject } from "./environment.ts";
 import type { Project } from "./project.ts";
-import { isTable, shownPath, type Table } from "./wrangler-file.ts";
+import { shownPath } from "./wrangler-file.ts";
 
 const PLACES = new Map<string, string>([
   ...VAR_NAMES.map((name) => [name, "under [vars]"] as const),

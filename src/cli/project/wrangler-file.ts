@@ -2,16 +2,12 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { type ParseError, parse as parseJsonc, printParseErrorCode } from "jsonc-parser";
 import { parse as parseToml, TomlError } from "smol-toml";
+import { isTable, type Table } from "../../config/values.ts";
 
 /* Wrangler can read its own file, but takes over a second to load, and a replay must work without it. */
 
 /** In wrangler's order: a JSON file in any folder above wins over a TOML file that is nearer. */
 export const FILE_NAMES = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
-
-export type Table = Record<string, unknown>;
-
-export const isTable = (value: unknown): value is Table =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** A var as it is written where only text can go: on a command line, or in an environment. */
 export const varAsText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));

@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { statedRate } from "../../config/rate.ts";
+import { isTable, type Table } from "../../config/values.ts";
 import { formatCount } from "../../wording.ts";
 import { formatRate, formatSpan, formatTime } from "../format.ts";
-import { isTable, type Table } from "../project/wrangler-file.ts";
 import { plainText, table } from "../terminal.ts";
 
 /** A table that is wider than this wraps in most terminals, and is then harder to read than a list. */

@@ -1,13 +1,12 @@
 import { parse } from "../../config/parse.ts";
 import { type StatsAnswer, type StatsRequest, statsRequest } from "../../operations/monitor.ts";
 import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
-import { formatSpan, formatTime } from "../format.ts";
+import { barOf, formatSpan, formatTime } from "../format.ts";
 import { type Cell, table } from "../terminal.ts";
 import { formatOutline } from "./outline.ts";
 
 const SHOWN_ROWS = 10;
 const CHART_COLUMNS = 60;
-const BARS = "▁▂▃▄▅▆▇█";
 
 const LAG = "Counts take a few seconds to arrive.";
 
@@ -90,7 +89,7 @@ function chartOf({ series, stepMs }: StatsAnswer, spanMs: number): string {
   }
   const peak = Math.max(...columns.flatMap(({ allowed, refused }) => [allowed, refused]));
   if (peak === 0 || columnCount < 2) return "";
-  const bar = (count: number) => BARS[Math.ceil((count / peak) * BARS.length) - 1] ?? "·";
+  const bar = (count: number) => barOf(count, peak) ?? "·";
   return table([
     ["Allowed", columns.map(({ allowed }) => bar(allowed)).join("")],
     ["Refused", columns.map(({ refused }) => bar(refused)).join("")],

@@ -1,5 +1,6 @@
 import { formatDuration } from "../../config/duration.ts";
 import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
+import { formatInstant } from "../format.ts";
 import type { Cell } from "../terminal.ts";
 import type { RefusedKey } from "./refusals.ts";
 import type { Report } from "./replay.ts";
@@ -16,8 +17,6 @@ export interface Section {
 }
 
 const KEYS_PER_LIMIT = 3;
-
-export const formatInstant = (iso: string) => iso.replace("T", " ").replace(/\.\d+Z$/, "");
 
 export function summaryOf(report: Report): string[] {
   const { allowed, refused, denied, rejected, firstAt, lastAt, formats } = report;

@@ -1,11 +1,11 @@
 import type { Child } from "hono/jsx";
 import { callsOf, errorsOf } from "../../monitor/origin-counts.ts";
-import { formatCount, formatShare } from "../../wording.ts";
+import { formatCount, formatLimit, formatShare } from "../../wording.ts";
 import { releaseBrake } from "./actions/brake.ts";
 import { causeOf, type Stats, statusOf } from "./answers.ts";
 import { ChangeBanner } from "./change-banner.tsx";
 import { sumOfLast } from "./chart/bars.ts";
-import { formatLimit, formatTime } from "./format.ts";
+import { formatTime } from "./format.ts";
 import type { Live } from "./live.ts";
 import { Propose, TimeLeft } from "./parts.tsx";
 import { useSession } from "./session.ts";

@@ -1,7 +1,7 @@
 import { useState } from "hono/jsx/dom";
+import { formatLimit } from "../../wording.ts";
 import { endChange, formatChange } from "./actions/policies.ts";
 import type { PolicyChange } from "./answers.ts";
-import { formatLimit } from "./format.ts";
 import { Note, Propose, TimeLeft } from "./parts.tsx";
 import { useSession } from "./session.ts";
 

@@ -1,4 +1,4 @@
-import { formatCount } from "../../wording.ts";
+import { formatCount, formatLimit } from "../../wording.ts";
 import type { StatedRate } from "./answers.ts";
 
 const rounded = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -22,14 +22,6 @@ export const formatLatency = (timeMs: number | null) =>
   timeMs === null ? "–" : timeMs < 1000 ? `${timeMs} ms` : `${formatRoughly(timeMs / 1000)} s`;
 
 export const formatTime = (atMs: number) => new Date(atMs).toLocaleTimeString();
-
-export function formatLimit({
-  algorithm,
-  limit,
-  period,
-}: Pick<StatedRate, "algorithm" | "limit" | "period">): string {
-  return `${formatCount(limit)} ${algorithm === "concurrency" ? "at once" : `per ${period}`}`;
-}
 
 export const formatRate = (rate: StatedRate) => `${formatLimit(rate)}, ${formatAlgorithm(rate)}`;
 

@@ -1,6 +1,6 @@
-import { formatCount } from "../../../wording.ts";
+import { formatCount, formatLimit } from "../../../wording.ts";
 import type { Config, PolicyChange } from "../answers.ts";
-import { formatLimit, formatRate } from "../format.ts";
+import { formatRate } from "../format.ts";
 import type { TypedRate } from "../rates.ts";
 import type { Action } from "./action.ts";
 

@@ -1,6 +1,7 @@
+import { formatLimit } from "../../../wording.ts";
 import { pullBrake, releaseBrake } from "../actions/brake.ts";
 import type { Stats } from "../answers.ts";
-import { formatLimit, formatRoughly } from "../format.ts";
+import { formatRoughly } from "../format.ts";
 import { Field, Form } from "../forms.tsx";
 import { Note, Panel, Propose, TimeLeft } from "../parts.tsx";
 import { useSession } from "../session.ts";

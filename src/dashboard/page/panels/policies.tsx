@@ -1,8 +1,8 @@
 import { useState } from "hono/jsx/dom";
-import { formatCount } from "../../../wording.ts";
+import { formatCount, formatLimit } from "../../../wording.ts";
 import { changePolicy } from "../actions/policies.ts";
 import type { Config, Stats } from "../answers.ts";
-import { formatAlgorithm, formatLimit } from "../format.ts";
+import { formatAlgorithm } from "../format.ts";
 import { Form, RateFields } from "../forms.tsx";
 import { OUTCOMES } from "../outcomes.ts";
 import { Note, Panel, PolicyName } from "../parts.tsx";

@@ -1,7 +1,7 @@
 import { useState } from "hono/jsx/dom";
-import { formatCount } from "../../../wording.ts";
+import { formatCount, formatLimit } from "../../../wording.ts";
 import type { KeyOverrides } from "../answers.ts";
-import { formatLimit, formatTime } from "../format.ts";
+import { formatTime } from "../format.ts";
 import { Select } from "../forms.tsx";
 import { refreshAll, useLive } from "../live.ts";
 import { KeyLink, Note, Panel, Staleness, TimeLeft } from "../parts.tsx";
