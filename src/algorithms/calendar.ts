@@ -1,5 +1,4 @@
 import { tzOffset } from "@date-fns/tz/tzOffset";
-import type { FixedWindowRate } from "./rate.ts";
 
 /*
  * Where fixed windows begin and end.
@@ -14,11 +13,21 @@ export interface Window {
   endMs: number;
 }
 
-type Calendar = Pick<FixedWindowRate, "periodMs" | "timeZone" | "anchor">;
+/** A number of milliseconds, or of calendar months. Only a fixed window can have the second kind. */
+export type Period = number | "month";
+
+interface Calendar {
+  periodMs: Period;
+  timeZone?: string;
+  anchor?: string;
+}
 
 const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
+const WEEK_MS = 7 * DAY_MS;
+const LONGEST_MONTH_MS = 31 * DAY_MS;
 const AVERAGE_MONTH_MS = 30.436875 * DAY_MS;
+const FIRST_MONDAY_MS = Date.UTC(1970, 0, 5);
 /** Windows that keep their length need one offset for all time, so they take the one that their zone had on this day. */
 const REFERENCE_MS = Date.UTC(2026, 0, 1);
 const MAX_REMEMBERED = 1000;
@@ -29,7 +38,8 @@ const latest = new Map<string, Window>();
 /** The window that holds `atMs`. */
 export function windowAt(calendar: Calendar, atMs: number): Window {
   const { periodMs, timeZone, anchor } = calendar;
-  if (periodMs !== "month" && !timeZone && !anchor) return evenWindowAt(0, periodMs, atMs);
+  if (typeof periodMs === "number" && !timeZone && !anchor)
+    return evenWindowAt(defaultOriginMs(periodMs), periodMs, atMs);
   const name = `${periodMs} ${timeZone} ${anchor}`;
   const known = latest.get(name);
   if (known && atMs >= known.startMs && atMs < known.endMs) return known;
@@ -39,23 +49,37 @@ export function windowAt(calendar: Calendar, atMs: number): Window {
   return window;
 }
 
+/** No window of this period is longer, apart from the hour that a zone's clocks may add. */
+export const longestMs = (period: Period) =>
+  typeof period === "number" ? period : monthsIn(period) * LONGEST_MONTH_MS;
+
+export const isInWeeks = (period: Period) => typeof period === "number" && period % WEEK_MS === 0;
+
+const monthsIn = (period: string) => (period === "month" ? 1 : Number.parseInt(period, 10));
+
+/** Windows with no anchor count from the Unix epoch. That was a Thursday, so weeks count from the Monday after it. */
+const defaultOriginMs = (period: Period) => (isInWeeks(period) ? FIRST_MONDAY_MS : 0);
+
 function evenWindowAt(originMs: number, periodMs: number, atMs: number): Window {
   const startMs = originMs + Math.floor((atMs - originMs) / periodMs) * periodMs;
   return { startMs, endMs: startMs + periodMs };
 }
 
 function findWindow({ periodMs, timeZone, anchor }: Calendar, atMs: number): Window {
-  const originWallMs = anchor ? wallTimeOf(anchor, timeZone) : 0;
-  if (periodMs !== "month" && !followsWallTime(periodMs)) {
+  const originWallMs = anchor ? wallTimeOf(anchor, timeZone) : defaultOriginMs(periodMs);
+  if (typeof periodMs === "number" && !followsWallTime(periodMs)) {
     const originMs = anchor ? instantOf(originWallMs, timeZone) : -offsetMs(REFERENCE_MS, timeZone);
     return evenWindowAt(originMs, periodMs, atMs);
   }
   const startOf = (index: number) =>
     instantOf(
-      periodMs === "month" ? addMonths(originWallMs, index) : originWallMs + index * periodMs,
+      typeof periodMs === "number"
+        ? originWallMs + index * periodMs
+        : addMonths(originWallMs, index * monthsIn(periodMs)),
       timeZone,
     );
-  let index = Math.floor((atMs - originWallMs) / (periodMs === "month" ? AVERAGE_MONTH_MS : periodMs));
+  const averageMs = typeof periodMs === "number" ? periodMs : monthsIn(periodMs) * AVERAGE_MONTH_MS;
+  let index = Math.floor((atMs - originWallMs) / averageMs);
   while (startOf(index) > atMs) index--;
   while (startOf(index + 1) <= atMs) index++;
   return { startMs: startOf(index), endMs: startOf(index + 1) };

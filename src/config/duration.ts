@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import type { Period } from "../algorithms/calendar.ts";
 import { MAX_PERIOD_MS } from "../bounds.ts";
 import { Invalid, show } from "../invalid.ts";
 import { readWith } from "./parse.ts";
@@ -67,6 +68,12 @@ function readDurationMs(input: string | number, minMs: number, maxMs: number): n
   }
   return durationMs;
 }
+
+/** Whether a period is typed in calendar months, which only a fixed window can follow. */
+export const isInMonths = (typed: string) => MONTH.test(typed);
+
+export const formatPeriod = (period: Period) =>
+  typeof period === "number" ? formatDuration(period) : period;
 
 /** Formats a duration in the largest unit that needs no fraction. */
 export function formatDuration(durationMs: number): string {
