@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { algorithmOf, periodMsAt } from "../algorithms/algorithms.ts";
-import { hasSlots, type Rate } from "../algorithms/rate.ts";
+import { ALGORITHM_NAMES, hasSlots, type Rate } from "../algorithms/rate.ts";
 import { MAX_PERMITS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
@@ -21,15 +21,21 @@ const changeFields = rateOr({
 export const statedChange = v.partial(v.object({ ...statedRate.entries, shadow: v.boolean() }));
 export type StatedChange = v.InferOutput<typeof statedChange>;
 
+/** What `set-policy` lays over the change in force. `null` ends a field, and as a duration it is for ever. */
+export interface Amendment {
+  policy: string;
+  fields: { [Field in keyof StatedChange]?: StatedChange[Field] | null };
+  durationMs?: number | null;
+}
+
 function stateChange({ period, maxBurst, warmup, maxHold, ...rest }: v.InferOutput<typeof changeFields>) {
   const durations = Object.entries({ period, maxBurst, warmup, maxHold }).map(([field, value]) => [
     field,
     typeof value === "number" ? formatDuration(value) : value,
   ]);
-  const change: StatedChange = withoutAbsent({ ...rest, ...Object.fromEntries(durations) });
-  if (Object.keys(change).length === 0)
-    throw new Invalid("expected a rate field or shadow, or null to end the change");
-  return change;
+  const given = [...Object.entries(rest), ...durations].filter(([, value]) => value !== undefined);
+  if (given.length === 0) throw new Invalid("expected a rate field or shadow, or null to end the change");
+  return Object.fromEntries(given) as StatedChange;
 }
 
 export const policyChange = v.pipe(changeFields, readWith(stateChange));
@@ -49,13 +55,7 @@ export function restatePolicy(configured: RatedPolicy, written: unknown, change:
       "change.algorithm: only a deploy can turn a rate into slots, or slots into a rate",
     );
 
-  const kept = withoutAbsent(tidyShorthand(written) as PolicyFields);
-  if (algorithm !== before.algorithm)
-    for (const field of Object.values(algorithmOf(before).ownFields)) delete kept[field];
-  // A smooth rate has either a burst or a warm-up.
-  if (change.warmup) delete kept.maxBurst;
-  if (change.maxBurst) delete kept.warmup;
-
+  const kept = withoutDisplaced(tidyShorthand(written) as PolicyFields, change);
   const fields: PolicyFields = { ...kept, ...change };
   const read = () => parse(configuredPolicy, { ...fields, overdraft: undefined }, "change");
   // A burst that stayed would undo half of a change: a page's parts would still be refused, or a flood still pass.
@@ -73,5 +73,14 @@ export function restatePolicy(configured: RatedPolicy, written: unknown, change:
 
 const speedOf = (rate: Rate) => rate.limit / periodMsAt(rate, 0);
 
-const withoutAbsent = (fields: PolicyFields) =>
-  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined && value !== null));
+/** The fields that are set, without those that cannot stand beside a change's. */
+export function withoutDisplaced(fields: PolicyFields, change: Amendment["fields"]): PolicyFields {
+  const others = change.algorithm ? ALGORITHM_NAMES.filter((name) => name !== change.algorithm) : [];
+  const displaced = others.flatMap((algorithm) => Object.values(algorithmOf({ algorithm }).ownFields));
+  // A smooth rate has either a burst or a warm-up.
+  if (change.warmup) displaced.push("maxBurst");
+  if (change.maxBurst) displaced.push("warmup");
+  return Object.fromEntries(
+    Object.entries(fields).filter(([field, value]) => value != null && !displaced.includes(field)),
+  );
+}

@@ -1,9 +1,10 @@
 import type { Rate } from "../algorithms/rate.ts";
 import { MAX_BANS } from "../bounds.ts";
 import type { Clock } from "../clock.ts";
-import type { StatedChange } from "../config/policy-change.ts";
+import type { Amendment, StatedChange } from "../config/policy-change.ts";
 import type { Failure } from "../error.ts";
-import { type Controls, isInForce } from "./protocol.ts";
+import { type Controls, isInForce, type PolicyChange } from "./protocol.ts";
+import { amend, stagesOf } from "./stages.ts";
 
 const FORMAT_VERSION = 1;
 const RECORD = "controls";
@@ -67,10 +68,19 @@ export class ControlStore {
   }
 
   setPolicy(policy: string, change: StatedChange | null, durationMs: number | null): Controls {
-    const others = this.inForce().changes.filter((one) => one.policy.toLowerCase() !== policy.toLowerCase());
-    return this.#save({
-      changes: change ? [...others, { policy, change, endsAtMs: this.#endOf(durationMs) }] : others,
-    });
+    return this.#restage(policy, () =>
+      change ? [{ policy, change, endsAtMs: this.#endOf(durationMs) }] : [],
+    );
+  }
+
+  amendPolicy(amendment: Amendment): Controls {
+    return this.#restage(amendment.policy, (stages) => amend(stages, amendment, this.#clock.now()));
+  }
+
+  #restage(policy: string, replace: (stages: PolicyChange[]) => PolicyChange[]): Controls {
+    const { changes } = this.inForce();
+    const stages = stagesOf(changes, policy);
+    return this.#save({ changes: [...changes.filter((one) => !stages.includes(one)), ...replace(stages)] });
   }
 
   #bansBut(address: string) {
