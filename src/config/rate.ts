@@ -10,7 +10,7 @@ import {
 import { MAX_PERIOD_MS, MAX_PERMITS, MIN_HOLD_MS } from "../bounds.ts";
 import { Invalid } from "../invalid.ts";
 import { anchor, timeZone } from "./calendar.ts";
-import { duration, formatDuration, MONTH, period } from "./duration.ts";
+import { duration, formatDuration, formatPeriod, isInMonths, period } from "./duration.ts";
 import { expected, readWith } from "./parse.ts";
 import { choice, fields, numberOrText, tidied, wholeNumber } from "./values.ts";
 
@@ -47,7 +47,7 @@ export function tidyShorthand(input: unknown): unknown {
   const unit = per ?? initial?.toLowerCase();
   if (!unit) return input;
   // Only a fixed window can follow the calendar.
-  if (MONTH.test(unit)) return { limit, period: unit, algorithm: "fixed-window" };
+  if (isInMonths(unit)) return { limit, period: unit, algorithm: "fixed-window" };
   return { limit, period: /^[a-z]+$/i.test(unit) ? `1${unit}` : unit };
 }
 
@@ -113,7 +113,7 @@ export function stateRate(rate: Rate): StatedRate {
   const common = {
     algorithm,
     limit,
-    period: periodMs === "month" ? periodMs : formatDuration(periodMs),
+    period: formatPeriod(periodMs),
     scope,
   };
   if ("burst" in rate) return { ...common, burst: rate.burst };
