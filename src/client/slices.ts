@@ -1,11 +1,12 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
+import { longestMs, type Period } from "../algorithms/calendar.ts";
 import type { AlgorithmName } from "../algorithms/rate.ts";
 
 /** As much of a rate as it takes to size a slice. */
 export interface Pace {
   algorithm: AlgorithmName;
   limit: number;
-  periodMs: number | "month";
+  periodMs: Period;
   burst?: number;
 }
 
@@ -24,7 +25,6 @@ const SLICE_MS = 250;
 const SLICES_PER_BURST = 64;
 const MAX_SLICE_MS = 10_000;
 const MAX_SLICE_BYTES = 8 * 1024 * 1024;
-const LONGEST_MONTH_MS = 31 * 86_400_000;
 
 /** A stream may pause for this share of the time that it has run, so its first two seconds are at their smoothest. */
 const PAUSE_PER_AGE = 1 / 8;
@@ -72,7 +72,7 @@ export class Slices {
   noteGrant(pace: Pace, bytes: number, askedAtMs: number, { waitMs, remaining }: SliceGrant): void {
     const dueAtMs = askedAtMs + waitMs;
     // Alone, a stream waits at most until the bucket has refilled this slice since the last one.
-    const latenessMs = dueAtMs - this.#dueAtMs - (bytes * periodMsOf(pace)) / pace.limit;
+    const latenessMs = dueAtMs - this.#dueAtMs - (bytes * longestMs(pace.periodMs)) / pace.limit;
     if (waitMs > 0 && latenessMs > MAX_LATENESS_MS) this.#aloneSinceMs = dueAtMs;
     this.#aloneSinceMs ??= dueAtMs;
     this.#dueAtMs = dueAtMs;
@@ -97,5 +97,5 @@ export class Slices {
   }
 }
 
-const periodMsOf = ({ periodMs }: Pace) => (periodMs === "month" ? LONGEST_MONTH_MS : periodMs);
-const bytesIn = (durationMs: number, pace: Pace) => Math.ceil((pace.limit * durationMs) / periodMsOf(pace));
+const bytesIn = (durationMs: number, pace: Pace) =>
+  Math.ceil((pace.limit * durationMs) / longestMs(pace.periodMs));

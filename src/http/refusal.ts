@@ -103,7 +103,7 @@ function page(
 }
 
 /** Returns 429, which blames the client, unless the limiter's own failure is the only cause of the refusal. */
-function statusOf({ decisions }: JointDecision): 429 | 503 {
+export function statusOf({ decisions }: JointDecision): 429 | 503 {
   return decisions.every(({ allowed, reason }) => allowed || reason === "unavailable") ? 503 : 429;
 }
 

@@ -11,6 +11,8 @@ export type Rpc = Record<string, (request?: object) => Promise<object | Failure>
  * its calls to the monitor.
  */
 const MAX_OBJECT_CALLS = 900;
+/** A change or an explanation may look at a key for each key source of the rules. */
+const CALLS_FOR_AN_ADMIN = 10;
 /** A session closes after this long without a call. Even the longest job, of 15 minutes, then opens fewer than 32. */
 const IDLE_MS = 35_000;
 
@@ -70,9 +72,9 @@ export class Session {
   }
 }
 
-/** At worst, each key of a `checkAll` is asked and then rolled back, and a change is also filed in the directory. */
+/** At worst, each key of a `checkAll` is asked and then rolled back. */
 function objectCallsOf(method: Method, request: { checks?: unknown }): number {
   if (method === "listOverrides") return OVERRIDES_PER_PAGE + 2;
-  if (OPERATIONS[method].effect === "configures") return 2;
+  if (method === "explain" || OPERATIONS[method].effect === "configures") return CALLS_FOR_AN_ADMIN;
   return Array.isArray(request.checks) ? 2 * request.checks.length : 1;
 }
