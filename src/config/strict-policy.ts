@@ -5,8 +5,11 @@ type Unit = "ms" | "s" | "m" | "h" | "d" | "w";
 /** A number and its unit, such as `"250ms"`, `"1.5s"` or `"30d"`, or a word such as `"minute"`. */
 export type Duration = `${number}${Unit}` | "second" | "minute" | "hour" | "day" | "week";
 
+/** Calendar months, which only a fixed window can follow. There can be at most twelve. */
+type Months = "month" | `${number} months` | "quarter" | "year";
+
 /** A rate such as `"100/minute"`, `"10/s"` or `"5/15m"`. */
-export type RateShorthand = `${number}/${Unit | Duration | "month"}`;
+export type RateShorthand = `${number}/${Unit | Duration | Months}`;
 
 interface AnyRate {
   /** The permits in each period, or under `"concurrency"` the slots. */
@@ -30,7 +33,7 @@ interface SlidingWindowRate extends AnyRate {
 
 interface FixedWindowRate extends AnyRate {
   algorithm: "fixed-window";
-  period: Duration | "month";
+  period: Duration | Months;
   /** An IANA name such as `"Asia/Shanghai"`. The default is UTC. */
   timeZone?: `${string}/${string}` | "UTC";
   /** Where windows count from: a date such as `"2026-01-31"`, a time in the zone, or an instant. */
