@@ -3,6 +3,7 @@ import { Fields } from "./fields.ts";
 import { jsonFields } from "./json-fields.ts";
 import { multipartFields } from "./multipart-fields.ts";
 import type { RequestHeaders } from "./request-headers.ts";
+import type { RequestFacts } from "./visit.ts";
 
 /*
  * A client that can make Weir read one value and the origin another gets a fresh key with every request. So a body
@@ -15,18 +16,30 @@ const PART_TYPE = /^content-type:.*/gim;
 /** Matches any charset except those in which ASCII is written as ASCII. */
 const FOREIGN_CHARSET = /charset\s*=(?!\s*"?(?:utf-?8|us-ascii|iso-8859-1|windows-1252)"?\s*(?:;|$))/i;
 
+/** Matches the types under which some framework looks for fields. A type that is missing or malformed is one of them. */
+const TYPE_WITH_FIELDS = /json|urlencoded|multipart|form-data|^text\/plain|^(?![\w.+-]+\/\w)/i;
+/** This much of a body of any other type shows whether the type is false. */
+const START_BYTES = 64;
+/** Matches an object as the most lenient reader takes it, or space that may lead to one, after any mark of UTF-16. */
+const JSON_START = /^(?:\ufffd{2})?(?:\s*\{\s*\w*\s*(?:["'/:]|$)|\s+$)/;
+const FORM_START = /^[\w%.+[\]&-]+=\P{Cc}*\s*$/u;
+
+const NO_FIELDS = () => [];
 const unreadable = (expected: string) => new WeirError(400, `body: expected ${expected}`);
 
 /** Gives every value that an origin might read from a body under this name. */
 export type BodyFields = (name: string) => string[];
 
-export async function readBodyFields(body: Uint8Array, headers: RequestHeaders): Promise<BodyFields> {
-  if (body.length === 0) return () => [];
-  const contentType = readContentType(headers);
+export async function readBodyFields(request: RequestFacts, maxBytes: number): Promise<BodyFields> {
+  if (!request.hasBody) return NO_FIELDS;
+  const contentType = readContentType(request.headers);
+  if (!TYPE_WITH_FIELDS.test(contentType) && !(await startsLikeFields(request))) return NO_FIELDS;
+  const body = await request.readBody(maxBytes);
+  if (body.length === 0) return NO_FIELDS;
   const text = new TextDecoder().decode(body);
 
   // Many origins read JSON whatever the content type says.
-  const inJson = /^\s*\{/.test(text) ? readJson(text) : () => [];
+  const inJson = /^\s*\{/.test(text) ? readJson(text) : NO_FIELDS;
   const form = new Fields(await readForm(text, contentType));
   return (name) =>
     [...inJson(name), ...form.valuesOf(name)].flatMap((value) => {
@@ -34,6 +47,13 @@ export async function readBodyFields(body: Uint8Array, headers: RequestHeaders):
       if (typeof value === "object") throw new WeirError(400, `body:${name}: expected text or a number`);
       return String(value);
     });
+}
+
+/** An upload is left alone. But many origins never look at the type, so a login must not pass for an upload. */
+async function startsLikeFields(request: RequestFacts): Promise<boolean> {
+  const start = new TextDecoder().decode(await request.readBody(START_BYTES, "start"));
+  // Without its NUL bytes, ASCII that is written in UTF-16 or UTF-32 is plain ASCII.
+  return JSON_START.test(start.replaceAll("\0", "")) || FORM_START.test(start);
 }
 
 function readContentType(headers: RequestHeaders): string {
@@ -63,7 +83,9 @@ async function readForm(text: string, contentType: string): Promise<Iterable<[st
   if (MULTIPART_TYPE.test(contentType)) {
     if (text.match(PART_TYPE)?.some((type) => FOREIGN_CHARSET.test(type))) throw unreadable("text in UTF-8");
     return multipartFields(text, contentType).catch(() => {
-      throw unreadable("well-formed multipart/form-data, with one boundary and plain fields");
+      throw unreadable(
+        "well-formed multipart/form-data, with one boundary of at most 70 characters and plain fields",
+      );
     });
   }
   // Some JSON readers detect UTF-16 by its NUL bytes, and would find fields that Weir does not.

@@ -47,20 +47,24 @@ export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
       rules.push(rule);
       // Of the rules that share a bucket, the first that finds a plan decides.
       if (plan && check.plan === "") check.plan = plan;
-      // A request holds one slot until it ends, whatever its rule says of costs, waits and attempts.
-      if (hasSlots(policy.rate)) {
-        check.cost = 1;
-        continue;
-      }
-      check.cost = Math.max(check.cost, upfrontCostOf(rule));
+      // A request holds one slot until it ends, whatever its rule says of costs and attempts.
+      const isSlot = hasSlots(policy.rate);
+      check.cost = isSlot ? 1 : Math.max(check.cost, upfrontCostOf(rule));
       // A download pays for its bytes as they flow. This check only queues it behind other downloads, or refuses it if
       // the key is blocked.
-      const maxWaitMs = isPaced(rule) ? MAX_WAIT_MS : rule.maxWaitMs;
+      const maxWaitMs = isPaced(rule) && !isSlot ? MAX_WAIT_MS : rule.maxWaitMs;
       if (maxWaitMs > (check.maxWaitMs ?? 0)) check.maxWaitMs = maxWaitMs;
-      if (countsAttempts(rule)) check.provisional = true;
+      if (countsAttempts(rule) && !isSlot) check.provisional = true;
     }
   }
   return limits;
+}
+
+/** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has no attempt to give back. */
+export function limitsOfRejection(matches: Match[], draw: number): PlannedLimit[] {
+  return limitsOf(matches, draw)
+    .filter((limit) => !hasSlots(limit.policy.rate) && !countsBytes(limit))
+    .map((limit) => ({ ...limit, check: { ...limit.check, provisional: undefined } }));
 }
 
 const hasGlobalKey = ({ rule }: Match) => isGlobal(rule);

@@ -8,6 +8,8 @@ import type { Visit } from "./visit.ts";
 export const PLAIN_KINDS = ["ip", "global", "bearer", "basic-user", "path", "country", "asn"] as const;
 export const NAMED_KINDS = ["header", "cookie", "query", "param", "body", "jwt"] as const;
 
+const MAX_SPELLINGS = 4;
+
 /** Where in a request a rule finds who is counted. */
 export type KeySource =
   | { kind: (typeof PLAIN_KINDS)[number]; name?: undefined }
@@ -59,9 +61,12 @@ function headerValues({ headerFields, client }: Visit, name: string): Values {
 }
 
 async function bodyValues(visit: Visit, name: string): Promise<Values> {
-  const inBody = new Set((await visit.readBodyValues(name)).map(foldAccount).filter(Boolean));
+  const spellings = [...new Set(await visit.readBodyValues(name))];
+  // Folding is costly, so a body may not bring any number of spellings.
+  const inBody = spellings.length <= MAX_SPELLINGS && new Set(spellings.map(foldAccount).filter(Boolean));
   // No form sends two different values, so they can only be meant to show Weir one account and the origin another.
-  if (inBody.size > 1) throw new WeirError(400, `body:${name}: given more than once, with different values`);
+  if (!inBody || inBody.size > 1)
+    throw new WeirError(400, `body:${name}: given more than once, with different values`);
   const [value = null] = inBody;
   // Rails, PHP and Go merge the query into the body's fields, and may act on either.
   return [value, ...visit.query.valuesOf(name).map(foldAccount).filter(Boolean)];

@@ -6,9 +6,13 @@ const PLAIN_DISPOSITION =
 const ENCODED_PART =
   /^content-(?:transfer-encoding:\s*(?:base64|quoted-printable)|disposition:.*\r?\n[ \t])/im;
 
+/** The search for a boundary can take the body's length times its own, which RFC 2046 keeps to 70 characters. */
+const SHORT_BOUNDARY = /boundary=(?:"[^"\\]{1,70}"|[^";]{1,70})\s*(?:;|$)/i;
+
 /** The fields of a multipart body. Throws unless every origin would find the same ones in it. */
 export async function multipartFields(text: string, contentType: string): Promise<FormData> {
   if (contentType.match(/boundary[\s*\d]*=/gi)?.length !== 1) throw new Error("not one boundary");
+  if (!SHORT_BOUNDARY.test(contentType)) throw new Error("a long boundary");
   if (ENCODED_PART.test(text)) throw new Error("an encoded part");
 
   let dispositions = 0;

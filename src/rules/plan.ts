@@ -1,13 +1,21 @@
+import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { AddressSet } from "./address-set.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
-import { type Limit, limitsOf, type Match, type PlannedLimit, planLimit } from "./checks.ts";
+import {
+  type Limit,
+  limitsOf,
+  limitsOfRejection,
+  type Match,
+  type PlannedLimit,
+  planLimit,
+} from "./checks.ts";
 import { addressKey, type Client, type ClientSettings, clientOf } from "./client.ts";
 import { matchesOf, plainMatchesOf } from "./keys.ts";
 import { matchRule } from "./match.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
-import { type CountingRule, nameOrNumberOf, type Rule } from "./rule.ts";
+import { type CountingRule, nameOrNumberOf, type Rule, readsBody } from "./rule.ts";
 import type { VerifyToken } from "./tokens.ts";
 import { type RequestFacts, Visit } from "./visit.ts";
 
@@ -32,6 +40,8 @@ export interface Moment {
   draw: number;
   /** Without it, no request has a token. */
   verifyToken?: VerifyToken;
+  /** Whether these checks are known to be refused, without asking. No body is read for such a request. */
+  isRefused?: (checks: Check[]) => boolean;
 }
 
 interface Findings {
@@ -39,12 +49,23 @@ interface Findings {
   /** The rule that settled the outcome, if one did. */
   rule?: Rule;
   matches: Match[];
+  limits: PlannedLimit[];
+  /** The request as the counting rules saw it, if it got as far as them. */
+  visit?: Visit;
 }
 
 /** The request goes to the origin if all of its limits have room. `cause` says why it is exempt, if it is. */
-export type Forwarding = Findings & { outcome: "forward"; cause?: string; url: URL; limits: PlannedLimit[] };
-/** The request is turned away before any bucket is asked: denied for who it is, or rejected for its form. */
-export type TurningAway = Findings & { outcome: "deny" | "reject"; cause: string; status: number };
+export type Forwarding = Findings & { outcome: "forward"; cause?: string; url: URL };
+/**
+ * The request is denied for who it is, or rejected for its form. A rejection still counts under its limits, so that bad
+ * requests are not free, and a refusal by one of those is answered in its place.
+ */
+export type TurningAway = Findings & {
+  outcome: "deny" | "reject";
+  cause: string;
+  status: number;
+  isBanned?: true;
+};
 export type Plan = Forwarding | TurningAway;
 
 /** Weir's own policies have a colon in their name, which nobody else's can. */
@@ -59,13 +80,14 @@ const PREFLIGHTS: RatedPolicy = {
 export async function planFor(facts: RequestFacts, site: Site, moment: Moment): Promise<Plan> {
   const { settings } = site;
   const client = clientOf(facts.headers, settings);
-  const matches: Match[] = [];
-  const turnAway = (status: number, cause: string, rule?: Rule): Plan => {
-    return { outcome: status === 403 ? "deny" : "reject", status, cause, rule, client, matches };
+  const turnAway = (status: number, cause: string, rule?: Rule): TurningAway => {
+    const outcome = status === 403 ? "deny" : "reject";
+    return { outcome, status, cause, rule, client, matches: [], limits: [] };
   };
 
   if (settings.deny.has(client.address)) return turnAway(403, "the address is in SETTINGS.deny");
-  if (moment.controls.bans.has(client.address, moment.nowMs)) return turnAway(403, "the address is banned");
+  if (moment.controls.bans.has(client.address, moment.nowMs))
+    return { ...turnAway(403, "the address is banned"), isBanned: true };
   const url = parseUrl(facts.url);
   if (!url) return turnAway(400, "Host: expected a valid host name and port");
   const visit = new Visit(facts, url, client, settings.maxBodyBytes, moment.verifyToken);
@@ -76,18 +98,31 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
     return turnAway(400, `path: an escaped ".." could lead out of the origin's base path`);
   if (allowing || settings.allow.has(client.address)) {
     const cause = allowing ? `${describe(allowing)} allows it` : "the address is in SETTINGS.allow";
-    return { outcome: "forward", cause, rule: allowing, client, url, matches, limits: [] };
+    return { outcome: "forward", cause, rule: allowing, client, url, matches: [], limits: [] };
   }
 
+  if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
+    const matches = counting.flatMap(([rule]) => plainMatchesOf(rule, visit) ?? []);
+    const limits = limitsOfRejection(matches, moment.draw);
+    if (moment.isRefused?.(limits.map(({ check }) => check)))
+      return { ...turnAway(429, "the address is over its limit"), matches, limits };
+  }
+
+  const matches: Match[] = [];
+  let rejection: TurningAway | undefined;
   for (const [rule, params] of counting) {
     try {
       matches.push(...(plainMatchesOf(rule, visit) ?? (await matchesOf(rule, visit, params))));
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
-      return turnAway(error.status, error.message, rule);
+      rejection ??= turnAway(error.status, error.message, rule);
     }
   }
-  return { outcome: "forward", client, url, matches, limits: allLimitsOf(matches, visit, moment) };
+  if (!rejection)
+    return { outcome: "forward", client, url, visit, matches, limits: allLimitsOf(matches, visit, moment) };
+  // A 503 is not the visitor's doing, so it counts for nothing.
+  const limits = rejection.status === 503 ? [] : limitsOfRejection(matches, moment.draw);
+  return { ...rejection, visit, matches, limits };
 }
 
 /** Does what `URL.parse` does, which early releases of Node.js 20 lack. */

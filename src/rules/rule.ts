@@ -45,5 +45,6 @@ export const nameOrNumberOf = ({ name, index }: Labelled) => name ?? index;
 export const isCounting = (rule: Rule): rule is CountingRule => rule.action === "count";
 export const isGlobal = ({ keySources }: CountingRule) => keySources.every(({ kind }) => kind === "global");
 export const isKeyedByToken = ({ keySources }: CountingRule) => keySources.some(({ kind }) => kind === "jwt");
+export const readsBody = ({ keySources }: CountingRule) => keySources.some(({ kind }) => kind === "body");
 export const readsTokens = (rule: CountingRule) => rule.planClaim !== undefined || isKeyedByToken(rule);
 export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";

@@ -10,6 +10,8 @@ export interface Network {
   country?: string;
   asn?: number;
   isVerifiedBot?: boolean;
+  /** What kind of verified bot it is, such as "Search Engine Crawler". */
+  botCategory?: string;
 }
 
 /** All that rules may know of a request, whether it is live, imagined or from a log. */
@@ -19,8 +21,8 @@ export interface RequestFacts {
   readonly headers: RequestHeaders;
   readonly network: Network;
   readonly hasBody: boolean;
-  /** Reads the body, and is called at most once. It throws a 413 if there is more than `maxBytes`. */
-  readBody(maxBytes: number): Promise<Uint8Array>;
+  /** Reads the body, and throws a 413 if there is more than `maxBytes`. With "start" it gives just that many instead. */
+  readBody(maxBytes: number, part?: "start"): Promise<Uint8Array>;
 }
 
 const METHOD_OVERRIDE_HEADERS = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
@@ -121,9 +123,7 @@ export class Visit {
 
   /** Every value that an origin might read from the body under this name. */
   async readBodyValues(name: string): Promise<string[]> {
-    this.#bodyFields ??= this.#facts
-      .readBody(this.#maxBodyBytes)
-      .then((body) => readBodyFields(body, this.headers));
+    this.#bodyFields ??= readBodyFields(this.#facts, this.#maxBodyBytes);
     return (await this.#bodyFields)(name);
   }
 }
