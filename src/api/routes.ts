@@ -24,7 +24,7 @@ export function apiRoutes(serviceOf: (env: Env) => Service) {
   app.get(`${OWN_PATH}/openapi.json`, (c) => c.json(openApiDocument()));
   app.get(`${OWN_PATH}/metrics`, async ({ req, env }) => {
     const service = serviceOf(env);
-    authorize(req.raw, env, ["read", "admin"]);
+    authorize(req.raw, env, ["read", "admin"], service.reporter);
     const headers = { "Content-Type": METRICS_MEDIA_TYPE, "Cache-Control": "no-store" };
     return new Response(await service.metrics(), { headers });
   });
@@ -34,7 +34,7 @@ export function apiRoutes(serviceOf: (env: Env) => Service) {
     app.all(operationPath(method), async ({ req: { raw: request }, env }) => {
       const service = serviceOf(env);
       if (request.method !== "POST") throw new WeirError(405, "operations take POST, with a JSON body");
-      const operations = service[authorize(request, env, roles)] as AdminOperations;
+      const operations = service[authorize(request, env, roles, service.reporter)] as AdminOperations;
       return Response.json(await (operations[method] as Operation)(await readJson(request), request.signal));
     });
   }

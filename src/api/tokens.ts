@@ -1,33 +1,46 @@
+import { doubtsAboutTokens, MIN_TOKEN_LENGTH, TOKEN_SECRETS, tokenIn } from "../config/token-length.ts";
 import { WeirError } from "../error.ts";
+import { logOutage } from "../log.ts";
+import type { Reporter } from "../monitor/reporter.ts";
 import type { TokenRole } from "../operations/table.ts";
 import type { Env } from "./service.ts";
 
-const SECRETS = { admin: "ADMIN_TOKEN", api: "API_TOKEN", read: "READ_TOKEN" } as const;
-const ROLES = Object.keys(SECRETS) as TokenRole[];
+const ROLES = Object.keys(TOKEN_SECRETS) as TokenRole[];
 
 const encoder = new TextEncoder();
 
 /**
  * Which of the `accepted` roles the request's bearer token has. Throws a 401 if it has no role at all, and a 403 if it
- * has another. A secret that is not set opens nothing.
+ * has another. A secret that is not set, or is too short, opens nothing.
  */
-export function authorize(request: Request, env: Env, accepted: TokenRole[]): TokenRole {
-  const token = /^bearer\s(.*)/i.exec(request.headers.get("Authorization") ?? "")?.[1]?.trim();
+export function authorize(request: Request, env: Env, accepted: TokenRole[], reporter: Reporter): TokenRole {
+  const token = tokenIn(/^bearer\s(.*)/i.exec(request.headers.get("Authorization") ?? "")?.[1]);
+  const isLongEnough = token.length >= MIN_TOKEN_LENGTH;
   const given = encoder.encode(token);
-  const isHeld = (role: TokenRole) => given.length > 0 && matches(given, env[SECRETS[role]]);
+  const isHeld = (role: TokenRole) => isLongEnough && matches(given, env[TOKEN_SECRETS[role]]);
   const role = ROLES.find((role) => accepted.includes(role) && isHeld(role));
   if (role) return role;
-  const needed = accepted.map((role) => SECRETS[role]).join(" or ");
+  const needed = accepted.map((role) => TOKEN_SECRETS[role]).join(" or ");
   if (ROLES.some(isHeld)) throw new WeirError(403, `Authorization: this operation needs ${needed}`);
-  throw new WeirError(401, `Authorization: expected Bearer and the ${needed} secret`);
+  if (token) {
+    reporter.recordWrongToken();
+    logWrongToken(request, env);
+  }
+  const length = token && !isLongEnough ? `, which must have at least ${MIN_TOKEN_LENGTH} characters` : "";
+  throw new WeirError(401, `Authorization: expected Bearer and the ${needed} secret${length}`);
+}
+
+/** The token stays out of the log, as a wrong one is often a right one with a slip, or some other password. */
+function logWrongToken({ headers }: Request, env: Env): void {
+  const cause = ["A request's token opened nothing", ...doubtsAboutTokens(env)].join(". ");
+  logOutage("wrong-token", cause, { address: headers.get("CF-Connecting-IP") });
 }
 
 /**
  * Compares in a time that depends only on the length of what was given, so that timing reveals nothing of the secret.
  */
-function matches(given: Uint8Array, secret = ""): boolean {
-  // A secret piped in from a file often ends in a newline.
-  const wanted = encoder.encode(String(secret).trim());
+function matches(given: Uint8Array, secret: unknown): boolean {
+  const wanted = encoder.encode(tokenIn(secret));
   const isSameLength = given.length === wanted.length;
   return crypto.subtle.timingSafeEqual(given, isSameLength ? wanted : given) && isSameLength;
 }

@@ -1,16 +1,22 @@
 import { type AlertCondition, type AlertSettings, CONDITIONS } from "../config/alerts.ts";
 import { log } from "../log.ts";
-import { EVIDENCE_OF, judge, type Standing } from "./conditions.ts";
+import { changedAtMs, evidenceIn, judge, type Standing } from "./conditions.ts";
 import type { Outbox } from "./outbox.ts";
-import type { Alert, Summary } from "./protocol.ts";
+import type { Alert, Report } from "./protocol.ts";
+import { followSilence, isHang, type Silence } from "./silence.ts";
 import { type AlertChange, messageOf } from "./webhook.ts";
 
 const FORMAT_VERSION = 1;
 const RECORD = "alerts";
+/** While a third of the requests fail, a few good ones in a row are common, and are no recovery. */
+const RECOVERING_AFTER_MS = 10_000;
 
 interface AlertsRecord {
   version: number;
   standings: Partial<Record<AlertCondition, Standing>>;
+  silence?: Silence;
+  /** When the origin was last known to hang. */
+  hungUntilMs?: number;
 }
 
 /** The conditions that hold. Their thresholds come with each report, as the monitor cannot see settings made in code. */
@@ -18,46 +24,57 @@ export class Alerts {
   readonly #kv: SyncKvStorage;
   readonly #outbox: Outbox;
   readonly #record: AlertsRecord;
-  #isUnsaved = false;
+  /** The record as it was last written, in JSON. Most reports change nothing, and cost no row. */
+  #saved: string;
 
   constructor(kv: SyncKvStorage, outbox: Outbox) {
     this.#kv = kv;
     this.#outbox = outbox;
     const stored = kv.get<AlertsRecord>(RECORD);
     this.#record = stored?.version === FORMAT_VERSION ? stored : { version: FORMAT_VERSION, standings: {} };
+    this.#saved = JSON.stringify(this.#record);
   }
 
-  get holding(): Alert[] {
+  holding(nowMs: number): Alert[] {
     return CONDITIONS.flatMap((condition) => {
-      const alert = this.#record.standings[condition]?.alert;
-      return alert ? [{ condition, ...alert }] : [];
+      const { alert, clearSinceMs = nowMs } = this.#record.standings[condition] ?? {};
+      const isRecovering = nowMs - clearSinceMs >= RECOVERING_AFTER_MS;
+      return alert ? [{ condition, ...alert, isRecovering }] : [];
     });
   }
 
   /** Judges one report, and tells of each condition that begins or ends with it. */
-  hear(summary: Summary, settings: AlertSettings, nowMs: number): void {
+  hear(report: Report, settings: AlertSettings, nowMs: number): void {
+    const hang = this.#followHang(report, settings, nowMs);
+    const evidence = evidenceIn(report, this.#record.hungUntilMs);
     for (const condition of CONDITIONS) {
       const threshold = settings[condition];
       if (!threshold) continue;
       const before = this.#record.standings[condition] ?? {};
-      const after = judge(before, EVIDENCE_OF[condition](summary), { ...settings, threshold }, nowMs);
-      if (after === before) continue;
-      this.#record.standings[condition] = after;
-      this.#isUnsaved = true;
+      const after: Standing =
+        hang && condition === "originErrors"
+          ? { alert: before.alert ?? { sinceMs: hang.sinceMs, share: 1 } }
+          : judge(before, evidence[condition], { ...settings, threshold }, nowMs);
+      // A condition at rest has no entry, as in a record that was never written.
+      this.#record.standings[condition] = after.alert || after.doubt ? after : undefined;
       if (after.alert && !before.alert) this.#tell({ condition, ...after.alert }, settings, nowMs);
-      // The trouble ended with the first report that spoke against it, and the rest was the wait to be sure.
       if (before.alert && !after.alert)
-        this.#tell(
-          { condition, ...before.alert, endedAtMs: before.doubt?.sinceMs ?? nowMs },
-          settings,
-          nowMs,
-        );
+        this.#tell({ condition, ...before.alert, endedAtMs: changedAtMs(before, nowMs) }, settings, nowMs);
     }
   }
 
   save(): void {
-    if (this.#isUnsaved) this.#kv.put(RECORD, this.#record);
-    this.#isUnsaved = false;
+    const current = JSON.stringify(this.#record);
+    if (current !== this.#saved) this.#kv.put(RECORD, this.#record);
+    this.#saved = current;
+  }
+
+  /** Gives the origin's silence after this report, if it amounts to a hang. */
+  #followHang(report: Report, settings: AlertSettings, nowMs: number): Silence | undefined {
+    const record = this.#record;
+    if (isHang(record.silence, settings) && report.summary.origin) record.hungUntilMs = nowMs;
+    record.silence = followSilence(record.silence, report, settings, nowMs);
+    return isHang(record.silence, settings) ? record.silence : undefined;
   }
 
   /** The change and its message are written together, so that a restart neither loses the message nor repeats it. */

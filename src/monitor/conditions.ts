@@ -1,6 +1,6 @@
 import type { AlertCondition } from "../config/alerts.ts";
-import { callsOf, errorsOf } from "./origin-counts.ts";
-import type { Summary } from "./protocol.ts";
+import { endedOf, errorsOf } from "./origin-counts.ts";
+import type { Report } from "./protocol.ts";
 
 /*
  * When a condition begins and ends. The first report that contradicts its standing raises a doubt. From then on the
@@ -25,6 +25,8 @@ const RECOVERY_FACTOR = 0.5;
 export interface Evidence {
   bad: number;
   total: number;
+  /** When the last of those that met it began, if that is known. */
+  badAtMs?: number;
 }
 
 /** This is stored, so a release may only add to it. */
@@ -32,6 +34,13 @@ export interface Standing {
   /** It is there while the condition holds. `share` is that of the sample with which it began. */
   alert?: { sinceMs: number; share: number };
   doubt?: { sinceMs: number; sample: Evidence & { startMs: number } };
+  /**
+   * How long the last bad requests before the doubt took to be known as such. A timeout is old news when it is heard,
+   * and so is the end of timeouts, so both ends of the trouble are dated back by this much.
+   */
+  lagMs?: number;
+  /** Since when every report has been well under the threshold. */
+  clearSinceMs?: number;
 }
 
 export interface Terms {
@@ -40,16 +49,39 @@ export interface Terms {
   minRequests: number;
 }
 
-export const EVIDENCE_OF: Record<AlertCondition, (summary: Summary) => Evidence> = {
-  originErrors: ({ origin }) =>
-    origin ? { bad: errorsOf(origin), total: callsOf(origin) } : { bad: 0, total: 0 },
-  degraded: ({ totals }) => ({ bad: totals.degraded, total: totals.allowed + totals.refused }),
-  refused: ({ totals }) => ({ bad: totals.refused, total: totals.allowed + totals.refused }),
-};
+/** The calls to the origin that began before `hungUntilMs` were judged while they waited, so their failure is no news. */
+export function evidenceIn(
+  { summary: { totals, origin }, notes }: Report,
+  hungUntilMs = -Infinity,
+): Record<AlertCondition, Evidence> {
+  const total = totals.allowed + totals.refused;
+  const errors = origin ? errorsOf(origin) : 0;
+  const successes = origin ? endedOf(origin) - errors - (notes?.cached ?? 0) : 0;
+  const badAtMs = notes?.failedAtMs;
+  const bad = badAtMs !== undefined && badAtMs < hungUntilMs ? 0 : errors;
+  return {
+    originErrors: { bad, total: bad + successes, badAtMs },
+    degraded: { bad: totals.degraded, total },
+    refused: { bad: totals.refused, total },
+  };
+}
 
-/** A condition's standing after one more report. It is the same object if nothing has changed. */
+/** A condition's standing after one more report. */
 export function judge(standing: Standing, evidence: Evidence, terms: Terms, nowMs: number): Standing {
   if (evidence.total === 0) return standing;
+  const next = weigh(standing, evidence, terms, nowMs);
+  if (!next.alert && !next.doubt) return next;
+  const { doubt, lagMs, clearSinceMs = nowMs } = standing;
+  if (evidence.bad / evidence.total < terms.threshold * RECOVERY_FACTOR)
+    return { ...next, lagMs, clearSinceMs };
+  return { ...next, lagMs: doubt ? lagMs : Math.max(0, nowMs - (evidence.badAtMs ?? nowMs)) };
+}
+
+/** When the change that is in doubt took place. The rest of the time was the wait to be sure. */
+export const changedAtMs = ({ doubt, lagMs = 0 }: Standing, nowMs: number) =>
+  (doubt?.sinceMs ?? nowMs) - lagMs;
+
+function weigh(standing: Standing, evidence: Evidence, terms: Terms, nowMs: number): Standing {
   const { alert, doubt } = standing;
   const { threshold, forMs, minRequests } = terms;
   const sinceMs = doubt?.sinceMs ?? nowMs;
@@ -62,7 +94,7 @@ export function judge(standing: Standing, evidence: Evidence, terms: Terms, nowM
   const isComplete = sample.total >= minRequests && nowMs - startMs >= sampleMs;
   // A doubt is stored while it lasts, so one that a stray error has raised is dropped before its sample is complete.
   const isFirst = startMs === sinceMs;
-  if (!contradicts(share) && (isComplete || isFirst)) return doubt ? { alert } : standing;
+  if (!contradicts(share) && (isComplete || isFirst)) return { alert };
   // In thin traffic most of a sample may be old, so it ends only with a report that says the same.
   if (!isComplete || !contradicts(evidence.bad / evidence.total))
     return { alert, doubt: { sinceMs, sample } };
@@ -70,5 +102,5 @@ export function judge(standing: Standing, evidence: Evidence, terms: Terms, nowM
   // The last sample must begin late. Otherwise one burst, and a request an hour later, would pass for an hour's trouble.
   const isLast = startMs - sinceMs >= forMs - sampleMs;
   if (!isLast) return { alert, doubt: { sinceMs, sample: { startMs: nowMs, bad: 0, total: 0 } } };
-  return alert ? {} : { alert: { sinceMs, share } };
+  return alert ? {} : { alert: { sinceMs: changedAtMs(standing, nowMs), share } };
 }

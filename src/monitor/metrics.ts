@@ -17,7 +17,7 @@ export function metricsText(history: History, policyNames: string[], settings: A
 }
 
 function countersOf(
-  { totals, policies, origin = noOriginCounts() }: Traffic,
+  { totals, policies, origin = noOriginCounts(), wrongTokens = 0 }: Traffic,
   policyNames: string[],
 ): Metric[] {
   // A configured policy is listed from the start, as Prometheus misses the increase with which a series first appears.
@@ -45,6 +45,13 @@ function countersOf(
       Object.entries(origin.responses).map(([kind, count]) => [count, { class: kind }]),
     ],
     ["weir_origin_latency_seconds", "histogram", "Time until the origin's headers.", histogramOf(origin)],
+    [
+      "weir_origin_late_total",
+      "counter",
+      "Calls to the origin with no answer after 5 s.",
+      [[origin.late ?? 0]],
+    ],
+    ["weir_wrong_tokens_total", "counter", "Requests to Weir whose token opened nothing.", [[wrongTokens]]],
   ];
 }
 

@@ -31,11 +31,12 @@ interface OpenMinute {
 
 const floorTo = (atMs: number, stepMs: number) => atMs - (atMs % stepMs);
 const nameOf = (atMs: number) => PREFIX + String(Math.max(0, atMs)).padStart(16, "0");
-const toPoint = (atMs: number, { totals, policies, origin }: Summary): Point => ({
+const toPoint = (atMs: number, { totals, policies, origin, wrongTokens }: Summary): Point => ({
   atMs,
   totals,
   policies,
   origin,
+  wrongTokens,
 });
 /**
  * Counts in a later release's format are skipped instead of causing an error, since they are gone within a day anyway.

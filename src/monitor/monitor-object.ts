@@ -41,11 +41,12 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   #savedAtMs = -Infinity;
   #isSaveDue = false;
 
-  async report({ summary, revision, alerts }: Report): Promise<News> {
+  async report(report: Report): Promise<News> {
+    const { summary, revision, alerts } = report;
     const nowMs = Date.now();
     if (hasTraffic(summary)) {
       this.#minutes.add(summary, nowMs);
-      if (alerts) this.#alerts.hear(summary, alerts, nowMs);
+      if (alerts) this.#alerts.hear(report, alerts, nowMs);
       await this.#saveSoon(nowMs);
     }
     return {
@@ -57,7 +58,7 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   async history(durationMs: number, { withCounters = false } = {}): Promise<History> {
     return {
       ...this.#minutes.read(durationMs, Date.now()),
-      alerts: this.#alerts.holding,
+      alerts: this.#alerts.holding(Date.now()),
       counters: withCounters ? this.#counters.read(Date.now()) : undefined,
       controls: this.#controls.inForce(),
     };

@@ -6,17 +6,23 @@ import type { OriginCounts, ResponseClass } from "./protocol.ts";
  */
 export const LATENCY_BOUNDS_MS = [5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000];
 
+/** A call with no answer after this long is late. That alone is no fault. */
+export const LATE_MS = 5000;
+
+const ERRORS: ResponseClass[] = ["5xx", "unreachable", "timeout"];
 const CLASSES_BY_HUNDRED = ["1xx", "2xx", "3xx", "4xx", "5xx"] as const;
 
 export const classOf = (status: number): ResponseClass =>
   CLASSES_BY_HUNDRED[Math.floor(status / 100) - 1] ?? "5xx";
 
-export const noOriginCounts = (): OriginCounts => ({
+export const noOriginCounts = (): Required<OriginCounts> => ({
+  requests: 0,
+  late: 0,
   responses: { "1xx": 0, "2xx": 0, "3xx": 0, "4xx": 0, "5xx": 0, unreachable: 0, timeout: 0 },
   latency: { counts: Array(LATENCY_BOUNDS_MS.length + 1).fill(0), sumMs: 0 },
 });
 
-/** Counts one call to the origin. Only a call that was answered has a latency. */
+/** Counts the end of one call to the origin. Only a call that was answered has a latency. */
 export function countResponse({ responses, latency }: OriginCounts, kind: ResponseClass, latencyMs?: number) {
   responses[kind]++;
   if (latencyMs === undefined) return;
@@ -26,7 +32,10 @@ export function countResponse({ responses, latency }: OriginCounts, kind: Respon
   latency.sumMs += latencyMs;
 }
 
-export function addOriginCounts(sum: OriginCounts, { responses, latency }: OriginCounts): void {
+export function addOriginCounts(sum: Required<OriginCounts>, counts: OriginCounts): void {
+  const { late = 0, responses, latency } = counts;
+  sum.requests += requestsOf(counts);
+  sum.late += late;
   for (const kind of Object.keys(sum.responses) as ResponseClass[]) sum.responses[kind] += responses[kind];
   sum.latency.counts = sum.latency.counts.map((count, bucket) => count + (latency.counts[bucket] ?? 0));
   sum.latency.sumMs += latency.sumMs;
@@ -34,9 +43,11 @@ export function addOriginCounts(sum: OriginCounts, { responses, latency }: Origi
 
 const sumOf = (counts: number[]) => counts.reduce((sum, count) => sum + count, 0);
 
-export const callsOf = ({ responses }: OriginCounts) => sumOf(Object.values(responses));
-export const errorsOf = ({ responses }: OriginCounts) =>
-  responses["5xx"] + responses.unreachable + responses.timeout;
+export const endedOf = ({ responses }: OriginCounts) => sumOf(Object.values(responses));
+/** An earlier release counted a call only when it ended. */
+export const requestsOf = (counts: OriginCounts) => counts.requests ?? endedOf(counts);
+export const errorsOf = ({ responses }: OriginCounts) => sumOf(ERRORS.map((kind) => responses[kind]));
+export const isError = (kind: ResponseClass) => ERRORS.includes(kind);
 
 /**
  * The latency that this share of the answers stayed within, if those in a bucket are spread evenly over it. The last

@@ -1,5 +1,6 @@
 import type { AlertCondition, AlertSettings } from "../config/alerts.ts";
 import type { Controls, ControlsProtocol, News } from "../controls/protocol.ts";
+import type { Cause } from "../operations/monitor.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
 
@@ -19,7 +20,12 @@ export interface PolicyCounts extends Counts {
 /** The last two stand for the 502 and the 504 that Weir gives when the origin does not answer. */
 export type ResponseClass = "1xx" | "2xx" | "3xx" | "4xx" | "5xx" | "unreachable" | "timeout";
 
+/** Each count is taken when it is known, so one call may be counted in three spans: as it begins, goes late and ends. */
 export interface OriginCounts {
+  /** The calls that began. */
+  requests?: number;
+  /** The calls that had no answer after `LATE_MS`, or timed out sooner. */
+  late?: number;
   responses: Record<ResponseClass, number>;
   /** How many answers fell into each latency bucket, and how long they took together. */
   latency: { counts: number[]; sumMs: number };
@@ -30,21 +36,35 @@ export interface Traffic {
   totals: Counts;
   policies: [policy: string, counts: PolicyCounts][];
   origin?: OriginCounts;
+  /** Requests to Weir's own routes whose token opened nothing. */
+  wrongTokens?: number;
 }
-
-export type Ranking = [name: string, count: number][];
 
 /** Traffic, with the names that stood out in it. */
 export interface Summary extends Traffic {
-  refusedKeys: Ranking;
+  /** A key is listed once for each cause. */
+  refusedKeys: [key: string, count: number, cause?: Cause][];
+  /** This has the refusals of all keys, also of those that do not stand out. */
+  causes?: [cause: Cause, count: number][];
   wouldRefuseKeys: [key: string, count: number, policy?: string][];
-  addresses: Ranking;
+  addresses: [address: string, count: number][];
   /** How many requests each rule applied to, by its name or else its number. */
   rules?: [rule: string | number, count: number][];
 }
 
+/** What it takes to judge the calls to the origin in a report, besides their counts. */
+export interface CallNotes {
+  /** How many of the answers came from Cloudflare's cache, and so say nothing of the origin. */
+  cached: number;
+  /** When the first of the late calls began. */
+  lateSinceMs?: number;
+  /** When the last of the failed calls began. */
+  failedAtMs?: number;
+}
+
 export interface Report {
   summary: Summary;
+  notes?: CallNotes;
   /** The revision of the controls that the Worker holds. */
   revision: number;
   /** The terms on which to judge this traffic. Without them it is only counted. */
@@ -58,6 +78,8 @@ export interface Alert {
   condition: AlertCondition;
   sinceMs: number;
   share: number;
+  /** Whether the latest traffic speaks against it, though not yet enough to end it. */
+  isRecovering?: boolean;
 }
 
 export interface History {

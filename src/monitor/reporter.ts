@@ -5,6 +5,8 @@ import type { Host } from "../limiter/host.ts";
 import type { Decision } from "../operations/answers.ts";
 import { type Analytics, writeDataPoints } from "./analytics.ts";
 import type { MonitorCall } from "./call.ts";
+import { OriginCalls, type Outcome } from "./origin-calls.ts";
+import { LATE_MS } from "./origin-counts.ts";
 import { MIN_INTERVAL_MS } from "./pacing.ts";
 import type { ResponseClass } from "./protocol.ts";
 import { type Source, Tally } from "./tally.ts";
@@ -34,6 +36,7 @@ export class Reporter {
   readonly #controls: LiveControls;
   readonly #analytics: Analytics | undefined;
   readonly #alerts: AlertSettings | undefined;
+  readonly #originCalls = new OriginCalls();
   #tally = new Tally(TRACKED_NAMES);
   #intervalMs = MIN_INTERVAL_MS;
   #reportedAtMs = -Infinity;
@@ -63,10 +66,25 @@ export class Reporter {
     this.#schedule();
   }
 
-  /** Counts what came of one call to the origin. */
+  /** Counts a call to the origin as it begins. Tell the returned function what came of it. */
+  recordCall(): (outcome: Outcome) => void {
+    if (!this.#call) return () => {};
+    const originCall = this.#originCalls.begin(this.#host.now());
+    this.#schedule();
+    return (outcome) => {
+      this.#originCalls.end(originCall, outcome, this.#host.now());
+      this.#schedule();
+    };
+  }
+
   recordResponse(kind: ResponseClass, latencyMs?: number): void {
+    this.recordCall()({ kind, latencyMs });
+  }
+
+  /** Counts a request to one of Weir's own routes whose token opened nothing. */
+  recordWrongToken(): void {
     if (!this.#call) return;
-    this.#tally.countResponse(kind, latencyMs);
+    this.#tally.countWrongToken();
     this.#schedule();
   }
 
@@ -92,7 +110,19 @@ export class Reporter {
 
   async #report(call: MonitorCall, delayMs: number): Promise<void> {
     await sleep(this.#host, delayMs);
-    const counts = { summary: this.#tally.summary(), alerts: this.#alerts };
+    const sending = this.#send(call);
+    if (!this.#originCalls.isAnyWaiting) return sending;
+
+    // If the origin hangs and no other request comes, this is the only one that can tell of the calls that go late.
+    const reportedAtMs = this.#reportedAtMs;
+    await Promise.all([sending, sleep(this.#host, LATE_MS)]);
+    const isIdle = this.#reportedAtMs === reportedAtMs && this.#scheduledUntilMs === 0;
+    if (isIdle && this.#originCalls.isAnyWaiting && this.#intervalMs <= LATE_MS) await this.#send(call);
+  }
+
+  async #send(call: MonitorCall): Promise<void> {
+    const { origin, notes } = this.#originCalls.take(this.#host.now());
+    const counts = { summary: { ...this.#tally.summary(), origin }, notes, alerts: this.#alerts };
     this.#tally = new Tally(TRACKED_NAMES);
     this.#reportedAtMs = this.#host.now();
     this.#scheduledUntilMs = 0;

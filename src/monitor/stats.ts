@@ -1,7 +1,7 @@
 import type { AlertSettings } from "../config/alerts.ts";
 import type { StatsAnswer } from "../operations/monitor.ts";
-import { callsOf, errorsOf, LATENCY_BOUNDS_MS, noOriginCounts, quantileMs } from "./origin-counts.ts";
-import type { History, Traffic } from "./protocol.ts";
+import { errorsOf, LATENCY_BOUNDS_MS, noOriginCounts, quantileMs, requestsOf } from "./origin-counts.ts";
+import type { History, Summary, Traffic } from "./protocol.ts";
 
 /** The monitor's history as `stats` gives it. What an earlier release did not count is zero. */
 export function stateHistory(
@@ -14,7 +14,9 @@ export function stateHistory(
     latencyBoundsMs: LATENCY_BOUNDS_MS,
     stepMs,
     series: series.map((point) => ({ atMs: point.atMs, ...point.totals, ...stateParts(point) })),
-    topRefused: summary.refusedKeys.map(([key, count]) => ({ key, count })),
+    wrongTokens: summary.wrongTokens ?? 0,
+    causes: (summary.causes ?? []).map(([cause, count]) => ({ ...cause, count })),
+    topRefused: stateRefusedKeys(summary),
     topWouldRefuse: summary.wouldRefuseKeys.map(([key, count, policy]) => ({
       key,
       count,
@@ -27,11 +29,23 @@ export function stateHistory(
   };
 }
 
+function stateRefusedKeys({ refusedKeys }: Summary): StatsAnswer["topRefused"] {
+  const rows = new Map<string, StatsAnswer["topRefused"][number]>();
+  for (const [key, count, cause] of refusedKeys) {
+    const row = rows.get(key) ?? { key, count: 0, causes: [] };
+    rows.set(key, row);
+    row.count += count;
+    if (cause) row.causes.push({ ...cause, count });
+  }
+  return [...rows.values()].sort((a, b) => b.count - a.count);
+}
+
 function stateParts({ policies, origin = noOriginCounts() }: Traffic) {
   return {
     policies: policies.map(([policy, counts]) => ({ policy, ...counts, givenBack: counts.givenBack ?? 0 })),
     origin: {
-      requests: callsOf(origin),
+      requests: requestsOf(origin),
+      late: origin.late ?? 0,
       errors: errorsOf(origin),
       responses: origin.responses,
       latency: { ...origin.latency, p50Ms: quantileMs(origin, 0.5), p95Ms: quantileMs(origin, 0.95) },

@@ -1,7 +1,9 @@
 import { BRAKE_POLICY } from "../controls/brake.ts";
 import type { Decision } from "../operations/answers.ts";
-import { addOriginCounts, countResponse, noOriginCounts } from "./origin-counts.ts";
-import type { Counts, OriginCounts, PolicyCounts, ResponseClass, Summary, Traffic } from "./protocol.ts";
+import type { Cause } from "../operations/monitor.ts";
+import { addressKey } from "../rules/client.ts";
+import { addOriginCounts, noOriginCounts } from "./origin-counts.ts";
+import type { Counts, OriginCounts, PolicyCounts, Summary, Traffic } from "./protocol.ts";
 import { TopList } from "./top-list.ts";
 
 /** The number of policies needs a bound, because callers can invent inline ones without end. */
@@ -13,46 +15,49 @@ export interface Source {
   address?: string;
   /** The rules that applied, each by its name or else its number. */
   rules?: (string | number)[];
-  /**
-   * Whether the request was turned away before any bucket was asked, as for a denied or banned address or a missing
-   * key.
-   */
+  /** Why the request was turned away, if no policy did that: it was banned, denied or rejected. */
+  turnedAway?: Cause;
   isRejected?: boolean;
 }
 
 export const noCounts = (): Counts => ({ allowed: 0, refused: 0, wouldRefuse: 0, degraded: 0 });
 
 /** An answer from the origin may come in a later report than its request, and be all that this report has. */
-export const hasTraffic = ({ totals, origin }: Traffic) =>
-  totals.allowed + totals.refused > 0 || Boolean(origin);
+export const hasTraffic = ({ totals, origin, wrongTokens }: Traffic) =>
+  totals.allowed + totals.refused > 0 || Boolean(origin || wrongTokens);
 
 /** Sums up traffic, in fixed memory. */
 export class Tally {
   readonly #totals = noCounts();
   readonly #policies = new Map<string, Required<PolicyCounts>>();
-  #origin: OriginCounts | undefined;
+  #origin: Required<OriginCounts> | undefined;
+  #wrongTokens = 0;
   /** Only a deploy can add a rule, so these need no bound. */
   readonly #rules = new Map<string | number, number>();
-  readonly #refusedKeys: TopList;
-  /** Its names are a policy and a key, with a space between them. No policy has one in its name. */
-  readonly #wouldRefuseKeys: TopList;
+  readonly #causes: TopList<Cause>;
+  readonly #refusedKeys: TopList<[key: string, cause?: Cause]>;
+  readonly #wouldRefuseKeys: TopList<[key: string, policy?: string]>;
   readonly #addresses: TopList;
 
   /** Each top list follows up to `trackedNames` names. */
   constructor(trackedNames: number) {
+    this.#causes = new TopList(trackedNames);
     this.#refusedKeys = new TopList(trackedNames);
     this.#wouldRefuseKeys = new TopList(trackedNames);
     this.#addresses = new TopList(trackedNames);
   }
 
   /** Counts one request. */
-  count(decisions: Decision[], { address, rules = [], isRejected }: Source): void {
+  count(decisions: Decision[], { address, rules = [], turnedAway, isRejected }: Source): void {
     const refusal = decisions.find(({ allowed }) => !allowed);
-    this.#totals[refusal || isRejected ? "refused" : "allowed"]++;
-    if (!refusal && decisions.some(({ wouldRefuse }) => wouldRefuse)) this.#totals.wouldRefuse++;
+    const cause = refusal ? { reason: refusal.reason ?? "limited", policy: refusal.policy } : turnedAway;
+    this.#totals[cause || isRejected ? "refused" : "allowed"]++;
+    if (!cause && decisions.some(({ wouldRefuse }) => wouldRefuse)) this.#totals.wouldRefuse++;
     if (decisions.some(({ degraded }) => degraded)) this.#totals.degraded++;
+    if (cause) this.#causes.add(cause);
     // The brake's key is everybody's, so it says nothing about who is refused.
-    if (refusal && refusal.policy !== BRAKE_POLICY) this.#refusedKeys.add(refusal.key);
+    if (cause && cause.policy !== BRAKE_POLICY)
+      this.#refusedKeys.add([refusal?.key ?? addressKey(address ?? "unknown"), cause]);
     if (address) this.#addresses.add(address);
     for (const rule of rules) this.#addToRule(rule, 1);
 
@@ -65,14 +70,13 @@ export class Tally {
       if (degraded) counts.degraded++;
       if (wouldRefuse) {
         counts.wouldRefuse++;
-        this.#wouldRefuseKeys.add(`${policy} ${key}`);
+        this.#wouldRefuseKeys.add([key, policy]);
       }
     }
   }
 
-  countResponse(kind: ResponseClass, latencyMs?: number): void {
-    this.#origin ??= noOriginCounts();
-    countResponse(this.#origin, kind, latencyMs);
+  countWrongToken(): void {
+    this.#wrongTokens++;
   }
 
   countGivenBack(policy: string): void {
@@ -86,9 +90,11 @@ export class Tally {
       this.#origin ??= noOriginCounts();
       addOriginCounts(this.#origin, summary.origin);
     }
-    for (const [key, count] of summary.refusedKeys ?? []) this.#refusedKeys.add(key, count);
-    for (const [key, count, policy = ""] of summary.wouldRefuseKeys ?? [])
-      this.#wouldRefuseKeys.add(`${policy} ${key}`, count);
+    this.#wrongTokens += summary.wrongTokens ?? 0;
+    for (const [cause, count] of summary.causes ?? []) this.#causes.add(cause, count);
+    for (const [key, count, cause] of summary.refusedKeys ?? []) this.#refusedKeys.add([key, cause], count);
+    for (const [key, count, policy] of summary.wouldRefuseKeys ?? [])
+      this.#wouldRefuseKeys.add([key, policy], count);
     for (const [address, count] of summary.addresses ?? []) this.#addresses.add(address, count);
     for (const [rule, count] of summary.rules ?? []) this.#addToRule(rule, count);
     return this;
@@ -99,17 +105,18 @@ export class Tally {
       totals: this.#totals,
       policies: [...this.#policies],
       ...(this.#origin && { origin: this.#origin }),
+      ...(this.#wrongTokens > 0 && { wrongTokens: this.#wrongTokens }),
     };
   }
 
   summary(listedNames = Infinity): Summary {
     return {
       ...this.traffic(),
-      refusedKeys: this.#refusedKeys.top(listedNames),
-      wouldRefuseKeys: this.#wouldRefuseKeys.top(listedNames).map(([name, count]) => {
-        const spaceAt = name.indexOf(" ");
-        return [name.slice(spaceAt + 1), count, name.slice(0, spaceAt)];
-      }),
+      causes: this.#causes.top(listedNames),
+      refusedKeys: this.#refusedKeys.top(listedNames).map(([[key, cause], count]) => [key, count, cause]),
+      wouldRefuseKeys: this.#wouldRefuseKeys
+        .top(listedNames)
+        .map(([[key, policy], count]) => [key, count, policy]),
       addresses: this.#addresses.top(listedNames),
       ...(this.#rules.size > 0 && { rules: [...this.#rules] }),
     };

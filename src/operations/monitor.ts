@@ -8,7 +8,7 @@ import { rateDraft, readRate, statedRate } from "../config/rate.ts";
 import { fields, text } from "../config/values.ts";
 import { Invalid } from "../invalid.ts";
 import { formatRange, readRange } from "../rules/address.ts";
-import { described, endsAtMs, warning } from "./answers.ts";
+import { decision, described, endsAtMs, warning } from "./answers.ts";
 import { changesAnswer } from "./set-policy.ts";
 
 /** The top lists give an address as its key, "ip:192.0.2.7", and people paste it as it is. */
@@ -47,13 +47,28 @@ const countsByPolicy = v.array(
   }),
 );
 const topKey = { key: v.string(), count: v.number() };
+const ruleName = v.union([v.string(), v.number()]);
+
+const cause = v.object({
+  reason: described(
+    v.picklist([...decision.entries.reason.wrapped.options, "banned", "denied", "rejected"]),
+    "A policy's reason, or one of the last three if the proxy turned the request away by itself.",
+  ),
+  policy: v.optional(v.string()),
+  rule: v.optional(
+    described(ruleName, "The rule that denied or rejected it. A denial with none is by SETTINGS.deny."),
+  ),
+  status: v.optional(described(v.number(), "The status of a rejection.")),
+});
+const causes = v.array(v.object({ ...cause.entries, count: v.number() }));
 
 const quantileMs = described(
   v.nullable(v.number()),
   "Estimated from the buckets. It is null with no answers.",
 );
 export const originStats = v.object({
-  requests: v.number(),
+  requests: described(v.number(), "The calls that began, whether or not they have ended."),
+  late: described(v.number(), "The calls that had no answer after 5 s, or timed out sooner."),
   errors: described(v.number(), "The sum of 5xx, unreachable and timeout."),
   responses: v.object({
     "1xx": v.number(),
@@ -79,6 +94,9 @@ const alert = v.object({
   condition: v.picklist(CONDITIONS),
   sinceMs: described(v.number(), "When it began, in Unix milliseconds."),
   share: described(v.number(), "How much of the traffic met it when the alert was raised, from 0 to 1."),
+  isRecovering: v.optional(
+    described(v.boolean(), "The latest traffic is well, but it is too soon to be sure."),
+  ),
 });
 
 const bans = v.array(v.object({ address: v.string(), endsAtMs }));
@@ -91,7 +109,9 @@ export const statsAnswer = v.object({
   latencyBoundsMs: described(v.array(v.number()), "The upper bound of each latency bucket."),
   stepMs: v.number(),
   series: v.array(v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats })),
-  topRefused: v.array(v.object(topKey)),
+  wrongTokens: described(v.number(), "Requests to Weir's own routes whose token opened nothing."),
+  causes: described(causes, "Why requests were refused, the commonest cause first."),
+  topRefused: v.array(v.object({ ...topKey, causes })),
   topWouldRefuse: v.array(
     v.object({
       ...topKey,
@@ -101,7 +121,7 @@ export const statsAnswer = v.object({
   topAddresses: v.array(v.object({ address: v.string(), count: v.number() })),
   rules: v.array(
     v.object({
-      rule: described(v.union([v.string(), v.number()]), "Its name, or else its place in RULES."),
+      rule: described(ruleName, "Its name, or else its place in RULES."),
       count: v.number(),
     }),
   ),
@@ -111,6 +131,8 @@ export const statsAnswer = v.object({
   ...changesAnswer.entries,
 });
 
+/** Why a request was refused. */
+export type Cause = v.InferOutput<typeof cause>;
 export type StatsRequest = v.InferInput<typeof statsRequest>;
 export type BanRequest = v.InferInput<typeof banRequest>;
 export type UnbanRequest = v.InferInput<typeof unbanRequest>;

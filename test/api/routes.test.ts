@@ -82,11 +82,11 @@ describe("tokens", () => {
   });
 
   test("the read token opens exactly the operations that change nothing", async () => {
-    const vars = { ...env, READ_TOKEN: "reader" };
+    const vars = { ...env, READ_TOKEN: "test-read-token" };
     const opened = [];
     for (const method of METHODS) {
       const name = operationPath(method).split("/").at(-1);
-      if ((await post(name, {}, "reader", vars)).status !== 403) opened.push(name);
+      if ((await post(name, {}, "test-read-token", vars)).status !== 403) opened.push(name);
     }
     expect(opened).toEqual([
       "peek",
@@ -97,13 +97,15 @@ describe("tokens", () => {
       "get-config",
       "stats",
     ]);
-    expect(await (await post("peek", check, "reader", vars)).json()).toMatchObject({ allowed: true });
+    expect(await (await post("peek", check, "test-read-token", vars)).json()).toMatchObject({
+      allowed: true,
+    });
   });
 
   test("get-config says whose token it was asked with, and lists the allowed and the denied", async () => {
-    const vars = { ...env, READ_TOKEN: "reader" };
+    const vars = { ...env, READ_TOKEN: "test-read-token" };
     for (const [token, role] of [
-      ["reader", "read"],
+      ["test-read-token", "read"],
       [env.ADMIN_TOKEN, "admin"],
     ]) {
       const response = await post("get-config", {}, token, vars);
@@ -114,11 +116,13 @@ describe("tokens", () => {
   test.each([
     ["wrong", 401],
     ["test-api-token", 403],
-    ["reader", 200],
+    ["test-read-token", 200],
     ["test-admin-token", 200],
   ])("the metrics with %s get %i", async (token, status) => {
     const init = { headers: { Authorization: `Bearer ${token}` } };
-    expect((await send("/_weir/metrics", init, { ...env, READ_TOKEN: "reader" })).status).toBe(status);
+    expect((await send("/_weir/metrics", init, { ...env, READ_TOKEN: "test-read-token" })).status).toBe(
+      status,
+    );
   });
 
   test("the API token sets rates only for policies that are not configured", async () => {
@@ -134,13 +138,26 @@ describe("tokens", () => {
       expect((await post("check", check, token, vars)).status).toBe(401);
   });
 
+  test.each(["ADMIN_TOKEN", "API_TOKEN", "READ_TOKEN"])(
+    "a %s of 11 characters opens nothing",
+    async (name) => {
+      const response = await post("peek", check, "eleven-long", { KEYS: env.KEYS, [name]: " eleven-long\n" });
+      expect([response.status, (await response.json()).detail]).toEqual([
+        401,
+        expect.stringContaining("at least 12 characters"),
+      ]);
+    },
+  );
+
   test("the scheme may be in any case, and a secret may end in a newline", async () => {
     const init = {
       method: "POST",
-      headers: { authorization: "bEARER  s3cret" },
+      headers: { authorization: "bEARER  twelve-chars" },
       body: JSON.stringify(check),
     };
-    expect((await send("/_weir/v1/check", init, { KEYS: env.KEYS, API_TOKEN: "s3cret\n" })).status).toBe(200);
+    expect(
+      (await send("/_weir/v1/check", init, { KEYS: env.KEYS, API_TOKEN: "twelve-chars\n" })).status,
+    ).toBe(200);
   });
 });
 

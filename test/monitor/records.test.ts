@@ -113,11 +113,12 @@ test("the origin's answers and latency are counted, in all and over time", async
   const front = newSite({ origin, settings: { originTimeout: "100ms" } }).front();
   for (const path of ["/200/5", "/204/40", "/302/50", "/404/0", "/500/400", "/502", "/504"])
     await front.send(path);
-  await until(async () => (await front.call("stats")).origin.requests === 7);
+  await until(async () => (await front.call("stats")).origin.errors === 3);
 
   const { origin: counted, series } = await front.call("stats");
   expect(counted).toEqual({
     requests: 7,
+    late: 1,
     errors: 3,
     responses: { "1xx": 0, "2xx": 2, "3xx": 1, "4xx": 1, "5xx": 1, unreachable: 1, timeout: 1 },
     latency: { counts: [2, 0, 0, 2, 0, 0, 1, 0, 0, 0, 0, 0, 0], sumMs: 495, p50Ms: 31, p95Ms: 438 },
@@ -148,7 +149,7 @@ test("attempts that are given back, matches, and each shadow policy's key are co
   }).front();
   for (const path of ["/?right", "/?wrong", "/?right"])
     await front.send(path, { headers: { "CF-Connecting-IP": "192.0.2.7" } });
-  await until(async () => (await front.call("stats")).origin.requests === 3);
+  await until(async () => (await front.call("stats")).origin.responses["2xx"] === 2);
 
   const { totals, policies, rules, topWouldRefuse } = await front.call("stats");
   expect(totals).toMatchObject({ allowed: 3, wouldRefuse: 2 });

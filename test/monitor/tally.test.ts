@@ -17,9 +17,12 @@ test("totals count requests, and a policy counts what it let through or stopped"
   const tally = new Tally(8);
   const address = "192.0.2.7";
   tally.count([decision(), decision({ policy: "trial", key: "bob", wouldRefuse: true })], { address });
-  tally.count([decision(), decision({ policy: "login", allowed: false, degraded: true })], { address });
+  tally.count(
+    [decision(), decision({ policy: "login", allowed: false, reason: "unavailable", degraded: true })],
+    { address },
+  );
   tally.count([decision({ policy: BRAKE_POLICY, key: BRAKE_KEY, allowed: false })], {});
-  tally.count([], { address, isRejected: true });
+  tally.count([], { address, turnedAway: { reason: "banned" } });
   tally.count([], {});
   expect(tally.summary()).toEqual({
     totals: counts(2, 3, 1, 1),
@@ -29,7 +32,15 @@ test("totals count requests, and a policy counts what it let through or stopped"
       ["login", ofPolicy(0, 1, 0, 1)],
       [BRAKE_POLICY, ofPolicy(0, 1)],
     ],
-    refusedKeys: [["ada", 1]],
+    causes: [
+      [{ reason: "unavailable", policy: "login" }, 1],
+      [{ reason: "limited", policy: BRAKE_POLICY }, 1],
+      [{ reason: "banned" }, 1],
+    ],
+    refusedKeys: [
+      ["ada", 1, { reason: "unavailable", policy: "login" }],
+      [`ip:${address}`, 1, { reason: "banned" }],
+    ],
     wouldRefuseKeys: [["bob", 1, "trial"]],
     addresses: [[address, 3]],
   });

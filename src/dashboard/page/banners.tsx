@@ -1,5 +1,5 @@
 import type { Child } from "hono/jsx";
-import { callsOf, errorsOf } from "../../monitor/origin-counts.ts";
+import { endedOf, errorsOf } from "../../monitor/origin-counts.ts";
 import { formatCount, formatLimit, formatShare } from "../../wording.ts";
 import { releaseBrake } from "./actions/brake.ts";
 import { causeOf, type Stats, statusOf } from "./answers.ts";
@@ -75,7 +75,7 @@ const alertOf = ({ alerts }: Stats, condition: Stats["alerts"][number]["conditio
 function Outage({ stats }: { stats: Stats }) {
   const alert = alertOf(stats, "originErrors");
   const { origin } = sumOfLast(stats, OUTAGE.withinMs);
-  const [calls, errors] = [callsOf(origin), errorsOf(origin)];
+  const [calls, errors] = [endedOf(origin), errorsOf(origin)];
   if (!alert && errors < Math.max(OUTAGE.minErrors, OUTAGE.share * calls)) return null;
   const { unreachable, timeout, "5xx": failed } = origin.responses;
   const kinds = [

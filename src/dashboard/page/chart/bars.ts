@@ -3,7 +3,7 @@ import type { OriginCounts } from "../../../monitor/protocol.ts";
 import type { Counts, Stats } from "../answers.ts";
 import { OUTCOMES } from "../outcomes.ts";
 
-export type Bar = Counts & { atMs: number; origin: OriginCounts };
+export type Bar = Counts & { atMs: number; origin: Required<OriginCounts> };
 type Series = Stats["series"];
 
 /** Sums points into one bar, for one policy or for all traffic. The origin's answers are always those of all. */

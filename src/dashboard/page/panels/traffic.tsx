@@ -1,6 +1,6 @@
 import type { Child } from "hono/jsx";
 import { useEffect, useMemo, useRef, useState } from "hono/jsx/dom";
-import { callsOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
+import { endedOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
 import { formatCount, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
@@ -25,8 +25,8 @@ const REQUESTS: Design = {
 const ORIGIN: Design = {
   heightPx: 130,
   layers: [
-    { color: "--refused", top: ({ origin }) => callsOf(origin) },
-    { color: "--answered", top: ({ origin }) => callsOf(origin) - errorsOf(origin) },
+    { color: "--refused", top: ({ origin }) => endedOf(origin) },
+    { color: "--answered", top: ({ origin }) => endedOf(origin) - errorsOf(origin) },
   ],
   line: { color: "--text", valueMs: ({ origin }) => quantileMs(origin, 0.95) },
 };
@@ -57,7 +57,7 @@ export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
       ))}
     </select>
   );
-  const [calls, errors] = [callsOf(bar.origin), errorsOf(bar.origin)];
+  const [calls, errors] = [endedOf(bar.origin), errorsOf(bar.origin)];
   return (
     <div class="stack">
       <Panel id="traffic" title={`Requests per ${span.barLabel}`} aside={choice}>
@@ -75,7 +75,7 @@ export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
       </Panel>
       <Panel id="origin" title="The origin's answers">
         <Plot design={ORIGIN} bars={bars} span={span} point={point}>
-          {callsOf(whole.origin) === 0 && <Note>No request went to the origin.</Note>}
+          {endedOf(whole.origin) === 0 && <Note>No request went to the origin.</Note>}
         </Plot>
         <p class="legend">
           {when}
