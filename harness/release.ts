@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { bundle, ROOT } from "./bundle.ts";
 
-/** The commit of version 1.0.0, whose Workers, objects and storage are in use. */
-export const RELEASED_COMMIT = "876ae6cdf96fb07d26a429f8083769c054cb3eb0";
+/** The last release, whose Workers and objects meet today's during a deploy. */
+export const RELEASED_COMMIT = "03610a87074f3b79268a18c695a6be518b592442";
 
 /** Another commit's files, in a temporary directory. They are built with the libraries that are installed today. */
 export interface Checkout {
@@ -36,6 +36,12 @@ export async function checkOut(revision: string): Promise<Checkout> {
     throw error;
   }
   return { commit, directory, remove, bundle: (entry) => bundle(entry, { absWorkingDir: directory }) };
+}
+
+/** The last release's Weir Worker, as a script. */
+export async function bundleRelease(): Promise<string> {
+  const checkout = await checkOut(RELEASED_COMMIT);
+  return checkout.bundle("src/index.ts").finally(checkout.remove);
 }
 
 async function findCommit(revision: string): Promise<string> {

@@ -2,6 +2,8 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ROOT } from "../harness/bundle.ts";
 import { checkOut } from "../harness/release.ts";
+import { alerts } from "./record-format/alerts.ts";
+import { customers } from "./record-format/customers.ts";
 import { keys } from "./record-format/keys.ts";
 import { monitor } from "./record-format/monitor.ts";
 import { record } from "./record-format/record.ts";
@@ -31,7 +33,7 @@ const checkout = await checkOut(revision);
 try {
   const script = await checkout.bundle(join(ROOT, "scripts/record-format/workers/probe.ts"));
   await mkdir(directory, { recursive: true });
-  for (const scenario of [keys, monitor]) {
+  for (const scenario of [keys, customers, monitor, alerts]) {
     const path = join(directory, `${scenario.name}.json`);
     await writeFile(path, `${layOut({ commit: checkout.commit, ...(await record(scenario, script)) })}\n`);
     console.log(`recorded ${path}`);

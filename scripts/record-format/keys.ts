@@ -1,4 +1,4 @@
-import type { Driver, Question, Scenario } from "./scenario.ts";
+import { type Driver, type Question, type Scenario, standingsOf } from "./scenario.ts";
 
 const MINUTE_MS = 60_000;
 /** A page holds 128 entries, so this many seal one and start the next. */
@@ -86,10 +86,7 @@ async function write(weir: Driver): Promise<void> {
     await weir.call("check-all", { checks: BUSY.map((policy) => ({ key: "credit", policy })) });
 }
 
-const STANDINGS = Object.entries(BUCKETS).flatMap(([key, buckets]): Question[] => [
-  ["inspect", { key }],
-  ...buckets.map((bucket): Question => ["peek", { key, ...bucket }]),
-]);
+const STANDINGS = standingsOf(BUCKETS);
 
 const CORRECTIONS: Question[] = [
   ...["tokens", "window"].flatMap((policy): Question[] => [

@@ -3,13 +3,14 @@ import type { Driver, Scenario } from "./scenario.ts";
 
 const MINUTE_MS = 60_000;
 /** The monitor writes its counts on a real timer of 1.5 s. */
-const SAVED_WITHIN_MS = 2500;
+export const SAVED_WITHIN_MS = 2500;
 
-async function write(weir: Driver): Promise<void> {
+/** Returns a way to send requests at a given time, which resolves once the monitor has heard of them. */
+export function visitor(weir: Driver) {
   let sent = 0;
-  async function visitAt(sinceStartMs: number, address: string, times: number): Promise<void> {
+  return async (sinceStartMs: number, address: string, times: number, path = "/"): Promise<void> => {
     await weir.at(sinceStartMs);
-    for (let time = 0; time < times; time++, sent++) await weir.visit("/", address);
+    for (let time = 0; time < times; time++, sent++) await weir.visit(path, address);
     // Counts belong to the time at which they reach the monitor, so the clock stands still until they have.
     for (let tries = 0; tries < 100; tries++) {
       const { totals } = await weir.call<{ totals: { allowed: number; refused: number } }>("stats");
@@ -17,8 +18,11 @@ async function write(weir: Driver): Promise<void> {
       await sleep(100);
     }
     throw new Error(`the monitor did not hear of all ${sent} requests`);
-  }
+  };
+}
 
+async function write(weir: Driver): Promise<void> {
+  const visitAt = visitor(weir);
   await visitAt(0, "192.0.2.1", 7);
   await visitAt(25_000, "2001:db8::1", 4);
   await visitAt(70_000, "192.0.2.1", 2);

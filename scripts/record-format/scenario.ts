@@ -5,7 +5,7 @@ export const START_MS = Date.UTC(2100, 0, 1);
 export interface Driver {
   /** Stops the clock this long after `START_MS`. */
   at(sinceStartMs: number): Promise<void>;
-  /** Calls an operation of the JSON API as an admin. */
+  /** Calls an operation of the JSON API as an admin. The name "metrics" asks for those. */
   call<Answer>(operation: string, body?: object): Promise<Answer>;
   /** Sends a request through the proxy, and resolves with its status. */
   visit(path: string, address: string): Promise<number>;
@@ -14,6 +14,13 @@ export interface Driver {
 }
 
 export type Question = [operation: string, body: object];
+
+/** Inspects each key, and peeks at each of its buckets. */
+export const standingsOf = (bucketsByKey: Record<string, object[]>) =>
+  Object.entries(bucketsByKey).flatMap(([key, buckets]): Question[] => [
+    ["inspect", { key }],
+    ...buckets.map((bucket): Question => ["peek", { key, ...bucket }]),
+  ]);
 
 /** A history that leaves objects with something stored, and what is asked of them afterwards. */
 export interface Scenario {

@@ -1,63 +1,67 @@
-import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { checkOut, RELEASED_COMMIT } from "../../harness/release.ts";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { bundle } from "../../harness/bundle.ts";
+import { bundleRelease } from "../../harness/release.ts";
 import { Runtime, weir } from "../../harness/runtime.ts";
 
-/* The deploy that turns leases on meets objects and Workers that know nothing of them, and so does its rollback. */
+/* Leases and overdrafts are granted by a Worker and counted by an object, which in a deploy are of different releases. */
 
 const PLAIN = { limit: 50, period: "366d", onError: "deny" };
 const CHECK = { policy: "p", key: "k" };
 
-let releasedScript: string;
+const scripts = {};
 beforeAll(async () => {
-  const checkout = await checkOut(RELEASED_COMMIT);
-  releasedScript = await checkout.bundle("src/index.ts").finally(checkout.remove);
+  scripts.released = await bundleRelease();
+  scripts.current = await bundle("src/index.ts");
 });
 
-const workerWith = (policy, options) =>
-  weir({ POLICIES: { p: policy }, SETTINGS: { timeout: "30s" } }, options);
-const released = async (options) => ({ ...(await workerWith(PLAIN, options)), script: releasedScript });
-
-async function start(...workers) {
-  const runtime = await Runtime.start(...(await Promise.all(workers)));
-  onTestFinished(() => runtime.stop());
-  const check = (name) => runtime.call("check", CHECK, runtime.urlOf(name));
-  async function granted(name, count) {
-    let total = 0;
-    for (let left = count; left > 0; left--) if ((await check(name)).allowed) total++;
-    return total;
-  }
-  return { runtime, check, granted };
-}
-
-test("an old object lends nothing, and decides every check", async () => {
-  const { granted } = await start(
-    released({ name: "old" }),
-    workerWith({ ...PLAIN, lease: "10s" }, { name: "new", objectsOf: "old" }),
-  );
-  expect(await granted("new", 60)).toBe(50);
-});
-
-test("an old object is paid for an overdraft, and gets no second one", async () => {
-  const { runtime, check, granted } = await start(
-    released({ name: "old" }),
-    workerWith({ ...PLAIN, lease: "10s", overdraft: 10 }, { name: "new", objectsOf: "old" }),
-  );
-  expect(await check("new")).toMatchObject({ allowed: true, estimated: true });
-  await vi.waitFor(async () => expect((await runtime.call("peek", CHECK)).remaining).toBe(49), {
-    timeout: 20_000,
+describe.each([
+  { worker: "current", objects: "released" },
+  { worker: "released", objects: "current" },
+])("a $worker Worker with $objects objects", ({ worker, objects }) => {
+  const workerOf = async (name, release, policy) => ({
+    ...(await weir(
+      { POLICIES: { p: policy }, SETTINGS: { timeout: "30s" } },
+      { name, objectsOf: "objects" },
+    )),
+    script: scripts[release],
   });
-  expect(await granted("new", 60)).toBe(49);
-});
 
-test("an old Worker gets none of what is leased, from a new object or after a rollback", async () => {
-  const { runtime, granted } = await start(
-    workerWith({ ...PLAIN, lease: "20s" }, { name: "new" }),
-    released({ name: "old", objectsOf: "new" }),
-  );
-  expect(await granted("new", 3)).toBe(3);
-  const [{ remaining, leased }] = (await runtime.call("inspect", { key: "k" })).buckets;
-  expect([leased > 0, remaining + leased]).toEqual([true, 47]);
-  expect(await granted("old", 1)).toBe(1);
-  await runtime.restart([await released({ name: "new" })]);
-  expect(await granted("new", 60)).toBe(remaining - 1);
+  async function start(policy) {
+    const runtime = await Runtime.start(
+      await workerOf("objects", objects, PLAIN),
+      await workerOf("front", worker, { ...PLAIN, ...policy }),
+    );
+    onTestFinished(() => runtime.stop());
+    async function grants(name, count) {
+      const decisions = [];
+      for (let left = count; left > 0; left--)
+        decisions.push(await runtime.call("check", CHECK, runtime.urlOf(name)));
+      return decisions.filter(({ allowed }) => allowed);
+    }
+    const bucket = async () => (await runtime.call("inspect", { key: "k" })).buckets[0];
+    return { runtime, grants, bucket };
+  }
+
+  test("grants from leases, and exactly the limit", async () => {
+    const { grants } = await start({ lease: "10s" });
+    const granted = await grants("front", 60);
+    expect([granted.length, granted.some(({ estimated }) => estimated)]).toEqual([50, true]);
+  });
+
+  test("has its overdraft counted", async () => {
+    const { grants, bucket } = await start({ overdraft: 10 });
+    expect(await grants("front", 1)).toMatchObject([{ estimated: true }]);
+    await vi.waitFor(async () => expect(await bucket()).toMatchObject({ used: 1 }), { timeout: 20_000 });
+    expect(await grants("objects", 60)).toHaveLength(49);
+  });
+
+  test("keeps its lease from everybody else, when the objects change their release too", async () => {
+    const { runtime, grants, bucket } = await start({ lease: "20s" });
+    expect(await grants("front", 3)).toHaveLength(3);
+    const { remaining, leased } = await bucket();
+    expect([leased > 0, remaining + leased]).toEqual([true, 47]);
+    expect(await grants("objects", 1)).toHaveLength(1);
+    await runtime.restart([await workerOf("objects", worker, PLAIN)]);
+    expect(await grants("objects", 60)).toHaveLength(remaining - 1);
+  });
 });

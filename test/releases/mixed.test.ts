@@ -2,7 +2,7 @@ import { connect } from "node:net";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { bundle } from "../../harness/bundle.ts";
 import { type Origin, startOrigin } from "../../harness/origin.ts";
-import { checkOut, RELEASED_COMMIT } from "../../harness/release.ts";
+import { bundleRelease } from "../../harness/release.ts";
 import { ADMIN_TOKEN, API_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
 import { send, statusesOf } from "../support/send.ts";
 
@@ -25,6 +25,9 @@ const POLICIES = {
   full: policyOf(1),
   crowd: policyOf(40),
   watched: policyOf(3),
+  changed: policyOf(1),
+  quota: policyOf(10, { algorithm: "fixed-window", period: "month", plans: { pro: { limit: 100 } } }),
+  streams: { algorithm: "concurrency", limit: 2, onError: "deny" },
 };
 const RULES = [
   { path: "/login", policy: "logins", countStatus: 401 },
@@ -33,13 +36,13 @@ const RULES = [
   { path: "/full", policy: "full", key: "global", maxWait: "20s" },
   { path: "/crowd", policy: "crowd" },
   { path: "/watched", policy: "watched" },
+  { path: "/stream", policy: "streams" },
 ];
 
 const scripts = {};
 let origin: Origin;
 beforeAll(async () => {
-  const release = await checkOut(RELEASED_COMMIT);
-  scripts.released = await release.bundle("src/index.ts").finally(release.remove);
+  scripts.released = await bundleRelease();
   scripts.current = await bundle("src/index.ts");
   origin = await startOrigin(({ url }, response) =>
     response.writeHead(url.endsWith("?wrong") ? 401 : 200).end(),
@@ -136,6 +139,61 @@ describe.each([
     expect(await call("settle", { ...request, cost: 0 })).toMatchObject({ settled: false, remaining: 8 });
   });
 
+  test("a plan and a billing day are named or stored, and usage carries over", async () => {
+    const bucket = { policy: "quota", key: "plans" };
+    // The billing month began yesterday, so no month ends during this test.
+    const anchor = new Date(Date.now() - 24 * HOUR_MS).toISOString();
+    const named = await call("check", { ...bucket, plan: "pro", anchor, cost: 40 });
+    expect(named).toMatchObject({ limit: 100, used: 40 });
+    expect(named.periodMs - named.resetMs - 24 * HOUR_MS).toSatisfy((ms) => ms >= 0 && ms < 60_000);
+    await call("set-plan", { key: "plans", plan: "pro", anchor });
+    expect(await call("check", bucket)).toMatchObject({ limit: 100, used: 41 });
+    expect((await call("list-overrides")).keys).toContainEqual(
+      expect.objectContaining({ key: "plans", plan: { name: "pro", endsAtMs: null } }),
+    );
+    await call("set-plan", { key: "plans", plan: null, anchor: null });
+    const cleared = await call("inspect", { key: "plans" });
+    expect([cleared.plan, cleared.anchor]).toEqual([undefined, undefined]);
+    expect(await call("check", bucket)).toMatchObject({ allowed: false, limit: 10, used: 41 });
+  });
+
+  test("a top-up and a charge each count once, and top-ups pay for what is over the limit", async () => {
+    const bucket = { policy: "tokens", key: "billing" };
+    const [topUp, charge] = [
+      { ...bucket, permits: 5, id: "order" },
+      { ...bucket, cost: 12, id: "job" },
+    ];
+    for (const added of [true, false]) expect(await call("top-up", topUp)).toMatchObject({ added });
+    for (const _time of [1, 2])
+      expect(await call("charge", charge)).toMatchObject({ used: 12, remaining: 3 });
+    expect(await call("check", { ...bucket, cost: 3 })).toMatchObject({ allowed: true, remaining: 0 });
+    expect(await call("check", bucket)).toMatchObject({ allowed: false });
+  });
+
+  test("a slot is taken, renewed and released", async () => {
+    const bucket = { policy: "streams", key: "slots" };
+    const [{ id }] = [await call("check", bucket), await call("check", bucket)];
+    expect(await call("check", bucket)).toMatchObject({ allowed: false, reason: "limited" });
+    expect(await call("renew", { ...bucket, id })).toMatchObject({ renewed: true });
+    for (const released of [true, false])
+      expect(await call("release", { ...bucket, id })).toMatchObject({ released, remaining: 1 });
+  });
+
+  test("a proxied request gives its slot back", async () => {
+    for (const _time of [1, 2, 3]) {
+      expect((await visit("/stream", "192.0.2.7")).status).toBe(200);
+      await eventually(async () => expect(await remaining("streams", "ip:192.0.2.7")).toBe(2));
+    }
+  });
+
+  test("a pause is set and lifted", async () => {
+    const bucket = { policy: "tokens", key: "pauses" };
+    await call("pause", { ...bucket, duration: "1h" });
+    expect(await call("check", bucket)).toMatchObject({ allowed: false, paused: true });
+    await call("unblock", { ...bucket, only: "pause" });
+    expect(await call("check", { ...bucket, cost: 2 })).toMatchObject({ allowed: true, remaining: 8 });
+  });
+
   test("check-all gives back what it took from one key when another refuses", async () => {
     const checks = [
       { policy: "tokens", key: "first", cost: 3 },
@@ -222,18 +280,31 @@ describe.each([
     expect(await call("stats")).toMatchObject({ brake });
   });
 
-  if (workers.includes("current"))
-    test("the metrics have counters only from a monitor that keeps them", async () => {
-      const url = runtime.urlOf("current");
-      const headers = { Authorization: `Bearer ${ADMIN_TOKEN}` };
-      const metrics = await (await fetch(`${url}/_weir/metrics`, { headers })).text();
-      expect(metrics).toContain("weir_brake_pulled 1");
-      expect(metrics.match(/^weir_decisions_total\{policy="watched",outcome="refused"\} (\d+)/m)?.[1]).toBe(
-        objects === "current" ? "2" : undefined,
-      );
-      const { origin, alerts } = await runtime.call("stats", {}, url);
-      expect([origin.requests > 0, alerts]).toEqual([objects === "current", []]);
-    });
+  test.each(workers)("the %s Worker has the monitor's counters and the origin's health", async (worker) => {
+    const url = runtime.urlOf(worker);
+    const headers = { Authorization: `Bearer ${ADMIN_TOKEN}` };
+    const metrics = await (await fetch(`${url}/_weir/metrics`, { headers })).text();
+    expect(metrics).toContain("weir_brake_pulled 1");
+    expect(metrics).toContain('weir_decisions_total{policy="watched",outcome="refused"} 2');
+    const { origin, alerts } = await runtime.call("stats", {}, url);
+    expect([origin.requests > 0, origin.errors, alerts]).toEqual([true, 0, []]);
+  });
+
+  test("a change to a policy reaches every Worker, and so does its end", async () => {
+    const limitsAre = (limit) =>
+      eventually(async () => {
+        for (const url of workers.map((worker) => runtime.urlOf(worker))) {
+          await runtime.call("stats", {}, url);
+          expect(await runtime.call("peek", { policy: "changed", key: "k" }, url)).toMatchObject({ limit });
+        }
+      });
+    for (const limit of [5, 7]) {
+      await call("set-policy", { policy: "changed", change: { limit } });
+      await limitsAre(limit);
+    }
+    await call("set-policy", { policy: "changed", change: null });
+    await limitsAre(1);
+  });
 
   // A give-back or a report that fails is only logged.
   test("nothing was logged but what the admin did", () => {

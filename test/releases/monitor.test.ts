@@ -1,11 +1,17 @@
+import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { startOrigin } from "../../harness/origin.ts";
-import { checkOut, RELEASED_COMMIT } from "../../harness/release.ts";
+import { bundleRelease } from "../../harness/release.ts";
 import { ADMIN_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
 import { send } from "../support/send.ts";
 
 const EVENTUALLY = { timeout: 20_000 };
+
+let script: string;
+beforeAll(async () => {
+  script = await bundleRelease();
+});
 
 test("the monitor's counts go on through a deploy, a rollback and another deploy", async () => {
   const origin = await startOrigin();
@@ -16,8 +22,7 @@ test("the monitor's counts go on through a deploy, a rollback and another deploy
     RULES: { policy: "trial" },
     SETTINGS: { timeout: "30s" },
   });
-  const checkout = await checkOut(RELEASED_COMMIT);
-  const released = { ...current, script: await checkout.bundle("src/index.ts").finally(checkout.remove) };
+  const released = { ...current, script };
   const runtime = await Runtime.start(released);
   onTestFinished(() => Promise.all([runtime.stop(), origin.stop()]));
 
@@ -41,14 +46,11 @@ test("the monitor's counts go on through a deploy, a rollback and another deploy
   expect(runtime.logs).toEqual([]);
 });
 
-test("the release's bans hold from the first request after a deploy, and a changed policy outlives a restart", async () => {
+test("bans and changed policies hold from the first request after a deploy, and after a rollback", async () => {
   const origin = await startOrigin();
   const vars = { POLICIES: { site: "2/day" }, RULES: { policy: "site" }, SETTINGS: { timeout: "30s" } };
   const current = await weir({ ORIGIN: origin.url, ...vars });
-  const checkout = await checkOut(RELEASED_COMMIT);
-  const script = await checkout.bundle("src/index.ts").finally(checkout.remove);
-  const released = await weir({ ORIGIN: origin.url });
-  const runtime = await Runtime.start({ ...released, script });
+  const runtime = await Runtime.start({ ...current, script });
   onTestFinished(() => Promise.all([runtime.stop(), origin.stop()]));
   const statuses = async (count, ip) =>
     (await Promise.all(Array.from({ length: count }, () => send(runtime.url, "/", { ip }))))
@@ -60,9 +62,33 @@ test("the release's bans hold from the first request after a deploy, and a chang
   expect(await statuses(15, "192.0.2.7")).toEqual(Array(15).fill(403));
 
   await runtime.call("set-policy", { policy: "site", change: { limit: 4 } });
-  await runtime.restart([current]);
+  await runtime.restart([{ ...current, script }]);
   expect(await statuses(5, "192.0.2.8")).toEqual([200, 200, 200, 200, 429]);
+  expect(await statuses(1, "192.0.2.7")).toEqual([403]);
+});
 
-  await runtime.restart([{ ...released, script }]);
-  expect((await runtime.call("stats")).bans).toMatchObject([{ address: "192.0.2.7" }]);
+test("an alert that the release could not deliver arrives after a deploy", async () => {
+  const origin = await startOrigin((_request, response) => response.writeHead(500).end());
+  const posts = [];
+  let webhookStatus = 503;
+  const webhook = await startOrigin(async (request, response) => {
+    posts.push({ status: webhookStatus, text: (await json(request)).text });
+    response.writeHead(webhookStatus).end();
+  });
+  const SETTINGS = { timeout: "30s", alerts: { for: "1s", minRequests: 1 } };
+  const vars = { POLICIES: { site: "1000/s" }, RULES: { policy: "site" }, SETTINGS };
+  const current = await weir({ ORIGIN: origin.url, ALERT_URL: webhook.url, ...vars });
+  const runtime = await Runtime.start({ ...current, script });
+  onTestFinished(() => Promise.all([runtime.stop(), origin.stop(), webhook.stop()]));
+
+  const hasFailedToDeliver = async () => {
+    await send(runtime.url, "/", { ip: "192.0.2.7" });
+    return runtime.logs.some((line) => line.includes("alert-failed"));
+  };
+  await expect.poll(hasFailedToDeliver, { ...EVENTUALLY, interval: 200 }).toBe(true);
+  await runtime.kill();
+  webhookStatus = 200;
+  await runtime.restart([current]);
+  await expect.poll(() => posts.at(-1), EVENTUALLY).toEqual({ status: 200, text: posts[0].text });
+  expect(posts[0].text).toContain("origin");
 });

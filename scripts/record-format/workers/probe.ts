@@ -21,6 +21,7 @@ function tag(_field: string, value: unknown): unknown {
   if (value === undefined) return { $undefined: true };
   if (typeof value === "bigint") return { $bigint: String(value) };
   if (typeof value === "number" && !Number.isFinite(value)) return { $number: String(value) };
+  if (value instanceof Map) return { $map: [...value] };
   const isPlain = typeof value !== "object" || !value || Array.isArray(value) || value.constructor === Object;
   if (!isPlain) throw new Error(`a stored ${value.constructor.name} cannot be recorded`);
   return value;

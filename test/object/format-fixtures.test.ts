@@ -6,13 +6,19 @@ import {
 } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { expect, test, vi } from "vitest";
+import { samplesOf } from "../../scripts/record-format/samples.ts";
+import { DIRECTORY_KEY } from "../../src/engine/overrides.ts";
 import { createWorker } from "../../src/index.ts";
-import keys from "../fixtures/format-1/keys.json?raw";
-import monitor from "../fixtures/format-1/monitor.json?raw";
+import keys1 from "../fixtures/format-1/keys.json?raw";
+import monitor1 from "../fixtures/format-1/monitor.json?raw";
+import alerts2 from "../fixtures/format-2/alerts.json?raw";
+import customers2 from "../fixtures/format-2/customers.json?raw";
+import keys2 from "../fixtures/format-2/keys.json?raw";
+import monitor2 from "../fixtures/format-2/monitor.json?raw";
 import { useControlledClock } from "../support/clock.ts";
 
 /*
- * The first release wrote this storage and gave these answers, and scripts/record-format.ts recorded them.
+ * Earlier releases wrote this storage and gave these answers, and scripts/record-format.ts recorded them.
  * Every later release must open it, so a failure here is never mended by recording from a later commit.
  */
 
@@ -23,6 +29,7 @@ function untag(value) {
   if (Array.isArray(value)) return value.map(untag);
   if ("$undefined" in value) return undefined;
   if ("$bigint" in value) return BigInt(value.$bigint);
+  if ("$map" in value) return new Map(untag(value.$map));
   if ("$number" in value) return Number(value.$number);
   return Object.fromEntries(Object.entries(value).map(([field, part]) => [field, untag(part)]));
 }
@@ -53,14 +60,15 @@ async function load(json) {
     await abortAllDurableObjects();
     const worker = createWorker();
     const bindings = { ...env, ...vars, [binding]: { getByName: stubOf } };
-    return async (operation, body) => {
-      const request = new Request(`https://example.com/_weir/v1/${operation}`, {
-        method: "POST",
-        headers: { Authorization: `Bearer ${env.ADMIN_TOKEN}` },
-        body: JSON.stringify(body),
-      });
-      return (await worker.fetch(request, bindings, createExecutionContext())).json();
+    const headers = { Authorization: `Bearer ${env.ADMIN_TOKEN}` };
+    const ask = (path, init) => {
+      const request = new Request(`https://example.com/_weir/${path}`, { headers, ...init });
+      return worker.fetch(request, bindings, createExecutionContext());
     };
+    return async (operation, body) =>
+      operation === "metrics"
+        ? samplesOf(await (await ask("metrics")).text())
+        : (await ask(`v1/${operation}`, { method: "POST", body: JSON.stringify(body) })).json();
   }
   return { names: objects.map(({ name }) => name), rounds, stubOf, inside, restartAt };
 }
@@ -69,19 +77,21 @@ async function load(json) {
 const meaningOf = ({ reason, replayed, degraded }) => ({ reason, replayed, degraded });
 
 test.each([
-  ["keys", keys],
-  ["the monitor", monitor],
-])("the storage of %s gives the answers that the release gave", async (_title, json) => {
+  ["keys in format 1", keys1],
+  ["the monitor in format 1", monitor1],
+  ["keys in format 2", keys2],
+  ["customers in format 2", customers2],
+  ["the monitor in format 2", monitor2],
+  ["alerts and counters in format 2", alerts2],
+])("the storage of %s gives the answers that its release gave", async (_title, json) => {
   const { rounds, restartAt } = await load(json);
   for (const { atMs, exchanges } of rounds) {
     const call = await restartAt(atMs);
     for (const { operation, body, answer } of exchanges) {
-      // The release charged a crash's credit anew after each eviction, and later each time. Today it is charged once.
-      if (
-        body.key === "credit" &&
-        atMs > rounds.find((round) => round.exchanges.some((one) => one.body.key === "credit")).atMs
-      )
-        continue;
+      // This release charged a crash's credit anew after each eviction, and later each time. It is to be charged once.
+      if (json === keys1 && body.key === "credit" && atMs > rounds[0].atMs) continue;
+      // The id that an object gives a reservation is random.
+      if (answer.id && !body.id) answer.id = expect.any(String);
       const today = await call(operation, body);
       const question = `${operation} ${JSON.stringify(body)} at ${new Date(atMs).toISOString()}`;
       expect.soft(today, question).toMatchObject(answer);
@@ -90,8 +100,27 @@ test.each([
   }
 });
 
-test("the alarms that the release set delete all that has ended, pages and ids included", async () => {
-  const { names, stubOf, inside, restartAt } = await load(keys);
+test("a week that was stored to end on Thursday is followed by weeks that end on Monday", async () => {
+  const { restartAt } = await load(customers2);
+  const [thursdayMs, mondayMs] = [Date.UTC(2100, 0, 7), Date.UTC(2100, 0, 11)];
+  const checkAt = async (atMs, policy) =>
+    (await restartAt(atMs))("check", { key: "weeks", policy, cost: 10 });
+  for (const policy of ["weekly", "stored"])
+    expect(await checkAt(thursdayMs - 1, policy)).toMatchObject({ allowed: false, retryAfterMs: 1 });
+  for (const policy of ["weekly", "stored"])
+    expect(await checkAt(thursdayMs, policy)).toMatchObject({
+      allowed: true,
+      resetMs: mondayMs - thursdayMs,
+    });
+});
+
+// The keys that stay hold something for ever: a rate, a block, a plan or a top-up. The directory lists them.
+test.each([
+  ["keys in format 1", keys1, ["rates", "blocks"]],
+  ["keys in format 2", keys2, ["rates", "blocks"]],
+  ["customers in format 2", customers2, ["plan", "trial", "weeks", "top-ups", DIRECTORY_KEY]],
+])("the alarms of %s delete all that has ended, pages and ids included", async (_title, json, staying) => {
+  const { names, stubOf, inside, restartAt } = await load(json);
   await restartAt(Date.UTC(2101, 0, 1));
   const remembered = [];
   for (const name of names) {
@@ -102,6 +131,5 @@ test("the alarms that the release set delete all that has ended, pages and ids i
     });
     if (!isEmpty) remembered.push(name);
   }
-  // These two hold a rate and a block that are for ever.
-  expect(remembered).toEqual(["rates", "blocks"]);
+  expect(remembered).toEqual(staying);
 });
