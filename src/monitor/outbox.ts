@@ -5,6 +5,8 @@ const FORMAT_VERSION = 1;
 const RECORD = "outbox";
 /** The wait after each failed attempt. When one more has failed, the message is given up. */
 const RETRY_DELAYS_MS = [2000, 10_000, 60_000, 300_000];
+/** A webhook may ask for a longer wait, up to this. */
+const MAX_RETRY_AFTER_MS = 60 * 60_000;
 /** A webhook that is down must not be met by hours of old news when it is back. */
 const MAX_MESSAGES = 12;
 
@@ -51,10 +53,11 @@ export class Outbox {
     message.dueAtMs = Date.now() + WEBHOOK_TIMEOUT_MS;
     this.#save();
 
-    const cause = await post(url, message.text);
+    const { cause, retryAfterMs = 0 } = (await post(url, message.text)) ?? {};
     const willRetry = cause !== undefined && retryDelayMs !== undefined;
     if (cause) log("error", "alert-failed", { cause, attempt: message.attempts, willRetry });
-    if (willRetry) message.dueAtMs = Date.now() + retryDelayMs;
+    if (willRetry)
+      message.dueAtMs = Date.now() + Math.max(retryDelayMs, Math.min(retryAfterMs, MAX_RETRY_AFTER_MS));
     else this.#messages = this.#messages.filter((other) => other !== message);
     this.#save();
   }

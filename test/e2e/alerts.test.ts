@@ -86,3 +86,30 @@ test("a webhook hears once that the origin is down and once that it is back, acr
   expect([stored.includes("originErrors"), stored.includes(SECRET)]).toEqual([true, false]);
   expect(runtime.logs.join()).not.toContain(SECRET);
 }, 120_000);
+
+test("an alert reaches a webhook that wants a password, takes no unknown field, and is busy at first", async () => {
+  const origin = await startOrigin((_request, response) => response.writeHead(503).end());
+  const posts = [];
+  const webhook = await startOrigin(async (request, response) => {
+    posts.push({ url: request.url, authorization: request.headers.authorization, body: await json(request) });
+    response.writeHead(posts.length === 1 ? 429 : 200, { "Retry-After": "1" }).end();
+  });
+  const path = "/v1/spaces/AAAA/messages?key=k&token=t%3D";
+  const runtime = await Runtime.start(
+    await weir({
+      ORIGIN: origin.url,
+      ALERT_URL: webhook.url.replace("//", "//zoë:p%40ss:100%@") + path,
+      SETTINGS: { alerts: { for: "1s", minRequests: 1 } },
+    }),
+  );
+  onTestFinished(() => Promise.all([runtime.stop(), origin.stop(), webhook.stop()]));
+
+  const visitAndCount = () => send(runtime.url, "/").then(() => posts.length);
+  await expect.poll(visitAndCount, { timeout: 40_000, interval: 100 }).toBe(2);
+  expect(posts[1]).toEqual({
+    url: path,
+    authorization: `Basic ${Buffer.from("zoë:p@ss:100%").toString("base64")}`,
+    body: { text: expect.stringContaining("The origin is failing") },
+  });
+  expect(runtime.logs.join()).not.toMatch(/p(@|%40)ss/);
+});

@@ -1,6 +1,8 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
 import { expect, test } from "vitest";
+import { parseConfig } from "../../src/config/config.ts";
 import { metricsText } from "../../src/monitor/metrics.ts";
+import { stateHistory } from "../../src/monitor/stats.ts";
 import { Tally } from "../../src/monitor/tally.ts";
 import { START_MS, useControlledClock } from "../support/clock.ts";
 import { decision, newMonitor, summaryOf, until } from "./support.ts";
@@ -52,6 +54,29 @@ test("a crowd of reports is one more write, and counts go on adding up after a c
   await monitor.report([ADDRESS]);
   const { summary, series } = await monitor.stub().history(MINUTE_MS);
   expect([summary.addresses, series.at(-1).totals.allowed]).toEqual([[[ADDRESS, 51]], 51]);
+});
+
+test("a report that has no causes and no calls begun adds up with one that has", async () => {
+  const monitor = newMonitor();
+  const responses = { "1xx": 0, "2xx": 2, "3xx": 0, "4xx": 0, "5xx": 1, unreachable: 0, timeout: 0 };
+  const origin = { responses, latency: { counts: [3], sumMs: 3 } };
+  const totals = { allowed: 3, refused: 2, wouldRefuse: 0, degraded: 0 };
+  const plain = {
+    totals,
+    policies: [],
+    origin,
+    refusedKeys: [["ada", 2]],
+    wouldRefuseKeys: [],
+    addresses: [],
+  };
+  const cause = { reason: "limited", policy: "site" };
+  const full = { ...plain, origin: { ...origin, requests: 5, late: 2 }, refusedKeys: [["ada", 2, cause]] };
+  const { alerts } = parseConfig({}).settings;
+  for (const summary of [plain, full]) await monitor.stub().report({ summary, revision: 0, alerts });
+  expect(stateHistory(await monitor.stub().history(MINUTE_MS), alerts)).toMatchObject({
+    origin: { requests: 8, late: 2, errors: 2 },
+    topRefused: [{ key: "ada", count: 4, causes: [{ ...cause, count: 2 }] }],
+  });
 });
 
 test("a report with no traffic stores nothing", async () => {

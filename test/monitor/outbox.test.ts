@@ -80,6 +80,25 @@ test("a webhook that hangs is given up on after ten seconds", async () => {
   expect(lines.join()).toContain("did not answer in 10000 ms");
 });
 
+test.each([
+  ["seconds", "1337", 1337],
+  ["a fraction", "4.5", 4.5],
+  ["a date", new Date(90_000).toUTCString(), 90],
+  ["less than the usual wait", "0", 2],
+  ["days", "200000", 3600],
+  ["nonsense", "soon", 2],
+])("a 429 whose Retry-After is %s is tried again when it says, within bounds", async (_, value, atS) => {
+  webhookDoes(
+    (count) => new Response(null, { status: count === 1 ? 429 : 204, headers: { "Retry-After": value } }),
+  );
+  open().add("down", 0);
+  await runAlarms();
+  expect(attempts).toEqual([
+    [0, "down"],
+    [atS, "down"],
+  ]);
+});
+
 test("a message waits for the one before it", async () => {
   webhookDoes((count) => new Response(null, { status: count <= 2 ? 429 : 204 }));
   open().add("down", 0);

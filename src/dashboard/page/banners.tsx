@@ -1,11 +1,11 @@
 import type { Child } from "hono/jsx";
-import { endedOf, errorsOf } from "../../monitor/origin-counts.ts";
-import { formatCount, formatLimit, formatShare } from "../../wording.ts";
+import { endedOf, LATE_MS } from "../../monitor/origin-counts.ts";
+import { counted, formatCount, formatLimit, formatShare } from "../../wording.ts";
 import { releaseBrake } from "./actions/brake.ts";
 import { causeOf, type Stats, statusOf } from "./answers.ts";
 import { ChangeBanner } from "./change-banner.tsx";
 import { sumOfLast } from "./chart/bars.ts";
-import { formatTime } from "./format.ts";
+import { formatSpan, formatTime } from "./format.ts";
 import type { Live } from "./live.ts";
 import { Propose, TimeLeft } from "./parts.tsx";
 import { useSession } from "./session.ts";
@@ -13,6 +13,8 @@ import { useSession } from "./session.ts";
 /** An alert waits until it is sure. Somebody who is looking at the page wants to know sooner. */
 const OUTAGE = { withinMs: 20_000, minErrors: 5, share: 0.5 };
 const DEGRADED_WITHIN_MS = 60_000;
+/** Fewer are a slip at signing in. */
+const MIN_WRONG_TOKENS = 5;
 
 /** Shows the warnings that an admin must not miss. Usually there are none. */
 export function Banners({ failed, isMonitorOff }: { failed?: Live<unknown>; isMonitorOff: boolean }) {
@@ -29,6 +31,7 @@ export function Banners({ failed, isMonitorOff }: { failed?: Live<unknown>; isMo
       {recent && <Outage stats={recent} />}
       {recent && <Degraded stats={recent} />}
       {recent && <Refusals stats={recent} />}
+      {recent && <WrongTokens stats={recent} />}
       {recent && <NoAddress stats={recent} />}
       {config.changes.map((change) => (
         <ChangeBanner key={change.policy} change={change} />
@@ -75,25 +78,27 @@ const alertOf = ({ alerts }: Stats, condition: Stats["alerts"][number]["conditio
 function Outage({ stats }: { stats: Stats }) {
   const alert = alertOf(stats, "originErrors");
   const { origin } = sumOfLast(stats, OUTAGE.withinMs);
-  const [calls, errors] = [endedOf(origin), errorsOf(origin)];
-  if (!alert && errors < Math.max(OUTAGE.minErrors, OUTAGE.share * calls)) return null;
   const { unreachable, timeout, "5xx": failed } = origin.responses;
+  // Calls go on timing out long after the origin is back. Timeouts are news only while as many calls go late.
+  const errors = unreachable + failed + Math.min(timeout, origin.late);
+  if (!alert && errors < Math.max(OUTAGE.minErrors, OUTAGE.share * endedOf(origin))) return null;
+  const began = alert ? `The trouble began at ${formatTime(alert.sinceMs)}.` : "";
+  if (alert?.isRecovering)
+    return (
+      <Banner tone="warning" title="The origin seems to be back.">
+        It answered the latest requests. {began}
+      </Banner>
+    );
   const kinds = [
+    [origin.late, `had no answer after ${formatSpan(LATE_MS)}`],
     [unreachable, "could not reach it"],
     [timeout, "timed out"],
     [failed, "got a 5xx"],
   ] as const;
   const causes = kinds.filter(([count]) => count > 0).map(([count, what]) => `${formatCount(count)} ${what}`);
-  const isBack = calls > 0 && errors === 0;
   return (
-    <Banner
-      tone={isBack ? "warning" : "danger"}
-      title={isBack ? "The origin seems to be back." : "The origin is failing."}
-    >
-      {calls === 0
-        ? "No request has gone to it lately."
-        : `Of the last ${formatCount(calls)} requests to it, ${causes.join(" and ") || "none failed"}.`}
-      {alert && ` The trouble began at ${formatTime(alert.sinceMs)}.`}
+    <Banner tone="danger" title="The origin is failing.">
+      {causes.length > 0 ? `Of the latest requests to it, ${causes.join(" and ")}. ${began}` : began}
     </Banner>
   );
 }
@@ -111,9 +116,21 @@ function Degraded({ stats }: { stats: Stats }) {
 function Refusals({ stats }: { stats: Stats }) {
   const alert = alertOf(stats, "refused");
   return alert ? (
-    <Banner tone="warning" title="Many requests are refused.">
-      It began at {formatTime(alert.sinceMs)}, with {formatShare(alert.share, 1)} of them. The top lists show
-      whether that is a few clients, or a limit that is too tight for everybody.
+    <Banner
+      tone="warning"
+      title={alert.isRecovering ? "Refusals seem to be back to normal." : "Many requests are refused."}
+    >
+      The trouble began at {formatTime(alert.sinceMs)}, with {formatShare(alert.share, 1)} of requests
+      refused. The top lists show whether that is a few clients, or a limit that is too tight for everybody.
+    </Banner>
+  ) : null;
+}
+
+function WrongTokens({ stats: { wrongTokens } }: { stats: Stats }) {
+  return wrongTokens >= MIN_WRONG_TOKENS ? (
+    <Banner tone="warning" title="Wrong tokens were tried.">
+      Weir refused {counted(wrongTokens, "request")} for that lately. Either a program has an old token, or
+      somebody is guessing. The Worker's log has addresses, under "wrong-token".
     </Banner>
   ) : null;
 }

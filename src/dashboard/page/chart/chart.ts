@@ -92,11 +92,19 @@ export function createChart(
     element,
   );
 
-  // uPlot follows only a mouse. A finger leaves the chart as soon as it is lifted, so its bar stays chosen.
-  const point = ({ offsetX }: PointerEvent) => onPoint(shown[plot.posToIdx(offsetX)]?.atMs);
-  plot.over.onpointerdown = point;
-  plot.over.onpointermove = point;
-  plot.over.onpointerleave = ({ pointerType }) => pointerType === "mouse" && onPoint(undefined);
+  const barAt = ({ offsetX }: PointerEvent) => shown[plot.posToIdx(offsetX)]?.atMs;
+  plot.over.onpointermove = (event) => event.pointerType === "mouse" && onPoint(barAt(event));
+  plot.over.onpointerleave = (event) => event.pointerType === "mouse" && onPoint(undefined);
+
+  // A finger leaves the chart as soon as it is lifted, so its bar stays chosen until a tap on it or off the chart.
+  let tappedAtMs: number | undefined;
+  function tap(atMs: number | undefined): void {
+    tappedAtMs = atMs === tappedAtMs ? undefined : atMs;
+    onPoint(tappedAtMs);
+  }
+  plot.over.onpointerup = (event) => event.pointerType !== "mouse" && tap(barAt(event));
+  const letGo = ({ target }: Event) => tappedAtMs && !plot.over.contains(target as Node) && tap(undefined);
+  document.addEventListener("pointerdown", letGo);
 
   const resizes = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: heightPx }));
   resizes.observe(element);
@@ -117,6 +125,7 @@ export function createChart(
       ]);
     },
     destroy() {
+      document.removeEventListener("pointerdown", letGo);
       resizes.disconnect();
       scheme.onchange = null;
       plot.destroy();

@@ -1,6 +1,7 @@
 import type { Child } from "hono/jsx";
 import { useLayoutEffect, useState } from "hono/jsx/dom";
 import { covering } from "../../../controls/ranges.ts";
+import { formatCause } from "../../../monitor/causes.ts";
 import { formatCount } from "../../../wording.ts";
 import { banChoices, unban } from "../actions/bans.ts";
 import type { Stats } from "../answers.ts";
@@ -18,13 +19,19 @@ export function Rankings({ stats }: { stats: Stats }) {
     count,
     action: address !== NO_ADDRESS && <BanButton address={address} />,
   }));
+  const refused = stats.topRefused.map(({ key, count, causes }) => ({
+    key,
+    count,
+    note: causes.length === 1 ? causes.map(formatCause).join() : withCounts(causes),
+  }));
   return (
     <div class="row">
       <Panel id="addresses" title="Busiest addresses">
         <Ranking rows={addresses} empty="No proxied requests." />
       </Panel>
       <Panel id="refused" title="Most refused keys">
-        <Ranking rows={stats.topRefused} outcome="refused" empty="No key was refused." />
+        <Ranking rows={refused} outcome="refused" empty="No key was refused." />
+        {stats.causes.length > 0 && <Note>All refusals by cause: {withCounts(stats.causes)}.</Note>}
       </Panel>
       <Panel id="would-refuse" title="Shadow mode would refuse">
         <Ranking
@@ -36,6 +43,9 @@ export function Rankings({ stats }: { stats: Stats }) {
     </div>
   );
 }
+
+const withCounts = (causes: Stats["causes"]) =>
+  causes.map((cause) => `${formatCause(cause)} (${formatCount(cause.count)})`).join(", ");
 
 /** One button both bans and lifts, so that it keeps the focus once the address is banned. */
 function BanButton({ address }: { address: string }) {
@@ -59,7 +69,7 @@ function BanButton({ address }: { address: string }) {
 }
 
 interface Props {
-  rows: { key: string; count: number; name?: string; policy?: string; action?: Child }[];
+  rows: { key: string; count: number; name?: string; policy?: string; note?: string; action?: Child }[];
   outcome?: string;
   empty: string;
 }
@@ -71,7 +81,7 @@ function Ranking({ rows, outcome, empty }: Props) {
   return (
     <div>
       <ol class="list">
-        {rows.slice(0, isOpen ? undefined : FIRST_ROWS).map(({ key, count, name, policy, action }) => (
+        {rows.slice(0, isOpen ? undefined : FIRST_ROWS).map(({ key, count, name, policy, note, action }) => (
           <li key={`${policy} ${key}`}>
             <div class="grows">
               <div class="pair">
@@ -80,6 +90,7 @@ function Ranking({ rows, outcome, empty }: Props) {
                 <b>{formatCount(count)}</b>
               </div>
               <progress class={outcome} value={count} max={rows[0]?.count} aria-hidden="true" />
+              {note && <Note>{note}</Note>}
             </div>
             {action}
           </li>

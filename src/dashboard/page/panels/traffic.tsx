@@ -1,11 +1,11 @@
 import type { Child } from "hono/jsx";
 import { useEffect, useMemo, useRef, useState } from "hono/jsx/dom";
-import { endedOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
+import { endedOf, errorsOf, LATE_MS, quantileMs } from "../../../monitor/origin-counts.ts";
 import { formatCount, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
 import { type Chart, createChart, type Design } from "../chart/chart.ts";
-import { formatLatency, formatTime } from "../format.ts";
+import { formatLatency, formatSpan, formatTime } from "../format.ts";
 import { OUTCOMES } from "../outcomes.ts";
 import { Note, Panel } from "../parts.tsx";
 import { labelOf } from "../policies.ts";
@@ -28,6 +28,7 @@ const ORIGIN: Design = {
     { color: "--refused", top: ({ origin }) => endedOf(origin) },
     { color: "--answered", top: ({ origin }) => endedOf(origin) - errorsOf(origin) },
   ],
+  dots: { color: "--degraded", top: ({ origin }) => origin.late || null },
   line: { color: "--text", valueMs: ({ origin }) => quantileMs(origin, 0.95) },
 };
 
@@ -59,7 +60,7 @@ export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
   );
   const [calls, errors] = [endedOf(bar.origin), errorsOf(bar.origin)];
   return (
-    <div class="stack">
+    <div class={`stack traffic ${pointed ? "pointed" : ""}`}>
       <Panel id="traffic" title={`Requests per ${span.barLabel}`} aside={choice}>
         <Plot design={REQUESTS} bars={bars} span={span} point={point}>
           {whole.allowed + whole.refused === 0 && (
@@ -75,7 +76,7 @@ export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
       </Panel>
       <Panel id="origin" title="The origin's answers">
         <Plot design={ORIGIN} bars={bars} span={span} point={point}>
-          {endedOf(whole.origin) === 0 && <Note>No request went to the origin.</Note>}
+          {whole.origin.requests + endedOf(whole.origin) === 0 && <Note>No request went to the origin.</Note>}
         </Plot>
         <p class="legend">
           {when}
@@ -87,6 +88,11 @@ export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
           />
           <Figure label="Median" value={formatLatency(quantileMs(bar.origin, 0.5))} />
           <Figure outcome="latency" label="95% within" value={formatLatency(quantileMs(bar.origin, 0.95))} />
+          <Figure
+            outcome="degraded"
+            label={`Waited over ${formatSpan(LATE_MS)}`}
+            value={formatCount(bar.origin.late)}
+          />
         </p>
       </Panel>
     </div>
