@@ -5,7 +5,7 @@ import { numberOrText, wholeNumber } from "../config/values.ts";
 export const HOST = "127.0.0.1";
 export const DEFAULT_PORT = 8787;
 
-/** These exist only on the command line of `wrangler dev`, so no deployment can get them. */
+/** Only `wrangler dev` is handed these, so no deployment can get them. */
 export const DEV_TOKENS = { API_TOKEN: "dev-api-token", ADMIN_TOKEN: "dev-admin-token" };
 
 export function localPort(flag?: unknown): number {

@@ -3,11 +3,11 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { type Config, parseConfig, type Vars } from "../../config/config.ts";
+import { type Config, parseConfig } from "../../config/config.ts";
 import { trustOf } from "../../config/jwt.ts";
+import { doubtsAboutTokens } from "../../config/token-length.ts";
 import { DEV_TOKENS, HOST } from "../loopback.ts";
 import type { LocalVars } from "../project/project.ts";
-import { varAsText } from "../project/wrangler-file.ts";
 import { requireWrangler } from "../wrangler/find.ts";
 import { adaptToThisMachine } from "./adapt.ts";
 import { readLocalProject } from "./local-project.ts";
@@ -56,7 +56,7 @@ export async function startDevStack(options: DevStackOptions = {}): Promise<DevS
 
   const local = servesWeir ? await adaptToThisMachine({ ...project, vars, config }) : undefined;
   const overrides = { ...options.vars, ...local?.overrides };
-  const notes = [...(local?.notes ?? []), ...code.gaps];
+  const notes = [...(local?.notes ?? []), ...code.gaps, ...doubtsAboutTokens({ ...vars, ...overrides })];
 
   const stateDirectory = keepState ? undefined : mkdtempSync(join(tmpdir(), "weir-dev-"));
   const defaults = { ip: HOST, "inspector-port": 0, "log-level": "warn", "persist-to": stateDirectory };
@@ -65,7 +65,8 @@ export async function startDevStack(options: DevStackOptions = {}): Promise<DevS
   signal?.addEventListener("abort", () => stopping.abort());
   const launch = {
     wranglerFolder: requireWrangler(dirname(environment.path)),
-    args: devArgs(args, defaults, overrides),
+    args: devArgs(args, defaults),
+    vars: overrides,
     json,
     hasOwnCode: code.isOwn,
   };
@@ -92,7 +93,7 @@ export async function startDevStack(options: DevStackOptions = {}): Promise<DevS
   }
 }
 
-function devArgs(args: string[], defaults: Record<string, unknown>, vars: Vars): string[] {
+function devArgs(args: string[], defaults: Record<string, unknown>): string[] {
   const isGiven = (flag: string) => args.some((arg) => arg.split("=")[0] === `--${flag}`);
   return [
     // The supervisor names the port, since a restart must keep the one that port 0 turned into.
@@ -102,7 +103,6 @@ function devArgs(args: string[], defaults: Record<string, unknown>, vars: Vars):
     ...Object.entries(defaults).flatMap(([flag, value]) =>
       value === undefined || isGiven(flag) ? [] : `--${flag}=${value}`,
     ),
-    ...Object.entries(vars).flatMap(([name, value]) => ["--var", `${name}:${varAsText(value)}`]),
   ];
 }
 

@@ -59,6 +59,10 @@ onSpawn("workerd", (workerd, pid) => {
 // Left alone in the middle of a build, esbuild prints a page of stack traces.
 onSpawn("esbuild", (esbuild) => process.once("exit", () => esbuild.kill("SIGKILL")));
 
+// Anybody on this machine can read the arguments that a process was started with, but not those that it adds itself.
+process.argv.push(...JSON.parse(process.env.WEIR_VAR_FLAGS as string));
+delete process.env.WEIR_VAR_FLAGS;
+
 const relay = await startSingleUseRelay();
 const { unstable_DevEnv: DevEnv } = runWrangler();
 

@@ -5,6 +5,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { OWN_PATH } from "../../paths.ts";
 import { describeExit } from "../exit.ts";
 import { HOST } from "../loopback.ts";
+import { varAsText } from "../project/wrangler-file.ts";
 import { spawnWrangler } from "../wrangler/spawn.ts";
 import type { Report } from "./wrangler-dev.ts";
 
@@ -17,6 +18,8 @@ const EXIT_WAIT_MS = 2000;
 export interface Launch {
   wranglerFolder: string;
   args: string[];
+  /** These take the place of the configured vars. Some are secrets. */
+  vars: object;
   json?: boolean;
   /** A Worker with code of its own may not route to Weir's health check, so any answer shows that it has started. */
   hasOwnCode: boolean;
@@ -72,14 +75,19 @@ export function runWranglerDev(launch: Launch, logPath: string, signal: AbortSig
 }
 
 /** Runs `wrangler dev` as mended by `wrangler-dev.ts`, which is TypeScript in a checkout and JavaScript in the package. */
-function spawnWranglerDev({ wranglerFolder, args, json }: Launch, logPath: string): ChildProcess {
+function spawnWranglerDev({ wranglerFolder, args, vars, json }: Launch, logPath: string): ChildProcess {
   const extension = extname(import.meta.url);
   const program = fileURLToPath(new URL(`wrangler-dev${extension}`, import.meta.url));
   // These are the flags that wrangler's own launcher gives to Node.js.
   const flags = ["--no-warnings", "--experimental-vm-modules"];
   if (extension === ".ts")
     flags.push(`--import=${pathToFileURL(createRequire(import.meta.url).resolve("tsx/esm"))}`);
-  const env = { WRANGLER_LOG_PATH: logPath, WEIR_WRANGLER_FOLDER: wranglerFolder };
+  const varFlags = Object.entries(vars).flatMap(([name, value]) => ["--var", `${name}:${varAsText(value)}`]);
+  const env = {
+    WRANGLER_LOG_PATH: logPath,
+    WEIR_WRANGLER_FOLDER: wranglerFolder,
+    WEIR_VAR_FLAGS: JSON.stringify(varFlags),
+  };
   return spawnWrangler([...flags, program, "dev", ...args], { env, json });
 }
 
