@@ -7,7 +7,11 @@ import { weirHere } from "./in-process.ts";
 
 const bind = (name, className) => `{ name = "${name}", class_name = "${className}" }`;
 const OBJECTS = `durable_objects = { bindings = [${bind("KEYS", "KeyObject")}, ${bind("MONITOR", "MonitorObject")}] }\n`;
-const HEAD = `name = "weir"\ncompatibility_flags = ["enable_request_signal"]\n${OBJECTS}`;
+const SQLITE = 'new_sqlite_classes = ["KeyObject", "MonitorObject"]';
+const HEAD = `name = "weir"
+compatibility_flags = ["enable_request_signal"]
+migrations = [{ tag = "v1", ${SQLITE} }]
+${OBJECTS}`;
 const VARS = `[vars]
 ORIGIN = "https://origin.example.com"
 POLICIES = { two = "2/hour" }
@@ -43,6 +47,7 @@ test.each([
     "wrangler.jsonc",
     `{ "$schema": "node_modules/wrangler/config-schema.json", // For the editor.
       "compatibility_flags": ["enable_request_signal"],
+      "migrations": [{ "tag": "v1", "new_sqlite_classes": ["KeyObject", "MonitorObject"] }],
       "durable_objects": { "bindings": [
         { "name": "KEYS", "class_name": "KeyObject" }, { "name": "MONITOR", "class_name": "MonitorObject" },
       ] },
@@ -113,6 +118,107 @@ describe("a mistake", () => {
   });
 });
 
+test.each([
+  ["a.toml", ""],
+  ["a.toml", "# To do.\n\n[vars]\n"],
+  ["a.jsonc", "{}"],
+  ["a.jsonc", "// To do.\n"],
+])("%s is named as empty when it holds %j", async (name, text) => {
+  expect(await check({ [name]: text })).toEqual(refusal(`${name}: the file is empty`));
+});
+
+describe("a file that would deploy a Weir that cannot work", () => {
+  const WHOLE = HEAD + VARS;
+  const withLine = (line, text = WHOLE) => `${line}\n${text}`;
+  const withMigrations = (...steps) =>
+    WHOLE.replace(/migrations.*/, `migrations = [${steps.map((step, at) => `{ tag = "v${at}", ${step} }`)}]`);
+  const withOrigin = (origin) => WHOLE.replace("https://origin.example.com", origin);
+  const WITHOUT_SQLITE = SQLITE.replace("_sqlite", "");
+  const DOMAIN = 'routes = [{ pattern = "WWW.example.com", custom_domain = true }]';
+  const ROUTE = 'route = "*.example.com/*"';
+  const denying = (count) => `${WHOLE}SETTINGS.deny = ${JSON.stringify(Array(count).fill("203.0.113.255"))}`;
+
+  test.each([
+    [
+      "migrations: KeyObject needs SQLite, so list it under new_sqlite_classes and not",
+      withMigrations(WITHOUT_SQLITE),
+    ],
+    ["migrations: KeyObject needs SQLite", withMigrations()],
+    ["migrations: KeyObject needs SQLite", withMigrations(SQLITE, 'deleted_classes = ["KeyObject"]')],
+    ["migrations: MonitorObject needs SQLite", withMigrations('new_sqlite_classes = ["KeyObject"]')],
+    [
+      "migrations: KeyObject needs SQLite, so list it under new_sqlite_classes and not",
+      withMigrations('new_classes = ["Old"]', 'renamed_classes = [{ from = "Old", to = "KeyObject" }]'),
+    ],
+    ["durable_objects: KEYS needs the class KeyObject", WHOLE.replace('"KeyObject" }', '"MonitorObject" }')],
+    ["compatibility_date: Weir calls its objects by RPC", withLine('compatibility_date = "2024-04-02"')],
+    ["compatibility_flags: Weir calls its objects by RPC", WHOLE.replace("enable_request_signal", "no_rpc")],
+    ["vars.SETTINGS: it has 5,130 bytes", denying(320)],
+    ["cache.enabled: this cache answers before the Worker runs", `${WHOLE}[cache]\nenabled = true`],
+    [
+      "ORIGIN: www.example.com is this Worker itself",
+      withLine(DOMAIN, withOrigin("https://www.example.com/")),
+    ],
+    ['ORIGIN: on www.example.com, "zone" leads to this Worker', withLine(DOMAIN, withOrigin("zone"))],
+    ["ORIGIN: weir.acme.workers.dev is this Worker itself", withOrigin("https://weir.acme.workers.dev")],
+    [
+      "ORIGIN: origin.example.com is this Worker itself",
+      withLine(ROUTE, WHOLE.replace("enable_request_signal", "global_fetch_strictly_public")),
+    ],
+    [
+      "ORIGIN: the service is this Worker itself",
+      withLine('services = [{ binding = "ORIGIN", service = "weir" }]'),
+    ],
+  ])("stops check and deploy: %s", async (message, text) => {
+    const file = folderWith({ "a.toml": text })("a.toml");
+    for (const args of [["check"], ["deploy", "--dry-run"]])
+      expect(await weirHere([...args, "--config", file])).toEqual(refusal(`a.toml: ${message}`));
+  });
+
+  test.each([
+    [
+      "classes that were made anew",
+      withMigrations(WITHOUT_SQLITE, 'deleted_classes = ["KeyObject", "MonitorObject"]', SQLITE),
+    ],
+    [
+      "another Worker's classes",
+      withMigrations().replaceAll('Object" }', 'Object", script_name = "other" }'),
+    ],
+    ["the first date with RPC", withLine('compatibility_date = "2024-04-03"')],
+    ["a var just under 5 KB", denying(319)],
+    ["a cache that is off", `${WHOLE}[cache]\nenabled = false`],
+    ["an origin beside the Worker's domain", withLine(DOMAIN)],
+    ["an origin on the Worker's route, which leads on to the server", withLine(ROUTE)],
+    ["another Worker on workers.dev", withOrigin("https://weir-app.acme.workers.dev")],
+  ])("is not one with %s", async (_, text) => {
+    expect(await findingsOn({ "a.toml": text })).toMatchObject({ valid: true, warnings: [] });
+  });
+
+  test("is also one that declares its classes under exports, as later wranglers do", async () => {
+    const checkWith = (fields) => {
+      const exported = ["KeyObject", "MonitorObject"]
+        .map((name) => `exports.${name}.storage = "sqlite"`)
+        .join("\n");
+      const at = folderWith({ "wrangler.toml": withLine(fields(exported), withMigrations()) });
+      return weirHere(["check"], { cwd: at() });
+    };
+    const cached = (line) => (exported) => `${exported}\ncache.enabled = true\n${line}`;
+    expect(await checkWith(cached("exports.default.cache.enabled = false"))).toMatchObject({ exitCode: 0 });
+    expect(await checkWith(cached(""))).toEqual(refusal("cache.enabled"));
+    expect(await checkWith((exported) => exported.replace("sqlite", "legacy-kv"))).toEqual(
+      refusal('exports.KeyObject: this class needs storage = "sqlite"'),
+    );
+  });
+
+  test("is also an app whose embedded limiter has no SQLite", async () => {
+    const toml = `main = "app.ts"
+      durable_objects.bindings = [${bind("LIMITS", "KeyObject")}]
+      migrations = [{ tag = "v1", new_classes = ["KeyObject"] }]`;
+    const files = { "a.toml": toml, "app.ts": "export default { fetch: () => new Response() };" };
+    expect(await check(files)).toEqual(refusal("KeyObject needs SQLite"));
+  });
+});
+
 test("--env is warned of when the file has no environments", async () => {
   expect(await check({ "a.toml": VARS }, "--env", "prod")).toMatchObject({
     exitCode: 0,
@@ -142,12 +248,11 @@ test.each([
   ["works only on a route", "https://origin.example.com", "zone"],
   ["ORIGIN is a bare address", "origin.example.com", "203.0.113.4"],
   ["ORIGIN is a bare address", "origin.example.com", "[2001:db8::4]:8443"],
-  ["migrations.routes has no effect there", /$/, '[[migrations]]\ntag = "v1"\nroutes = ["example.com/*"]'],
+  ["tail_consumers.routes has no effect there", /$/, '[[tail_consumers]]\nroutes = ["example.com/*"]'],
   ["build.ORIGIN has no effect there", /$/, '[build]\nORIGIN = "zone"'],
   ["There are no RULES", /RULES.*/, ""],
   ["secret put JWT_SECRET", '{ name = "all"', '{ key = "jwt:sub"'],
   ["bound as MONITOR", /, \{ name = "MONITOR".*?\}/, ""],
-  ["KeyObject needs SQLite", "[vars]", 'migrations = [{ tag = "v1", new_classes = ["KeyObject"] }]\n[vars]'],
   ["enable_request_signal", /compatibility_flags.*/, ""],
   ["gone.ts does not exist", "[vars]", 'main = "gone.ts"\n[vars]'],
 ])("it warns, and still succeeds: %s", async (warning, from, to) => {

@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, vi } from "vitest";
 import { ROOT } from "../../harness/bundle.ts";
 import { readLocalProject } from "../../src/cli/dev/local-project.ts";
-import { readProject } from "../../src/cli/project/project.ts";
+import { readDeployable } from "../../src/cli/project/deployable.ts";
 import { readFlags } from "../../src/cli/wrangler/flags.ts";
 
 export const SHIPPED = readFileSync(join(ROOT, "wrangler.toml"), "utf8");
@@ -29,7 +29,7 @@ export function configure(toml, files = {}) {
 
 /** Reads the project as `weir dev ...args` or `weir deploy ...args` does. */
 export const readAs = (command, args) =>
-  command === "dev" ? readLocalProject(args) : readProject(readFlags(args));
+  command === "dev" ? readLocalProject(args) : readDeployable(readFlags(args));
 
 /** Runs a script in a process group of its own, as a terminal does. */
 export function npm(script, args, env = {}) {

@@ -10,6 +10,7 @@ import { startDevStack } from "../../src/cli/dev/stack.ts";
 import { configure, expectNothingLeft, npm, npmStart, readAs, SHIPPED, scratchFolder } from "./npm-run.ts";
 
 const KEYS = '[[durable_objects.bindings]]\nname = "KEYS"\nclass_name = "KeyObject"\n';
+const OBJECTS = `${KEYS}[[migrations]]\ntag = "v1"\nnew_sqlite_classes = ["KeyObject"]\n`;
 const post = (url, body, headers = {}) => fetch(url, { method: "POST", body, headers });
 
 describe("npm start", () => {
@@ -155,7 +156,7 @@ describe("reading wrangler's configuration", () => {
     ['[vars]\nORIGIN = "example.com"', "ORIGIN: expected an http or https URL"],
     ["[vars]\nORIGIN = zone", "wrangler.toml, line 2: "],
   ])("%j is refused", async (toml, message) => {
-    await expect(readAs("deploy", configure(`${toml}\n${KEYS}`))).rejects.toThrow(message);
+    await expect(readAs("deploy", configure(`${toml}\n${OBJECTS}`))).rejects.toThrow(message);
   });
 
   test.each(["dev", "deploy"])(
@@ -177,7 +178,7 @@ describe("reading wrangler's configuration", () => {
   });
 
   test("--env chooses the vars and the bindings", async () => {
-    const flags = configure(`${KEYS}
+    const flags = configure(`${OBJECTS}
       [env.staging]
       vars = { SETTINGS = { timeout = 5 } }
       durable_objects = { bindings = [{ name = "KEYS", class_name = "KeyObject" }] }
@@ -189,12 +190,12 @@ describe("reading wrangler's configuration", () => {
   });
 
   test("ORIGIN may be a service binding", async () => {
-    const flags = configure(`${KEYS}[[services]]\nbinding = "ORIGIN"\nservice = "site"`);
+    const flags = configure(`${OBJECTS}[[services]]\nbinding = "ORIGIN"\nservice = "site"`);
     expect((await readAs("deploy", flags)).config.origin).toEqual({ binding: expect.anything() });
   });
 
   test(".dev.vars counts locally, and not for a deployment", async () => {
-    const flags = configure(KEYS, { ".dev.vars": "ORIGIN=nowhere\nAPI_TOKEN=mine" });
+    const flags = configure(OBJECTS, { ".dev.vars": "ORIGIN=nowhere\nAPI_TOKEN=mine" });
     await expect(readAs("dev", flags)).rejects.toThrow('got "nowhere"');
     expect((await readAs("deploy", flags)).config.origin).toBeUndefined();
   });

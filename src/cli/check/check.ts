@@ -4,15 +4,16 @@ import { isCounting, nameOrNumberOf } from "../../rules/rule.ts";
 import { counted, formatRule } from "../../wording.ts";
 import { formatRate } from "../format.ts";
 import type { CommonOptions } from "../options.ts";
+import { readDeployable } from "../project/deployable.ts";
 import { environmentNamesIn } from "../project/environment.ts";
-import { type Project, readProject } from "../project/project.ts";
+import type { Project } from "../project/project.ts";
 import { warningsAbout } from "../project/warnings.ts";
 import { shownPath } from "../project/wrangler-file.ts";
 import { jsonText, plainText, table } from "../terminal.ts";
 
 /** Validates the configuration as `weir deploy` would, and shows how Weir has understood it. */
 export async function checkConfig({ config, env, json }: CommonOptions): Promise<void> {
-  const project = await readProject({ config, env, needsBindings: ({ isFragment }) => !isFragment }).catch(
+  const project = await readDeployable({ config, env, needsBindings: ({ isFragment }) => !isFragment }).catch(
     (error: Error) => {
       if (json) console.log(jsonText({ valid: false, error: error.message }));
       throw error;

@@ -8,31 +8,52 @@ const tableWith = <Entries extends v.ObjectEntries>(entries: Entries) =>
   v.pipe(table, v.object(entries, "this field is required"));
 const listOf = <Item extends v.GenericSchema>(item: Item) =>
   v.optional(v.array(item, expected("a list")), []);
-const textsByName = v.optional(v.pipe(table, v.record(v.string(), text())), {});
+const byName = <Item extends v.GenericSchema>(item: Item) =>
+  v.optional(v.pipe(table, v.record(v.string(), item)), {});
+const isOn = v.optional(v.boolean(expected("true or false")));
+
+const cache = v.optional(tableWith({ enabled: isOn }), {});
+const migration = tableWith({
+  new_classes: listOf(text()),
+  new_sqlite_classes: listOf(text()),
+  deleted_classes: listOf(text()),
+  renamed_classes: listOf(tableWith({ from: text(), to: text() })),
+  transferred_classes: listOf(tableWith({ to: text() })),
+});
+const route = v.pipe(
+  v.unknown(),
+  v.transform((stated) => (typeof stated === "string" ? { pattern: stated } : stated)),
+  tableWith({ pattern: text(), custom_domain: isOn }),
+);
 
 /** The fields that bear on Weir, and that an environment takes from the top level unless it states them. */
 const inheritedFields = v.object({
   main: v.optional(text("a path")),
   tsconfig: v.optional(text("a path")),
-  alias: textsByName,
+  alias: byName(text()),
   build: v.optional(tableWith({ command: v.optional(text()) }), {}),
+  compatibility_date: v.optional(text()),
   compatibility_flags: listOf(text()),
-  migrations: listOf(tableWith({ new_classes: listOf(text()) })),
-  route: v.optional(v.unknown()),
-  routes: listOf(v.unknown()),
+  migrations: listOf(migration),
+  exports: byName(tableWith({ storage: v.optional(text()), cache })),
+  cache,
+  route: v.optional(route),
+  routes: listOf(route),
 });
 
 /** The fields that each environment must state for itself. */
 const ownFields = v.object({
   vars: v.optional(table as v.GenericSchema<Table>, {}),
-  define: textsByName,
+  define: byName(text()),
   durable_objects: v.optional(
     tableWith({
       bindings: listOf(tableWith({ name: text(), class_name: text(), script_name: v.optional(text()) })),
     }),
     {},
   ),
-  services: listOf(tableWith({ binding: text() })),
+  services: listOf(
+    tableWith({ binding: text(), service: v.optional(text()), entrypoint: v.optional(text()) }),
+  ),
   secrets: v.optional(tableWith({ required: listOf(text()) })),
 });
 
@@ -43,6 +64,8 @@ export interface Environment extends v.InferOutput<typeof inheritedFields>, v.In
   file: Table;
   /** This is absent for the file's top level. */
   name?: string;
+  /** What the Worker is called on Cloudflare. */
+  workerName?: string;
   /** The file has nothing but vars, as `weir suggest` prints them, and so describes no Worker. */
   isFragment: boolean;
 }
@@ -68,9 +91,11 @@ export function environmentOf(path: string, file: Table, name: string | undefine
     ...parse(ownFields, section),
     main: beside(inherited.main),
     tsconfig: beside(inherited.tsconfig),
+    routes: inherited.route ? [inherited.route, ...inherited.routes] : inherited.routes,
     path,
     file,
     name: section === file ? undefined : name,
+    workerName: parse(v.optional(text()), section.name ?? (file.name && `${file.name}-${name}`), "name"),
     isFragment: Object.keys(file).every((field) => field === "vars"),
   };
 }

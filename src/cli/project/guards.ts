@@ -3,13 +3,18 @@ import { dirname, join } from "node:path";
 import { VAR_NAMES } from "../../config/config.ts";
 import { isTable, type Table } from "../../config/values.ts";
 import { findWrangler } from "../wrangler/find.ts";
-import { bindsObject, type Environment } from "./environment.ts";
 
 /* These are mistakes that wrangler would deploy, and that a running Worker could not tell from what was meant. */
 
 const SECRET_NAME = /^((API|ADMIN)[-_]?TOKEN|JWT[-_]?SECRET)$/i;
 const LIKE_WEIRS_VAR = /^(origins?|polic(y|ys|es|ies)|rules?|settings?)$/i;
 const WHERE_VARS_GO = `Weir's ${VAR_NAMES.join(", ")} go under "vars"`;
+
+/** A command that failed leaves such a file, if its output was sent there. */
+export function requireContent(file: Table): void {
+  if (Object.values(file).every((value) => isTable(value) && Object.keys(value).length === 0))
+    throw new Error("the file is empty: it has no vars, and describes no Worker");
+}
 
 /** Wrangler only warns of `[[RULES]]` or `[[var.RULES]]`, and would deploy without them. */
 export function requireKnownFields(path: string, fields: Table): void {
@@ -26,7 +31,8 @@ function wranglerFieldTest(path: string): (field: string) => boolean {
   if (!folder)
     return (field) => field === "rules" || !(LIKE_WEIRS_VAR.test(field) || /^var$|[A-Z]/.test(field));
   const schema = JSON.parse(readFileSync(join(folder, "config-schema.json"), "utf8"));
-  return (field) => Object.hasOwn(schema.definitions.RawConfig.properties, field);
+  // Wrangler 4.86 obeys "cache", which its list lacks.
+  return (field) => field === "cache" || Object.hasOwn(schema.definitions.RawConfig.properties, field);
 }
 
 export function requireNoSecrets(vars: Table): void {
@@ -42,9 +48,4 @@ export function requireKnownVars(vars: Table, hasOwnCode: boolean): void {
     (name) => !VAR_NAMES.some((known) => known === name) && (!hasOwnCode || LIKE_WEIRS_VAR.test(name)),
   );
   if (unknown) throw new Error(`vars.${unknown}: unknown var; the vars are ${VAR_NAMES.join(", ")}`);
-}
-
-export function requireKeys(environment: Environment): void {
-  if (!bindsObject(environment, "KEYS"))
-    throw new Error("durable_objects: expected a binding named KEYS. Each environment needs its own");
 }

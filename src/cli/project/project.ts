@@ -4,7 +4,8 @@ import type { CommonOptions } from "../options.ts";
 import { plainText } from "../terminal.ts";
 import { type Code, readCode } from "./code.ts";
 import { bindsObject, type Environment, environmentOf, sectionOf } from "./environment.ts";
-import { requireKeys, requireKnownFields, requireKnownVars, requireNoSecrets } from "./guards.ts";
+import { requireContent, requireKnownFields, requireKnownVars, requireNoSecrets } from "./guards.ts";
+import { requireWorkingObjects } from "./objects.ts";
 import { findWranglerFile, readWranglerFile, shownPath } from "./wrangler-file.ts";
 
 /** Locally a secret comes with the vars, from `.dev.vars` or the environment. */
@@ -36,6 +37,7 @@ export async function readProject(options: ProjectOptions): Promise<Project> {
   const file = readWranglerFile(path);
   const environment = blaming(path, () => {
     const name = options.env ?? process.env.CLOUDFLARE_ENV;
+    requireContent(file);
     requireKnownFields(path, { ...file, ...sectionOf(file, name) });
     return environmentOf(path, file, name);
   });
@@ -53,7 +55,7 @@ export async function readProject(options: ProjectOptions): Promise<Project> {
   blaming(path, () => {
     requireNoSecrets(statedVars);
     if (servesWeir) requireKnownVars(statedVars, code.isOwn);
-    if (servesWeir && needsBindings(environment)) requireKeys(environment);
+    if (needsBindings(environment)) requireWorkingObjects(environment, servesWeir);
   });
   const bindsOrigin = environment.services.some(({ binding }) => binding === "ORIGIN");
   const vars = servesWeir ? { ...givenVars, ...(bindsOrigin && { ORIGIN: { fetch } }), ...flagVars } : {};
@@ -95,7 +97,7 @@ function optionAtFault(message: string, { options }: Code): string | undefined {
 }
 
 /** Puts the file's name in front of any error. */
-function blaming<Result>(path: string, read: () => Result): Result {
+export function blaming<Result>(path: string, read: () => Result): Result {
   try {
     return read();
   } catch (error) {

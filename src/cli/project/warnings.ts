@@ -55,8 +55,8 @@ function* aboutMain({ environment: { main, build, durable_objects }, code }: Pro
 
 function* aboutOrigin({ config: { origin, rules }, environment }: Project): Iterable<string> {
   if (!origin) return yield "No ORIGIN is configured, so this Worker will serve only its API.";
-  const hasRoute = environment.route !== undefined || environment.routes.length > 0;
-  if (!origin.baseUrl && !origin.binding && !hasRoute) yield 'ORIGIN = "zone" works only on a route.';
+  if (!origin.baseUrl && !origin.binding && environment.routes.length === 0)
+    yield 'ORIGIN = "zone" works only on a route.';
   if (origin.baseUrl && isLoopback(origin.baseUrl))
     yield "ORIGIN is on this machine, where a deployed Worker cannot reach it.";
   else if (origin.baseUrl && isIP(new URL(origin.baseUrl).hostname.replace(/^\[|\]$/g, "")))
@@ -82,11 +82,6 @@ function* aboutVars({ environment: { name, file }, code, vars }: Project): Itera
 function* aboutRuntime({ environment, config }: Project): Iterable<string> {
   if (config.settings.monitor && !bindsObject(environment, "MONITOR"))
     yield "No Durable Object is bound as MONITOR, so there are no stats, bans, brake or alerts.";
-  const withoutSqlite = environment.migrations.flatMap(({ new_classes }) => new_classes);
-  for (const { name, class_name } of environment.durable_objects.bindings) {
-    if (["KEYS", "MONITOR"].includes(name) && withoutSqlite.includes(class_name))
-      yield `migrations: ${class_name} needs SQLite, so list it under new_sqlite_classes and not new_classes.`;
-  }
   if (!environment.compatibility_flags.includes("enable_request_signal"))
     yield 'Without the compatibility flag "enable_request_signal", a caller who stops waiting keeps the permits.';
 }

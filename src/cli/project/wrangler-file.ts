@@ -70,9 +70,9 @@ function readToml(text: string, path: string): unknown {
 
 function readJson(text: string, path: string): unknown {
   const errors: ParseError[] = [];
-  const content = parseJsonc(text, errors, { allowTrailingComma: true });
+  const content = parseJsonc(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   const [first] = errors;
-  if (!first) return content;
+  if (!first) return content === undefined ? {} : content;
   const line = text.slice(0, first.offset).split("\n").length;
   const cause = printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&");
   throw new Error(`${shownPath(path)}, line ${line}: Invalid JSON: ${cause.toLowerCase()}`);

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { type Config, parseConfig } from "../../config/config.ts";
 import { readLogs } from "../logs/read-logs.ts";
 import type { CommonOptions } from "../options.ts";
@@ -19,7 +20,8 @@ export async function runSuggest(typedPaths: string[], options: CommonOptions): 
 /** People choose limits before they have a project, so none is needed. */
 async function projectIfAny(options: CommonOptions): Promise<Config> {
   try {
-    findWranglerFile(options.config);
+    // After "> wrangler.toml" the shell has made that file already, and it is empty.
+    if (options.config === undefined && statSync(findWranglerFile()).size === 0) return parseConfig({});
   } catch {
     return parseConfig({});
   }

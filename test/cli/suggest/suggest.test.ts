@@ -133,3 +133,11 @@ test("the command's output is valid by itself, and at the end of the shipped fil
     expect(JSON.parse(replayed.stdout).policies.login.refused).toBe(870);
   }
 });
+
+test("its output can be sent to the wrangler.toml of a new project, which the shell has made already", async () => {
+  const at = folderWith({ "wrangler.toml": "", log: combinedLog(GUESSING.toSorted((a, b) => a.ms - b.ms)) });
+  expect(await weir(["suggest", "log"], { cwd: at() })).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringContaining("[vars.POLICIES]"),
+  });
+});
