@@ -3,9 +3,9 @@ import { Invalid, show } from "../invalid.ts";
 import type { ResponsePattern } from "../rules/attempts.ts";
 import type { Condition } from "../rules/conditions.ts";
 import type { Expectation } from "../rules/expectations.ts";
-import { addressSet, asn, country } from "./network.ts";
+import { addressSet, asn, country, verifiedBot } from "./network.ts";
 import { expected, readWith } from "./parse.ts";
-import { fields, flag, HEADER_NAME, numberOrWord, oneOrMany, table } from "./values.ts";
+import { fields, HEADER_NAME, numberOrWord, oneOrMany, table } from "./values.ts";
 
 /* What a rule asks of a request, in `when` and `unless`, and of a response, in `countStatus` and `exceptResponse`. */
 
@@ -31,10 +31,16 @@ function expectations(readName: (name: string) => string = (name) => name) {
   return schema as v.GenericSchema<Record<string, Wanted | readonly Wanted[]>, Expectation[]>;
 }
 
-const headerExpectations = expectations((name) => {
+function readHeaderName(name: string): string {
   if (!HEADER_NAME.test(name)) throw new Invalid(`expected a header's name, got ${show(name)}`);
   return name.toLowerCase();
-});
+}
+
+/** An answer's headers are looked up by name, and cannot be listed. */
+function readWholeHeaderName(name: string): string {
+  if (name.includes("*")) throw new Invalid(`expected a header's whole name, with no *, got ${show(name)}`);
+  return readHeaderName(name);
+}
 
 /** Refuses an empty table, which would hold for everything and so is never what was meant. */
 function requireSome<Stated extends object>(stated: Stated): Stated {
@@ -47,8 +53,8 @@ export const condition = v.pipe(
     ip: v.optional(addressSet()),
     country: v.optional(oneOrMany(country)),
     asn: v.optional(oneOrMany(asn)),
-    verifiedBot: v.optional(flag),
-    header: v.optional(headerExpectations),
+    verifiedBot: v.optional(oneOrMany(verifiedBot)),
+    header: v.optional(expectations(readHeaderName)),
     cookie: v.optional(expectations()),
     query: v.optional(expectations()),
   } satisfies Record<keyof Condition, unknown>),
@@ -71,7 +77,7 @@ export const statuses = v.pipe(
 
 export const responsePattern = v.pipe(
   fields(
-    { status: v.optional(statuses), header: v.optional(headerExpectations) },
+    { status: v.optional(statuses), header: v.optional(expectations(readWholeHeaderName)) },
     "a table such as { status = 302 }",
   ),
   readWith(({ status, header }): ResponsePattern => requireSome({ statuses: status, headers: header })),

@@ -50,7 +50,9 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
   const parsedOrigin = parse(v.optional(origin), statedOrigin, "ORIGIN");
   const parsedRules = parse(rules(policies), statedRules, "RULES");
-  const parsedSettings = parse(settings, statedSettings, "SETTINGS");
+  // Cloudflare never gives up on a bound Worker, so Weir waits for one as long as it can.
+  const defaults = parsedOrigin?.binding && { originTimeout: "1h" };
+  const parsedSettings = parse(settings, { ...defaults, ...statedSettings }, "SETTINGS");
   return {
     origin: parsedOrigin,
     rewrittenUrl:

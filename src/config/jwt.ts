@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { WeirError } from "../error.ts";
 import { Invalid, show } from "../invalid.ts";
 import { isCounting, type Rule, readsTokens } from "../rules/rule.ts";
+import { readTokenSource } from "./key-source.ts";
 import { parseWebUrl } from "./origin.ts";
 import { readWith } from "./parse.ts";
 import { fields, oneOrMany, text } from "./values.ts";
@@ -36,24 +37,41 @@ function readJwksUrl(input: string): string {
 
 const names = v.optional(oneOrMany(v.pipe(text(), v.trim(), v.nonEmpty("expected text that is not empty"))));
 
+const unlessAny = (accepted?: string[]) => (accepted?.includes("*") ? undefined : accepted);
+
 export const jwtSettings = v.pipe(
   fields(
     {
       jwksUrl: v.optional(v.pipe(text("a URL"), readWith(readJwksUrl))),
+      from: v.optional(
+        oneOrMany(v.pipe(text('a place such as "cookie:session"'), readWith(readTokenSource))),
+        "bearer",
+      ),
       issuer: names,
       audience: names,
       algorithms: v.optional(oneOrMany(v.pipe(text("an algorithm"), readWith(readAlgorithm)))),
     },
-    'a table such as { jwksUrl = "https://auth.example.com/.well-known/jwks.json" }',
+    'a table such as { jwksUrl = "https://auth.example.com/.well-known/jwks.json", issuer = "...", audience = "..." }',
   ),
   readWith((stated) => {
     const keyless = stated.jwksUrl ? undefined : stated.algorithms?.find((name) => !needsSecret(name));
     if (keyless) throw new Invalid(`${keyless} needs jwksUrl`, "algorithms");
-    return stated;
+    // A provider signs for all of its applications and tenants with the same keys.
+    for (const [field, claim] of [
+      ["issuer", "iss"],
+      ["audience", "aud"],
+    ] as const) {
+      if (stated.jwksUrl && !stated[field])
+        throw new Invalid(
+          `this field is required with jwksUrl; give the "${claim}" of your tokens, or "*" to accept any`,
+          field,
+        );
+    }
+    return { ...stated, issuer: unlessAny(stated.issuer), audience: unlessAny(stated.audience) };
   }),
 );
 
-type JwtSettings = v.InferOutput<typeof jwtSettings>;
+type JwtSettings = Partial<v.InferOutput<typeof jwtSettings>>;
 
 /** Which tokens are believed. Each of `algorithms` has its kind of key here: `secret`, or `jwksUrl`. */
 export type Trust = JwtSettings & { algorithms: string[]; secret?: string };

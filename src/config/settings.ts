@@ -44,7 +44,8 @@ const settingsFields = fields({
   ipv6Prefix: v.optional(numberOrText(wholeNumber(1, 128)), DEFAULT_IPV6_PREFIX_BITS),
   rewriteHost: v.optional(flag, false),
   maxBody: v.optional(byteSize(MAX_READ_BODY_BYTES), "1 MiB"),
-  originTimeout: v.optional(duration(1, MAX_WAIT_MS), "100s"),
+  // Cloudflare gives up on a server after 120 s, and Weir must not do so first.
+  originTimeout: v.optional(duration(1, MAX_WAIT_MS), "130s"),
   corsOrigins: v.optional(oneOrMany(v.pipe(text("an origin"), readWith(readCorsOrigin)), { min: 0 }), []),
   headers: v.optional(choice(["ietf", "legacy", "both", "none"]), "ietf"),
   refusalPage: v.optional(v.pipe(text("HTML"), readWith(readPageTemplate))),

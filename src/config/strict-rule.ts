@@ -18,7 +18,8 @@ export interface StrictCondition {
   /** Two-letter codes such as `"DE"`. */
   country?: OneOrMany<string>;
   asn?: OneOrMany<number>;
-  verifiedBot?: boolean;
+  /** Whether Cloudflare has verified the bot, or its categories, such as `"Search Engine Crawler"`. */
+  verifiedBot?: boolean | OneOrMany<string>;
   header?: Expectations;
   cookie?: Expectations;
   query?: Expectations;

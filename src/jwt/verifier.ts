@@ -5,6 +5,9 @@ import type { Token, VerifyToken } from "../rules/tokens.ts";
 import type { Keys } from "./fetch-keys.ts";
 import { KeyCache } from "./key-cache.ts";
 
+/** The issuer's clock is not Weir's, and a new token is used the moment that it is made. */
+const LEEWAY_SECONDS = 30;
+
 const MALFORMED: Token = { fault: "the token is not a well-formed JWT" };
 const OTHER_ALGORITHM: Token = { fault: "the token is unsigned, or its algorithm is not accepted" };
 const BAD_SIGNATURE: Token = { fault: "the token's signature is wrong" };
@@ -28,7 +31,13 @@ export function createVerifier(trust: Trust, host: Host): VerifyToken {
 
   async function verifyWith(keys: Keys, token: string): Promise<Token> {
     try {
-      const options = { algorithms, issuer, audience, currentDate: new Date(host.now()) };
+      const options = {
+        algorithms,
+        issuer,
+        audience,
+        currentDate: new Date(host.now()),
+        clockTolerance: LEEWAY_SECONDS,
+      };
       return { claims: (await jwtVerify(token, keys, options)).payload };
     } catch (error) {
       if (!(error instanceof errors.JWKSMultipleMatchingKeys)) return faultOf(error);

@@ -17,11 +17,27 @@ export function translateRequest(headers: Headers, publicUrl: URL, baseUrl: URL)
   }
 }
 
+const WHOLE_VALUE = /^()(.+)/;
+
+/** The headers that send a client somewhere. Each pattern has two groups: what comes before a location, and that. */
+const LOCATIONS = Object.entries({
+  Location: WHOLE_VALUE,
+  "Content-Location": WHOLE_VALUE,
+  // These are how htmx and Inertia redirect.
+  "HX-Redirect": WHOLE_VALUE,
+  "X-Inertia-Location": WHOLE_VALUE,
+  Link: /((?:^|,)\s*<)([^<>]*)/g,
+  Refresh: /^([\d.]+[\s;,]+(?:url\s*=\s*)?["']?)(.*?(?=["']?$))/i,
+  // A container registry sends its clients here for their token.
+  "WWW-Authenticate": /(\bBearer\s+realm=")(https?:[^"]*)/gi,
+});
+
 export function translateResponse(headers: Headers, publicUrl: URL, baseUrl: URL): void {
-  for (const name of ["Location", "Content-Location"]) {
-    const location = headers.get(name);
-    const translated = location && publicLocationOf(location, publicUrl, baseUrl);
-    if (translated) headers.set(name, translated);
+  const translate = (_match: string, before: string, location: string) =>
+    before + (publicLocationOf(location, publicUrl, baseUrl) ?? location);
+  for (const [name, pattern] of LOCATIONS) {
+    const value = headers.get(name);
+    if (value) headers.set(name, value.replace(pattern, translate));
   }
   const cookies = headers.getSetCookie();
   headers.delete("Set-Cookie");

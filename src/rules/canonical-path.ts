@@ -27,6 +27,18 @@ export function readingsOf(rawPath: string): string[] {
   return [...new Set([canonical, parametersDroppedFirst, parametersKept, escapedSlashesKept])];
 }
 
+/** Matches the end of a script's name where more of the path follows. */
+const SCRIPT_END = /\.(?:php\d?|phtml|f?cgi|pl|py|asp|as[phm]x|jsp|cf[mc])(?=\/)/g;
+/** A folder may be named like a script too, but no site has many of those in one path. */
+const MAX_SCRIPTS = 3;
+
+/** The scripts that an origin might run for a longer path, as PHP runs "/login.php" for "/login.php/x". */
+export function scriptsIn(path: string): string[] {
+  if (!path.includes(".")) return [];
+  const ends = [...path.matchAll(SCRIPT_END)].slice(0, MAX_SCRIPTS);
+  return ends.map(({ index, 0: extension }) => path.slice(0, index) + extension);
+}
+
 /**
  * Matches, in a decoded path, a ".." segment, a parameter before a slash, another escape, or a character that may end
  * the path early.

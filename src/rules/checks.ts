@@ -2,7 +2,7 @@ import { hasSlots } from "../algorithms/rate.ts";
 import { MAX_WAIT_MS } from "../bounds.ts";
 import type { Check } from "../engine/protocol.ts";
 import { type Answer, countsAttempts, isCounted } from "./attempts.ts";
-import { checkUnder, type RatedPolicy } from "./policy.ts";
+import { checkUnder, mostGenerousPlan, type RatedPolicy } from "./policy.ts";
 import { type CountingRule, isGlobal, isPaced } from "./rule.ts";
 import { shardOf } from "./shards.ts";
 
@@ -10,8 +10,8 @@ import { shardOf } from "./shards.ts";
 export interface Match {
   rule: CountingRule;
   key: string;
-  /** The plan that a verified token names, in lower case. */
-  plan?: string;
+  /** The plans that a verified token names, in lower case. */
+  plans?: string[];
 }
 
 /** A limit as it was stated, before it was split into shards. */
@@ -36,17 +36,17 @@ export interface PlannedLimit extends Limit {
  */
 export function limitsOf(matches: Match[], draw: number): PlannedLimit[] {
   const limits: PlannedLimit[] = [];
-  for (const { rule, key, plan } of matches.some(hasGlobalKey) ? matches.toSorted(globalLast) : matches) {
+  for (const { rule, key, plans } of matches.some(hasGlobalKey) ? matches.toSorted(globalLast) : matches) {
     for (const policy of rule.policies) {
       let limit = limits.find((known) => known.key === key && known.policy === policy);
       if (!limit) {
-        limit = planLimit({ policy, key, shards: rule.shards }, 0, draw, plan);
+        limit = planLimit({ policy, key, shards: rule.shards }, 0, draw);
         limits.push(limit);
       }
       const { rules, check } = limit;
       rules.push(rule);
       // Of the rules that share a bucket, the first that finds a plan decides.
-      if (plan && check.plan === "") check.plan = plan;
+      if (plans && check.plan === "") check.plan = mostGenerousPlan(policy, plans) ?? "";
       // A request holds one slot until it ends, whatever its rule says of costs and attempts.
       const isSlot = hasSlots(policy.rate);
       check.cost = isSlot ? 1 : Math.max(check.cost, upfrontCostOf(rule));
@@ -70,14 +70,9 @@ export function limitsOfRejection(matches: Match[], draw: number): PlannedLimit[
 const hasGlobalKey = ({ rule }: Match) => isGlobal(rule);
 const globalLast = (a: Match, b: Match) => Number(hasGlobalKey(a)) - Number(hasGlobalKey(b));
 
-export function planLimit(
-  { policy, key, shards }: Limit,
-  cost: number,
-  draw: number,
-  plan?: string,
-): PlannedLimit {
+export function planLimit({ policy, key, shards }: Limit, cost: number, draw: number): PlannedLimit {
   const shard = shardOf(policy, key, shards, draw);
-  return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost, plan }) };
+  return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost }) };
 }
 
 export const needsSlot = ({ limits }: { limits: PlannedLimit[] }) =>

@@ -68,15 +68,17 @@ function spelledPeerOf(headers: RequestHeaders): string {
  */
 function addressBehind({ from, header }: TrustedProxy, headers: RequestHeaders): Address | undefined {
   const hops = (headers.get(header) ?? "").split(",").filter((hop) => hop.trim());
-  const stranger = hops.findLast((hop) => !from.has(readHop(hop)));
-  return stranger === undefined ? undefined : readHop(stranger);
+  // CloudFront puts no brackets around IPv6, so its port could be taken for the end of the address.
+  const endsInPort = header.toLowerCase() === "cloudfront-viewer-address";
+  const stranger = hops.findLast((hop) => !from.has(readHop(hop, endsInPort)));
+  return stranger === undefined ? undefined : readHop(stranger, endsInPort);
 }
 
 /** Reads an address that may have a port, or stand in a `Forwarded` header's `for=`. */
-function readHop(hop: string): Address | undefined {
+function readHop(hop: string, endsInPort: boolean): Address | undefined {
   const spelled = (/(?:^|[\s;])for="?([^";]*)/i.exec(hop)?.[1] ?? hop).trim();
-  const [, bracketed, dotted] = /^(?:\[(.*)\]|([\d.]+))(?::\d+)?$/.exec(spelled) ?? [];
-  return parseAddress(bracketed ?? dotted ?? spelled);
+  const whole = endsInPort ? undefined : parseAddress(spelled);
+  return whole ?? parseAddress(spelled.replace(/:\d+$/, "").replace(/^\[(.*)\]$/, "$1"));
 }
 
 export function groupOf(address: Address | undefined, ipv6PrefixBits: number): string {

@@ -1,14 +1,15 @@
 import type { AddressSet } from "./address-set.ts";
 import { type Certainty, type Expectation, meets } from "./expectations.ts";
 import type { Fields } from "./fields.ts";
-import { splitJoined } from "./header-values.ts";
+import { isOneValue, splitJoined } from "./header-values.ts";
 import type { Visit } from "./visit.ts";
 
 export interface Wanted {
   ip: AddressSet;
   country: string[];
   asn: number[];
-  verifiedBot: boolean;
+  /** Whether it is a verified bot at all, or the category of one. */
+  verifiedBot: (boolean | string)[];
   header: Expectation[];
   cookie: Expectation[];
   query: Expectation[];
@@ -23,7 +24,8 @@ const TESTS: {
   ip: (addresses, { client }) => addresses.has(client.address),
   country: (countries, { network }) => countries.some((country) => country === network.country),
   asn: (asns, { network }) => asns.some((asn) => asn === network.asn),
-  verifiedBot: (isWanted, { network }) => isWanted === Boolean(network.isVerifiedBot),
+  verifiedBot: (kinds, { network }) =>
+    kinds.some((kind) => kind === Boolean(network.isVerifiedBot) || kind === network.botCategory),
   header: (all, { headerFields }, certainty) =>
     all.every((one) => meets(one, headerReadings(headerFields, one, certainty), certainty)),
   cookie: (all, { cookies }, certainty) => all.every((one) => meets(one, readings(cookies, one), certainty)),
@@ -44,7 +46,7 @@ export function holds(conditions: Condition[], visit: Visit, certainty: Certaint
 /** A field that is empty, or whose name is spelled another way, is there for some origins and absent for others. */
 function readings(fields: Fields, { name }: Expectation): (string | null)[] {
   const values = fields.valuesOf(name);
-  return fields.hasExactly(name) && values.every(Boolean) ? values : [...values, null];
+  return values.length > 0 && fields.hasExactly(name) && values.every(Boolean) ? values : [...values, null];
 }
 
 /** A header that was sent twice arrives as one, and the origin may read either part or the whole. */
@@ -53,5 +55,6 @@ function headerReadings(fields: Fields, expectation: Expectation, certainty: Cer
   const parts = wholes.flatMap((whole) => (whole ? splitJoined(whole) : [whole]));
   if (certainty === "possibly") return [...wholes, ...parts];
   // A text with a comma describes a list, which no single part could match.
-  return expectation.wanted.some((one) => String(one).includes(",")) ? wholes : parts;
+  const isWhole = isOneValue(expectation.name) || expectation.wanted.some((one) => String(one).includes(","));
+  return isWhole ? wholes : parts;
 }

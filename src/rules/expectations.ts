@@ -24,7 +24,7 @@ export function meets({ wanted }: Expectation, readings: (string | null)[], cert
 }
 
 /** Each piece between two stars is taken at its first place, so no text can make this backtrack. */
-function matchesWildcards(pattern: string, text: string): boolean {
+export function matchesWildcards(pattern: string, text: string): boolean {
   const [first = "", ...pieces] = pattern.split("*");
   const last = pieces.pop();
   if (last === undefined) return text === first;

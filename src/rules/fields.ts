@@ -1,4 +1,5 @@
 import { percentDecode } from "./canonical-path.ts";
+import { matchesWildcards } from "./expectations.ts";
 import type { RequestHeaders } from "./request-headers.ts";
 
 /** The steps of a name that leads into nested fields, written as `user.email` or as `user[email]`. */
@@ -13,7 +14,7 @@ function foldName(name: string): string {
   return steps.toUpperCase().toLowerCase();
 }
 
-/** Names and values, such as a query's, looked up as the most lenient origin would. */
+/** Names and values, such as a query's, looked up as the most lenient origin would. In a name, * is a wildcard. */
 export class Fields<Value = string> {
   readonly #names = new Set<string>();
   readonly #byFoldedName = new Map<string, Value[]>();
@@ -32,11 +33,14 @@ export class Fields<Value = string> {
 
   /** Every value that some origin would find under this name. */
   valuesOf(name: string): Value[] {
-    return this.#byFoldedName.get(this.#fold(name)) ?? [];
+    const folded = this.#fold(name);
+    if (!name.includes("*")) return this.#byFoldedName.get(folded) ?? [];
+    return [...this.#byFoldedName].flatMap(([one, values]) => (matchesWildcards(folded, one) ? values : []));
   }
 
   hasExactly(name: string): boolean {
-    return this.#names.has(name);
+    if (!name.includes("*")) return this.#names.has(name);
+    return [...this.#names].some((one) => matchesWildcards(name, one));
   }
 }
 

@@ -1,6 +1,20 @@
 import type { RequestHeaders } from "./request-headers.ts";
 
 /**
+ * Matches the headers that have commas by their definition, being lists or dates. Lists of proxies, such as
+ * X-Forwarded-For, are left out, because a client writes the start of those and somebody else the end.
+ */
+const ONE_VALUE = new RegExp(
+  `^(accept|sec-ch|if)\\b|^(${[
+    ...["access-control-request-headers", "baggage", "cache-control", "connection", "content-encoding"],
+    ...["content-language", "date", "pragma", "prefer", "priority", "range", "sec-websocket-extensions"],
+    ...["te", "tracestate", "upgrade"],
+  ].join("|")})$`,
+);
+
+export const isOneValue = (headerName: string) => ONE_VALUE.test(headerName);
+
+/**
  * Splits a header that was sent twice, and so arrived joined by ", ". A comma within parentheses, as in a User-Agent,
  * is just text.
  */

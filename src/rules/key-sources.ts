@@ -1,7 +1,7 @@
 import { WeirError } from "../error.ts";
 import { basicUserOf, foldAccount } from "./accounts.ts";
 import { parseAddress } from "./address.ts";
-import { credentialsOf, keyValuesOf } from "./header-values.ts";
+import { credentialsOf, isOneValue, keyValuesOf } from "./header-values.ts";
 import type { Params } from "./pattern.ts";
 import type { Visit } from "./visit.ts";
 
@@ -53,6 +53,7 @@ function basicUsers({ headers, client }: Visit): Values {
 }
 
 function headerValues({ headerFields, client }: Visit, name: string): Values {
+  if (isOneValue(name)) return headerFields.valuesOf(name);
   const values = headerFields.valuesOf(name).flatMap(keyValuesOf);
   if (name !== "x-forwarded-for") return values;
   // Cloudflare appends the proxy that it heard from, whose address all of that proxy's clients would share.

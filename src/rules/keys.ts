@@ -7,7 +7,7 @@ import { addressKey } from "./client.ts";
 import { type KeySource, labelOf, READERS } from "./key-sources.ts";
 import type { Params } from "./pattern.ts";
 import { type CountingRule, isKeyedByToken, readsTokens } from "./rule.ts";
-import { claimOf, NO_TOKEN, type Token } from "./tokens.ts";
+import { claimOf, NO_TOKEN, plansIn, type Token } from "./tokens.ts";
 import type { Visit } from "./visit.ts";
 
 /**
@@ -38,13 +38,14 @@ async function readMatches(rule: CountingRule, visit: Visit, params: Params): Pr
   let needsAddress = false;
   for (const token of readsTokens(rule) ? await tokensFor(rule, visit) : [NO_TOKEN]) {
     const { keys, isMissing } = await readKeys(rule, visit, params, token);
-    const plan = planOf(rule, token);
-    for (const key of keys) matches.set(key, { rule, key, plan: matches.get(key)?.plan ?? plan });
+    const plans = rule.planClaim ? plansIn(token, rule.planClaim) : [];
+    for (const key of keys)
+      matches.set(key, { rule, key, plans: plans.concat(matches.get(key)?.plans ?? []) });
     // If such a token skipped the rule, an outage of the key server would switch the limit off.
     const mustCount = token.isUnjudged === true && isKeyedByToken(rule);
     needsAddress ||= mustCount || (isMissing && rule.onMissingKey === "ip");
   }
-  if (matches.size > MAX_KEYS_PER_RULE) throw tooManyKeys("Authorization");
+  if (matches.size > MAX_KEYS_PER_RULE) throw tooManyKeys(rule.keySources.map(labelOf).join("|"));
   // Strangers share the address's key, so it gets no plan.
   return [...(needsAddress ? [{ rule, key: addressKey(visit.client.group) }] : []), ...matches.values()];
 }
@@ -65,12 +66,6 @@ export async function missingSourcesOf(
 /** A rule that takes only its plan from a token turns nobody away over one. */
 function tokensFor(rule: CountingRule, visit: Visit): Promise<Token[]> {
   return isKeyedByToken(rule) ? visit.tokens : visit.tokens.catch(() => [NO_TOKEN]);
-}
-
-/** Returns the token's plan, if one of the rule's policies lists it. */
-function planOf({ planClaim, policies }: CountingRule, token: Token): string | undefined {
-  const name = planClaim && claimOf(token, planClaim)?.trim().toLowerCase();
-  return name && policies.some(({ plans }) => plans?.some(({ plan }) => plan === name)) ? name : undefined;
 }
 
 async function readKeys(rule: CountingRule, visit: Visit, params: Params, token: Token) {

@@ -17,7 +17,7 @@ export function matchRule(rule: Rule, visit: Visit): Params | undefined {
 
   if (hosts && !hosts.some((match) => match(visit.hostname))) return undefined;
   if (!hasMethod(rule, visit)) return undefined;
-  const params = paths ? matchPaths(paths, visit, toApply) : {};
+  const params = paths ? matchPaths(paths, visit, toApply, exceptPaths) : {};
   if (!params || (exceptPaths && matchPaths(exceptPaths, visit, toExcept))) return undefined;
   if (when && !holds(when, visit, toApply)) return undefined;
   return unless && holds(unless, visit, toExcept) ? undefined : params;
@@ -32,7 +32,12 @@ function hasMethod({ action, methods }: Rule, visit: Visit): boolean {
   return isNamed(visit.method) || visit.methodOverrides.some(isNamed);
 }
 
-function matchPaths(patterns: PathPattern[], visit: Visit, certainty: Certainty): Params | undefined {
+function matchPaths(
+  patterns: PathPattern[],
+  visit: Visit,
+  certainty: Certainty,
+  exceptions: PathPattern[] = [],
+): Params | undefined {
   const { rawPath, canonicalPath } = visit;
   if (certainty === "surely") {
     const isPlainly = firstMatch(patterns, "matchRaw", rawPath) && !isDisguised(rawPath);
@@ -41,6 +46,15 @@ function matchPaths(patterns: PathPattern[], visit: Visit, certainty: Certainty)
   for (const path of visit.pathReadings) {
     const params = firstMatch(patterns, "matchCanonical", path);
     if (params) return params;
+  }
+  for (const script of visit.scripts) {
+    // A pattern such as "/users/:id" would match without the extension too, and so names no script.
+    const naming = patterns.filter(
+      ({ matchCanonical }) => !matchCanonical(script.replace(/\.(?=\w+$)/, "_")),
+    );
+    const params = firstMatch(naming, "matchCanonical", script);
+    // A rule for "*.php" that excepts "/index.php" is not meant for "/index.php/page".
+    if (params && !firstMatch(exceptions, "matchCanonical", script)) return params;
   }
   return rawPath === canonicalPath ? undefined : firstMatch(patterns, "matchRaw", rawPath);
 }

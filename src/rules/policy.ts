@@ -1,4 +1,6 @@
-import type { Rate } from "../algorithms/rate.ts";
+import { algorithmOf } from "../algorithms/algorithms.ts";
+import { longestMs } from "../algorithms/calendar.ts";
+import { hasSlots, type Rate } from "../algorithms/rate.ts";
 import type { BucketRef, Check } from "../engine/protocol.ts";
 
 /** A named rate, and what happens around it. */
@@ -15,6 +17,15 @@ export interface Policy {
 }
 
 export type RatedPolicy = Policy & { rate: Rate };
+
+/** Of the named plans that a policy lists, returns the one that grants most in the long run, and then most at once. */
+export function mostGenerousPlan({ plans = [] }: Policy, names: string[]): string | undefined {
+  const flowOf = (rate: Rate) => (hasSlots(rate) ? 0 : rate.limit / longestMs(rate.periodMs));
+  const capacityOf = (rate: Rate) => algorithmOf(rate).capacity(rate);
+  return plans
+    .filter(({ plan = "" }) => names.includes(plan))
+    .sort((a, b) => flowOf(b) - flowOf(a) || capacityOf(b) - capacityOf(a))[0]?.plan;
+}
 
 type Terms = Pick<BucketRef, "client" | "plan" | "anchor">;
 

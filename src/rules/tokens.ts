@@ -1,6 +1,7 @@
 import { WeirError } from "../error.ts";
 import { credentialsOf } from "./header-values.ts";
-import type { RequestHeaders } from "./request-headers.ts";
+import { labelOf } from "./key-sources.ts";
+import type { Visit } from "./visit.ts";
 
 /** What is known of one bearer token. A `fault` is fixed text that quotes nothing from the token. */
 export type Token =
@@ -10,6 +11,10 @@ export type Token =
 
 /** Checks a token's signature and its registered claims. It never rejects. */
 export type VerifyToken = (token: string) => Promise<Token>;
+
+/** Where in a request a token may stand. */
+export type TokenSource = { kind: "bearer" } | { kind: "header" | "cookie" | "query"; name: string };
+export const BEARER_ONLY: TokenSource[] = [{ kind: "bearer" }];
 
 export const NO_TOKEN: Token = { fault: "there is no bearer token" };
 
@@ -21,18 +26,43 @@ const MAX_TOKENS = 4;
  * could otherwise hide behind the ones that are tried.
  */
 export async function verifyTokens(
-  headers: RequestHeaders,
+  visit: Visit,
+  sources: TokenSource[],
   verify: VerifyToken | undefined,
 ): Promise<Token[]> {
-  const tokens = [...new Set(credentialsOf(headers, "bearer"))];
+  const tokens = [...new Set(sources.flatMap((source) => tokensIn(visit, source)))];
+  if (verify && tokens.length > 0 && tokens.length <= MAX_TOKENS)
+    return Promise.all(tokens.map((token) => verify(token)));
+  const places = sources
+    .map((source) => (source.kind === "bearer" ? "Authorization" : labelOf(source)))
+    .join(" or ");
   if (tokens.length > MAX_TOKENS)
-    throw new WeirError(400, `Authorization: expected at most ${MAX_TOKENS} bearer tokens`);
-  return verify && tokens.length > 0 ? Promise.all(tokens.map((token) => verify(token))) : [NO_TOKEN];
+    throw new WeirError(400, `${places}: expected at most ${MAX_TOKENS} bearer tokens`);
+  return [{ fault: `${NO_TOKEN.fault} in ${places}` }];
 }
 
-/** A claim as text. An integer beyond 2^53 is ignored, since parsing has rounded it to one that others may share. */
+const FIELDS = { header: "headerFields", cookie: "cookies", query: "query" } as const;
+
+function tokensIn(visit: Visit, source: TokenSource): string[] {
+  if (source.kind === "bearer") return credentialsOf(visit.headers, "bearer");
+  // Some applications put the word "Bearer" before a token wherever it stands.
+  return visit[FIELDS[source.kind]]
+    .valuesOf(source.name)
+    .flatMap((value) => value.split(/[\s,]+/))
+    .filter((word) => !/^(?:bearer)?$/i.test(word));
+}
+
 export function claimOf({ claims }: Token, name: string): string | undefined {
-  const value = find(claims, name);
+  return textOf(find(claims, name));
+}
+
+/** The plans that a claim names, in lower case. It may be a list, such as a user's groups. */
+export function plansIn({ claims }: Token, name: string): string[] {
+  return [find(claims, name)].flat().flatMap((value) => textOf(value)?.trim().toLowerCase() ?? []);
+}
+
+/** An integer beyond 2^53 is ignored, since parsing has rounded it to one that others may share. */
+function textOf(value: unknown): string | undefined {
   if (typeof value === "string") return value.trim() === "" ? undefined : value;
   return Number.isSafeInteger(value) ? String(value) : undefined;
 }

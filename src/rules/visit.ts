@@ -1,9 +1,9 @@
 import { type BodyFields, readBodyFields } from "./body-fields.ts";
-import { readingsOf } from "./canonical-path.ts";
+import { readingsOf, scriptsIn } from "./canonical-path.ts";
 import type { Client } from "./client.ts";
 import { cookiesOf, Fields, headerFieldsOf } from "./fields.ts";
 import type { RequestHeaders } from "./request-headers.ts";
-import { type Token, type VerifyToken, verifyTokens } from "./tokens.ts";
+import { BEARER_ONLY, type Token, type TokenSource, type VerifyToken, verifyTokens } from "./tokens.ts";
 
 /** What Cloudflare knows of the address that connected to it. */
 export interface Network {
@@ -27,7 +27,7 @@ export interface RequestFacts {
 
 const METHOD_OVERRIDE_HEADERS = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
 /** A browser sends none of these with a preflight, so a request that has one is only posing as one. */
-const NEVER_IN_PREFLIGHT = ["Authorization", "Cookie", "Transfer-Encoding", ...METHOD_OVERRIDE_HEADERS];
+const NEVER_IN_PREFLIGHT = ["Authorization", "Cookie", "Transfer-Encoding"];
 
 /** A request as rules see it. What is costly to work out is worked out once, and only if a rule asks. */
 export class Visit {
@@ -39,10 +39,12 @@ export class Visit {
   readonly #facts: RequestFacts;
   readonly #maxBodyBytes: number;
   readonly #verifyToken: VerifyToken | undefined;
+  readonly #tokenSources: TokenSource[];
   #hostname: string | undefined;
   #rawPath: string | undefined;
   #network: Network | undefined;
   #pathReadings: string[] | undefined;
+  #scripts: string[] | undefined;
   #methodOverrides: string[] | undefined;
   #headerFields: Fields | undefined;
   #cookies: Fields | undefined;
@@ -56,15 +58,18 @@ export class Visit {
     client: Client,
     maxBodyBytes: number,
     verifyToken?: VerifyToken,
+    tokenSources = BEARER_ONLY,
   ) {
     this.method = facts.method;
     this.headers = facts.headers;
     this.url = url;
     this.client = client;
-    this.isPreflight = this.method === "OPTIONS" && hasPreflightForm(facts);
     this.#facts = facts;
     this.#maxBodyBytes = maxBodyBytes;
     this.#verifyToken = verifyToken;
+    this.#tokenSources = tokenSources;
+    this.isPreflight =
+      this.method === "OPTIONS" && hasPreflightForm(facts) && this.methodOverrides.length === 0;
   }
 
   get hostname(): string {
@@ -86,6 +91,11 @@ export class Visit {
   get pathReadings(): string[] {
     this.#pathReadings ??= readingsOf(this.rawPath);
     return this.#pathReadings;
+  }
+
+  get scripts(): string[] {
+    this.#scripts ??= this.pathReadings.flatMap(scriptsIn);
+    return this.#scripts;
   }
 
   get canonicalPath(): string {
@@ -117,7 +127,7 @@ export class Visit {
   }
 
   get tokens(): Promise<Token[]> {
-    this.#tokens ??= verifyTokens(this.headers, this.#verifyToken);
+    this.#tokens ??= verifyTokens(this, this.#tokenSources, this.#verifyToken);
     return this.#tokens;
   }
 

@@ -4,6 +4,7 @@ import page from "../../docs/tokens.md?raw";
 import { parseConfig } from "../../src/config/config.ts";
 import { trustOf } from "../../src/config/jwt.ts";
 
+const ANY = { issuer: "*", audience: "*" };
 const POLICIES = { flat: "1/s", tiered: { limit: 1, period: "1s", plans: { pro: { limit: 2 } } } };
 function trust({ rule = {}, jwt = undefined, secret = undefined }) {
   const RULES = { policy: "tiered", key: "jwt:sub", ...rule };
@@ -22,9 +23,15 @@ test.each([
   [{ jwt: { jwksUrl: "https://pat:hush@auth.example/" } }, /^(?!.*hush).*no credentials/],
   [{ jwt: { secret: "hush" } }, /^(?!.*hush)SETTINGS.jwt.secret: unknown field/],
   [{ jwt: { issuer: " " } }, "SETTINGS.jwt.issuer[0]: expected text that is not empty"],
+  [{ jwt: { jwksUrl: "https://auth.example/", audience: "shop" } }, /jwt.issuer: .*required with jwksUrl/],
+  [{ jwt: { jwksUrl: "https://auth.example/", issuer: "*" } }, /jwt.audience: .*required with jwksUrl/],
+  [{ jwt: { from: "body:token" } }, "SETTINGS.jwt.from[0]: expected bearer, cookie:NAME"],
   [{ jwt: { algorithms: "none" } }, "expected one of HS256"],
   [{ jwt: { algorithms: "RS256" }, secret: "s" }, "SETTINGS.jwt.algorithms: RS256 needs jwksUrl"],
-  [{ jwt: { algorithms: "HS256", jwksUrl: "https://auth.example/" } }, "HS256 needs the secret JWT_SECRET"],
+  [
+    { jwt: { algorithms: "HS256", ...ANY, jwksUrl: "https://auth.example/" } },
+    "HS256 needs the secret JWT_SECRET",
+  ],
   [{ secret: " \n" }, "RULES[0]: reads a token"],
   [{ rule: { key: "ip", plan: "jwt:plan" } }, "RULES[0]: reads a token"],
 ])("%j is refused", (input, message) => {
@@ -35,7 +42,7 @@ test.each(["https://auth.example/keys?appid=1", "http://localhost:9000/keys", "h
   "keys may come from %s",
   (jwksUrl) => {
     const rule = { key: " JWT : sub", plan: "JWT: plan" };
-    expect(trust({ rule, jwt: { jwksUrl: ` ${jwksUrl} ` } }).jwksUrl).toBe(jwksUrl);
+    expect(trust({ rule, jwt: { jwksUrl: ` ${jwksUrl} `, ...ANY } }).jwksUrl).toBe(jwksUrl);
   },
 );
 

@@ -14,11 +14,18 @@ test("every setting has a default", () => {
     timeoutMs: 2000,
     rewriteHost: false,
     maxBodyBytes: 1_048_576,
-    originTimeoutMs: 100_000,
+    originTimeoutMs: 130_000,
     statedLists: { allow: [], deny: [] },
     alerts: { originErrors: 0.25, degraded: 0.1, refused: 0.5, forMs: 60_000, minRequests: 10 },
   });
   expect([allow, deny].map((set) => set.has(parseAddress("192.0.2.7")))).toEqual([false, false]);
+});
+
+test("by default Weir outwaits Cloudflare, which gives a server 120 s and a bound Worker any time", () => {
+  const timeoutFor = (origin, settings) => parseConfig({}, { origin, settings }).settings.originTimeoutMs;
+  expect(timeoutFor("https://origin.example")).toBeGreaterThan(120_000);
+  expect(timeoutFor({ fetch })).toBe(3_600_000);
+  expect(timeoutFor({ fetch }, { originTimeout: "5s" })).toBe(5000);
 });
 
 test.each([

@@ -25,7 +25,11 @@ beforeAll(async () => {
   const workers = [];
   for (const name of ["rotating", "ageing", "down", "hung"]) {
     const server = await startKeyServer(publishing(old));
-    const SETTINGS = { timeout: "30s", monitor: false, jwt: { jwksUrl: server.url } };
+    const SETTINGS = {
+      timeout: "30s",
+      monitor: false,
+      jwt: { jwksUrl: server.url, issuer: "*", audience: "*" },
+    };
     workers.push(await weirWithSkippingClock({ ORIGIN: origin.url, POLICIES, RULES, SETTINGS }, name));
     const statusOf = async (token, { skipMs = 0, path = "/strict" } = {}) =>
       (await send(runtime.urlOf(name), path, { headers: { ...bearing(token), "X-Skip-Ms": skipMs } })).status;

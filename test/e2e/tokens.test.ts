@@ -67,7 +67,7 @@ describe("a bad token is a missing key", () => {
   const swapClaims = async (token) =>
     token.replace(/\..*\./, `.${(await curve.sign({ sub: "other" })).split(".")[1]}.`);
   test.each([
-    ["expired", () => curve.sign({ sub, exp: Math.floor(Date.now() / 1000) - 1 }), "expired"],
+    ["expired", () => curve.sign({ sub, exp: Math.floor(Date.now() / 1000) - 31 }), "expired"],
     ["early", () => curve.sign({ sub, nbf: Date.now() / 1000 + 600 }), "not valid yet"],
     ["unsigned", () => new UnsecuredJWT({ sub, iss: ISSUER, aud: AUDIENCE }).encode(), "unsigned"],
     ["signed by a stranger", () => stranger.sign({ sub }), "signature is wrong"],

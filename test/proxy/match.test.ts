@@ -25,6 +25,29 @@ describe("path", () => {
   });
 });
 
+describe("a path that names a script", () => {
+  test.each([
+    [{ path: "/wp-login.php" }, "/wp-login.php/x"],
+    [{ path: "/wp-login.php" }, "//WP-Login.PHP%2fx/a.php/b.css"],
+    [{ path: "*/wp-login.php" }, "/example.pl/wp-login.php/x"],
+    [{ path: "/login{.:format}?" }, "/login.aspx/x"],
+    [{ path: ["/:page", "/login.cgi"] }, "/login.cgi/x"],
+    [{ path: "*.php", exceptPath: "/index.php" }, "/index.php/..%2fwp-login.php/x"],
+    [{ exceptPath: "/index.php" }, "/index.php/login"],
+  ])("%j counts %s", async (rule, target) => {
+    expect(await outcomeOf(rule, target, { method: "POST" })).toBe(COUNTED);
+  });
+
+  test.each([
+    [{ path: "/wp-login.php" }, "/wp-login.phpx/x"],
+    [{ path: "/report.pdf" }, "/report.pdf/x"],
+    [{ path: "/users/:id" }, "/users/pat.pl/posts"],
+    [{ path: "*.php", exceptPath: "/index.php" }, "/index.php/page"],
+  ])("%j skips %s", async (rule, target) => {
+    expect(await outcomeOf(rule, target)).toBe("skipped");
+  });
+});
+
 describe("exceptPath", () => {
   const exceptPath = ["/static/*", "*.css"];
 

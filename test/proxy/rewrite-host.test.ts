@@ -65,6 +65,20 @@ test.each([
   expect(atClient.get("Location")).toBe(want);
 });
 
+test.each([
+  ["Link", '<HERE/items?page=2>; rel="next",<HERE/items?ids=1,2>; rel=last, <https://cdn.example/app/a.css>'],
+  ["Refresh", "0; url=HERE/done?a=1"],
+  ["Refresh", "5;URL='HERE/done'"],
+  ["Refresh", "5, HERE/done"],
+  ["Refresh", "5"],
+  ["HX-Redirect", "HERE/done"],
+  ["X-Inertia-Location", "HERE/done"],
+  ["WWW-Authenticate", `Digest realm="${ORIGIN}/app/", Bearer realm="HERE/v2/token",service="registry"`],
+])("%s: %s leads through Weir", async (name, value) => {
+  const { atClient } = await exchange({ answered: [[name, value.replaceAll("HERE", `${ORIGIN}/app`)]] });
+  expect(atClient.get(name)).toBe(value.replaceAll("HERE", PUBLIC));
+});
+
 test("with no base path, only the host changes", async () => {
   const answered = {
     Location: `${ORIGIN}/app/x`,

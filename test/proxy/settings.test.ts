@@ -100,9 +100,10 @@ describe("a preflight", () => {
     expect(await siteWith({}, { method: "OPTIONS" }).statuses(2, "/", preflight())).toEqual([200, 429]);
   });
 
-  test("is not taken for the method that its URL names", async () => {
-    const site = siteWith({}, { method: "DELETE" });
-    expect(await site.statuses(2, "/?_method=DELETE", preflight())).toEqual([200, 200]);
+  test("is none if its URL names another method", async () => {
+    const site = siteWith({}, { method: "POST" });
+    expect(await site.statuses(2, "/login", preflight())).toEqual([200, 200]);
+    expect(await site.statuses(2, "/login?_method=POST", preflight())).toEqual([200, 429]);
   });
 
   test.each([
@@ -126,6 +127,7 @@ describe("trustedProxy", () => {
     [PROXY, "10.0.0.1,192.0.2.11:4711, 203.0.113.5, ", "ip:192.0.2.11"],
     [PROXY, "[2001:db8:1:1::5]:443, 2001:db8:ffff::1", "ip:2001:db8:1:1::/64"],
     [PROXY, 'for=10.0.0.1, by=_edge;For="[2001:db8:1:1::5]:443";proto=https', "ip:2001:db8:1:1::/64"],
+    [PROXY, "2001:db8:1:1:0:0:0:7:46532", "ip:2001:db8:1:1::/64"],
     [PROXY, "192.0.2.11, unknown", `ip:${PROXY}`],
     [PROXY, "203.0.113.5", `ip:${PROXY}`],
     [PROXY, "", `ip:${PROXY}`],
@@ -134,6 +136,17 @@ describe("trustedProxy", () => {
     const site = siteWith({ trustedProxy: { from } });
     await site.send("/", { ip, headers: { "X-Forwarded-For": chain } });
     expect(site.calls.map((call) => call.key)).toEqual([key]);
+  });
+
+  test.each([
+    ["192.0.2.11:46532", "192.0.2.11"],
+    ["2001:db8:1:1:0:0:0:7:46532", "2001:db8:1:1::7"],
+    ["2001:db8::7:443", "2001:db8::7"],
+    ["[2001:db8::7]:443", "2001:db8::7"],
+  ])("CloudFront's %s ends in a port", async (viewer, address) => {
+    const site = siteWith({ trustedProxy: { from, header: "CloudFront-Viewer-Address" } });
+    await site.send("/", { ip: PROXY, headers: { "CloudFront-Viewer-Address": viewer } });
+    expect(site.reached[0].headers.get("X-Real-IP")).toBe(address);
   });
 
   test("lists, conditions and the origin see the client, and the proxy's country is not the client's", async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parseConfig } from "../../src/config/config.ts";
+import { sha256Hex } from "../../src/sha256.ts";
 import { newSite, statusesOf, until } from "../monitor/support.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { planOf } from "../support/plan.ts";
@@ -60,6 +61,37 @@ test.each([
 });
 
 test.each([
+  ["utm_*", "?a=1&utm_source=x", "surely"],
+  ["filter[*]", "?filter%5Bcolour%5D=red", "surely"],
+  ["utm_*", "?autm_source=x", "not"],
+])("the query's name %s for %j holds %s", async (name, query, want) => {
+  expect(await certaintyOf({ query: { [name]: true } }, `/${query}`)).toBe(want);
+});
+
+test("a key may name its cookie with a wildcard, and takes a list as one value", async () => {
+  const keysOf = async (key, headers) => {
+    const config = parseConfig({ POLICIES, RULES: { policy: "site", key } });
+    return (await planOf(config, "/", { headers })).matches.map((match) => match.key);
+  };
+  expect(await keysOf("cookie:session_*", { Cookie: "a=1; session_5c=pat" })).toEqual([
+    `cookie:session_*:${await sha256Hex("pat")}`,
+  ]);
+  expect(await keysOf("header:accept-language", { "Accept-Language": "de, en, fr, it, nl" })).toEqual([
+    `header:accept-language:${await sha256Hex("de, en, fr, it, nl")}`,
+  ]);
+});
+
+test.each([
+  [
+    { when: { verifiedBot: "Search Engine" } },
+    /verifiedBot.*expected true, false or one of "Search Engine Crawler"/,
+  ],
+  [{ exceptResponse: { header: { "x-user-*": true } } }, /exceptResponse.*whole name, with no \*/],
+])("%j, which could never match, is refused", (rule, message) => {
+  expect(() => parseConfig({ POLICIES, RULES: { policy: "site", ...rule } })).toThrow(message);
+});
+
+test.each([
   [{ header: { "X-Plan": "pro" } }, { "x-plan": "pro" }, "surely"],
   [{ header: { "x-plan": "pro" } }, { X_Plan: "pro" }, "possibly"],
   [{ header: { "x-plan": "pro*" } }, { "X-Plan": "pro, free" }, "possibly"],
@@ -70,6 +102,23 @@ test.each([
     { "User-Agent": "Mozilla/5.0 (KHTML, like Gecko) Uptime/2" },
     "surely",
   ],
+  [{ header: { accept: "*ld+json*" } }, { Accept: "a/b, application/ld+json" }, "surely"],
+  [{ header: { accept: "a/b" } }, { Accept: "a/b, c/d" }, "possibly"],
+  [{ header: { "cache-control": "*no-cache*" } }, { "Cache-Control": "max-age=0, no-cache" }, "surely"],
+  [
+    { header: { "if-modified-since": "*GMT" } },
+    { "If-Modified-Since": "Sat, 02 Jan 2027 10:00:00 GMT" },
+    "surely",
+  ],
+  [{ header: { "x-forwarded-for": "10.*" } }, { "X-Forwarded-For": "10.0.0.1, 192.0.2.7" }, "possibly"],
+  [{ header: { "x-amz-*": true } }, { "X-Amz-Date": "1" }, "surely"],
+  [{ header: { "x-amz-*": true } }, { X_Amz_Date: "1" }, "possibly"],
+  [{ cookie: { "wordpress_logged_in_*": true } }, { Cookie: "a=1; wordpress_logged_in_5c=pat" }, "surely"],
+  [{ cookie: { "wordpress_logged_in_*": true } }, { Cookie: "WordPress_logged_in_5c=pat" }, "possibly"],
+  [{ cookie: { "wordpress_logged_in_*": true } }, { Cookie: "wordpress_test_cookie=1" }, "not"],
+  [{ cookie: { "wordpress_logged_in_*": false } }, { Cookie: "wordpress_logged_in_5c=pat" }, "not"],
+  [{ cookie: { "beta_*": "on" } }, { Cookie: "beta_a=on; beta_b=off" }, "possibly"],
+  [{ cookie: { "a.*": "on" } }, { Cookie: "a.=off" }, "not"],
   [{ header: { a: true, b: true } }, { A: "1" }, "not"],
   [{ cookie: { beta: "on" } }, { Cookie: 'a=1; beta="on"' }, "surely"],
   [{ cookie: { beta: "on" } }, { Cookie: "beta=on; beta=off" }, "possibly"],
@@ -86,8 +135,10 @@ test.each([
   [{ country: "DE", asn: 64497 }, "not"],
   [[{ country: "FR" }, { asn: 64496 }], "surely"],
   [{ verifiedBot: false }, "not"],
-])("%j for a verified bot in Germany holds %s", async (condition, want) => {
-  const network = { country: "DE", asn: 64496, isVerifiedBot: true };
+  [{ verifiedBot: "Search Engine Crawler" }, "not"],
+  [{ verifiedBot: ["monitoring and analytics", " ai-crawler"] }, "surely"],
+])("%j for a verified AI crawler in Germany holds %s", async (condition, want) => {
+  const network = { country: "DE", asn: 64496, isVerifiedBot: true, botCategory: "AI Crawler" };
   expect(await certaintyOf(condition, "/", { network })).toBe(want);
 });
 
