@@ -14,9 +14,20 @@ p { margin: 0.4rem 0 }
 section table { border-collapse: collapse }
 section :is(th, td) { padding: 0.3rem 1.5rem 0.3rem 0; border-bottom: 1px solid #e1e6eb; text-align: left; vertical-align: top }
 th { color: #5b6876; font-weight: 500 }
-td:last-child { overflow-wrap: anywhere }
+p, td { overflow-wrap: break-word }
+section td { max-width: 28vw }
+section td:last-child { max-width: none; min-width: 11rem; overflow-wrap: anywhere }
 section .figure { text-align: right; font-variant-numeric: tabular-nums }
-section { overflow-x: auto }`;
+section { overflow-x: auto }
+/* A narrow screen has no room for columns, so each row becomes a list of its cells, with their headings beside them. */
+@media (max-width: 44rem) {
+  section :is(table, tbody, tr) { display: block }
+  section tr { padding: 0.4rem 0; border-bottom: 1px solid #e1e6eb }
+  section td { display: grid; grid-template-columns: 6rem minmax(0, 1fr); gap: 0.5rem; max-width: none; padding: 0; border: 0 }
+  section td::before { content: attr(data-heading); color: #5b6876 }
+  section td.figure { text-align: left }
+  section :is(tr:first-child, td:empty) { display: none }
+}`;
 
 /** The taller series is painted first and the other over it, which stacks them. */
 const DRAW_CHART = `
@@ -71,6 +82,6 @@ function section({ title, rows: [headings, ...rows] = [], notes = [] }: Section)
     headings &&
     html`<table>
 <tr>${headings.map((cell, at) => html`<th class="${classOf(at)}">${cell}</th>`)}</tr>
-${rows.map((row) => html`<tr>${row.map((cell, at) => html`<td class="${classOf(at)}">${textOf(cell)}</td>`)}</tr>\n`)}</table>`;
+${rows.map((row) => html`<tr>${row.map((cell, at) => html`<td class="${classOf(at)}" data-heading="${headings[at]}">${textOf(cell)}</td>`)}</tr>\n`)}</table>`;
   return html`<section><h2>${title}</h2>${table}${notes.map(paragraph)}</section>\n`;
 }

@@ -138,6 +138,6 @@ test("its output can be sent to the wrangler.toml of a new project, which the sh
   const at = folderWith({ "wrangler.toml": "", log: combinedLog(GUESSING.toSorted((a, b) => a.ms - b.ms)) });
   expect(await weir(["suggest", "log"], { cwd: at() })).toMatchObject({
     exitCode: 0,
-    stdout: expect.stringContaining("[vars.POLICIES]"),
+    stdout: expect.stringContaining("[vars.POLICIES.site]"),
   });
 });
