@@ -4,6 +4,7 @@ import { execute } from "../../src/engine/execute.ts";
 import { KeyState } from "../../src/engine/key-state.ts";
 import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
 import { unwrap } from "../../src/error.ts";
+import "./watch-engine.ts";
 
 export const rateOf = (stated) => readRate(parse(rateDraft, stated), "token-bucket");
 

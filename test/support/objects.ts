@@ -2,6 +2,7 @@ import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { SqlIdTable } from "../../src/object/sql-id-table.ts";
 import { Store } from "../../src/object/store.ts";
+import "./watch-engine.ts";
 
 export const newKey = () => crypto.randomUUID();
 

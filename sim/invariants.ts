@@ -1,0 +1,140 @@
+import { algorithmOf, countsAlike } from "../src/algorithms/algorithms.ts";
+import type { FixedWindowMeter } from "../src/algorithms/fixed-window.ts";
+import { entries, type GrantLog, permitsAt } from "../src/algorithms/grant-log.ts";
+import type { Usage } from "../src/algorithms/usage.ts";
+import { MAX_FORMER_RATES, MAX_TABS_PER_BUCKET } from "../src/bounds.ts";
+import { type Bucket, NO_CLIENT } from "../src/engine/bucket.ts";
+import { COMMANDS } from "../src/engine/execute.ts";
+import type { KeyState } from "../src/engine/key-state.ts";
+import { isHeld } from "../src/engine/leased.ts";
+import type { Command, Reply, Verdict } from "../src/engine/protocol.ts";
+import type { Lot } from "../src/engine/top-ups.ts";
+
+/* What holds of a key's state after every command. Tests and the simulator assert it, and no Worker carries it. */
+
+type Flaws = Generator<string>;
+type Handle = (state: KeyState, command: Command, nowMs: number) => Reply;
+
+/**
+ * Checks the state after each command that any engine of this process carries out, until the function that it returns
+ * is called. `report` should not rely on throwing, as a limiter takes an error for an outage and falls back.
+ */
+export function watchEngine(report: (flaw: string, nowMs: number) => void): () => void {
+  const restorers = Object.values<unknown>(COMMANDS).map((value) => {
+    const entry = value as { handle: Handle };
+    const { handle } = entry;
+    entry.handle = (state, command, nowMs) => {
+      const reply = handle(state, command, nowMs);
+      const [flaw] = [...flawsOfState(state), ...flawsOfReply(reply)];
+      if (flaw) report(`${flaw}, after ${JSON.stringify(command)}`, nowMs);
+      return reply;
+    };
+    return () => {
+      entry.handle = handle;
+    };
+  });
+  return () => {
+    for (const restore of restorers) restore();
+  };
+}
+
+/** Buckets and pages are immutable, so each is looked at once, however many commands it outlasts. */
+const seen = new WeakSet<object>();
+const isNew = (part: object) => !seen.has(part) && seen.add(part);
+
+const isCount = (value: number) => Number.isInteger(value) && value >= 0;
+
+function* flawsOfState(state: KeyState): Flaws {
+  for (const [policy, lots] of state.topUps.byPolicy) {
+    if (lots.length === 0) yield `"${policy}" has an empty list of top-ups`;
+    yield* flawsOfLots(lots);
+  }
+  for (const bucket of state.buckets().filter(isNew))
+    for (const flaw of flawsOfBucket(bucket)) yield `"${bucket.policy}": ${flaw}`;
+}
+
+function* flawsOfLots(lots: readonly Lot[]): Flaws {
+  for (const [index, [permits, endsAtMs]] of lots.entries()) {
+    if (!isCount(permits) || permits === 0) yield `a lot holds ${permits} permits`;
+    if (index > 0 && (lots[index - 1]?.[1] ?? Infinity) >= (endsAtMs ?? Infinity))
+      yield "lots are not in the order in which they end";
+  }
+}
+
+function* flawsOfBucket(bucket: Bucket): Flaws {
+  const { client, usage, drawn, former, tabs } = bucket;
+  const counts = [bucket, ...former];
+  if (usage.rate.scope === "overall" && client !== NO_CLIENT) yield "a client's bucket has an overall rate";
+  if (!isCount(drawn)) yield `top-ups paid for ${drawn} permits`;
+  if (new Set(counts.map(({ uid }) => uid)).size < counts.length) yield "two counts have one uid";
+  if (former.length > MAX_FORMER_RATES) yield `it keeps ${former.length} former counts`;
+  for (const count of former) {
+    if (!isCount(count.missed)) yield `a former count has missed ${count.missed} permits`;
+    if (countsAlike(count.usage.rate, usage.rate)) yield "a former count was not resumed under its own rate";
+  }
+  for (const count of counts) yield* flawsOfUsage(count.usage);
+
+  if (tabs.length > MAX_TABS_PER_BUCKET) yield `it keeps ${tabs.length} tabs`;
+  if (new Set(tabs.map(({ id }) => id)).size < tabs.length) yield "an isolate has two tabs";
+  yield* flawsOfLeases(bucket);
+}
+
+/** Whatever an isolate may still grant by itself is set aside, or somebody else could be granted it too. */
+function* flawsOfLeases(bucket: Bucket): Flaws {
+  const { rate, rateChanges, queue } = bucket.usage;
+  const leasedByDueMs = new Map<number, number>();
+  for (const tab of bucket.tabs) {
+    const { lease } = tab;
+    if (!lease || !isHeld(bucket, tab)) continue;
+    if (!isCount(lease.permits)) yield `a lease holds ${lease.permits} permits`;
+    // Under such an algorithm a change of rate charges all that was set aside.
+    if (algorithmOf(rate).bringForward && lease.rateChanges !== rateChanges) continue;
+    leasedByDueMs.set(lease.dueAtMs, lease.permits + (leasedByDueMs.get(lease.dueAtMs) ?? 0));
+  }
+  for (const [dueAtMs, leased] of leasedByDueMs) {
+    const setAside = permitsAt(queue, dueAtMs);
+    if (setAside < leased) yield `${leased} permits are leased, and only ${setAside} are set aside`;
+  }
+}
+
+function* flawsOfUsage({ rate, meter, queue, vacancies }: Usage): Flaws {
+  const algorithm = algorithmOf(rate);
+  const available = algorithm.available(meter, rate);
+  const whenFresh = algorithm.available(algorithm.fresh(rate, meter.atMs), rate);
+  if (!Number.isInteger(available) || available > whenFresh)
+    yield `${available} permits are available, and a fresh bucket has ${whenFresh}`;
+  if (rate.algorithm === "fixed-window") {
+    const { sinceMs, atMs, endMs } = meter as FixedWindowMeter;
+    if (!(sinceMs <= atMs && atMs < endMs)) yield "a window does not hold its meter's time";
+  }
+  for (const log of [meter.log, queue, vacancies]) if (log && isNew(log)) yield* flawsOfLog(log);
+  for (const log of [queue, vacancies]) {
+    const [first] = entries(log);
+    if (first && first[0] <= meter.atMs) yield "a reservation or a vacancy is overdue";
+  }
+}
+
+/** Adding up a long log after each of its grants would take time with the square of its length. */
+const MAX_PAGES_ADDED_UP = 4;
+
+function* flawsOfLog(log: GrantLog): Flaws {
+  if ((log.total === 0) !== (log.open.length === 0)) yield "a log's newest page belies its total";
+  if (log.sealed.length > MAX_PAGES_ADDED_UP) return;
+  let [total, lastMs] = [0, -Infinity];
+  for (const [atMs, permits] of entries(log)) {
+    if (atMs <= lastMs) yield "a log is out of order";
+    if (!isCount(permits) || permits === 0) yield `a log has an entry of ${permits} permits`;
+    [total, lastMs] = [total + permits, atMs];
+  }
+  if (total !== log.total) yield `a log holds ${total} permits, and says ${log.total}`;
+}
+
+function* flawsOfReply(reply: Reply): Flaws {
+  const verdicts: Verdict[] = "verdicts" in reply ? reply.verdicts : "retryAfterMs" in reply ? [reply] : [];
+  for (const { reason, used = 0, remaining, resetMs, waitMs, retryAfterMs } of verdicts) {
+    const figures = { used, remaining, resetMs, waitMs, retryAfterMs: retryAfterMs ?? 0 };
+    for (const [name, figure] of Object.entries(figures))
+      if (!isCount(figure)) yield `a verdict's ${name} is ${figure}`;
+    if (Boolean(reason) === (retryAfterMs === 0)) yield "a verdict's advice belies its reason";
+  }
+}
