@@ -1,7 +1,7 @@
 import type { Algorithm } from "./algorithm.ts";
 import { concurrency } from "./concurrency.ts";
 import { fixedWindow } from "./fixed-window.ts";
-import { type AlgorithmName, carriesOver, type Misfit, type Rate, type RateDraft } from "./rate.ts";
+import { type AlgorithmName, carriesOver, hasSlots, type Misfit, type Rate, type RateDraft } from "./rate.ts";
 import { slidingWindow } from "./sliding-window.ts";
 import { smooth } from "./smooth.ts";
 import { tokenBucket } from "./token-bucket.ts";
@@ -44,7 +44,8 @@ export function completeRate(
         cause: `applies only to algorithm "${owner}", and this rate's is "${algorithm}"`,
       };
   }
-  const { periodMs = 0 } = draft;
+  const lendsPeriod = "periodMs" in base && !hasSlots(base) && algorithm !== "concurrency";
+  const { periodMs = lendsPeriod ? base.periodMs : 0 } = draft;
   if (!periodMs && algorithm !== "concurrency") return { field: "period", cause: "this field is required" };
   const replaced = "limit" in base && base.algorithm === algorithm ? base : undefined;
   return ALGORITHMS[algorithm].complete({ ...draft, periodMs, scope }, replaced);

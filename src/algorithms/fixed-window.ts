@@ -6,9 +6,14 @@ export interface FixedWindowMeter extends Meter {
   readonly used: number;
   /** `used` counts the grants since this time: the window's start, unless the period has changed since. */
   readonly sinceMs: number;
+  /** When the count starts afresh. */
+  readonly endMs: number;
 }
 
-const leftOfWindowMs = (meter: Meter, rate: FixedWindowRate) => windowAt(rate, meter.atMs).endMs - meter.atMs;
+const leftOfWindowMs = ({ atMs, endMs }: FixedWindowMeter) => endMs - atMs;
+
+const hasSameWindows = (a: FixedWindowRate, b: FixedWindowRate) =>
+  a.periodMs === b.periodMs && a.timeZone === b.timeZone && a.anchor === b.anchor;
 
 /** One count per window of the calendar, like `INCR` and `EXPIRE` in Redis. */
 export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
@@ -23,7 +28,7 @@ export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
     return { algorithm: "fixed-window", limit, periodMs, scope, ...calendar };
   },
 
-  countsAlike: (a, b) => a.periodMs === b.periodMs && a.timeZone === b.timeZone && a.anchor === b.anchor,
+  countsAlike: hasSameWindows,
 
   periodMsAt(rate, atMs) {
     const { startMs, endMs } = windowAt(rate, atMs);
@@ -36,19 +41,21 @@ export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
 
   capacity: (rate) => rate.limit,
 
-  fresh: (rate, atMs) => ({ atMs, used: 0, sinceMs: windowAt(rate, atMs).startMs }),
+  fresh(rate, atMs) {
+    const { startMs, endMs } = windowAt(rate, atMs);
+    return { atMs, used: 0, sinceMs: startMs, endMs };
+  },
 
-  advance: (meter, rate, atMs) =>
-    atMs < windowAt(rate, meter.atMs).endMs ? { ...meter, atMs } : fixedWindow.fresh(rate, atMs),
+  advance: (meter, rate, atMs) => (atMs < meter.endMs ? { ...meter, atMs } : fixedWindow.fresh(rate, atMs)),
 
   waitMs(meter, rate, cost) {
     if (cost > rate.limit) return Infinity;
-    return meter.used + cost <= rate.limit ? 0 : leftOfWindowMs(meter, rate);
+    return meter.used + cost <= rate.limit ? 0 : leftOfWindowMs(meter);
   },
 
   available: (meter, rate) => rate.limit - meter.used,
 
-  resetMs: (meter, rate) => (meter.used === 0 ? 0 : leftOfWindowMs(meter, rate)),
+  resetMs: (meter) => (meter.used === 0 ? 0 : leftOfWindowMs(meter)),
 
   guessResetMs: (_inUse, rate, atMs) => windowAt(rate, atMs).endMs - atMs,
 
@@ -57,5 +64,6 @@ export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
   refund: (meter, _rate, permits, takenAtMs) =>
     takenAtMs < meter.sinceMs ? meter : { ...meter, used: Math.max(0, meter.used - permits) },
 
-  convert: (meter) => meter,
+  convert: (meter, from, to) =>
+    hasSameWindows(from, to) ? meter : { ...meter, endMs: windowAt(to, meter.atMs).endMs },
 };

@@ -1,3 +1,5 @@
+import type { Period } from "./calendar.ts";
+
 /** The algorithms that count permits over time. */
 export const TIMED_ALGORITHM_NAMES = ["token-bucket", "sliding-window", "fixed-window", "smooth"] as const;
 export const ALGORITHM_NAMES = [...TIMED_ALGORITHM_NAMES, "concurrency"] as const;
@@ -6,10 +8,10 @@ export type AlgorithmName = (typeof ALGORITHM_NAMES)[number];
 export const SCOPES = ["overall", "per-client"] as const;
 export type Scope = (typeof SCOPES)[number];
 
-interface RateOf<Name extends AlgorithmName, Period = number> {
+interface RateOf<Name extends AlgorithmName, Length = number> {
   algorithm: Name;
   limit: number;
-  periodMs: Period;
+  periodMs: Length;
   scope: Scope;
   /** The plan that this is the rate of, in lower case. */
   plan?: string;
@@ -19,7 +21,7 @@ export interface TokenBucketRate extends RateOf<"token-bucket"> {
   burst: number;
 }
 export type SlidingWindowRate = RateOf<"sliding-window">;
-export interface FixedWindowRate extends RateOf<"fixed-window", number | "month"> {
+export interface FixedWindowRate extends RateOf<"fixed-window", Period> {
   timeZone?: string;
   /** Windows count from this ISO date, wall time or instant. */
   anchor?: string;
@@ -40,7 +42,7 @@ export type Rate = TokenBucketRate | SlidingWindowRate | FixedWindowRate | Smoot
 /** A rate as it was stated. What was left out depends on the rate that it replaces. */
 export interface RateDraft {
   limit: number;
-  periodMs?: number | "month";
+  periodMs?: Period;
   algorithm?: AlgorithmName;
   scope?: Scope;
   burst?: number;
@@ -73,18 +75,15 @@ export function isSamePlans(a: Rate[] | undefined, b: Rate[] | undefined): boole
 export const hasSlots = (rate: Rate | undefined): rate is ConcurrencyRate =>
   rate?.algorithm === "concurrency";
 
-/** Whether the first release would misread a rate. */
-export function isBeyondFirstRelease(rate: Rate): boolean {
-  const { timeZone, anchor } = rate as FixedWindowRate;
-  return hasSlots(rate) || timeZone !== undefined || anchor !== undefined;
-}
-
 /** Usage carries over from one rate to another, unless the algorithm or the scope changes. */
 export function carriesOver(from: Rate, to: Rate): boolean {
   return from.algorithm === to.algorithm && from.scope === to.scope;
 }
 
-/** Only a fixed window follows the calendar, so this is what the other algorithms say to "month". */
-export function monthMisfit(algorithm: AlgorithmName): Misfit {
-  return { field: "period", cause: `"month" needs algorithm "fixed-window"; for ${algorithm} write "30d"` };
+/** Only a fixed window follows the calendar, so this is what the other algorithms say to months. */
+export function monthMisfit(algorithm: AlgorithmName, period: string): Misfit {
+  return {
+    field: "period",
+    cause: `"${period}" needs algorithm "fixed-window"; for ${algorithm} write days, such as "30d"`,
+  };
 }

@@ -54,7 +54,9 @@ export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
       const cause = `expected at most ${MAX_SLIDING_WINDOW_LIMIT} for a sliding window, got ${limit}`;
       return { field: "limit", cause: `${cause}; algorithm "token-bucket" takes more` };
     }
-    return periodMs === "month" ? monthMisfit(algorithm) : { algorithm, limit, periodMs, scope };
+    return typeof periodMs === "string"
+      ? monthMisfit(algorithm, periodMs)
+      : { algorithm, limit, periodMs, scope };
   },
 
   leaseSpanMs: (rate) => rate.periodMs / 2,

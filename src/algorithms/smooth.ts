@@ -54,7 +54,7 @@ export const smooth: Algorithm<SmoothRate, SmoothMeter> = {
     const { limit, periodMs, scope } = draft;
     if (draft.warmupMs && draft.maxBurstMs !== undefined)
       return { field: "maxBurst", cause: "does not go with warmup, which allows no burst" };
-    if (periodMs === "month") return monthMisfit("smooth");
+    if (typeof periodMs === "string") return monthMisfit("smooth", periodMs);
     // As with Guava's setRate, a new number of permits alone keeps the limiter's character.
     const kept = (!draft.algorithm && replaced) || DEFAULTS;
     const { maxBurstMs = kept.maxBurstMs, coldFactor = kept.coldFactor } = draft;

@@ -1,3 +1,4 @@
+import { MAX_PERMITS } from "../bounds.ts";
 import type { Algorithm, Meter } from "./algorithm.ts";
 import { divideUp, max, min, subtract } from "./bigints.ts";
 import { type LowWater, lowerSince, lowestSince, mark } from "./low-water.ts";
@@ -16,15 +17,24 @@ export interface TokenBucketMeter extends Meter {
 const parts = (permits: number, rate: TokenBucketRate) => BigInt(permits) * BigInt(rate.periodMs);
 const refillOver = (durationMs: number, rate: TokenBucketRate) => BigInt(durationMs) * BigInt(rate.limit);
 
+/** A burst that stayed would undo half of a change of rate: a page's parts would still be refused, or a flood still pass. */
+export function scaledBurst(before: TokenBucketRate, after: { limit: number; periodMs: number }): number {
+  const scaled = (before.burst * (after.limit / after.periodMs)) / (before.limit / before.periodMs);
+  return Math.min(MAX_PERMITS, Math.max(1, Math.round(scaled)));
+}
+
 /** Holds `burst` permits and refills steadily, like Go's `x/time/rate`. */
 export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
   continuous: true,
   grantsAnyCost: false,
   ownFields: { burst: "burst" },
 
-  complete({ limit, periodMs, scope, burst = limit }) {
+  complete({ limit, periodMs, scope, burst }, replaced) {
     const algorithm = "token-bucket";
-    return periodMs === "month" ? monthMisfit(algorithm) : { algorithm, limit, periodMs, scope, burst };
+    if (typeof periodMs === "string") return monthMisfit(algorithm, periodMs);
+    const hasOwnBurst = replaced && replaced.burst !== replaced.limit;
+    burst ??= hasOwnBurst ? scaledBurst(replaced, { limit, periodMs }) : limit;
+    return { algorithm, limit, periodMs, scope, burst };
   },
 
   // A longer period divides the rate evenly, whatever the limit.

@@ -1,14 +1,15 @@
 import { completeRate } from "../algorithms/algorithms.ts";
-import { hasSlots } from "../algorithms/rate.ts";
+import { hasSlots, type Rate, type RateDraft } from "../algorithms/rate.ts";
 import { resetMs } from "../algorithms/room.ts";
+import { scaledBurst } from "../algorithms/token-bucket.ts";
 import { WeirError } from "../error.ts";
 import { ALL_POLICIES } from "./blocks.ts";
-import { isIdle, NO_CLIENT, refill } from "./bucket.ts";
+import { type Bucket, isIdle, NO_CLIENT, refill } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
 import { makeRoom } from "./occupancy.ts";
 import { orNever, overridesOf } from "./overrides.ts";
-import type { Command, Inspection, Reply } from "./protocol.ts";
+import type { BucketRef, Command, Inspecting, Inspection, Reply } from "./protocol.ts";
 import { standingOf } from "./standing.ts";
 
 /** A key's first stored rate defaults to Redisson's kind, since Redisson's users are the ones who start with none. */
@@ -20,7 +21,7 @@ export function setRate(state: KeyState, command: Command<"setRate">, nowMs: num
   const inUse = state.buckets(policy).find((bucket) => !isIdle(bucket, nowMs))?.usage.rate;
   const stored = state.rates.get(policy);
   const ownRate = state.ownRate(command, nowMs) ?? (stored ? stored.ownRate : inUse);
-  const rate = draft && completeRate(draft, stored?.rate ?? ownRate ?? FIRST_RATE);
+  const rate = draft && laidOver(draft, stored?.rate, ownRate);
   if (rate && "cause" in rate) throw new WeirError(400, `rate.${rate.field}: ${rate.cause}`);
   // The policy's callers release slots or they do not, whatever is stored for one key.
   if (rate && command.rate && hasSlots(rate) !== hasSlots(command.rate))
@@ -39,6 +40,19 @@ export function setRate(state: KeyState, command: Command<"setRate">, nowMs: num
   return { applied: true, rate: state.rateInForce(command, nowMs) ?? null };
 }
 
+/**
+ * Completes a draft from the rate that it replaces. A burst that was scaled from the policy's own is scaled from that
+ * again, or a spell at a very low rate would round the ratio away.
+ */
+function laidOver(draft: RateDraft, stored: Rate | undefined, own: Rate | undefined) {
+  const isScaled =
+    stored?.algorithm === "token-bucket" && own?.algorithm === "token-bucket" && own.burst !== own.limit;
+  if (!isScaled || stored.burst !== scaledBurst(own, stored))
+    return completeRate(draft, stored ?? own ?? FIRST_RATE);
+  const { periodMs = stored.periodMs, scope = stored.scope } = draft;
+  return completeRate({ ...draft, periodMs, scope }, own);
+}
+
 export function getRate(state: KeyState, command: Command<"getRate">, nowMs: number): Reply<"getRate"> {
   return { rate: state.rateInForce(command, nowMs) ?? null };
 }
@@ -51,7 +65,11 @@ export function block(state: KeyState, command: Command<"block">, nowMs: number)
   return inspect(state, command, nowMs);
 }
 
-export function unblock(state: KeyState, command: { policy?: string }, nowMs: number): Inspection {
+export function unblock(
+  state: KeyState,
+  command: { policy?: string } & Inspecting,
+  nowMs: number,
+): Inspection {
   const { policy } = command;
   for (const endTimesMs of [state.blocks, state.pauses]) {
     if (policy === undefined) endTimesMs.clear();
@@ -83,10 +101,10 @@ export function reset(state: KeyState, command: Command<"reset">, nowMs: number)
 }
 
 /** Leaves out what has ended or gone idle, so the answer does not depend on when the alarm last ran. */
-export function inspect(state: KeyState, _command: unknown, nowMs: number): Inspection {
+export function inspect(state: KeyState, { policies }: Inspecting, nowMs: number): Inspection {
   const buckets = state
     .buckets()
-    .map((bucket) => refill(bucket, nowMs))
+    .map((bucket) => shown(state, bucket, policies, nowMs))
     .filter((bucket) => resetMs(bucket.usage, nowMs) > 0 || bucket.blockedUntilMs > nowMs);
   const overrides = overridesOf(state, nowMs);
   const lockouts = buckets
@@ -112,6 +130,14 @@ export function inspect(state: KeyState, _command: unknown, nowMs: number): Insp
     blocks: [...overrides.blocks, ...lockouts],
     pauses: pauses.length > 0 ? pauses : undefined,
   };
+}
+
+/** A bucket as its next check will find it. One that no check reaches under the scope in force is shown as it was left. */
+function shown(state: KeyState, bucket: Bucket, policies: BucketRef[] | undefined, nowMs: number): Bucket {
+  const { policy, client } = bucket;
+  const ref = policies?.find((one) => one.policy === policy);
+  const viewed = ref && state.view({ ...ref, client }, nowMs);
+  return viewed?.client === client ? viewed : refill(bucket, nowMs);
 }
 
 function forgetUsage(state: KeyState, policy: string | undefined): void {

@@ -136,6 +136,11 @@ export interface Overrides {
   topUps?: { policy: string; permits: number; endsAtMs: number | null }[];
 }
 
+/** The configured policies as they are in force, under which an inspection shows their buckets. */
+export interface Inspecting {
+  policies?: BucketRef[];
+}
+
 export interface Inspection extends Overrides {
   /** These include lockouts, which are the blocks that `blockFor` started. An older object does not mark them. */
   blocks: (Overrides["blocks"][number] & { lockout?: true })[];
@@ -171,10 +176,10 @@ interface Operations {
   renewSlot: SlotOperation;
   pause: [BucketRef & { durationMs: number }, { endsAtMs: number }];
   topUp: [
-    BucketRef & { permits: number; id?: string; durationMs: number | null },
+    BucketRef & Inspecting & { permits: number; id?: string; durationMs: number | null },
     Inspection & { added: boolean },
   ];
-  /** What is left out stays, and `null` clears. The buckets of `policies` follow at once. */
+  /** What is left out stays, and `null` ends the one in force. The buckets of `policies` follow at once. */
   setPlan: [
     { plan?: string | null; anchor?: string | null; durationMs: number | null; policies: BucketRef[] },
     Inspection,
@@ -184,12 +189,12 @@ interface Operations {
     { applied: boolean; rate: Rate | null },
   ];
   getRate: [BucketRef, { rate: Rate | null }];
-  block: [{ policy?: string; durationMs: number | null }, Inspection];
-  unblock: [{ policy?: string }, Inspection];
+  block: [Inspecting & { policy?: string; durationMs: number | null }, Inspection];
+  unblock: [Inspecting & { policy?: string }, Inspection];
   /** This is no field of `unblock`, because an older object would ignore that and lift everything. */
-  lift: [{ only: "block" | "lockout" | "pause"; policy?: string; client?: string }, Inspection];
-  reset: [{ policy?: string }, Inspection];
-  inspect: [unknown, Inspection];
+  lift: [Inspecting & { only: "block" | "lockout" | "pause"; policy?: string; client?: string }, Inspection];
+  reset: [Inspecting & { policy?: string }, Inspection];
+  inspect: [Inspecting, Inspection];
   getOverrides: [unknown, Overrides & { mark: Mark }];
   /** Only the directory gets these two. */
   file: [{ marks: [key: string, mark: Mark][] }, Record<never, never>];

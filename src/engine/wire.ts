@@ -1,34 +1,24 @@
-import { isBeyondFirstRelease, type Rate } from "../algorithms/rate.ts";
-import type { BucketRef, Command, Op } from "./protocol.ts";
+import type { Command, Op } from "./protocol.ts";
 
 /*
- * An object of the first release ignores the fields that it does not know. It would count a billing month as a calendar
- * month, or a plan as its policy's own rate, and so might admit too much. Such a command therefore travels under a name
- * that an old object has never heard, which makes it fail.
+ * An object of the last release would take a period of several months for a window that ends at once, and admit
+ * everything. So a command with such a period anywhere in it travels under a name that the object has never heard, and
+ * fails there before it stores anything. That release's Workers mark some of their commands in the same way, with "/2".
  */
 
-const SUFFIX = "/2";
+/** A string in JSON has its quotes escaped, so no key or id can match this. */
+const SEVERAL_MONTHS = /"periodMs":"\d/;
 
 export function encodeCommands(commands: Command[]): string {
-  return JSON.stringify(
-    commands.map((command) => (isNewKind(command) ? { ...command, op: command.op + SUFFIX } : command)),
-  );
+  const encoded = commands.map((command) => {
+    const json = JSON.stringify(command);
+    return SEVERAL_MONTHS.test(json) ? JSON.stringify({ ...command, op: `${command.op}/3` }) : json;
+  });
+  return `[${encoded.join()}]`;
 }
 
 export function decodeCommands(json: string): Command[] {
   const commands: { op: string }[] = JSON.parse(json);
-  for (const command of commands) command.op = command.op.replace(SUFFIX, "") as Op;
+  for (const command of commands) command.op = command.op.replace(/\/[23]$/, "") as Op;
   return commands as Command[];
 }
-
-function isNewKind(command: Command): boolean {
-  if ("claims" in command) return command.claims.some(isNewRef);
-  if (command.op === "setRate" && command.draft) {
-    const { periodMs, maxHoldMs } = command.draft;
-    if (!periodMs || maxHoldMs || isBeyondFirstRelease(command.draft as Rate)) return true;
-  }
-  return (command.op === "setRate" || command.op === "settle") && isNewRef(command);
-}
-
-const isNewRef = ({ rate, plan, anchor }: BucketRef) =>
-  Boolean(plan || anchor || (rate && isBeyondFirstRelease(rate)));

@@ -1,5 +1,4 @@
 import type * as v from "valibot";
-import type { Rate, RateDraft } from "../algorithms/rate.ts";
 import type { PolicyTable } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
 import type { BucketRef, Check, Verdict } from "../engine/protocol.ts";
@@ -156,8 +155,7 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
       const bucket = toBucket({ policy });
       requireMayChange(bucket, "set a rate for it");
       const command = { op: "setRate", ...bucket, draft, ifAbsent, reset, durationMs } as const;
-      const reply = await change(backend, key, command);
-      const { applied, rate, warning = applied && warningOfBurst(draft, bucket.rate, rate) } = reply;
+      const { applied, rate, warning } = await change(backend, key, command);
       return { applied, rate: rate && stateRate(rate), ...(warning && { warning }) };
     },
 
@@ -166,18 +164,6 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
       return { rate: rate && stateRate(rate) };
     },
   };
-}
-
-/** A burst that is left out is the new limit, which surprises whoever lowers a rate that has a small one. */
-function warningOfBurst(draft: RateDraft | null, before: Rate | undefined, after: Rate | null) {
-  if (!draft || draft.burst || !before || !after || !("burst" in before && "burst" in after))
-    return undefined;
-  const isSlower = after.limit / after.periodMs < before.limit / before.periodMs;
-  return (
-    isSlower &&
-    after.burst > before.burst &&
-    `The burst is now ${after.burst}, above the policy's ${before.burst}. State a burst to keep it low.`
-  );
 }
 
 /** A name means one bucket, which cannot keep two rates. */

@@ -1,10 +1,10 @@
 import { EMPTY_LOG } from "../algorithms/grant-log.ts";
-import { isBeyondFirstRelease, type Rate, type Scope } from "../algorithms/rate.ts";
+import type { Rate, Scope } from "../algorithms/rate.ts";
 import type { Timing, Usage } from "../algorithms/usage.ts";
 import type { Bucket, Tab } from "../engine/bucket.ts";
 import type { IdRow } from "../engine/ids.ts";
 import type { KeyState } from "../engine/key-state.ts";
-import type { Grant } from "../engine/protocol.ts";
+import type { BucketRef, Grant } from "../engine/protocol.ts";
 import {
   decodeLog,
   decodeMeter,
@@ -22,20 +22,20 @@ import type { Pages } from "./pages.ts";
  * Every later release must open what a release has stored. A record may gain an optional field, and any other
  * change needs a new version.
  *
- * Format 2 is format 1 with more fields. A record has it only while it holds something that the first release would
- * misread or drop, such as a top-up that was paid for. After a rollback that release then fails for the key, and
- * leaves its storage alone.
+ * Format 2 is format 1 with more fields. Format 3 is format 2 with a period of several months, under which the last
+ * release would admit everything. A record has format 3 only while it holds one. After a rollback that release then
+ * fails for those keys alone, and leaves their storage as it is.
  */
 
-export const NEWEST_FORMAT = 2;
+export const NEWEST_FORMAT = 3;
 
 export function formatOf({ buckets, key }: Omit<ClientRecord, "version">): number {
-  const isNewCount = ({ usage }: { usage: UsageRecord }) => isBeyondFirstRelease(usage.rate);
-  const isNew =
-    key?.more !== undefined ||
-    key?.rates.some(([, { rate }]) => isBeyondFirstRelease(rate)) ||
-    buckets.some((bucket) => isNewCount(bucket) || bucket.former?.some(isNewCount));
-  return isNew ? 2 : 1;
+  const rates = [
+    ...buckets.flatMap((bucket) => [bucket, ...(bucket.former ?? [])]).map(({ usage }) => usage.rate),
+    ...(key?.rates.flatMap(([, { rate, ownRate }]) => [rate, ownRate]) ?? []),
+    ...(key?.more?.plan?.ownRates.flatMap(({ rate, plans = [] }) => [rate, ...plans]) ?? []),
+  ];
+  return rates.some((rate) => typeof rate?.periodMs === "string" && rate.periodMs !== "month") ? 3 : 2;
 }
 
 /** All of one client's buckets in one row, so that a check of several policies is one write. */
@@ -56,7 +56,7 @@ export interface KeyRecord {
 
 /** What format 2 adds to a key. The rows are those of top-ups' ids, and of the directory. */
 interface MoreRecord {
-  plan?: { name: string; endsAtMs: number; after?: string; ownRates: { policy: string; rate?: Rate }[] };
+  plan?: { name: string; endsAtMs: number; after?: string; ownRates: BucketRef[] };
   anchor?: { anchor: string; endsAtMs: number; after?: string };
   topUps: [policy: string, lots: readonly (readonly [permits: number, endsAtMs: number | null])[]][];
   pauses: [policy: string, endsAtMs: number][];

@@ -89,7 +89,6 @@ describe("a billing month", () => {
     await weir.setRate({ ...QUOTA, rate: "50/month" });
     const decision = await weir.check(QUOTA);
     expect([decision.used, endOf(weir, decision)]).toEqual([9, "2026-03-15T00:00:00.000Z"]);
-    expect(await weir.setPlan({ key: "org", plan: null })).not.toHaveProperty("anchor");
   });
 
   test("is not reset in mid-cycle by a call that leaves the check's anchor out", async () => {

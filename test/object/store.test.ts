@@ -113,8 +113,8 @@ test("a record of a newer format is left alone, and admits nobody unnoticed", as
   const policy = { name: "p", limit: 5, period: "1h", onError: "deny" };
   await weir.check({ policy, key });
   const record = (await storageOf(key)).rows["record/"];
-  expect(record.version).toBe(1);
-  await inObject(key, (_object, { storage }) => storage.kv.put("record/", { ...record, version: 3 }));
+  expect(record.version).toBe(2);
+  await inObject(key, (_object, { storage }) => storage.kv.put("record/", { ...record, version: 4 }));
   await crash(key);
   expect(await weir.check({ policy, key })).toMatchObject({ reason: "unavailable", degraded: true });
 });
