@@ -40,7 +40,7 @@ export async function readBodyFields(request: RequestFacts, maxBytes: number): P
 
   // Many origins read JSON whatever the content type says.
   const inJson = /^\s*\{/.test(text) ? readJson(text) : NO_FIELDS;
-  const form = new Fields(await readForm(text, contentType));
+  const form = new Fields(readForm(text, contentType));
   return (name) =>
     [...inJson(name), ...form.valuesOf(name)].flatMap((value) => {
       if (value === null) return [];
@@ -79,14 +79,16 @@ function readJson(text: string): (name: string) => unknown[] {
   }
 }
 
-async function readForm(text: string, contentType: string): Promise<Iterable<[string, unknown]>> {
+function readForm(text: string, contentType: string): Iterable<[string, unknown]> {
   if (MULTIPART_TYPE.test(contentType)) {
     if (text.match(PART_TYPE)?.some((type) => FOREIGN_CHARSET.test(type))) throw unreadable("text in UTF-8");
-    return multipartFields(text, contentType).catch(() => {
+    try {
+      return multipartFields(text, contentType);
+    } catch {
       throw unreadable(
         "well-formed multipart/form-data, with one boundary of at most 70 characters and plain fields",
       );
-    });
+    }
   }
   // Some JSON readers detect UTF-16 by its NUL bytes, and would find fields that Weir does not.
   if (text.includes("\0")) throw unreadable("text in UTF-8");

@@ -1,29 +1,38 @@
-const DISPOSITION = /^content-disposition:(.*)/gim;
-/** Matches one field name, quoted or not, and perhaps a file name. Origins disagree about anything fancier. */
-const PLAIN_DISPOSITION =
-  /^\s*form-data;\s*name=(?:"([^"\\]*)"|([\w.[\]-]+))((?:;\s*filename\*?=(?:"[^"]*"|[^\s";]*))*);?$/i;
-/** Part headers that make some origins read another name or value than the one that stands there. */
-const ENCODED_PART =
-  /^content-(?:transfer-encoding:\s*(?:base64|quoted-printable)|disposition:.*\r?\n[ \t])/im;
+/*
+ * The runtime's own parser is not used, because it takes seconds over a part that repeats a header, and reads line ends
+ * and boundaries in only one of the ways that origins do.
+ */
 
 /** The search for a boundary can take the body's length times its own, which RFC 2046 keeps to 70 characters. */
-const SHORT_BOUNDARY = /boundary=(?:"[^"\\]{1,70}"|[^";]{1,70})\s*(?:;|$)/i;
+const BOUNDARY = /;\s*boundary=(?:"([^"\\]{1,70})"|([^";]{1,70}?))\s*(?:;|$)/i;
+/** Matches what stands between two boundaries: a line end, a few headers that end likewise, a blank line and a value. */
+const PART = /^(\r?\n)((?:[\w-]+:[^\r\n]*\1){1,16})\1(.*\n)?$/s;
+const DISPOSITION = /^content-disposition:/gim;
+/** Matches one field name, quoted or not, and perhaps a file name. Origins disagree about anything fancier. */
+const PLAIN_DISPOSITION =
+  /\ncontent-disposition: *form-data; *name=(?:"([^"\\\n]*)"|([\w.[\]-]+))((?:; *filename\*?=(?:"[^"\n]*"|[^\s";]*))*);?\r?\n/i;
+/** Some origins decode such a part, and so read another value than the one that stands there. */
+const ENCODED = /^content-transfer-encoding:\s*(?:base64|quoted-printable)/im;
+
+/** A file is no text, and so cannot be a key. */
+const FILE = {};
 
 /** The fields of a multipart body. Throws unless every origin would find the same ones in it. */
-export async function multipartFields(text: string, contentType: string): Promise<FormData> {
-  if (contentType.match(/boundary[\s*\d]*=/gi)?.length !== 1) throw new Error("not one boundary");
-  if (!SHORT_BOUNDARY.test(contentType)) throw new Error("a long boundary");
-  if (ENCODED_PART.test(text)) throw new Error("an encoded part");
+export function multipartFields(text: string, contentType: string): [string, unknown][] {
+  const [, quoted, boundary = quoted] = BOUNDARY.exec(contentType) ?? [];
+  if (!boundary || contentType.match(/boundary[\s*\d]*=/gi)?.length !== 1)
+    throw new Error("not one boundary");
+  const [_preamble, ...parts] = text.split(`--${boundary}`);
+  if (!parts.pop()?.startsWith("--")) throw new Error("no last boundary");
+  if ((text.match(DISPOSITION)?.length ?? 0) !== parts.length) throw new Error("not one name for each part");
+  return parts.map(fieldOf);
+}
 
-  let dispositions = 0;
-  // The runtime reads only names in quotes, and .NET writes them without.
-  const quoted = text.replace(DISPOSITION, (_line, disposition) => {
-    const [isPlain, quotedName, bareName, file] = PLAIN_DISPOSITION.exec(disposition) ?? [];
-    if (!isPlain) throw new Error("an unusual Content-Disposition");
-    dispositions++;
-    return `Content-Disposition: form-data; name="${quotedName ?? bareName}"${file && '; filename="file"'}`;
-  });
-  const fields = await new Response(quoted, { headers: { "Content-Type": contentType } }).formData();
-  if ([...fields].length !== dispositions) throw new Error("a part outside the boundaries");
-  return fields;
+function fieldOf(part: string): [string, unknown] {
+  const [, lineEnd, headers = "", value = ""] = PART.exec(part) ?? [];
+  // An origin that knows only CRLF would take all before such a blank line for headers.
+  if (lineEnd === "\n" && value.includes("\r\n\r\n")) throw new Error("mixed line ends");
+  const [, quotedName, name = quotedName, file] = PLAIN_DISPOSITION.exec(`\n${headers}`) ?? [];
+  if (name === undefined || ENCODED.test(headers)) throw new Error("an unusual part");
+  return [name, file ? FILE : value.replace(/\r?\n$/, "")];
 }
