@@ -87,6 +87,16 @@ describe("a mistake", () => {
     expect(await check({ "a.toml": text })).toEqual(refusal(message));
   });
 
+  test.each([
+    ["a no-break space", "a.toml", VARS.replace("ORIGIN = ", "ORIGIN =\u00a0")],
+    ["curly quotes", "a.toml", VARS.replace('"2/hour"', "\u201c2/hour\u201d")],
+    ["a carriage return with no line feed", "a.toml", VARS.replaceAll("\n", "\r")],
+    ["a Markdown fence", "a.toml", `\`\`\`toml\n${VARS}\`\`\``],
+    ["curly quotes", "a.jsonc", "{\n\u201cvars\u201d: {} }"],
+  ])("that came with pasted text is named: %s in %s", async (stray, name, text) => {
+    expect(await check({ [name]: text })).toEqual(refusal(`This line has ${stray}`));
+  });
+
   test("in JSON is named by its line", async () => {
     expect(await check({ "a.json": '{\n"vars": {\n"a" 1 } }' })).toEqual(
       refusal("a.json, line 3: Invalid JSON"),

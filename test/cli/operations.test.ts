@@ -93,11 +93,14 @@ test("--json prints the API's answer as it is", async () => {
   expect(await answerTo("get-config")).toEqual(await runtime.call("get-config"));
 });
 
-test("stats shows who was refused", async () => {
+test("stats shows who was refused and why, and wrong tokens", async () => {
+  await weirHere(["stats"], { env: { ...asAdmin(), WEIR_TOKEN: "a-wrong-token" } });
   for (const _ of [1, 2, 3]) await operate("check one noisy");
   await expect
     .poll(async () => (await operate("stats --duration 5m")).stdout, { timeout: 20_000, interval: 200 })
-    .toMatch(/^In the last 5m: \d+ allowed, \d+ refused .*^Refused most +Refusals\nnoisy +2$/ms);
+    .toMatch(
+      /^In the last 5m: \d+ allowed, \d+ refused .*^1 request had a wrong token.*^one: limited +\d+$.*^Refused most +Refusals +Why\nnoisy +2 +one: limited$/ms,
+    );
 });
 
 describe("exit codes", () => {

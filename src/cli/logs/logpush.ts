@@ -76,6 +76,7 @@ function networkIn({ ClientCountry, ClientASN, VerifiedBotCategory, BotScoreSrc 
     country: COUNTRY.test(country) ? country : undefined,
     asn: readAmount(ClientASN) || undefined,
     isVerifiedBot: tellsOfBots ? Boolean(VerifiedBotCategory) || BotScoreSrc === "Verified Bot" : undefined,
+    botCategory: asText(VerifiedBotCategory),
   };
 }
 

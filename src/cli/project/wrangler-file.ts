@@ -64,7 +64,7 @@ function readToml(text: string, path: string): unknown {
     // The rest of the message quotes the file, which may hold a secret.
     const [cause = ""] = error.message.split("\n");
     const hint = /invalid (value|number)/.test(cause) ? '. Text needs quotes, as in period = "15m"' : "";
-    throw new Error(`${shownPath(path)}, line ${error.line}: ${cause}${hint}`);
+    throw new Error(`${shownPath(path)}, line ${error.line}: ${cause}${strayIn(text, error.line) ?? hint}`);
   }
 }
 
@@ -75,5 +75,21 @@ function readJson(text: string, path: string): unknown {
   if (!first) return content === undefined ? {} : content;
   const line = text.slice(0, first.offset).split("\n").length;
   const cause = printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&");
-  throw new Error(`${shownPath(path)}, line ${line}: Invalid JSON: ${cause.toLowerCase()}`);
+  throw new Error(
+    `${shownPath(path)}, line ${line}: Invalid JSON: ${cause.toLowerCase()}${strayIn(text, line) ?? ""}`,
+  );
+}
+
+/** These come with text that was pasted from a page or a chat. They are hard to see, and wrangler refuses them too. */
+const STRAYS: [RegExp, string][] = [
+  [/^\s*```/, "a Markdown fence"],
+  [/[\u00a0\u202f]/, "a no-break space"],
+  [/[\u2018\u2019\u201c\u201d]/, "curly quotes"],
+  [/\r./, "a carriage return with no line feed"],
+];
+
+function strayIn(text: string, lineNumber: number): string | undefined {
+  const line = text.split("\n")[lineNumber - 1] ?? "";
+  const [, stray] = STRAYS.find(([pattern]) => pattern.test(line)) ?? [];
+  return stray && `. This line has ${stray}`;
 }

@@ -35,5 +35,5 @@ export const MEANINGS: Record<FieldName, string> = {
   suggest: "also list the keys that may be meant",
   unlessRepeated: "change nothing if another call has repeated the id",
   url: "the request's target",
-  verifiedBot: "Cloudflare knows the client as a good bot",
+  verifiedBot: "Cloudflare knows the client as a good bot, or as one of this category",
 };

@@ -1,4 +1,5 @@
 import { parse } from "../../config/parse.ts";
+import { formatCause } from "../../monitor/causes.ts";
 import { type StatsAnswer, type StatsRequest, statsRequest } from "../../operations/monitor.ts";
 import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
 import { barOf, formatSpan, formatTime } from "../format.ts";
@@ -11,28 +12,27 @@ const CHART_COLUMNS = 60;
 const LAG = "Counts take a few seconds to arrive.";
 
 const ALERTS: Record<StatsAnswer["alerts"][number]["condition"], string> = {
-  originErrors: "of the origin's answers were errors",
+  originErrors: "of the calls to the origin failed or got no answer",
   degraded: "of the decisions were made without their object",
   refused: "of the traffic was refused",
 };
 
 /** The traffic at a glance: what is wrong, how much was refused and whose it was, and which controls are in force. */
 export function formatStats(stats: StatsAnswer, request: StatsRequest): string {
-  const { policies, topRefused, topWouldRefuse, topAddresses, rules, alerts } = stats;
+  const { policies, causes, topRefused, topWouldRefuse, topAddresses, rules, alerts } = stats;
   const spanMs = parse(statsRequest, request).duration;
   return [
-    alerts
-      .map(
-        ({ condition, share, sinceMs }) =>
-          `Alert since ${formatTime(sinceMs)}: ${formatShare(share, 1)} ${ALERTS[condition]}.`,
-      )
-      .join("\n"),
-    [totalsOf(stats, spanMs), originOf(stats)].filter(Boolean).join("\n"),
+    alerts.map(alertOf).join("\n"),
+    [totalsOf(stats, spanMs), originOf(stats), wrongTokensOf(stats)].filter(Boolean).join("\n"),
     chartOf(stats, spanMs),
     policiesOf(policies),
     ranking(
-      ["Refused most", "Refusals"],
-      topRefused.map(({ key, count }) => [key, count]),
+      ["Why refused", "Refusals"],
+      causes.map((cause) => [formatCause(cause), cause.count]),
+    ),
+    ranking(
+      ["Refused most", "Refusals", "Why"],
+      topRefused.map(({ key, count, causes }) => [key, count, causes.map(formatCause).join(", ")]),
     ),
     ranking(
       ["Would be refused", "Refusals", "In shadow"],
@@ -52,6 +52,14 @@ export function formatStats(stats: StatsAnswer, request: StatsRequest): string {
     .join("\n\n");
 }
 
+function alertOf({ condition, share, sinceMs, isRecovering }: StatsAnswer["alerts"][number]): string {
+  const outlook = isRecovering ? " It seems to be over." : "";
+  return `Alert since ${formatTime(sinceMs)}: ${formatShare(share, 1)} ${ALERTS[condition]}.${outlook}`;
+}
+
+const wrongTokensOf = ({ wrongTokens }: StatsAnswer) =>
+  wrongTokens > 0 ? `${counted(wrongTokens, "request")} had a wrong token.` : "";
+
 function totalsOf(
   { totals: { allowed, refused, wouldRefuse, degraded } }: StatsAnswer,
   spanMs: number,
@@ -67,11 +75,12 @@ function totalsOf(
     .join("\n");
 }
 
-function originOf({ origin: { requests, errors, latency } }: StatsAnswer): string {
+function originOf({ origin: { requests, errors, late, latency } }: StatsAnswer): string {
   if (requests === 0) return "";
   const { p50Ms, p95Ms } = latency;
   const speed = p50Ms === null ? "" : ` Half were answered within ${p50Ms} ms, and 95% within ${p95Ms} ms.`;
-  return `The origin got ${counted(requests, "request")}, with ${counted(errors, "error")}.${speed}`;
+  const waits = late > 0 ? ` ${formatCount(late)} had no answer in time.` : "";
+  return `The origin got ${counted(requests, "request")}, with ${counted(errors, "error")}.${waits}${speed}`;
 }
 
 /** Two rows of bars on one scale, with the present on the right. A step with no traffic is a dot. */

@@ -35,6 +35,12 @@ const DURATION: Need = { label: "durations", isMetBy: ({ durationMs }) => durati
 const COUNTRY: Need = { label: "the country", isMetBy: ({ network }) => network.country !== undefined };
 const ASN: Need = { label: "the ASN", isMetBy: ({ network }) => network.asn !== undefined };
 const BOT: Need = { label: "verified bots", isMetBy: ({ network }) => network.isVerifiedBot !== undefined };
+const BOT_CATEGORY: Need = {
+  label: "the categories of verified bots",
+  isMetBy: ({ network }) => network.botCategory !== undefined,
+};
+/** A log can only be asked for a header by its whole name. */
+const ALL_HEADERS = never("a list of all headers");
 
 /* Both tables are exhaustive, so a new key source or condition does not compile until it says what it needs. */
 
@@ -59,8 +65,10 @@ const OF_CONDITIONS: Record<keyof Wanted, (condition: Condition) => Need[]> = {
   query: () => [],
   country: () => [COUNTRY],
   asn: () => [ASN],
-  verifiedBot: () => [BOT],
-  header: (condition) => condition.header?.map(({ name }) => header(name)) ?? [],
+  verifiedBot: ({ verifiedBot = [] }) =>
+    verifiedBot.map((kind) => (typeof kind === "string" ? BOT_CATEGORY : BOT)),
+  header: (condition) =>
+    condition.header?.map(({ name }) => (name.includes("*") ? ALL_HEADERS : header(name))) ?? [],
   cookie: () => [COOKIES],
 };
 
@@ -80,7 +88,9 @@ function needsToCount(rule: CountingRule): Need[] {
   if (planClaim) needs.push(TOKEN);
   if (countsAttempts(rule)) needs.push(STATUS);
   needs.push(
-    ...exceptResponses.flatMap(({ headers = [] }) => headers.map(({ name }) => responseHeader(name))),
+    ...exceptResponses.flatMap(({ headers = [] }) =>
+      headers.map(({ name }) => (name.includes("*") ? ALL_HEADERS : responseHeader(name))),
+    ),
   );
   if (policies.some(({ rate }) => hasSlots(rate))) needs.push(DURATION);
   if (isPaced(rule)) needs.push(never("the pace at which each download was read"));

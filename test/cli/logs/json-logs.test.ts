@@ -115,9 +115,9 @@ describe("Logpush", () => {
       status: 401,
       responseBytes: 5,
       durationMs: 2000,
-      network: { country: "DE", asn: 64496, isVerifiedBot: true },
+      network: { country: "DE", asn: 64496, isVerifiedBot: true, botCategory: "Search Engine Crawler" },
     });
-    expect(entryOf({ VerifiedBotCategory: "" }).network).toEqual({ isVerifiedBot: false });
+    expect(entryOf({ VerifiedBotCategory: "" }).network).toEqual({ isVerifiedBot: false, botCategory: "" });
     expect(entryOf({ ClientCountry: "t1" }).network).toEqual({ country: "T1" });
     expect(entryOf({ ClientCountry: "Germany", ClientASN: 0 }).network).toEqual({});
   });

@@ -144,6 +144,8 @@ describe("a rule that needs what the log lacks", () => {
     [{ policy: "one" }, "durations"],
     [{ policy: "bytes", cost: "response-bytes" }, "the pace at which each download was read"],
     [{ policy: undefined, action: "deny", unless: { verifiedBot: true } }, "verified bots"],
+    [{ unless: { verifiedBot: "Search Engine Crawler" } }, "the categories of verified bots"],
+    [{ unless: { header: { "x-staff-*": true } } }, "a list of all headers"],
   ])("%j is not judged", async (fields, lacking) => {
     const log = combinedLog([...times(9, { target: "/a" }), { target: "/b" }]);
     const report = await run({ policy: "two", path: "/a", ...fields }, log, vars);
