@@ -2,7 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import type { Rate } from "../algorithms/rate.ts";
 import { systemClock } from "../clock.ts";
 import { webhookOf } from "../config/alerts.ts";
-import type { StatedChange } from "../config/policy-change.ts";
+import type { Amendment, StatedChange } from "../config/policy-change.ts";
 import type { Controls, News } from "../controls/protocol.ts";
 import { ControlStore } from "../controls/store.ts";
 import type { Failure } from "../error.ts";
@@ -78,6 +78,10 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
 
   async setPolicy(policy: string, change: StatedChange | null, durationMs: number | null): Promise<Controls> {
     return this.#controls.setPolicy(policy, change, durationMs);
+  }
+
+  async amendPolicy(amendment: Amendment): Promise<Controls> {
+    return this.#controls.amendPolicy(amendment);
   }
 
   override async alarm(): Promise<void> {
