@@ -14,7 +14,7 @@ export interface Window {
 }
 
 /** A number of milliseconds, or of calendar months. Only a fixed window can have the second kind. */
-export type Period = number | "month";
+export type Period = number | "month" | `${number} months`;
 
 interface Calendar {
   periodMs: Period;

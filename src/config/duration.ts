@@ -17,8 +17,17 @@ const UNITS = [
 
 const ACCEPTED = 'a duration such as "250ms", "1.5s", "15 min", "1h30m" or "day"';
 const CALENDAR_HINT =
-  'Months and years vary in length, so write days, such as "30d". Only the period of a fixed window can be "month"';
-export const MONTH = /^((1\s*)?(mo|month)|monthly)$/i;
+  'Months and years vary in length, so write days, such as "30d". Only the period of a fixed window can be whole months, such as "month", "3 months" or "year"';
+
+/** The units of the calendar, and how many months each has. */
+const CALENDAR_UNITS = [
+  { months: 1, spelling: /^(mo|mos|months?|monthly)$/i },
+  { months: 3, spelling: /^(quarters?|quarterly)$/i },
+  { months: 12, spelling: /^(y|yrs?|years?|yearly|annual|annually)$/i },
+];
+const MAX_MONTHS = 12;
+/** A period can also be typed as how often it comes. Shorthand such as "5/daily" puts a 1 before the word. */
+const ADVERBS: Record<string, string | undefined> = { hourly: "1h", daily: "1d", weekly: "1w" };
 const TEN_YEARS_MS = 3660 * 86_400_000;
 
 /** An amount and its unit, and whatever joins it to the next. */
@@ -32,7 +41,7 @@ const WHOLE_WORD = /^(second|minute|hour|day|week)$/i;
 function sumTermsMs(input: string | number): number {
   const typed = String(input).trim().replace(WHOLE_WORD, "1$1");
   const terms = [...typed.matchAll(TERM)];
-  const hint = /month|year/i.test(typed) ? `. ${CALENDAR_HINT}` : "";
+  const hint = /month|quarter|year/i.test(typed) ? `. ${CALENDAR_HINT}` : "";
   const invalid = () => new Invalid(`expected ${ACCEPTED}, got ${show(input)}${hint}`);
   if (!typed || terms.map(([term]) => term).join("") !== typed) throw invalid();
 
@@ -69,8 +78,26 @@ function readDurationMs(input: string | number, minMs: number, maxMs: number): n
   return durationMs;
 }
 
+function monthsOf(typed: string): number | undefined {
+  const [, amount = 1, unitName = ""] = /^(\d+)?\s*([a-z]+)$/i.exec(typed) ?? [];
+  const unit = CALENDAR_UNITS.find(({ spelling }) => spelling.test(unitName));
+  return unit && Number(amount) * unit.months;
+}
+
 /** Whether a period is typed in calendar months, which only a fixed window can follow. */
-export const isInMonths = (typed: string) => MONTH.test(typed);
+export const isInMonths = (typed: string) => monthsOf(typed) !== undefined;
+
+function readPeriod(input: string | number): Period {
+  const typed = String(input).trim();
+  const months = monthsOf(typed);
+  if (months === undefined) {
+    const [, adverb = ""] = /^1?(\w+ly)$/.exec(typed.toLowerCase()) ?? [];
+    return readDurationMs(ADVERBS[adverb] ?? input, 1, MAX_PERIOD_MS);
+  }
+  if (months < 1 || months > MAX_MONTHS)
+    throw new Invalid(`expected 1 to ${MAX_MONTHS} months, got ${show(input)}`);
+  return months === 1 ? "month" : `${months} months`;
+}
 
 export const formatPeriod = (period: Period) =>
   typeof period === "number" ? formatDuration(period) : period;
@@ -110,10 +137,8 @@ export function durationOrOff(minMs: number, maxMs: number) {
 }
 
 export const period = v.pipe(
-  durationInput(', or "month" for a fixed window'),
-  readWith((input) =>
-    MONTH.test(String(input).trim()) ? ("month" as const) : readDurationMs(input, 1, MAX_PERIOD_MS),
-  ),
+  durationInput(', or "month", "3 months" or "year" for a fixed window'),
+  readWith(readPeriod),
 );
 
 /** How long something stays in force: milliseconds, or `null` for ever. */

@@ -27,7 +27,7 @@ const JUDGE = `
     },
   };`;
 
-test("windows agree with Python's zoneinfo over ten years of days, weeks and anchors on the 28th to 31st", async () => {
+test("windows agree with Python's zoneinfo over ten years of days, weeks, quarters, years and anchors on the 28th to 31st", async () => {
   const body = execFileSync("python3", [join(ROOT, "test/apps/windows.py")], { maxBuffer: 2 ** 27 });
   const runtime = await Runtime.start({ name: "judge", script: await bundle({ source: JUDGE }) });
   onTestFinished(() => runtime.stop());

@@ -47,10 +47,20 @@ for zone in ZONES:
         walls = [datetime.combine(day, start) for day in days]
         cases.append(case(zone, "1d", walls[0], walls))
         cases.append(case(zone, "1w", walls[3], walls[3::7]))
+        for months in (3, 12):
+            anchor = walls[30]
+            starts = [months_after(anchor, n) for n in range(0, 12 * YEARS, months)]
+            cases.append(case(zone, f"{months} months", anchor, starts))
         for anchor in (wall for wall in walls if wall.day >= 28):
             # Each anchor is followed for a year, and those of the first January for all ten.
             is_first = (anchor.year, anchor.month) == (FIRST_YEAR, 1)
             span = range(12 * YEARS) if is_first else range(-1, 13)
             months = [months_after(anchor, n) for n in span]
             cases.append(case(zone, "month", anchor, [m for m in months if m.year < FIRST_YEAR + YEARS]))
+    # With no anchor, weeks start on Monday and quarters with the calendar's.
+    mondays = [day for day in days if day.weekday() == 0]
+    quarters = [day for day in days if day.day == 1 and day.month % 3 == 1]
+    for period, starts in (("week", mondays), ("quarter", quarters)):
+        starts_ms = [unix_ms(datetime.combine(day, time(0, 0)), zone) for day in starts]
+        cases.append({"timeZone": zone, "period": period, "startsMs": starts_ms})
 print(json.dumps(cases))

@@ -68,11 +68,30 @@ test.each([
   expect(() => read(input)).toThrow('field: expected a duration such as "250ms"');
 });
 
-test("a period may be the calendar month, and may not be 0", () => {
-  for (const input of ["month", " Month ", "1 month", "1mo", "Monthly"])
-    expect(read(input, period)).toBe("month");
-  expect(() => read("2 months", period)).toThrow('got "2 months"');
-  expect(() => read(0, period)).toThrow("from 1ms to 366d");
+test.each([
+  ["month", [" Month ", "1 month", "1 months", "1mo", "Monthly"]],
+  ["3 months", ["3months", "3\u00a0Months", "3mo", "03 month", "quarter", "1 Quarter", "quarterly"]],
+  ["6 months", ["2 quarters"]],
+  ["12 months", ["year", "1y", "1 yr", "Yearly", "annual", "annually", "4 quarters"]],
+  ["1h", ["hourly"]],
+  ["1d", ["daily", " DAILY "]],
+  ["1w", ["Weekly"]],
+])("the period %j is also %j", (clean, spellings) => {
+  const wanted = clean.includes("month") ? clean : read(clean);
+  for (const input of [clean, ...spellings]) expect(read(input, period), input).toBe(wanted);
+});
+
+test.each([
+  [0, "from 1ms to 366d"],
+  ["0 months", "expected 1 to 12 months"],
+  ["2 years", "expected 1 to 12 months"],
+  ["1.5 months", "whole months"],
+  ["1 year 2 months", "whole months"],
+  ["3M", "minutes or months"],
+  ["2 daily", "expected a duration"],
+  ["biweekly", "expected a duration"],
+])("%j is no period", (input, message) => {
+  expect(() => read(input, period)).toThrow(message);
 });
 
 test("a lifetime may be for ever", () => {

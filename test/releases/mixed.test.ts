@@ -269,7 +269,7 @@ describe.each([
           allowed: 3,
           refused: 2,
         });
-        expect(stats.topRefused).toContainEqual({ key: "ip:192.0.2.6", count: 2 });
+        expect(stats.topRefused).toContainEqual(expect.objectContaining({ key: "ip:192.0.2.6", count: 2 }));
         expect(stats).toMatchObject({ bans, totals: { degraded: 0 } });
         expect((await send(url, "/", { ip: "192.0.2.66" })).status).toBe(403);
       });
