@@ -9,11 +9,11 @@ type Labels = Record<string, string>;
 type Sample = [value: number, labels?: Labels, suffix?: string];
 type Metric = [name: string, type: "counter" | "gauge" | "histogram", help: string, samples: Sample[]];
 
-/** The monitor's counters and state, in Prometheus's text format. */
+/** A history that was read with its counters, in Prometheus's text format. */
 export function metricsText(history: History, policyNames: string[], settings: AlertSettings): string {
-  // A monitor of an earlier release has no counters. Zeros in their place would be read as a reset.
-  const counters = history.counters ? countersOf(history.counters, policyNames) : [];
-  return [...counters, ...gaugesOf(history, settings)].map(format).join("");
+  return [...countersOf(history.counters as Traffic, policyNames), ...gaugesOf(history, settings)]
+    .map(format)
+    .join("");
 }
 
 function countersOf(
@@ -72,7 +72,7 @@ function histogramOf({ latency: { counts, sumMs } }: OriginCounts): Sample[] {
   return [...buckets, [sumMs / 1000, {}, "_sum"], [total, {}, "_count"]];
 }
 
-function gaugesOf({ controls, alerts = [] }: History, settings: AlertSettings): Metric[] {
+function gaugesOf({ controls, alerts }: History, settings: AlertSettings): Metric[] {
   const conditions = CONDITIONS.filter((condition) => settings[condition]).map(
     (condition): Sample => [Number(alerts.some((alert) => alert.condition === condition)), { condition }],
   );

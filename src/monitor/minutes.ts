@@ -77,7 +77,7 @@ export class Minutes {
   }
 
   /** Reads whole minutes, and so up to a minute more than was asked for. The series has no gaps. */
-  read(durationMs: number, nowMs: number): Omit<History, "controls"> {
+  read(durationMs: number, nowMs: number): Omit<History, "controls" | "alerts"> {
     const startMs = floorTo(nowMs - durationMs, MINUTE_MS);
     const stepMs = durationMs <= MAX_FINE_SPAN_MS ? FINE_STEP_MS : MINUTE_MS;
     const whole = new Tally(TRACKED_NAMES);

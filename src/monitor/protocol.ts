@@ -86,7 +86,7 @@ export interface History {
   summary: Summary;
   stepMs: number;
   series: Point[];
-  alerts?: Alert[];
+  alerts: Alert[];
   /** All the traffic there has ever been, if that was asked for. */
   counters?: Traffic;
   controls: Controls;

@@ -5,7 +5,7 @@ import type { History, Summary, Traffic } from "./protocol.ts";
 
 /** The monitor's history as `stats` gives it. What an earlier release did not count is zero. */
 export function stateHistory(
-  { summary, stepMs, series, alerts = [] }: History,
+  { summary, stepMs, series, alerts }: History,
   settings: AlertSettings,
 ): Omit<StatsAnswer, "bans" | "brake" | "changes"> {
   return {

@@ -129,7 +129,7 @@ function Refusals({ stats }: { stats: Stats }) {
 function WrongTokens({ stats: { wrongTokens } }: { stats: Stats }) {
   return wrongTokens >= MIN_WRONG_TOKENS ? (
     <Banner tone="warning" title="Wrong tokens were tried.">
-      Weir refused {counted(wrongTokens, "request")} for that lately. Either a program has an old token, or
+      Weir refused {counted(wrongTokens, "request")} with one lately. Either a program has an old token, or
       somebody is guessing. The Worker's log has addresses, under "wrong-token".
     </Banner>
   ) : null;

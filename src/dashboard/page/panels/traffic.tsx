@@ -90,7 +90,7 @@ export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
           <Figure outcome="latency" label="95% within" value={formatLatency(quantileMs(bar.origin, 0.95))} />
           <Figure
             outcome="degraded"
-            label={`Waited over ${formatSpan(LATE_MS)}`}
+            label={`Waited ${formatSpan(LATE_MS)} or more`}
             value={formatCount(bar.origin.late)}
           />
         </p>
