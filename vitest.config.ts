@@ -26,6 +26,9 @@ const WITHOUT_WORKERD = [
   "test/monitor/{conditions,outbox}.test.ts",
 ];
 
+/** Where the engine runs in the tests' own process, its invariants are asserted after every command. */
+const WITH_INVARIANTS = { setupFiles: "test/support/watch-engine.ts", testTimeout: 60_000 };
+
 export default defineConfig({
   test: {
     // Many tests wait on other processes, so even two cores keep three busy.
@@ -39,10 +42,10 @@ export default defineConfig({
           name: "workers",
           include: ["test/**/*.test.ts"],
           exclude: [...WITHOUT_WORKERD, "test/{cli,e2e,commands,faults,browser,apps,releases}/**"],
-          testTimeout: 60_000,
+          ...WITH_INVARIANTS,
         },
       },
-      { test: { name: "node", include: WITHOUT_WORKERD, testTimeout: 60_000 } },
+      { test: { name: "node", include: WITHOUT_WORKERD, ...WITH_INVARIANTS } },
       inNode("cli"),
       inNode("e2e"),
       inNode("commands"),

@@ -167,6 +167,7 @@ export function verdictOf(state: KeyState, draft: Draft, nowMs: number): Verdict
     retryAfterMs: 0,
     waitMs: 0,
   };
+  if (state.plan || state.anchor || state.rates.size > 0) verdict.rate = shared.bucket.usage.rate;
   if (isSlot) verdict.unit = "concurrent-requests";
   if (pausedMs > 0 || (repeats?.wait === "paused" && draft.readyInMs > 0)) verdict.paused = true;
   if (!reason) {

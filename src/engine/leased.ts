@@ -23,6 +23,10 @@ function awaited({ uid, usage, tabs }: Bucket) {
   );
 }
 
+export function awaitedPermits(bucket: Bucket): number {
+  return awaited(bucket).reduce((sum, { permits }) => sum + permits, 0);
+}
+
 /** When the first of those will have been handed in, or `Infinity`. */
 export function firstHandInMs(bucket: Bucket): number {
   return Math.min(...awaited(bucket).map(({ dueAtMs }) => dueAtMs + HAND_IN_MS));

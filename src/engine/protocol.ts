@@ -82,6 +82,8 @@ export interface Verdict extends Standing {
   pending?: true;
   /** This says how long a check that may wait would go on being refused. `retryAfterMs` does so for the others. */
   standsMs?: number;
+  /** The rate in force, if the key has a rate, a plan or an anchor stored. The Worker goes by it in an outage. */
+  rate?: Rate;
   degraded?: true;
   /** It draws on the Worker's lease or overdraft, so its standing is the Worker's best knowledge. */
   estimated?: true;
@@ -171,7 +173,8 @@ interface Operations {
     BucketRef & { id: string; cost: number; unlessRepeated?: boolean },
     { settled: boolean; remaining: number },
   ];
-  charge: [BucketRef & { id?: string; cost: number }, Verdict];
+  /** `atMs` is when the work was granted, if that was during an outage. */
+  charge: [BucketRef & { id?: string; cost: number; atMs?: number }, Verdict];
   endSlot: SlotOperation;
   renewSlot: SlotOperation;
   pause: [BucketRef & { durationMs: number }, { endsAtMs: number }];

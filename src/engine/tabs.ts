@@ -7,7 +7,7 @@ import { type Bucket, type Tab, withUsage } from "./bucket.ts";
 import { decide } from "./check.ts";
 import { refunded } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
-import { isHeld, withLateness } from "./leased.ts";
+import { awaitedPermits, isHeld, withLateness } from "./leased.ts";
 import { makeRoom } from "./occupancy.ts";
 import type { Allowance, Command, Renewal, Reply, Statement } from "./protocol.ts";
 
@@ -122,7 +122,8 @@ function lend(bucket: Bucket, tab: Tab, renewal: Renewal) {
   const others = bucket.tabs.filter(({ id }) => id !== tab.id);
   const fewest = Math.max(least, kept?.permits ?? 0);
   const holders = others.filter((other) => isHeld(bucket, other)).length + 1;
-  const permits = leaseSize(freed.usage, renewal, holders, fewest);
+  const lentElsewhere = awaitedPermits({ ...bucket, tabs: others });
+  const permits = leaseSize(freed.usage, renewal, { holders, fewest, lentElsewhere });
   const endMs = Math.min(
     meter.atMs + termMs,
     algorithmOf(rate).lastMsOfCount?.(rate, meter.atMs) ?? Infinity,
@@ -138,13 +139,18 @@ function lend(bucket: Bucket, tab: Tab, renewal: Renewal) {
   };
 }
 
-function leaseSize(usage: Usage, { wanted, spanMs }: Renewal, holders: number, fewest: number): number {
+function leaseSize(
+  usage: Usage,
+  { wanted, spanMs }: Renewal,
+  { holders, fewest, lentElsewhere }: { holders: number; fewest: number; lentElsewhere: number },
+): number {
   const { rate, meter } = usage;
   const algorithm = algorithmOf(rate);
   const needed = wanted * Math.min(1, (algorithm.leaseSpanMs?.(rate, meter.atMs) ?? Infinity) / spanMs);
-  // Every holder gets the same share, and one share stays free for the isolates that have yet to come.
-  const share = Math.max(fewest, algorithm.capacity(rate) / (holders + 1));
-  return Math.floor(Math.min(needed, share, remaining(usage) / 2));
+  // Lent permits may lie unused while another isolate asks, so half of the capacity is never lent.
+  const lendable = algorithm.capacity(rate) / 2;
+  const share = Math.max(fewest, lendable / holders);
+  return Math.floor(Math.min(needed, share, lendable - lentElsewhere, remaining(usage) / 2));
 }
 
 function tabOf({ tabs }: Bucket, { tab: id }: Statement): Tab {

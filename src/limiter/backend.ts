@@ -32,18 +32,28 @@ export function ask<O extends Op>(backend: Backend, key: string, command: Comman
   return backend.send(key, command as Command) as Promise<Reply<O>>;
 }
 
+/** The runtime's messages for a queue that is too long all begin so. */
+export const QUEUE_TOO_LONG = "Durable Object is overloaded";
+
 /** The key's object failed, or did not answer in time. `cause` says which. */
 export class NoAnswer extends WeirError {
-  constructor(cause: unknown) {
+  readonly isTimeout: boolean;
+
+  constructor(cause: unknown, isTimeout = false) {
     super(503, "the key's object did not answer; this may or may not have taken effect", { cause });
+    this.isTimeout = isTimeout;
   }
 
   static after(timeoutMs: number): NoAnswer {
-    return new NoAnswer(new Error(`no answer within ${timeoutMs} ms`));
+    return new NoAnswer(new Error(`no answer within ${timeoutMs} ms`), true);
   }
 
-  /** The runtime marks the errors of an object that cannot keep up. */
+  /**
+   * Whether the object's queue is too long. The runtime also sets `overloaded` when memory or storage fails, or the
+   * whole account is busy. That is no fault of this key's, and only the message tells them apart.
+   */
   get isOverloaded(): boolean {
-    return (this.cause as { overloaded?: boolean } | undefined)?.overloaded === true;
+    const { overloaded, message } = (this.cause ?? {}) as { overloaded?: boolean; message?: string };
+    return overloaded === true && String(message).includes(QUEUE_TOO_LONG);
   }
 }

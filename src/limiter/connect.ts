@@ -1,7 +1,6 @@
 import type { KeyObjectProtocol } from "../engine/protocol.ts";
 import { isCommonKey } from "../rules/common-keys.ts";
 import type { Backend } from "./backend.ts";
-import { localCounts, withFallback } from "./backends/fallback.ts";
 import { objectsBackend } from "./backends/objects.ts";
 import { refusalCache, withRefusalCache } from "./backends/refusal-cache.ts";
 import { withSharedCalls } from "./backends/shared-calls.ts";
@@ -9,6 +8,8 @@ import type { Host } from "./host.ts";
 import { Tabs } from "./leases/tabs.ts";
 import { withLeases } from "./leases/with-leases.ts";
 import { type Namespace, type Placement, stubOf } from "./namespace.ts";
+import { type Fallback, withFallback } from "./outages/fallback.ts";
+import { StandIn } from "./outages/stand-in.ts";
 
 export interface ConnectionSettings extends Placement {
   timeoutMs: number;
@@ -17,7 +18,7 @@ export interface ConnectionSettings extends Placement {
 /** What an isolate knows of one set of objects. All of its limiters share this, whatever their timeouts and hints. */
 const memoryOn = (host: Host) => ({
   refusals: refusalCache(),
-  local: localCounts(host),
+  standIn: new StandIn(host),
   tabs: new Tabs(host.random),
   backendsBySettings: new Map<string, Backend>(),
 });
@@ -44,9 +45,10 @@ export function connect(
     (key) => stubOf<KeyObjectProtocol>(namespace, key, placementOf(key)),
     timeoutMs,
     host,
+    (key, command, reply) => dependable.takeLate(key, command, reply),
   );
   const shared = withSharedCalls(objects, host);
-  const dependable = withFallback(shared, host, memory.local);
+  const dependable: Fallback = withFallback(shared, host, memory.standIn);
   const cached = withRefusalCache(dependable, host, memory.refusals);
   const backend = withLeases(cached, host, memory.tabs);
   memory.backendsBySettings.set(settings, backend);

@@ -17,6 +17,10 @@ export interface Handoff<Value> {
   reject(error: unknown): void;
 }
 
+/** An id that no caller's own will equal. */
+export const newId = ({ random }: Host) =>
+  [random(), random()].map((draw) => draw.toString(36).slice(2)).join("");
+
 /** A host for a program that has no requests to tell apart, such as a test. */
 export function plainHost(clock: Clock, random: () => number): Host {
   return {

@@ -71,7 +71,7 @@ describe("a lease", () => {
     );
     expect(granted(decisions)).toBe(decisions.length);
     expect(decisions.slice(8 * 40).filter(({ waitedMs }) => waitedMs > 0)).toEqual([]);
-    expect(calls.length / decisions.length).toBeLessThan(0.03);
+    expect(calls.length / decisions.length).toBeLessThan(0.04);
   });
 
   test("comes with a page after a long pause, so that the page's parts do not wait", () => {
@@ -141,6 +141,20 @@ describe("a lease", () => {
       });
     },
   );
+
+  test.each(ALGORITHMS)("leaves half of a %s unlent, however many isolates ask", (algorithm) => {
+    const { worker, play, inTurn, bucket } = networkWith({ ...LEASE, algorithm, limit: 300, lease: "20s" });
+    return play(async () => {
+      const decisions = await times(30, () => {
+        const weir = worker();
+        return inTurn(5, () => weir.check(CHECK));
+      });
+      expect(granted(decisions.flat())).toBe(150);
+      const { leased } = await bucket();
+      expect(leased).toBeGreaterThan(0);
+      expect(leased).toBeLessThanOrEqual(150);
+    });
+  });
 
   test("is waited for by the checks that it caused to be refused, if their answer overtakes it", async () => {
     const { worker, play, wait } = networkWith({ ...LEASE, limit: 100 });

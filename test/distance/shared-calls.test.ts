@@ -110,9 +110,11 @@ test("a request that waits for another has a timer until it wakes, or the runtim
   };
   const weir = worker({ host, intercept: never });
   await play(async () => {
-    await times(3, () => void weir.check(CHECK));
+    // These cost nothing, so no timer is set to pay for them later.
+    const free = { ...CHECK, cost: 0 };
+    await times(3, () => void weir.check(free));
     waiting = 5;
-    await times(5, () => weir.check(CHECK).then(() => waiting--));
+    await times(5, () => weir.check(free).then(() => waiting--));
   });
   expect(fewestSpare).toBe(0);
 });

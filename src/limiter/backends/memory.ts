@@ -5,11 +5,9 @@ import { unwrap } from "../../error.ts";
 import type { Backend } from "../backend.ts";
 import type { Host } from "../host.ts";
 
-/** The engine with no object around it. `states` is where it keeps each key's state. */
-export function memoryBackend(
-  host: Pick<Host, "now" | "random">,
-  states = new Map<string, KeyState>(),
-): Backend {
+/** The engine with no object around it. */
+export function memoryBackend(host: Pick<Host, "now" | "random">): Backend {
+  const states = new Map<string, KeyState>();
   return {
     async send(key, command) {
       const state = states.get(key) ?? new KeyState(new MemoryIdTable(), host.random);

@@ -1,14 +1,15 @@
-import type { Clock } from "../../clock.ts";
 import type { Command, KeyObjectProtocol, Replies, Reply } from "../../engine/protocol.ts";
 import { encodeCommands } from "../../engine/wire.ts";
 import { unwrap } from "../../error.ts";
 import { type BatchBackend, NoAnswer } from "../backend.ts";
+import type { Host } from "../host.ts";
 
-/** Calls each key's Durable Object. A call's deadline counts from when it leaves. */
+/** Calls each key's Durable Object. A call's deadline counts from when it leaves, and `onLate` hears what comes after it. */
 export function objectsBackend(
   objectOf: (key: string) => KeyObjectProtocol,
   timeoutMs: number,
-  clock: Clock,
+  host: Host,
+  onLate?: (key: string, command: Command, reply: Reply) => void,
 ): BatchBackend {
   function call<Result>(
     key: string,
@@ -16,7 +17,11 @@ export function objectsBackend(
     read: (replies: Replies) => Result,
   ): Promise<Result> {
     return new Promise<string>((resolve, reject) => {
-      const cancel = clock.after(timeoutMs, () => reject(NoAnswer.after(timeoutMs)));
+      let answer: Promise<string>;
+      const cancel = host.after(timeoutMs, () => {
+        reject(NoAnswer.after(timeoutMs));
+        host.waitUntil(answer.then((json) => hearLate(key, commands, JSON.parse(json))).catch(() => {}));
+      });
       const fail = (cause: unknown) => {
         cancel();
         reject(new NoAnswer(cause));
@@ -26,11 +31,17 @@ export function objectsBackend(
         resolve(json);
       };
       try {
-        objectOf(key).run(encodeCommands(commands)).then(succeed, fail);
+        answer = objectOf(key).run(encodeCommands(commands));
+        answer.then(succeed, fail);
       } catch (cause) {
         fail(cause);
       }
     }).then((json) => read(JSON.parse(json)));
+  }
+
+  function hearLate(key: string, commands: Command[], replies: Replies): void {
+    for (const [at, reply] of replies.entries())
+      if (!("error" in reply)) onLate?.(key, commands[at] as Command, reply);
   }
 
   return {

@@ -1,7 +1,7 @@
 import { COMMANDS } from "../../engine/execute.ts";
 import type { Command, Reply } from "../../engine/protocol.ts";
 import { type Failure, unwrap } from "../../error.ts";
-import { type Backend, type BatchBackend, NoAnswer } from "../backend.ts";
+import { type BatchBackend, NoAnswer, QUEUE_TOO_LONG } from "../backend.ts";
 import { BoundedMap } from "../bounded-map.ts";
 import type { Handoff, Host } from "../host.ts";
 
@@ -40,7 +40,7 @@ interface Lane {
  * A batch has its whole deadline from when it leaves, so time spent here is never taken for the object's failure.
  * A call dies with the request that made it, so a leader holds its request open with `waitUntil`.
  */
-export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
+export function withSharedCalls(backend: BatchBackend, host: Host): BatchBackend {
   const { timeoutMs } = backend;
   const lanes = new BoundedMap<string, Lane>(MAX_LANES);
 
@@ -63,7 +63,7 @@ export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
     // Only checks are turned away. The other commands follow from grants, so the limit itself bounds them.
     if (unanswered >= MAX_UNANSWERED && command.op === "check")
       throw new NoAnswer(
-        Object.assign(new Error("too many checks are unanswered for one key"), { overloaded: true }),
+        Object.assign(new Error(`${QUEUE_TOO_LONG}: too many checks are unanswered`), { overloaded: true }),
       );
 
     const reply = host.handoff<Reply | Failure>();
@@ -76,9 +76,10 @@ export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
 
     // The runtime kills a request as hung once it has no timer of its own, even if another has just settled its
     // promise. So this timer is renewed until the request has woken. It also ends the wait for a leader that was killed.
+    // It runs a little past the call's own deadline, since an answer that nobody is waiting for would stay spent.
     const giveUpIfLate = () => {
       leave(lane, batch);
-      const leftMs = batch.sentAtMs + timeoutMs - host.now();
+      const leftMs = batch.sentAtMs + timeoutMs + MAX_GATHER_MS - host.now();
       if (leftMs <= 0) reply.reject(NoAnswer.after(timeoutMs));
       cancel = host.after(leftMs > 0 ? leftMs : timeoutMs, giveUpIfLate);
     };
@@ -135,6 +136,7 @@ export function withSharedCalls(backend: BatchBackend, host: Host): Backend {
   }
 
   return {
+    ...backend,
     send(key, command) {
       // An admin's block must get through the very flood that it is meant to stop.
       if (COMMANDS[command.op].effect === "configures") return backend.send(key, command);
