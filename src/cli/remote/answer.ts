@@ -1,5 +1,6 @@
+import * as v from "valibot";
 import { type Decision, decision, type JointDecision, jointDecision } from "../../operations/answers.ts";
-import type { StatsAnswer, StatsRequest } from "../../operations/monitor.ts";
+import { type StatsRequest, statsAnswer } from "../../operations/monitor.ts";
 import { type Method, OPERATIONS } from "../../operations/table.ts";
 import { formatDecision, formatJointDecision } from "./decision.ts";
 import { formatOutline } from "./outline.ts";
@@ -10,6 +11,7 @@ export function formatAnswer(method: Method, request: object, answer: object): s
   const schema = OPERATIONS[method].answer;
   if (schema === decision) return formatDecision(answer as Decision);
   if (schema === jointDecision) return formatJointDecision(answer as JointDecision);
-  if (method === "stats") return formatStats(answer as StatsAnswer, request as StatsRequest);
+  // Parsing fills in the counts that the last release does not keep.
+  if (method === "stats") return formatStats(v.parse(statsAnswer, answer), request as StatsRequest);
   return formatOutline(answer);
 }
