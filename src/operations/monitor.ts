@@ -60,7 +60,7 @@ const cause = v.object({
   ),
   status: v.optional(described(v.number(), "The status of a rejection.")),
 });
-const causes = v.array(v.object({ ...cause.entries, count: v.number() }));
+const causes = v.optional(v.array(v.object({ ...cause.entries, count: v.number() })), []);
 
 const quantileMs = described(
   v.nullable(v.number()),
@@ -68,7 +68,7 @@ const quantileMs = described(
 );
 export const originStats = v.object({
   requests: described(v.number(), "The calls that began, whether or not they have ended."),
-  late: described(v.number(), "The calls that had no answer after 5 s, or timed out sooner."),
+  late: described(v.optional(v.number(), 0), "The calls that had no answer after 5 s, or timed out sooner."),
   errors: described(v.number(), "The sum of 5xx, unreachable and timeout."),
   responses: v.object({
     "1xx": v.number(),
@@ -109,7 +109,10 @@ export const statsAnswer = v.object({
   latencyBoundsMs: described(v.array(v.number()), "The upper bound of each latency bucket."),
   stepMs: v.number(),
   series: v.array(v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats })),
-  wrongTokens: described(v.number(), "Requests to Weir's own routes whose token opened nothing."),
+  wrongTokens: described(
+    v.optional(v.number(), 0),
+    "Requests to Weir's own routes whose token opened nothing.",
+  ),
   causes: described(causes, "Why requests were refused, the commonest cause first."),
   topRefused: v.array(v.object({ ...topKey, causes })),
   topWouldRefuse: v.array(

@@ -19,7 +19,9 @@ export function Rankings({ stats }: { stats: Stats }) {
     count,
     action: address !== NO_ADDRESS && <BanButton address={address} />,
   }));
-  const refused = stats.topRefused.map(({ key, count, causes }) => ({
+  // During a deploy the answer may come from a Worker that knows no causes.
+  const { topRefused, causes: allCauses = [] } = stats;
+  const refused = topRefused.map(({ key, count, causes = [] }) => ({
     key,
     count,
     note: causes.length === 1 ? causes.map(formatCause).join() : withCounts(causes),
@@ -31,7 +33,7 @@ export function Rankings({ stats }: { stats: Stats }) {
       </Panel>
       <Panel id="refused" title="Most refused keys">
         <Ranking rows={refused} outcome="refused" empty="No key was refused." />
-        {stats.causes.length > 0 && <Note>All refusals by cause: {withCounts(stats.causes)}.</Note>}
+        {allCauses.length > 0 && <Note>All refusals by cause: {withCounts(allCauses)}.</Note>}
       </Panel>
       <Panel id="would-refuse" title="Shadow mode would refuse">
         <Ranking
