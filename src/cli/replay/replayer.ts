@@ -67,7 +67,7 @@ export class Replayer {
   async #carryOut(entry: LogEntry, planned: Plan): Promise<void> {
     let plan = isForWeir(entry) ? exempt(entry, planned) : planned;
     let verdicts = NO_VERDICTS;
-    if (plan.outcome === "forward" && plan.limits.length > 0) {
+    if (plan.limits.length > 0) {
       const checks = plan.limits.map(({ check }) => check);
       try {
         verdicts = await decideInTurn(this.#context, checks, HELD);

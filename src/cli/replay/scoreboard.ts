@@ -1,6 +1,6 @@
 import type { Config } from "../../config/config.ts";
 import { addressKey } from "../../rules/client.ts";
-import type { Forwarding, TurningAway } from "../../rules/plan.ts";
+import type { TurningAway } from "../../rules/plan.ts";
 import { nameOrNumberOf, type Rule } from "../../rules/rule.ts";
 import { isStandIn } from "./planner.ts";
 import { Refusals } from "./refusals.ts";
@@ -35,10 +35,11 @@ export class Scoreboard {
     const { entry, plan, verdicts, isAllowed } = outcome;
     this.#totals[isAllowed ? "allowed" : "refused"]++;
     this.timeline.add(entry.atMs, Number(isAllowed), Number(!isAllowed));
-    if (!isAllowed)
-      this.#refusals.add(refusedKeyOf(verdicts) ?? addressKey(plan.client.group), pathOf(entry));
-    if (plan.outcome === "forward") this.#countForwarding(outcome, plan);
-    else this.#countTurningAway(outcome, plan);
+    const refusedKey = refusedKeyOf(verdicts);
+    if (!isAllowed) this.#refusals.add(refusedKey ?? addressKey(plan.client.group), pathOf(entry));
+    // A limit's refusal is answered in place of a rejection.
+    if (plan.outcome !== "forward" && refusedKey === undefined) this.#countTurningAway(outcome, plan);
+    this.#countLimits(outcome);
   }
 
   report() {
@@ -59,8 +60,8 @@ export class Scoreboard {
     score?.refuse(entry, addressKey(client.group));
   }
 
-  #countForwarding({ entry, verdicts, isAllowed }: Outcome, plan: Forwarding): void {
-    if (plan.rule) {
+  #countLimits({ entry, plan, verdicts, isAllowed }: Outcome): void {
+    if (plan.outcome === "forward" && plan.rule) {
       const { score } = this.#rowOf(plan.rule);
       score.match(entry, addressKey(plan.client.group));
       score.allow(entry, false);

@@ -77,6 +77,13 @@ describe("the counts", () => {
     expect(report.rules).toMatchObject([{ refused: 1 }, { allowed: 1 }, { refused: 1 }]);
   });
 
+  test("a rejection counts under the rules that had a key, until one of them refuses", async () => {
+    const rules = [{ policy: "two" }, { policy: "five", key: "query:k", onMissingKey: "reject" }];
+    const report = await run(rules, combinedLog([...times(3), { target: "/?k=a" }]));
+    expect(report).toMatchObject({ allowed: 0, refused: 4, rejected: 2 });
+    expect(report.rules[0]).toMatchObject({ matched: 4, allowed: 0, refused: 2 });
+  });
+
   test("a shadow policy refuses nobody, and says whom it would", async () => {
     const vars = { POLICIES: { trial: { limit: 1, period: "1h", shadow: true } } };
     const report = await run({ policy: "trial" }, combinedLog(times(3)), vars);
