@@ -1,6 +1,6 @@
 import type { Config } from "../config/config.ts";
 import { formatDuration } from "../config/duration.ts";
-import { stateRate } from "../config/rate.ts";
+import { statePlans, stateRate } from "../config/rate.ts";
 import type { ChangedConfig } from "../controls/changed-config.ts";
 import { stateChanges } from "../controls/state-controls.ts";
 import type { GetConfigAnswer } from "../operations/get-config.ts";
@@ -14,7 +14,7 @@ export function describeConfig(
     policies: policies.all.map(({ name, rate, plans, blockForMs, leaseMs, overdraft, shadow, onError }) => ({
       name,
       rate: stateRate(rate),
-      plans: plans && Object.fromEntries(plans.map((one) => [one.plan, stateRate(one)])),
+      plans: statePlans(plans),
       blockFor: blockForMs ? formatDuration(blockForMs) : undefined,
       lease: leaseMs ? formatDuration(leaseMs) : undefined,
       overdraft,

@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { algorithmOf, periodMsAt } from "../algorithms/algorithms.ts";
-import { ALGORITHM_NAMES, hasSlots, type Rate } from "../algorithms/rate.ts";
-import { MAX_PERMITS } from "../bounds.ts";
+import { algorithmOf } from "../algorithms/algorithms.ts";
+import { ALGORITHM_NAMES, hasSlots, type Rate, type TokenBucketRate } from "../algorithms/rate.ts";
+import { scaledBurst } from "../algorithms/token-bucket.ts";
 import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
@@ -9,13 +9,22 @@ import { formatDuration } from "./duration.ts";
 import { parse, readWith } from "./parse.ts";
 import { configuredPolicy } from "./policy.ts";
 import { rateEntries, rateOr, statedRate, tidyShorthand } from "./rate.ts";
-import { flag } from "./values.ts";
+import { flag, tidied } from "./values.ts";
 
-const changeFields = rateOr({
-  ...rateEntries,
-  limit: v.optional(rateEntries.limit),
-  shadow: v.optional(flag),
-});
+/** The command line has only text, and no field of a change could otherwise take this word. */
+const tidyNull = (input: unknown) =>
+  typeof input === "string" && /^\s*null\s*$/i.test(input) ? null : input;
+
+type Endable<Entries extends v.ObjectEntries> = {
+  [Field in keyof Entries]: v.NullishSchema<Entries[Field], undefined>;
+};
+
+function endable<Entries extends v.ObjectEntries>(entries: Entries): Endable<Entries> {
+  const each = Object.entries(entries).map(([field, entry]) => [field, tidied(v.nullish(entry), tidyNull)]);
+  return Object.fromEntries(each);
+}
+
+const changeFields = rateOr(endable({ ...rateEntries, shadow: flag }));
 
 /** A change as it is stored and shown, which is also a form that `set-policy` takes. */
 export const statedChange = v.partial(v.object({ ...statedRate.entries, shadow: v.boolean() }));
@@ -35,7 +44,7 @@ function stateChange({ period, maxBurst, warmup, maxHold, ...rest }: v.InferOutp
   ]);
   const given = [...Object.entries(rest), ...durations].filter(([, value]) => value !== undefined);
   if (given.length === 0) throw new Invalid("expected a rate field or shadow, or null to end the change");
-  return Object.fromEntries(given) as StatedChange;
+  return Object.fromEntries(given) as Amendment["fields"];
 }
 
 export const policyChange = v.pipe(changeFields, readWith(stateChange));
@@ -58,11 +67,8 @@ export function restatePolicy(configured: RatedPolicy, written: unknown, change:
   const kept = withoutDisplaced(tidyShorthand(written) as PolicyFields, change);
   const fields: PolicyFields = { ...kept, ...change };
   const read = () => parse(configuredPolicy, { ...fields, overdraft: undefined }, "change");
-  // A burst that stayed would undo half of a change: a page's parts would still be refused, or a flood still pass.
-  if ("burst" in before && kept.burst !== undefined && change.burst === undefined) {
-    const scaled = Math.round((before.burst * speedOf(read().rate)) / speedOf(before));
-    fields.burst = Math.min(MAX_PERMITS, Math.max(1, scaled));
-  }
+  if ("burst" in before && kept.burst !== undefined && change.burst === undefined)
+    fields.burst = scaledBurst(before, read().rate as TokenBucketRate);
   if (overdraft) {
     const { rate, plans = [] } = read();
     fields.overdraft = Math.min(overdraft, ...[rate, ...plans].map((one) => algorithmOf(one).capacity(one)));
@@ -70,8 +76,6 @@ export function restatePolicy(configured: RatedPolicy, written: unknown, change:
   parse(configuredPolicy, fields, "change");
   return fields;
 }
-
-const speedOf = (rate: Rate) => rate.limit / periodMsAt(rate, 0);
 
 /** The fields that are set, without those that cannot stand beside a change's. */
 export function withoutDisplaced(fields: PolicyFields, change: Amendment["fields"]): PolicyFields {

@@ -126,3 +126,7 @@ export function stateRate(rate: Rate): StatedRate {
   if (rate.warmupMs === 0) return { ...common, maxBurst: formatDuration(rate.maxBurstMs) };
   return { ...common, warmup: formatDuration(rate.warmupMs), coldFactor: rate.coldFactor };
 }
+
+export function statePlans(plans: Rate[] | undefined): Record<string, StatedRate> | undefined {
+  return plans && Object.fromEntries(plans.map((rate) => [rate.plan, stateRate(rate)]));
+}

@@ -1,12 +1,14 @@
 import type { Config } from "../config/config.ts";
-import { type Failure, unwrap } from "../error.ts";
+import type { Amendment } from "../config/policy-change.ts";
+import { type Failure, unwrap, WeirError } from "../error.ts";
 import type { ControlOperations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
 import { readRange } from "../rules/address.ts";
 import { layChange, requireConfigured } from "./changed-config.ts";
 import type { LiveControls } from "./live-controls.ts";
-import type { Controls, ControlsProtocol } from "./protocol.ts";
+import type { Controls, ControlsProtocol, PolicyChange } from "./protocol.ts";
 import { warningOfCover, warningOfSize } from "./ranges.ts";
+import { amend, stagesOf } from "./stages.ts";
 import { stateBrake, stateChanges } from "./state-controls.ts";
 
 interface Monitor extends ControlsProtocol {
@@ -28,12 +30,14 @@ export function controlHandlers(
     return controls;
   }
 
-  /** A change outlasts a deploy that removes its policy, and can then still be ended. */
-  async function requireEndable(policy: string): Promise<void> {
-    if (configured.policies.find(policy)) return;
-    const { changes } = await live.refresh();
-    if (!changes.some((one) => one.policy.toLowerCase() === policy.toLowerCase()))
-      requireConfigured(configured, policy);
+  /** Throws a 400 unless the change will fit at each of its stages. */
+  function requireFit(earlier: PolicyChange[], amendment: Amendment): void {
+    for (const [index, stage] of amend(earlier, amendment, Date.now()).entries()) {
+      const outcome = layChange(configured, stage);
+      if (!("fault" in outcome)) continue;
+      const when = index > 0 ? "duration: the fields that last longer would not fit by themselves; " : "";
+      throw new WeirError(400, when + outcome.fault);
+    }
   }
 
   return {
@@ -58,10 +62,15 @@ export function controlHandlers(
     async brake({ rate, duration }) {
       return { brake: stateBrake(await make((monitor) => monitor.brake(rate, duration))) };
     },
-    async setPolicy({ policy, change, duration }) {
-      if (change) layChange(configured, policy, change);
-      else await requireEndable(policy);
-      await make((monitor) => monitor.setPolicy(policy, change, duration));
+    async setPolicy({ policy, change: fields, duration: durationMs }) {
+      const [earlier] = stagesOf((await live.refresh()).changes, policy);
+      // A change outlasts a deploy that removes its policy, and can then still be ended.
+      if (fields || !earlier) requireConfigured(configured, policy);
+      // One that a deploy has left with a fault is not in force, so nothing of it is kept.
+      const isFaulty = earlier && "fault" in earlier;
+      if (fields) requireFit(earlier && !isFaulty ? earlier.stages : [], { policy, fields, durationMs });
+      if (!fields || isFaulty) await make((monitor) => monitor.setPolicy(policy, null, null));
+      if (fields) await make((monitor) => monitor.amendPolicy({ policy, fields, durationMs }));
       return { changes: stateChanges(live.inForce) };
     },
   };

@@ -1,5 +1,5 @@
 import type { Rate } from "../algorithms/rate.ts";
-import type { StatedChange } from "../config/policy-change.ts";
+import type { Amendment, StatedChange } from "../config/policy-change.ts";
 import type { Failure } from "../error.ts";
 
 /* What Workers and the monitor say to each other about controls. A release may only add to it. */
@@ -28,7 +28,7 @@ export interface Controls {
   revision: number;
   bans: Ban[];
   brake: Brake | null;
-  /** The first release's monitor sends none. */
+  /** A policy has an entry for each of its change's stages, which stages.ts explains. */
   changes?: PolicyChange[];
 }
 
@@ -44,7 +44,9 @@ export interface ControlsProtocol {
   ban(address: string, durationMs: number | null): Promise<Controls | Failure>;
   unban(address: string): Promise<Controls>;
   brake(rate: Rate | null, durationMs: number | null): Promise<Controls>;
+  /** Replaces the whole change. Only a Worker of the last release passes anything but `null`. */
   setPolicy(policy: string, change: StatedChange | null, durationMs: number | null): Promise<Controls>;
+  amendPolicy(amendment: Amendment): Promise<Controls>;
 }
 
 export const isInForce = ({ endsAtMs }: { endsAtMs: number | null }, nowMs: number) =>

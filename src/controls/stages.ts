@@ -9,7 +9,7 @@ import type { PolicyChange } from "./protocol.ts";
 
 const DEFAULT_DURATION_MS = 24 * 60 * 60_000;
 
-export const stagesOf = (changes: PolicyChange[], policy: string) =>
+export const stagesOf = <Change extends PolicyChange>(changes: Change[], policy: string) =>
   changes.filter((one) => one.policy.toLowerCase() === policy.toLowerCase());
 
 /** The stages with an amendment laid over them. With no `durationMs` the ends stay, and a new field takes the last. */

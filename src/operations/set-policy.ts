@@ -9,14 +9,19 @@ import { described, endsAtMs } from "./answers.ts";
 export const setPolicyRequest = fields({
   policy: policyName,
   change: v.nullable(policyChange),
-  duration: v.optional(lifetime, "1d"),
+  duration: v.optional(lifetime),
 });
 
 export const changeInForce = v.object({
   policy: v.string(),
   change: statedChange,
   endsAtMs,
+  endsSooner: described(
+    v.optional(v.array(v.object({ fields: v.array(v.string()), endsAtMs }))),
+    "The fields that end before the rest of the change does.",
+  ),
   rate: described(v.optional(statedRate), "The policy's rate with the change."),
+  plans: v.optional(v.record(v.string(), statedRate)),
   shadow: v.optional(v.boolean()),
   toml: described(v.optional(v.string()), "The line of POLICIES that would make the change last."),
   fault: described(
