@@ -1,24 +1,29 @@
 import type * as v from "valibot";
-import type { Config } from "../config/config.ts";
+import { BRAKE_POLICY } from "../controls/brake.ts";
+import type { InForce } from "../controls/live-controls.ts";
 import { bodyTooLarge } from "../error.ts";
+import { statusOf } from "../http/refusal.ts";
+import { ask, type Backend } from "../limiter/backend.ts";
+import { join } from "../limiter/decision.ts";
+import { byKey, decisionsOf, note } from "../limiter/verdicts.ts";
 import type { ExplainAnswer, explainRequest } from "../operations/explain.ts";
 import { isOwnPath, OWN_PATH } from "../paths.ts";
 import type { Limit, PlannedLimit } from "../rules/checks.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { missingSourcesOf } from "../rules/keys.ts";
 import { matchRule } from "../rules/match.ts";
-import { type Moment, type Plan, planFor, type Site } from "../rules/plan.ts";
+import { type Moment, type Plan, planFor } from "../rules/plan.ts";
 import { isCounting, type Rule } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
-import { type RequestFacts, Visit } from "../rules/visit.ts";
+import type { RequestFacts, Visit } from "../rules/visit.ts";
 
 type Imagined = v.InferOutput<typeof explainRequest>;
 
-/** Returns the proxy's own plan for an imagined request. Nothing is sent or spent. */
+/** Returns the proxy's own plan for an imagined request, and what its limits would say now. Nothing is sent or spent. */
 export async function explain(
-  config: Config,
+  backend: Backend,
   request: Imagined,
-  readMoment: () => Promise<Moment>,
+  readMoment: () => Promise<Moment & { controls: InForce }>,
 ): Promise<ExplainAnswer> {
   const facts = factsOf(request);
   if (isOwnPath(new URL(facts.url).pathname)) {
@@ -26,6 +31,7 @@ export async function explain(
     return { outcome: "reject", cause, matches: [], builtIn: [] };
   }
   const { verifyToken, ...moment } = await readMoment();
+  const { config } = moment.controls;
   const tokenFaults: string[] = [];
   const verifyAndNote: VerifyToken | undefined =
     verifyToken &&
@@ -36,31 +42,38 @@ export async function explain(
     });
   const plan = await planFor(facts, config, { ...moment, verifyToken: verifyAndNote });
   const { outcome, cause, rule } = plan;
-  const isCounted = outcome === "forward" ? !cause : outcome === "reject" && rule !== undefined;
-  const { maxBodyBytes } = config.settings;
-  const visit = new Visit(facts, new URL(facts.url), plan.client, maxBodyBytes, verifyToken);
-  const missing = isCounted ? await findMissing(config.rules, visit) : [];
-  const counting = await planPastFaults(plan, facts, config, { ...moment, verifyToken });
+  const missing = plan.visit ? await findMissing(config.rules, plan.visit) : [];
   return {
     outcome,
     cause,
     status: outcome === "forward" ? undefined : plan.status,
     rule: rule?.index,
     name: rule?.name,
-    matches: matchesIn(counting),
-    builtIn: limitsIn(plan)
-      .filter(({ rules }) => rules.length === 0)
-      .map(stateLimit),
+    matches: matchesIn(plan),
+    builtIn: plan.limits.filter(({ rules }) => rules.length === 0).map(stateLimit),
     ...(missing.length > 0 && { missing }),
     ...(tokenFaults.length > 0 && { tokenFaults }),
+    ...(await findRefusals(backend, plan.limits, moment.nowMs)),
   };
 }
 
-/** The proxy stops at the first rule that cannot read its key. An admin wants to see the later rules too. */
-async function planPastFaults(plan: Plan, facts: RequestFacts, site: Site, moment: Moment): Promise<Plan> {
-  if (plan.outcome !== "reject" || !plan.rule) return plan;
-  const rest = { ...site, rules: site.rules.filter((rule) => rule !== plan.rule) };
-  return planPastFaults(await planFor(facts, rest, moment), facts, rest, moment);
+/** Every key is asked, since an admin who lifts one refusal wants to know of the next. */
+async function findRefusals(backend: Backend, limits: PlannedLimit[], nowMs: number) {
+  const groups = Array.from(byKey(limits.map(({ check }) => check)), async ([key, claims]) => {
+    const { verdicts } = await ask(backend, key, { op: "check", claims, peek: true });
+    return decisionsOf(note(new Map(), claims, verdicts));
+  });
+  const joint = join((await Promise.all(groups)).flat());
+  const refusals = joint.decisions.flatMap(({ allowed, policy, key, reason, retryAfterMs }) =>
+    allowed || !reason
+      ? []
+      : { policy, key, reason, endsAtMs: retryAfterMs === null ? null : nowMs + retryAfterMs },
+  );
+  const [first] = refusals;
+  if (!first) return undefined;
+  const status = first.policy === BRAKE_POLICY ? 503 : statusOf(joint);
+  const cause = `the policy ${first.policy} would refuse the key ${first.key} now`;
+  return { outcome: "refuse" as const, status, cause, refusals };
 }
 
 async function findMissing(rules: Rule[], visit: Visit): Promise<NonNullable<ExplainAnswer["missing"]>> {
@@ -89,22 +102,25 @@ function factsOf(request: Imagined): RequestFacts {
     url,
     method,
     headers,
-    network: { country, asn, isVerifiedBot: verifiedBot },
+    network: {
+      country,
+      asn,
+      isVerifiedBot: Boolean(verifiedBot),
+      botCategory: typeof verifiedBot === "string" ? verifiedBot : undefined,
+    },
     hasBody: bytes.length > 0,
-    async readBody(maxBytes) {
-      if (bytes.length > maxBytes) throw bodyTooLarge(maxBytes);
-      return bytes;
+    async readBody(maxBytes, part) {
+      if (!part && bytes.length > maxBytes) throw bodyTooLarge(maxBytes);
+      return bytes.subarray(0, maxBytes);
     },
   };
 }
-
-const limitsIn = (plan: Plan) => (plan.outcome === "forward" ? plan.limits : []);
 
 function matchesIn(plan: Plan): ExplainAnswer["matches"] {
   return plan.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
     policies.map((policy) => {
       const limit = { policy, key, shards };
-      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, limitsIn(plan)), cost };
+      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, plan.limits), cost };
     }),
   );
 }

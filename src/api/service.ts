@@ -1,6 +1,7 @@
 import { doubtAboutAlerts } from "../config/alerts.ts";
 import { type Config, parseConfig, type Vars, type WorkerOptions } from "../config/config.ts";
 import { trustOf } from "../config/jwt.ts";
+import { doubtsAboutTokens } from "../config/token-length.ts";
 import { controlHandlers } from "../controls/handlers.ts";
 import { limiterHandlersUnder } from "../controls/limiter.ts";
 import { LiveControls } from "../controls/live-controls.ts";
@@ -10,6 +11,7 @@ import { keyAdminHandlers } from "../limiter/admin-handlers.ts";
 import type { Context } from "../limiter/backend.ts";
 import { connect } from "../limiter/connect.ts";
 import type { Namespace } from "../limiter/namespace.ts";
+import { catchingSlips } from "../limiter/slips.ts";
 import { workersHost as host } from "../limiter/workers-host.ts";
 import { log, logOutage } from "../log.ts";
 import type { Analytics } from "../monitor/analytics.ts";
@@ -71,7 +73,8 @@ function assemble(env: Env, config: Config): Service {
   if (!env.KEYS) throw new WeirError(500, "KEYS: expected a Durable Object binding to the class KeyObject");
   const trust = trustOf(config.rules, settings.jwt, env.JWT_SECRET);
   const verifyToken = trust && createVerifier(trust, host);
-  for (const cause of config.doubts) log("error", "doubtful-configuration", { cause });
+  for (const cause of [...config.doubts, ...doubtsAboutTokens(env)])
+    log("error", "doubtful-configuration", { cause });
   const backend = connect(env.KEYS, settings, host);
   const monitor = settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings) : undefined;
   const alertDoubt = doubtAboutAlerts(env.ALERT_URL, monitor !== undefined);
@@ -94,15 +97,16 @@ function assemble(env: Env, config: Config): Service {
     draw: 0,
     verifyToken,
   });
+  const parts = { backend, policies: controls.policies, site: config };
   const admin = withAudit(
     serve({
-      ...limiter(true),
-      ...keyAdminHandlers(backend, controls.policies, config, () => controls.catchUp(0)),
+      ...catchingSlips({ ...limiter(true), ...keyAdminHandlers(parts, () => controls.catchUp(0)) }, parts),
       ...monitorHandlers(askMonitor, controls, settings.alerts),
       ...controlHandlers(askMonitor, controls, config),
-      explain: (request) => explain(config, request, readMoment),
+      explain: (request) => explain(backend, request, readMoment),
       getConfig: configFor("admin"),
     }),
+    config,
   );
   return {
     config,

@@ -53,7 +53,10 @@ export const renewAnswer = v.object({
   renewed: described(v.boolean(), "False if the slot had been released, or had run out."),
   remaining: standing.remaining,
 });
-export const pauseAnswer = v.object({ endsAtMs: described(v.number(), "Unix time in milliseconds.") });
+export const pauseAnswer = v.object({
+  endsAtMs: described(v.number(), "Unix time in milliseconds."),
+  warning,
+});
 export const setRateAnswer = v.object({ applied: v.boolean(), rate: v.nullable(statedRate), warning });
 export const getRateAnswer = v.object({ rate: v.nullable(statedRate) });
 
@@ -79,7 +82,14 @@ export const keyOverrides = v.object({
   topUps: v.optional(v.array(v.object({ policy: v.string(), permits: v.number(), endsAtMs }))),
 });
 
-export const bucketReport = v.object({ policy: v.string(), client, rate: statedRate, ...standing, leased });
+export const bucketReport = v.object({
+  policy: v.string(),
+  client,
+  rate: statedRate,
+  plan: v.optional(described(v.string(), "The plan whose rate this is.")),
+  ...standing,
+  leased,
+});
 
 const suggestion = v.object({
   key: v.string(),

@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { method } from "../config/method.ts";
-import { asn, country } from "../config/network.ts";
+import { asn, country, verifiedBot } from "../config/network.ts";
 import { expected, readWith } from "../config/parse.ts";
-import { fields, flag, text } from "../config/values.ts";
+import { fields, text } from "../config/values.ts";
 import { Invalid, show } from "../invalid.ts";
 import { parseAddress } from "../rules/address.ts";
-import { described } from "./answers.ts";
+import { decision, described, endsAtMs } from "./answers.ts";
 
 const URL_OR_PATH = 'an http or https URL, or a path that starts with "/"';
 
@@ -50,7 +50,7 @@ export const explainRequest = fields({
   ip: v.optional(v.pipe(text("an address"), readWith(readAddress))),
   country: v.optional(country),
   asn: v.optional(asn),
-  verifiedBot: v.optional(flag),
+  verifiedBot: v.optional(verifiedBot),
 });
 
 const ruleIndex = described(v.number(), "The rule's place in RULES, from 0.");
@@ -62,7 +62,10 @@ const limit = {
 };
 
 export const explainAnswer = v.object({
-  outcome: described(v.picklist(["forward", "deny", "reject"]), "`forward` means: if its limits have room."),
+  outcome: described(
+    v.picklist(["forward", "refuse", "deny", "reject"]),
+    "`refuse` means that it would be forwarded, but one of its limits refuses it now.",
+  ),
   cause: v.optional(described(v.string(), "Why it is turned away, or exempt.")),
   status: v.optional(described(v.number(), "What the client gets when it is turned away.")),
   rule: v.optional(described(v.number(), "The place in RULES of the rule that the cause is about.")),
@@ -91,6 +94,14 @@ export const explainAnswer = v.object({
       ),
       "The rules that apply to the request, and find no key in it.",
     ),
+  ),
+  refusals: described(
+    v.optional(
+      v.array(
+        v.object({ policy: v.string(), key: v.string(), reason: decision.entries.reason.wrapped, endsAtMs }),
+      ),
+    ),
+    "The limits that refuse it now, and until when.",
   ),
   builtIn: described(v.array(v.object(limit)), "Weir's own limits: the brake, and the one on preflights."),
   tokenFaults: v.optional(described(v.array(v.string()), "Why each bad bearer token is not believed.")),

@@ -230,7 +230,7 @@ export interface KeyAdminOperations {
 
   /**
    * Stores a key's plan, and the anchor from which its fixed windows count. Usage carries over. A field that is left out
-   * stays as it is, and `plan: null` by itself clears both.
+   * stays as it is. `null` clears a field, or ends its trial and brings back what that interrupted.
    *
    * @example
    * ```ts
@@ -312,7 +312,8 @@ export interface ControlOperations {
 
   /**
    * Changes a configured policy for every key, by default for a day. Use it when a limit is wrong and a deploy would take
-   * too long. `change` has the rate fields that differ, or `shadow`, and `null` ends it. For one key, use `setRate`.
+   * too long. `change` has rate fields or `shadow`, and is laid over the change in force. `null` ends a field, or the whole
+   * change. For one key, use `setRate`.
    *
    * @example
    * ```ts
@@ -329,8 +330,8 @@ export interface AdminOperations
     MonitorOperations,
     ControlOperations {
   /**
-   * Tells what the proxy would do with a request, and sends and spends nothing. Use it to try out rules, or to learn
-   * the key that `inspect` and `block` need.
+   * Tells what the proxy would do with a request now, and sends and spends nothing. Use it to try out rules, to see
+   * what refuses a customer, or to learn the key that `inspect` and `block` need.
    *
    * @example
    * ```ts

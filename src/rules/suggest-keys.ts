@@ -1,9 +1,11 @@
+import { decodeJwt } from "jose";
 import { foldAccount } from "./accounts.ts";
 import { parseAddress } from "./address.ts";
 import { groupOf } from "./client.ts";
 import { type KeySource, labelOf, NAMED_KINDS, PLAIN_KINDS } from "./key-sources.ts";
 import { partOf } from "./keys.ts";
 import { isCounting, type Rule } from "./rule.ts";
+import { claimOf } from "./tokens.ts";
 
 /** The part of the configuration that says what the proxy's keys look like. */
 export interface KeyedSite {
@@ -25,6 +27,10 @@ interface Typed {
 
 const LABELLED = new RegExp(`^(${[...PLAIN_KINDS, ...NAMED_KINDS].join("|")}):`, "i");
 const HASH = /^[0-9a-f]{64}$/;
+const BEARER = /^bearer\s+/i;
+/** A token is long, and is neither an e-mail address nor a name such as "user:42". */
+const TOKEN = /^(?![a-z]+:)[^\s@]{8,}$/i;
+const TOKEN_KINDS = ["bearer", "header", "cookie", "query"];
 
 /**
  * The keys that an admin may mean by some text. People paste what they have, such as an address, an account or both,
@@ -39,6 +45,27 @@ export async function suggestKeys(text: string, { rules, settings }: KeyedSite):
     ({ key, needs }: Suggestion) => key && (needs || key !== text),
   );
   return [...new Map(all.map((suggestion) => [JSON.stringify(suggestion), suggestion])).values()];
+}
+
+/** Whether some text may be a token that the rules count under its hash or its claim, and so must not be logged. */
+export function mayBeSecret(text: string, { rules }: KeyedSite): boolean {
+  const isTokenOf = (source: KeySource) =>
+    source.kind === "jwt"
+      ? claimIn(text, source.name) !== undefined
+      : TOKEN_KINDS.includes(source.kind) && TOKEN.test(valueFor(source, text.trim()) ?? "");
+  return (
+    !readGroup(text.trim(), 128) &&
+    rules.filter(isCounting).some(({ keySources }) => keySources.some(isTokenOf))
+  );
+}
+
+/** The token only leads an admin to a key, so it need not be verified. */
+function claimIn(text: string, name: string): string | undefined {
+  try {
+    return claimOf({ claims: decodeJwt(text.trim().replace(BEARER, "")) }, name);
+  } catch {
+    return undefined;
+  }
 }
 
 function takeApart(text: string, ipv6PrefixBits: number): Typed {
@@ -95,7 +122,9 @@ function valueFor(source: KeySource, typed: string): string | undefined {
     case "param":
       return value.toLowerCase();
     case "bearer":
-      return value.includes("@") ? undefined : value.replace(/^bearer\s+/i, "");
+      return value.includes("@") ? undefined : value.replace(BEARER, "");
+    case "jwt":
+      return claimIn(value, source.name) ?? value;
     default:
       return value;
   }

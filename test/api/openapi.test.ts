@@ -80,7 +80,7 @@ test.each([
   ["scope", ["InlinePolicy", "RateFields", "PlanFields", "StatedRate"], ["overall", "per-client"]],
   ["onError", ["InlinePolicy", "StatedPolicy"], ["allow", "deny", "local"]],
   ["reason", ["Decision"], ["limited", "blocked", "cost-exceeds-limit", "overloaded", "unavailable"]],
-  ["outcome", ["ExplainAnswer"], ["forward", "deny", "reject"]],
+  ["outcome", ["ExplainAnswer"], ["forward", "refuse", "deny", "reject"]],
 ])("the words for %s are listed", (field, names, words) => {
   for (const name of names)
     expect(document.components.schemas[name].properties[field].enum, name).toEqual(words);

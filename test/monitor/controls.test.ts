@@ -198,7 +198,7 @@ describe("set-policy", () => {
       expect(await block(policy)).toMatch(/^Shadow mode.*under "site"/);
     expect(await block("another")).toBeUndefined();
     expect((await site.front().call("block", { key: "ada", duration: "1h" })).warning).toMatch(/^Shadow/);
-    expect(await block("site", "192.0.2.7")).toMatch(/as ip:192.0.2.7\. Shadow mode/);
+    expect(await block("site", "192.0.2.8")).toMatch(/^Shadow mode.* as ip:192.0.2.8\.$/);
   });
 
   test("shadow lets everybody through and goes on counting, until null ends it", async () => {
@@ -234,6 +234,116 @@ describe("set-policy", () => {
     expect(changes).toMatchObject([{ rate }]);
     const deployed = newSite({ policies: parseToml(changes[0].toml) }).front();
     expect((await deployed.call("get-config")).policies[0].rate).toEqual(changes[0].rate);
+  });
+
+  const HOUR_MS = 3_600_000;
+  const changer = (front) => async (change, duration?) =>
+    (await front.call("set-policy", { policy: "site", change, duration })).changes;
+
+  test("a second change is laid over the first and keeps its end, and null ends one field", async () => {
+    const site = siteWith();
+    const change = changer(site.front());
+    await change({ limit: 2000 }, "6h");
+    clock.set(HOUR_MS);
+    const endsAtMs = START_MS + 6 * HOUR_MS;
+    expect(await changer(site.front())({ shadow: true })).toMatchObject([
+      { change: { limit: 2000, shadow: true }, endsAtMs, rate: { limit: 2000 }, shadow: true },
+    ]);
+    expect(await change({ limit: null })).toMatchObject([{ endsAtMs, rate: { limit: 3 }, shadow: true }]);
+    expect(await change({ shadow: " NULL" })).toEqual([]);
+  });
+
+  test("changes that are made at once all hold", async () => {
+    const site = siteWith();
+    const changes = [{ limit: 9 }, { shadow: true }, { period: "1h" }];
+    await Promise.all(changes.map((one) => changer(site.front())(one)));
+    expect((await site.front().call("get-config")).changes).toMatchObject([
+      { change: { limit: 9, shadow: true, period: "1h" } },
+    ]);
+  });
+
+  test("a duration is only that of the fields that come with it", async () => {
+    const site = siteWith();
+    const front = site.front();
+    await changer(front)({ shadow: true }, "1h");
+    await changer(front)({ limit: 1 }, "forever");
+    expect(await changer(front)({ period: "2d" }, "6h")).toMatchObject([
+      {
+        endsAtMs: null,
+        endsSooner: [
+          { fields: ["shadow"], endsAtMs: START_MS + HOUR_MS },
+          { fields: ["period"], endsAtMs: START_MS + 6 * HOUR_MS },
+        ],
+      },
+    ]);
+    await site.monitor.crash();
+    const seen = [];
+    for (const atMs of [HOUR_MS - 1, HOUR_MS, 6 * HOUR_MS]) {
+      clock.set(atMs);
+      const { limit, periodMs, shadow } = await front.call("peek", CHECK);
+      seen.push([limit, periodMs / HOUR_MS, shadow]);
+    }
+    expect(seen).toEqual([
+      [1, 48, true],
+      [1, 48, undefined],
+      [1, 24, undefined],
+    ]);
+  });
+
+  test("a new algorithm ends the old one's fields, and no field may outlast the algorithm that it needs", async () => {
+    const front = siteWith().front();
+    const change = changer(front);
+    await change({ algorithm: "token-bucket", burst: 9 }, "1h");
+    expect(
+      await front.call("set-policy", { policy: "site", change: { burst: 8 }, duration: "2h" }),
+    ).toMatchObject({
+      status: 400,
+      detail: expect.stringMatching(/^duration: the fields that last longer.*burst/),
+    });
+    expect((await change({ algorithm: "smooth" }))[0].change).toEqual({ algorithm: "smooth" });
+  });
+
+  test("a change that no longer fits is replaced whole", async () => {
+    const site = siteWith({ limit: 3, period: "1m" });
+    await changer(site.front())({ burst: 9, shadow: true });
+    expect(await changer(site.front({ policies: { site: WINDOW } }))({ limit: 5 })).toMatchObject([
+      { rate: { limit: 5 }, shadow: false },
+    ]);
+  });
+
+  test("a change states the rates that it gives the plans", async () => {
+    const front = siteWith({ limit: 3, period: "1m", plans: { pro: { limit: 50 } } }).front();
+    expect(await changer(front)({ period: "1h" })).toMatchObject([
+      { plans: { pro: { limit: 50, period: "1h" } } },
+    ]);
+  });
+
+  test("a key's state is under the change as soon as that is made, and a shard's under its share", async () => {
+    const site = siteWith({ limit: 100, period: "1d" }, { key: "global", shards: 4 });
+    const front = site.front();
+    await front.call("check", { ...CHECK, cost: 40 });
+    await front.visit();
+    await changer(front)({ limit: 1000 });
+    const bucketsOf = async (key) => (await site.front().call("inspect", { key })).buckets;
+    expect(await bucketsOf("ada")).toMatchObject([{ limit: 1000, used: 40, remaining: 960 }]);
+    const shard = [...site.askedKeys].find((key) => key.startsWith("global:"));
+    expect(await bucketsOf(shard)).toMatchObject([{ used: 1, remaining: 249 }]);
+  });
+
+  test("set-rate scales a burst as set-policy does, and a spell at a low rate does not lose the ratio", async () => {
+    const front = siteWith({ limit: 100, period: "1m", burst: 10 }).front();
+    const bursts = [];
+    for (const rate of [
+      "200/minute",
+      "1/minute",
+      { limit: 200 },
+      "100/second",
+      { limit: 200, period: "1m", burst: 100 },
+      { limit: 400 },
+    ])
+      bursts.push((await front.call("set-rate", { ...CHECK, rate })).rate?.burst);
+    expect(bursts).toEqual([20, 1, 20, 600, 100, 200]);
+    expect(await changer(front)("200/minute")).toMatchObject([{ rate: { burst: 20 } }]);
   });
 
   test("a change is laid over what is deployed later, or says why it no longer fits, and can be ended", async () => {

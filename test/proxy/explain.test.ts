@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { sha256Hex } from "../../src/sha256.ts";
 import { newSite as newMonitoredSite } from "../monitor/support.ts";
-import { useControlledClock } from "../support/clock.ts";
+import { START_MS, useControlledClock } from "../support/clock.ts";
 import { configurations, requests } from "../support/random-sites.ts";
 import { createSite, perHour } from "./site.ts";
 
@@ -34,7 +34,8 @@ test.each([[{ email: "Pat" }], ["email=pat"]])("gives the keys that the proxy us
       { rule: 1, policy: "site", key, cost: 1 },
     ],
   });
-  expect(site.calls).toEqual([]);
+  expect(await site.remaining("logins", key)).toBe(9);
+  site.calls.length = 0;
   await site.send("/login", { method: "POST", body: "email=pat" });
   expect(site.calls.map((call) => call.key)).toEqual(["ip:192.0.2.7", key]);
 });
@@ -145,6 +146,7 @@ test("explain and the proxy agree on random requests and configurations", async 
     const { site, charged } = newWitness(configuration);
     for (const request of imagined) {
       const explained = await site.call("explain", request);
+      const peeked = charged.splice(0);
       const { url, country, asn, verifiedBot, ...init } = request;
       const cf = { country, asn, verifiedBotCategory: verifiedBot ? "Search Engine Crawler" : "" };
       const response = await site.send(url, { ...init, cf });
@@ -152,7 +154,10 @@ test("explain and the proxy agree on random requests and configurations", async 
       expect([response.status, site.reached.splice(0).length]).toEqual(
         isForwarded ? [200, 1] : [explained.status, 0],
       );
-      expect(charged.splice(0).sort()).toEqual(isForwarded ? chargesIn(explained).sort() : []);
+      const counted = charged.splice(0).sort();
+      if (explained.outcome !== "reject")
+        expect(counted).toEqual(isForwarded ? chargesIn(explained).sort() : []);
+      if (isForwarded) expect(peeked.sort()).toEqual(counted);
       if (explained.outcome === "reject") expect((await response.json()).detail).toBe(explained.cause);
       seen.add(response.status).add(explained.cause?.replace(/^rule \d+/, "a rule"));
       for (const { key, policy } of [...explained.matches, ...explained.builtIn])
@@ -171,4 +176,42 @@ test("explain and the proxy agree on random requests and configurations", async 
   const kinds = [200, 400, 403, 413, "a rule allows it", "a rule denies it", "the address is banned"];
   const keys = "ip global bearer basic-user country asn header cookie query body weir:brake weir:preflight";
   expect([...seen]).toEqual(expect.arrayContaining([...kinds, ...keys.split(" ")]));
+});
+
+test("it says which keys would refuse the request now, and until when, but for those in shadow mode", async () => {
+  const site = createSite({
+    policies: {
+      logins: perHour(1, { blockFor: "2h" }),
+      site: perHour(9),
+      trial: perHour(1, { shadow: true }),
+    },
+    rules: [{ policy: ["logins", "trial"] }, { policy: "site", key: "country" }],
+  });
+  const explain = () => site.call("explain", { url: "/", ip: "192.0.2.7", country: "DE" });
+  const [address, country] = [
+    { policy: "logins", key: "ip:192.0.2.7" },
+    { policy: "site", key: "country:DE" },
+  ];
+  expect(await explain()).not.toHaveProperty("refusals");
+  for (const policy of ["trial", "logins", "logins"]) await site.call("check", { ...address, policy });
+  await site.call("block", { ...country, duration: "forever" });
+  expect(await explain()).toMatchObject({
+    outcome: "refuse",
+    status: 429,
+    cause: expect.stringContaining("ip:192.0.2.7"),
+    refusals: [
+      { ...address, reason: "blocked", endsAtMs: START_MS + 7_200_000 },
+      { ...country, reason: "blocked", endsAtMs: null },
+    ],
+  });
+});
+
+test("a request that the brake would refuse gets its 503", async () => {
+  const front = newMonitoredSite().front();
+  await front.call("brake", { rate: "1/minute" });
+  await front.visit();
+  expect(await front.call("explain", { url: "/" })).toMatchObject({
+    status: await front.status(),
+    refusals: [{ policy: "weir:brake", reason: "limited" }],
+  });
 });

@@ -1,0 +1,137 @@
+import type { PolicyTable } from "../config/policy.ts";
+import type { Overrides } from "../engine/protocol.ts";
+import { WeirError } from "../error.ts";
+import { show } from "../invalid.ts";
+import { isBlank } from "../operations/key-report.ts";
+import type { Handlers } from "../operations/serve.ts";
+import type { Policy } from "../rules/policy.ts";
+import { isCounting } from "../rules/rule.ts";
+import { type KeyedSite, mayBeSecret, type Suggestion, suggestKeys } from "../rules/suggest-keys.ts";
+import { ask, type Backend } from "./backend.ts";
+
+/*
+ * Any text may be a key or a policy's name, so a change with a slip in it would be made, and affect nobody. The slips that
+ * can be told from what is meant are refused here, before anything is stored or logged.
+ */
+
+const KEY_CHANGES = ["block", "unblock", "reset", "setRate", "setPlan", "topUp", "pause"] as const;
+type KeyChange = (typeof KEY_CHANGES)[number];
+
+interface Request {
+  key: string;
+  policy?: string | Policy;
+  rate?: unknown;
+  plan?: unknown;
+  anchor?: unknown;
+}
+
+export interface AdminParts {
+  backend: Backend;
+  policies: PolicyTable;
+  site: KeyedSite;
+}
+
+/** The same handlers, with a look for slips before each change to a key. */
+export function catchingSlips<All extends Handlers<KeyChange>>(handlers: All, parts: AdminParts): All {
+  const careful = KEY_CHANGES.map((method) => [
+    method,
+    async (request: Request) => {
+      await requireMeantPolicy(request, parts);
+      const doubt = await requireMeantKey(method, request, parts);
+      return withWarnings(await handlers[method](request as never), doubt);
+    },
+  ]);
+  return { ...handlers, ...Object.fromEntries(careful) };
+}
+
+export function withWarnings<Answer extends { warning?: string }>(
+  answer: Answer,
+  ...more: (string | false | null | undefined)[]
+): Answer {
+  const warning = [answer.warning, ...more].filter(Boolean).join(" ");
+  return warning ? { ...answer, warning } : answer;
+}
+
+async function requireMeantPolicy(
+  { key, policy }: Request,
+  { backend, policies }: AdminParts,
+): Promise<void> {
+  if (typeof policy !== "string") return;
+  const nearMiss = nearMissOf(policy, policies);
+  if (nearMiss && !hasPolicy(await ask(backend, key, { op: "inspect" }), policy)) throw nearMiss;
+}
+
+/** The error for a name that is one slip of the fingers from a configured one. */
+export function nearMissOf(name: string, policies: PolicyTable): WeirError | undefined {
+  if (policies.find(name)) return undefined;
+  const meant = policies.all.find((policy) => isOneSlipApart(name.toLowerCase(), policy.name.toLowerCase()));
+  const cause = `${show(name)} is neither configured nor in use here; did you mean ${show(meant?.name)}?`;
+  return meant && new WeirError(404, `policy: ${cause}`);
+}
+
+/** A slip drops, adds or replaces one character, or swaps two. Names that differ in a digit are a series, and no slip. */
+function isOneSlipApart(typed: string, name: string): boolean {
+  const [a, b] = [[...typed], [...name]];
+  while (a.length > 0 && a[0] === b[0]) for (const rest of [a, b]) rest.shift();
+  while (a.length > 0 && a.at(-1) === b.at(-1)) for (const rest of [a, b]) rest.pop();
+  if (name.length < 3 || /^\d+$/.test([...a, ...b].join(""))) return false;
+  return (a.length <= 1 && b.length <= 1) || (a.length === 2 && a.join("") === b.toReversed().join(""));
+}
+
+type UnderPolicies = Partial<Record<"buckets" | "pauses", { policy: string }[]>> & Overrides;
+
+export function hasPolicy(state: UnderPolicies, name: string): boolean {
+  const { buckets = [], rates, blocks, topUps = [], pauses = [] } = state;
+  const entries = [...buckets, ...rates, ...blocks, ...topUps, ...pauses];
+  return entries.some(({ policy }) => policy?.toLowerCase() === name.toLowerCase());
+}
+
+/**
+ * Refuses text that has no usage of its own and stands for a key in use, as a raw token stands for its hash. The text may
+ * be a secret, so the error does not quote it. Returns a warning if it may stand for a key that nobody has used yet.
+ */
+async function requireMeantKey(method: KeyChange, request: Request, parts: AdminParts) {
+  const { backend } = parts;
+  const site = siteFor(method, request, parts);
+  const suggestions = site
+    ? (await suggestKeys(request.key, site)).filter(({ key }) => key !== request.key)
+    : [];
+  if (!site || suggestions.length === 0) return undefined;
+
+  const inspect = async (key: string) => ({ key, ...(await ask(backend, key, { op: "inspect" })) });
+  const whole = suggestions.filter(({ needs }) => !needs).map(({ key }) => inspect(key));
+  const [own, ...others] = await Promise.all([inspect(request.key), ...whole]);
+  if (own.buckets.length > 0) return undefined;
+  const meant = others.filter((other) => !isBlank(other)).map(({ key }) => key);
+  // What an earlier slip has stored can still be taken away.
+  const isCleaningUp = isRemoval(method, request) && !isBlank(own);
+  if (meant.length > 0 && !isCleaningUp) {
+    const cause = `this text has no usage, and stands for the key ${meant.join(" or ")}, which is in use`;
+    throw new WeirError(400, `key: ${cause}. Nothing was changed; pass that key`);
+  }
+  if (!mayBeSecret(request.key, site)) return warningOfSpelling(request.key, suggestions, site);
+  const hashed = suggestions.filter(({ key }) => !key.includes(request.key.trim()));
+  return `This concerns only the key as it was typed. If that is a token, the proxy would count it as ${hashed.map(describe).join(" or as ")}.`;
+}
+
+const isRemoval = (method: KeyChange, { rate, plan, anchor }: Request) =>
+  method === "unblock" || method === "reset" || [rate, plan, anchor].includes(null);
+
+/** The site with only the rules that a change bears on. A policy that is not configured has keys of its callers' own. */
+function siteFor(method: KeyChange, { policy: named }: Request, { policies, site }: AdminParts) {
+  const configured = typeof named === "string" ? policies.find(named) : undefined;
+  if (named && !configured) return undefined;
+  const isConcerned = ({ name, plans, rate }: Policy) =>
+    method === "setPlan" ? plans || rate?.algorithm === "fixed-window" : name === (configured?.name ?? name);
+  return { ...site, rules: site.rules.filter((rule) => isCounting(rule) && rule.policies.some(isConcerned)) };
+}
+
+/** For an address or an e-mail address that has no usage itself, and that the rules count under another key. */
+export function warningOfSpelling(text: string, suggestions: Suggestion[], { rules }: KeyedSite) {
+  const meant = suggestions.find(({ key, needs }) => text.includes("@") || (key.startsWith("ip:") && !needs));
+  if (!meant || rules.length === 0) return undefined;
+  return `This concerns only the key ${show(text)}. The proxy would count that as ${describe(meant)}.`;
+}
+
+const describe = ({ key, needs }: Suggestion) =>
+  needs ? `${key}, together with ${needs.join(" and ")}` : key;
