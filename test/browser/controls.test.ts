@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { weir } from "../../harness/runtime.ts";
 import { PHONE, useStage } from "./stage.ts";
 
@@ -164,6 +164,31 @@ test("a policy is raised and shadowed for everybody, stays in sight with its lin
   await shows("main:focus", /Policies/);
   expect(await check(1)).toMatchObject({ allowed: false, limit: 10 });
   expect(faults).toEqual([]);
+});
+
+test("a second change to a policy keeps what another admin changed meanwhile, and each field its own end", async () => {
+  const changes = async () => (await call("get-config")).changes;
+  await call("set-policy", { policy: "api", change: { limit: 20, burst: 7 }, duration: "6h" });
+  onTestFinished(() => call("set-policy", { policy: "api", change: null }));
+  const { button, field, enter, shows, lacks, closed, confirm } = await open();
+  await button("Change api").click();
+  await field("Shadow", "#policies").check();
+  await button("Change for everybody…").click();
+  await call("set-policy", { policy: "api", change: { period: "2d" } });
+  await enter("For how long", "30m");
+  await closed();
+  await shows(
+    ".banners",
+    /20 per 2d.*burst 7, in shadow mode, (6 h|5 h 59).*shadow ends sooner: (30|29) min/s,
+  );
+
+  await field("Shadow", "#policies").uncheck();
+  await enter("Burst", "", "#policies");
+  await confirm("Change policy");
+  await lacks(".banners", /shadow/);
+  expect((await changes()).map((one) => [one.change, hoursUntil(one)])).toEqual([
+    [{ limit: 20, period: "2d" }, 6],
+  ]);
 });
 
 test("a change that the configuration has caught up with is offered to be ended, not kept", async () => {

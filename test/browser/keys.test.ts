@@ -1,15 +1,15 @@
 import { expect, onTestFinished, test } from "vitest";
 import { weir } from "../../harness/runtime.ts";
-import { useStage } from "./stage.ts";
+import { NARROW_PHONE, useStage } from "./stage.ts";
 
 const EMAIL = "pat+shop@example.com";
 
-const { open, visit, call } = useStage((ORIGIN) => [
+const { open, visit, flood, call } = useStage((ORIGIN) => [
   weir({
     ORIGIN,
     POLICIES: {
       site: "1000/day",
-      api: { limit: 100, period: "1d", burst: 20, plans: { pro: { limit: 900 } } },
+      api: { limit: 100, period: "1d", burst: 20, plans: { pro: { limit: 900 }, team: { limit: 5000 } } },
       logins: { algorithm: "sliding-window", limit: 2, period: "15m", blockFor: "1h" },
       exports: { algorithm: "concurrency", limit: 3, maxHold: "1h" },
     },
@@ -53,12 +53,12 @@ test("a block is on the chosen policy unless every policy is chosen, and each is
 
   await button("Lift the block under api").click();
   await confirm("Lift block");
-  await shows(".toasts", /api is lifted. It is still blocked under every policy/);
+  await shows(".toasts", /api is lifted. The key is still blocked under every policy/);
   await button("Dismiss").click();
   await call("block", { key: "ada", policy: "api", duration: "1h" });
   await button("Lift the block under every policy").click();
   await confirm("Lift block");
-  await shows(".toasts", /every policy is lifted. It is still blocked under the policy api/);
+  await shows(".toasts", /every policy is lifted. The key is still blocked under the policy api/);
   expect(await reasonsOf("ada")).toEqual([undefined, "blocked"]);
   await button("Dismiss").click();
   await button("Lift the block under api").click();
@@ -138,8 +138,8 @@ test("a pasted space, a bare address and one IPv6 address lead to the real key",
   await button("“2001:DB8:1:1::7”").click();
   await shows("#key", /concerns only the key "2001:DB8:1:1::7"/);
   await button("Block…").click();
-  await confirm("Block");
-  await shows(".toasts", /The proxy would count that as ip:2001:db8:1:1::\/64/);
+  await button("Block", "dialog").click();
+  await shows("dialog .failure", /stands for the key ip:2001:db8:1:1::\/64/);
 });
 
 test("an API key leads to its hash, where the panel stays after a reset", async () => {
@@ -226,4 +226,119 @@ test("trying a login asks for its field, and finds the key that a real one is co
     button("Try").click(),
   ]);
   expect(await link.innerText()).toBe(key);
+});
+
+test("trying the request of a locked-out or blocked customer says which key refuses it, and for how long", async () => {
+  for (const _ of [1, 2, 3]) await logIn("192.0.2.70", "401");
+  const { field, enter, shows, lacks } = await open(NARROW_PHONE);
+  await field("Method").fill("POST");
+  await field("From address").fill("192.0.2.70");
+  await enter("Path or URL", "/login");
+  await enter("email, in the body", "somebody@example.com");
+  await shows("#explain", /logins, cost 1/);
+  await lacks("#explain", /refused/);
+  await enter("email, in the body", EMAIL);
+  await shows("#explain", /refused now by logins.*locked out, (1 h 0|59) min.*ip:192.0.2.70\|body:email/s);
+  await call("block", { key: "ip:192.0.2.70", duration: "forever" });
+  await shows("#explain", /refused now by site.*blocked.*with no end:\s+ip:192.0.2.70\s/s);
+});
+
+test("Reset offers what refuses the key, and says what still does", async () => {
+  const key = "flo";
+  for (const policy of ["site", "logins", "logins", "logins"]) await call("check", { policy, key });
+  await call("check", { policy: "api", key, cost: 20 });
+  const { page, button, shows, confirm, lookUp } = await open(NARROW_PHONE);
+  await lookUp(key);
+  await button("Reset…").click();
+  expect(await page.locator("dialog label").allInnerTexts()).toEqual([
+    "Only under logins, where it is locked out",
+    "Only under api, where it is out of permits",
+    "Under every policy",
+  ]);
+  await confirm("Reset");
+  await shows(
+    ".toasts",
+    /reset under the policy logins. The key is still out of permits under the policy api/,
+  );
+  expect((await call("inspect", { key })).buckets.map(({ policy }) => policy)).toEqual(["site", "api"]);
+});
+
+test("an open key follows a change to its policy, but for what is being typed", async () => {
+  await call("check", { policy: "api", key: "gus", cost: 10 });
+  onTestFinished(() => call("set-policy", { policy: "api", change: null }));
+  const { field, shows, lookUp } = await open();
+  await lookUp("gus");
+  await field("Period", "#key").fill("3");
+  await call("set-policy", { policy: "api", change: { limit: 1000, period: "2d" } });
+  await shows("#key", /10 used, 90 left.*1,000 per 2d/s);
+  await shows("#policies", /pro: 900 per 2d/);
+  const typed = ["Limit", "Period"].map((label) => field(label, "#key").inputValue());
+  expect(await Promise.all(typed)).toEqual(["1000", "3"]);
+});
+
+test("Set plan on a key with its own rate says that the rate wins", async () => {
+  await call("set-rate", { policy: "api", key: "hal", rate: "7/day" });
+  const { button, shows, confirm, lookUp } = await open();
+  await lookUp("hal");
+  await button("Set plan…").click();
+  await shows("dialog", /where it has no rate of its own.*own rate under api wins/s);
+  await confirm("Set plan");
+  await shows(".toasts", /own rate under api wins/);
+});
+
+test("the list of plans opens on the key's plan, whether that is stored or named by its checks", async () => {
+  await call("set-plan", { key: "ida", plan: "team" });
+  await call("check", { policy: "api", key: "jo", plan: "team" });
+  const { field, lookUp } = await open();
+  for (const key of ["ida", "jo"]) {
+    await lookUp(key);
+    expect(await field("Plan", "#key").inputValue()).toBe("team");
+  }
+});
+
+test("a refresh moves no list, and loses nothing that is typed", async () => {
+  for (const _ of [1, 2]) await visit("192.0.2.80");
+  const { page, button, field, shows, lookUp } = await open();
+  const refreshed = async () => {
+    for (const _ of [1, 2]) await page.waitForResponse("**/v1/stats");
+  };
+  await shows("#addresses", /192.0.2.80/);
+  await lookUp("kim");
+  await field("Limit", "#key").fill("77");
+  await button("Block…").click();
+  await page.keyboard.type("12");
+  const ranking = await page.locator("#addresses").innerText();
+  await call("check", { policy: "logins", key: "kim" });
+  await flood(30, "192.0.2.81");
+  await shows("#key", /logins\s+1 used/);
+  await refreshed();
+  await page.keyboard.type("h");
+  const values = [field("For how long"), field("Policy", "#key"), field("Limit", "#key")];
+  expect(await Promise.all(values.map((one) => one.inputValue()))).toEqual(["12h", "site", "77"]);
+  expect(await page.locator("#addresses").innerText()).toBe(ranking);
+  await page.keyboard.press("Escape");
+  await shows("#addresses", /192.0.2.81/);
+
+  await field("Policy", "#key").click();
+  await page.keyboard.press("Home");
+  await refreshed();
+  await page.keyboard.press("Enter");
+  expect(await field("Policy", "#key").inputValue()).toBe("api");
+});
+
+test("Clear during a trial brings back the paid plan, and keeps the billing day", async () => {
+  const key = "lee";
+  await call("set-plan", { key, plan: "pro", anchor: "2026-01-31" });
+  await call("set-plan", { key, plan: "team", duration: "14d" });
+  const { button, shows, confirm, lookUp } = await open();
+  await lookUp(key);
+  await button("Clear the plan").click();
+  await shows("dialog", /goes back to the plan pro/);
+  await confirm("Clear plan");
+  await shows(".toasts", /plan is pro again/);
+  await shows("#key", /pro\s*Plan\s+with no end.*2026-01-31\s*Anchor/s);
+  await button("Clear the anchor").click();
+  await confirm("Clear anchor");
+  const { plan, anchor } = await call("inspect", { key });
+  expect([plan, anchor]).toEqual([{ name: "pro", endsAtMs: null }, undefined]);
 });

@@ -6,6 +6,7 @@ import { ADMIN_TOKEN, Runtime } from "../../harness/runtime.ts";
 
 export const SOON = { timeout: 20_000 };
 export const PHONE = { viewport: { width: 360, height: 700 }, hasTouch: true, isMobile: true };
+export const NARROW_PHONE = { ...PHONE, viewport: { width: 320, height: 568 } };
 
 /** Answers with the status in `X-Status`, after the wait in `X-Wait-Ms`. */
 function answerAsAsked({ headers }, response) {

@@ -7,7 +7,7 @@ import { useSession } from "./session.ts";
 
 /** A policy that is not as wrangler.toml has it. */
 export function ChangeBanner({ change }: { change: PolicyChange }) {
-  const { policy, fault, endsAtMs, toml } = change;
+  const { policy, fault, endsAtMs, endsSooner = [], toml } = change;
   const configured = useSession().config.policies.find(({ name }) => name === policy);
   const isDeployed =
     configured?.shadow === change.shadow && JSON.stringify(configured?.rate) === JSON.stringify(change.rate);
@@ -32,6 +32,11 @@ export function ChangeBanner({ change }: { change: PolicyChange }) {
               ` It is configured as ${formatLimit(configured.rate)}${configured.shadow ? ", in shadow mode" : ""}.`}
           </p>
         )}
+        {endsSooner.map(({ fields, endsAtMs }) => (
+          <p key={`${fields}`}>
+            The change to {fields.join(" and ")} ends sooner: <TimeLeft endsAtMs={endsAtMs} />.
+          </p>
+        ))}
         {toml && !isDeployed && <LineToPaste key={toml} line={toml} />}
       </div>
       <Propose action={() => endChange(change)} label={`End the change to ${policy}`}>

@@ -1,4 +1,4 @@
-import { useState } from "hono/jsx/dom";
+import { useRef, useState } from "hono/jsx/dom";
 import type { Action } from "./actions/action.ts";
 import { statusOf } from "./answers.ts";
 import { Banners } from "./banners.tsx";
@@ -42,6 +42,9 @@ export function Dashboard({ weir, config: firstConfig }: SignedIn) {
   const sources: Live<unknown>[] = isMonitorOff ? [liveConfig] : [recent, shown, liveConfig];
   const status = statusOfAll(sources, isMonitorOff);
   const traffic = isMonitorOff ? undefined : (shown.answer ?? recent.answer);
+  // The rankings stand still behind a dialog, so that the row which it is about stays where it was.
+  const ranked = useRef(traffic);
+  if (!choices) ranked.current = traffic;
   const config = liveConfig.answer ?? firstConfig;
   const session: Session = {
     weir,
@@ -80,7 +83,7 @@ export function Dashboard({ weir, config: firstConfig }: SignedIn) {
               <Bans />
             </div>
           </div>
-          {traffic && <Rankings stats={traffic.stats} />}
+          {ranked.current && <Rankings stats={ranked.current.stats} />}
           <div class="row">
             <KeyLookup question={question} onAsk={setQuestion} />
             <Explain />

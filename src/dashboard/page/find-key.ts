@@ -1,14 +1,11 @@
 import type { Client } from "../../client/client.ts";
+import { isBlank } from "../../operations/key-report.ts";
 import type { KeyReport } from "./answers.ts";
 
 export interface KeyQuestion {
   text: string;
   /** A key from a list is exact. Text that somebody typed may lead to the key that it stands for. */
   isTyped?: boolean;
-}
-
-export function isBlank({ blocks, buckets, rates, plan, anchor, topUps, pauses }: KeyReport): boolean {
-  return [blocks, buckets, rates, plan, anchor, topUps, pauses].flat().every((entry) => !entry);
 }
 
 /** A question stays with the key that it led to, even once that key is reset and so no longer stands out. */

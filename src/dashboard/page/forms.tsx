@@ -32,11 +32,18 @@ interface FieldProps {
   width?: "narrow" | "full";
 }
 
-export function Field({ label, width, ...input }: JSX.IntrinsicElements["input"] & FieldProps) {
+/** A field that shows `value`, and follows it until something else is typed. */
+export function Field({ label, width, value = "", ...input }: JSX.IntrinsicElements["input"] & FieldProps) {
+  function follow(element: HTMLInputElement | null) {
+    if (!element || element.defaultValue === String(value)) return;
+    if (element.value === element.defaultValue) element.value = String(value);
+    element.defaultValue = String(value);
+  }
   return (
     <label class={`field ${width ?? ""}`}>
       <span>{label}</span>
       <input
+        ref={follow}
         autocomplete="off"
         autocapitalize="off"
         autocorrect="off"
@@ -56,13 +63,14 @@ interface SelectProps {
   onChoose?(value: string): void;
 }
 
-export function Select({ label, options, onChoose, ...select }: SelectProps) {
+/** The options say which is chosen. A `value` on the list would be set at every render, and pull an open list back to it. */
+export function Select({ label, name, options, value: chosen, onChoose }: SelectProps) {
   return (
     <label class="field">
       <span>{label}</span>
-      <select {...select} onChange={({ target }) => onChoose?.((target as HTMLSelectElement).value)}>
+      <select name={name} onChange={({ target }) => onChoose?.((target as HTMLSelectElement).value)}>
         {options.map(([value, text]) => (
-          <option key={value} value={value}>
+          <option key={value} value={value} selected={value === chosen}>
             {text}
           </option>
         ))}
@@ -71,16 +79,18 @@ export function Select({ label, options, onChoose, ...select }: SelectProps) {
   );
 }
 
-/** The fields that replace `rate`, as `readRateFields` reads them. */
-export function RateFields({ rate }: { rate?: StatedRate }) {
-  const number = { type: "number", min: "1", width: "narrow" } as const;
+/** The fields that replace `rate`, as `readRateFields` reads them. With no `burst`, Weir scales it with the rate. */
+export function RateFields({ rate, burst }: { rate?: StatedRate; burst?: number }) {
+  const number = { type: "number", min: "1" } as const;
   return (
     <>
-      <Field label="Limit" name="limit" value={rate?.limit ?? ""} required {...number} />
+      <Field label="Limit" name="limit" value={rate?.limit} required {...number} />
       {rate?.algorithm !== "concurrency" && (
         <Field label="Period" name="period" value={rate?.period ?? "1m"} width="narrow" required />
       )}
-      {rate?.burst !== undefined && <Field label="Burst" name="burst" placeholder="auto" {...number} />}
+      {rate?.burst !== undefined && (
+        <Field label="Burst" name="burst" value={burst} placeholder="auto" width="narrow" {...number} />
+      )}
     </>
   );
 }

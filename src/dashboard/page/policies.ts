@@ -4,7 +4,8 @@ import type { Config, StatedRate } from "./answers.ts";
 export function policyInForce({ policies, changes }: Config, name: string) {
   const policy = policies.find((one) => one.name === name);
   const change = changes.find((one) => one.policy === name);
-  return policy && { ...policy, rate: change?.rate ?? policy.rate, shadow: change?.shadow ?? policy.shadow };
+  if (!policy || !change?.rate) return policy;
+  return { ...policy, rate: change.rate, plans: change.plans, shadow: change.shadow ?? policy.shadow };
 }
 
 export const isShadow = (config: Config, name: string) => policyInForce(config, name)?.shadow ?? false;

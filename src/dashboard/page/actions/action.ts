@@ -22,6 +22,8 @@ export interface Lifetime {
   suggested: string;
   /** What the change takes the place of. Its end stays, unless another duration is typed. */
   replaces?: { endsAtMs: number | null } | null;
+  /** Weir keeps the end by itself when it is given no duration. */
+  isKeptByWeir?: boolean;
 }
 
 /** What came of a change. It is worded from Weir's answer, so that it is true. */
@@ -32,8 +34,12 @@ export interface Result {
 }
 
 /** The duration that Weir is given for what was typed, where nothing means "keep the end". */
-export function durationOf(typed: string, { suggested, replaces }: Lifetime, nowMs: number): string {
-  if (typed.trim() || !replaces) return typed;
+export function durationOf(
+  typed: string,
+  { suggested, replaces, isKeptByWeir }: Lifetime,
+  nowMs: number,
+): string {
+  if (typed.trim() || !replaces || isKeptByWeir) return typed.trim();
   if (replaces.endsAtMs === null) return "forever";
   return replaces.endsAtMs > nowMs ? `${replaces.endsAtMs - nowMs}ms` : suggested;
 }

@@ -1,35 +1,20 @@
+import { isBlank, under, warningOfOwnRates } from "../../../operations/key-report.ts";
 import { formatCount } from "../../../wording.ts";
 import type { Config, KeyReport } from "../answers.ts";
-import { isBlank } from "../find-key.ts";
 import { formatRate } from "../format.ts";
-import { warningOfShadow } from "../policies.ts";
+import { policyInForce, warningOfShadow } from "../policies.ts";
 import type { TypedRate } from "../rates.ts";
-import type { Action, Result } from "./action.ts";
+import type { Action } from "./action.ts";
 
 /* Changes to one key. Where `policy` may be left out, that means every policy. */
 
 const UNUSED = "Nothing is stored for this key. If it is mistyped, this affects nobody.";
 
-const under = (policy?: string | null) => (policy ? `under the policy ${policy}` : "under every policy");
 const choiceOf = (policy?: string) => (policy ? `Only under ${policy}` : "Under every policy");
 const about = (report: KeyReport) => ({
   subject: report.key,
   warning: report.warning ?? (isBlank(report) && UNUSED),
 });
-
-/** Says what still refuses the key under `policy`, after a change that was meant to let it in. */
-function resultOfRelief(message: string, report: KeyReport, policy?: string | null): Result {
-  const bearsOn = (entry: { policy: string | null }) => !policy || !entry.policy || entry.policy === policy;
-  const spent = report.buckets.filter(({ remaining }) => remaining === 0);
-  const [obstacle] = [
-    ...report.blocks
-      .filter(bearsOn)
-      .map((one) => `${one.lockout ? "locked out" : "blocked"} ${under(one.policy)}`),
-    ...(report.pauses ?? []).filter(bearsOn).map((one) => `paused ${under(one.policy)}`),
-    ...spent.filter(bearsOn).map((one) => `out of permits ${under(one.policy)}`),
-  ];
-  return { message, warning: obstacle ? `It is still ${obstacle}.` : report.warning };
-}
 
 export function block(report: KeyReport, config: Config, policy?: string): Action {
   const inVain = warningOfShadow(config, policy);
@@ -70,22 +55,23 @@ export function lift(
     effect: `The ${only} ${under(policy)} ends. ${LIFTS[only]}`,
     verb: `Lift ${only}`,
     async perform(weir) {
-      const after = await weir.unblock({ key: report.key, policy: policy ?? undefined, only, client });
-      return resultOfRelief(`The ${only} ${under(policy)} is lifted.`, after, policy);
+      const { warning } = await weir.unblock({ key: report.key, policy: policy ?? undefined, only, client });
+      return { message: `The ${only} ${under(policy)} is lifted.`, warning };
     },
   };
 }
 
-export const reset = (report: KeyReport, policy?: string): Action => ({
+/** `cause` is why the key is refused there, if it is. */
+export const reset = (report: KeyReport, policy?: string, cause?: string): Action => ({
   ...about(report),
   title: "Reset this key?",
-  choice: choiceOf(policy),
+  choice: cause ? `${choiceOf(policy)}, where it is ${cause}` : choiceOf(policy),
   effect: `Its usage and blocks ${under(policy)} are forgotten. Its own rates, plan and top-ups stay.`,
   verb: "Reset",
   isDrastic: true,
   async perform(weir) {
-    const after = await weir.reset({ key: report.key, policy });
-    return resultOfRelief(`The key is reset ${under(policy)}.`, after, policy);
+    const { warning } = await weir.reset({ key: report.key, policy });
+    return { message: `The key is reset ${under(policy)}.`, warning };
   },
 });
 
@@ -117,25 +103,42 @@ export const clearRate = ({ key }: KeyReport, policy: string): Action => ({
   },
 });
 
-export const setPlan = (report: KeyReport, plan: string): Action => ({
-  ...about(report),
-  title: "Put this key on a plan?",
-  effect: `It gets the rates of the plan ${plan}, whatever plan its requests name. What it has used carries over.`,
-  verb: "Set plan",
-  lasts: { suggested: "forever", replaces: report.plan },
-  async perform(weir, duration) {
-    const { warning } = await weir.setPlan({ key: report.key, plan, duration });
-    return { message: `The key is on the plan ${plan}.`, warning };
-  },
-});
+export function setPlan(report: KeyReport, config: Config, plan: string): Action {
+  const inVain = warningOfOwnRates(report, (name) => policyInForce(config, name));
+  const rates = `the rates of the plan ${plan}${inVain ? " where it has no rate of its own" : ""}`;
+  return {
+    ...about(report),
+    title: "Put this key on a plan?",
+    effect: `It gets ${rates}, whatever plan its requests name. What it has used carries over.`,
+    ...(inVain && { warning: inVain }),
+    verb: "Set plan",
+    lasts: { suggested: "forever", replaces: report.plan },
+    async perform(weir, duration) {
+      const { warning } = await weir.setPlan({ key: report.key, plan, duration });
+      return { message: `The key is on the plan ${plan}.`, warning };
+    },
+  };
+}
 
-export const clearPlan = ({ key, anchor }: KeyReport): Action => ({
-  subject: key,
-  title: "Clear this key's plan?",
-  effect: `It goes back to the plan that its requests name, or to each policy's own rate.${anchor ? " Its anchor is cleared too." : ""}`,
-  verb: "Clear plan",
-  async perform(weir) {
-    const { warning } = await weir.setPlan({ key, plan: null });
-    return { message: "The key's plan is cleared.", warning };
-  },
-});
+const WITHOUT = {
+  plan: "It goes back to the plan that its requests name, or to each policy's own rate. Its anchor stays.",
+  anchor:
+    "Its windows count from the anchor that its requests name, or from each policy's own. Its plan stays.",
+};
+
+/** Clears a plan or an anchor. One that has an end may have interrupted another, which then comes back. */
+export function clear(report: KeyReport, field: keyof typeof WITHOUT): Action {
+  const after = report[field]?.after;
+  return {
+    subject: report.key,
+    title: `Clear this key's ${field}?`,
+    effect: after ? `It goes back to the ${field} ${after}, which this one interrupted.` : WITHOUT[field],
+    verb: `Clear ${field}`,
+    async perform(weir) {
+      const answer = await weir.setPlan({ key: report.key, [field]: null });
+      const left = field === "plan" ? answer.plan?.name : answer.anchor?.from;
+      const message = left ? `The key's ${field} is ${left} again.` : `The key's ${field} is cleared.`;
+      return { message, warning: answer.warning };
+    },
+  };
+}

@@ -11,26 +11,20 @@ export function changePolicy(
   policy: Policy,
   rate: TypedRate,
   shadow: boolean,
-  earlier?: PolicyChange,
+  listed?: PolicyChange,
 ): Action {
-  // A change replaces an earlier one, so it repeats what that one said and the form has no field for. Whatever it leaves
-  // out goes on following the configuration.
-  const {
-    limit: _limit,
-    period: _period,
-    burst: _burst,
-    shadow: _shadow,
-    ...kept
-  } = earlier && !earlier.fault ? earlier.change : {};
-  const change = {
-    ...kept,
-    ...(rate.limit !== policy.rate.limit && { limit: rate.limit }),
-    ...(rate.period && rate.period !== policy.rate.period && { period: rate.period }),
-    ...(rate.burst && { burst: rate.burst }),
-    ...(shadow !== policy.shadow && { shadow }),
-  };
-  if (Object.keys(change).length === 0) {
-    if (earlier) return endChange(earlier);
+  const earlier = listed?.fault ? undefined : listed;
+  const configured = { ...policy.rate, shadow: policy.shadow, burst: undefined };
+  const now = { ...configured, ...earlier?.change };
+  const typed = { period: now.period, burst: undefined, ...rate, shadow };
+  // Only what differs from the policy in force is sent, so the rest keeps its end. What is as configured again is ended.
+  const differences = (["limit", "period", "burst", "shadow"] as const)
+    .filter((field) => typed[field] !== now[field])
+    .map((field) => [field, typed[field] === configured[field] ? null : typed[field]]);
+  // With no difference, the one thing left to change is the end.
+  const change = differences.length > 0 ? Object.fromEntries(differences) : earlier?.change;
+  if (Object.values({ ...earlier?.change, ...change }).every((value) => value === null)) {
+    if (listed) return endChange(listed);
     throw new Error("That is what the policy has already.");
   }
 
@@ -38,17 +32,25 @@ export function changePolicy(
   const burst = rate.burst ? `, with a burst of ${formatCount(rate.burst)}` : "";
   const mode = shadow
     ? "In shadow mode it refuses nobody: blocks under it stop refusing too, while bans hold."
-    : policy.shadow
+    : now.shadow
       ? "It leaves shadow mode, and refuses."
+      : "";
+  const span =
+    earlier && differences.length > 0
+      ? `A duration applies only to the ${Object.keys(change).join(" and the ")}.`
       : "";
   return {
     title: "Change this policy for everybody?",
     subject: policy.name,
-    effect: `It allows ${formatCount(rate.limit)} ${pace}${burst}, and is configured as ${formatLimit(policy.rate)}. ${mode} Usage carries over, and a key's own rate stays.`,
+    effect: `It allows ${formatCount(rate.limit)} ${pace}${burst}, and is configured as ${formatLimit(policy.rate)}. ${mode} Usage carries over, and a key's own rate stays. ${span}`,
     verb: "Change policy",
-    lasts: { suggested: "1d", replaces: earlier },
+    lasts: { suggested: "1d", replaces: earlier, isKeptByWeir: true },
     async perform(weir, duration) {
-      const { changes } = await weir.setPolicy({ policy: policy.name, change, duration });
+      const { changes } = await weir.setPolicy({
+        policy: policy.name,
+        change,
+        duration: duration || undefined,
+      });
       const made = changes.find((one) => one.policy === policy.name);
       return {
         message: made ? `${policy.name} is now ${formatChange(made)}.` : "The change has ended already.",

@@ -5,10 +5,17 @@ import type { Explanation } from "../answers.ts";
 import { Field, Form } from "../forms.tsx";
 import { promptFor, readRequest, SAMPLE_ADDRESS } from "../imagined-request.ts";
 import { useLive } from "../live.ts";
-import { KeyLink, Note, Panel, PolicyName, Staleness, Warning } from "../parts.tsx";
+import { KeyLink, Note, Panel, PolicyName, Staleness, TimeLeft, Warning } from "../parts.tsx";
 import { useSession } from "../session.ts";
 
 const WITHOUT_KEY = { ip: "counts the address instead", skip: "does not count it", reject: "turns it away" };
+const REFUSED_AS = {
+  limited: "has to wait",
+  blocked: "is blocked or locked out",
+  "cost-exceeds-limit": "can never have that many permits",
+  overloaded: "is overloaded",
+  unavailable: "cannot be counted",
+};
 
 export function Explain() {
   const { weir } = useSession();
@@ -70,6 +77,7 @@ function Outcome({
   rule,
   matches,
   builtIn,
+  refusals = [],
   missing = [],
   tokenFaults = [],
 }: Explanation) {
@@ -81,7 +89,16 @@ function Outcome({
   const isExplainedBelow = missing.some((one) => one.rule === rule) && tokenFaults.length === 0;
   return (
     <div class="result">
-      {outcome !== "forward" && !isExplainedBelow && (
+      {refusals.map(({ policy, key, reason, endsAtMs }) => (
+        <div key={`${policy} ${key}`} class="callout danger" role="status">
+          <p>
+            <b>It would be refused now</b> by {policy}, as this key {REFUSED_AS[reason]},{" "}
+            <TimeLeft endsAtMs={endsAtMs} />:
+          </p>
+          <KeyLink name={key} />
+        </div>
+      ))}
+      {(outcome === "deny" || outcome === "reject") && !isExplainedBelow && (
         <p role="status">
           <b>{status ? `Turned away with ${status}` : "Not proxied"}:</b> {cause}.
         </p>
@@ -92,7 +109,7 @@ function Outcome({
       <Warning text={tokenFaults.length > 0 && `The token is not believed: ${tokenFaults.join("; ")}.`} />
       <ul class="list">
         {limits.map(({ label, policy, plan, key, cost, shards }) => (
-          <li key={`${label} ${policy} ${key}`}>
+          <li class="wraps" key={`${label} ${policy} ${key}`}>
             <span class="tag">{label}</span>
             <div class="grows">
               <p>
@@ -105,7 +122,7 @@ function Outcome({
           </li>
         ))}
         {missing.map(({ rule, name, policies, sources, onMissingKey }) => (
-          <li key={`missing ${rule}`}>
+          <li class="wraps" key={`missing ${rule}`}>
             <span class="tag warning">{formatRule(name ?? rule)}</span>
             <div class="grows">
               <p>

@@ -1,7 +1,8 @@
 import { useEffect, useRef } from "hono/jsx/dom";
 import { covering } from "../../../controls/ranges.ts";
+import { isBlank } from "../../../operations/key-report.ts";
 import type { KeyReport } from "../answers.ts";
-import { inspectKey, isBlank, type KeyQuestion } from "../find-key.ts";
+import { inspectKey, type KeyQuestion } from "../find-key.ts";
 import { Field, Form } from "../forms.tsx";
 import { useLive } from "../live.ts";
 import { KeyLink, Note, Panel, Staleness, Warning } from "../parts.tsx";

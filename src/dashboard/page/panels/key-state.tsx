@@ -1,8 +1,8 @@
 import type { Child } from "hono/jsx";
+import { isBlank } from "../../../operations/key-report.ts";
 import { formatCount } from "../../../wording.ts";
-import { clearPlan, clearRate, lift } from "../actions/keys.ts";
+import { clear, clearRate, lift } from "../actions/keys.ts";
 import type { KeyReport } from "../answers.ts";
-import { isBlank } from "../find-key.ts";
 import { formatRate, formatSpan } from "../format.ts";
 import { Note, PolicyName, Propose, TimeLeft, Warning } from "../parts.tsx";
 import { warningOfShadow } from "../policies.ts";
@@ -45,7 +45,7 @@ export function KeyState({ report }: { report: KeyReport }) {
       ))}
       {plan && (
         <Entry key="plan" name={plan.name} tag="Plan" detail={before(plan)} endsAtMs={plan.endsAtMs}>
-          <Propose action={() => clearPlan(report)} label="Clear the plan">
+          <Propose action={() => clear(report, "plan")} label="Clear the plan">
             Clear
           </Propose>
         </Entry>
@@ -57,7 +57,11 @@ export function KeyState({ report }: { report: KeyReport }) {
           tag="Anchor"
           detail={before(anchor)}
           endsAtMs={anchor.endsAtMs}
-        />
+        >
+          <Propose action={() => clear(report, "anchor")} label="Clear the anchor">
+            Clear
+          </Propose>
+        </Entry>
       )}
       {rates.map((own) => (
         <Entry key={`rate ${own.policy}`} {...own} tag="Own rate" detail={formatRate(own.rate)}>
@@ -127,6 +131,7 @@ function Bucket({
   policy,
   client,
   rate,
+  plan,
   limit,
   used,
   remaining,
@@ -140,7 +145,7 @@ function Bucket({
   return (
     <li>
       <div class="grows">
-        <div class="pair">
+        <div class="pair wraps">
           <p>
             <PolicyName name={policy} />
             {forClient(client)}
@@ -154,7 +159,8 @@ function Bucket({
           aria-hidden="true"
         />
         <Note>
-          {formatRate(rate)}.{!hasSlots && ` Full in ${formatSpan(resetMs)}.`}
+          {formatRate(rate)}
+          {plan && `, on the plan ${plan}`}.{!hasSlots && ` Full in ${formatSpan(resetMs)}.`}
         </Note>
       </div>
     </li>

@@ -38,8 +38,16 @@ function Policy({
   counts?: Stats["policies"][number];
 }) {
   const { config, recent, isReadOnly, propose } = useSession();
-  const { name, plans = {}, blockFor, lease, overdraft, onError } = policy;
-  const { rate, shadow } = policyInForce(config, name) ?? policy;
+  const {
+    name,
+    rate,
+    plans = {},
+    blockFor,
+    lease,
+    overdraft,
+    shadow,
+    onError,
+  } = policyInForce(config, policy.name) ?? policy;
   const change = config.changes.find((one) => one.policy === name);
   const [isOpen, setIsOpen] = useState(false);
   return (
@@ -72,7 +80,7 @@ function Policy({
             propose(changePolicy(policy, readRateFields(field), field("shadow") !== "", change))
           }
         >
-          <RateFields rate={rate} />
+          <RateFields rate={rate} burst={change?.rate && change.change.burst} />
           <label>
             <input type="checkbox" name="shadow" checked={shadow} />
             Shadow

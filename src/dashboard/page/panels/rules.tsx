@@ -44,7 +44,7 @@ function Rule({ rule, index, traffic }: { rule: Config["rules"][number]; index: 
   const count = traffic?.stats.rules.find(({ rule }) => rule === nameOrNumber)?.count;
   const isIdle = !count && traffic && traffic.stats.topAddresses.length > 0;
   return (
-    <li>
+    <li class="wraps">
       <div class="grows">
         <p>
           <span class="tag">{formatRule(nameOrNumber)}</span>{" "}

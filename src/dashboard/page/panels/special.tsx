@@ -37,6 +37,7 @@ export function SpecialKeys() {
             ["", "Any policy"],
             ...config.policies.map(({ name }): [string, string] => [name, labelOf(config, name)]),
           ]}
+          value={policy ?? ""}
           onChoose={(name) => setPlace({ policy: name || undefined, cursors: [] })}
         />
         {cursors.length > 0 && (
