@@ -17,6 +17,13 @@ export async function readBody(request: Message, maxBytes = MAX_BODY_BYTES): Pro
   return chunks.length === 1 ? (chunks[0] as Uint8Array) : new Blob(chunks).bytes();
 }
 
+/** The first `bytes` of the body, or all of a shorter one. */
+export async function readStart(request: Message, bytes: number): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  await read(request, bytes - 1, (chunk) => chunks.push(chunk));
+  return new Blob(chunks).slice(0, bytes).bytes();
+}
+
 /**
  * Reads and discards the body. Answering with a body unread resets the connection, which would fail the client's next
  * request.
@@ -42,9 +49,9 @@ async function read(
   let bytes = 0;
   try {
     for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+      onChunk(chunk);
       bytes += chunk.byteLength;
       if (bytes > maxBytes) return false;
-      onChunk(chunk);
     }
   } catch (cause) {
     throw new WeirError(400, "body: it broke off before its end", { cause });

@@ -1,4 +1,4 @@
-import { readBody } from "../http/body.ts";
+import { readBody, readStart } from "../http/body.ts";
 import type { Network, RequestFacts } from "../rules/visit.ts";
 
 /** The facts of a request that has really arrived. Reading its body leaves it fit to be forwarded. */
@@ -19,28 +19,26 @@ export class LiveRequest implements RequestFacts {
 
   get network(): Network {
     const cf = this.request.cf as Partial<IncomingRequestCfProperties> | undefined;
+    const botCategory = cf?.verifiedBotCategory as string | undefined;
     // Only zones with Bot Management have `botManagement`.
-    const isVerifiedBot = Boolean(cf?.botManagement?.verifiedBot || cf?.verifiedBotCategory);
-    return { country: cf?.country, asn: cf?.asn, isVerifiedBot };
+    const isVerifiedBot = Boolean(cf?.botManagement?.verifiedBot || botCategory);
+    return { country: cf?.country, asn: cf?.asn, isVerifiedBot, botCategory };
   }
 
   get hasBody(): boolean {
     return this.request.body !== null && this.headers.get("Content-Length") !== "0";
   }
 
-  /**
-   * Reads a copy of the body, because under a rule in shadow mode a body that is too large must still reach the origin
-   * whole.
-   */
-  async readBody(maxBytes: number): Promise<Uint8Array> {
+  /** Reads a copy of the body, because one that is not read to its end may still have to reach the origin whole. */
+  async readBody(maxBytes: number, part?: "start"): Promise<Uint8Array> {
     const copy = this.request.clone() as Request;
     try {
+      if (part) return await readStart(copy, maxBytes);
       this.body = await readBody(copy, maxBytes);
       return this.body;
-    } catch (error) {
+    } finally {
       // Left open, the copy would hold the whole upload in memory.
       copy.body?.cancel().catch(() => {});
-      throw error;
     }
   }
 }
