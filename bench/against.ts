@@ -13,8 +13,7 @@ export async function checkOutRival(revision: string): Promise<Checkout> {
   return checkout;
 }
 
-/** The same Worker with the same vars, built from the checkout's source, unless that is known to reject them. */
-export function builtFrom(checkout: Checkout, contender: Contender): Contender | undefined {
-  if (contender.isBeyondRelease && checkout.commit === RELEASED_COMMIT) return undefined;
+/** The same Worker with the same vars, built from the checkout's source. */
+export function builtFrom(checkout: Checkout, contender: Contender): Contender {
   return { ...contender, label: `${contender.label}, at ${checkout.commit.slice(0, 7)}`, checkout };
 }

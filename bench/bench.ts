@@ -101,9 +101,8 @@ function entrantsOf(workload: Workload): Entrant[] {
   }));
 }
 
-function contendersOf({ name, contenders: [subject, ...others] }: Workload): Contender[] {
+function contendersOf({ contenders: [subject, ...others] }: Workload): Contender[] {
   const rival = checkout && builtFrom(checkout, subject);
-  if (checkout && !rival) console.error(`not comparing ${name}: the release rejects its configuration`);
   if (options.isHeadToHead) return rival ? [subject, rival] : [];
   return [subject, ...(rival ? [rival] : []), ...withoutEach(subject, options.without), ...others].filter(
     ({ role }) => options.hasCeilings || role !== "ceiling",

@@ -13,8 +13,6 @@ export interface Contender {
   /** Durable Object classes, by binding. */
   objects?: Record<string, string>;
   vars?: object;
-  /** The released commit rejects these vars, so it cannot be compared here. */
-  isBeyondRelease?: boolean;
   /** It holds leases, whose calls are further apart than a round is long. Only the distance part counts those. */
   isLeasing?: boolean;
   /** The contender whose answer it sends, with no limiter. */
@@ -108,7 +106,6 @@ export function leasing(contender: Contender): Contender {
     ...contender,
     label: `${contender.label}, with lease`,
     vars: { ...contender.vars, POLICIES: { bench: { ...POLICIES.bench, lease: "10s" } } },
-    isBeyondRelease: true,
     isLeasing: true,
   };
 }

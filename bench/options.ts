@@ -19,7 +19,7 @@ export const usageOf = (parts: string[]) => `Usage: npm run bench -- [options]
   --rounds N         rounds for each contender (default: 9)
   --seconds N        the length of a round (default: 1)
   --without a,b      also run Weir with each of these left out: ${MECHANISMS.join(", ")}
-                     (in hot, flood, single, new and warm)
+                     (in hot, quota, flood, single, new and warm)
   --no-ceilings      leave out the Workers with no limiter, and the targets against them
   --against COMMIT   also run that commit's Weir, and compare today's with it; "release" is the released commit
   --head-to-head     with --against, time only those two, and leave out targets, costs and the untimed parts

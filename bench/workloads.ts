@@ -46,7 +46,7 @@ const AMPLE = { limit: 1e9, periodMs: DAY_MS };
 const SCARCE = { limit: 10, periodMs: DAY_MS };
 
 /** These ratios depend on the machine, so each is set below what the slowest one that was tried gives. */
-const TIMES_THE_PEER = { hot: 2.5, warm: 2, flood: 3.5 };
+const TIMES_THE_PEER = { hot: 2.5, quota: 2, warm: 2, flood: 3.5 };
 /** The share of its speed that a Worker must keep when it gains a limiter that makes no call. */
 const SHARE_OF_UNLIMITED = 0.8;
 
@@ -55,6 +55,13 @@ const USUAL = { connections: 64, keys: 1, status: 200, leadInSeconds: 1, isBille
 /** In the order in which they run. Those with many keys come last, as their evictions and alarms disturb what follows. */
 export const workloadsFor = (originUrl: string): Workload[] => [
   hotKey(),
+  {
+    ...USUAL,
+    name: "quota",
+    title: "one hot key under a monthly quota",
+    contenders: [middleware(AMPLE, { algorithm: "fixed-window", period: "month" }), peer(AMPLE)],
+    targets: [{ figure: "speed", bound: TIMES_THE_PEER.quota }],
+  },
   flood(),
   {
     ...USUAL,

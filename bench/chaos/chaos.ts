@@ -6,6 +6,7 @@ import { eviction } from "./eviction.ts";
 import { floods } from "./floods.ts";
 import { fronts } from "./fronts.ts";
 import { forgottenLeases, leases } from "./leases.ts";
+import { ledger } from "./ledger/ledger.ts";
 import { memory } from "./memory.ts";
 import { Findings } from "./scenario.ts";
 
@@ -20,6 +21,7 @@ const SCENARIOS = {
   fronts,
   floods,
   disconnects,
+  ledger,
 };
 const NAMES = Object.keys(SCENARIOS) as (keyof typeof SCENARIOS)[];
 

@@ -1,11 +1,9 @@
 import { type AlgorithmName, TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Caller } from "./caller.ts";
 import { crashUnderLoad, MAX_LOSS_PER_CRASH, SPARE_ROUNDS } from "./kill.ts";
-import { allowanceOf, CAPACITY, PATIENT, QUOTAS } from "./quotas.ts";
+import { allowanceOf, CAPACITY, SITE_WITH_CREDIT } from "./quotas.ts";
 import type { Scenario } from "./scenario.ts";
 import { type Site, withSite } from "./site.ts";
-
-const SITE = { policies: QUOTAS, vars: { SETTINGS: PATIENT } };
 
 interface Result {
   caller: Caller<AlgorithmName>;
@@ -18,7 +16,7 @@ interface Result {
 export const crashes: Scenario = {
   title: "kill -9 under load admits nothing extra, and loses no more than it may",
   run: (findings, isShort) =>
-    withSite(SITE, async (site) => {
+    withSite(SITE_WITH_CREDIT, async (site) => {
       const wanted = isShort ? 3 : 20;
       const results: Result[] = [];
       let telling = 0;
@@ -65,7 +63,7 @@ export const crashes: Scenario = {
 export const unchargedCredit: Scenario = {
   title: "the same crashes do admit too much when credit is not charged",
   run: (findings) =>
-    withSite({ ...SITE, entry: "bench/chaos/workers/uncharged.ts" }, async (site) => {
+    withSite({ ...SITE_WITH_CREDIT, entry: "bench/chaos/workers/uncharged.ts" }, async (site) => {
       const uncaught = new Set<string>(TIMED_ALGORITHM_NAMES);
       for (let round = 0; uncaught.size > 0 && round < SPARE_ROUNDS; round++) {
         for (const { caller, excess } of await crashAndDrain(site, 1)) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Caller, inParallel, inRotation } from "./caller.ts";
-import { allowanceOf, CAPACITY, PATIENT, QUOTAS } from "./quotas.ts";
+import { allowanceOf, CAPACITY, SITE_WITH_CREDIT } from "./quotas.ts";
 import type { Scenario } from "./scenario.ts";
 import { withSite } from "./site.ts";
 
@@ -11,7 +11,7 @@ const IDLE_WAITS_MS = [12_500, 25_000];
 export const eviction: Scenario = {
   title: "a busy key that idles until it is evicted loses nothing",
   run: (findings) =>
-    withSite({ policies: QUOTAS, vars: { SETTINGS: PATIENT } }, async (site) => {
+    withSite(SITE_WITH_CREDIT, async (site) => {
       const callers = TIMED_ALGORITHM_NAMES.map((algorithm) => new Caller(algorithm));
       const probeAll = () => Promise.all(callers.map(site.probe));
       // This ends about halfway through a credit, so that there is something to lose.

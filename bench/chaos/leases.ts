@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Caller } from "./caller.ts";
-import { crashUnderLoad, MAX_LOSS_PER_CRASH, SPARE_ROUNDS } from "./kill.ts";
+import { crashUnderLoad, SPARE_ROUNDS } from "./kill.ts";
 import { CAPACITY, PATIENT, QUOTAS } from "./quotas.ts";
 import type { Scenario } from "./scenario.ts";
 import { type Site, withSite } from "./site.ts";
@@ -50,7 +50,7 @@ export const leases: Scenario = {
       for (const { caller, leased } of results) {
         await site.drain(caller);
         const excess = site.admitted(caller) - CAPACITY;
-        const excused = leased + caller.count("unanswered") + MAX_LOSS_PER_CRASH;
+        const excused = leased + caller.count("unanswered");
         const surprises = caller.outcomesOtherThan(200, 429, "unanswered");
         findings.require(excess <= 0, `${caller.policy}: ${excess} over the limit`);
         findings.require(-excess <= excused, `${caller.policy}: lost ${-excess}, and may lose ${excused}`);

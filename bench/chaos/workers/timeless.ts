@@ -1,0 +1,3 @@
+import "./set-clock.ts";
+
+export { default, KeyObject, MonitorObject } from "./probed.ts";
