@@ -18,7 +18,7 @@ const VARS = {
     slots: { algorithm: "concurrency", limit: 2 },
     quota: { algorithm: "fixed-window", limit: 10_000, period: "month", plans: { pro: { limit: 100_000 } } },
   },
-  RULES: [{ name: "everything", policy: "visitors" }],
+  RULES: [{ name: "everything", policy: "visitors", unless: { verifiedBot: "Search Engine Crawler" } }],
 };
 
 let runtime: Runtime;
@@ -91,6 +91,13 @@ test.each(["command", "operations", "recipes"])("the operations in docs/%s.md su
 
 test("--json prints the API's answer as it is", async () => {
   expect(await answerTo("get-config")).toEqual(await runtime.call("get-config"));
+});
+
+test("explain takes a verified bot, with or without its category", async () => {
+  const matchesAs = async (...flags) =>
+    (await answerTo(["explain", ...flags, "/a", "--ip", "192.0.2.7"])).matches;
+  expect(await matchesAs("--verified-bot")).toHaveLength(1);
+  expect(await matchesAs("--bot-category", "Search Engine Crawler")).toEqual([]);
 });
 
 test("stats shows who was refused and why, and wrong tokens", async () => {

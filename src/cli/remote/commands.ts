@@ -26,6 +26,13 @@ export function withFields(command: Command, method: Method): Command {
   for (const field of fields) {
     if (field.isArgument) command.argument(`[${usageOf(field)}]`, field.help);
     command.addOption(optionFor(field).hideHelp(field.isArgument));
+    // This has a flag of its own, since a switch that could take a value would swallow the argument after it.
+    if (field.name === "verifiedBot")
+      command.option(
+        "--bot-category <CATEGORY>",
+        'as --verified-bot, for a bot of a category such as "Search Engine Crawler"',
+        (category) => void command.setOptionValue(field.name, [category]),
+      );
   }
   // `readRequest` refuses an argument too many, and can then tell that "ban ADDRESS 1h" lacks its flag.
   return command

@@ -11,7 +11,7 @@ export const MEANINGS: Record<FieldName, string> = {
   anchor: "the key's billing day",
   asn: "the client's network",
   body: "the request's body",
-  change: "the fields that differ, such as limit=500 or shadow=true",
+  change: "the fields to lay over the change in force, such as limit=500, shadow=true or shadow=null",
   checks: "one argument for each check, such as policy=api,key=user:42",
   client: "whose bucket, under a per-client rate",
   cost: "the permits",
@@ -35,5 +35,5 @@ export const MEANINGS: Record<FieldName, string> = {
   suggest: "also list the keys that may be meant",
   unlessRepeated: "change nothing if another call has repeated the id",
   url: "the request's target",
-  verifiedBot: "Cloudflare knows the client as a good bot, or as one of this category",
+  verifiedBot: "Cloudflare knows the client as a good bot",
 };
