@@ -16,18 +16,13 @@ import { matchRule } from "./match.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
 import { type CountingRule, nameOrNumberOf, type Rule, readsBody } from "./rule.ts";
-import type { TokenSource, VerifyToken } from "./tokens.ts";
-import { type RequestFacts, Visit } from "./visit.ts";
+import type { VerifyToken } from "./tokens.ts";
+import { type RequestFacts, Visit, type VisitSettings } from "./visit.ts";
 
 /** The part of the configuration that bears on a plan. */
 export interface Site {
   rules: Rule[];
-  settings: ClientSettings & {
-    allow: AddressSet;
-    deny: AddressSet;
-    maxBodyBytes: number;
-    jwt?: { from: TokenSource[] };
-  };
+  settings: ClientSettings & VisitSettings & { allow: AddressSet; deny: AddressSet };
   origin?: { hasBasePath?: boolean };
 }
 
@@ -95,7 +90,7 @@ export async function planFor(facts: RequestFacts, site: Site, moment: Moment): 
     return { ...turnAway(403, "the address is banned"), isBanned: true };
   const url = parseUrl(facts.url);
   if (!url) return turnAway(400, "Host: expected a valid host name and port");
-  const visit = new Visit(facts, url, client, settings.maxBodyBytes, moment.verifyToken, settings.jwt?.from);
+  const visit = new Visit(facts, url, client, settings, moment.verifyToken);
 
   const { denying, allowing, counting } = matchRules(site.rules, visit);
   if (denying) return turnAway(403, `${describe(denying)} denies it`, denying);

@@ -14,7 +14,6 @@ export type VerifyToken = (token: string) => Promise<Token>;
 
 /** Where in a request a token may stand. */
 export type TokenSource = { kind: "bearer" } | { kind: "header" | "cookie" | "query"; name: string };
-export const BEARER_ONLY: TokenSource[] = [{ kind: "bearer" }];
 
 export const NO_TOKEN: Token = { fault: "there is no bearer token" };
 
@@ -31,15 +30,17 @@ export async function verifyTokens(
   verify: VerifyToken | undefined,
 ): Promise<Token[]> {
   const tokens = [...new Set(sources.flatMap((source) => tokensIn(visit, source)))];
-  if (verify && tokens.length > 0 && tokens.length <= MAX_TOKENS)
-    return Promise.all(tokens.map((token) => verify(token)));
-  const places = sources
-    .map((source) => (source.kind === "bearer" ? "Authorization" : labelOf(source)))
-    .join(" or ");
   if (tokens.length > MAX_TOKENS)
-    throw new WeirError(400, `${places}: expected at most ${MAX_TOKENS} bearer tokens`);
-  return [{ fault: `${NO_TOKEN.fault} in ${places}` }];
+    throw new WeirError(400, `${placesOf(sources)}: expected at most ${MAX_TOKENS} bearer tokens`);
+  if (!verify || tokens.length === 0) return [{ fault: `${NO_TOKEN.fault} in ${placesOf(sources)}` }];
+  const verified = await Promise.all(tokens.map((token) => verify(token)));
+  // Where tokens have several places, honest clients send a stale cookie beside a good token.
+  const ignoresBad = sources.length > 1 && verified.some(({ claims }) => claims);
+  return ignoresBad ? verified.filter(({ claims, isUnjudged }) => claims || isUnjudged) : verified;
 }
+
+const placesOf = (sources: TokenSource[]) =>
+  sources.map((source) => (source.kind === "bearer" ? "Authorization" : labelOf(source))).join(" or ");
 
 const FIELDS = { header: "headerFields", cookie: "cookies", query: "query" } as const;
 

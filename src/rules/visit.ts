@@ -3,7 +3,7 @@ import { readingsOf, scriptsIn } from "./canonical-path.ts";
 import type { Client } from "./client.ts";
 import { cookiesOf, Fields, headerFieldsOf } from "./fields.ts";
 import type { RequestHeaders } from "./request-headers.ts";
-import { BEARER_ONLY, type Token, type TokenSource, type VerifyToken, verifyTokens } from "./tokens.ts";
+import { type Token, type TokenSource, type VerifyToken, verifyTokens } from "./tokens.ts";
 
 /** What Cloudflare knows of the address that connected to it. */
 export interface Network {
@@ -25,6 +25,11 @@ export interface RequestFacts {
   readBody(maxBytes: number, part?: "start"): Promise<Uint8Array>;
 }
 
+export interface VisitSettings {
+  maxBodyBytes: number;
+  jwt?: { from: TokenSource[] };
+}
+
 const METHOD_OVERRIDE_HEADERS = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
 /** A browser sends none of these with a preflight, so a request that has one is only posing as one. */
 const NEVER_IN_PREFLIGHT = ["Authorization", "Cookie", "Transfer-Encoding"];
@@ -37,9 +42,8 @@ export class Visit {
   readonly client: Client;
   readonly isPreflight: boolean;
   readonly #facts: RequestFacts;
-  readonly #maxBodyBytes: number;
+  readonly #settings: VisitSettings;
   readonly #verifyToken: VerifyToken | undefined;
-  readonly #tokenSources: TokenSource[];
   #hostname: string | undefined;
   #rawPath: string | undefined;
   #network: Network | undefined;
@@ -56,18 +60,16 @@ export class Visit {
     facts: RequestFacts,
     url: URL,
     client: Client,
-    maxBodyBytes: number,
+    settings: VisitSettings,
     verifyToken?: VerifyToken,
-    tokenSources = BEARER_ONLY,
   ) {
     this.method = facts.method;
     this.headers = facts.headers;
     this.url = url;
     this.client = client;
     this.#facts = facts;
-    this.#maxBodyBytes = maxBodyBytes;
+    this.#settings = settings;
     this.#verifyToken = verifyToken;
-    this.#tokenSources = tokenSources;
     this.isPreflight =
       this.method === "OPTIONS" && hasPreflightForm(facts) && this.methodOverrides.length === 0;
   }
@@ -127,13 +129,13 @@ export class Visit {
   }
 
   get tokens(): Promise<Token[]> {
-    this.#tokens ??= verifyTokens(this, this.#tokenSources, this.#verifyToken);
+    this.#tokens ??= verifyTokens(this, this.#settings.jwt?.from ?? [{ kind: "bearer" }], this.#verifyToken);
     return this.#tokens;
   }
 
   /** Every value that an origin might read from the body under this name. */
   async readBodyValues(name: string): Promise<string[]> {
-    this.#bodyFields ??= readBodyFields(this.#facts, this.#maxBodyBytes);
+    this.#bodyFields ??= readBodyFields(this.#facts, this.#settings.maxBodyBytes);
     return (await this.#bodyFields)(name);
   }
 }

@@ -57,6 +57,7 @@ test.each([
   ],
   [["bearer", "query:access_token"], "/?access_token=TOKEN", {}, PAT],
   [["bearer", "cookie:session"], "/", { Authorization: "Bearer TOKEN", Cookie: "session=TOKEN" }, PAT],
+  [["bearer", "cookie:session"], "/", { Authorization: "Bearer TOKEN", Cookie: "session=stale" }, PAT],
   ["cookie:session", "/", { Authorization: "Bearer TOKEN" }, STRANGER],
   [undefined, "/", { Cookie: "session=TOKEN" }, STRANGER],
 ])("with tokens from %j, %s with %j counts as %s", async (from, target, headers, key) => {
