@@ -22,8 +22,6 @@ export function manyRules(count: number, quota: Quota, originUrl: string): Conte
     ...proxy,
     label: `Weir, ${count} rules`,
     vars: { ...proxy.vars, RULES: rules },
-    // The release has no `when`.
-    isBeyondRelease: true,
     path,
     async prepare(url) {
       const response = await fetch(url + path, { headers: { "CF-Connecting-IP": "10.0.0.0" } });

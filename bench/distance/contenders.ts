@@ -7,6 +7,7 @@ export const LABELS = {
   peer: "hono-rate-limiter",
   plain: "Weir",
   lease: "`lease`",
+  overdraft: "`overdraft`",
   both: "`lease` and `overdraft`",
 };
 
@@ -17,7 +18,12 @@ export const CONTENDER_NAMES = Object.keys(LABELS) as ContenderName[];
 export type Allowance = Quota & { burst?: number };
 
 const lease = `${TERM_MS}ms`;
-const POLICY_FIELDS = { plain: {}, lease: { lease }, both: { lease, overdraft: OVERDRAFT } };
+const POLICY_FIELDS = {
+  plain: {},
+  lease: { lease },
+  overdraft: { overdraft: OVERDRAFT },
+  both: { lease, overdraft: OVERDRAFT },
+};
 
 export function contenderOf(name: ContenderName, { burst, ...quota }: Allowance): Contender {
   if (name === "peer") return peer(quota);
