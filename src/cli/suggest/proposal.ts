@@ -27,7 +27,7 @@ export function proposalsOf(
   }
 
   return [
-    propose("site", { limit: site.limit, period: "1m", burst: site.burst, lease: "10s" }),
+    propose("site", { limit: site.limit, period: "1m", burst: site.burst, overdraft: 50 }),
     ...routes.map(({ route, limit }) => {
       const [method, path] = splitRoute(route);
       const policy = { algorithm: "sliding-window", limit, period: `${QUARTER_MINUTES}m` } as const;

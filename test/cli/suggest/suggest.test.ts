@@ -37,7 +37,7 @@ test("a path that a few addresses hammer gets a rule that refuses only them", as
   const { vars, proposals, warnings } = await run([...visitors(), ...GUESSING]);
   expect(vars).toEqual({
     POLICIES: {
-      site: { limit: 60, period: "1m", burst: 100, lease: "10s" },
+      site: { limit: 60, period: "1m", burst: 100, overdraft: 50 },
       login: { algorithm: "sliding-window", limit: 10, period: "15m" },
     },
     RULES: [
