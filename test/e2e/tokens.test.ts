@@ -214,9 +214,9 @@ test("with nothing to verify tokens against, the Worker answers 500 and logs why
   expect(runtime.logs.join()).not.toMatch(/hush|eyJ/);
 });
 
-test("jose is in the Worker's bundle, and not in an embedded limiter's", async () => {
+test("jose's verifier is in the Worker's bundle, and not in an embedded limiter's", async () => {
   const bundles = await Promise.all(
     ["src/index.ts", "bench/workers/middleware.ts"].map((entry) => bundle(entry)),
   );
-  expect(bundles.map((script) => script.includes("node_modules/jose/"))).toEqual([true, false]);
+  expect(bundles.map((script) => script.includes("node_modules/jose/dist/webapi/jwt/verify.js"))).toEqual([true, false]);
 });
