@@ -71,10 +71,11 @@ describe("an isolate goes on from what it heard", () => {
     ["a pause", (weir) => weir.pause({ ...CHECK, duration: "1h" }), 0],
     ["a charge", (weir) => weir.charge({ ...CHECK, cost: 90 }), 9],
   ])("of %s", (_name, change, left) => {
-    const { weir, worker, play, fault, inTurn } = stage({ ...QUOTA, plans: { pro: { limit: 200 } } });
+    const { weir, worker, play, wait, fault, inTurn } = stage({ ...QUOTA, plans: { pro: { limit: 200 } } });
     return play(async () => {
       await change(worker());
       await weir.check(CHECK);
+      await wait(2000);
       fault.is = "down";
       expect(granted(await inTurn(300, () => weir.check(CHECK)))).toBe(left);
     });
