@@ -1,3 +1,5 @@
+import { randomBytes } from "node:crypto";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Origin, startOrigin } from "../../harness/origin.ts";
@@ -14,12 +16,15 @@ const RULES = [
   { policy: "two", path: "/user", key: "header:x-user" },
   { policy: "all", path: "/shared", key: "global" },
   { policy: "two", path: "/shared", key: "header:x-user" },
+  { policy: "two", path: "/upload", key: "body:email", onMissingKey: "ip" },
 ];
 
 let origin: Origin;
 let runtime: Runtime;
 beforeAll(async () => {
-  origin = await startOrigin();
+  origin = await startOrigin(async (request, response) =>
+    response.end(request.url === "/upload" ? await buffer(request) : "ok"),
+  );
   runtime = await Runtime.start(
     await weir({ ORIGIN: origin.url, POLICIES, RULES, SETTINGS: { timeout: "30s" } }),
   );
@@ -115,4 +120,15 @@ test("long blocks hold now, later and after a restart", async () => {
     expect([long.status, forever.status, forever.headers["retry-after"]]).toEqual([429, 429, undefined]);
     expect(long.headers["retry-after"] / 86_400).toBeCloseTo(40);
   }
+});
+
+test("an upload under a body's key reaches the origin whole, and counts under its address", async () => {
+  const body = randomBytes(2_400_000).fill(1, 0, 4);
+  const upload = (framing, sent = body) => {
+    const headers = { "Content-Type": "application/octet-stream", ...framing };
+    return visit("/upload", { ip: "192.0.2.50", method: "POST", headers, body: sent });
+  };
+  for (const framing of [{}, { "Transfer-Encoding": "chunked" }])
+    expect((await upload(framing)).body.equals(body)).toBe(true);
+  expect((await upload({}, body.subarray(0, 100))).status).toBe(429);
 });

@@ -96,3 +96,11 @@ test.each([
 ])("the method %s and %s %s %j", async (ruleMethod, method, target, headers, want) => {
   expect(await outcomeOf({ method: ruleMethod }, target, { method, headers })).toBe(want);
 });
+
+test.each([
+  ["Search Engine Crawler", "skipped"],
+  ["AI Crawler", COUNTED],
+])("with search engines exempt, Cloudflare's verified %s is %s", async (verifiedBotCategory, want) => {
+  const unless = { verifiedBot: "Search Engine Crawler" };
+  expect(await outcomeOf({ unless }, "/", { cf: { verifiedBotCategory } })).toBe(want);
+});
