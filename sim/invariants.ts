@@ -2,13 +2,14 @@ import { algorithmOf, countsAlike } from "../src/algorithms/algorithms.ts";
 import type { FixedWindowMeter } from "../src/algorithms/fixed-window.ts";
 import { entries, type GrantLog, permitsAt } from "../src/algorithms/grant-log.ts";
 import type { Usage } from "../src/algorithms/usage.ts";
-import { MAX_FORMER_RATES, MAX_TABS_PER_BUCKET } from "../src/bounds.ts";
-import { type Bucket, NO_CLIENT } from "../src/engine/bucket.ts";
+import { MAX_ENDED_WINDOWS, MAX_FORMER_RATES, MAX_TABS_PER_BUCKET } from "../src/bounds.ts";
+import { overpaid } from "../src/engine/account.ts";
+import { type Bucket, NO_CLIENT, windowOf } from "../src/engine/bucket.ts";
 import { COMMANDS } from "../src/engine/execute.ts";
 import type { KeyState } from "../src/engine/key-state.ts";
 import { isHeld } from "../src/engine/leased.ts";
 import type { Command, Reply, Verdict } from "../src/engine/protocol.ts";
-import type { Lot } from "../src/engine/top-ups.ts";
+import { type Lot, permitsIn } from "../src/engine/top-ups.ts";
 
 /* What holds of a key's state after every command. Tests and the simulator assert it, and no Worker carries it. */
 
@@ -24,6 +25,9 @@ export function watchEngine(report: (flaw: string, nowMs: number) => void): () =
     const entry = value as { handle: Handle };
     const { handle } = entry;
     entry.handle = (state, command, nowMs) => {
+      // Top-ups are repaid once a command has been handled, so that is seen when the next one begins.
+      const unpaid = state.buckets().find((bucket) => overpaid(bucket, nowMs) > 0);
+      if (unpaid) report(`"${unpaid.policy}": top-ups have paid for what the limit has room for`, nowMs);
       const reply = handle(state, command, nowMs);
       const [flaw] = [...flawsOfState(state), ...flawsOfReply(reply)];
       if (flaw) report(`${flaw}, after ${JSON.stringify(command)}`, nowMs);
@@ -77,6 +81,21 @@ function* flawsOfBucket(bucket: Bucket): Flaws {
   if (tabs.length > MAX_TABS_PER_BUCKET) yield `it keeps ${tabs.length} tabs`;
   if (new Set(tabs.map(({ id }) => id)).size < tabs.length) yield "an isolate has two tabs";
   yield* flawsOfLeases(bucket);
+  yield* flawsOfAccounts(bucket);
+}
+
+function* flawsOfAccounts(bucket: Bucket): Flaws {
+  const { ended = [] } = bucket;
+  if (ended.length > MAX_ENDED_WINDOWS) yield `it keeps ${ended.length} windows that have ended`;
+  if (ended.some(({ usage }) => usage.meter.atMs >= bucket.usage.meter.atMs))
+    yield "a window has ended early";
+  for (const { account, usage, drawn } of [bucket, ...ended]) {
+    if (!account) continue;
+    if (!windowOf(usage)) yield `a ${usage.rate.algorithm} has an account`;
+    if (!isCount(account.debt)) yield `a window's debt is ${account.debt}`;
+    if (permitsIn(account.paid) > drawn) yield "top-ups have paid for permits that `used` leaves out";
+    yield* flawsOfLots(account.paid);
+  }
 }
 
 /** Whatever an isolate may still grant by itself is set aside, or somebody else could be granted it too. */

@@ -17,7 +17,10 @@ export const MAX_CLIENTS_PER_KEY = 1000;
 export const MAX_FORMER_RATES = 3;
 export const MAX_TABS_PER_BUCKET = 1000;
 export const MAX_IDS_PER_KEY = 100_000;
-export const ID_LIFETIME_MS = 15 * 60 * 1000;
+export const MIN_ID_LIFETIME_MS = 15 * 60 * 1000;
+export const MAX_ID_LIFETIME_MS = 3 * 24 * 60 * 60 * 1000;
+/** These cover every window of a minute or more whose ids can still be settled. */
+export const MAX_ENDED_WINDOWS = 15;
 export const MIN_HOLD_MS = 1000;
 export const MAX_PLANS = 32;
 export const MAX_LOTS_PER_POLICY = 100;

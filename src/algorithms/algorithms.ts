@@ -1,7 +1,7 @@
 import type { Algorithm } from "./algorithm.ts";
 import { concurrency } from "./concurrency.ts";
 import { fixedWindow } from "./fixed-window.ts";
-import { type AlgorithmName, carriesOver, hasSlots, type Misfit, type Rate, type RateDraft } from "./rate.ts";
+import { type AlgorithmName, hasSlots, type Misfit, type Rate, type RateDraft } from "./rate.ts";
 import { slidingWindow } from "./sliding-window.ts";
 import { smooth } from "./smooth.ts";
 import { tokenBucket } from "./token-bucket.ts";
@@ -27,7 +27,8 @@ export const canLend = (rate: Rate) => algorithmOf(rate).guessResetMs !== undefi
 
 /** Whether one count can serve both rates, and go back and forth between them without forgetting anything. */
 export function countsAlike(a: Rate, b: Rate): boolean {
-  return carriesOver(a, b) && (algorithmOf(a).countsAlike?.(a, b) ?? a.periodMs === b.periodMs);
+  if (a.algorithm !== b.algorithm || a.scope !== b.scope) return false;
+  return algorithmOf(a).countsAlike?.(a, b) ?? a.periodMs === b.periodMs;
 }
 
 /** Fills in what `draft` leaves out, from `base` where it has a say and from the defaults otherwise. */

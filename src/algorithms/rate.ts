@@ -75,11 +75,6 @@ export function isSamePlans(a: Rate[] | undefined, b: Rate[] | undefined): boole
 export const hasSlots = (rate: Rate | undefined): rate is ConcurrencyRate =>
   rate?.algorithm === "concurrency";
 
-/** Usage carries over from one rate to another, unless the algorithm or the scope changes. */
-export function carriesOver(from: Rate, to: Rate): boolean {
-  return from.algorithm === to.algorithm && from.scope === to.scope;
-}
-
 /** Only a fixed window follows the calendar, so this is what the other algorithms say to months. */
 export function monthMisfit(algorithm: AlgorithmName, period: string): Misfit {
   return {

@@ -1,6 +1,10 @@
+import type { FixedWindowMeter } from "../algorithms/fixed-window.ts";
 import type { Rate, Scope } from "../algorithms/rate.ts";
 import { resetMs } from "../algorithms/room.ts";
 import { advance, freshUsage, type Timing, type Usage } from "../algorithms/usage.ts";
+import { MAX_ENDED_WINDOWS } from "../bounds.ts";
+import { idLifetimeMs } from "./ids.ts";
+import type { Lot } from "./top-ups.ts";
 
 /** The client of every bucket whose scope is overall, and of callers that name none. */
 export const NO_CLIENT = "";
@@ -8,15 +12,32 @@ export const NO_CLIENT = "";
 /** A Worker that has not said by now whether a grant stands never will. */
 const PROVISIONAL_LIFETIME_MS = 2 * 60 * 1000;
 
-/** One policy's state for one key and client. It is immutable, so a check can be tried out and then dropped. */
-export interface Bucket {
-  readonly policy: string;
-  readonly client: string;
-  /** Names the count in `usage`, so that a grant is never given back to a later count. */
+/** The usage under one rate, or under rates that count alike. */
+export interface Count {
+  /** Names the count, so that a grant is never given back to a later one. */
   readonly uid: number;
   readonly usage: Usage;
+  /** A fixed window has this once it has met an id or a top-up. account.ts keeps it. */
+  readonly account?: Account;
+  /** What it counts of other counts' grants. rate-change.ts keeps this. */
+  readonly inherited?: {
+    /** The counts that it is a copy of, each with how often its rate had changed by then. */
+    readonly sources: readonly (readonly [uid: number, rateChanges: number])[];
+    /** The permits that it took over in one piece, newest first. */
+    readonly takeovers: readonly Timing[];
+  };
+}
+
+/** One policy's state for one key and client. It is immutable, so a check can be tried out and then dropped. */
+export interface Bucket extends Count {
+  readonly policy: string;
+  readonly client: string;
   /** The permits that came from top-ups since `usage` was last fresh. */
   readonly drawn: number;
+  /** The bucket as it stood at the end of earlier windows that a settle may yet correct, newest first. */
+  readonly ended?: readonly Bucket[];
+  /** What a client has been granted since the overall count last took over its usage, if that ever did. */
+  readonly unmerged?: number;
   /** The end of a block that the policy's `blockFor` started. */
   readonly blockedUntilMs: number;
   /** The scope under which that block was started, which says whom it binds. */
@@ -31,6 +52,13 @@ export interface Bucket {
   readonly lateness?: { readonly byMs: number; readonly untilMs: number };
 }
 
+export interface Account {
+  /** What top-ups have paid for the window, in the order in which the lots end. */
+  readonly paid: readonly Lot[];
+  /** The permits that nothing has paid for, since top-ups last did. */
+  readonly debt: number;
+}
+
 /** What the object has heard from one isolate. The figures are those of its latest statements. */
 export interface Tab {
   readonly id: number;
@@ -42,9 +70,7 @@ export interface Tab {
   readonly endsAtMs: number;
 }
 
-export interface FormerCount {
-  readonly uid: number;
-  readonly usage: Usage;
+export interface FormerCount extends Count {
   /** The permits that the bucket has granted since this count was set aside. */
   readonly missed: number;
 }
@@ -64,19 +90,31 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
   };
 }
 
+export function windowOf({ rate, meter }: Usage): FixedWindowMeter | undefined {
+  return rate.algorithm === "fixed-window" ? (meter as FixedWindowMeter) : undefined;
+}
+
 export function refill(bucket: Bucket, nowMs: number): Bucket {
-  const { policy, client, uid, blockedUntilMs, blockScope, lateness } = bucket;
+  const { policy, client, uid, blockedUntilMs, blockScope, lateness, inherited, unmerged } = bucket;
   const provisional = bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
   const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
   const tabs =
     bucket.tabs.length === 0 ? bucket.tabs : bucket.tabs.filter(({ endsAtMs }) => nowMs < endsAtMs);
   const usage = advance(bucket.usage, nowMs);
+  const endMs = windowOf(bucket.usage)?.endMs ?? Infinity;
+  const hasEnded = nowMs >= endMs;
+  const ended =
+    hasEnded && bucket.account ? [asOf(bucket, endMs - 1), ...(bucket.ended ?? [])] : bucket.ended;
   return {
     policy,
     client,
     uid,
     usage,
-    drawn: bucket.drawn > 0 && resetMs(usage, nowMs) > 0 ? bucket.drawn : 0,
+    inherited,
+    drawn: bucket.drawn > 0 && !hasEnded && resetMs(usage, nowMs) > 0 ? bucket.drawn : 0,
+    account: hasEnded ? undefined : bucket.account,
+    ended: ended && stillOpen(ended, nowMs),
+    unmerged,
     blockedUntilMs,
     blockScope,
     provisional,
@@ -86,23 +124,54 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
   };
 }
 
+/** The count of a bucket's window at its last instant, and its account. */
+function asOf({ policy, client, uid, usage, inherited, drawn, account }: Bucket, lastMs: number): Bucket {
+  const fresh = freshBucket(policy, client, uid, usage.rate, lastMs);
+  return {
+    ...fresh,
+    usage: { ...fresh.usage, meter: advance(usage, lastMs).meter },
+    inherited,
+    drawn,
+    account,
+  };
+}
+
+/** When the last id of a window with an account has ended. */
+function closesAtMs({ usage, account }: Bucket): number {
+  const window = account && windowOf(usage);
+  return window ? window.endMs + idLifetimeMs(window.endMs - window.sinceMs) : 0;
+}
+
+/** Short windows end by the hundred while an id lasts. So an older one is kept only if top-ups have paid for it. */
+export function stillOpen(ended: readonly Bucket[], nowMs: number): Bucket[] | undefined {
+  const open = ended.filter((one, index) => nowMs < closesAtMs(one) && (index === 0 || one.drawn > 0));
+  return open.length > 0 ? open.slice(0, MAX_ENDED_WINDOWS) : undefined;
+}
+
 export function stillInUse(former: readonly FormerCount[], nowMs: number): FormerCount[] {
   return former
     .map((count) => ({ ...count, usage: advance(count.usage, nowMs) }))
     .filter(({ usage }) => resetMs(usage, nowMs) > 0);
 }
 
-/** The bucket with new usage, which differs from the old by `permits` granted. They are negative for a refund. */
+/** The bucket with new usage, which differs from the old by `permits` granted. */
 export function withUsage(bucket: Bucket, usage: Usage, permits: number): Bucket {
-  if (bucket.former.length === 0) return { ...bucket, usage };
-  const former = bucket.former.map((count) => ({ ...count, missed: Math.max(0, count.missed + permits) }));
-  return { ...bucket, usage, former };
+  if (bucket.former.length === 0 && bucket.unmerged === undefined) return { ...bucket, usage };
+  const former = bucket.former.map((count) => ({ ...count, missed: count.missed + permits }));
+  const unmerged = bucket.unmerged === undefined ? undefined : bucket.unmerged + permits;
+  return { ...bucket, usage, former, unmerged };
 }
 
 /** From this time on, the bucket is no different from one that was never used. */
-export function idleAtMs(bucket: Bucket, nowMs: number): number {
+function idleAtMs(bucket: Bucket, nowMs: number): number {
   const resetsMs = [bucket, ...bucket.former].map(({ usage }) => resetMs(usage, nowMs));
   return Math.max(nowMs + Math.max(...resetsMs), bucket.blockedUntilMs);
+}
+
+/** From this time on, the bucket matters to no settle either. */
+export function keptUntilMs(bucket: Bucket, nowMs: number): number {
+  const refilled = refill(bucket, nowMs);
+  return Math.max(idleAtMs(refilled, nowMs), ...[refilled, ...(refilled.ended ?? [])].map(closesAtMs));
 }
 
 export const isIdle = (bucket: Bucket, nowMs: number) => idleAtMs(refill(bucket, nowMs), nowMs) <= nowMs;

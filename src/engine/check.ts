@@ -1,15 +1,16 @@
 import { hasSlots } from "../algorithms/rate.ts";
 import { fitsAt, spareAt, waitMs } from "../algorithms/room.ts";
 import { book } from "../algorithms/usage.ts";
+import { draw, withAccount } from "./account.ts";
 import { pausedMs } from "./blocks.ts";
-import { withUsage } from "./bucket.ts";
+import { type Bucket, withUsage } from "./bucket.ts";
 import { giveBack } from "./corrections.ts";
-import { type Draft, draftOf, isOverLimit, schedule, verdictOf } from "./draft.ts";
+import { type Draft, draftOf, extraFor, isOverLimit, schedule, verdictOf } from "./draft.ts";
+import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
 import { makeRoom, requireRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
-import { permitsIn } from "./top-ups.ts";
 
 /** A Worker may repeat any refusal for this long, so advice that is wrong by less needs no tracking. */
 const NEGLIGIBLE_WAIT_MS = 1000;
@@ -39,9 +40,12 @@ export function decide(state: KeyState, command: Command<"check">, nowMs: number
  */
 export function postpone(state: KeyState, command: Command<"postpone">, nowMs: number): Reply<"postpone"> {
   for (const grant of command.grants) giveBack(state, grant, nowMs);
-  const verdicts = command.claims.map((check, at) => {
+  const verdicts = command.claims.map((check) => {
     const bucket = state.view(check, nowMs);
-    const extra = Math.min(permitsIn(command.grants[at]?.drawn), state.topUps.balanceOf(bucket.policy));
+    const dueAtMs = nowMs + command.waitMs;
+    const extra = fitsThen(bucket, check.cost, dueAtMs)
+      ? 0
+      : extraFor(state, bucket, check.cost, 0, [], nowMs);
     const permits = check.cost - extra;
     const draft: Draft = {
       check,
@@ -52,11 +56,7 @@ export function postpone(state: KeyState, command: Command<"postpone">, nowMs: n
       readyInMs: 0,
       waitMs: command.waitMs,
     };
-    const dueAtMs = nowMs + command.waitMs;
-    // A lease may be used at any time before it is due, so it is not enough to leave room for it by then.
-    const isSpare = leasedPermits(bucket) === 0 || spareAt(bucket.usage, dueAtMs) >= permits;
-    const fits = permits === 0 || (isSpare && fitsAt(bucket.usage, permits, dueAtMs));
-    if (fits && draft.pausedMs <= command.waitMs) {
+    if (fitsThen(bucket, permits, dueAtMs) && draft.pausedMs <= command.waitMs) {
       state.adoptRate(bucket, check);
       spend(state, draft, nowMs);
     } else {
@@ -66,6 +66,12 @@ export function postpone(state: KeyState, command: Command<"postpone">, nowMs: n
     return answer(state, draft, true, nowMs);
   });
   return { verdicts };
+}
+
+function fitsThen(bucket: Bucket, permits: number, dueAtMs: number): boolean {
+  // A lease may be used at any time before it is due, so it is not enough to leave room for it by then.
+  const isSpare = leasedPermits(bucket) === 0 || spareAt(bucket.usage, dueAtMs) >= permits;
+  return permits === 0 || (isSpare && fitsAt(bucket.usage, permits, dueAtMs));
 }
 
 /** Lengthens the waits of the checks until they are all the same. Returns whether they are all granted. */
@@ -91,7 +97,7 @@ function startBlockIfDue(state: KeyState, draft: Draft, nowMs: number): void {
 function spend(state: KeyState, draft: Draft, nowMs: number): void {
   const { check, shared, extra } = draft;
   const { cost } = check;
-  const { policy, client, uid, provisional, drawn } = shared.bucket;
+  const { policy, client, uid, provisional } = shared.bucket;
   const readyAtMs = nowMs + Math.max(draft.readyInMs, draft.pausedMs);
   const [usage, timing] = book(shared.bucket.usage, cost - extra, readyAtMs, nowMs + draft.waitMs);
   const { dueAtMs, takenAtMs, rateChanges } = timing;
@@ -102,10 +108,8 @@ function spend(state: KeyState, draft: Draft, nowMs: number): void {
   const grant: Grant = { permits: cost, dueAtMs, takenAtMs, rateChanges, policy, client, bucketUid: uid, id };
   draft.grant = grant;
   shared.bucket = withUsage(shared.bucket, usage, cost - extra);
-  if (extra > 0) {
-    grant.drawn = state.topUps.draw(policy, extra);
-    shared.bucket = { ...shared.bucket, drawn: drawn + extra };
-  }
+  if (id !== undefined || state.topUps.balanceOf(policy) > 0) shared.bucket = withAccount(shared.bucket);
+  if (extra > 0) [shared.bucket, grant.drawn] = draw(state.topUps, shared.bucket, extra, draft.waitMs > 0);
 
   // Tracking costs the Worker a call, so it is done only where a refusal would block, or advise a long wait.
   if (
@@ -120,7 +124,7 @@ function spend(state: KeyState, draft: Draft, nowMs: number): void {
     grant.serial = state.ids.issued + 1;
     const usedAtMs = check.shadow ? nowMs : nowMs + draft.waitMs;
     const row = { grant, usedAtMs, holders: 1, wait: isWaiter ? ("reserved" as const) : undefined };
-    state.ids.add({ policy, client, id }, row, nowMs, isSlot ? (usage.rate.periodMs as number) : 0);
+    state.ids.add({ policy, client, id }, row, usage, nowMs);
     state.markChanged();
   }
   if (cost === 0) return;
@@ -129,12 +133,10 @@ function spend(state: KeyState, draft: Draft, nowMs: number): void {
   else state.put(shared.bucket);
 }
 
-/** A repeat of an id holds the grant too, so it stays spent even if the first caller leaves. */
 function shareGrant(state: KeyState, draft: Draft): void {
-  const row = draft.repeats;
-  if (!row || row.settledCost !== undefined) return;
-  draft.grant = row.grant;
-  state.ids.update({ ...row.grant, id: row.grant.id as string }, { ...row, holders: row.holders + 1 });
+  const row = draft.repeats as IdRow;
+  if (row.settledCost === undefined) draft.grant = row.grant;
+  state.ids.share(row);
 }
 
 function answer(state: KeyState, draft: Draft, wantsGrant: boolean | undefined, nowMs: number) {

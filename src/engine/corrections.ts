@@ -1,10 +1,12 @@
-import type { FixedWindowMeter } from "../algorithms/fixed-window.ts";
+import { windowAt } from "../algorithms/calendar.ts";
 import { remaining } from "../algorithms/room.ts";
-import { refund, type Timing, take } from "../algorithms/usage.ts";
-import { type Bucket, NO_CLIENT, refill, withUsage } from "./bucket.ts";
+import { type Timing, take } from "../algorithms/usage.ts";
+import { draw, repaid, undraw, withAccount, withDebt } from "./account.ts";
+import { type Bucket, freshBucket, NO_CLIENT, refill, stillOpen, windowOf, withUsage } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
+import { holds, refundEverywhere } from "./rate-change.ts";
 import { requirePermits } from "./slots.ts";
 import { standingOf } from "./standing.ts";
 import { type Lot, permitsIn, split } from "./top-ups.ts";
@@ -13,7 +15,7 @@ import { type Lot, permitsIn, split } from "./top-ups.ts";
 export function release(state: KeyState, command: Command<"release">, nowMs: number): Reply<"release"> {
   for (const grant of command.keep) {
     const bucket = state.find(grant.policy, grant.client);
-    const kept = bucket?.uid === grant.bucketUid ? withoutProvisional(bucket, grant) : bucket;
+    const kept = bucket && holds(bucket, grant) ? withoutProvisional(bucket, grant) : bucket;
     if (kept && kept !== bucket) state.put(kept);
   }
   const standings = command.refund.map((grant) => {
@@ -30,6 +32,7 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
   const name = { policy: bucket.policy, client: bucket.client, id: command.id };
   const row = state.ids.find(name, nowMs);
   const unsettled = { settled: false, remaining: standingOf(state, bucket, nowMs).remaining };
+  if (!row?.holders && windowOf(bucket.usage)) noteEarlySettle(state, bucket, command, nowMs);
   if (!row || row.settledCost !== undefined) return unsettled;
   if (command.unlessRepeated && row.holders > 1) {
     state.ids.update(name, { ...row, holders: row.holders - 1 });
@@ -41,36 +44,96 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
   if (excess !== 0 && command.cost > 0) requirePermits(bucket, "another cost");
   if (excess > 0) makeRoom(state, [bucket], nowMs);
   let corrected = bucket;
-  if (excess > 0) [corrected] = overspend(state, bucket, excess);
+  if (excess > 0) [corrected] = overspendAt(state, bucket, excess, row.grant.takenAtMs);
   if (excess < 0) corrected = undo(state, bucket, { ...row.grant, permits: -excess }, nowMs);
   if (corrected !== bucket) {
     state.adoptRate(bucket, command);
     state.put(corrected);
   }
-  state.ids.update(name, { ...row, settledCost: command.cost });
+  state.ids.update(name, { ...row, settledCost: command.cost, settledAtMs: nowMs });
   return { settled: true, remaining: standingOf(state, corrected, nowMs).remaining };
 }
 
+/** A grant that was made in an outage may be settled through one isolate before another has told of it. */
+function noteEarlySettle(
+  state: KeyState,
+  bucket: Bucket,
+  { id, cost }: Command<"settle">,
+  nowMs: number,
+): void {
+  // To every other command, the row is that of a grant that was undone.
+  const row = { grant: grantOf(bucket, id, 0), usedAtMs: nowMs, holders: 1, settledCost: 0, earlyCost: cost };
+  state.ids.add({ ...row.grant, id }, row, bucket.usage, nowMs);
+  state.markChanged();
+}
+
+/** A grant for work that is done already, by default just now. */
+export function grantOf(bucket: Bucket, id: string, permits: number, atMs = Infinity): Grant {
+  const { policy, client, uid, usage } = bucket;
+  const takenAtMs = isBeforeWindow(bucket, atMs) ? atMs : usage.meter.atMs;
+  const { rateChanges } = usage;
+  return { permits, dueAtMs: takenAtMs, takenAtMs, rateChanges, policy, client, bucketUid: uid, id };
+}
+
 /** Takes permits for work that is done: the bucket's own while it has any, then top-ups, and the rest as debt. */
-export function overspend(state: KeyState, bucket: Bucket, permits: number): [Bucket, drawn?: Lot[]] {
+export function overspend({ topUps }: KeyState, bucket: Bucket, permits: number): [Bucket, drawn?: Lot[]] {
   const { policy, usage } = bucket;
-  const extra = Math.max(0, Math.min(state.topUps.balanceOf(policy), permits - remaining(usage)));
-  const spent = withUsage(bucket, take(usage, permits - extra), permits - extra);
-  return extra > 0 ? [{ ...spent, drawn: bucket.drawn + extra }, state.topUps.draw(policy, extra)] : [spent];
+  const lacking = Math.max(0, permits - remaining(usage));
+  const balance = topUps.balanceOf(policy);
+  const extra = Math.min(balance, lacking);
+  const spent = withUsage(
+    balance > 0 ? withAccount(bucket) : bucket,
+    take(usage, permits - extra),
+    permits - extra,
+  );
+  const [paid, drawn] = draw(topUps, spent, extra);
+  return [withDebt(paid, lacking - extra), drawn];
+}
+
+/** Takes permits for work that was done at `atMs`. If that was in an earlier window, they are no part of this one. */
+export function overspendAt(
+  state: KeyState,
+  bucket: Bucket,
+  permits: number,
+  atMs: number,
+): [Bucket, drawn?: Lot[]] {
+  if (!isBeforeWindow(bucket, atMs)) return overspend(state, bucket, permits);
+  const corrected = correctEnded(bucket, atMs, (ended) => overspend(state, ended, permits)[0]);
+  // A former count may have a longer period, which has not ended.
+  return [withUsage(corrected, corrected.usage, permits)];
+}
+
+const isBeforeWindow = ({ usage }: Bucket, atMs: number) => atMs < (windowOf(usage)?.sinceMs ?? -Infinity);
+
+/** Corrects the window that held `atMs`. One that has not been kept is taken to have been unused. */
+function correctEnded(bucket: Bucket, atMs: number, correct: (ended: Bucket) => Bucket): Bucket {
+  const { policy, client, uid, usage, ended = [] } = bucket;
+  const known = ended.find((one) => !isBeforeWindow(one, atMs) && atMs <= one.usage.meter.atMs);
+  // After a change of period, the calendar's window may reach into the one that is being counted.
+  const endMs = Math.min(windowAt(usage.rate, atMs).endMs, windowOf(usage)?.sinceMs ?? Infinity);
+  const window = known ?? withAccount(freshBucket(policy, client, uid, usage.rate, endMs - 1));
+  const all = [correct(window), ...ended.filter((one) => one !== known)];
+  all.sort((a, b) => b.usage.meter.atMs - a.usage.meter.atMs);
+  return { ...bucket, ended: stillOpen(all, usage.meter.atMs) };
 }
 
 /** Gives back `grant.permits` in the reverse of the order in which they were taken, so top-ups come first. */
 function undo(state: KeyState, bucket: Bucket, grant: Grant, nowMs: number): Bucket {
-  if (!grant.drawn) return refunded(bucket, grant);
   const extra = returnDrawn(state, grant, nowMs);
-  const corrected = refunded(bucket, { ...grant, permits: grant.permits - extra });
-  if (bucket.drawn === 0 || isOfEarlierWindow(bucket, grant)) return corrected;
-  return { ...corrected, drawn: Math.max(0, bucket.drawn - extra) };
-}
-
-/** What top-ups paid for in a window that has ended is no part of this window's `used`. */
-function isOfEarlierWindow({ usage: { meter } }: Bucket, { takenAtMs }: Grant): boolean {
-  return "sinceMs" in meter && takenAtMs < (meter as FixedWindowMeter).sinceMs;
+  const rest = { ...grant, permits: grant.permits - extra };
+  function undoIn(window: Bucket): Bucket {
+    const own = extra > 0 ? { ...window, drawn: Math.max(0, window.drawn - extra) } : window;
+    // Top-ups have paid nothing for permits that are only set aside.
+    const isTaken = holds(own, grant) && grant.dueAtMs <= own.usage.meter.atMs;
+    const [undrawn, paid] = undraw(state.topUps, own, isTaken ? rest.permits : 0, nowMs);
+    return refunded(undrawn, { ...rest, permits: rest.permits - paid });
+  }
+  if (!isBeforeWindow(bucket, grant.takenAtMs)) return undoIn(bucket);
+  const refundedToFormer = refunded(bucket, rest);
+  if (!bucket.ended) return refundedToFormer;
+  return correctEnded(refundedToFormer, grant.takenAtMs, (ended) =>
+    repaid(state.topUps, undoIn(ended), nowMs),
+  );
 }
 
 function returnDrawn({ topUps }: KeyState, { policy, permits, drawn = [] }: Grant, nowMs: number): number {
@@ -115,15 +178,9 @@ function letGo(state: KeyState, ticket: Grant & { id: string }, nowMs: number): 
   return holders === 0 ? { ...row.grant, permits: ticket.permits } : undefined;
 }
 
-/** The permits go back to the count that granted them. If that is gone, the same bucket is returned. */
+/** If the counts that had the grant are gone, the same bucket is returned. */
 export function refunded(bucket: Bucket, grant: Timing & Pick<Grant, "bucketUid">): Bucket {
-  if (bucket.uid === grant.bucketUid) {
-    return withUsage(withoutProvisional(bucket, grant), refund(bucket.usage, grant), -grant.permits);
-  }
-  const index = bucket.former.findIndex(({ uid }) => uid === grant.bucketUid);
-  const count = bucket.former[index];
-  if (!count) return bucket;
-  return { ...bucket, former: bucket.former.with(index, { ...count, usage: refund(count.usage, grant) }) };
+  return refundEverywhere(holds(bucket, grant) ? withoutProvisional(bucket, grant) : bucket, grant);
 }
 
 function withoutProvisional(bucket: Bucket, grant: Timing): Bucket {

@@ -3,7 +3,7 @@ import { remaining, vacancyAtMs, waitMs } from "../algorithms/room.ts";
 import { refund } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
 import { adminBlockEndMs, blockEndMs, pausedMs } from "./blocks.ts";
-import type { Bucket } from "./bucket.ts";
+import { type Bucket, windowOf } from "./bucket.ts";
 import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import { firstHandInMs, lateMs, withoutLeases } from "./leased.ts";
@@ -46,7 +46,10 @@ export function draftOf(state: KeyState, check: Check, earlier: Draft[], nowMs: 
   const shared = twins[0]?.shared ?? { bucket };
   const repeats = findEarlier(state, bucket, check, nowMs);
   const taken = twins.at(-1)?.permits ?? 0;
-  const extra = repeats ? 0 : extraFor(state, bucket, check.cost, taken, earlier, nowMs);
+  let extra = repeats ? 0 : extraFor(state, bucket, check.cost, taken, earlier, nowMs);
+  // A check that must wait for the next window even so needs top-ups only for what that window cannot hold.
+  if (extra > 0 && check.maxWaitMs && waitsForNextWindow(bucket, taken + check.cost - extra))
+    extra = Math.min(extra, Math.max(0, taken + check.cost - bucket.usage.rate.limit));
   const permits = taken + (repeats ? 0 : check.cost - extra);
   const draft: Draft = {
     check,
@@ -74,7 +77,7 @@ export function draftOf(state: KeyState, check: Check, earlier: Draft[], nowMs: 
 }
 
 /** How much of a cost the top-ups pay: what the bucket cannot grant now, after `taken`, as far as they reach. */
-function extraFor(
+export function extraFor(
   { topUps }: KeyState,
   { policy, usage }: Bucket,
   cost: number,
@@ -87,6 +90,9 @@ function extraFor(
   for (const { shared, extra } of earlier) if (shared.bucket.policy === policy) balance -= extra;
   return Math.max(0, Math.min(balance, cost - Math.max(0, remaining(usage) - taken)));
 }
+
+const waitsForNextWindow = ({ usage }: Bucket, permits: number) =>
+  windowOf(usage) && permits > remaining(usage);
 
 export function findEarlier(
   state: KeyState,

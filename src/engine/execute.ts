@@ -51,6 +51,7 @@ export function execute<O extends Op>(
     state.endOverrides(nowMs);
     const hadOverrides = entry.effect === "configures" && hasOverrides(markOf(state, nowMs));
     const reply = entry.handle(state, respell(state, command), nowMs);
+    state.repayTopUps(nowMs);
     if (entry.effect !== "configures") return reply;
     const mark = markOf(state, nowMs);
     return hadOverrides || hasOverrides(mark) ? { ...reply, mark } : reply;

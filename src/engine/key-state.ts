@@ -1,8 +1,22 @@
-import { isSameRate, type Rate } from "../algorithms/rate.ts";
+import { longestMs } from "../algorithms/calendar.ts";
+import { type FixedWindowRate, hasSlots, isSameRate, type Rate } from "../algorithms/rate.ts";
+import { inUse } from "../algorithms/room.ts";
+import { advance, take } from "../algorithms/usage.ts";
+import { MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { WeirError } from "../error.ts";
-import { type Bucket, freshBucket, idleAtMs, isIdle, NO_CLIENT, refill } from "./bucket.ts";
+import { repaid } from "./account.ts";
+import {
+  type Bucket,
+  freshBucket,
+  isIdle,
+  keptUntilMs,
+  NO_CLIENT,
+  refill,
+  windowOf,
+  withUsage,
+} from "./bucket.ts";
 import { Ids, type IdTable } from "./ids.ts";
-import { rateForPlan, type StoredAnchor, type StoredPlan, withAnchor } from "./plans.ts";
+import { type Named, rateForPlan, type StoredAnchor, type StoredPlan, withAnchor } from "./plans.ts";
 import type { BucketRef } from "./protocol.ts";
 import { changeRate } from "./rate-change.ts";
 import { memoryRows, type Rows } from "./rows.ts";
@@ -33,14 +47,18 @@ export class KeyState {
   readonly topUps = new TopUps(() => this.markChanged());
   plan: StoredPlan | undefined;
   anchor: StoredAnchor | undefined;
+  /** These are found by policy, and the one that changed last comes last. */
+  readonly named = new Map<string, Named>();
   readonly ids: Ids;
-  /** These are read one at a time, and go only when all of the key's storage does. That is not before `rowsEndAtMs`. */
+  /** These are read one at a time. The key's storage is kept for them until `rowsEndAtMs`. */
   readonly rows: Rows;
   rowsEndAtMs = 0;
   readonly #newUid: () => number;
   /** The buckets are found by policy, and then by client. */
   readonly #buckets = new Map<string, Map<string, Bucket>>();
   #changes: Changes = { clients: new Set(), grants: new Map() };
+  /** The buckets that top-ups have paid for, and that the command under way has changed. */
+  readonly #repayable: Bucket[] = [];
 
   constructor(idTable: IdTable, random: () => number, rows = memoryRows()) {
     this.ids = new Ids(idTable);
@@ -86,6 +104,7 @@ export class KeyState {
       ...this.configuredPolicies,
       ...this.blocks.keys(),
       ...this.pauses.keys(),
+      ...this.named.keys(),
     ];
     return known.find((name) => name.toLowerCase() === policy.toLowerCase()) ?? policy;
   }
@@ -93,18 +112,54 @@ export class KeyState {
   /** The rate that applies while none is stored. */
   ownRate(ref: BucketRef, nowMs: number): Rate | undefined {
     if (!ref.plans) return ref.rate;
-    return rateForPlan(
-      ref,
-      this.plan,
-      ref.plan === undefined ? this.#rateInUse(ref, ref.rate, nowMs) : undefined,
-    );
+    return rateForPlan(ref, this.plan, ref.plan === undefined ? this.#lastPlan(ref, nowMs) : undefined);
   }
 
   rateInForce(ref: BucketRef, nowMs: number): Rate | undefined {
     const stored = this.rates.get(ref.policy);
     const rate = stored && nowMs < stored.endsAtMs ? stored.rate : this.ownRate(ref, nowMs);
     if (rate?.algorithm !== "fixed-window") return rate;
-    return withAnchor(rate, ref, this.anchor, this.#rateInUse(ref, rate, nowMs));
+    return withAnchor(rate, this.anchor, ref.anchor ?? this.#lastAnchor(ref, rate, nowMs));
+  }
+
+  /** Each client of a key may have been given a plan of its own, so a client's bucket has the first say. */
+  #lastPlan(ref: BucketRef, nowMs: number): string | undefined {
+    const inUse = this.#rateInUse(ref, ref.rate, nowMs);
+    if (inUse?.scope === "per-client" && inUse.plan) return inUse.plan;
+    return this.#namedPlan(ref.policy, nowMs) ?? inUse?.plan;
+  }
+
+  /** The plan that was last named under the policy, or else under any. */
+  #namedPlan(policy: string, nowMs: number): string | undefined {
+    return [...this.named.values(), this.named.get(policy)].findLast(
+      (named) => named?.plan !== undefined && this.#lasts(named, nowMs),
+    )?.plan;
+  }
+
+  /** A caller who leaves the anchor out cannot move the end of a billing month. */
+  #lastAnchor(ref: BucketRef, rate: Rate, nowMs: number): string | undefined {
+    const inUse = this.#rateInUse(ref, rate, nowMs) as FixedWindowRate | undefined;
+    if (inUse?.isAnchorFromCheck) return inUse.anchor;
+    const named = this.named.get(ref.policy);
+    return named && this.#lasts(named, nowMs) ? named.anchor : undefined;
+  }
+
+  #lasts({ untilMs }: Named, nowMs: number): boolean {
+    return nowMs < untilMs || this.topUps.byPolicy.size + this.rates.size > 0;
+  }
+
+  /** A plan or an anchor lasts through the next window, whose first call may be a charge that names neither. */
+  #noteNamed(ref: BucketRef, { policy, usage }: Bucket): void {
+    if (!ref.plan && !ref.anchor && (ref.plan === undefined || this.named.size === 0)) return;
+    const known = this.named.get(policy);
+    const { plan = known?.plan, anchor = known?.anchor } = ref;
+    const window = ref.plan || ref.anchor ? windowOf(usage) : undefined;
+    const untilMs = window ? window.endMs + longestMs(usage.rate.periodMs) : (known?.untilMs ?? 0);
+    if (known && known.plan === plan && known.anchor === anchor && known.untilMs === untilMs) return;
+    this.named.delete(policy);
+    this.named.set(policy, { plan, anchor, untilMs });
+    if (this.named.size > MAX_POLICIES_PER_KEY) this.named.delete(this.named.keys().next().value as string);
+    this.markChanged();
   }
 
   /** The rate of the bucket, if an earlier command chose it and the bucket is still in use. */
@@ -143,8 +198,20 @@ export class KeyState {
     }
     const client = clientUnder(rate, ref);
     const known = this.find(ref.policy, client);
-    if (!known) return freshBucket(ref.policy, client, this.#newUid(), rate, nowMs);
-    return changeRate(refill(known, nowMs), rate, nowMs, this.#newUid);
+    const bucket = known
+      ? changeRate(refill(known, nowMs), rate, nowMs, this.#newUid)
+      : freshBucket(ref.policy, client, this.#newUid(), rate, nowMs);
+    let permits = 0;
+    for (const { usage, unmerged = Infinity } of this.#unmerged(bucket))
+      permits += Math.min(unmerged, inUse(advance(usage, nowMs)));
+    return permits === 0 ? bucket : withUsage(bucket, take(bucket.usage, permits), permits);
+  }
+
+  /** The clients whose usage an overall count has yet to take over, after a change of scope. */
+  #unmerged({ policy, usage: { rate } }: Bucket): Bucket[] {
+    const group = rate.scope === "overall" && !hasSlots(rate) ? this.#buckets.get(policy) : undefined;
+    if (!group || (group.size === 1 && group.has(NO_CLIENT))) return [];
+    return [...group.values()].filter(({ client, unmerged }) => client !== NO_CLIENT && unmerged !== 0);
   }
 
   /**
@@ -153,7 +220,10 @@ export class KeyState {
    */
   adoptRate(bucket: Bucket, ref?: BucketRef): void {
     const known = this.find(bucket.policy, bucket.client);
-    if (known && !isSameRate(known.usage.rate, bucket.usage.rate)) this.put(bucket);
+    const merged = this.#unmerged(bucket);
+    for (const one of merged) this.put({ ...one, unmerged: 0 });
+    if (merged.length > 0 || (known && !isSameRate(known.usage.rate, bucket.usage.rate))) this.put(bucket);
+    if (ref) this.#noteNamed(ref, bucket);
     const stored = this.rates.get(bucket.policy);
     const ownRate = stored && ref && this.ownRate(ref, bucket.usage.meter.atMs);
     if (!stored || !ownRate || (stored.ownRate && isSameRate(stored.ownRate, ownRate))) return;
@@ -165,28 +235,48 @@ export class KeyState {
   applyRate(ref: BucketRef, atMs: number): void {
     if (!this.rateInForce(ref, atMs)) return;
     for (const { client } of this.buckets(ref.policy)) this.adoptRate(this.view({ ...ref, client }, atMs));
+    this.repayTopUps(atMs);
+  }
+
+  /** Gives top-ups back whatever a window has room for, now that a refund or a higher limit has made some. */
+  repayTopUps(nowMs: number): void {
+    if (this.#repayable.length === 0) return;
+    for (const { policy, client } of this.#repayable) {
+      const bucket = this.find(policy, client);
+      if (bucket) this.restore(repaid(this.topUps, bucket, nowMs));
+    }
+    this.#repayable.length = 0;
+  }
+
+  /** The plan that a trial interrupted comes back. Without one, the plan that was last named applies. */
+  endPlan(policies: BucketRef[], atMs: number): void {
+    const after = this.plan?.after;
+    this.plan = after ? { name: after, endsAtMs: Infinity, ownRates: [] } : undefined;
+    this.markChanged();
+    for (const ref of policies) {
+      const policy = this.spell(ref.policy);
+      this.applyRate({ ...ref, policy, plan: this.#namedPlan(policy, atMs) ?? "" }, atMs);
+    }
+  }
+
+  endAnchor(): void {
+    const after = this.anchor?.after;
+    this.anchor = after ? { anchor: after, endsAtMs: Infinity } : undefined;
+    this.markChanged();
   }
 
   /** Ends the overrides whose time is up. A rate or a plan ends as of its own time, so it refills nothing after that. */
   endOverrides(nowMs: number): void {
     const { plan, anchor } = this;
-    this.topUps.dropEnded(nowMs);
-    if (anchor && anchor.endsAtMs <= nowMs) {
-      this.anchor = anchor.after ? { anchor: anchor.after, endsAtMs: Infinity } : undefined;
-      this.markChanged();
-    }
-    if (plan && plan.endsAtMs <= nowMs) {
-      this.plan = plan.after ? { name: plan.after, endsAtMs: Infinity, ownRates: [] } : undefined;
-      this.markChanged();
-      for (const ref of plan.ownRates)
-        this.applyRate({ ...ref, policy: this.spell(ref.policy) }, plan.endsAtMs);
-    }
+    if (anchor && anchor.endsAtMs <= nowMs) this.endAnchor();
+    if (plan && plan.endsAtMs <= nowMs) this.endPlan(plan.ownRates, plan.endsAtMs);
     for (const [policy, { endsAtMs, ownRate }] of this.rates) {
       if (nowMs < endsAtMs) continue;
       this.rates.delete(policy);
       this.markChanged();
       this.applyRate({ policy, rate: ownRate }, endsAtMs);
     }
+    this.topUps.dropEnded(nowMs);
   }
 
   /** Puts a bucket in memory only. */
@@ -198,6 +288,7 @@ export class KeyState {
   put(bucket: Bucket): void {
     this.restore(bucket);
     this.markChanged(bucket.client);
+    if (bucket.account?.paid.length) this.#repayable.push(bucket);
   }
 
   /** Puts a bucket whose only change is that it granted `permits` with no wait. */
@@ -229,7 +320,12 @@ export class KeyState {
   /** Drops whatever can no longer affect a decision. */
   forgetIdle(nowMs: number): void {
     this.endOverrides(nowMs);
-    this.forget(this.buckets().filter((bucket) => isIdle(bucket, nowMs)));
+    this.forget(this.buckets().filter((bucket) => keptUntilMs(bucket, nowMs) <= nowMs));
+    for (const [policy, named] of this.named) {
+      if (this.#lasts(named, nowMs) || this.#buckets.has(policy)) continue;
+      this.named.delete(policy);
+      this.markChanged();
+    }
     if (this.rowsEndAtMs <= nowMs) this.endRows();
     for (const endTimesMs of [this.blocks, this.pauses]) {
       for (const [policy, endsAtMs] of endTimesMs) {
@@ -250,10 +346,14 @@ export class KeyState {
   /** Lists, for each thing that is remembered, when it can be forgotten. */
   endTimesMs(nowMs: number): number[] {
     return [
-      ...this.buckets().map((bucket) => idleAtMs(refill(bucket, nowMs), nowMs)),
+      ...this.buckets().map((bucket) => keptUntilMs(bucket, nowMs)),
       ...this.overrideEndTimesMs,
       ...this.pauses.values(),
-      ...[this.ids.endsAtMs, this.rowsEndAtMs].filter((endsAtMs) => endsAtMs > nowMs),
+      ...[
+        this.ids.endsAtMs,
+        this.rowsEndAtMs,
+        ...Array.from(this.named.values(), ({ untilMs }) => untilMs),
+      ].filter((endsAtMs) => endsAtMs > nowMs),
     ];
   }
 }

@@ -1,6 +1,7 @@
 import { resetMs } from "../algorithms/room.ts";
 import { refund, type Usage, withoutSetAside } from "../algorithms/usage.ts";
 import type { Bucket, Tab } from "./bucket.ts";
+import { holds } from "./rate-change.ts";
 
 /* What a bucket's leases mean for the checks that it decides beside them. tabs.ts lends and takes back. */
 
@@ -8,8 +9,8 @@ import type { Bucket, Tab } from "./bucket.ts";
 const HAND_IN_MS = 1000;
 
 /** Whether a tab's lease is set aside in the bucket's present count. */
-export function isHeld({ uid, usage }: Bucket, { lease }: Tab): boolean {
-  return lease?.bucketUid === uid && lease.dueAtMs > usage.meter.atMs;
+export function isHeld(bucket: Bucket, { lease }: Tab): boolean {
+  return lease !== undefined && holds(bucket, lease) && lease.dueAtMs > bucket.usage.meter.atMs;
 }
 
 export function leasedPermits(bucket: Bucket): number {
@@ -17,9 +18,9 @@ export function leasedPermits(bucket: Bucket): number {
 }
 
 /** The leases that may yet come back unused. */
-function awaited({ uid, usage, tabs }: Bucket) {
-  return tabs.flatMap(({ lease }) =>
-    lease?.bucketUid === uid && lease.dueAtMs + HAND_IN_MS > usage.meter.atMs ? [lease] : [],
+function awaited(bucket: Bucket) {
+  return bucket.tabs.flatMap(({ lease }) =>
+    lease && holds(bucket, lease) && lease.dueAtMs + HAND_IN_MS > bucket.usage.meter.atMs ? [lease] : [],
   );
 }
 

@@ -18,9 +18,9 @@ export class MemoryIdTable implements IdTable {
     this.rows.set(textOf(name), row);
   }
 
-  endingAfter(policy: string, afterMs: number): IdRow[] {
+  usedAfter(policy: string, afterMs: number): IdRow[] {
     return [...this.rows.values()].filter(
-      ({ grant, endsAtMs }) => grant.policy === policy && endsAtMs > afterMs,
+      ({ grant, usedAtMs }) => grant.policy === policy && usedAtMs > afterMs,
     );
   }
 
@@ -29,8 +29,11 @@ export class MemoryIdTable implements IdTable {
     return [...this.rows.values()].reduce((latestMs, { endsAtMs }) => Math.max(latestMs, endsAtMs), 0);
   }
 
-  deleteOld(throughMs: number, throughSerial: number): void {
-    this.#deleteWhere(({ endsAtMs, serial }) => endsAtMs <= throughMs || serial <= throughSerial);
+  deleteOld(nowMs: number, most: number): void {
+    this.#deleteWhere(({ endsAtMs }) => endsAtMs <= nowMs);
+    const newestUnwanted =
+      Array.from(this.rows.values(), ({ serial }) => serial).sort((a, b) => b - a)[most] ?? 0;
+    this.#deleteWhere(({ serial }) => serial <= newestUnwanted);
   }
 
   #deleteWhere(isUnwanted: (row: IdRow) => boolean): void {

@@ -33,7 +33,10 @@ export function requireRoom(state: KeyState, wanted: Occupant[], nowMs: number):
 }
 
 export function makeRoom(state: KeyState, wanted: Occupant[], nowMs: number): void {
-  if (requireRoom(state, wanted, nowMs)) state.forgetIdle(nowMs);
+  if (!requireRoom(state, wanted, nowMs)) return;
+  state.forgetIdle(nowMs);
+  // Those that are kept only for a late settle make way too.
+  state.forget(state.buckets().filter((bucket) => isIdle(bucket, nowMs)));
 }
 
 /** Says which bound a key would pass by holding all of these, if any. */

@@ -58,7 +58,7 @@ function moveAll(state: KeyState, start: Bucket, waiters: IdRow[], fromMs: numbe
     bucket = withUsage(bucket, usage, permits);
     const grant = { ...row.grant, ...timing, permits: row.grant.permits, bucketUid: bucket.uid };
     const name = { policy: grant.policy, client: grant.client, id: grant.id as string };
-    state.ids.add(name, { ...row, grant, usedAtMs, wait: "paused" }, nowMs);
+    state.ids.add(name, { ...row, grant, usedAtMs, wait: "paused" }, usage, nowMs);
   }
   return bucket;
 }

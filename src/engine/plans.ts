@@ -1,4 +1,5 @@
-import type { Rate } from "../algorithms/rate.ts";
+import { longestMs } from "../algorithms/calendar.ts";
+import type { FixedWindowRate, Rate } from "../algorithms/rate.ts";
 import type { BucketRef } from "./protocol.ts";
 
 /* How a key's plan and anchor, and those that a command names, turn a policy into one rate. */
@@ -8,8 +9,8 @@ export interface StoredPlan {
   endsAtMs: number;
   /** The plan without an end that this one interrupts, as a trial does. */
   after?: string;
-  /** The rates that take over at the end, for the policies that have plans. */
-  ownRates: { policy: string; rate?: Rate }[];
+  /** The policies that have plans, whose buckets change rate at the end. */
+  ownRates: BucketRef[];
 }
 
 export interface StoredAnchor {
@@ -19,22 +20,29 @@ export interface StoredAnchor {
   after?: string;
 }
 
+/** What commands have last named under one policy. It stands in for what a later command leaves out. */
+export interface Named {
+  plan?: string;
+  anchor?: string;
+  /** It lasts until then, and for as long as the key has top-ups or a stored rate. */
+  untilMs: number;
+}
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+
 /**
- * The policy's rate for the plan that applies. `last` is the rate of the bucket, if that is in use. A check always says
- * which plan it means, whereas a command that corrects or reads a bucket may leave it as it is.
+ * The policy's rate for the plan that applies. A check always says which plan it means, whereas a command that corrects
+ * or reads a bucket may leave it at the `last`.
  */
-export function rateForPlan(ref: BucketRef, stored: StoredPlan | undefined, last?: Rate): Rate | undefined {
-  const name = stored?.name ?? ref.plan ?? last?.plan;
+export function rateForPlan(ref: BucketRef, stored: StoredPlan | undefined, last?: string): Rate | undefined {
+  const name = stored?.name ?? ref.plan ?? last;
   return ref.plans?.find(({ plan }) => plan === name) ?? ref.rate;
 }
 
-/**
- * The rate with its windows counted from the key's own anchor. One that a check gave stays for as long as the bucket is
- * in use, so that a caller who leaves it out cannot move the end of a billing month.
- */
-export function withAnchor(rate: Rate, ref: BucketRef, stored: StoredAnchor | undefined, last?: Rate): Rate {
-  if (rate.algorithm !== "fixed-window") return rate;
+/** The rate with its windows counted from the key's own anchor: the stored one, or else the one that was `named`. */
+export function withAnchor(rate: FixedWindowRate, stored: StoredAnchor | undefined, named?: string): Rate {
+  // A billing instant says when months begin. It has no say over a day that states when it begins itself.
+  if ((rate.timeZone || rate.anchor) && longestMs(rate.periodMs) <= DAY_MS) return rate;
   if (stored) return { ...rate, anchor: stored.anchor };
-  const anchor = ref.anchor ?? (last && "isAnchorFromCheck" in last ? last.anchor : undefined);
-  return anchor ? { ...rate, anchor, isAnchorFromCheck: true } : rate;
+  return named ? { ...rate, anchor: named, isAnchorFromCheck: true } : rate;
 }

@@ -3,24 +3,26 @@ import { hasSlots } from "../algorithms/rate.ts";
 import { remaining } from "../algorithms/room.ts";
 import { book, refund } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
-import { type Bucket, withUsage } from "./bucket.ts";
+import type { Bucket } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
+import { holds, refundEverywhere } from "./rate-change.ts";
 
 /* A slot is a grant under a limit on concurrency. Its id finds it, and it lasts while its bucket still counts it. */
 
-export function isSlotHeld({ uid, usage: { meter, queue } }: Bucket, grant: Grant): boolean {
+export function isSlotHeld(bucket: Bucket, grant: Grant): boolean {
+  const { meter, queue } = bucket.usage;
   const log = grant.dueAtMs > meter.atMs ? queue : meter.log;
-  return uid === grant.bucketUid && log !== undefined && permitsAt(log, grant.dueAtMs) >= grant.permits;
+  return holds(bucket, grant) && log !== undefined && permitsAt(log, grant.dueAtMs) >= grant.permits;
 }
 
 export function endSlot(state: KeyState, command: Command<"endSlot">, nowMs: number): Reply<"endSlot"> {
   const { bucket, name, row } = findSlot(state, command, nowMs);
   if (!row) return { wasHeld: false, remaining: remaining(bucket.usage) };
-  const usage = refund(bucket.usage, row.grant);
-  state.put(withUsage(bucket, usage, -row.grant.permits));
+  const freed = refundEverywhere(bucket, row.grant);
+  state.put(freed);
   state.ids.update(name, { ...row, settledCost: 0 });
-  return { wasHeld: true, remaining: remaining(usage) };
+  return { wasHeld: true, remaining: remaining(freed.usage) };
 }
 
 /** A slot that has run out is not taken again, as somebody else may have it by now. */
@@ -36,7 +38,7 @@ export function renewSlot(state: KeyState, command: Command<"renewSlot">, nowMs:
   );
   state.put({ ...bucket, usage });
   state.markChanged();
-  state.ids.add(name, { ...row, grant: { ...grant, ...timing } }, nowMs, usage.rate.periodMs as number);
+  state.ids.add(name, { ...row, grant: { ...grant, ...timing } }, usage, nowMs);
   return { wasHeld: true, remaining: remaining(usage) };
 }
 

@@ -5,7 +5,7 @@ import { MAX_TABS_PER_BUCKET } from "../bounds.ts";
 import { blockEndMs, pausedMs } from "./blocks.ts";
 import { type Bucket, type Tab, withUsage } from "./bucket.ts";
 import { decide } from "./check.ts";
-import { refunded } from "./corrections.ts";
+import { overspend, refunded } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
 import { awaitedPermits, isHeld, withLateness } from "./leased.ts";
 import { makeRoom } from "./occupancy.ts";
@@ -62,9 +62,10 @@ function takeIn(state: KeyState, statement: Statement, nowMs: number): Renewal |
   makeRoom(state, [viewed], nowMs);
   state.adoptRate(viewed, statement);
   const tab = { ...known, overdrawn: Math.max(overdrawn, known.overdrawn) };
-  const charged = withUsage(viewed, take(viewed.usage, owed), owed);
+  const [charged] = overspend(state, viewed, owed);
   // Write-ahead credit may cover an overdraft. If a crash then loses the tab, a repeat can only be charged twice.
   if (returned) state.put(takeBack(charged, tab, returned));
+  else if (charged.drawn > 0) state.put(withTab(charged, tab));
   else state.putGranted(withTab(charged, tab), owed);
   return renewal;
 }
@@ -117,7 +118,8 @@ function allow(
 function lend(bucket: Bucket, tab: Tab, renewal: Renewal) {
   const { serial, used, least, termMs } = renewal;
   const { rate, meter } = bucket.usage;
-  const kept = isHeld(bucket, tab) ? tab.lease : undefined;
+  // After a change of rate, the present count may have taken the lease over from the one that holds it.
+  const kept = tab.lease && tab.lease.dueAtMs > meter.atMs ? tab.lease : undefined;
   const freed = kept ? refunded(bucket, kept) : bucket;
   const others = bucket.tabs.filter(({ id }) => id !== tab.id);
   const fewest = Math.max(least, kept?.permits ?? 0);

@@ -18,6 +18,15 @@ export function split(lots: readonly Lot[], permits: number): [taken: Lot[], res
   return [taken, rest];
 }
 
+/** One lot for each end, in the order of their ends. */
+export function merged(lots: readonly Lot[]): Lot[] {
+  const byEnd = new Map<number | null, number>();
+  for (const [permits, endsAtMs] of lots) byEnd.set(endsAtMs, permits + (byEnd.get(endsAtMs) ?? 0));
+  return Array.from(byEnd, ([endsAtMs, permits]): Lot => [permits, endsAtMs]).sort(
+    (a, b) => endOf(a) - endOf(b),
+  );
+}
+
 /** A key's extra permits. They belong to a policy and not to a bucket, so they outlast windows, plans and resets. */
 export class TopUps {
   /** The lots of each policy are in the order in which they end, which is the order in which they are spent. */
@@ -38,12 +47,7 @@ export class TopUps {
 
   /** Adds new lots, or gives back those that were drawn. */
   add(policy: string, added: readonly Lot[], nowMs: number): void {
-    const byEnd = new Map<number | null, number>();
-    for (const [permits, endsAtMs] of [...this.lotsOf(policy), ...added])
-      if ((endsAtMs ?? Infinity) > nowMs) byEnd.set(endsAtMs, permits + (byEnd.get(endsAtMs) ?? 0));
-    const lots = Array.from(byEnd, ([endsAtMs, permits]): Lot => [permits, endsAtMs]);
-    lots.sort((a, b) => endOf(a) - endOf(b));
-    this.#set(policy, lots);
+    this.#set(policy, merged([...this.lotsOf(policy), ...added].filter((lot) => endOf(lot) > nowMs)));
   }
 
   draw(policy: string, permits: number): Lot[] {

@@ -1,4 +1,6 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
+import { longestMs } from "../algorithms/calendar.ts";
+import type { Rate } from "../algorithms/rate.ts";
 import { advance, take } from "../algorithms/usage.ts";
 import { type Bucket, withUsage } from "../engine/bucket.ts";
 import type { Changes } from "../engine/key-state.ts";
@@ -20,6 +22,8 @@ const BUSY_STREAK = 5;
 const TERM_MS = 10_000;
 const MIN_LIMIT = 20;
 const MAX_SHARE_OF_CAPACITY = 0.1;
+/** A crash charges all of a credit, and nobody may be the poorer for it for longer than this. */
+const MAX_LOSS_MS = 60_000;
 
 interface Account {
   client: string;
@@ -118,11 +122,20 @@ export class Credits {
 }
 
 /** Twice what recent demand would take in one term, or 0 where credit would not pay. */
-function creditSize(account: Account, { usage: { rate } }: Bucket, lastGrant: number, nowMs: number): number {
-  if (account.streak < BUSY_STREAK || rate.limit < MIN_LIMIT) return 0;
+function creditSize(account: Account, bucket: Bucket, lastGrant: number, nowMs: number): number {
+  const { rate } = bucket.usage;
+  // A former count would take over what a crash charges, and may keep it for far longer.
+  if (account.streak < BUSY_STREAK || rate.limit < MIN_LIMIT || bucket.former.length > 0) return 0;
   // A burst within a few milliseconds says little about the next few seconds.
   const observedMs = Math.max(1000, nowMs - account.demand.sinceMs);
   const wanted = Math.ceil((2 * account.demand.permits * TERM_MS) / observedMs);
-  const size = Math.min(wanted, Math.floor(algorithmOf(rate).capacity(rate) * MAX_SHARE_OF_CAPACITY));
+  const most = Math.min(algorithmOf(rate).capacity(rate) * MAX_SHARE_OF_CAPACITY, regained(rate));
+  const size = Math.min(wanted, Math.floor(most));
   return size >= MIN_GRANTS_COVERED * lastGrant ? size : 0;
+}
+
+/** What a bucket regains within `MAX_LOSS_MS` of spending it. A window gives nothing back before its period is over. */
+function regained(rate: Rate): number {
+  const periods = MAX_LOSS_MS / longestMs(rate.periodMs);
+  return rate.limit * (algorithmOf(rate).continuous ? periods : Math.floor(periods));
 }

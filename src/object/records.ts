@@ -1,7 +1,7 @@
 import { EMPTY_LOG } from "../algorithms/grant-log.ts";
 import type { Rate, Scope } from "../algorithms/rate.ts";
 import type { Timing, Usage } from "../algorithms/usage.ts";
-import type { Bucket, Tab } from "../engine/bucket.ts";
+import type { Bucket, Count, Tab } from "../engine/bucket.ts";
 import type { IdRow } from "../engine/ids.ts";
 import type { KeyState } from "../engine/key-state.ts";
 import type { BucketRef, Grant } from "../engine/protocol.ts";
@@ -58,22 +58,35 @@ export interface KeyRecord {
 interface MoreRecord {
   plan?: { name: string; endsAtMs: number; after?: string; ownRates: BucketRef[] };
   anchor?: { anchor: string; endsAtMs: number; after?: string };
-  topUps: [policy: string, lots: readonly (readonly [permits: number, endsAtMs: number | null])[]][];
+  topUps: [policy: string, lots: LotsRecord][];
   pauses: [policy: string, endsAtMs: number][];
   rowsEndAtMs: number;
+  named?: [policy: string, named: { plan?: string; anchor?: string; untilMs: number }][];
 }
 
-export interface BucketRecord {
-  policy: string;
-  client: string;
+type LotsRecord = readonly (readonly [permits: number, endsAtMs: number | null])[];
+
+interface CountRecord {
   uid: number;
   usage: UsageRecord;
+  inherited?: {
+    sources: readonly (readonly [uid: number, rateChanges: number])[];
+    takeovers: readonly TimingRecord[];
+  };
+  account?: { paid: LotsRecord; debt: number };
+}
+
+export interface BucketRecord extends CountRecord {
+  policy: string;
+  client: string;
   drawn?: number;
+  ended?: BucketRecord[];
+  unmerged?: number;
   blockedUntilMs: number;
   /** Without this, it is the scope of the usage's rate. */
   blockScope?: Scope;
   provisional: TimingRecord[];
-  former?: { uid: number; usage: UsageRecord; missed: number }[];
+  former?: (CountRecord & { missed: number })[];
   credit?: { permits: number; untilMs: number };
   /** A lease is in its usage's queue too, so a release that knows no tabs still charges it. */
   tabs?: TabRecord[];
@@ -121,13 +134,15 @@ interface IdJson {
   ticket: Grant;
   usedAtMs: number;
   settledCost?: number;
+  settledAtMs?: number;
+  earlyCost?: number;
   holders?: number;
   wait?: "reserved" | "paused";
 }
 
 export function encodeKey(state: KeyState, alarmAtMs: number): KeyRecord {
-  const { rates, blocks, ids, plan, anchor, topUps, pauses, rowsEndAtMs } = state;
-  const hasMore = plan || anchor || topUps.byPolicy.size + pauses.size + rowsEndAtMs > 0;
+  const { rates, blocks, ids, plan, anchor, topUps, pauses, rowsEndAtMs, named } = state;
+  const hasMore = plan || anchor || topUps.byPolicy.size + pauses.size + named.size + rowsEndAtMs > 0;
   return {
     alarmAtMs,
     rates: Array.from(rates, ([policy, { rate, endsAtMs, ownRate }]) => [
@@ -137,7 +152,14 @@ export function encodeKey(state: KeyState, alarmAtMs: number): KeyRecord {
     blocks: [...blocks],
     receipts: { issued: ids.issued, endsAtMs: ids.endsAtMs },
     ...(hasMore && {
-      more: { plan, anchor, topUps: [...topUps.byPolicy], pauses: [...pauses], rowsEndAtMs },
+      more: {
+        plan,
+        anchor,
+        topUps: [...topUps.byPolicy],
+        pauses: [...pauses],
+        rowsEndAtMs,
+        named: [...named],
+      },
     }),
   };
 }
@@ -152,22 +174,25 @@ export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }
   [state.plan, state.anchor, state.rowsEndAtMs] = [more.plan, more.anchor, more.rowsEndAtMs];
   for (const [policy, lots] of more.topUps) state.topUps.byPolicy.set(policy, lots);
   for (const [policy, endsAtMs] of more.pauses) state.pauses.set(policy, endsAtMs);
+  for (const [policy, named] of more.named ?? []) state.named.set(policy, named);
 }
 
 export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {
-  const { policy, client, uid, usage, blockedUntilMs, provisional, former, tabs, lateness } = bucket;
+  const { policy, client, usage, ended, unmerged, blockedUntilMs, provisional, former, tabs, lateness } =
+    bucket;
   return {
     policy,
     client,
-    uid,
-    usage: encodeUsage(usage),
+    ...encodeCount(bucket),
     ...(bucket.drawn > 0 && { drawn: bucket.drawn }),
+    ...(ended && { ended: ended.map((one) => encodeBucket(one, undefined)) }),
+    ...(unmerged !== undefined && { unmerged }),
     blockedUntilMs,
     blockScope: bucket.blockScope === usage.rate.scope ? undefined : bucket.blockScope,
     provisional: provisional.map(copyTiming),
     former:
       former.length > 0
-        ? former.map(({ uid, usage, missed }) => ({ uid, usage: encodeUsage(usage), missed }))
+        ? former.map((count) => ({ ...encodeCount(count), missed: count.missed }))
         : undefined,
     credit: credit && { permits: credit.permits, untilMs: credit.untilMs },
     tabs: tabs.length > 0 ? tabs.map(encodeTab) : undefined,
@@ -177,30 +202,29 @@ export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): Bu
 
 /** The bucket as it was written. Its credit is for the caller to charge. */
 export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
-  const {
-    policy,
-    client,
-    uid,
-    usage,
-    blockedUntilMs,
-    provisional,
-    former = [],
-    tabs = [],
-    lateness,
-  } = record;
+  const { policy, client, usage, blockedUntilMs, provisional, former = [], tabs = [], lateness } = record;
   return {
     policy,
     client,
-    uid,
-    usage: decodeUsage(usage, uid, pages),
+    ...decodeCount(record, pages),
     drawn: record.drawn ?? 0,
+    ended: record.ended?.map((one) => decodeBucket(one, pages)),
+    unmerged: record.unmerged,
     blockedUntilMs,
     blockScope: record.blockScope ?? usage.rate.scope,
     provisional: provisional.map(copyTiming),
-    former: former.map(({ uid, usage, missed }) => ({ uid, usage: decodeUsage(usage, uid, pages), missed })),
+    former: former.map((count) => ({ ...decodeCount(count, pages), missed: count.missed })),
     tabs: tabs.map(decodeTab),
     lateness,
   };
+}
+
+function encodeCount({ uid, usage, inherited, account }: Count): CountRecord {
+  return { uid, usage: encodeUsage(usage), ...(inherited && { inherited }), ...(account && { account }) };
+}
+
+function decodeCount({ uid, usage, inherited, account }: CountRecord, pages: Pages): Count {
+  return { uid, usage: decodeUsage(usage, uid, pages), inherited, account };
 }
 
 function encodeUsage({ rate, rateChanges, meter, queue, vacancies, awaitedUntilMs }: Usage): UsageRecord {
@@ -259,15 +283,13 @@ function decodeTab([id, overdrawn, serial, used, endsAtMs, lease]: TabRecord): T
   };
 }
 
-export function encodeId({ serial, endsAtMs, grant, usedAtMs, settledCost, holders, wait }: IdRow): IdRecord {
-  return {
-    serial,
-    endsAtMs,
-    receipt: JSON.stringify({ ticket: grant, usedAtMs, settledCost, holders, wait } satisfies IdJson),
-  };
+export function encodeId(row: IdRow): IdRecord {
+  const { serial, endsAtMs, grant, usedAtMs, settledCost, settledAtMs, earlyCost, holders, wait } = row;
+  const json: IdJson = { ticket: grant, usedAtMs, settledCost, settledAtMs, earlyCost, holders, wait };
+  return { serial, endsAtMs, receipt: JSON.stringify(json) };
 }
 
 export function decodeId({ serial, endsAtMs, receipt }: IdRecord): IdRow {
-  const { ticket, usedAtMs, settledCost, holders = 1, wait }: IdJson = JSON.parse(receipt);
-  return { serial, endsAtMs, grant: ticket, usedAtMs, settledCost, holders, wait };
+  const { ticket, holders = 1, ...rest }: IdJson = JSON.parse(receipt);
+  return { ...rest, serial, endsAtMs, grant: ticket, holders };
 }

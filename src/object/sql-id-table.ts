@@ -27,8 +27,9 @@ export class SqlIdTable implements IdTable {
     this.#sql.exec("INSERT OR REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?)", ...values);
   }
 
-  endingAfter(policy: string, afterMs: number): IdRow[] {
-    const query = "SELECT serial, endsAtMs, receipt FROM receipts WHERE policy = ? AND endsAtMs > ?";
+  usedAfter(policy: string, afterMs: number): IdRow[] {
+    const query = `SELECT serial, endsAtMs, receipt FROM receipts
+      WHERE policy = ? AND json_extract(receipt, '$.usedAtMs') > ?`;
     return Array.from(this.#sql.exec<ReturnType<typeof encodeId>>(query, policy, afterMs), decodeId);
   }
 
@@ -38,7 +39,9 @@ export class SqlIdTable implements IdTable {
     return this.#sql.exec<{ latestMs: number | null }>(query).one().latestMs ?? 0;
   }
 
-  deleteOld(throughMs: number, throughSerial: number): void {
-    this.#sql.exec("DELETE FROM receipts WHERE endsAtMs <= ? OR serial <= ?", throughMs, throughSerial);
+  deleteOld(nowMs: number, most: number): void {
+    const newestUnwanted =
+      "SELECT serial FROM receipts WHERE endsAtMs > ?1 ORDER BY serial DESC LIMIT 1 OFFSET ?2";
+    this.#sql.exec(`DELETE FROM receipts WHERE endsAtMs <= ?1 OR serial <= (${newestUnwanted})`, nowMs, most);
   }
 }

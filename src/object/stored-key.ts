@@ -1,4 +1,5 @@
 import type { Clock } from "../clock.ts";
+import { sweepTopUpIds } from "../engine/billing.ts";
 import { NO_CLIENT, refill } from "../engine/bucket.ts";
 import { COMMANDS, execute } from "../engine/execute.ts";
 import type { KeyObjectProtocol, Replies } from "../engine/protocol.ts";
@@ -52,6 +53,7 @@ export class StoredKey implements KeyObjectProtocol {
     state.endOverrides(nowMs);
     for (const bucket of state.buckets()) state.put(refill(bucket, nowMs));
     state.ids.sweep(nowMs);
+    sweepTopUpIds(state, nowMs);
     state.markChanged();
     await this.#tidy(nowMs);
   }

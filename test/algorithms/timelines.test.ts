@@ -162,19 +162,6 @@ describe("a change of rate", () => {
     expect(key.at(3000).check(10)).toMatchObject({ remaining: 3, retryAfterMs: 700 });
   });
 
-  test.each([{ algorithm: "fixed-window" }, { scope: "per-client" }])(
-    "to %o starts afresh, and changing back resumes the first count",
-    (change) => {
-      const key = new Key({ limit: 2, period: "1h" });
-      const original = key.rate;
-      key.check(2);
-      key.rate = rateOf({ limit: 2, period: "1h", ...change });
-      expect(key.check(1, { client: "a" }).remaining).toBe(1);
-      key.rate = original;
-      expect(key.remaining).toBe(0);
-    },
-  );
-
   test("to a longer window revives no grant that had expired", () => {
     const key = new Key({ algorithm: "sliding-window", limit: 1000, period: "500ms" });
     times(600, (ms) => key.at(ms).check());

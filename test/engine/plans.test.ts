@@ -157,3 +157,99 @@ test.each([
     message,
   );
 });
+
+describe("the plan that was last named", () => {
+  async function paying() {
+    const weir = at("2026-03-10");
+    await weir.topUp({ ...QUOTA, permits: 50 });
+    const chargeIsPro = async () =>
+      expect(await weir.charge({ ...QUOTA, cost: 30 })).toMatchObject({ limit: 100, remaining: 120 });
+    return { weir, chargeIsPro };
+  }
+
+  test.each(["25d", "400d"])("applies to a charge that names none, %s later", async (later) => {
+    const { weir, chargeIsPro } = await paying();
+    await weir.check({ ...QUOTA, plan: "pro" });
+    await weir.clock.advance(later);
+    await chargeIsPro();
+  });
+
+  test("applies again when the key's own rate is cleared", async () => {
+    const { weir, chargeIsPro } = await paying();
+    await weir.setRate({ ...QUOTA, rate: "500/month" });
+    await weir.check({ ...QUOTA, plan: "pro", cost: 0 });
+    expect((await weir.setRate({ ...QUOTA, rate: null })).rate).toMatchObject({ limit: 100 });
+    await chargeIsPro();
+  });
+
+  test("outlasts a reset and a trial", async () => {
+    const { weir, chargeIsPro } = await paying();
+    await weir.check({ ...QUOTA, plan: "pro" });
+    await weir.reset({ key: "org" });
+    await weir.setPlan({ key: "org", plan: "trial", duration: "1d" });
+    await weir.clock.advance("1d");
+    await chargeIsPro();
+  });
+
+  test("may have been named under another policy", async () => {
+    const { weir, chargeIsPro } = await paying();
+    await weir.check({ policy: "burst", key: "org", plan: "pro" });
+    await chargeIsPro();
+  });
+
+  test("is none after a check that names none", async () => {
+    const { weir } = await paying();
+    for (const plan of ["pro", undefined]) await weir.check({ ...QUOTA, plan });
+    await weir.clock.advance("25d");
+    expect(await weir.charge({ ...QUOTA, cost: 1 })).toMatchObject({ limit: 10 });
+  });
+
+  test("lasts through the next month with its anchor, if the key has no top-ups", async () => {
+    const weir = at("2026-03-20");
+    await weir.check({ ...QUOTA, plan: "pro", anchor: "2026-01-15" });
+    await weir.clock.advance("50d");
+    const decision = await weir.charge({ ...QUOTA, cost: 1 });
+    expect([decision.limit, endOf(weir, decision)]).toEqual([100, "2026-05-15T00:00:00.000Z"]);
+    await weir.clock.advance("40d");
+    expect(await weir.charge({ ...QUOTA, cost: 1 })).toMatchObject({ limit: 10 });
+  });
+});
+
+describe("null removes only what it names", () => {
+  test("so the billing day outlasts the plan", async () => {
+    const weir = at("2026-03-10");
+    await weir.setPlan({ key: "org", plan: "pro", anchor: "2026-01-15" });
+    const { plan, anchor } = await weir.setPlan({ key: "org", plan: null });
+    expect([plan, anchor?.from]).toEqual([undefined, "2026-01-15"]);
+  });
+
+  test("so what a trial interrupted comes back", async () => {
+    const weir = at("2026-03-10");
+    await weir.setPlan({ key: "org", plan: "pro", anchor: "2026-01-15" });
+    await weir.setPlan({ key: "org", plan: "trial", anchor: "2026-01-20", duration: "1d" });
+    await weir.check(QUOTA);
+    const clear = () => weir.setPlan({ key: "org", plan: null, anchor: null });
+    expect(await clear()).toMatchObject({
+      plan: { name: "pro", endsAtMs: null },
+      anchor: { from: "2026-01-15", endsAtMs: null },
+      buckets: [{ limit: 100, used: 1 }],
+    });
+    const { plan, anchor, buckets } = await clear();
+    expect([plan, anchor, buckets]).toMatchObject([undefined, undefined, [{ limit: 10, used: 1 }]]);
+  });
+});
+
+test.each([
+  [{ period: "1d", timeZone: "Asia/Shanghai" }, "2026-03-08T16:00:00.000Z"],
+  [{ period: "1d", timeZone: "UTC" }, "2026-03-09T00:00:00.000Z"],
+  [{ period: "1d", anchor: "2026-01-01T06:00" }, "2026-03-09T06:00:00.000Z"],
+  [{ period: "1d" }, "2026-03-08T14:37:00.000Z"],
+  [{ period: "month", timeZone: "Asia/Shanghai" }, "2026-03-15T14:37:00.000Z"],
+])("under a key's billing instant, a window with %j ends at %s", async (calendar, end) => {
+  const weir = at("2026-03-08T12:00Z");
+  const policy = { name: "w", algorithm: "fixed-window", limit: 1, ...calendar };
+  const anchor = "2026-01-15T14:37Z";
+  await weir.setPlan({ key: "stored", anchor });
+  expect(endOf(weir, await weir.check({ policy, key: "stored" }))).toBe(end);
+  expect(endOf(weir, await weir.check({ policy, key: "named", anchor }))).toBe(end);
+});

@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
 import { createTestLimiter } from "../../src/testing/index.ts";
 
 const policies = {
@@ -8,8 +9,8 @@ const policies = {
 };
 const QUOTA = { policy: "quota", key: "org" };
 
-function setUp() {
-  const weir = createTestLimiter({ policies });
+function setUp(now = "2026-01-01") {
+  const weir = createTestLimiter({ policies, now: new Date(now) });
   const balance = async () =>
     ((await weir.inspect({ key: "org" })).topUps ?? []).map(({ permits }) => permits);
   return { weir, balance };
@@ -21,11 +22,8 @@ test("they are spent after the policy's own, and outlast a month, a plan and a r
   expect(await weir.check({ ...QUOTA, cost: 8 })).toMatchObject({ used: 8, remaining: 22 });
   expect(await weir.check({ ...QUOTA, cost: 12 })).toMatchObject({ allowed: true, used: 20, remaining: 10 });
   expect(await weir.check({ ...QUOTA, cost: 11 })).toMatchObject({ reason: "limited", remaining: 10 });
-  // What the top-up paid for is not counted against the new plan too.
-  expect((await weir.setPlan({ key: "org", plan: "pro" })).buckets).toMatchObject([
-    { used: 20, remaining: 100 },
-  ]);
   await weir.clock.advance("31d");
+  await weir.setPlan({ key: "org", plan: "pro" });
   expect(await weir.peek(QUOTA)).toMatchObject({ used: 0, remaining: 110 });
   await weir.reset({ key: "org" });
   expect(await balance()).toEqual([10]);
@@ -98,4 +96,90 @@ test("a misspelt policy, or one with slots, takes none", async () => {
   await expect(weir.topUp({ policy: "streams", key: "org", permits: 1 })).rejects.toThrow(
     /limits concurrency/,
   );
+});
+
+describe("they pay only for what the window's final use exceeds", () => {
+  test("though an estimate was out when they were drawn", async () => {
+    const weir = createTestLimiter({ policies: { quota: { ...policies.quota, limit: 2000 } } });
+    await weir.topUp({ ...QUOTA, permits: 5000 });
+    await weir.check({ ...QUOTA, cost: 2000, id: "a" });
+    await weir.check({ ...QUOTA, cost: 1000, id: "b" });
+    await weir.settle({ ...QUOTA, id: "a", cost: 100 });
+    await weir.settle({ ...QUOTA, id: "b", cost: 1000 });
+    expect(await weir.inspect({ key: "org" })).toMatchObject({
+      buckets: [{ used: 1100 }],
+      topUps: [{ permits: 5000 }],
+    });
+  });
+
+  test("in any order of estimates, charges and settles, before or after the window's end", async () => {
+    const cost = fc.nat(12);
+    const step = fc.record({ op: fc.constantFrom("check", "charge", "settle"), cost, pick: fc.nat() });
+    const story = fc.record({
+      bought: fc.integer({ min: 1, max: 30 }),
+      steps: fc.array(step, { minLength: 4, maxLength: 16 }),
+      lateCosts: fc.array(cost, { maxLength: 4 }),
+    });
+    const property = fc.asyncProperty(story, async ({ bought, steps, lateCosts }) => {
+      const { weir, balance } = setUp("2026-01-31T23:00Z");
+      await weir.topUp({ ...QUOTA, permits: bought });
+      const open = [];
+      let used = 0;
+      async function settle(pick, cost) {
+        const [job] = open.splice(pick % open.length, 1);
+        if (!job) return;
+        await weir.settle({ ...job, cost });
+        used += cost - job.cost;
+      }
+      async function expectBooks(usedNow) {
+        const left = bought - Math.min(bought, Math.max(0, used - 10));
+        expect([(await weir.peek(QUOTA)).used, await balance()]).toEqual([usedNow, left ? [left] : []]);
+      }
+      for (const [id, { op, cost, pick }] of steps.entries()) {
+        const job = { ...QUOTA, cost, id };
+        if (op === "settle") await settle(pick, cost);
+        else if ((await weir[op](job)).allowed) {
+          open.push(job);
+          used += cost;
+        }
+        await expectBooks(used);
+      }
+      await weir.clock.advance("2d");
+      for (const cost of lateCosts) {
+        await settle(cost, cost);
+        await expectBooks(0);
+      }
+    });
+    await fc.assert(property, { seed: 20270102, numRuns: 100 });
+  });
+
+  test.each([
+    ["stored", (weir) => weir.setPlan({ key: "org", plan: "pro" })],
+    ["stored with a billing day", (weir) => weir.setPlan({ key: "org", plan: "pro", anchor: "2026-01-20" })],
+    ["named by a check", (weir) => weir.check({ ...QUOTA, plan: "pro", cost: 0 })],
+  ])("so a higher plan that is %s gives them back", async (_how, upgrade) => {
+    const { weir, balance } = setUp();
+    await weir.topUp({ ...QUOTA, permits: 20 });
+    await weir.check({ ...QUOTA, cost: 25 });
+    await upgrade(weir);
+    expect(await balance()).toEqual([20]);
+    expect(await weir.peek({ ...QUOTA, plan: "pro" })).toMatchObject({ used: 25, remaining: 95 });
+  });
+
+  test("and a lower plan takes none for what the higher one granted", async () => {
+    const { weir, balance } = setUp();
+    await weir.topUp({ ...QUOTA, permits: 20 });
+    await weir.check({ ...QUOTA, plan: "pro", cost: 50 });
+    await weir.check({ ...QUOTA, cost: 8, id: "job" });
+    await weir.settle({ ...QUOTA, id: "job", cost: 1 });
+    expect([(await weir.peek(QUOTA)).used, await balance()]).toEqual([51, [19]]);
+  });
+
+  test("so a check that waits for the next window anyway takes none", async () => {
+    const { weir, balance } = setUp("2026-01-31T23:59Z");
+    await weir.topUp({ ...QUOTA, permits: 3 });
+    await weir.check({ ...QUOTA, cost: 10 });
+    expect(await weir.check({ ...QUOTA, cost: 5, maxWaitMs: 60_000 })).toMatchObject({ waitMs: 60_000 });
+    expect(await balance()).toEqual([3]);
+  });
 });

@@ -11,9 +11,9 @@ const HOUR_MS = 60 * MINUTE_MS;
 const workerWith = (policy) => createLimiter(watchedNamespace(), { policies: { p: policy }, timeout: "30s" });
 
 describe.each([
-  [{ algorithm: "fixed-window" }, 6],
-  [{ algorithm: "sliding-window" }, 6],
-  [{ scope: "per-client" }, 10],
+  [{ algorithm: "fixed-window" }, 5],
+  [{ algorithm: "sliding-window" }, 5],
+  [{ scope: "per-client" }, 8],
   [{ period: "2h" }, 5],
 ])("old and new Workers alternate, and the new one has %o", (change, granted) => {
   const versions = (more) =>

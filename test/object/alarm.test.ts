@@ -131,3 +131,55 @@ test("a debt of a billion years still gets an alarm", async () => {
   expect(await weir.check({ policy, key, cost: 1e12 })).not.toHaveProperty("degraded");
   expect((await storageOf(key)).alarmAtMs).toBe(START_MS + 366 * 24 * 60 * MINUTE_MS);
 });
+
+const DAY_MS = 24 * 60 * MINUTE_MS;
+
+/** Lets the days pass, and fires each alarm that comes due on the way. */
+async function passUntil(key, day) {
+  for (;;) {
+    const dueMs = ((await storageOf(key)).alarmAtMs ?? Infinity) - START_MS;
+    clock.set(Math.min(dueMs, day * DAY_MS));
+    if (dueMs > day * DAY_MS) return;
+    await fireAlarm(key);
+  }
+}
+
+test("the ids of a key's top-ups are swept, though its top-ups never end", async () => {
+  const key = newKey();
+  const ids = async () =>
+    Object.keys((await storageOf(key)).rows).filter((name) => name.startsWith("top-up/"));
+  const buy = (id) => weir.topUp({ policy: "hourly", key, permits: 1, id });
+  await buy("unstamped");
+  await inObject(key, (_object, { storage }) => storage.kv.put("top-up/hourly/unstamped", { permits: 1 }));
+  for (let month = 1; month <= 6; month++) {
+    await passUntil(key, 30 * month);
+    expect((await buy(month === 1 ? "unstamped" : month - 1)).added).toBe(false);
+    await buy(month);
+  }
+  expect((await ids()).length).toBeLessThanOrEqual(3);
+  await passUntil(key, 250);
+  expect(await ids()).toEqual([]);
+});
+
+test("a quota's plan and its last month outlast alarms and crashes, and then leave nothing", async () => {
+  const policy = {
+    name: "quota",
+    algorithm: "fixed-window",
+    limit: 1,
+    period: "month",
+    plans: { pro: { limit: 10 } },
+  };
+  const quota = { policy, key: newKey() };
+  await passUntil(quota.key, 30);
+  await weir.topUp({ ...quota, permits: 5, duration: "10d" });
+  await weir.check({ ...quota, plan: "pro", cost: 10, id: "estimate" });
+  await weir.check({ ...quota, plan: "pro", cost: 5 });
+  await passUntil(quota.key, 32);
+  await fireAlarm(quota.key);
+  await crash(quota.key);
+  expect(await weir.charge({ ...quota, cost: 3 })).toMatchObject({ limit: 10, used: 3, remaining: 7 });
+  await crash(quota.key);
+  expect(await weir.settle({ ...quota, id: "estimate", cost: 6 })).toEqual({ settled: true, remaining: 11 });
+  await passUntil(quota.key, 63);
+  expect(await storageOf(quota.key)).toEqual(NO_STORAGE);
+});

@@ -16,7 +16,7 @@ async function rowsFor(limit, gapMs, checks) {
   const writes = await countWrites(key);
   for (let index = 0; index < checks; index++) {
     clock.set(index * gapMs);
-    expect(await weir.check({ policy: { name: "p", limit, period: "1h" }, key })).toMatchObject({
+    expect(await weir.check({ policy: { name: "p", limit, period: "1m" }, key })).toMatchObject({
       allowed: true,
     });
   }
@@ -32,8 +32,40 @@ test("a quiet key, and a limit under 20, write every grant", async () => {
   expect(await rowsFor(19, 1, 19)).toBe(19);
 });
 
+/** Six quick checks make a bucket busy. Returns what it says is used after a crash, and `laterMs` after that. */
+async function usedAfterCrash(rate, laterMs) {
+  const check = { policy: { name: "p", limit: 1_000_000, ...rate }, key: newKey() };
+  for (let count = 0; count < 6; count++) await weir.check(check);
+  await crash(check.key);
+  const { used } = await weir.peek(check);
+  clock.set(laterMs);
+  return [used, (await weir.peek(check)).used];
+}
+
+test.each([
+  { algorithm: "fixed-window", period: "month" },
+  { algorithm: "fixed-window", period: "1h" },
+  { algorithm: "sliding-window", period: "1d", limit: 100_000 },
+])("a crash adds nothing to what is used of %j", async (rate) => {
+  expect(await usedAfterCrash(rate, 60_000)).toEqual([6, 6]);
+});
+
+test("a slow token bucket regains within a minute what a crash cost it", async () => {
+  const [, usedLater] = await usedAfterCrash({ period: "30d" }, 60_000);
+  expect(usedLater).toBeLessThanOrEqual(6);
+});
+
+test("a call that carries many checks of a monthly quota writes one row", async () => {
+  const key = newKey();
+  const writes = await countWrites(key);
+  const rate = { algorithm: "fixed-window", scope: "overall", limit: 1e6, periodMs: "month" };
+  const commands = Array(128).fill({ op: "check", claims: [{ policy: "p", rate, cost: 1 }] });
+  for (let call = 0; call < 10; call++) await env.KEYS.getByName(key).run(JSON.stringify(commands));
+  expect(writes).toMatchObject({ rows: 10, alarms: 1 });
+});
+
 test("a bucket that goes quiet writes its exact state, and then loses nothing", async () => {
-  const check = { policy: { name: "p", limit: 1000, period: "1h" }, key: newKey() };
+  const check = { policy: { name: "p", limit: 1000, period: "1m" }, key: newKey() };
   const storedCredit = async () => (await storageOf(check.key)).rows["record/"].buckets[0].credit;
   let granted = 0;
   do {

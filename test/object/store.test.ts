@@ -2,11 +2,13 @@ import { env } from "cloudflare:workers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
 import { createLimiter } from "../../src/index.ts";
 import { Credits } from "../../src/object/credit.ts";
+import { SqlIdTable } from "../../src/object/sql-id-table.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { histories, play } from "../support/histories.ts";
-import { Key } from "../support/key.ts";
+import { Key, rateOf } from "../support/key.ts";
 import { countWrites, crash, inObject, newKey, openStore, storageOf } from "../support/objects.ts";
 
 const clock = useControlledClock();
@@ -94,6 +96,28 @@ test("a sliding window's writes do not grow with its log", async () => {
   expect(long.rows).toBe(short.rows);
   expect(long.largestRow).toBeLessThan(short.largestRow * 1.05);
 });
+
+test("a sweep keeps the newest ids that last, in SQLite as in memory", () =>
+  inObject(newKey(), (_object, { storage }) => {
+    for (const table of [new SqlIdTable(storage.sql), new MemoryIdTable()]) {
+      const endTimesMs = [9, 9, 9, 1, 1];
+      const names = endTimesMs.map((_endsAtMs, index) => ({ policy: "p", client: "", id: `${index}` }));
+      for (const [index, endsAtMs] of endTimesMs.entries())
+        table.put(names[index], { grant: {}, serial: index + 1, endsAtMs });
+      table.deleteOld(5, 2);
+      expect(names.filter((name) => table.get(name)).map(({ id }) => id)).toEqual(["1", "2"]);
+    }
+  }));
+
+test("a refund reaches a count that took its grant over, after an eviction too", () =>
+  inObject(newKey(), (_object, { storage }) => {
+    const { key, reload } = storedKey(storage, { algorithm: "fixed-window", limit: 100, period: "month" });
+    const verdict = key.check(60);
+    key.rate = rateOf({ algorithm: "sliding-window", limit: 100, period: "30d" });
+    key.check(1);
+    reload();
+    expect(key.refund(verdict, 50).remaining).toBe(89);
+  }));
 
 test("a refusal that brings a new rate makes it last", async () => {
   const key = newKey();

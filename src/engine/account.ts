@@ -1,0 +1,74 @@
+import { remaining } from "../algorithms/room.ts";
+import { take } from "../algorithms/usage.ts";
+import { type Account, type Bucket, windowOf, withUsage } from "./bucket.ts";
+import { type Lot, merged, permitsIn, split, type TopUps } from "./top-ups.ts";
+
+/*
+ * Top-ups pay only for what a fixed window's final use exceeds. So what they pay is entered in the window's account,
+ * and not with the grant that happened to come last. With a limit of 2,000, and a top-up of 5,000:
+ *
+ *     A estimates 2,000     own: 2,000   paid: 0       top-ups: 5,000
+ *     B estimates 1,000     own: 2,000   paid: 1,000   top-ups: 4,000
+ *     A settles at 100      own: 1,100   paid: 0       top-ups: 5,000
+ *
+ * The other algorithms have no final use, and a grant that waits may count in a later window. Such a grant keeps the
+ * lots that it drew, and only its own refund gives them back.
+ */
+
+const NEW_ACCOUNT: Account = { paid: [], debt: 0 };
+
+/** Opens the account of a fixed window, so that the window can still be corrected after its end. */
+export function withAccount(bucket: Bucket): Bucket {
+  return bucket.account || !windowOf(bucket.usage) ? bucket : { ...bucket, account: NEW_ACCOUNT };
+}
+
+/** Pays for permits from top-ups. Returns the lots, if they are the grant's to keep. */
+export function draw(topUps: TopUps, bucket: Bucket, permits: number, waits = false): [Bucket, Lot[]?] {
+  if (permits === 0) return [bucket];
+  const lots = topUps.draw(bucket.policy, permits);
+  const drawn = bucket.drawn + permits;
+  if (waits || !windowOf(bucket.usage)) return [{ ...bucket, drawn }, lots];
+  return [
+    { ...bucket, drawn, account: { paid: merged([...(bucket.account?.paid ?? []), ...lots]), debt: 0 } },
+  ];
+}
+
+/** Notes permits that were taken when neither the limit nor a top-up was left to pay for them. */
+export function withDebt(bucket: Bucket, permits: number): Bucket {
+  const { account } = bucket;
+  if (permits <= 0 || !account?.paid.length) return bucket;
+  return { ...bucket, account: { ...account, debt: account.debt + permits } };
+}
+
+/**
+ * Undoes what was taken last: debt, and then what top-ups paid. Returns how many of `permits` went back to top-ups. The
+ * rest are for the caller to give back to the window.
+ */
+export function undraw(topUps: TopUps, bucket: Bucket, permits: number, nowMs: number): [Bucket, number] {
+  const { account } = bucket;
+  if (!account?.paid.length) return [bucket, 0];
+  const forgiven = Math.min(permits, account.debt);
+  const [lots, rest] = split(account.paid.toReversed(), permits - forgiven);
+  if (lots.length > 0) topUps.add(bucket.policy, lots, nowMs);
+  const drawn = Math.max(0, bucket.drawn - permitsIn(lots));
+  return [
+    { ...bucket, drawn, account: { paid: rest.reverse(), debt: account.debt - forgiven } },
+    permitsIn(lots),
+  ];
+}
+
+/** What top-ups paid that the limit has room for, as after an upgrade. Lots that have ended are of no use to anybody. */
+export function overpaid({ account, usage }: Bucket, nowMs: number): number {
+  const lasting = account?.paid.filter(([, endsAtMs]) => (endsAtMs ?? Infinity) > nowMs);
+  return lasting?.length ? Math.min(permitsIn(lasting), remaining(usage)) : 0;
+}
+
+/** Gives top-ups back what they overpaid, and takes it from the limit instead. */
+export function repaid(topUps: TopUps, bucket: Bucket, nowMs: number): Bucket {
+  const permits = overpaid(bucket, nowMs);
+  if (permits === 0) return bucket;
+  // A window with room has no debt.
+  const account = { ...(bucket.account as Account), debt: 0 };
+  const [undrawn] = undraw(topUps, { ...bucket, account }, permits, nowMs);
+  return withUsage(undrawn, take(undrawn.usage, permits), permits);
+}
