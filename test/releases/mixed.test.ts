@@ -269,7 +269,9 @@ describe.each([
           allowed: 3,
           refused: 2,
         });
-        expect(stats.topRefused).toContainEqual(expect.objectContaining({ key: "ip:192.0.2.6", count: 2 }));
+        // Today's monitor has a row for each cause, and the release's Workers do not add those up.
+        const rows = stats.topRefused.filter(({ key }) => key === "ip:192.0.2.6");
+        expect(rows.reduce((sum, { count }) => sum + count, 0)).toBe(2);
         expect(stats).toMatchObject({ bans, totals: { degraded: 0 } });
         expect((await send(url, "/", { ip: "192.0.2.66" })).status).toBe(403);
       });
@@ -299,7 +301,9 @@ describe.each([
         }
       });
     for (const limit of [5, 7]) {
-      await call("set-policy", { policy: "changed", change: { limit } });
+      // Today's Workers cannot make a change at the release's monitor, as controls.test.ts shows.
+      const url = objects === "released" ? runtime.urlOf("objects") : nextUrl();
+      await runtime.call("set-policy", { policy: "changed", change: { limit } }, url);
       await limitsAre(limit);
     }
     await call("set-policy", { policy: "changed", change: null });
