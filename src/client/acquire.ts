@@ -1,6 +1,8 @@
 import * as v from "valibot";
+import { MAX_WAIT_MS } from "../bounds.ts";
 import { type Clock, sleep } from "../clock.ts";
 import { expected, parse } from "../config/parse.ts";
+import { askInLine } from "../limiter/line.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { CheckRequest } from "../operations/requests.ts";
 import type { Send } from "./transports/send.ts";
@@ -28,11 +30,9 @@ export async function acquire(
 ): Promise<Decision> {
   parse(optionalSignal, signal, "signal")?.throwIfAborted();
   const { maxWaitMs = DEFAULT_MAX_WAIT_MS } = request;
-  // Weir names each reservation, but its first release does not, and an abort needs a name to give permits back by.
-  const ownId = request.id ?? (signal && maxWaitMs > 0 ? crypto.randomUUID() : undefined);
-  let decision = await send<Decision>("check", { ...request, maxWaitMs, id: ownId });
+  let { decision } = await checkInLine(send, clock, { ...request, maxWaitMs }, signal);
   if (!decision.allowed) return decision;
-  const id = decision.id ?? ownId;
+  const id = decision.id ?? request.id;
 
   // A failure to give the permits back is ignored. That only admits less, and the caller must still hear why it ended.
   async function giveBack(): Promise<void> {
@@ -40,7 +40,8 @@ export async function acquire(
     // Another call with the caller's id may be about to use these permits, whether it came before this one or after.
     const isCallersId = id === request.id;
     const undoing = { policy, key, client, id, cost: 0, ...(isCallersId && { unlessRepeated: true }) };
-    if (!(isCallersId && decision.replayed)) await send("settle", undoing).catch(() => {});
+    if (id !== undefined && !(isCallersId && decision.replayed))
+      await send("settle", undoing).catch(() => {});
   }
 
   /** The permits are granted, so if Weir cannot be asked the caller goes ahead. */
@@ -67,4 +68,20 @@ export async function acquire(
     await giveBack();
     throw reason;
   }
+}
+
+/** Checks, and again while every slot is taken and the caller may wait. `sinceMs` is when the last check was sent. */
+export function checkInLine(send: Send, clock: Clock, request: CheckRequest, signal?: AbortSignal) {
+  const { policy, key, client, maxWaitMs } = request;
+  const name = [typeof policy === "object" ? policy?.name : policy, key, client].map(String).join("\n");
+  return askInLine(clock, name, {
+    clock,
+    maxWaitMs: Math.min(Number(String(maxWaitMs)) || 0, MAX_WAIT_MS),
+    signal,
+    ask: async () => ({ sinceMs: clock.now(), decision: await send<Decision>("check", request) }),
+    roomAfter({ decision: { allowed, unit, reason, remaining } }) {
+      if (allowed) return Math.max(1, remaining);
+      return unit && reason === "limited" ? 0 : Infinity;
+    },
+  });
 }

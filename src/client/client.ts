@@ -27,7 +27,7 @@ interface Handles {
   /**
    * Runs `work` while it holds a slot of a limit on concurrency. It renews the slot for as long as the work takes, and
    * releases it however that ends. With no slot free it throws a `WeirError` with status 429, or with `maxWaitMs` first
-   * asks again each second.
+   * waits its turn for one.
    *
    * @example
    * ```ts

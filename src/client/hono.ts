@@ -2,9 +2,10 @@ import type { Context, Env, MiddlewareHandler, Next } from "hono";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
 import { firstRefusalOf, refusal, refusalHeaders } from "../http/refusal.ts";
+import type { Lifetime } from "../limiter/slot-keeper.ts";
 import { asJoint } from "./guard/ask.ts";
 import { createGate } from "./guard/gate.ts";
-import { HeldSlots, hasSlots, type Lifetime } from "./guard/held-slots.ts";
+import { hasSlots, holdSlots } from "./guard/held-slots.ts";
 import type { OneCheckOptions, SeveralChecksOptions } from "./guard/options.ts";
 
 /**
@@ -20,9 +21,9 @@ import type { OneCheckOptions, SeveralChecksOptions } from "./guard/options.ts";
 export interface RateLimitOptions<E extends Env = Env> extends OneCheckOptions<Context<E>> {}
 
 /**
- * Hono middleware that checks each request, and answers with the proxy's headers and refusals. A slot is held until the
- * response's body ends or the client leaves. A `WeirError` goes to the app's `onError`. If the cost is known only after
- * the work, give one of `checks` an `id`, and `settle` it with the client.
+ * Hono middleware that checks each request, and answers with the proxy's headers and refusals. A slot is held while the
+ * handler runs, and then until its body ends or the client leaves. A `WeirError` goes to the app's `onError`. If the cost
+ * is known only after the work, give one of `checks` an `id`, and `settle` it with the client.
  *
  * @example
  * ```ts
@@ -36,18 +37,23 @@ export function rateLimit<E extends Env = Env>(
 ): MiddlewareHandler<E> {
   const { style, questionOf, ask } = createGate(options, "rateLimit");
   const { onRefused } = options;
+  /** Only an answer says whether a policy has slots. Until one has come, any might. */
+  let takesSlots: boolean | undefined;
 
   return async function rateLimit(c, next) {
     const request = c.req.raw;
     const soon = questionOf(request, c);
     const question = soon instanceof Promise ? await soon : soon;
     if (!question) return next();
-    const answer = await ask(question);
+    const asking = ask(question);
+    // A Worker whose client leaves now would be stopped, and never hear of the slot that it has to release.
+    if (takesSlots !== false) lifetimeOf(c)?.waitUntil(asking.catch(() => {}));
+    const answer = await asking;
+    const isHolding = hasSlots(answer);
+    if (answer.allowed) takesSlots ||= isHolding;
 
     if (answer.allowed) {
-      await (hasSlots(answer)
-        ? nextHolding(new HeldSlots(question, answer, request, lifetimeOf(c)), c, next)
-        : next());
+      await (isHolding ? nextHolding(holdSlots(question, answer, request, lifetimeOf(c)), c, next) : next());
       return addToResponse(c, rateLimitHeaders(answer, style));
     }
     const joint = asJoint(answer);
@@ -59,7 +65,7 @@ export function rateLimit<E extends Env = Env>(
   };
 }
 
-async function nextHolding(held: HeldSlots, c: Context, next: Next): Promise<void> {
+async function nextHolding(held: ReturnType<typeof holdSlots>, c: Context, next: Next): Promise<void> {
   const response = await held.around(() => next().then(() => c.res));
   // Hono has caught what the handler threw, and the response is already that of its `onError`.
   if (c.error) await held.release();

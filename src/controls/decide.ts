@@ -1,7 +1,8 @@
 import type { Check } from "../engine/protocol.ts";
-import type { Backend } from "../limiter/backend.ts";
-import { type Decide, decideAtOnce, type Try } from "../limiter/decide.ts";
+import type { Backend, Context } from "../limiter/backend.ts";
+import { type Decide, decide, decideAtOnce, type Manner, type Try } from "../limiter/decide.ts";
 import { isRefused } from "../limiter/decision.ts";
+import type { Grants } from "../limiter/grants.ts";
 import { EVERYTHING, release } from "../limiter/release.ts";
 import type { Verdicts } from "../limiter/verdicts.ts";
 import type { LiveControls } from "./live-controls.ts";
@@ -14,8 +15,61 @@ import type { LiveControls } from "./live-controls.ts";
 
 /** A refusal is in no hurry, so it is made only under controls that are all but current. */
 const REFUSAL_TOLERANCE_MS = 2000;
-/** On a quiet site every page meets an idle isolate, and most of them should not wait for a distant monitor. */
+/**
+ * On a quiet site every page meets an idle isolate, and should not wait for a distant monitor. So for this long, the first
+ * request goes ahead of the news. Any that follow it wait, as they may be the flood that was banned.
+ */
 export const GRANT_TOLERANCE_MS = 60_000;
+
+/** What the controls in force make of a request. */
+export interface Route {
+  checks: Check[];
+  /** The request does not go ahead, whatever its checks are granted. */
+  isTurnedAway?: boolean;
+}
+
+/** Routes a request and decides it. It gives the route that the grants belong to. */
+export async function decideInForce<Routed extends Route>(
+  controls: LiveControls,
+  context: Context,
+  routeNow: () => Routed | Promise<Routed>,
+  manner?: Manner,
+): Promise<[Routed, Grants]> {
+  if (controls.overdueMs > REFUSAL_TOLERANCE_MS) {
+    const deciding = decideBesideNews(controls, context, routeNow, manner);
+    // What is granted to a client that leaves before the news has come must still be ended.
+    context.host.waitUntil(deciding.catch(() => {}));
+    return deciding;
+  }
+  const route = await routeNow();
+  return [route, await decide(context, route.checks, manner)];
+}
+
+async function decideBesideNews<Routed extends Route>(
+  controls: LiveControls,
+  context: Context,
+  routeNow: () => Routed | Promise<Routed>,
+  manner?: Manner,
+): Promise<[Routed, Grants]> {
+  const { overdueMs, inForce } = controls;
+  const hasHeadStart = overdueMs <= GRANT_TOLERANCE_MS && controls.takeHeadStart();
+  const news = hasHeadStart ? undefined : controls.catchUp(REFUSAL_TOLERANCE_MS);
+  const route = await routeNow();
+  const needsNewsFirst = route.checks.some(hasHeadStart ? mayBlock : cannotBeTakenBack);
+  const grants = needsNewsFirst ? undefined : await decide(context, route.checks, manner);
+  if (hasHeadStart && grants?.isGranted && !route.isTurnedAway) return [route, grants];
+
+  await (news ?? controls.catchUp(REFUSAL_TOLERANCE_MS));
+  const latest = controls.inForce === inForce ? route : await routeNow();
+  if (grants && !manner?.timedOut?.aborted && isSameRoute(route, latest)) return [route, grants];
+  await grants?.giveBack();
+  return [latest, await decide(context, latest.checks, manner)];
+}
+
+const isSameRoute = (a: Route, b: Route) =>
+  a === b || (a.isTurnedAway === b.isTurnedAway && JSON.stringify(a.checks) === JSON.stringify(b.checks));
+
+const mayBlock = ({ blockForMs }: Check) => blockForMs;
 
 /** Call this in the same turn as the controls are read, so that it knows how old they were. */
 export function decideUnder(controls: LiveControls, backend: Backend): Decide {

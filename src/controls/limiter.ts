@@ -1,7 +1,9 @@
+import type { Check } from "../engine/protocol.ts";
+import type { Manner, Try } from "../limiter/decide.ts";
 import { type LimiterParts, limiterHandlers } from "../limiter/handlers.ts";
 import type { Operations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
-import { decideUnder, GRANT_TOLERANCE_MS, readUnder } from "./decide.ts";
+import { decideInForce, decideUnder, GRANT_TOLERANCE_MS, readUnder } from "./decide.ts";
 import type { LiveControls } from "./live-controls.ts";
 
 /** The operations of the API token, under the policies as an admin has changed them. */
@@ -9,11 +11,16 @@ export function limiterHandlersUnder(
   controls: LiveControls,
   parts: Omit<LimiterParts, "policies" | "decide">,
 ): Handlers<keyof Operations> {
-  const handlers = limiterHandlers({
+  const live = {
     ...parts,
+    async decideInForce(checksNow: () => Check[], manner: Manner) {
+      const [, grants] = await decideInForce(controls, parts, () => ({ checks: checksNow() }), manner);
+      return grants;
+    },
     policies: controls.policies,
-    decide: (one) => decideUnder(controls, parts.backend)(one),
-  });
+    decide: (one: Try) => decideUnder(controls, parts.backend)(one),
+  };
+  const handlers = limiterHandlers(live);
   return {
     ...handlers,
     peek: (request) => readUnder(controls, () => handlers.peek(request)),

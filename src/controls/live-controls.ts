@@ -30,6 +30,8 @@ export class LiveControls {
   #untilMs = Infinity;
   /** When the monitor wanted to be asked again. Reports see to that, but an idle isolate makes none. */
   #dueAtMs: number;
+  /** This equals `#dueAtMs` once a request has gone ahead of the news that is due then. */
+  #headStartAtMs: number | undefined;
   /** When the last call to the monitor failed, if it did. */
   #failedAtMs: number | undefined;
   /** The call for news that is under way, with the requests that wait for it. */
@@ -63,6 +65,13 @@ export class LiveControls {
   /** For how long news has been due. In a new isolate that is for ever. */
   get overdueMs(): number {
     return this.#host.now() - this.#dueAtMs;
+  }
+
+  /** Returns true only for the first caller since news was last heard. */
+  takeHeadStart(): boolean {
+    const isFirst = this.#headStartAtMs !== this.#dueAtMs;
+    this.#headStartAtMs = this.#dueAtMs;
+    return isFirst;
   }
 
   /** Takes the controls that the monitor answered a change with, so that the Worker that made it obeys at once. */

@@ -50,3 +50,24 @@ export function untilBodyEnds(source: BodyReader, { onEnd, lengthBytes, disconne
   // Nothing is read ahead, or a short body would seem to have ended before a slow client had any of it.
   return new ReadableStream<Uint8Array>({ start, pull, cancel: giveUp }, { highWaterMark: 0 });
 }
+
+/** Only the Workers runtime has these classes. */
+const runtime = globalThis as unknown as {
+  FixedLengthStream: new (lengthBytes: number) => TransformStream<Uint8Array, Uint8Array>;
+  IdentityTransformStream: new () => TransformStream<Uint8Array, Uint8Array>;
+};
+
+export const IS_WORKER = "FixedLengthStream" in runtime;
+
+/**
+ * Passes a body through a stream of the Workers runtime's own, which reads one chunk ahead.
+ *
+ * When a write to the client fails, the runtime gives no signal, and cancels only such a stream. It also ignores a
+ * Content-Length that is set by hand, and takes it from a stream of fixed length.
+ */
+export function inRuntimeStream(body: ReadableStream<Uint8Array>, lengthBytes: number | undefined) {
+  const { FixedLengthStream, IdentityTransformStream } = runtime;
+  return body.pipeThrough(
+    lengthBytes === undefined ? new IdentityTransformStream() : new FixedLengthStream(lengthBytes),
+  );
+}

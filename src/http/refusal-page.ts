@@ -16,10 +16,10 @@ function inWords(seconds: number): string {
 export function refusalNotice(
   status: 429 | 503,
   retryAfterSeconds: number | undefined,
-  mayBeLonger = false,
+  { isOwnDoing, mayBeLonger }: { isOwnDoing: boolean; mayBeLonger?: boolean },
 ): Notice {
   const [title, cause] =
-    status === 429
+    status === 429 && isOwnDoing
       ? ["Too many requests", "This site has had more requests from you than it allows."]
       : ["This site is busy", "It cannot take your request right now."];
   const advice =
@@ -33,6 +33,7 @@ export function refusalNotice(
 export function failureNotice(status: number): Notice {
   const notice = (title: string, message: string) => ({ status, title, message });
   if (status === 403) return notice("Access denied", "This site does not accept this request from you.");
+  if (status === 408) return notice("The upload stopped", "Please check your connection and try again.");
   if (status >= 500)
     return notice("This site is unavailable", "It cannot be reached right now. Please try again later.");
   return notice(

@@ -1,5 +1,6 @@
 import type { Notice, PageTemplate } from "../config/page-template.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
+import { isCommonKey } from "../rules/common-keys.ts";
 import { type HeaderStyle, rateLimitHeaders, toSeconds } from "./headers.ts";
 import { problem, problemBody, problemResponse } from "./problem.ts";
 import { failureNotice, refusalNotice, standardPage } from "./refusal-page.ts";
@@ -26,6 +27,7 @@ const MAX_RETRY_AFTER_MS = 60_000;
 
 const FAILURE_CODES: Record<number, string> = {
   403: "denied",
+  408: "upload-timeout",
   413: "body-too-large",
   502: "origin-unreachable",
   504: "origin-timeout",
@@ -56,9 +58,16 @@ export function refusal(
 ): Response {
   const headers = refusalHeaders(joint, manner.headers);
   const seconds = joint.retryAfterMs === null ? undefined : toSeconds(joint.retryAfterMs);
-  if (isNavigation(request)) return page(refusalNotice(status, seconds, joint.mayBeLonger), manner, headers);
-
   const refusals = joint.decisions.filter(({ allowed }) => !allowed);
+  if (isNavigation(request)) {
+    const isOwnDoing = refusals.some(({ key, reason }) => !isCommonKey(key) && reason !== "unavailable");
+    return page(
+      refusalNotice(status, seconds, { isOwnDoing, mayBeLonger: joint.mayBeLonger }),
+      manner,
+      headers,
+    );
+  }
+
   const isAsLast =
     last.status === status &&
     last.seconds === seconds &&

@@ -1,14 +1,13 @@
+import { hasSlots } from "../algorithms/rate.ts";
 import { sleep } from "../clock.ts";
 import type { Check, Grant, Verdict } from "../engine/protocol.ts";
-import { WeirError } from "../error.ts";
 import { ask, type Context } from "./backend.ts";
 import { isRefused } from "./decision.ts";
+import { askInLine } from "./line.ts";
 import { byKey, note, type Verdicts } from "./verdicts.ts";
 
 /** How long a request may wait to learn whether the attempts before it will be given back. */
 const MAX_PENDING_MS = 10_000;
-const FIRST_PAUSE_MS = 20;
-const LONGEST_PAUSE_MS = 400;
 
 /**
  * The waiting of one request, across its keys.
@@ -35,49 +34,51 @@ export class Hold {
     this.#waitLeftMs = Math.max(...checks.map(({ maxWaitMs = 0 }) => maxWaitMs));
   }
 
-  get isAbandoned(): boolean {
-    return this.#signal?.aborted === true;
-  }
-
-  /**
-   * Under a limit of five failures, a sixth login may arrive while five are at the origin. It must not go ahead, as
-   * they may all fail, and should not be refused, as they may all be right. So it asks again until that is known.
-   */
+  /** Asks a key, and again for as long as only slots or attempts stand in the way, and the checks may wait for those. */
   async ask(key: string, checks: Check[]): Promise<Verdict[]> {
     const { backend, host } = this.#context;
     const leftMs = this.#waitLeftMs;
-    const claims = checks.map((check) =>
-      (check.maxWaitMs ?? 0) > leftMs ? { ...check, maxWaitMs: leftMs } : check,
-    );
-    for (let pausedMs = 0; ; ) {
-      const { verdicts } = await ask(backend, key, { op: "check", claims, wantTickets: true });
-      if (!isWorthAskingAgain(claims, verdicts) || pausedMs >= MAX_PENDING_MS) {
-        const waitMs = Math.max(...verdicts.map(({ waitMs }, index) => (claims[index]?.shadow ? 0 : waitMs)));
-        this.#waitLeftMs -= waitMs;
+    const patiencesMs = checks.map((check) => patienceMsOf(check, leftMs));
+    const name = JSON.stringify([key, ...checks.map(({ policy, client }) => [policy, client])]);
+    return askInLine(backend, name, {
+      clock: host,
+      maxWaitMs: Math.max(...patiencesMs),
+      signal: this.#signal,
+      ask: async (waitedMs) => {
+        const maxWaitMs = Math.max(0, Math.floor(leftMs - waitedMs));
+        const claims = checks.map((check) =>
+          (check.maxWaitMs ?? 0) > maxWaitMs ? { ...check, maxWaitMs } : check,
+        );
+        const { verdicts } = await ask(backend, key, { op: "check", claims, wantTickets: true });
+        const waitMs = Math.max(...verdicts.map(({ waitMs }, at) => (checks[at]?.shadow ? 0 : waitMs)));
+        this.#waitLeftMs = maxWaitMs - waitMs;
         this.#dueAtMs = host.now() + waitMs;
-        this.isDelayed = waitMs + pausedMs > 0;
+        this.isDelayed = waitMs + waitedMs > 0;
         return verdicts;
-      }
-      // The pauses are uneven, so that requests which came together do not all ask together.
-      const pauseMs = Math.min(FIRST_PAUSE_MS + pausedMs, LONGEST_PAUSE_MS) * (0.5 + host.random() / 2);
-      await sleep(host, pauseMs, this.#signal);
-      pausedMs += pauseMs;
-    }
+      },
+      roomAfter(verdicts, waitedMs) {
+        if (!isRefused(checks, verdicts))
+          return Math.max(1, Math.min(...verdicts.map(({ remaining }) => remaining)));
+        const isFinal = ({ reason, pending }: Verdict, at: number) =>
+          reason && !checks[at]?.shadow && !(pending && waitedMs < (patiencesMs[at] as number));
+        return verdicts.some(isFinal) ? Infinity : 0;
+      },
+    });
   }
 
-  /** Moves the grants of the keys before `key` to its due time. Returns whether they all fit there. */
-  postponeOthers(key: string, verdicts: Verdicts): Promise<boolean> {
-    return this.#postponeAll(verdicts, (check) => check.key !== key);
+  /** Moves the grants of the keys before `key` to its due time. One that does not fit there becomes a refusal. */
+  async postponeOthers(key: string, verdicts: Verdicts): Promise<void> {
+    await this.#postponeAll(verdicts, (check) => check.key !== key);
   }
 
-  /** Waits, and then waits again for as long as a pause says so. Returns false if that would take too long. */
-  async untilDue(verdicts: Verdicts): Promise<boolean> {
+  /** Waits, and then waits again for as long as a pause says so. A wait that is too long becomes a refusal. */
+  async untilDue(verdicts: Verdicts): Promise<void> {
     for (;;) {
       if (this.#untilDueMs > 0) await sleep(this.#context.host, this.#untilDueMs, this.#signal);
       const paused = await this.#askAboutPauses(verdicts);
       this.#signal?.throwIfAborted();
       const waitMs = Math.max(0, ...paused.values());
-      if (waitMs === 0) return true;
+      if (waitMs === 0) return;
       const longest = [...paused.keys()].filter((check) => paused.get(check) === waitMs);
       const isTooLong = waitMs > this.#waitLeftMs;
       for (const check of longest) {
@@ -89,8 +90,7 @@ export class Hold {
       }
       this.#waitLeftMs -= waitMs;
       this.#dueAtMs = this.#context.host.now() + waitMs;
-      if (isTooLong || !(await this.#postponeAll(verdicts, (check) => !longest.includes(check))))
-        return false;
+      if (isTooLong || !(await this.#postponeAll(verdicts, (check) => !longest.includes(check)))) return;
     }
   }
 
@@ -130,24 +130,21 @@ export class Hold {
 
   async #postpone(key: string, checks: Check[], verdicts: Verdicts): Promise<boolean> {
     const grants = checks.map((check) => verdicts.get(check)?.ticket as Grant);
-    try {
-      const command = { op: "postpone", claims: checks, grants, waitMs: this.#untilDueMs } as const;
-      const { verdicts: moved } = await ask(this.#context.backend, key, command);
-      note(verdicts, checks, moved);
-      return !isRefused(checks, moved);
-    } catch (error) {
-      if (!(error instanceof WeirError)) throw error;
-      // An object of the first release cannot postpone. Its grants stay as they are.
-      return true;
-    }
+    const command = { op: "postpone", claims: checks, grants, waitMs: this.#untilDueMs } as const;
+    const { verdicts: moved } = await ask(this.#context.backend, key, command);
+    note(verdicts, checks, moved);
+    return !isRefused(checks, moved);
   }
 }
 
-/** This is so if nothing but provisional grants stands in the way, under a policy that would otherwise block. */
-function isWorthAskingAgain(checks: Check[], verdicts: Verdict[]): boolean {
-  const refusing = checks.filter(({ shadow }, index) => verdicts[index]?.reason && !shadow);
-  return (
-    refusing.length > 0 &&
-    refusing.every((check) => check.blockForMs && verdicts[checks.indexOf(check)]?.pending)
-  );
+/**
+ * How long a check waits for what others hold and may give back.
+ *
+ * Under a limit of five failures, a sixth login may arrive while five are at the origin. It must not go ahead, as they
+ * may all fail, and should not be refused, as they may all be right. So it waits until that is known.
+ */
+function patienceMsOf({ rate, shadow, blockForMs, maxWaitMs = 0 }: Check, leftMs: number): number {
+  if (shadow) return 0;
+  if (hasSlots(rate)) return Math.min(maxWaitMs, leftMs);
+  return blockForMs ? MAX_PENDING_MS : 0;
 }

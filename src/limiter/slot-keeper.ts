@@ -1,8 +1,10 @@
-import type { Clock } from "../clock.ts";
+import { type Clock, sleep } from "../clock.ts";
 
 /** A slot that has been granted, wherever its object is asked from. */
 export interface Slot {
   holdMs: number;
+  /** Its caller may use the name again at once, so a late release could free the slot of other work. */
+  isNamedByCaller?: boolean;
   /** Resolves false if the slot has run out. */
   renew(): Promise<boolean>;
   release(): Promise<unknown>;
@@ -12,28 +14,94 @@ export interface Slot {
 const RENEWALS_PER_HOLD = 3;
 /** Node.js fires a timer of over 24 days at once, which would renew a long slot without a pause. */
 const MAX_GAP_MS = 86_400_000;
+/** A release that fails twice is tried again after each of these. They fit in the 30 s that outlast a request. */
+const RELEASE_PAUSES_MS = [250, 1000, 4000, 15_000];
 
 export const renewalGapMs = (holdMs: number) => Math.min(holdMs / RENEWALS_PER_HOLD, MAX_GAP_MS);
+
+/** A Worker's `ctx`. */
+export interface Lifetime {
+  waitUntil(promise: Promise<unknown>): void;
+}
 
 interface Keeping {
   /** When the slots were asked for. Their time has been running at most since then. */
   sinceMs?: number;
   onLost?: () => void;
+  /** Says that the client has left, which abandons the slots. */
+  left?: AbortSignal;
+  lifetime?: Lifetime;
 }
 
-/**
- * Renews slots until the returned function is called, which releases them. That may be called any number of times, and
- * never rejects: a slot that cannot be released runs out.
- */
-export function keepSlots(slots: Slot[], clock: Clock, keeping: Keeping = {}): () => Promise<void> {
-  const stops = slots.map((slot) => keepRenewing(slot, clock, keeping));
-  let released: Promise<void> | undefined;
-  async function release(): Promise<void> {
-    for (const stop of stops) stop();
-    await Promise.allSettled(slots.map((slot) => slot.release()));
+/** Slots that are renewed from now until they are released or abandoned. */
+export class HeldSlots {
+  readonly #slots: Slot[];
+  readonly #clock: Clock;
+  readonly #left: AbortSignal | undefined;
+  readonly #stopRenewals: (() => void)[];
+  #cancelDeadline = () => {};
+  #released: Promise<void> | undefined;
+  #finish = () => {};
+
+  constructor(slots: Slot[], clock: Clock, keeping: Keeping = {}) {
+    this.#slots = slots;
+    this.#clock = clock;
+    this.#left = keeping.left;
+    this.#stopRenewals = slots.map((slot) => keepRenewing(slot, clock, keeping));
+    // A Worker whose client has left lives on only for work that it has declared by then.
+    keeping.lifetime?.waitUntil(new Promise<void>((resolve) => (this.#finish = resolve)));
+    if (this.#left?.aborted) this.abandon();
+    else this.#left?.addEventListener("abort", this.abandon);
   }
-  return () => (released ??= release());
+
+  /**
+   * Work goes on when nobody waits for it, so its slots stay held until they are released. But it may never end, so they
+   * are not renewed. If the request is killed meanwhile, they run out just the same.
+   */
+  readonly abandon = (): void => {
+    this.#stop();
+    this.releaseAfter(Math.min(Math.max(...this.#slots.map(({ holdMs }) => holdMs)), MAX_GAP_MS));
+  };
+
+  /** Sets the time by which the slots are released at the latest, in place of any earlier one. */
+  releaseAfter(durationMs: number): void {
+    this.#cancelDeadline();
+    if (!this.#released) this.#cancelDeadline = this.#clock.after(durationMs, this.release);
+  }
+
+  /** This may be called again, and never rejects. It does not wait for the later tries of a release that fails. */
+  readonly release = (): Promise<void> => (this.#released ??= this.#release());
+
+  async #release(): Promise<void> {
+    this.#stop();
+    const held = await stillHeld(await stillHeld(this.#slots));
+    void this.#releaseLater(held.filter(({ isNamedByCaller }) => !isNamedByCaller)).then(this.#finish);
+  }
+
+  async #releaseLater(slots: Slot[]): Promise<void> {
+    let held = slots;
+    for (const pauseMs of RELEASE_PAUSES_MS) {
+      if (held.length === 0) return;
+      await sleep(this.#clock, pauseMs);
+      held = await stillHeld(held);
+    }
+  }
+
+  #stop(): void {
+    this.#left?.removeEventListener("abort", this.abandon);
+    this.#cancelDeadline();
+    for (const stop of this.#stopRenewals) stop();
+  }
 }
+
+/** Tries to release the slots, and returns those for which that failed. */
+async function stillHeld(slots: Slot[]): Promise<Slot[]> {
+  const outcomes = await Promise.allSettled(slots.map((slot) => slot.release()));
+  return slots.filter((_slot, at) => outcomes[at]?.status === "rejected");
+}
+
+export const keepSlots = (slots: Slot[], clock: Clock, keeping?: Keeping) =>
+  new HeldSlots(slots, clock, keeping).release;
 
 function keepRenewing(slot: Slot, clock: Clock, { sinceMs = clock.now(), onLost }: Keeping): () => void {
   let isKept = true;

@@ -8,7 +8,7 @@ import { throttled } from "../client/throttle.ts";
 import { sleep } from "../clock.ts";
 import type { Check, Verdict } from "../engine/protocol.ts";
 import { ask, type Context } from "../limiter/backend.ts";
-import { decideInTurn } from "../limiter/in-turn.ts";
+import { decide } from "../limiter/decide.ts";
 import type { Verdicts } from "../limiter/verdicts.ts";
 import { bucketOf } from "../rules/policy.ts";
 import { byobReaderOf, inLargeReads } from "./large-reads.ts";
@@ -92,7 +92,7 @@ function pacerOf(check: Check, context: Context, disconnected: AbortSignal): Pac
     for (;;) {
       signal.throwIfAborted();
       const slice = sliceOf(check, bytes);
-      const verdicts = await decideInTurn(context, [slice], { hold: { signal } });
+      const { verdicts } = await decide(context, [slice], { hold: { signal } });
       const verdict = verdicts.get(slice) as Verdict;
       const { reason, retryAfterMs } = verdict;
       if (!reason) return verdict;

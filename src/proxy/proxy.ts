@@ -1,18 +1,16 @@
 import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
 import { BRAKE_POLICY } from "../controls/brake.ts";
-import { decideUnder } from "../controls/decide.ts";
+import { decideInForce } from "../controls/decide.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
-import type { Verdict } from "../engine/protocol.ts";
+import type { Check, Verdict } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
-import { failure, isNavigation, refusal } from "../http/refusal.ts";
+import { type Advice, failure, isNavigation, refusal } from "../http/refusal.ts";
 import type { Context } from "../limiter/backend.ts";
-import { keepSlotsOf } from "../limiter/granted-slots.ts";
-import { decideInTurn } from "../limiter/in-turn.ts";
-import { release } from "../limiter/release.ts";
-import { decisionsOf, type Verdicts } from "../limiter/verdicts.ts";
+import { Grants } from "../limiter/grants.ts";
+import { byKey, type Verdicts } from "../limiter/verdicts.ts";
 import { logMissingAddress } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
@@ -22,11 +20,11 @@ import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import { adviceOf } from "./advice.ts";
 import { addCors } from "./cors.ts";
-import { forward } from "./forward.ts";
+import { type Forwarded, forward, holdsUntilAnswered, isAttempt } from "./forward.ts";
 import { LiveRequest } from "./live-request.ts";
 import { pace } from "./pace.ts";
 import { translateResponse } from "./rewrite-host.ts";
-import { releaseAtEnd } from "./slots.ts";
+import { endWithOrigin } from "./slots.ts";
 import { adviceForPage } from "./whole-wait.ts";
 
 export interface ProxyParts extends Context {
@@ -37,135 +35,120 @@ export interface ProxyParts extends Context {
   verifyToken?: VerifyToken;
 }
 
-export function proxy(request: Request, parts: ProxyParts): Promise<Response> {
-  return planAndCarryOut(new LiveRequest(request), parts);
-}
-
-async function planAndCarryOut(live: LiveRequest, parts: ProxyParts): Promise<Response> {
-  const { controls, backend, host, verifyToken } = parts;
-  const draw = host.random();
-  function planNow(): Promise<Plan> {
-    const { inForce } = controls;
-    return planFor(live, inForce.config, { controls: inForce, nowMs: host.now(), draw, verifyToken });
-  }
-  const decide = decideUnder(controls, backend);
-  const plan = await planNow();
+/** Routes a request, decides it, and then forwards it or answers it here. */
+export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
+  const { config, reporter, host } = parts;
+  const live = new LiveRequest(request);
+  const [plan, grants] = await admit(live, parts);
   if (!plan.client.address) logMissingAddress();
+  const { decisions } = grants;
+  reporter.record(decisions, sourceOf(plan));
 
-  const checks = checksOf(plan);
-  const deciding = decide({
-    checks,
-    checksNow: () => planNow().then(checksOf),
-    // The runtime makes a request's signal when it is first read, and only a request that is held needs it.
-    ask: (needsGrants) =>
-      checks?.length
-        ? decideInTurn(parts, checks, { hold: live.request, needsGrants })
-        : Promise.resolve(new Map()),
-  });
-  const response = carryOut(live, plan, deciding, parts);
-  // The origin's answer decides whether an attempt is given back, so Weir waits for it even if the client leaves.
-  // And a slot that is granted to a client who has left must be released.
-  if (plan.outcome === "forward" && (checks?.some(({ provisional }) => provisional) || needsSlot(plan)))
-    host.waitUntil(response.catch(() => {}));
+  if (!grants.isGranted) return answerItself(request, await refuse(request, plan, grants, parts), config);
+  if (plan.outcome !== "forward") return answerItself(request, turnAway(request, plan, config), config);
+  if (!holdsUntilAnswered(plan)) return passOn(live, plan, grants, parts);
+
+  grants.keepSlots(request.signal);
+  const response = passOn(live, plan, grants, parts);
+  // The origin works on, and judges an attempt, whether or not the client stays.
+  host.waitUntil(response.catch(() => grants.end()));
   return response;
 }
 
-const checksOf = (plan: Plan) =>
-  plan.outcome === "forward" ? plan.limits.map(({ check }) => check) : undefined;
+async function admit(live: LiveRequest, parts: ProxyParts): Promise<[Plan, Grants]> {
+  const { controls, backend, host, verifyToken } = parts;
+  const draw = host.random();
+  const isRefused = (checks: Check[]) => [...byKey(checks)].some((group) => backend.recall?.(...group));
+  let plan: Plan | undefined;
+  async function routeNow() {
+    const { inForce } = controls;
+    const moment = { controls: inForce, nowMs: host.now(), draw, verifyToken, isRefused };
+    plan = await planFor(live, inForce.config, moment);
+    return { plan, checks: plan.limits.map(({ check }) => check), isTurnedAway: plan.outcome !== "forward" };
+  }
+  try {
+    // The runtime makes a request's signal when it is first read, and only a request that is held needs it.
+    const [route, grants] = await decideInForce(controls, parts, routeNow, { hold: live.request });
+    return [route.plan, grants];
+  } catch (error) {
+    if (!plan || !(error instanceof WeirError)) throw error;
+    return [
+      { ...plan, outcome: "reject", status: error.status, cause: error.message },
+      new Grants(parts, []),
+    ];
+  }
+}
 
-function turnAway(request: Request, plan: TurningAway, { config, reporter }: ProxyParts): Promise<Response> {
-  reporter.record([], { ...sourceOf(plan), isRejected: true });
+async function refuse(
+  request: Request,
+  { limits }: Plan,
+  grants: Grants,
+  parts: ProxyParts,
+): Promise<Response> {
+  const { verdicts } = grants;
+  const advice = isNavigation(request)
+    ? await adviceForPage(limits, verdicts, parts)
+    : adviceOf(limits, verdicts, parts.host.now());
+  return refusal(request, advice, parts.config.settings, isBraked(advice) ? 503 : undefined);
+}
+
+const isBraked = ({ decisions }: Advice) =>
+  decisions.some(({ allowed, policy }) => !allowed && policy === BRAKE_POLICY);
+
+function turnAway(request: Request, plan: TurningAway, { settings }: Config): Response {
   // Why it was denied is for the admin to know, through `explain`.
   const denial = plan.rule
     ? "This site does not accept this request."
     : "This address may not use this site.";
-  const detail = plan.outcome === "deny" ? denial : plan.cause;
-  return answerItself(request, failure(request, plan.status, detail, config.settings), config);
-}
-
-async function carryOut(
-  live: LiveRequest,
-  plan: Plan,
-  deciding: Promise<Verdicts | undefined>,
-  parts: ProxyParts,
-): Promise<Response> {
-  const { config, reporter, host } = parts;
-  const { request } = live;
-  let verdicts: Verdicts | undefined;
-  try {
-    verdicts = await deciding;
-  } catch (error) {
-    if (!(error instanceof WeirError)) throw error;
-    return turnAway(
-      request,
-      { ...plan, outcome: "reject", status: error.status, cause: error.message },
-      parts,
-    );
-  }
-  if (!verdicts) return planAndCarryOut(live, parts);
-  if (plan.outcome !== "forward") return turnAway(request, plan, parts);
-
-  const decisions = decisionsOf(verdicts);
-  reporter.record(decisions, sourceOf(plan));
-  if (decisions.every(({ allowed }) => allowed))
-    return (needsSlot(plan) ? passOnInSlots : passOn)(live, plan, verdicts, parts);
-  const isBraked = decisions.some(({ allowed, policy }) => !allowed && policy === BRAKE_POLICY);
-  const advice = isNavigation(request)
-    ? await adviceForPage(plan.limits, verdicts, parts)
-    : adviceOf(plan.limits, verdicts, host.now());
-  const response = refusal(request, advice, config.settings, isBraked ? 503 : undefined);
-  return answerItself(request, response, config);
-}
-
-async function passOnInSlots(
-  live: LiveRequest,
-  plan: Forwarding,
-  verdicts: Verdicts,
-  parts: ProxyParts,
-): Promise<Response> {
-  const releaseSlots = keepSlotsOf(verdicts, parts);
-  try {
-    return await releaseAtEnd(await passOn(live, plan, verdicts, parts), releaseSlots, live.request);
-  } catch (error) {
-    await releaseSlots();
-    throw error;
-  }
+  return failure(request, plan.status, plan.outcome === "deny" ? denial : plan.cause, settings);
 }
 
 async function passOn(
   live: LiveRequest,
   plan: Forwarding,
-  verdicts: Verdicts,
+  grants: Grants,
   parts: ProxyParts,
 ): Promise<Response> {
-  const { config, origin, backend, host, reporter } = parts;
+  const { config, origin, host, reporter } = parts;
   const { request } = live;
   const { settings } = config;
-  const { answer, kind, latencyMs } = await forward(live, plan, origin, config);
-  if (kind) reporter.recordResponse(kind, latencyMs);
+  const { verdicts } = grants;
+  const recordOutcome = reporter.recordCall();
+  const forwarded = await forward(live, plan, origin, config);
+  recordOutcome(forwarded);
 
+  const { answer } = forwarded;
   const isOwn = answer instanceof WeirError;
   const response = isOwn
     ? failure(request, answer.status, answer.message, settings)
     : relay(answer, request, plan, verdicts, parts);
-
-  const attempts = plan.limits.filter(({ check }) => check.provisional);
-  if (attempts.length > 0) {
-    // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
-    const refunds = refundsOf(attempts, isOwn ? [response] : [answer, response]);
-    for (const [check, refund] of refunds)
-      if (refund !== "keep" && verdicts.get(check)?.ticket) reporter.recordGivenBack(check.policy);
-    // This is awaited, so that the client's next request finds its permit back.
-    await release(backend, verdicts, (check) => refunds.get(check));
-  }
+  // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
+  if (plan.limits.some(isAttempt))
+    await judgeAttempts(plan, grants, isOwn ? [response] : [answer, response], forwarded, reporter);
 
   addHeaders(
     response.headers,
     rateLimitHeaders(adviceOf(plan.limits, verdicts, host.now()), settings.headers),
   );
-  if (isOwn) return answerItself(request, response, config);
-  if (verdicts.size > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
-  return response;
+  if (!isOwn && verdicts.size > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
+  const ending = needsSlot(plan) ? await endWithOrigin(response, forwarded, request, plan, grants) : response;
+  return isOwn ? answerItself(request, ending, config) : ending;
+}
+
+/** Await this, so that the client's next request finds its permit back. */
+function judgeAttempts(
+  { limits }: Plan,
+  grants: Grants,
+  views: Response[],
+  { isUploadBrokenOff }: Forwarded,
+  reporter: Reporter,
+): Promise<void> {
+  const refunds = refundsOf(limits.filter(isAttempt), views);
+  for (const [check, refund] of refunds) {
+    if (isUploadBrokenOff) refunds.set(check, "keep");
+    else if (refund !== "keep" && grants.verdicts.get(check)?.ticket) reporter.recordGivenBack(check.policy);
+  }
+  return grants.settle((check) => refunds.get(check));
 }
 
 /** The origin's answer as the client gets it: paced, under the public name, and open to more headers. */
@@ -187,11 +170,22 @@ function relay(
   return response;
 }
 
-function sourceOf({ client, rule, matches }: Plan): Source {
+function sourceOf(plan: Plan): Source {
+  const { client, rule, matches } = plan;
   const rules = matches.map((match) => nameOrNumberOf(match.rule));
   if (rule) rules.push(nameOrNumberOf(rule));
   // A rule matches once for each of its keys, and counts the request once.
-  return { address: client.group, rules: rules.length > 1 ? [...new Set(rules)] : rules };
+  return {
+    address: client.group,
+    rules: rules.length > 1 ? [...new Set(rules)] : rules,
+    turnedAway: plan.outcome === "forward" ? undefined : causeOf(plan),
+  };
+}
+
+function causeOf({ outcome, isBanned, rule, status }: TurningAway): Source["turnedAway"] {
+  const named = rule && nameOrNumberOf(rule);
+  if (outcome === "reject") return { reason: "rejected", rule: named, status };
+  return { reason: isBanned ? "banned" : "denied", rule: named };
 }
 
 async function answerItself(request: Request, response: Response, { settings }: Config): Promise<Response> {

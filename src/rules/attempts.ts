@@ -1,6 +1,6 @@
 import { type Expectation, meets } from "./expectations.ts";
 
-/** The origin's answer to an attempt, or the 502 or 504 that Weir gives in its place. */
+/** The origin's answer to an attempt, or the 408, 502 or 504 that Weir gives in its place. */
 export interface Answer {
   status: number;
   headers: { get(name: string): string | null; getSetCookie(): string[] };
@@ -26,16 +26,16 @@ export const countsAttempts = ({ countStatus, exceptResponses }: AttemptFilter) 
 export function isCounted({ countStatus, exceptResponses }: AttemptFilter, answer: Answer): boolean {
   if (countStatus && !countStatus.has(answer.status)) return false;
   if (!exceptResponses) return true;
-  if (!countStatus && isGatewayFailure(answer.status)) return false;
+  if (!countStatus && wasNeverJudged(answer.status)) return false;
   return !exceptResponses.some((pattern) => describes(pattern, answer));
 }
 
 /**
- * These statuses come from a gateway in front of the application, which never decided on the attempt.
- * Cloudflare's own are 520 to 530.
+ * These statuses say that the request stopped short, or come from a gateway in front of the application. Either way the
+ * application never decided on the attempt. Cloudflare's own are 520 to 530.
  */
-const isGatewayFailure = (status: number) =>
-  (status >= 502 && status <= 504) || (status >= 520 && status <= 530);
+const wasNeverJudged = (status: number) =>
+  status === 408 || (status >= 502 && status <= 504) || (status >= 520 && status <= 530);
 
 function describes({ statuses, headers: expectations = [] }: ResponsePattern, { status, headers }: Answer) {
   if (statuses && !statuses.has(status)) return false;

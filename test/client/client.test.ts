@@ -1,5 +1,5 @@
 import { env, exports } from "cloudflare:workers";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
 import { createLimiter, createWorker } from "../../src/index.ts";
 import { clientSuite, POLICIES, SETTINGS } from "./suite.ts";
@@ -10,13 +10,6 @@ const embedded = () => createClient(createLimiter(env.KEYS, { policies: POLICIES
 
 describe("over a service binding", () => clientSuite(() => createClient(exports.Admin)));
 describe("embedded", () => clientSuite(embedded));
-
-test("checkAll sends no `parallel` unless it is given one, as the first release would reject it", async () => {
-  const checkAll = vi.fn(async () => ({}));
-  const request = { checks: [{ policy: "api", key: "ada" }] };
-  await createClient({ ...createLimiter(env.KEYS), checkAll }).checkAll(request);
-  expect(Object.keys(checkAll.mock.calls[0][0])).toEqual(["checks"]);
-});
 
 test("an embedded limiter says that it has no monitor", async () => {
   await expect(embedded().stats()).rejects.toMatchObject({
@@ -52,7 +45,9 @@ describe("when the key's object fails", () => {
   });
 
   test("an overloaded object is named as the cause", async () => {
-    const acquiring = connect({ overloaded: true }).limiter("api").acquire();
+    const acquiring = connect({ overloaded: true, message: "Durable Object is overloaded." })
+      .limiter("api")
+      .acquire();
     await expect(acquiring).rejects.toMatchObject({ status: 429, cause: { reason: "overloaded" } });
   });
 
@@ -62,16 +57,4 @@ describe("when the key's object fails", () => {
     expect(await weir.limiter("api").limit({ key: "a" })).toEqual({ success: true });
     expect(await weir.limiter("trial").tryAcquire()).toBe(true);
   });
-});
-
-test("only a wait that can be aborted costs an id", async () => {
-  const ids = [];
-  const limiter = createLimiter(env.KEYS, { policies: POLICIES, ...SETTINGS });
-  const check = (request) => ids.push(request.id) && limiter.check(request);
-  const handle = createClient({ ...limiter, check }).limiter("api", crypto.randomUUID());
-  const { signal } = new AbortController();
-  await handle.acquire(0);
-  await handle.tryAcquire(0, { signal });
-  await handle.acquire(0, { signal });
-  expect(ids).toEqual([undefined, undefined, expect.any(String)]);
 });

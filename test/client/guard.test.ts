@@ -114,28 +114,65 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
     expect(await used()).toBe(0);
   });
 
-  test.each(["in the handler", "in the body"])(
-    "a client that leaves %s frees its slot under waitUntil",
-    async (when) => {
-      const { serve, used, limiter } = setUp({ policy: "slots" });
-      const [client, waitUntil, cancel, handled] = [
-        new AbortController(),
-        vi.fn(),
-        vi.fn(),
-        Promise.withResolvers(),
-      ];
-      if (when === "in the body") handled.resolve(endless(cancel));
-      const served = serve(() => handled.promise, requestWith({ signal: client.signal }), { waitUntil });
-      await limiter.clock.advance(1);
-      expect(await used()).toBe(1);
-      client.abort();
-      await waitUntil.mock.calls[0][0];
-      expect(await used()).toBe(0);
-      handled.resolve(endless(cancel));
-      await served;
-      expect(cancel).toHaveBeenCalledOnce();
-    },
-  );
+  /** A request whose client leaves once the handler has begun. `declared` is all the work that outlasts it. */
+  async function leaving(handler) {
+    const site = setUp({ policy: "slots" });
+    const [client, work] = [new AbortController(), []];
+    const ctx = { waitUntil: (promise) => work.push(promise) };
+    const served = site.serve(handler, requestWith({ signal: client.signal }), ctx);
+    await site.limiter.clock.advance(1);
+    expect(await site.used()).toBe(1);
+    client.abort();
+    return { ...site, served, declared: Promise.all(work) };
+  }
+
+  test("a client that leaves in the body frees its slot under waitUntil", async () => {
+    const cancel = vi.fn();
+    const { used, declared } = await leaving(() => endless(cancel));
+    await declared;
+    expect([await used(), cancel.mock.calls.length]).toEqual([0, 1]);
+  });
+
+  test("the slot of a client that leaves in the handler is held until the handler ends", async () => {
+    const [handled, cancel] = [Promise.withResolvers(), vi.fn()];
+    const { serve, used, limiter, declared } = await leaving(() => handled.promise);
+    await limiter.clock.advance("59s");
+    expect((await serve()).status).toBe(429);
+    handled.resolve(endless(cancel));
+    await declared;
+    expect([await used(), cancel.mock.calls.length]).toEqual([0, 1]);
+  });
+
+  test("a handler that never ends keeps the slot of a client that has left for maxHold", async () => {
+    const { used, limiter, declared } = await leaving(() => new Promise(() => {}));
+    await limiter.clock.advance("59s");
+    expect(await used()).toBe(1);
+    await limiter.clock.advance("1s");
+    await declared;
+    expect(await used()).toBe(0);
+  });
+
+  test("a body in which nothing moves for an hour loses its slot", async () => {
+    const { serve, used, limiter } = setUp({ policy: "slots" });
+    await (await serve(() => endless())).body.getReader().read();
+    await limiter.clock.advance("59m");
+    expect(await used()).toBe(1);
+    await limiter.clock.advance("1m");
+    expect(await used()).toBe(0);
+  });
+
+  test.each([
+    [1, 0],
+    [4, "6s"],
+  ])("a release that fails %i times is tried again, and done within %s", async (failures, time) => {
+    const limiter = createTestLimiter({ policies });
+    let left = failures;
+    const release = (request) => (left-- > 0 ? Promise.reject(new Error("down")) : limiter.release(request));
+    const serve = FRONTS[name]({ transport: { ...limiter, release }, policy: "slots", key: "ada" });
+    await serve(() => new Response(null), requestWith());
+    await limiter.clock.advance(time);
+    expect((await limiter.peek({ policy: "slots", key: "ada" })).used).toBe(0);
+  });
 
   test.each([
     ["a handler that throws", () => Promise.reject(new Error("broken")), "GET"],

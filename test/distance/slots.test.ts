@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { createNetwork, times } from "./network.ts";
 
 const STREAM = { policy: "streams", key: "k" };
@@ -114,4 +114,133 @@ test("a rate has no slots, and slots take no charge", () => {
     const { rate } = await client.setRate({ ...STREAM, rate: { limit: 5 } });
     expect((await client.setRate({ ...STREAM, rate })).rate).toMatchObject({ limit: 5, maxHold: "9s" });
   });
+});
+
+/** Fails the first calls of one operation before they reach the object. */
+function failing(failedOp, count) {
+  let left = count;
+  return (send, [{ op }]) => (op === failedOp && left-- > 0 ? Promise.reject(new Error("down")) : send());
+}
+
+describe("a release that fails", () => {
+  const LONG = { streams: { ...policies.streams, limit: 1, maxHold: "1h" } };
+
+  test.each([1, 5])("%i times is tried again by withSlot", (failures) => {
+    const { worker, play, wait } = networkWith(LONG);
+    const weir = worker({ intercept: failing("endSlot", failures) });
+    return play(async () => {
+      await weir.client.withSlot(STREAM, () => {});
+      if (failures > 1) await wait(25_000);
+      expect((await weir.peek(STREAM)).used).toBe(0);
+    });
+  });
+
+  test("is not tried again later under the caller's own id, which other work may hold by then", () => {
+    const { worker, play, wait } = networkWith(LONG);
+    const weir = worker({ intercept: failing("endSlot", 4) });
+    const named = { ...STREAM, id: "nightly" };
+    return play(async () => {
+      await weir.client.withSlot(named, () => {});
+      await weir.check(named);
+      await wait(30_000);
+      expect((await weir.peek(STREAM)).used).toBe(1);
+    });
+  });
+
+  test("is tried again when another key has refused the request", () => {
+    const { worker, play, wait } = networkWith(LONG);
+    const weir = worker({ intercept: failing("release", 1) });
+    return play(async () => {
+      const { allowed } = await weir.checkAll({ checks: [STREAM, { policy: "api", key: "other", cost: 3 }] });
+      await wait(1000);
+      expect([allowed, (await weir.peek(STREAM)).used]).toEqual([false, 0]);
+    });
+  });
+});
+
+describe.each([
+  ["the API's acquire", (weir) => weir],
+  ["the client's acquire", (weir) => weir.client],
+])("waiting for a slot with %s", (_name, through) => {
+  function setUp(limit = 1) {
+    const network = createNetwork(
+      { policies: { streams: { ...policies.streams, limit, maxHold: "1h" } } },
+      5,
+    );
+    const served = [];
+    async function job(weir, name, { workMs = 200, maxWaitMs = 30_000, signal = undefined } = {}) {
+      const { allowed, id } = await through(weir).acquire({ ...STREAM, maxWaitMs }, signal);
+      if (!allowed) return false;
+      served.push(name);
+      await network.wait(workMs);
+      return (await weir.release({ ...STREAM, id })).released;
+    }
+    return { ...network, served, job };
+  }
+
+  test("fifty are served in the order of their coming, for a few calls each", async () => {
+    const { worker, play, wait, calls, served, job } = setUp();
+    const weir = worker();
+    await play(() => times(50, (index) => wait(30 * index).then(() => job(weir, index))));
+    expect(served).toEqual(Array.from({ length: 50 }, (_, index) => index));
+    expect(calls.length).toBeLessThan(50 * 10);
+  });
+
+  test("one who has waited for maxWait is refused, and one who leaves holds nobody up", async () => {
+    const { worker, play, wait, nowMs, served, job } = setUp();
+    const [weir, client] = [worker(), new AbortController()];
+    await play(async () => {
+      const first = job(weir, "first", { workMs: 5000 });
+      await wait(100);
+      const leaver = job(weir, "leaver", { signal: client.signal }).catch(() => {});
+      const patient = job(weir, "patient");
+      expect(await job(weir, "hasty", { maxWaitMs: 2000 })).toBe(false);
+      expect(Math.round(nowMs() / 100)).toBe(21);
+      client.abort();
+      await Promise.all([first, leaver, patient]);
+    });
+    expect(served).toEqual(["first", "patient"]);
+  });
+
+  test("slots that come free together are taken together", async () => {
+    const { worker, play, nowMs, served, job } = setUp(40);
+    const weir = worker();
+    await play(async () => {
+      await times(120, (index) => job(weir, index, { workMs: 2000 }));
+      expect([served.length, nowMs() < 9000]).toEqual([120, true]);
+    });
+  });
+});
+
+test("a line in a busy isolate does not starve a waiter in another", async () => {
+  const { worker, play, wait } = createNetwork(
+    { policies: { streams: { ...policies.streams, limit: 1 } } },
+    5,
+  );
+  const [busy, quiet] = [worker(), worker()];
+  async function job(weir, maxWaitMs) {
+    const { allowed, id } = await weir.acquire({ ...STREAM, maxWaitMs });
+    if (allowed) await wait(200).then(() => weir.release({ ...STREAM, id }));
+    return allowed;
+  }
+  const [, waiters] = await play(() =>
+    Promise.all([
+      times(200, () => job(busy, 120_000)),
+      times(5, (index) => wait(1000 + 6123 * index).then(() => job(quiet, 6000))),
+    ]),
+  );
+  expect(waiters).toEqual(Array(5).fill(true));
+});
+
+test("twenty short jobs under withSlot all have their turn within five seconds", async () => {
+  const { worker, play, wait } = createNetwork(
+    { policies: { streams: { ...policies.streams, limit: 1 } } },
+    5,
+  );
+  const { client } = worker();
+  const request = { ...STREAM, maxWaitMs: 5000 };
+  const done = await play(() =>
+    times(20, (index) => client.withSlot(request, () => wait(50).then(() => index))),
+  );
+  expect(done).toHaveLength(20);
 });

@@ -102,15 +102,6 @@ describe("an address rule before a global one that waits", () => {
       expect(forwardedAtMs(await times(100, (index) => visit(other(index + 1))))).toHaveLength(100);
     });
   });
-
-  test("an object that cannot postpone leaves the request as it was", async () => {
-    const { worker, play } = createNetwork(siteWith({ limit: 9, period: "1s" }, { limit: 1, period: "1s" }));
-    const older = JSON.stringify([{ error: { status: 503, detail: "an older release" } }]);
-    const { visit } = worker({
-      intercept: (send, [{ op }]) => (op === "postpone" ? Promise.resolve(older) : send()),
-    });
-    expect(forwardedAtMs(await play(() => times(2, () => visit(ADDRESS))))).toEqual([4, 1006]);
-  });
 });
 
 describe.each([

@@ -21,8 +21,11 @@ const RULES = Object.keys(POLICIES).map((policy) => ({
   countStatus: 401,
 }));
 
+const BASIC = { policy: "two", path: "/push", key: "header:x-user", countStatus: 401 };
+
 /** Takes `X-Delay` ms to say whether the password is right, and echoes the body. */
 async function checkPassword(request, response) {
+  if (request.headers["x-hang-up"]) return request.socket.destroy();
   const body = await buffer(request);
   if (request.headers["x-hint"]) response.writeEarlyHints({ link: "</a.css>; rel=preload" });
   await sleep(Number(request.headers["x-delay"] ?? 0));
@@ -37,8 +40,10 @@ let origin: Origin;
 let runtime: Runtime;
 beforeAll(async () => {
   origin = await startOrigin(checkPassword);
+  const vars = { POLICIES, RULES: [...RULES, BASIC], SETTINGS: { timeout: "30s", maxBody: "64 KiB" } };
   runtime = await Runtime.start(
-    await weir({ ORIGIN: origin.url, POLICIES, RULES, SETTINGS: { timeout: "30s", maxBody: "64 KiB" } }),
+    await weir({ ...vars, ORIGIN: origin.url }),
+    await weir({ ...vars, ORIGIN: "http://127.0.0.1:1" }, { name: "down", objectsOf: "weir" }),
   );
 });
 afterAll(() => Promise.all([runtime.stop(), origin.stop()]));
@@ -141,3 +146,31 @@ test.each([[{}], [{ "Transfer-Encoding": "chunked" }]])(
     expect(response.headers["x-length"]).toBe("Transfer-Encoding" in framing ? "" : String(body.length));
   },
 );
+
+/** Tries three times to upload, sending only `sentBytes`, and gives the statuses. The origin hangs up on each. */
+function pushes(worker, method, lengthBytes, sentBytes) {
+  const headers = { "X-User": crypto.randomUUID(), "X-Hang-Up": "1", "Content-Length": lengthBytes };
+  return statusesOf([1, 2, 3], async () => {
+    const push = request(`${runtime.urlOf(worker)}/push`, { method, headers, agent: false });
+    push.on("error", () => {}).write(Buffer.alloc(sentBytes));
+    const [{ statusCode }] = await once(push, "response");
+    push.destroy();
+    return { status: statusCode };
+  });
+}
+
+test.each([
+  ["a large upload", "POST", 100_000, 100_000],
+  ["an upload that is held back", "POST", 5_000_000, 10],
+  ["the body of a GET", "GET", 1000, 1000],
+])("an attempt counts if the origin hangs up on %s", async (_, method, lengthBytes, sentBytes) => {
+  expect(await pushes("weir", method, lengthBytes, sentBytes)).toEqual([502, 502, 429]);
+});
+
+test.each([
+  ["is down for a form", "down", 100, 100],
+  ["is down for an upload", "down", 5_000_000, 10],
+  ["fails after a whole form", "weir", 100, 100],
+])("an attempt is given back if the origin %s", async (_, worker, lengthBytes, sentBytes) => {
+  expect(await pushes(worker, "POST", lengthBytes, sentBytes)).toEqual([502, 502, 502]);
+});

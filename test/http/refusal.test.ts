@@ -76,3 +76,13 @@ test.each([
   ]);
   expect(await answerTo("*/*").json()).toMatchObject({ status, detail: "<cause>" });
 });
+
+test.each([
+  [["global"], "This site is busy"],
+  [["global:3"], "This site is busy"],
+  [["global", "ip:192.0.2.7"], "more requests from you"],
+  [["global|ip:192.0.2.7"], "more requests from you"],
+])("the page for a refusal by %j says %j", async (keys, words) => {
+  const response = answer("text/html", granted(), ...keys.map((key) => refused({ key })));
+  expect([response.status, await response.text()]).toEqual([429, expect.stringContaining(words)]);
+});

@@ -1,10 +1,11 @@
 import { drainBody } from "../../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../../http/headers.ts";
 import { firstRefusalOf, refusal, refusalHeaders } from "../../http/refusal.ts";
+import type { Lifetime } from "../../limiter/slot-keeper.ts";
 import type { Decision } from "../../operations/answers.ts";
 import { asJoint, uncounted } from "./ask.ts";
 import { createGate } from "./gate.ts";
-import { HeldSlots, hasSlots, type Lifetime } from "./held-slots.ts";
+import { hasSlots, holdSlots } from "./held-slots.ts";
 import type { GuardOptions } from "./options.ts";
 
 /**
@@ -25,8 +26,9 @@ export interface Admission {
   decisions: Decision[];
 
   /**
-   * Resolves with the refusal, or else with the handler's response and the headers. Slots are held until that
-   * response's body ends or the client leaves. In a Worker pass `ctx`, which lets them be released after a disconnect.
+   * Resolves with the refusal, or else with the handler's response and the headers. Slots are held while the
+   * handler runs, and then until its body ends or the client leaves. In a Worker pass `ctx`, which lets them be released
+   * after a disconnect.
    *
    * @example
    * ```ts
@@ -85,7 +87,7 @@ export function createGuard<Context = Request>(options: GuardOptions<Context>): 
     const joint = asJoint(question ? await ask(question) : uncounted());
     const headers = joint.allowed ? rateLimitHeaders(joint, style) : refusalHeaders(joint, style);
     const hold = (ctx?: Lifetime) =>
-      question && hasSlots(joint) ? new HeldSlots(question, joint, request, ctx) : undefined;
+      question && hasSlots(joint) ? holdSlots(question, joint, request, ctx) : undefined;
 
     let refused: Response | undefined;
     if (!joint.allowed) {

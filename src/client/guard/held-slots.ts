@@ -1,23 +1,12 @@
-import type { Clock } from "../../clock.ts";
-import { type BodyReader, untilBodyEnds } from "../../http/body-end.ts";
-import { keepSlots } from "../../limiter/slot-keeper.ts";
+import { type BodyReader, IS_WORKER, inRuntimeStream, untilBodyEnds } from "../../http/body-end.ts";
+import { HeldSlots, type Lifetime } from "../../limiter/slot-keeper.ts";
 import { clockOf, connect } from "../transports/transport.ts";
 import { slotsOf } from "../with-slot.ts";
 import { type Answer, asJoint } from "./ask.ts";
 import type { Question } from "./question.ts";
 
-/** A Worker's `ctx`. */
-export interface Lifetime {
-  waitUntil(promise: Promise<unknown>): void;
-}
-
-/** Only the Workers runtime has this class. */
-const { FixedLengthStream } = globalThis as {
-  FixedLengthStream?: new (lengthBytes: number) => TransformStream<Uint8Array, Uint8Array>;
-};
-
-/** A server begins to read a response at once, so one that is unread for this long, or for `maxHold`, has been dropped. */
-const MAX_UNREAD_MS = 3_600_000;
+/** A client may vanish with no word from the runtime, so a body in which nothing moves for this long loses its slots. */
+const MAX_STILL_MS = 3_600_000;
 
 export function hasSlots(answer: Answer): boolean {
   return (
@@ -26,74 +15,59 @@ export function hasSlots(answer: Answer): boolean {
   );
 }
 
-/** The slots of one request. They are renewed from now until they are released, or the client leaves. */
-export class HeldSlots {
-  /** It may be called again, and never rejects. */
-  readonly release: () => Promise<void>;
-  readonly #request: Request;
-  readonly #clock: Clock;
-  readonly #unreadMs: number;
-  readonly #leave = () => void this.release();
-  #cancelDeadline = () => {};
-
-  constructor({ transport, checks }: Question, answer: Answer, request: Request, lifetime?: Lifetime) {
-    // One connection makes all the renewals, so that over a binding they share a session.
-    const slots = slotsOf(connect(transport)(), checks, asJoint(answer).decisions);
-    this.#request = request;
-    this.#clock = clockOf(transport);
-    this.#unreadMs = Math.min(...slots.map(({ holdMs }) => holdMs), MAX_UNREAD_MS);
-    // A Worker whose client has left lives on only for work that it has declared by then.
-    let finish = () => {};
-    lifetime?.waitUntil(new Promise<void>((resolve) => (finish = resolve)));
-    const release = keepSlots(slots, this.#clock);
-    this.release = () => {
-      request.signal.removeEventListener("abort", this.#leave);
-      this.#cancelDeadline();
-      return release().then(finish);
-    };
-    if (request.signal.aborted) this.#leave();
-    else request.signal.addEventListener("abort", this.#leave);
-  }
+/** The slots of one request. A client that leaves does not stop its handler, so they are held until that has ended. */
+export function holdSlots(
+  { transport, checks }: Question,
+  answer: Answer,
+  request: Request,
+  lifetime?: Lifetime,
+) {
+  const clock = clockOf(transport);
+  // One connection makes all the renewals, so that over a binding they share a session.
+  const slots = slotsOf(connect(transport)(), checks, asJoint(answer).decisions);
+  const held = new HeldSlots(slots, clock, { left: request.signal, lifetime });
 
   /** The handler's response, releasing the slots when its body ends. A WebSocket's response has no body. */
-  async around(handler: () => Response | Promise<Response>): Promise<Response> {
+  async function around(handler: () => Response | Promise<Response>): Promise<Response> {
     try {
       const response = await handler();
-      if (response.body && this.#request.method !== "HEAD") return this.#untilEnd(response, response.body);
-      await this.release();
+      if (response.body && request.method !== "HEAD") return untilEnd(response, response.body);
+      await held.release();
       return response;
     } catch (error) {
-      await this.release();
+      await held.release();
       throw error;
     }
   }
 
-  #untilEnd(response: Response, source: ReadableStream<Uint8Array>): Response {
-    const { signal } = this.#request;
+  function untilEnd(response: Response, source: ReadableStream<Uint8Array>): Response {
     const lengthBytes = bindingLengthOf(response);
-    const body = untilBodyEnds(this.#readerOf(source), {
-      onEnd: this.release,
-      lengthBytes,
-      disconnected: signal,
-    });
-    // From here the body sees to a disconnect, and stops its source before it lets another request begin.
-    signal.removeEventListener("abort", this.#leave);
-    const isFixed = FixedLengthStream && lengthBytes !== undefined;
-    return new Response(isFixed ? body.pipeThrough(new FixedLengthStream(lengthBytes)) : body, response);
+    // A Worker with no `lifetime` is stopped when its client has gone, so it has no need to hear of that.
+    const isPiped = IS_WORKER && (lifetime !== undefined || lengthBytes !== undefined);
+    const end = { onEnd: held.release, lengthBytes, disconnected: request.signal };
+    const body = untilBodyEnds(watched(source, isPiped), end);
+    return new Response(isPiped ? inRuntimeStream(body, lengthBytes) : body, response);
   }
 
-  /** Other middleware may drop the response unread, and its slots would then be renewed for ever. */
-  #readerOf(source: ReadableStream<Uint8Array>): BodyReader {
-    const reader = source.getReader();
-    this.#cancelDeadline = this.#clock.after(this.#unreadMs, this.release);
+  /** Other middleware may drop a response. A server begins to read at once, so one that is unread for `maxHold` was. */
+  function watched(body: ReadableStream<Uint8Array>, isPiped: boolean): BodyReader {
+    const reader = body.getReader();
+    const unreadMs = Math.min(...slots.map(({ holdMs }) => holdMs), MAX_STILL_MS);
+    let isReadAhead = isPiped;
+    held.releaseAfter(unreadMs);
     return {
-      read: () => {
-        this.#cancelDeadline();
-        return reader.read();
+      async read() {
+        held.releaseAfter(MAX_STILL_MS);
+        const part = await reader.read();
+        if (isReadAhead) held.releaseAfter(unreadMs);
+        isReadAhead = false;
+        return part;
       },
       cancel: (reason) => reader.cancel(reason),
     };
   }
+
+  return { around, release: held.release };
 }
 
 /** The length that the body is sure to have as it is read here. */
@@ -103,5 +77,5 @@ function bindingLengthOf({ headers, url }: Response): number | undefined {
   if (!/^\d+$/.test(length) || headers.has("Content-Encoding")) return undefined;
   // Workers ignore the header, so it is often left over from a body that has since been changed. Only a response that
   // comes straight from `fetch` has a URL.
-  return FixedLengthStream && !url ? undefined : Number(length);
+  return IS_WORKER && !url ? undefined : Number(length);
 }

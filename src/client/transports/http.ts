@@ -2,6 +2,7 @@ import { MAX_WAIT_MS } from "../../bounds.ts";
 import { duration } from "../../config/duration.ts";
 import { parse } from "../../config/parse.ts";
 import { WeirError } from "../../error.ts";
+import { TIMEOUT_HEADER } from "../../http/caller-timeout.ts";
 import { operationPath } from "../../paths.ts";
 import type { Connection, Send } from "./send.ts";
 
@@ -21,8 +22,13 @@ export function connectHttp({ url, token, timeout = "10s", ...unknown }: HttpTra
   if (name)
     throw new WeirError(500, `transport.${name}: unknown field; the fields here are url, token, timeout`);
   const base = readBase(url);
-  const headers = { Authorization: `Bearer ${readToken(token)}`, "Content-Type": "application/json" };
+  const bearer = `Bearer ${readToken(token)}`;
   const timeoutMs = parse(deadline, timeout, "timeout");
+  const headers = {
+    Authorization: bearer,
+    "Content-Type": "application/json",
+    [TIMEOUT_HEADER]: `${timeoutMs}`,
+  };
 
   const send: Send = async (method, request) => {
     const body = toJson(request);

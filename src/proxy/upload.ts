@@ -1,0 +1,99 @@
+import type { ChunkReader } from "../client/held-bytes.ts";
+import type { Deadline } from "./deadline.ts";
+import { inLargeReads } from "./large-reads.ts";
+import type { LiveRequest } from "./live-request.ts";
+
+/** A request's body on its way to the origin. Only one that is watched has the fields after `body`. */
+export interface Upload {
+  /** There is none if the call must inherit it from the request. */
+  body?: ReadableStream<Uint8Array> | Uint8Array;
+  /** Resolves when the client has sent its first bytes. */
+  begun?: Promise<unknown>;
+  isAwaitingClient?: boolean;
+  /** If the origin hangs up now, it may be doing so on the upload. */
+  isBrokenOff?: boolean;
+  /** Aborts the call if the client's side fails. Aborting only the body could make a chunked one look whole. */
+  stop?: AbortController;
+}
+
+/** Buffers on the way can swallow a body that the origin never reads. No server hangs up over one as small as this. */
+const SMALL_BYTES = 64 * 1024;
+
+/**
+ * Starts the upload, and sees to the deadline. Watching it costs CPU, so that is only for a request that holds a slot or
+ * an attempt until it is answered.
+ */
+export function uploadOf(live: LiveRequest, isWatched: boolean, deadline: Deadline): Upload {
+  const { request, method, body } = live;
+  // The runtime lets these methods inherit a body from another request, but not be given one. So it cannot be watched.
+  const isInherited = method === "GET" || method === "HEAD";
+  if (isInherited || (body && !isWatched)) {
+    deadline.start();
+    return isInherited ? { isBrokenOff: true } : { body };
+  }
+
+  // These streams keep the upload's length.
+  const length = body?.length ?? request.headers.get("Content-Length");
+  const stream = length ? new FixedLengthStream(Number(length)) : new IdentityTransformStream();
+  const source = (body ? new Response(body) : request).body as ReadableStream<Uint8Array>;
+  if (isWatched) return new WatchedUpload(inLargeReads(source), stream, deadline);
+  // A slow upload is the client's doing, so the origin's time starts when that has ended. If it breaks off, so does the
+  // call to the origin, which is where that is handled.
+  const start = () => deadline.start();
+  source.pipeTo(stream.writable).then(start, start);
+  return { body: stream.readable };
+}
+
+/** Passes an upload on chunk by chunk. The deadline starts afresh whenever anything moves. */
+class WatchedUpload implements Upload {
+  readonly body: ReadableStream<Uint8Array>;
+  readonly begun: Promise<unknown>;
+  readonly stop = new AbortController();
+  isAwaitingClient = false;
+  readonly #source: ChunkReader;
+  readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
+  readonly #deadline: Deadline;
+  #takenBytes = 0;
+  #isWhole = false;
+
+  constructor(source: ChunkReader, { readable, writable }: IdentityTransformStream, deadline: Deadline) {
+    this.body = readable;
+    this.#source = source;
+    this.#writer = writable.getWriter();
+    this.#deadline = deadline;
+    deadline.start();
+    const first = this.#read();
+    this.begun = first;
+    // An origin that stops reading may still answer, and if it does not, its call fails.
+    this.#copy(first).catch(() => {});
+  }
+
+  get isBrokenOff(): boolean {
+    return this.#takenBytes > (this.#isWhole ? SMALL_BYTES : 0);
+  }
+
+  async #copy(first: ReturnType<ChunkReader["read"]>): Promise<void> {
+    for (let part = await first; !part.done; part = await this.#read()) {
+      const { length } = part.value;
+      // The runtime takes one write before it has reached the origin, so only the end of a second shows that it has.
+      const splitAt = this.#takenBytes === 0 ? 1 : 0;
+      if (splitAt > 0) await this.#writer.write(part.value.slice(0, splitAt));
+      await this.#writer.write(part.value.subarray(splitAt));
+      this.#takenBytes += length;
+      this.#deadline.start();
+    }
+    await this.#writer.close();
+    this.#isWhole = true;
+  }
+
+  async #read(): ReturnType<ChunkReader["read"]> {
+    this.isAwaitingClient = true;
+    const part = await this.#source.read().catch((error) => {
+      this.stop.abort();
+      throw error;
+    });
+    this.isAwaitingClient = false;
+    this.#deadline.start();
+    return part;
+  }
+}
