@@ -11,7 +11,7 @@ import { type Lot, merged, permitsIn, split, type TopUps } from "./top-ups.ts";
  *     B estimates 1,000     own: 2,000   paid: 1,000   top-ups: 4,000
  *     A settles at 100      own: 1,100   paid: 0       top-ups: 5,000
  *
- * The other algorithms have no final use, and a grant that waits may count in a later window. Such a grant keeps the
+ * The other algorithms have no final use, and a reservation may come due in a later window. Such a grant keeps the
  * lots that it drew, and only its own refund gives them back.
  */
 
@@ -23,11 +23,11 @@ export function withAccount(bucket: Bucket): Bucket {
 }
 
 /** Pays for permits from top-ups. Returns the lots, if they are the grant's to keep. */
-export function draw(topUps: TopUps, bucket: Bucket, permits: number, waits = false): [Bucket, Lot[]?] {
+export function draw(topUps: TopUps, bucket: Bucket, permits: number, isReserved = false): [Bucket, Lot[]?] {
   if (permits === 0) return [bucket];
   const lots = topUps.draw(bucket.policy, permits);
   const drawn = bucket.drawn + permits;
-  if (waits || !windowOf(bucket.usage)) return [{ ...bucket, drawn }, lots];
+  if (isReserved || !windowOf(bucket.usage)) return [{ ...bucket, drawn }, lots];
   return [
     { ...bucket, drawn, account: { paid: merged([...(bucket.account?.paid ?? []), ...lots]), debt: 0 } },
   ];

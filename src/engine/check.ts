@@ -109,7 +109,10 @@ function spend(state: KeyState, draft: Draft, nowMs: number): void {
   draft.grant = grant;
   shared.bucket = withUsage(shared.bucket, usage, cost - extra);
   if (id !== undefined || state.topUps.balanceOf(policy) > 0) shared.bucket = withAccount(shared.bucket);
-  if (extra > 0) [shared.bucket, grant.drawn] = draw(state.topUps, shared.bucket, extra, draft.waitMs > 0);
+  if (extra > 0) {
+    [shared.bucket, grant.drawn] = draw(state.topUps, shared.bucket, extra, dueAtMs > usage.meter.atMs);
+    if (extra === cost) grant.isPaid = true;
+  }
 
   // Tracking costs the Worker a call, so it is done only where a refusal would block, or advise a long wait.
   if (

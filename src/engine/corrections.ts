@@ -122,7 +122,9 @@ function undo(state: KeyState, bucket: Bucket, grant: Grant, nowMs: number): Buc
   const extra = returnDrawn(state, grant, nowMs);
   const rest = { ...grant, permits: grant.permits - extra };
   function undoIn(window: Bucket): Bucket {
-    const own = extra > 0 ? { ...window, drawn: Math.max(0, window.drawn - extra) } : window;
+    // A grant that waited may have drawn its lots in an earlier window, so this one's account is the least that is left.
+    const drawn = Math.max(permitsIn(window.account?.paid), window.drawn - extra);
+    const own = extra > 0 ? { ...window, drawn } : window;
     // Top-ups have paid nothing for permits that are only set aside.
     const isTaken = holds(own, grant) && grant.dueAtMs <= own.usage.meter.atMs;
     const [undrawn, paid] = undraw(state.topUps, own, isTaken ? rest.permits : 0, nowMs);

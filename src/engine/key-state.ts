@@ -1,22 +1,12 @@
-import { longestMs } from "../algorithms/calendar.ts";
 import { type FixedWindowRate, hasSlots, isSameRate, type Rate } from "../algorithms/rate.ts";
 import { inUse } from "../algorithms/room.ts";
 import { advance, take } from "../algorithms/usage.ts";
-import { MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { WeirError } from "../error.ts";
-import { repaid } from "./account.ts";
-import {
-  type Bucket,
-  freshBucket,
-  isIdle,
-  keptUntilMs,
-  NO_CLIENT,
-  refill,
-  windowOf,
-  withUsage,
-} from "./bucket.ts";
+import { overpaid, repaid } from "./account.ts";
+import { type Bucket, freshBucket, isIdle, keptUntilMs, NO_CLIENT, refill, withUsage } from "./bucket.ts";
 import { Ids, type IdTable } from "./ids.ts";
-import { type Named, rateForPlan, type StoredAnchor, type StoredPlan, withAnchor } from "./plans.ts";
+import { LastNamed } from "./last-named.ts";
+import { rateForPlan, type StoredAnchor, type StoredPlan, withAnchor } from "./plans.ts";
 import type { BucketRef } from "./protocol.ts";
 import { changeRate } from "./rate-change.ts";
 import { memoryRows, type Rows } from "./rows.ts";
@@ -47,8 +37,11 @@ export class KeyState {
   readonly topUps = new TopUps(() => this.markChanged());
   plan: StoredPlan | undefined;
   anchor: StoredAnchor | undefined;
-  /** These are found by policy, and the one that changed last comes last. */
-  readonly named = new Map<string, Named>();
+  /** A wrong plan would cost a key its top-ups, and its checks' plan must still be known when its own rate ends. */
+  readonly named = new LastNamed(
+    () => this.markChanged(),
+    () => this.topUps.byPolicy.size + this.rates.size > 0,
+  );
   readonly ids: Ids;
   /** These are read one at a time. The key's storage is kept for them until `rowsEndAtMs`. */
   readonly rows: Rows;
@@ -104,7 +97,7 @@ export class KeyState {
       ...this.configuredPolicies,
       ...this.blocks.keys(),
       ...this.pauses.keys(),
-      ...this.named.keys(),
+      ...this.named.byPolicy.keys(),
     ];
     return known.find((name) => name.toLowerCase() === policy.toLowerCase()) ?? policy;
   }
@@ -126,40 +119,13 @@ export class KeyState {
   #lastPlan(ref: BucketRef, nowMs: number): string | undefined {
     const inUse = this.#rateInUse(ref, ref.rate, nowMs);
     if (inUse?.scope === "per-client" && inUse.plan) return inUse.plan;
-    return this.#namedPlan(ref.policy, nowMs) ?? inUse?.plan;
-  }
-
-  /** The plan that was last named under the policy, or else under any. */
-  #namedPlan(policy: string, nowMs: number): string | undefined {
-    return [...this.named.values(), this.named.get(policy)].findLast(
-      (named) => named?.plan !== undefined && this.#lasts(named, nowMs),
-    )?.plan;
+    return this.named.planOf(ref.policy, nowMs) ?? inUse?.plan;
   }
 
   /** A caller who leaves the anchor out cannot move the end of a billing month. */
   #lastAnchor(ref: BucketRef, rate: Rate, nowMs: number): string | undefined {
     const inUse = this.#rateInUse(ref, rate, nowMs) as FixedWindowRate | undefined;
-    if (inUse?.isAnchorFromCheck) return inUse.anchor;
-    const named = this.named.get(ref.policy);
-    return named && this.#lasts(named, nowMs) ? named.anchor : undefined;
-  }
-
-  #lasts({ untilMs }: Named, nowMs: number): boolean {
-    return nowMs < untilMs || this.topUps.byPolicy.size + this.rates.size > 0;
-  }
-
-  /** A plan or an anchor lasts through the next window, whose first call may be a charge that names neither. */
-  #noteNamed(ref: BucketRef, { policy, usage }: Bucket): void {
-    if (!ref.plan && !ref.anchor && (ref.plan === undefined || this.named.size === 0)) return;
-    const known = this.named.get(policy);
-    const { plan = known?.plan, anchor = known?.anchor } = ref;
-    const window = ref.plan || ref.anchor ? windowOf(usage) : undefined;
-    const untilMs = window ? window.endMs + longestMs(usage.rate.periodMs) : (known?.untilMs ?? 0);
-    if (known && known.plan === plan && known.anchor === anchor && known.untilMs === untilMs) return;
-    this.named.delete(policy);
-    this.named.set(policy, { plan, anchor, untilMs });
-    if (this.named.size > MAX_POLICIES_PER_KEY) this.named.delete(this.named.keys().next().value as string);
-    this.markChanged();
+    return inUse?.isAnchorFromCheck ? inUse.anchor : this.named.anchorOf(ref.policy, nowMs);
   }
 
   /** The rate of the bucket, if an earlier command chose it and the bucket is still in use. */
@@ -223,7 +189,7 @@ export class KeyState {
     const merged = this.#unmerged(bucket);
     for (const one of merged) this.put({ ...one, unmerged: 0 });
     if (merged.length > 0 || (known && !isSameRate(known.usage.rate, bucket.usage.rate))) this.put(bucket);
-    if (ref) this.#noteNamed(ref, bucket);
+    if (ref) this.named.note(ref, bucket);
     const stored = this.rates.get(bucket.policy);
     const ownRate = stored && ref && this.ownRate(ref, bucket.usage.meter.atMs);
     if (!stored || !ownRate || (stored.ownRate && isSameRate(stored.ownRate, ownRate))) return;
@@ -240,10 +206,9 @@ export class KeyState {
 
   /** Gives top-ups back whatever a window has room for, now that a refund or a higher limit has made some. */
   repayTopUps(nowMs: number): void {
-    if (this.#repayable.length === 0) return;
     for (const { policy, client } of this.#repayable) {
       const bucket = this.find(policy, client);
-      if (bucket) this.restore(repaid(this.topUps, bucket, nowMs));
+      if (bucket && overpaid(bucket, nowMs) > 0) this.put(repaid(this.topUps, bucket, nowMs));
     }
     this.#repayable.length = 0;
   }
@@ -255,7 +220,7 @@ export class KeyState {
     this.markChanged();
     for (const ref of policies) {
       const policy = this.spell(ref.policy);
-      this.applyRate({ ...ref, policy, plan: this.#namedPlan(policy, atMs) ?? "" }, atMs);
+      this.applyRate({ ...ref, policy, plan: this.named.planOf(policy, atMs) ?? "" }, atMs);
     }
   }
 
@@ -283,16 +248,18 @@ export class KeyState {
   restore(bucket: Bucket): void {
     const group = this.#buckets.get(bucket.policy) ?? new Map<string, Bucket>();
     this.#buckets.set(bucket.policy, group.set(bucket.client, bucket));
+    if (bucket.account?.paid.length) this.#repayable.push(bucket);
   }
 
   put(bucket: Bucket): void {
     this.restore(bucket);
     this.markChanged(bucket.client);
-    if (bucket.account?.paid.length) this.#repayable.push(bucket);
   }
 
   /** Puts a bucket whose only change is that it granted `permits` with no wait. */
   putGranted(bucket: Bucket, permits: number): void {
+    // The permits that a crash takes from a bucket would be made up from its top-ups, which do not come back.
+    if (this.topUps.balanceOf(bucket.policy) > 0) this.markChanged(bucket.client);
     this.restore(bucket);
     const { grants } = this.#changes;
     grants.set(bucket.uid, { bucket, permits: permits + (grants.get(bucket.uid)?.permits ?? 0) });
@@ -321,11 +288,7 @@ export class KeyState {
   forgetIdle(nowMs: number): void {
     this.endOverrides(nowMs);
     this.forget(this.buckets().filter((bucket) => keptUntilMs(bucket, nowMs) <= nowMs));
-    for (const [policy, named] of this.named) {
-      if (this.#lasts(named, nowMs) || this.#buckets.has(policy)) continue;
-      this.named.delete(policy);
-      this.markChanged();
-    }
+    this.named.dropLapsed(nowMs, this.#buckets);
     if (this.rowsEndAtMs <= nowMs) this.endRows();
     for (const endTimesMs of [this.blocks, this.pauses]) {
       for (const [policy, endsAtMs] of endTimesMs) {
@@ -349,11 +312,9 @@ export class KeyState {
       ...this.buckets().map((bucket) => keptUntilMs(bucket, nowMs)),
       ...this.overrideEndTimesMs,
       ...this.pauses.values(),
-      ...[
-        this.ids.endsAtMs,
-        this.rowsEndAtMs,
-        ...Array.from(this.named.values(), ({ untilMs }) => untilMs),
-      ].filter((endsAtMs) => endsAtMs > nowMs),
+      ...[this.ids.endsAtMs, this.rowsEndAtMs, ...this.named.endTimesMs].filter(
+        (endsAtMs) => endsAtMs > nowMs,
+      ),
     ];
   }
 }

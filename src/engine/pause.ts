@@ -63,4 +63,4 @@ function moveAll(state: KeyState, start: Bucket, waiters: IdRow[], fromMs: numbe
   return bucket;
 }
 
-const ownPermitsOf = ({ permits, drawn }: Grant) => permits - permitsIn(drawn);
+const ownPermitsOf = ({ permits, drawn, isPaid }: Grant) => (isPaid ? 0 : permits - permitsIn(drawn));

@@ -20,14 +20,6 @@ export interface StoredAnchor {
   after?: string;
 }
 
-/** What commands have last named under one policy. It stands in for what a later command leaves out. */
-export interface Named {
-  plan?: string;
-  anchor?: string;
-  /** It lasts until then, and for as long as the key has top-ups or a stored rate. */
-  untilMs: number;
-}
-
 const DAY_MS = 24 * 60 * 60 * 1000;
 
 /**

@@ -49,8 +49,10 @@ export interface Grant extends Timing {
   id?: string;
   /** Tells this grant from a later one with the same id. */
   serial?: number;
-  /** This much of `permits` came from top-ups. */
+  /** This much of `permits` came from top-ups, and is not in a window's account. */
   drawn?: Lot[];
+  /** Top-ups paid for all of it, so none of it is in the bucket's queue. */
+  isPaid?: true;
   /** The object is waiting to hear whether it stands. */
   provisional?: true;
   /** The Worker counted it by itself, while the object was failing. */

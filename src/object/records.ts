@@ -142,7 +142,8 @@ interface IdJson {
 
 export function encodeKey(state: KeyState, alarmAtMs: number): KeyRecord {
   const { rates, blocks, ids, plan, anchor, topUps, pauses, rowsEndAtMs, named } = state;
-  const hasMore = plan || anchor || topUps.byPolicy.size + pauses.size + named.size + rowsEndAtMs > 0;
+  const hasMore =
+    plan || anchor || topUps.byPolicy.size + pauses.size + named.byPolicy.size + rowsEndAtMs > 0;
   return {
     alarmAtMs,
     rates: Array.from(rates, ([policy, { rate, endsAtMs, ownRate }]) => [
@@ -158,7 +159,7 @@ export function encodeKey(state: KeyState, alarmAtMs: number): KeyRecord {
         topUps: [...topUps.byPolicy],
         pauses: [...pauses],
         rowsEndAtMs,
-        named: [...named],
+        named: [...named.byPolicy],
       },
     }),
   };
@@ -174,7 +175,7 @@ export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }
   [state.plan, state.anchor, state.rowsEndAtMs] = [more.plan, more.anchor, more.rowsEndAtMs];
   for (const [policy, lots] of more.topUps) state.topUps.byPolicy.set(policy, lots);
   for (const [policy, endsAtMs] of more.pauses) state.pauses.set(policy, endsAtMs);
-  for (const [policy, named] of more.named ?? []) state.named.set(policy, named);
+  for (const [policy, named] of more.named ?? []) state.named.byPolicy.set(policy, named);
 }
 
 export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {

@@ -175,6 +175,20 @@ describe("they pay only for what the window's final use exceeds", () => {
     expect([(await weir.peek(QUOTA)).used, await balance()]).toEqual([51, [19]]);
   });
 
+  test("though the check that drew them waited for another policy, and through a pause", async () => {
+    const { weir, balance } = setUp();
+    await weir.topUp({ ...QUOTA, permits: 5 });
+    const other = { policy: "other", key: "org", maxWaitMs: 3_600_000 };
+    await weir.checkAll({ checks: [{ ...QUOTA, cost: 10, id: "estimate" }, other] });
+    await weir.clock.advance("59m");
+    const waiter = { ...QUOTA, cost: 5, id: "waiter", maxWaitMs: 3_600_000 };
+    expect(await weir.checkAll({ checks: [waiter, other] })).toMatchObject({ waitMs: 60_000 });
+    await weir.pause({ ...QUOTA, duration: "2m" });
+    expect(await weir.peek(waiter)).toMatchObject({ waitMs: 120_000, used: 15 });
+    await weir.settle({ ...QUOTA, id: "estimate", cost: 1 });
+    expect([(await weir.peek(QUOTA)).used, await balance()]).toEqual([6, [5]]);
+  });
+
   test("so a check that waits for the next window anyway takes none", async () => {
     const { weir, balance } = setUp("2026-01-31T23:59Z");
     await weir.topUp({ ...QUOTA, permits: 3 });

@@ -55,6 +55,14 @@ test("a slow token bucket regains within a minute what a crash cost it", async (
   expect(usedLater).toBeLessThanOrEqual(6);
 });
 
+test("a crash costs a key with top-ups nothing", async () => {
+  const check = { policy: { name: "p", limit: 1000, period: "1m" }, key: newKey() };
+  await weir.topUp({ ...check, permits: 50 });
+  for (let count = 0; count < 6; count++) await weir.check(check);
+  await crash(check.key);
+  expect(await weir.peek(check)).toMatchObject({ used: 6, remaining: 1044 });
+});
+
 test("a call that carries many checks of a monthly quota writes one row", async () => {
   const key = newKey();
   const writes = await countWrites(key);
