@@ -1,7 +1,7 @@
 import { sleep, systemClock } from "../../../src/clock.ts";
 import weir, { type Env, KeyObject as WeirKeyObject } from "../../../src/index.ts";
 import type { Conditions } from "../ledger/conditions.ts";
-import { clock } from "./set-clock.ts";
+import { stopClock } from "./stop-clock.ts";
 
 export { MonitorObject } from "../../../src/index.ts";
 
@@ -9,6 +9,8 @@ export { MonitorObject } from "../../../src/index.ts";
 
 /** Past the default `timeout`. */
 const LATE_MS = 2300;
+
+const clock = stopClock();
 
 export class KeyObject extends WeirKeyObject {
   async ringIfDue(): Promise<void> {

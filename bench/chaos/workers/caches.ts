@@ -1,17 +1,28 @@
 import { systemClock } from "../../../src/clock.ts";
 import { Policies } from "../../../src/config/policy.ts";
+import type { Command } from "../../../src/engine/protocol.ts";
 import { ask, NoAnswer } from "../../../src/limiter/backend.ts";
 import { withRefusalCache } from "../../../src/limiter/backends/refusal-cache.ts";
 import { plainHost } from "../../../src/limiter/host.ts";
 import { withFallback } from "../../../src/limiter/outages/fallback.ts";
 import { checkUnder, type Policy } from "../../../src/rules/policy.ts";
 
-/* What a Worker remembers about keys, with no objects behind it. */
+/* What a Worker remembers about keys, with objects that answer only peeks. */
 
 const policy = new Policies({ once: { limit: 1, period: "1d" } }, "policies").find("once") as Policy;
 const host = plainHost(systemClock, Math.random);
 const fail = () => Promise.reject(new NoAnswer("there is no object"));
-const fallback = withFallback({ timeoutMs: 1000, send: fail, sendAll: fail }, host);
+const FULL = {
+  limit: 1,
+  periodMs: 86_400_000,
+  used: 0,
+  remaining: 1,
+  resetMs: 0,
+  retryAfterMs: 0,
+  waitMs: 0,
+};
+const send = async (_key: string, command: Command) => ("peek" in command ? { verdicts: [FULL] } : fail());
+const fallback = withFallback({ timeoutMs: 1000, send, sendAll: fail }, host);
 
 /** The cache keeps only an object's own refusals, so the fallback's are passed off as such. */
 const cached = withRefusalCache(
@@ -25,9 +36,10 @@ const cached = withRefusalCache(
   host,
 );
 
-/** Spends the key in the fallback, and caches the refusal that follows. True if the cache then repeats it. */
+/** Hears of the key, spends it in the fallback, and caches the refusal that follows. True if the cache then repeats it. */
 export async function refuse(key: string): Promise<boolean> {
   const claims = [checkUnder(policy, { key, cost: 1 })];
+  await cached.send(key, { op: "check", claims, peek: true });
   await cached.send(key, { op: "check", claims });
   await cached.send(key, { op: "check", claims });
   return cached.recall?.(key, claims)?.[0]?.reason === "limited";

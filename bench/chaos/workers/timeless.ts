@@ -1,3 +1,5 @@
-import "./set-clock.ts";
+import { stopClock } from "./stop-clock.ts";
 
 export { default, KeyObject, MonitorObject } from "./probed.ts";
+
+stopClock();

@@ -10,7 +10,8 @@ import { BoundedMap } from "../bounded-map.ts";
 import type { Host } from "../host.ts";
 import type { Heard, News } from "./heard.ts";
 
-const MAX_KEYS = 4096;
+/** A whole engine for each key takes several kilobytes. One that is dropped starts again from what was heard. */
+const MAX_KEYS = 2048;
 
 interface Count {
   state: KeyState;
