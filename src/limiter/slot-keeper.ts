@@ -14,7 +14,8 @@ export interface Slot {
 const RENEWALS_PER_HOLD = 3;
 /** Node.js fires a timer of over 24 days at once, which would renew a long slot without a pause. */
 const MAX_GAP_MS = 86_400_000;
-/** A release that fails twice is tried again after each of these. They fit in the 30 s that outlast a request. */
+const QUICK_MS = 1000;
+/** A release that still fails is tried again after each of these. They fit in the 30 s that outlast a request. */
 const RELEASE_PAUSES_MS = [250, 1000, 4000, 15_000];
 
 export const renewalGapMs = (holdMs: number) => Math.min(holdMs / RENEWALS_PER_HOLD, MAX_GAP_MS);
@@ -74,7 +75,7 @@ export class HeldSlots {
 
   async #release(): Promise<void> {
     this.#stop();
-    const held = await stillHeld(await stillHeld(this.#slots));
+    const held = await stillHeld(this.#slots, (slot) => tryTwice(this.#clock, slot.release));
     void this.#releaseLater(held.filter(({ isNamedByCaller }) => !isNamedByCaller)).then(this.#finish);
   }
 
@@ -83,7 +84,7 @@ export class HeldSlots {
     for (const pauseMs of RELEASE_PAUSES_MS) {
       if (held.length === 0) return;
       await sleep(this.#clock, pauseMs);
-      held = await stillHeld(held);
+      held = await stillHeld(held, (slot) => slot.release());
     }
   }
 
@@ -95,9 +96,15 @@ export class HeldSlots {
 }
 
 /** Tries to release the slots, and returns those for which that failed. */
-async function stillHeld(slots: Slot[]): Promise<Slot[]> {
-  const outcomes = await Promise.allSettled(slots.map((slot) => slot.release()));
+async function stillHeld(slots: Slot[], release: (slot: Slot) => Promise<unknown>): Promise<Slot[]> {
+  const outcomes = await Promise.allSettled(slots.map(release));
   return slots.filter((_slot, at) => outcomes[at]?.status === "rejected");
+}
+
+/** Repeats a release at once if it fails. One that failed slowly is not repeated, as somebody is waiting for it. */
+export async function tryTwice<Answer>(clock: Clock, release: () => Promise<Answer>): Promise<Answer> {
+  const sinceMs = clock.now();
+  return release().catch((error) => (clock.now() - sinceMs < QUICK_MS ? release() : Promise.reject(error)));
 }
 
 export const keepSlots = (slots: Slot[], clock: Clock, keeping?: Keeping) =>
