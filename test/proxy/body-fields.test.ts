@@ -1,7 +1,11 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { sha256Hex } from "../../src/sha256.ts";
-import { createSite, outcomeOf } from "./site.ts";
+import { useControlledClock } from "../support/clock.ts";
+import { createSite, outcomeOf, perHour } from "./site.ts";
 
+useControlledClock();
+
+const BYTES = "application/octet-stream";
 const JSON_TYPE = "application/json";
 const FORM = "application/x-www-form-urlencoded";
 const MULTIPART = "multipart/form-data; boundary=b";
@@ -12,8 +16,10 @@ const part = (disposition, value) =>
 const multipart = (...parts) => `${parts.join("")}--b--\r\n`;
 const EMAIL_PART = part('name="email"', "Pat");
 
+const encode = (text) => (typeof text === "string" ? new TextEncoder().encode(text) : text);
+
 function post(type, text, { field = "email", path = "/", headers = {}, ...rule } = {}) {
-  const body = new TextEncoder().encode(text);
+  const body = encode(text);
   const init = { method: "POST", body, headers: { ...(type && { "Content-Type": type }), ...headers } };
   return outcomeOf({ key: `body:${field}`, ...rule }, path, init);
 }
@@ -41,6 +47,8 @@ test.each([
     multipart(part("name=email", "pat"), part("name=f; filename=a.txt; filename*=utf-8''a.txt", "")),
   ],
   [MULTIPART, multipart(part('name="email"\r\nContent-Type: text/plain; charset=utf-8', "pat"))],
+  [MULTIPART, `preamble\n${multipart(EMAIL_PART, part('name=""', "")).replaceAll("\r", "")}epilogue`],
+  [`${MULTIPART} ; charset=utf-8`, multipart(EMAIL_PART, part('name="note"', "a\r\n\r\nb")).trim()],
 ])("%j with %j is read", async (type, body) => {
   expect(await post(type, body)).toBe(await keyOf("pat"));
 });
@@ -123,6 +131,14 @@ describe("Weir cannot be shown one account and the origin another", () => {
     [MULTIPART, multipart(EMAIL_PART) + multipart(part('name="email"', "b")), "plain fields"],
     [MULTIPART, multipart(part('name="email"\r\nContent-Type: text/plain; charset=utf-7', "+AGE-")), "UTF-8"],
     [MULTIPART, multipart(part('name="email"\r\nContent-Transfer-Encoding: base64', "YQ==")), "plain fields"],
+    [MULTIPART, multipart(part('name="email"', "pat--b junk")), "plain fields"],
+    [MULTIPART, multipart(part('name="email"\r\nX: a\n\njunk', "pat")), "plain fields"],
+    [
+      MULTIPART,
+      multipart('--b\nContent-Disposition: form-data; name="email";\n\njunk\r\n\r\npat\r\n'),
+      "plain fields",
+    ],
+    [MULTIPART, multipart(EMAIL_PART, part('name="x"\r; name="email"', "b")), "plain fields"],
   ])("by %j with %j", async (type, body, cause) => {
     expect(await post(type, body)).toMatch(new RegExp(`^400 body.*${cause}`));
   });
@@ -151,4 +167,128 @@ test("deep nesting, long strings and many fields are read", async () => {
   const deep = `${"[".repeat(30_000)}${"]".repeat(30_000)}`;
   expect(await post(JSON_TYPE, `{"x":${deep},"email":"pat"}`)).toBe(await keyOf("pat"));
   expect(await post(JSON_TYPE, `{"x":"${'\\"'.repeat(30_000)}","email":"pat"}`)).toBe(await keyOf("pat"));
+});
+
+describe("the work of reading a body is bounded", () => {
+  test("by the length of a multipart boundary", async () => {
+    const withBoundary = (boundary, spelled = boundary) =>
+      post(
+        `multipart/form-data; boundary=${spelled}`,
+        multipart(EMAIL_PART).replaceAll("--b", `--${boundary}`),
+      );
+    expect(await withBoundary("-".repeat(70))).toBe(await keyOf("pat"));
+    for (const boundary of ["-".repeat(71), "-".repeat(8000)])
+      for (const spelled of [boundary, `"${boundary}"`])
+        expect(await withBoundary(boundary, spelled)).toMatch(/^400 .*boundary of at most 70 characters/);
+  });
+
+  test("by the number of a part's headers", async () => {
+    const withHeaders = (count) =>
+      post(MULTIPART, multipart(part(`name="email"${"\r\nContent-Type: text/plain".repeat(count)}`, "pat")));
+    expect(await withHeaders(15)).toBe(await keyOf("pat"));
+    expect(await withHeaders(16)).toMatch(/^400 .*well-formed multipart/);
+  });
+
+  test.each([
+    ["copies of one", () => 0],
+    ["different ones", (at) => at],
+  ])("by how much is normalised, when 1 MB of values that expand are %s", async (_kind, suffixAt) => {
+    const normalize = vi.spyOn(String.prototype, "normalize");
+    onTestFinished(() => normalize.mockRestore());
+    const values = Array.from({ length: 80 }, (_, at) => `email=${"\ufdfa".repeat(4000)}${suffixAt(at)}`);
+    expect(await post(FORM, values.join("&"))).toMatch(/^(400 )?body:email:/);
+    expect(normalize.mock.contexts.join("").length).toBeLessThan(20_000);
+  });
+});
+
+describe("a rejected request", () => {
+  const login = (addressRule = {}) =>
+    createSite({
+      policies: { address: perHour(2), account: perHour(9) },
+      rules: [
+        { policy: "account", key: "body:email" },
+        { policy: "address", ...addressRule },
+      ],
+      settings: { maxBody: 100 },
+    });
+  const sending = (body) => ({ method: "POST", headers: { "Content-Type": FORM }, body });
+
+  test.each([
+    [400, "{broken", {}],
+    [400, "password=x", { countStatus: 401 }],
+    [413, "email=".padEnd(101, "a"), { exceptResponse: { status: 302 } }],
+  ])("that gets %i for %j counts for the rule %j, which had a key", async (status, body, rule) => {
+    const site = login(rule);
+    expect(await site.statuses(3, "/", sending(body))).toEqual([status, status, 429]);
+    expect([await site.status("/", sending("email=pat")), site.reached]).toEqual([429, []]);
+  });
+
+  test("holds no slot", async () => {
+    const site = createSite({
+      policies: { slot: { algorithm: "concurrency", limit: 1 }, account: perHour(9) },
+      rules: [{ policy: "slot" }, { policy: "account", key: "body:email" }],
+    });
+    expect(await site.statuses(2, "/", sending("{broken"))).toEqual([400, 400]);
+    expect(await site.status("/", sending("email=pat"))).toBe(200);
+  });
+
+  test("is refused without its body being parsed, once its address is known to be refused", async () => {
+    const site = login();
+    expect(await site.statuses(3, "/", sending("email=pat"))).toEqual([200, 200, 429]);
+    const normalize = vi.spyOn(String.prototype, "normalize");
+    onTestFinished(() => normalize.mockRestore());
+    const refused = await site.send("/", sending("email=sam"));
+    expect([refused.status, refused.headers.get("Retry-After")]).toEqual([429, "3600"]);
+    expect(normalize).not.toHaveBeenCalled();
+    expect(await site.status("/", { ...sending("email=sam"), ip: "192.0.2.8" })).toBe(200);
+    expect(normalize).toHaveBeenCalled();
+  });
+});
+
+describe("a body that can hold no field", () => {
+  const padded = (start, fill = 0) => {
+    const bytes = new Uint8Array(2_400_000).fill(fill);
+    bytes.set(encode(start));
+    return bytes;
+  };
+
+  test.each([
+    [BYTES, "", 0],
+    [BYTES, "", 120],
+    ["image/svg+xml", '<?xml version="1.0"?>', 32],
+    ["application/rtf", "{\\rtf1", 32],
+    ["text/csv", "email,name\n", 97],
+  ])("is a missing key: 2.4 MB of %s that start with %j", async (type, start, fill) => {
+    expect(await post(type, padded(start, fill), { onMissingKey: "ip" })).toBe("ip:192.0.2.7");
+    expect(await post(type, padded(start, fill))).toBe("400 body:email: this request must have one");
+  });
+
+  test("reaches the origin whole, and before its upload has ended", async () => {
+    const site = createSite({ rules: { policy: "site", key: "body:email", onMissingKey: "skip" } });
+    const { readable, writable } = new TransformStream();
+    const upload = writable.getWriter();
+    const answer = site.send("/", { method: "PUT", headers: { "Content-Type": BYTES }, body: readable });
+    upload.write(new Uint8Array(2_000_000).fill(1));
+    expect((await answer).status).toBe(200);
+    upload.write(Uint8Array.of(2));
+    upload.close();
+    const arrived = new Uint8Array(await site.reached[0].arrayBuffer());
+    expect([arrived.length, arrived[0], arrived.at(-1)]).toEqual([2_000_001, 1, 2]);
+  });
+
+  const utf16 = (text) => new Uint8Array(Uint16Array.from(text, (sign) => sign.charCodeAt(0)).buffer);
+
+  test.each([
+    ["JSON", '{"email":"pat"}', "pat"],
+    ["JSON after a byte order mark", '\ufeff{"email":"pat"}', "pat"],
+    ["JSON after much space", `${" ".repeat(5000)}{"email":"pat"}`, "pat"],
+    ["a form", "password=x&email=pat", "pat"],
+    ["JSON with bytes after it", '{"email":"pat"}\x01\x02', "400"],
+    ["JSON without quotes", "{email:'pat'}", "400"],
+    ["JSON in UTF-16", utf16('\ufeff {"email":"pat"}'), "400"],
+    ["JSON that is padded beyond maxBody", padded('{"email":"pat"}', 32), "413"],
+  ])("cannot be feigned by a false type on %s", async (_kind, body, want) => {
+    const outcome = await post(BYTES, body, { onMissingKey: "skip" });
+    expect(outcome).toMatch(want === "pat" ? await keyOf("pat") : new RegExp(`^${want} body`));
+  });
 });
