@@ -21,6 +21,8 @@ const REFUSAL_TOLERANCE_MS = 2000;
  */
 export const GRANT_TOLERANCE_MS = 60_000;
 
+export const isCurrent = ({ overdueMs }: LiveControls) => overdueMs <= REFUSAL_TOLERANCE_MS;
+
 /** What the controls in force make of a request. */
 export interface Route {
   checks: Check[];
@@ -35,7 +37,7 @@ export async function decideInForce<Routed extends Route>(
   routeNow: () => Routed | Promise<Routed>,
   manner?: Manner,
 ): Promise<[Routed, Grants]> {
-  if (controls.overdueMs > REFUSAL_TOLERANCE_MS) {
+  if (!isCurrent(controls)) {
     const deciding = decideBesideNews(controls, context, routeNow, manner);
     // What is granted to a client that leaves before the news has come must still be ended.
     context.host.waitUntil(deciding.catch(() => {}));

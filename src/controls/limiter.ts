@@ -1,9 +1,9 @@
 import type { Check } from "../engine/protocol.ts";
-import type { Manner, Try } from "../limiter/decide.ts";
+import { decide, type Manner, type Try } from "../limiter/decide.ts";
 import { type LimiterParts, limiterHandlers } from "../limiter/handlers.ts";
 import type { Operations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
-import { decideInForce, decideUnder, GRANT_TOLERANCE_MS, readUnder } from "./decide.ts";
+import { decideInForce, decideUnder, GRANT_TOLERANCE_MS, isCurrent, readUnder } from "./decide.ts";
 import type { LiveControls } from "./live-controls.ts";
 
 /** The operations of the API token, under the policies as an admin has changed them. */
@@ -13,9 +13,13 @@ export function limiterHandlersUnder(
 ): Handlers<keyof Operations> {
   const live = {
     ...parts,
-    async decideInForce(checksNow: () => Check[], manner: Manner) {
-      const [, grants] = await decideInForce(controls, parts, () => ({ checks: checksNow() }), manner);
-      return grants;
+    decideInForce(checksNow: () => Check[], manner: Manner) {
+      // Only a configured policy can have been changed.
+      if (isCurrent(controls) || !checksNow().some(({ policy }) => controls.policies.find(policy)))
+        return decide(parts, checksNow(), manner);
+      return decideInForce(controls, parts, () => ({ checks: checksNow() }), manner).then(
+        ([, grants]) => grants,
+      );
     },
     policies: controls.policies,
     decide: (one: Try) => decideUnder(controls, parts.backend)(one),
