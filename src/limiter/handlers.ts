@@ -9,20 +9,20 @@ import type { checkRequest } from "../operations/requests.ts";
 import type { Handlers } from "../operations/serve.ts";
 import { bucketUnder, checkUnder, type Policy } from "../rules/policy.ts";
 import { ask, type Context } from "./backend.ts";
-import { type Decide, decideAtOnce } from "./decide.ts";
+import { decide, type Manner } from "./decide.ts";
 import { join, toDecision } from "./decision.ts";
 import { change } from "./directory.ts";
-import { decideInParallel } from "./in-parallel.ts";
-import { decideInTurn } from "./in-turn.ts";
+import type { Grants } from "./grants.ts";
 import { requireListedPlan, resolvePolicy } from "./named-policy.ts";
-import { byKey, decisionsOf, note, type Verdicts } from "./verdicts.ts";
+import { tryTwice } from "./slot-keeper.ts";
+import { byKey, note } from "./verdicts.ts";
 
 export interface LimiterParts extends Context {
   policies: PolicyTable;
   /** Whether `setRate` and `pause` may override a configured policy. */
   isAdmin: boolean;
   /** Only a limiter whose policies can change needs this. */
-  decide?: Decide;
+  decideInForce?: (checksNow: () => Check[], manner: Manner) => Promise<Grants>;
   /** Hears the decisions of each check that could spend. */
   onDecided?: (decisions: Decision[]) => void;
 }
@@ -51,30 +51,15 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
   }
 
   /** Decides a request under the policies in force, and reports its decisions. */
-  async function decide(
-    checksNow: () => Check[],
-    askKeys: (checks: Check[], needsGrants: boolean) => Promise<Verdicts>,
-  ): Promise<{ checks: Check[]; verdicts: Verdicts; decisions: Decision[] }> {
-    const checks = checksNow();
-    const mayChange = checks.some(({ policy }) => policies.find(policy));
-    const carryOut = (mayChange && parts.decide) || decideAtOnce;
-    const verdicts = await carryOut({
-      checks,
-      checksNow,
-      ask: (needsGrants) => askKeys(checks, needsGrants),
-    });
-    if (!verdicts) return decide(checksNow, askKeys);
-    const decisions = decisionsOf(verdicts);
+  async function decideAndReport(checksNow: () => Check[], manner: Manner) {
+    const grants = await (parts.decideInForce?.(checksNow, manner) ?? decide(parts, checksNow(), manner));
+    const { checks, verdicts, decisions } = grants;
     onDecided?.(decisions);
     return { checks, verdicts, decisions };
   }
 
-  async function decideOne(request: v.InferOutput<typeof checkRequest>, hold?: { signal?: AbortSignal }) {
-    const { decisions } = await decide(
-      () => [toCheck(request)],
-      (checks, needsGrants) => decideInTurn(parts, checks, { hold, needsGrants }),
-    );
-    return decisions[0] as Decision;
+  async function decideOne(request: v.InferOutput<typeof checkRequest>, manner: Manner) {
+    return (await decideAndReport(() => [toCheck(request)], manner)).decisions[0] as Decision;
   }
 
   function toChecks(requests: v.InferOutput<typeof checkRequest>[]): Check[] {
@@ -93,16 +78,10 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
     (await ask(backend, key, { op: "check", claims, peek: true })).verdicts;
 
   return {
-    check: (request) => decideOne(request),
+    check: (request, timedOut) => decideOne(request, { timedOut }),
 
-    async checkAll(request) {
-      const { checks, verdicts } = await decide(
-        () => toChecks(request.checks),
-        (checks, needsGrants) =>
-          request.parallel && byKey(checks).size > 1
-            ? decideInParallel(parts, checks)
-            : decideInTurn(parts, checks, { needsGrants }),
-      );
+    async checkAll({ checks: asked, parallel }, timedOut) {
+      const { checks, verdicts } = await decideAndReport(() => toChecks(asked), { parallel, timedOut });
       // Keys that a refusal spared are only looked at, so that there is still a decision for each check.
       const unasked = byKey(checks.filter((check) => !verdicts.has(check)));
       await Promise.all(
@@ -113,7 +92,7 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
 
     async acquire(request, signal) {
       signal?.throwIfAborted();
-      return decideOne(request, { signal });
+      return decideOne(request, { hold: { signal } });
     },
 
     async peek(request) {
@@ -135,7 +114,8 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
     },
 
     async release({ key, id, ...request }) {
-      const { wasHeld, remaining } = await ask(backend, key, { op: "endSlot", ...toBucket(request), id });
+      const command = { op: "endSlot", ...toBucket(request), id } as const;
+      const { wasHeld, remaining } = await tryTwice(parts.host, () => ask(backend, key, command));
       return { released: wasHeld, remaining };
     },
 
