@@ -8,7 +8,6 @@ import type { MonitorCall } from "./call.ts";
 import { OriginCalls, type Outcome } from "./origin-calls.ts";
 import { LATE_MS } from "./origin-counts.ts";
 import { MIN_INTERVAL_MS } from "./pacing.ts";
-import type { ResponseClass } from "./protocol.ts";
 import { type Source, Tally } from "./tally.ts";
 
 /** Work may outlive its request by 30 s. A report that is due later than this is left to a later request. */
@@ -75,10 +74,6 @@ export class Reporter {
       this.#originCalls.end(originCall, outcome, this.#host.now());
       this.#schedule();
     };
-  }
-
-  recordResponse(kind: ResponseClass, latencyMs?: number): void {
-    this.recordCall()({ kind, latencyMs });
   }
 
   /** Counts a request to one of Weir's own routes whose token opened nothing. */

@@ -17,7 +17,6 @@ export interface Source {
   rules?: (string | number)[];
   /** Why the request was turned away, if no policy did that: it was banned, denied or rejected. */
   turnedAway?: Cause;
-  isRejected?: boolean;
 }
 
 export const noCounts = (): Counts => ({ allowed: 0, refused: 0, wouldRefuse: 0, degraded: 0 });
@@ -48,10 +47,10 @@ export class Tally {
   }
 
   /** Counts one request. */
-  count(decisions: Decision[], { address, rules = [], turnedAway, isRejected }: Source): void {
+  count(decisions: Decision[], { address, rules = [], turnedAway }: Source): void {
     const refusal = decisions.find(({ allowed }) => !allowed);
     const cause = refusal ? { reason: refusal.reason ?? "limited", policy: refusal.policy } : turnedAway;
-    this.#totals[cause || isRejected ? "refused" : "allowed"]++;
+    this.#totals[cause ? "refused" : "allowed"]++;
     if (!cause && decisions.some(({ wouldRefuse }) => wouldRefuse)) this.#totals.wouldRefuse++;
     if (decisions.some(({ degraded }) => degraded)) this.#totals.degraded++;
     if (cause) this.#causes.add(cause);

@@ -138,16 +138,13 @@ describe("tokens", () => {
       expect((await post("check", check, token, vars)).status).toBe(401);
   });
 
-  test.each(["ADMIN_TOKEN", "API_TOKEN", "READ_TOKEN"])(
-    "a %s of 11 characters opens nothing",
-    async (name) => {
-      const response = await post("peek", check, "eleven-long", { KEYS: env.KEYS, [name]: " eleven-long\n" });
-      expect([response.status, (await response.json()).detail]).toEqual([
-        401,
-        expect.stringContaining("at least 12 characters"),
-      ]);
-    },
-  );
+  test.each(["ADMIN_TOKEN", "API_TOKEN", "READ_TOKEN"])("%s of 11 characters opens nothing", async (name) => {
+    const response = await post("peek", check, "eleven-long", { KEYS: env.KEYS, [name]: " eleven-long\n" });
+    expect([response.status, (await response.json()).detail]).toEqual([
+      401,
+      expect.stringContaining("at least 12 characters"),
+    ]);
+  });
 
   test("the scheme may be in any case, and a secret may end in a newline", async () => {
     const init = {

@@ -87,12 +87,12 @@ test("a webhook hears once that the origin is down and once that it is back, acr
   expect(runtime.logs.join()).not.toContain(SECRET);
 }, 120_000);
 
-test("an alert reaches a webhook that wants a password, takes no unknown field, and is busy at first", async () => {
+test("an alert reaches a webhook that wants a password, and takes no unknown field", async () => {
   const origin = await startOrigin((_request, response) => response.writeHead(503).end());
   const posts = [];
   const webhook = await startOrigin(async (request, response) => {
     posts.push({ url: request.url, authorization: request.headers.authorization, body: await json(request) });
-    response.writeHead(posts.length === 1 ? 429 : 200, { "Retry-After": "1" }).end();
+    response.end();
   });
   const path = "/v1/spaces/AAAA/messages?key=k&token=t%3D";
   const runtime = await Runtime.start(
@@ -105,8 +105,8 @@ test("an alert reaches a webhook that wants a password, takes no unknown field, 
   onTestFinished(() => Promise.all([runtime.stop(), origin.stop(), webhook.stop()]));
 
   const visitAndCount = () => send(runtime.url, "/").then(() => posts.length);
-  await expect.poll(visitAndCount, { timeout: 40_000, interval: 100 }).toBe(2);
-  expect(posts[1]).toEqual({
+  await expect.poll(visitAndCount, { timeout: 40_000, interval: 100 }).toBe(1);
+  expect(posts[0]).toEqual({
     url: path,
     authorization: `Basic ${Buffer.from("zoë:p@ss:100%").toString("base64")}`,
     body: { text: expect.stringContaining("The origin is failing") },

@@ -6,6 +6,7 @@ const clock = useControlledClock();
 afterEach(() => vi.restoreAllMocks());
 
 const ONE_AN_HOUR = { policies: { site: { limit: 1, period: "1h" } }, rules: { policy: "site" } };
+const FORM = "application/x-www-form-urlencoded";
 const fail = () => {
   throw new Error("down");
 };
@@ -81,6 +82,68 @@ test("degraded decisions are all counted, and logged once in ten seconds", async
     { event: "degraded", count: 20 },
   ]);
   await until(async () => (await front.call("stats")).totals.degraded === 21);
+});
+
+test("wrong tokens are all counted, and logged once in ten seconds without their text", async () => {
+  const lines = watchLog();
+  const front = newSite({}, { API_TOKEN: "a" }).front();
+  const headersOf = (token) => ({ Authorization: `Bearer ${token}`, "CF-Connecting-IP": "192.0.2.9" });
+  const statusOf = async (headers) =>
+    (await front.send("/_weir/v1/check", { method: "POST", headers })).status;
+  for (let guess = 0; guess < 200; guess++) await statusOf(headersOf(`a-guess-at-it-${guess}`));
+  clock.set(10_000);
+  expect([await statusOf(headersOf("a")), await statusOf({})]).toEqual([401, 401]);
+
+  const cause = expect.stringContaining("API_TOKEN: it has under 12 characters");
+  expect(lines.filter(({ event }) => event === "wrong-token")).toEqual(
+    [1, 200].map((count) => ({ event: "wrong-token", address: "192.0.2.9", cause, count })),
+  );
+  expect(JSON.stringify(lines)).not.toContain("a-guess");
+  await until(async () => (await front.call("stats")).wrongTokens === 201);
+  expect(await front.metrics()).toContain("\nweir_wrong_tokens_total 201\n");
+});
+
+test("every refusal is listed with its key and its cause", async () => {
+  watchLog();
+  const front = newSite({
+    policies: ONE_AN_HOUR.policies,
+    rules: [
+      { policy: "site", path: "/" },
+      { name: "no-admin", path: "/admin", action: "deny" },
+      { policy: "site", path: "/form", key: "body:user" },
+    ],
+    settings: { deny: "192.0.2.2" },
+  }).front();
+  await front.call("ban", { address: "192.0.2.1", duration: "1h" });
+  const from = (address, path, init = {}) =>
+    front.send(path, { ...init, headers: { "CF-Connecting-IP": address, ...init.headers } });
+  const tooLarge = { method: "POST", body: `user=${"x".repeat(2e6)}`, headers: { "Content-Type": FORM } };
+  const inline = { key: "ada", cost: 2, policy: { name: "exports", limit: 1, period: "1h" } };
+  await Promise.all([
+    statusesOf(front, 6, "192.0.2.1"),
+    statusesOf(front, 5, "192.0.2.2"),
+    statusesOf(front, 4, "192.0.2.3"),
+    from("192.0.2.3", "/admin"),
+    from("192.0.2.4", "/form", tooLarge),
+    ...[1, 2].map(() => front.call("check", inline)),
+  ]);
+  await until(async () => (await front.call("stats")).totals.refused === 18);
+
+  const { topRefused, causes } = await front.call("stats");
+  const row = (key, count, ...causes) => ({ key, count, causes });
+  expect(topRefused).toEqual([
+    row("ip:192.0.2.1", 6, { reason: "banned", count: 6 }),
+    row("ip:192.0.2.2", 5, { reason: "denied", count: 5 }),
+    row(
+      "ip:192.0.2.3",
+      4,
+      { reason: "limited", policy: "site", count: 3 },
+      { reason: "denied", rule: "no-admin", count: 1 },
+    ),
+    row("ada", 2, { reason: "cost-exceeds-limit", policy: "exports", count: 2 }),
+    row("ip:192.0.2.4", 1, { reason: "rejected", rule: 2, status: 413, count: 1 }),
+  ]);
+  expect(new Set(causes)).toEqual(new Set(topRefused.flatMap(({ causes }) => causes)));
 });
 
 test("a stalled monitor holds up no request", async () => {
