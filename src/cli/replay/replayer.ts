@@ -2,10 +2,9 @@ import { sleep } from "../../clock.ts";
 import { WeirError } from "../../error.ts";
 import type { Context } from "../../limiter/backend.ts";
 import { withRefusalCache } from "../../limiter/backends/refusal-cache.ts";
-import { keepSlotsOf } from "../../limiter/granted-slots.ts";
+import { decide } from "../../limiter/decide.ts";
+import type { Grants } from "../../limiter/grants.ts";
 import { plainHost } from "../../limiter/host.ts";
-import { decideInTurn } from "../../limiter/in-turn.ts";
-import { release } from "../../limiter/release.ts";
 import type { Verdicts } from "../../limiter/verdicts.ts";
 import { isOwnPath, OWN_PATH } from "../../paths.ts";
 import { needsSlot, refundsOf } from "../../rules/checks.ts";
@@ -66,30 +65,30 @@ export class Replayer {
 
   async #carryOut(entry: LogEntry, planned: Plan): Promise<void> {
     let plan = isForWeir(entry) ? exempt(entry, planned) : planned;
-    let verdicts = NO_VERDICTS;
+    let grants: Grants | undefined;
     if (plan.limits.length > 0) {
       const checks = plan.limits.map(({ check }) => check);
       try {
-        verdicts = await decideInTurn(this.#context, checks, HELD);
+        grants = await decide(this.#context, checks, HELD);
       } catch (error) {
         if (!(error instanceof WeirError)) throw error;
         plan = { ...plan, outcome: "reject", status: error.status, cause: error.message };
       }
     }
-    const isAllowed = plan.outcome === "forward" && refusedKeyOf(verdicts) === undefined;
-    this.#onOutcome({ entry, plan, verdicts, isAllowed });
-    if (isAllowed && plan.outcome === "forward" && dependsOnAnswer(plan))
-      await this.#answer(entry, plan, verdicts);
+    const isAllowed = plan.outcome === "forward" && (grants?.isGranted ?? true);
+    this.#onOutcome({ entry, plan, verdicts: grants?.verdicts ?? NO_VERDICTS, isAllowed });
+    if (grants?.isGranted && plan.outcome === "forward" && dependsOnAnswer(plan))
+      await this.#answer(entry, plan, grants);
   }
 
   /** A request holds its slots and its attempts for as long as the log says that the origin took. */
-  async #answer(entry: LogEntry, plan: Forwarding, verdicts: Verdicts): Promise<void> {
-    const releaseSlots = needsSlot(plan) ? keepSlotsOf(verdicts, this.#context) : undefined;
+  async #answer(entry: LogEntry, plan: Forwarding, grants: Grants): Promise<void> {
+    grants.keepSlots();
     if (entry.durationMs) await sleep(this.#time, entry.durationMs);
     const attempts = plan.limits.filter(({ check }) => check.provisional);
     const refunds = refundsOf(attempts, [answerOf(entry)]);
-    await release(this.#context.backend, verdicts, (check) => refunds.get(check));
-    await releaseSlots?.();
+    await grants.settle((check) => refunds.get(check));
+    await grants.end();
   }
 }
 

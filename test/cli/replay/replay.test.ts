@@ -127,6 +127,12 @@ describe("the log's answers and times", () => {
     expect(report.policies.paced).toMatchObject({ allowed: 3, waited: 2, refused: 2 });
   });
 
+  test("requests wait for a slot in turn, for up to the rule's maxWait", async () => {
+    const vars = { POLICIES: { one: { algorithm: "concurrency", limit: 1 } } };
+    const log = caddyLog(times(5, { durationMs: 4000 }));
+    expect(await run({ policy: "one", maxWait: "10s" }, log, vars)).toMatchObject({ allowed: 3, refused: 2 });
+  });
+
   test("a slot is renewed for as long as its request took", async () => {
     const vars = { POLICIES: { one: { algorithm: "concurrency", limit: 1, maxHold: "10s" } } };
     const log = caddyLog([{ durationMs: 60_000 }, { ms: 59_000 }, { ms: 60_000 }]);
