@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { WeirError } from "../error.ts";
 import { readBody } from "../http/body.ts";
+import { callerSignalOf } from "../http/caller-timeout.ts";
 import { METRICS_MEDIA_TYPE } from "../monitor/metrics.ts";
 import type { AdminOperations } from "../operations/interfaces.ts";
 import { METHODS, rolesOpening } from "../operations/table.ts";
@@ -35,7 +36,8 @@ export function apiRoutes(serviceOf: (env: Env) => Service) {
       const service = serviceOf(env);
       if (request.method !== "POST") throw new WeirError(405, "operations take POST, with a JSON body");
       const operations = service[authorize(request, env, roles, service.reporter)] as AdminOperations;
-      return Response.json(await (operations[method] as Operation)(await readJson(request), request.signal));
+      const signal = callerSignalOf(request);
+      return Response.json(await (operations[method] as Operation)(await readJson(request), signal));
     });
   }
   return app;
