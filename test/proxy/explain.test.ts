@@ -155,9 +155,9 @@ test("explain and the proxy agree on random requests and configurations", async 
         isForwarded ? [200, 1] : [explained.status, 0],
       );
       const counted = charged.splice(0).sort();
+      expect(peeked.sort()).toEqual(counted);
       if (explained.outcome !== "reject")
         expect(counted).toEqual(isForwarded ? chargesIn(explained).sort() : []);
-      if (isForwarded) expect(peeked.sort()).toEqual(counted);
       if (explained.outcome === "reject") expect((await response.json()).detail).toBe(explained.cause);
       seen.add(response.status).add(explained.cause?.replace(/^rule \d+/, "a rule"));
       for (const { key, policy } of [...explained.matches, ...explained.builtIn])
