@@ -6,8 +6,10 @@ import express from "express";
 export function rateLimit(options: GuardOptions<express.Request>): express.RequestHandler {
   const guard = createGuard(options);
   return async (req, res, next) => {
-    // Given a key, a guard reads only Accept, to choose between a page and a problem.
-    const request = new Request("http://localhost/", { headers: { Accept: req.get("Accept") ?? "*/*" } });
+    const left = new AbortController();
+    // Given a key, a guard reads only Accept, to choose between a page and a problem, and the signal.
+    const init = { headers: { Accept: req.get("Accept") ?? "*/*" }, signal: left.signal };
+    const request = new Request("http://localhost/", init);
     const { refusal, headers, holdUntil } = await guard(request, req);
     if (refusal)
       return void res
@@ -15,9 +17,26 @@ export function rateLimit(options: GuardOptions<express.Request>): express.Reque
         .setHeaders(refusal.headers)
         .end(await refusal.text());
     for (const [name, value] of Object.entries(headers)) res.append(name, value);
-    void holdUntil(finished(res));
+    void holdUntil(finished(res).catch(() => untilHandled(req, res, left)));
     next();
   };
+}
+
+/** A client that leaves does not stop a handler that has its request and has yet to answer. So this waits for the answer. */
+async function untilHandled(
+  req: express.Request,
+  res: express.Response,
+  left: AbortController,
+): Promise<void> {
+  if (res.headersSent || !req.complete) return;
+  // With this, a handler that never answers loses its slot after maxHold.
+  left.abort();
+  await new Promise<void>((resolve) => {
+    res.end = () => {
+      resolve();
+      return res;
+    };
+  });
 }
 
 const VISITORS = { name: "visitors-of-app", limit: 100, period: "1m" };

@@ -17,7 +17,10 @@ const guard = createGuard<Env>({
 
 export default {
   async fetch(request, env, ctx) {
-    const admission = await guard(request, env);
+    const admitting = guard(request, env);
+    // A client that leaves during the check would stop this Worker before it hears of its slot.
+    ctx.waitUntil(admitting);
+    const admission = await admitting;
     return admission.respond(() => fetch(env.FILES_URL + new URL(request.url).pathname), ctx);
   },
 } satisfies ExportedHandler<Env>;

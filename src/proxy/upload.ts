@@ -33,10 +33,10 @@ export function uploadOf(live: LiveRequest, isWatched: boolean, deadline: Deadli
   }
 
   // These streams keep the upload's length.
-  const length = body?.length ?? request.headers.get("Content-Length");
-  const stream = length ? new FixedLengthStream(Number(length)) : new IdentityTransformStream();
+  const lengthBytes = body?.length || Number(request.headers.get("Content-Length")) || undefined;
+  const stream = lengthBytes ? new FixedLengthStream(lengthBytes) : new IdentityTransformStream();
   const source = (body ? new Response(body) : request).body as ReadableStream<Uint8Array>;
-  if (isWatched) return new WatchedUpload(inLargeReads(source), stream, deadline);
+  if (isWatched) return new WatchedUpload(inLargeReads(source), stream, lengthBytes, deadline);
   // A slow upload is the client's doing, so the origin's time starts when that has ended. If it breaks off, so does the
   // call to the origin, which is where that is handled.
   const start = () => deadline.start();
@@ -56,7 +56,12 @@ class WatchedUpload implements Upload {
   #takenBytes = 0;
   #isWhole = false;
 
-  constructor(source: ChunkReader, { readable, writable }: IdentityTransformStream, deadline: Deadline) {
+  constructor(
+    source: ChunkReader,
+    { readable, writable }: IdentityTransformStream,
+    lengthBytes: number | undefined,
+    deadline: Deadline,
+  ) {
     this.body = readable;
     this.#source = source;
     this.#writer = writable.getWriter();
@@ -65,14 +70,14 @@ class WatchedUpload implements Upload {
     const first = this.#read();
     this.begun = first;
     // An origin that stops reading may still answer, and if it does not, its call fails.
-    this.#copy(first).catch(() => {});
+    this.#copy(first, lengthBytes).catch(() => {});
   }
 
   get isBrokenOff(): boolean {
     return this.#takenBytes > (this.#isWhole ? SMALL_BYTES : 0);
   }
 
-  async #copy(first: ReturnType<ChunkReader["read"]>): Promise<void> {
+  async #copy(first: ReturnType<ChunkReader["read"]>, lengthBytes?: number): Promise<void> {
     for (let part = await first; !part.done; part = await this.#read()) {
       const { length } = part.value;
       // The runtime takes one write before it has reached the origin, so only the end of a second shows that it has.
@@ -81,6 +86,8 @@ class WatchedUpload implements Upload {
       await this.#writer.write(part.value.subarray(splitAt));
       this.#takenBytes += length;
       this.#deadline.start();
+      // The origin has the whole request, so from here a client that leaves must not stop the call.
+      if (this.#takenBytes === lengthBytes) break;
     }
     await this.#writer.close();
     this.#isWhole = true;

@@ -223,13 +223,13 @@ test("a line in a busy isolate does not starve a waiter in another", async () =>
     if (allowed) await wait(200).then(() => weir.release({ ...STREAM, id }));
     return allowed;
   }
-  const [, waiters] = await play(() =>
+  const served = await play(() =>
     Promise.all([
       times(200, () => job(busy, 120_000)),
       times(5, (index) => wait(1000 + 6123 * index).then(() => job(quiet, 6000))),
     ]),
   );
-  expect(waiters).toEqual(Array(5).fill(true));
+  expect(served.flat()).toEqual(Array(205).fill(true));
 });
 
 test("twenty short jobs under withSlot all have their turn within five seconds", async () => {

@@ -2,10 +2,11 @@ import { once } from "node:events";
 import { get, request as post } from "node:http";
 import { buffer, json, text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
+import express from "express";
 import { sign } from "hono/jwt";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { unstable_getMiniflareWorkerOptions as optionsOf } from "wrangler";
-import { createApp } from "../../examples/express/app.ts";
+import { createApp, rateLimit } from "../../examples/express/app.ts";
 import { bundle, ROOT } from "../../harness/bundle.ts";
 import { type Origin, startOrigin } from "../../harness/origin.ts";
 import { API_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
@@ -181,4 +182,23 @@ test("express limits over HTTP, holds a slot until the response ends, and fails 
     (await fetch(`${cutOff.url}/echo`, { method: "POST" })).status,
   ];
   expect(statuses).toEqual([200, 503]);
+});
+
+test("express holds the slot of a client that has left until the handler answers", async () => {
+  const transport = { url: runtime.url, token: API_TOKEN };
+  const slot = { policy: { name: "reports", algorithm: "concurrency", limit: 1 }, key: "ada" };
+  const handling = [];
+  const app = express().get("/", rateLimit({ transport, ...slot }), (_req, res) => void handling.push(res));
+  const { url, stop } = await startOrigin(app);
+  onTestFinished(stop);
+  const used = async () => (await runtime.call("peek", slot)).used;
+
+  const request = post(url, { agent: false }).on("error", () => {});
+  request.end();
+  await expect.poll(() => handling.length, PATIENT).toBe(1);
+  request.destroy();
+  await once(handling[0], "close");
+  expect([await used(), await used(), await used()]).toEqual([1, 1, 1]);
+  handling[0].send("done");
+  await expect.poll(used, PATIENT).toBe(0);
 });

@@ -53,7 +53,7 @@ beforeAll(async () => {
     await weir({ ...vars, ORIGIN: origin.url }),
     await weir({ ...vars, ORIGIN: `${origin.url}/base/` }, { name: "based" }),
     await weir(
-      { ...vars, ORIGIN: origin.url, SETTINGS: { timeout: "30s", originTimeout: "1s" } },
+      { ...vars, ORIGIN: origin.url, SETTINGS: { timeout: "30s", originTimeout: "1s", monitor: false } },
       { name: "hasty" },
     ),
     await weir(
