@@ -1,5 +1,5 @@
-import { remaining } from "../algorithms/room.ts";
-import { take } from "../algorithms/usage.ts";
+import type { FixedWindowMeter } from "../algorithms/fixed-window.ts";
+import { advance, take } from "../algorithms/usage.ts";
 import { type Account, type Bucket, windowOf, withUsage } from "./bucket.ts";
 import { type Lot, merged, permitsIn, split, type TopUps } from "./top-ups.ts";
 
@@ -60,7 +60,10 @@ export function undraw(topUps: TopUps, bucket: Bucket, permits: number, nowMs: n
 /** What top-ups paid that the limit has room for, as after an upgrade. Lots that have ended are of no use to anybody. */
 export function overpaid({ account, usage }: Bucket, nowMs: number): number {
   const lasting = account?.paid.filter(([, endsAtMs]) => (endsAtMs ?? Infinity) > nowMs);
-  return lasting?.length ? Math.min(permitsIn(lasting), remaining(usage)) : 0;
+  if (!lasting?.length) return 0;
+  // The room is what will be left at the window's end, whoever is waiting for permits now.
+  const last = advance(usage, (usage.meter as FixedWindowMeter).endMs - 1).meter as FixedWindowMeter;
+  return Math.max(0, Math.min(permitsIn(lasting), usage.rate.limit - last.used));
 }
 
 /** Gives top-ups back what they overpaid, and takes it from the limit instead. */

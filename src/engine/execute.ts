@@ -60,14 +60,15 @@ export function execute<O extends Op>(
   }
 }
 
-/** The command or check, with its policies named as the key spells them. */
-function respell<Named extends object>(state: KeyState, named: Named): Named {
+/** The command or check, with its policies named as the key spells them, or else as the command first did. */
+function respell<Named extends object>(state: KeyState, named: Named, met: string[] = []): Named {
   let result = named as { policy?: string; claims?: object[]; statements?: object[]; policies?: object[] };
   for (const list of ["claims", "statements", "policies"] as const) {
-    const respelt = result[list]?.map((item) => respell(state, item));
+    const respelt = result[list]?.map((item) => respell(state, item, met));
     if (respelt?.some((item, index) => item !== result[list]?.[index]))
       result = { ...result, [list]: respelt };
   }
-  const spelt = result.policy && state.spell(result.policy);
+  const spelt = result.policy && state.spell(result.policy, met);
+  if (spelt) met.push(spelt);
   return (spelt === result.policy ? result : { ...result, policy: spelt }) as Named;
 }

@@ -2,7 +2,7 @@ import { periodMsAt } from "../algorithms/algorithms.ts";
 import { hasSlots } from "../algorithms/rate.ts";
 import { resetMs } from "../algorithms/room.ts";
 import type { Usage } from "../algorithms/usage.ts";
-import { MAX_ID_LIFETIME_MS, MAX_IDS_PER_KEY, MIN_ID_LIFETIME_MS } from "../bounds.ts";
+import { MAX_ID_LIFETIME_MS, MAX_IDS_PER_KEY, MAX_POLICIES_PER_KEY, MIN_ID_LIFETIME_MS } from "../bounds.ts";
 import type { Grant } from "./protocol.ts";
 
 /** An id belongs to one bucket. */
@@ -50,9 +50,11 @@ export const idLifetimeMs = (countsMs: number) =>
 
 /** The grants that a key remembers by their ids, so that a check can be repeated or settled. */
 export class Ids {
-  /** These two are stored with the key, so that a key without ids never touches the table, or creates it. */
+  /** These three are stored with the key, so that a key without ids never touches the table, or creates it. */
   issued = 0;
   endsAtMs = 0;
+  /** How the rows spell their policies. An id may outlast its bucket, and must be found in any letter case. */
+  policies: string[] = [];
   readonly #table: IdTable;
   /** The serials of the waiters that were lately told to go ahead. Forgetting one only makes a pause count it twice. */
   readonly #woken = new Set<number>();
@@ -93,6 +95,8 @@ export class Ids {
     const endsAtMs = fromMs + Math.max(idLifetimeMs(countsMs), hasSlots(rate) ? rate.periodMs : 0);
     this.#table.put(name, { ...row, serial: this.issued + 1, endsAtMs });
     this.issued++;
+    if (!this.policies.includes(name.policy))
+      this.policies = [...this.policies, name.policy].slice(-MAX_POLICIES_PER_KEY);
     this.endsAtMs = Math.max(this.endsAtMs, endsAtMs);
     if (this.issued % SWEEP_EVERY === 0) this.sweep(nowMs);
   }

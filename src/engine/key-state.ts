@@ -89,8 +89,8 @@ export class KeyState {
     return count;
   }
 
-  /** Names match in any letter case, and a key keeps the spelling that it met first. */
-  spell(policy: string): string {
+  /** Names match in any letter case, and a key keeps the spelling that it met first, or else one of `others`. */
+  spell(policy: string, others: string[] = []): string {
     if (this.#buckets.has(policy)) return policy;
     const known = [
       ...this.#buckets.keys(),
@@ -98,6 +98,8 @@ export class KeyState {
       ...this.blocks.keys(),
       ...this.pauses.keys(),
       ...this.named.byPolicy.keys(),
+      ...this.ids.policies,
+      ...others,
     ];
     return known.find((name) => name.toLowerCase() === policy.toLowerCase()) ?? policy;
   }

@@ -50,7 +50,7 @@ export interface KeyRecord {
   alarmAtMs: number;
   rates: [policy: string, stored: { rate: Rate; endsAtMs: number; ownRate?: Rate }][];
   blocks: [policy: string, endsAtMs: number][];
-  receipts: { issued: number; endsAtMs: number };
+  receipts: { issued: number; endsAtMs: number; policies?: string[] };
   more?: MoreRecord;
 }
 
@@ -151,7 +151,7 @@ export function encodeKey(state: KeyState, alarmAtMs: number): KeyRecord {
       { rate, endsAtMs, ownRate },
     ]),
     blocks: [...blocks],
-    receipts: { issued: ids.issued, endsAtMs: ids.endsAtMs },
+    receipts: { issued: ids.issued, endsAtMs: ids.endsAtMs, policies: ids.policies },
     ...(hasMore && {
       more: {
         plan,
@@ -171,6 +171,7 @@ export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }
   for (const [policy, endsAtMs] of blocks) state.blocks.set(policy, endsAtMs);
   state.ids.issued = receipts.issued;
   state.ids.endsAtMs = receipts.endsAtMs;
+  state.ids.policies = receipts.policies ?? [];
   if (!more) return;
   [state.plan, state.anchor, state.rowsEndAtMs] = [more.plan, more.anchor, more.rowsEndAtMs];
   for (const [policy, lots] of more.topUps) state.topUps.byPolicy.set(policy, lots);

@@ -72,3 +72,19 @@ describe("a grant from an outage, which is told after its settle,", () => {
     expect(key.check(100, JOB).used).toBe(100);
   });
 });
+
+describe("a policy's name in another letter case", () => {
+  test("finds an id that has outlasted its bucket", () => {
+    const key = new Key({ limit: 1000, period: "10s" });
+    key.check(100, { ...JOB, policy: "exports" });
+    key.state.forgetIdle(5 * MINUTE_MS);
+    expect(key.at(5 * MINUTE_MS).check(100, { ...JOB, policy: "EXPORTS" }).replayed).toBe(true);
+  });
+
+  test("means the same bucket within a key's first command", () => {
+    const key = new Key({ limit: 1, period: "1h" });
+    const claims = [{ policy: "exports", rate: key.rate, cost: 1 }];
+    const statements = [{ policy: "EXPORTS", rate: key.rate, tab: 1 }];
+    expect(key.run({ op: "check", claims, statements }).allowances).toMatchObject([{ remaining: 0 }]);
+  });
+});

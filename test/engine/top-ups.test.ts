@@ -189,6 +189,15 @@ describe("they pay only for what the window's final use exceeds", () => {
     expect([(await weir.peek(QUOTA)).used, await balance()]).toEqual([6, [5]]);
   });
 
+  test("though somebody is waiting for the next window", async () => {
+    const { weir, balance } = setUp("2026-01-31T23:59Z");
+    await weir.check({ ...QUOTA, cost: 6 });
+    await weir.check({ ...QUOTA, cost: 5, maxWaitMs: 60_000 });
+    await weir.topUp({ ...QUOTA, permits: 9 });
+    await weir.charge({ ...QUOTA, cost: 5 });
+    expect(await balance()).toEqual([8]);
+  });
+
   test("so a check that waits for the next window anyway takes none", async () => {
     const { weir, balance } = setUp("2026-01-31T23:59Z");
     await weir.topUp({ ...QUOTA, permits: 3 });
