@@ -111,9 +111,15 @@ async function liveDay(run: Run, customers: Customer[], eveningMs: number, troub
     await service.restart();
     await each(customers, beginAll);
   }
+  if (outage === "answers lost") {
+    // The object may have granted what the Worker then refused. Only a retry can tell, so these are retried.
+    for (const job of [...jobs.values()].flat()) if (!job.answer?.allowed) job.answer = undefined;
+    await service.set({ nowMs: eveningMs });
+    await each(customers, beginAll);
+  }
   if (outage === "answers late") await sleep(LATE_ANSWERS_MS);
 
-  // An outage ends after midnight, so what it left owing comes in late, and after some of the settles.
+  // Other outages end after midnight, so what they left owing comes in late, and after some of the settles.
   const morningMs = eveningMs + 20 * MINUTE_MS;
   await service.set({ nowMs: morningMs, alarmsOf: keysOf(customers) });
   await each(customers, async (customer) => {
