@@ -30,9 +30,11 @@ export async function acquire(
 ): Promise<Decision> {
   parse(optionalSignal, signal, "signal")?.throwIfAborted();
   const { maxWaitMs = DEFAULT_MAX_WAIT_MS } = request;
-  let { decision } = await checkInLine(send, clock, { ...request, maxWaitMs }, signal);
+  // With an id, a stream's slice is safe to send again when its session breaks, and an abort can give back any grant.
+  const ownId = request.id ?? (signal && maxWaitMs > 0 ? crypto.randomUUID() : undefined);
+  let { decision } = await checkInLine(send, clock, { ...request, maxWaitMs, id: ownId }, signal);
   if (!decision.allowed) return decision;
-  const id = decision.id ?? request.id;
+  const id = decision.id ?? ownId;
 
   // A failure to give the permits back is ignored. That only admits less, and the caller must still hear why it ended.
   async function giveBack(): Promise<void> {
@@ -40,8 +42,7 @@ export async function acquire(
     // Another call with the caller's id may be about to use these permits, whether it came before this one or after.
     const isCallersId = id === request.id;
     const undoing = { policy, key, client, id, cost: 0, ...(isCallersId && { unlessRepeated: true }) };
-    if (id !== undefined && !(isCallersId && decision.replayed))
-      await send("settle", undoing).catch(() => {});
+    if (!(isCallersId && decision.replayed)) await send("settle", undoing).catch(() => {});
   }
 
   /** The permits are granted, so if Weir cannot be asked the caller goes ahead. */

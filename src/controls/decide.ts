@@ -1,10 +1,7 @@
 import type { Check } from "../engine/protocol.ts";
-import type { Backend, Context } from "../limiter/backend.ts";
-import { type Decide, decide, decideAtOnce, type Manner, type Try } from "../limiter/decide.ts";
-import { isRefused } from "../limiter/decision.ts";
+import type { Context } from "../limiter/backend.ts";
+import { decide, type Manner } from "../limiter/decide.ts";
 import type { Grants } from "../limiter/grants.ts";
-import { EVERYTHING, release } from "../limiter/release.ts";
-import type { Verdicts } from "../limiter/verdicts.ts";
 import type { LiveControls } from "./live-controls.ts";
 
 /*
@@ -73,26 +70,8 @@ const isSameRoute = (a: Route, b: Route) =>
 
 const mayBlock = ({ blockForMs }: Check) => blockForMs;
 
-/** Call this in the same turn as the controls are read, so that it knows how old they were. */
-export function decideUnder(controls: LiveControls, backend: Backend): Decide {
-  const { overdueMs, inForce } = controls;
-  if (overdueMs <= REFUSAL_TOLERANCE_MS) return decideAtOnce;
-  const news = overdueMs > GRANT_TOLERANCE_MS ? controls.catchUp(GRANT_TOLERANCE_MS) : undefined;
-
-  async function stands({ checks, checksNow }: Try): Promise<boolean> {
-    await (news ?? controls.catchUp(REFUSAL_TOLERANCE_MS));
-    return controls.inForce === inForce || JSON.stringify(checks) === JSON.stringify(await checksNow());
-  }
-
-  return async (one) => {
-    if (news && one.checks?.some(cannotBeTakenBack)) return (await stands(one)) ? one.ask(false) : undefined;
-    const verdicts = await one.ask(news !== undefined);
-    const isGranted = one.checks !== undefined && !isAnyRefused(verdicts);
-    if ((isGranted && !news) || (await stands(one))) return verdicts;
-    if (isGranted) await release(backend, verdicts, EVERYTHING);
-    return undefined;
-  };
-}
+/** A block that has begun, a wait and an answer to an id all outlast a refund. */
+const cannotBeTakenBack = ({ blockForMs, maxWaitMs, id }: Check) => Boolean(blockForMs || maxWaitMs || id);
 
 /** Reads while it asks for news that is overdue, and reads again if there was any. */
 export async function readUnder<Answer>(
@@ -103,8 +82,3 @@ export async function readUnder<Answer>(
   const [answer] = await Promise.all([read(), controls.catchUp(REFUSAL_TOLERANCE_MS)]);
   return controls.inForce.config === inForce.config ? answer : read();
 }
-
-/** A block that has begun, a wait and an answer to an id all outlast a refund. */
-const cannotBeTakenBack = ({ blockForMs, maxWaitMs, id }: Check) => Boolean(blockForMs || maxWaitMs || id);
-
-const isAnyRefused = (verdicts: Verdicts) => isRefused([...verdicts.keys()], [...verdicts.values()]);

@@ -1,19 +1,18 @@
-import type { Check } from "../engine/protocol.ts";
-import { decide, type Manner, type Try } from "../limiter/decide.ts";
+import { decide } from "../limiter/decide.ts";
 import { type LimiterParts, limiterHandlers } from "../limiter/handlers.ts";
 import type { Operations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
-import { decideInForce, decideUnder, GRANT_TOLERANCE_MS, isCurrent, readUnder } from "./decide.ts";
+import { decideInForce, GRANT_TOLERANCE_MS, isCurrent, readUnder } from "./decide.ts";
 import type { LiveControls } from "./live-controls.ts";
 
 /** The operations of the API token, under the policies as an admin has changed them. */
 export function limiterHandlersUnder(
   controls: LiveControls,
-  parts: Omit<LimiterParts, "policies" | "decide">,
+  parts: Omit<LimiterParts, "policies" | "decideInForce">,
 ): Handlers<keyof Operations> {
-  const live = {
+  const handlers = limiterHandlers({
     ...parts,
-    decideInForce(checksNow: () => Check[], manner: Manner) {
+    decideInForce(checksNow, manner) {
       // Only a configured policy can have been changed.
       if (isCurrent(controls) || !checksNow().some(({ policy }) => controls.policies.find(policy)))
         return decide(parts, checksNow(), manner);
@@ -22,9 +21,7 @@ export function limiterHandlersUnder(
       );
     },
     policies: controls.policies,
-    decide: (one: Try) => decideUnder(controls, parts.backend)(one),
-  };
-  const handlers = limiterHandlers(live);
+  });
   return {
     ...handlers,
     peek: (request) => readUnder(controls, () => handlers.peek(request)),

@@ -4,7 +4,8 @@ import { WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
 import { classOf } from "../monitor/origin-counts.ts";
 import type { ResponseClass } from "../monitor/protocol.ts";
-import { countsBytes, needsSlot, type PlannedLimit } from "../rules/checks.ts";
+import { holdsUntilAnswered, isAttempt } from "../rules/attempts.ts";
+import { countsBytes, needsSlot } from "../rules/checks.ts";
 import type { Forwarding } from "../rules/plan.ts";
 import { Deadline } from "./deadline.ts";
 import { finalAnswerAfter, isInterim } from "./interim.ts";
@@ -31,25 +32,31 @@ export interface Forwarded {
 /** These are what a gateway answers, Cloudflare's included, when the server behind it hangs up. */
 const HANG_UP_STATUSES = [502, 520];
 
-export const isAttempt = ({ check }: PlannedLimit) => check.provisional;
-export const holdsUntilAnswered = (plan: Forwarding) => needsSlot(plan) || plan.limits.some(isAttempt);
-
+/** `onAsked` hears when the origin has the whole request. That may be never, or after its answer. */
 export async function forward(
   live: LiveRequest,
   plan: Forwarding,
   origin: Origin,
   { settings, rewrittenUrl }: Config,
+  onAsked: () => void,
 ): Promise<Forwarded> {
   const deadline = new Deadline(settings.originTimeoutMs);
   const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(plan), deadline) : undefined;
   const call = () => send(live, plan, origin, rewrittenUrl, upload);
+  if (upload?.whole) {
+    void upload.whole.then((isWhole) => isWhole && onAsked());
+  } else {
+    deadline.start();
+    onAsked();
+  }
   try {
-    if (!upload) deadline.start();
     // An attempt waits for its first bytes, since only those can show whether the origin was there to take them.
-    const answering = upload?.begun && plan.limits.some(isAttempt) ? upload.begun.then(call) : call();
-    const first = await deadline.race(answering);
-    const lateAnswer = first && isInterim(first) ? finalAnswerAfter(first) : answering;
-    const answer = lateAnswer === answering ? first : await deadline.race(lateAnswer);
+    let answering = upload?.begun && plan.limits.some(isAttempt) ? upload.begun.then(call) : call();
+    let answer = await deadline.race(answering);
+    if (answer && isInterim(answer)) {
+      answering = finalAnswerAfter(answer);
+      answer = await deadline.race(answering);
+    }
     if (answer) {
       const isUploadBrokenOff = upload?.isBrokenOff && HANG_UP_STATUSES.includes(answer.status);
       return {
@@ -67,7 +74,7 @@ export async function forward(
     // The call to the origin is not aborted, as it ends with this request.
     logOutage("origin-timeout", `no answer in ${settings.originTimeoutMs} ms`);
     const timeout = new WeirError(504, "The origin did not answer in time.");
-    return { answer: timeout, kind: "timeout", lateAnswer, deadline };
+    return { answer: timeout, kind: "timeout", lateAnswer: answering, deadline };
   } catch (error) {
     const answer = new WeirError(502, "The origin could not be reached.");
     if (upload?.stop?.signal.aborted || (upload && live.request.signal.aborted)) return { answer, deadline };

@@ -14,13 +14,14 @@ import { byKey, type Verdicts } from "../limiter/verdicts.ts";
 import { logMissingAddress } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
+import { holdsUntilAnswered, isAttempt } from "../rules/attempts.ts";
 import { countsBytes, needsSlot, refundsOf } from "../rules/checks.ts";
 import { type Forwarding, type Plan, planFor, type TurningAway } from "../rules/plan.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import { adviceOf } from "./advice.ts";
 import { addCors } from "./cors.ts";
-import { type Forwarded, forward, holdsUntilAnswered, isAttempt } from "./forward.ts";
+import { type Forwarded, forward } from "./forward.ts";
 import { LiveRequest } from "./live-request.ts";
 import { pace } from "./pace.ts";
 import { translateResponse } from "./rewrite-host.ts";
@@ -41,8 +42,7 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
   const live = new LiveRequest(request);
   const [plan, grants] = await admit(live, parts);
   if (!plan.client.address) logMissingAddress();
-  const { decisions } = grants;
-  reporter.record(decisions, sourceOf(plan));
+  reporter.record(grants.decisions, sourceOf(plan));
 
   if (!grants.isGranted) return answerItself(request, await refuse(request, plan, grants, parts), config);
   if (plan.outcome !== "forward") return answerItself(request, turnAway(request, plan, config), config);
@@ -113,9 +113,11 @@ async function passOn(
   const { request } = live;
   const { settings } = config;
   const { verdicts } = grants;
-  const recordOutcome = reporter.recordCall();
-  const forwarded = await forward(live, plan, origin, config);
-  recordOutcome(forwarded);
+  // The origin is not late while the client is still uploading, so its call counts from when it has been asked.
+  let recordOutcome: ReturnType<Reporter["recordCall"]> | undefined;
+  const recordCall = () => (recordOutcome ??= reporter.recordCall());
+  const forwarded = await forward(live, plan, origin, config, recordCall);
+  if (forwarded.kind) recordCall()(forwarded);
 
   const { answer } = forwarded;
   const isOwn = answer instanceof WeirError;

@@ -7,6 +7,9 @@ import type { Forwarding } from "../rules/plan.ts";
 import type { Forwarded } from "./forward.ts";
 import { inLargeReads } from "./large-reads.ts";
 
+/** Cloudflare has given up on an origin that is still at work, and nobody will hear when that ends. */
+const CLOUDFLARE_TIMEOUT = 524;
+
 /**
  * The response, ending the request's slots when the origin is done with it. The body must still be encoded. A WebSocket
  * passes through the runtime unseen, so its slot ends with its handshake.
@@ -18,9 +21,10 @@ export async function endWithOrigin(
   plan: Forwarding,
   grants: Grants,
 ): Promise<Response> {
-  function end(): Promise<void> {
+  async function end(): Promise<void> {
     deadline.cancel();
-    return grants.end();
+    if (response.status === CLOUDFLARE_TIMEOUT) grants.abandon();
+    else await grants.end();
   }
   if (lateAnswer) {
     deadline.cancel();

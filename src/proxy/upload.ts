@@ -3,10 +3,12 @@ import type { Deadline } from "./deadline.ts";
 import { inLargeReads } from "./large-reads.ts";
 import type { LiveRequest } from "./live-request.ts";
 
-/** A request's body on its way to the origin. Only one that is watched has the fields after `body`. */
+/** A request's body on its way to the origin. Only one that is watched has the fields after `whole`. */
 export interface Upload {
   /** There is none if the call must inherit it from the request. */
   body?: ReadableStream<Uint8Array> | Uint8Array;
+  /** For a body that is still coming, this resolves at its end, with whether it all went. */
+  whole?: Promise<boolean>;
   /** Resolves when the client has sent its first bytes. */
   begun?: Promise<unknown>;
   isAwaitingClient?: boolean;
@@ -20,17 +22,14 @@ export interface Upload {
 const SMALL_BYTES = 64 * 1024;
 
 /**
- * Starts the upload, and sees to the deadline. Watching it costs CPU, so that is only for a request that holds a slot or
+ * Starts the upload. One that is still coming starts the deadline itself. Watching it costs CPU, so that is only for a request that holds a slot or
  * an attempt until it is answered.
  */
 export function uploadOf(live: LiveRequest, isWatched: boolean, deadline: Deadline): Upload {
   const { request, method, body } = live;
   // The runtime lets these methods inherit a body from another request, but not be given one. So it cannot be watched.
-  const isInherited = method === "GET" || method === "HEAD";
-  if (isInherited || (body && !isWatched)) {
-    deadline.start();
-    return isInherited ? { isBrokenOff: true } : { body };
-  }
+  if (method === "GET" || method === "HEAD") return { isBrokenOff: true };
+  if (body && !isWatched) return { body };
 
   // These streams keep the upload's length.
   const lengthBytes = body?.length || Number(request.headers.get("Content-Length")) || undefined;
@@ -39,14 +38,16 @@ export function uploadOf(live: LiveRequest, isWatched: boolean, deadline: Deadli
   if (isWatched) return new WatchedUpload(inLargeReads(source), stream, lengthBytes, deadline);
   // A slow upload is the client's doing, so the origin's time starts when that has ended. If it breaks off, so does the
   // call to the origin, which is where that is handled.
-  const start = () => deadline.start();
-  source.pipeTo(stream.writable).then(start, start);
-  return { body: stream.readable };
+  const piping = source.pipeTo(stream.writable).finally(() => deadline.start());
+  return { body: stream.readable, whole: succeeds(piping) };
 }
+
+const succeeds = (work: Promise<unknown>) => work.then(() => true).catch(() => false);
 
 /** Passes an upload on chunk by chunk. The deadline starts afresh whenever anything moves. */
 class WatchedUpload implements Upload {
   readonly body: ReadableStream<Uint8Array>;
+  readonly whole: Promise<boolean>;
   readonly begun: Promise<unknown>;
   readonly stop = new AbortController();
   isAwaitingClient = false;
@@ -70,7 +71,7 @@ class WatchedUpload implements Upload {
     const first = this.#read();
     this.begun = first;
     // An origin that stops reading may still answer, and if it does not, its call fails.
-    this.#copy(first, lengthBytes).catch(() => {});
+    this.whole = succeeds(this.#copy(first, lengthBytes));
   }
 
   get isBrokenOff(): boolean {

@@ -1,3 +1,5 @@
+import { hasSlots } from "../algorithms/rate.ts";
+import type { Check } from "../engine/protocol.ts";
 import { type Expectation, meets } from "./expectations.ts";
 
 /** The origin's answer to an attempt, or the 408, 502 or 504 that Weir gives in its place. */
@@ -21,6 +23,12 @@ export interface AttemptFilter {
 /** Whether the origin's answer decides if a request counts, as it does for a login. */
 export const countsAttempts = ({ countStatus, exceptResponses }: AttemptFilter) =>
   Boolean(countStatus || exceptResponses);
+
+export const isAttempt = ({ check }: { check: Check }) => check.provisional;
+
+/** Whether a request holds anything that only the origin's answer ends: an attempt, or a slot. */
+export const holdsUntilAnswered = ({ limits }: { limits: { check: Check }[] }) =>
+  limits.some((limit) => isAttempt(limit) || hasSlots(limit.check.rate));
 
 /** Whether a request that got this answer stays counted under a rule. */
 export function isCounted({ countStatus, exceptResponses }: AttemptFilter, answer: Answer): boolean {

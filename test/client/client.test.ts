@@ -58,3 +58,15 @@ describe("when the key's object fails", () => {
     expect(await weir.limiter("trial").tryAcquire()).toBe(true);
   });
 });
+
+test("only a wait that can be aborted costs an id", async () => {
+  const ids = [];
+  const limiter = createLimiter(env.KEYS, { policies: POLICIES, ...SETTINGS });
+  const check = (request) => ids.push(request.id) && limiter.check(request);
+  const handle = createClient({ ...limiter, check }).limiter("api", crypto.randomUUID());
+  const { signal } = new AbortController();
+  await handle.acquire(0);
+  await handle.tryAcquire(0, { signal });
+  await handle.acquire(0, { signal });
+  expect(ids).toEqual([undefined, undefined, expect.any(String)]);
+});

@@ -1,7 +1,7 @@
 import { env, exports } from "cloudflare:workers";
 import { Hono } from "hono";
 import { cors } from "hono/cors";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { rateLimit } from "../../src/client/hono.ts";
 import { createLimiter, createWorker } from "../../src/index.ts";
 
@@ -140,4 +140,24 @@ test.each([
     c.text(error.name),
   );
   expect(await (await app.request("/")).text()).toBe("WeirError");
+});
+
+test.each([
+  ["each check of a slot", { algorithm: "concurrency", period: undefined }, [1, 1]],
+  ["only the first check of a rate", {}, [1, 0]],
+])("the Worker is kept alive for %s, in case its client leaves", async (_, more, want) => {
+  const answer = { current: Promise.withResolvers<void>() };
+  const check = (request) => answer.current.promise.then(() => limiter.check(request));
+  const app = appWith({ transport: { ...limiter, check }, policy: policyOf(5, more) });
+  const declared = [];
+  while (declared.length < 2) {
+    answer.current = Promise.withResolvers();
+    const waitUntil = vi.fn();
+    const response = app.request("/", {}, {}, { waitUntil });
+    await scheduler.wait(0);
+    declared.push(waitUntil.mock.calls.length);
+    answer.current.resolve();
+    await (await response).text();
+  }
+  expect(declared).toEqual(want);
 });

@@ -5,10 +5,9 @@ import { createClient } from "../../src/client/index.ts";
 import { sleep } from "../../src/clock.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { connect } from "../../src/limiter/connect.ts";
+import { decide } from "../../src/limiter/decide.ts";
 import { embeddedLimiter } from "../../src/limiter/embedded.ts";
 import { plainHost } from "../../src/limiter/host.ts";
-import { decideInTurn } from "../../src/limiter/in-turn.ts";
-import { decisionsOf } from "../../src/limiter/verdicts.ts";
 import { planOf } from "../support/plan.ts";
 
 const START_MS = Date.UTC(2030, 0, 1);
@@ -46,7 +45,7 @@ export function createNetwork(options, legMs = 1) {
     async function visit(address, signal?, path = "/") {
       const plan = await planOf(config, path, { headers: { "CF-Connecting-IP": address } });
       const checks = plan.limits.map(({ check }) => check);
-      const decisions = decisionsOf(await decideInTurn(context, checks, { hold: { signal } }));
+      const { decisions } = await decide(context, checks, { hold: { signal } });
       return { refusedBy: decisions.find(({ allowed }) => !allowed)?.policy, atMs: nowMs() };
     }
     return { ...limiter, client: createClient({ ...limiter, clock: time }), visit, context, config };

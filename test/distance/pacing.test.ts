@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { decideInTurn } from "../../src/limiter/in-turn.ts";
+import { decide } from "../../src/limiter/decide.ts";
 import { pace } from "../../src/proxy/pace.ts";
 import { planOf } from "../support/plan.ts";
 import { createNetwork, times } from "./network.ts";
@@ -26,7 +26,7 @@ function createSite(policy, legMs = 20, morePolicies = {}) {
     const { context, config } = network.worker();
     const plan = await planOf(config, "/", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
     const checks = plan.limits.map(({ check }) => check);
-    const verdicts = await decideInTurn(context, checks, { hold: {} });
+    const { verdicts } = await decide(context, checks, { hold: {} });
     async function* send() {
       for (let leftBytes = bytes, atMs = pauseMs; leftBytes > 0; leftBytes -= chunkBytes, atMs += pauseMs) {
         if (atMs > network.nowMs()) await network.wait(atMs - network.nowMs());
