@@ -161,7 +161,7 @@ export interface Mark {
 type SlotOperation = [BucketRef & { id: string }, { wasHeld: boolean; remaining: number }];
 
 interface Operations {
-  /** Grants all of the checks, or none. Each statement gets an allowance, unless the object is too old to know them. */
+  /** Grants all of the checks, or none. Each statement gets an allowance. */
   check: [
     { claims: Check[]; peek?: boolean; wantTickets?: boolean; statements?: Statement[] },
     { verdicts: Verdict[]; allowances?: Allowance[] },

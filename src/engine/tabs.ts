@@ -28,6 +28,8 @@ import type { Allowance, Command, Renewal, Reply, Statement } from "./protocol.t
 
 /** A statement that is delayed or tried again comes within this time, as no work outlives its request for longer. */
 const MAX_STATEMENT_DELAY_MS = 30_000;
+/** A fixed window does not refill, so what was unused of its lease is worth waiting out an outage for. */
+const MAX_HAND_IN_DELAY_MS = 15 * 60_000;
 
 /** Takes in statements that came by themselves. */
 export function reconcile(state: KeyState, command: Command<"reconcile">, nowMs: number): Reply<"reconcile"> {
@@ -163,6 +165,9 @@ function tabOf({ tabs }: Bucket, { tab: id }: Statement): Tab {
 function withTab(bucket: Bucket, tab: Tab): Bucket {
   const others = bucket.tabs.filter(({ id }) => id !== tab.id);
   if (others.length >= MAX_TABS_PER_BUCKET) return bucket;
-  const endsAtMs = Math.max(bucket.usage.meter.atMs, tab.lease?.dueAtMs ?? 0) + MAX_STATEMENT_DELAY_MS;
+  const { rate, meter } = bucket.usage;
+  const isBilled = tab.lease && rate.algorithm === "fixed-window";
+  const keptMs = isBilled ? MAX_HAND_IN_DELAY_MS : MAX_STATEMENT_DELAY_MS;
+  const endsAtMs = Math.max(meter.atMs, tab.lease?.dueAtMs ?? 0) + keptMs;
   return { ...bucket, tabs: [...others, { ...tab, endsAtMs }] };
 }

@@ -76,7 +76,7 @@ async function payAdvance(
   const bytes = Math.min(lengthBytes, remaining, secondBytes);
   if (!(bytes > secondBytes / 4)) return 0;
   const claims = [{ ...sliceOf(check, bytes), maxWaitMs: undefined, blockForMs: undefined, ...NO_TAB }];
-  const { verdicts } = await ask(backend, check.key, { op: "check", claims });
+  const { verdicts } = await ask(backend, check.key, { op: "check", claims, wantTickets: true });
   return verdicts[0]?.reason ? 0 : bytes;
 }
 
@@ -120,7 +120,7 @@ function payAfterwards(source: ChunkReader, check: Check, context: Context): Rea
     // The cost is capped at the capacity, because pacing would at worst have left the bucket empty.
     const algorithm = algorithmOf(rate);
     const cost = algorithm.grantsAnyCost ? bytes : Math.min(bytes, algorithm.capacity(rate));
-    await ask(context.backend, check.key, { op: "check", claims: [sliceOf(check, cost)] });
+    await ask(context.backend, check.key, { op: "check", claims: [sliceOf(check, cost)], wantTickets: true });
   }
 
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>) {

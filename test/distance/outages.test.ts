@@ -137,6 +137,35 @@ describe("an isolate goes on from what it heard", () => {
   });
 });
 
+test("a lease that ends in an outage is handed in after it", () => {
+  const { weir, play, wait, fault, inTurn, standing } = stage({ ...QUOTA, lease: "3s" });
+  return play(async () => {
+    await inTurn(5, () => weir.check(CHECK));
+    fault.is = "down";
+    await wait(300_000);
+    fault.is = undefined;
+    await weir.check({ ...CHECK, key: "another" });
+    await wait(1000);
+    expect((await standing()).used).toBe(5);
+  });
+});
+
+test("a slot whose answer was lost as an outage began is released after it", () => {
+  const { weir, worker, play, wait, fault, standing } = stage({ algorithm: "concurrency", limit: 1 });
+  return play(async () => {
+    fault.is = (send) => {
+      fault.is = "down";
+      return send().then(failWith("lost"));
+    };
+    await weir.check(CHECK);
+    await wait(5000);
+    expect((await standing()).used).toBe(1);
+    fault.is = undefined;
+    await wait(30_000);
+    expect(await worker().check(CHECK)).toMatchObject({ allowed: true });
+  });
+});
+
 describe("what is granted in an outage", () => {
   test.each(["local", "allow"])('is counted under "%s", with no further request', (onError) => {
     const { weir, play, wait, fault, standing } = stage({ ...QUOTA, onError });

@@ -218,5 +218,8 @@ test("jose's verifier is in the Worker's bundle, and not in an embedded limiter'
   const bundles = await Promise.all(
     ["src/index.ts", "bench/workers/middleware.ts"].map((entry) => bundle(entry)),
   );
-  expect(bundles.map((script) => script.includes("node_modules/jose/dist/webapi/jwt/verify.js"))).toEqual([true, false]);
+  expect(bundles.map((script) => script.includes("node_modules/jose/dist/webapi/jwt/verify.js"))).toEqual([
+    true,
+    false,
+  ]);
 });

@@ -1,8 +1,7 @@
 import { sleep } from "../../clock.ts";
 import type { Allowance, Renewal } from "../../engine/protocol.ts";
 import { WeirError } from "../../error.ts";
-import { bucketOf } from "../../rules/policy.ts";
-import { ask, type Backend, NoAnswer } from "../backend.ts";
+import { ask, type Backend } from "../backend.ts";
 import type { Host } from "../host.ts";
 import type { Exchange, Tab } from "./tab.ts";
 import type { Tabs } from "./tabs.ts";
@@ -18,8 +17,8 @@ const MAX_TRIES = 3;
 /** No call outlives its request for longer, so by then it has ended even if nobody lived to say so. */
 const LONGEST_CALL_MS = 30_000;
 
-/** How a call ended. An object that is too old to know statements answers with no allowance. */
-export type Outcome = { isGranted: boolean; allowance: Allowance | undefined } | "failed";
+/** How a call ended. */
+export type Outcome = { isGranted: boolean; allowance: Allowance } | "failed";
 
 /**
  * Decides when a tab's statements are sent, and sends those that have no check to ride with.
@@ -89,26 +88,21 @@ export class Reconciler {
     const { tab } = exchange;
     const nowMs = this.#host.now();
     if (tab.call?.exchange === exchange) tab.call = undefined;
-    if (outcome !== "failed" && outcome.allowance) {
-      tab.close(exchange, outcome.allowance, outcome.isGranted, nowMs);
-      return;
-    }
-    tab.fail(exchange, nowMs);
-    if (outcome !== "failed") this.#payOldObject(tab);
+    if (outcome === "failed") tab.fail(exchange, nowMs);
+    else tab.close(exchange, outcome.allowance, outcome.isGranted, nowMs);
   }
 
-  /** Sends a statement by itself. If that fails, it tries again for as long as there is something to make good. */
+  /** Sends a statement by itself, and tries again while an overdraft is owed. The fallback repeats a hand-in. */
   async #deliver(tab: Tab, first: Renewal | undefined): Promise<void> {
-    let renewal = first;
     for (let tries = 1; ; tries++) {
+      const renewal = tries === 1 ? first : undefined;
       const exchange = this.#open(tab, 0, renewal);
       const outcome = await this.#send(exchange);
       this.#close(exchange, outcome);
       if (renewal?.wanted) this.#handInAtEnd(tab, renewal);
       if (outcome !== "failed" || tries === MAX_TRIES) return;
       await sleep(this.#host, RETRY_MS);
-      renewal = renewal?.wanted === 0 && isLatest(tab, renewal) ? tab.handIn() : undefined;
-      if (!renewal && tab.owed === 0) return;
+      if (tab.owed === 0) return;
     }
   }
 
@@ -118,10 +112,10 @@ export class Reconciler {
         op: "reconcile",
         statements: [statement],
       });
-      return { isGranted: false, allowance: allowances[0] };
+      return { isGranted: false, allowance: allowances[0] as Allowance };
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
-      return error instanceof NoAnswer ? "failed" : { isGranted: false, allowance: undefined };
+      return "failed";
     }
   }
 
@@ -143,15 +137,6 @@ export class Reconciler {
     this.#host.waitUntil(
       ended.then(() => (isLatest(tab, renewal) ? this.#deliver(tab, tab.handIn()) : undefined)),
     );
-  }
-
-  /** An object of an earlier release takes no debt, so an overdraft is put to it as an ordinary check. */
-  #payOldObject(tab: Tab): void {
-    const cost = tab.abandon();
-    if (cost === 0) return;
-    const { key } = tab.check;
-    const claims = [{ ...bucketOf(tab.check), key, cost, onError: "allow" as const }];
-    this.#host.waitUntil(ask(this.#backend, key, { op: "check", claims }).catch(() => {}));
   }
 }
 

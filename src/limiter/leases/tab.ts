@@ -140,13 +140,4 @@ export class Tab {
     this.lease.end();
     this.word.doubt();
   }
-
-  /** Closes the tab with an object that knows no statements. Returns what is owed, for the caller to pay. */
-  abandon(): number {
-    const { owed } = this;
-    this.outdate();
-    this.lease.isOut = false;
-    this.#counted = this.#told = this.#overdrawn;
-    return owed;
-  }
 }

@@ -129,6 +129,6 @@ function withHeld(verdicts: Verdict[], held: number[]): Verdict[] {
 }
 
 function outcomeOf(checks: Check[], reply: Reply<"check"> | undefined, index: number): Outcome {
-  if (!reply || reply.verdicts[0]?.degraded) return "failed";
-  return { isGranted: !isRefused(checks, reply.verdicts), allowance: reply.allowances?.[index] };
+  const allowance = reply?.allowances?.[index];
+  return reply && allowance ? { isGranted: !isRefused(checks, reply.verdicts), allowance } : "failed";
 }

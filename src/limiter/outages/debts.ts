@@ -10,14 +10,18 @@ const MAX_DEBTS_PER_KEY = 10_000;
 /** The object may know of a billing day that this isolate does not, so a sum never spans more than one minute. */
 const MINUTE_MS = 60_000;
 
-/** A command that the key's object has yet to carry out. It has an id, so it can be sent any number of times. */
-export interface Debt {
-  command: Command<"charge" | "settle">;
+/** A command that the key's object has yet to carry out. It can be sent any number of times. */
+export interface Debt<Due extends Command = Command> {
+  command: Due;
   /** Grants that have no id of their own are added up in one charge, until this time or until it is first sent. */
   growsUntilMs?: number;
-  /** Under a fixed window it counts until this time. Otherwise it counts until the bucket has refilled. */
+  /** It is due until this time. A charge that has none is due until its bucket has refilled. */
   endsAtMs?: number;
 }
+
+export type Charge = Debt<Command<"charge">>;
+
+const isCharge = (debt: Debt): debt is Charge => debt.command.op === "charge";
 
 /** What an isolate has granted while objects were failing, in order. It makes no calls: payer.ts does. */
 export class Debts {
@@ -31,17 +35,20 @@ export class Debts {
   }
 
   /** Notes a grant, with the verdict that the isolate's own count gave on it. */
-  owe(check: Check, verdict: Verdict): Debt {
+  owe(check: Check, verdict: Verdict): Charge {
     const { key, cost } = check;
     const atMs = this.#host.now();
     const debts = this.byKey.get(key) ?? [];
     const id = debts.length < MAX_DEBTS_PER_KEY ? check.id : undefined;
-    const sum = id === undefined ? debts.findLast((debt) => takesIn(debt, check, atMs)) : undefined;
+    const sum =
+      id === undefined
+        ? debts.findLast((debt): debt is Charge => isCharge(debt) && takesIn(debt, check, atMs))
+        : undefined;
     if (sum) {
       sum.command.cost += cost;
       return sum;
     }
-    const debt: Debt = {
+    const debt: Charge = {
       command: { op: "charge", ...bucketOf(check), id: id ?? newId(this.#host), cost, atMs },
     };
     const isWindow = (verdict.rate ?? check.rate)?.algorithm === "fixed-window";
@@ -56,14 +63,14 @@ export class Debts {
   }
 
   /** Keeps a call that failed, in case its caller does not try again. */
-  defer(key: string, command: Debt["command"]): void {
+  defer(key: string, command: Command): void {
     const debts = this.byKey.get(key) ?? [];
     this.byKey.set(key, debts);
     if (debts.length < MAX_DEBTS_PER_KEY) debts.push({ command, endsAtMs: Infinity });
   }
 
   /** Takes permits that were given back off a debt. */
-  refund(key: string, { command, growsUntilMs }: Debt, permits: number): void {
+  refund(key: string, { command, growsUntilMs }: Charge, permits: number): void {
     const cost = Math.max(0, command.cost - permits);
     if (growsUntilMs) command.cost = cost;
     else
@@ -83,8 +90,9 @@ export class Debts {
   due(key: string): Debt[] {
     const nowMs = this.#host.now();
     const heldByBucket = new Map<string, number>();
-    const isDue = ({ command, growsUntilMs, endsAtMs }: Debt) => {
-      if (endsAtMs !== undefined) return nowMs < endsAtMs;
+    const isDue = (debt: Debt) => {
+      if (debt.endsAtMs !== undefined) return nowMs < debt.endsAtMs;
+      const { command, growsUntilMs } = debt as Charge;
       const name = JSON.stringify([command.policy, command.client]);
       const held = heldByBucket.get(name) ?? this.#usedHere(key, command);
       if (growsUntilMs) command.cost = Math.min(command.cost, held);
@@ -113,7 +121,7 @@ export class Debts {
   }
 }
 
-function takesIn({ command, growsUntilMs = 0 }: Debt, check: Check, nowMs: number): boolean {
+function takesIn({ command, growsUntilMs = 0 }: Charge, check: Check, nowMs: number): boolean {
   const { policy, client, plan, anchor } = command;
   const isSameBucket = policy === check.policy && client === check.client;
   return nowMs < growsUntilMs && isSameBucket && plan === check.plan && anchor === check.anchor;

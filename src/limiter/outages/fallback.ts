@@ -28,7 +28,7 @@ export function withFallback(backend: BatchBackend, host: Host, standIn = new St
   const sendAndForget = (key: string, command: Command) =>
     host.waitUntil(backend.send(key, command).catch(() => {}));
 
-  function call(key: string, command: Command): Promise<Reply> {
+  function call(key: string, command: Command, onLost?: () => void): Promise<Reply> {
     const askedAtSerial = heard.serial;
     return backend.send(key, command).then(
       (reply) => {
@@ -36,50 +36,53 @@ export function withFallback(backend: BatchBackend, host: Host, standIn = new St
         if (debts.byKey.size > 0) payer.paySome();
         return reply;
       },
-      (error) => fallBack(key, command, failureOf(error, command), true),
+      (error) => {
+        const failure = failureOf(error, command);
+        onLost?.();
+        return fallBack(key, command, failure, true);
+      },
     );
   }
 
   /** An admin's block, or the end of a slot, is worth trying even if the debts have just failed. */
-  async function callAfterDebts(key: string, command: Command): Promise<Reply> {
+  async function callAfterDebts(key: string, command: Command, onLost?: () => void): Promise<Reply> {
     const failure = await payer.pay(key);
     const needsDebts = command.op === "check" || command.op === "charge" || command.op === "settle";
-    return failure && needsDebts ? fallBack(key, command, failure, false) : call(key, command);
+    return failure && needsDebts ? fallBack(key, command, failure, false) : call(key, command, onLost);
   }
 
-  const send = (key: string, command: Command) =>
-    (debts.byKey.has(key) ? callAfterDebts : call)(key, command);
+  const send: typeof call = (key, command, onLost) =>
+    (debts.byKey.has(key) ? callAfterDebts : call)(key, command, onLost);
 
   function fallBack(key: string, command: Command, failure: NoAnswer, wasSent: boolean): Reply {
-    try {
-      if (command.op === "check" || command.op === "postpone") {
-        host.logOutage("degraded", failure.cause, { policies: command.claims.map(({ policy }) => policy) });
-        const isCheck = command.op === "check";
-        return { verdicts: isCheck ? standIn.decide(key, command, failure) : standIn.keepPostponed(command) };
-      }
-      host.logOutage("object-failed", failure.cause, { op: command.op });
-      // These count once however often they arrive. A settle that only lets go of one holder does not.
-      if (command.op === "charge" && command.id !== undefined)
-        standIn.defer(key, { ...command, atMs: host.now() });
-      if (command.op === "settle" && !(wasSent && command.unlessRepeated)) standIn.defer(key, command);
-      throw failure;
-    } finally {
-      if (debts.byKey.has(key)) payer.payLater();
+    if (command.op === "check" || command.op === "postpone") {
+      host.logOutage("degraded", failure.cause, { policies: command.claims.map(({ policy }) => policy) });
+      const verdicts =
+        command.op === "check" ? standIn.decide(key, command, failure) : standIn.keepPostponed(command);
+      payer.payLater();
+      return { verdicts };
     }
+    host.logOutage("object-failed", failure.cause, { op: command.op });
+    standIn.defer(key, command, wasSent);
+    payer.payLater();
+    throw failure;
   }
 
   /** A call whose answer is lost may have taken slots, which nobody could release if the object had named them. */
-  async function takeSlots(key: string, command: Command<"check">): Promise<Reply> {
+  function takeSlots(key: string, command: Command<"check">): Promise<Reply> {
     const claims = command.claims.map((check) =>
       isNamelessSlot(check) ? { ...check, id: newId(host) } : check,
     );
-    const reply = (await send(key, { ...command, claims })) as Reply<"check">;
-    const named = reply.verdicts[0]?.degraded
-      ? claims.filter((check, at) => check !== command.claims[at])
-      : [];
-    for (const check of named)
-      sendAndForget(key, { op: "endSlot", ...bucketOf(check), id: check.id as string });
-    return reply;
+    return send(key, { ...command, claims }, () => {
+      for (const check of claims.filter((one, at) => one !== command.claims[at])) {
+        const ending = { op: "endSlot", ...bucketOf(check), id: check.id as string } as const;
+        const owe = () => {
+          debts.defer(key, ending);
+          payer.payLater();
+        };
+        host.waitUntil(backend.send(key, ending).catch(owe));
+      }
+    });
   }
 
   /** A slot that was granted here during an outage is not the object's. */
@@ -92,11 +95,8 @@ export function withFallback(backend: BatchBackend, host: Host, standIn = new St
 
   return {
     send(key, command) {
-      if (command.op === "check" && !command.peek) {
-        // Any answer may come too late, and its grants must then be given back.
-        const withGrants = command.wantTickets ? command : { ...command, wantTickets: true };
-        return command.claims.some(isNamelessSlot) ? takeSlots(key, withGrants) : send(key, withGrants);
-      }
+      if (command.op === "check" && !command.peek && command.claims.some(isNamelessSlot))
+        return takeSlots(key, command);
       if ((command.op === "endSlot" || command.op === "renewSlot") && local.has(key))
         return tendSlot(key, command);
       // A command's grants all come from one check, so the first speaks for the rest.

@@ -63,7 +63,7 @@ export class Payer {
   /** Keeps the present request alive to try again, in case it is the isolate's last. */
   payLater(): void {
     const nowMs = this.#host.now();
-    if (nowMs < this.#nextRetriesAtMs) return;
+    if (this.#debts.byKey.size === 0 || nowMs < this.#nextRetriesAtMs) return;
     this.#nextRetriesAtMs = nowMs + RETRIES_GAP_MS;
     this.#host.waitUntil(this.#retry());
   }

@@ -5,7 +5,7 @@ import { unwrap } from "../../error.ts";
 import type { NoAnswer } from "../backend.ts";
 import { isRefused } from "../decision.ts";
 import type { Host } from "../host.ts";
-import { type Debt, Debts } from "./debts.ts";
+import { type Charge, Debts } from "./debts.ts";
 import { Heard } from "./heard.ts";
 import { LocalCounts } from "./local-counts.ts";
 
@@ -14,7 +14,7 @@ const RETRY_AFTER_MS = 1000;
 /** An object that stops answering within this time of refusing a key is taken to be flooded by that key. */
 const FLOOD_MS = 10_000;
 
-type LocalGrant = Grant & { debt?: Debt };
+type LocalGrant = Grant & { debt?: Charge };
 
 /** Decides in the place of objects that have failed, and keeps account of what it grants. An isolate has one. */
 export class StandIn {
@@ -79,11 +79,22 @@ export class StandIn {
     return unwrap(this.local.run(key, command));
   }
 
-  /** Counts a charge or a settle here, and keeps it for the object. */
-  defer(key: string, command: Debt["command"]): void {
-    this.local.begin(key, command);
-    this.local.run(key, command);
-    this.debts.defer(key, command);
+  /** Keeps a command that failed for the object, if it is one that counts once however often it arrives. */
+  defer(key: string, command: Command, wasSent: boolean): void {
+    const isCharge = command.op === "charge" && command.id !== undefined;
+    // A settle that only lets go of one holder would let go of another if it arrived twice.
+    const isSettle = command.op === "settle" && !(wasSent && command.unlessRepeated);
+    if (isCharge || isSettle) {
+      const deferred = isCharge ? { ...command, atMs: this.#host.now() } : command;
+      this.local.begin(key, deferred);
+      this.local.run(key, deferred);
+      this.debts.defer(key, deferred);
+    } else if (command.op === "reconcile") {
+      // A tab tells of its overdraft by itself, and would not know that it had been told here.
+      const handIns = command.statements.filter(({ renewal }) => renewal?.wanted === 0);
+      const statements = handIns.map(({ overdrawn: _overdrawn, ...handIn }) => handIn);
+      if (statements.length > 0) this.debts.defer(key, { op: "reconcile", statements });
+    }
   }
 
   #grant(check: Check, count: Verdict): LocalGrant {
