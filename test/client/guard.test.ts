@@ -161,6 +161,16 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
     expect(await used()).toBe(0);
   });
 
+  test("an upload that never ends loses its slot after an hour", async () => {
+    const { serve, used, limiter } = setUp({ policy: "slots" });
+    const upload = requestWith({ method: "POST", body: new ReadableStream() });
+    void serve(() => new Promise(() => {}), upload);
+    await limiter.clock.advance("59m");
+    expect(await used()).toBe(1);
+    await limiter.clock.advance("1m");
+    expect(await used()).toBe(0);
+  });
+
   test.each([
     [1, 0],
     [4, "6s"],

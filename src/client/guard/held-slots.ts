@@ -29,6 +29,8 @@ export function holdSlots(
 
   /** The handler's response, releasing the slots when its body ends. A WebSocket's response has no body. */
   async function around(handler: () => Response | Promise<Response>): Promise<Response> {
+    // Only the handler sees an upload move, and it may be waiting for one that never ends.
+    if (request.body && !request.signal.aborted) held.releaseAfter(MAX_STILL_MS);
     try {
       const response = await handler();
       if (response.body && request.method !== "HEAD") return untilEnd(response, response.body);
