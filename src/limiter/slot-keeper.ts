@@ -14,6 +14,7 @@ export interface Slot {
 const RENEWALS_PER_HOLD = 3;
 /** Node.js fires a timer of over 24 days at once, which would renew a long slot without a pause. */
 const MAX_GAP_MS = 86_400_000;
+/** A call that fails sooner than this was not a timeout. */
 const QUICK_MS = 1000;
 /** A release that still fails is tried again after each of these. They fit in the 30 s that outlast a request. */
 const RELEASE_PAUSES_MS = [250, 1000, 4000, 15_000];

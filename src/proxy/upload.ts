@@ -20,10 +20,12 @@ export interface Upload {
 
 /** Buffers on the way can swallow a body that the origin never reads. No server hangs up over one as small as this. */
 const SMALL_BYTES = 64 * 1024;
+/** The runtime takes one write before it has reached the origin, so the first bytes go singly, and the second proves it. */
+const PROBE_BYTES = 2;
 
 /**
- * Starts the upload. One that is still coming starts the deadline itself. Watching it costs CPU, so that is only for a request that holds a slot or
- * an attempt until it is answered.
+ * Starts the upload. One that is still coming starts the deadline itself. Watching it costs CPU, so that is only for
+ * a request that holds a slot or an attempt until it is answered.
  */
 export function uploadOf(live: LiveRequest, isWatched: boolean, deadline: Deadline): Upload {
   const { request, method, body } = live;
@@ -55,7 +57,8 @@ class WatchedUpload implements Upload {
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
   readonly #deadline: Deadline;
   #takenBytes = 0;
-  #isWhole = false;
+  /** The client has sent all of a body that is small. */
+  #isSmall = false;
 
   constructor(
     source: ChunkReader,
@@ -75,23 +78,25 @@ class WatchedUpload implements Upload {
   }
 
   get isBrokenOff(): boolean {
-    return this.#takenBytes > (this.#isWhole ? SMALL_BYTES : 0);
+    return !this.#isSmall && (this.#takenBytes >= PROBE_BYTES || this.isAwaitingClient);
   }
 
   async #copy(first: ReturnType<ChunkReader["read"]>, lengthBytes?: number): Promise<void> {
     for (let part = await first; !part.done; part = await this.#read()) {
-      const { length } = part.value;
-      // The runtime takes one write before it has reached the origin, so only the end of a second shows that it has.
-      const splitAt = this.#takenBytes === 0 ? 1 : 0;
-      if (splitAt > 0) await this.#writer.write(part.value.slice(0, splitAt));
-      await this.#writer.write(part.value.subarray(splitAt));
-      this.#takenBytes += length;
+      const sentBytes = this.#takenBytes + part.value.length;
+      this.#isSmall = sentBytes === lengthBytes && sentBytes <= SMALL_BYTES;
+      for (let rest = part.value; rest.length > 0; ) {
+        const bytes = this.#takenBytes < PROBE_BYTES && !this.#isSmall ? 1 : rest.length;
+        await this.#writer.write(rest.subarray(0, bytes));
+        this.#takenBytes += bytes;
+        rest = rest.subarray(bytes);
+      }
       this.#deadline.start();
       // The origin has the whole request, so from here a client that leaves must not stop the call.
-      if (this.#takenBytes === lengthBytes) break;
+      if (sentBytes === lengthBytes) break;
     }
+    this.#isSmall = this.#takenBytes <= SMALL_BYTES;
     await this.#writer.close();
-    this.#isWhole = true;
   }
 
   async #read(): ReturnType<ChunkReader["read"]> {

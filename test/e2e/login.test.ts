@@ -162,6 +162,7 @@ function pushes(worker, method, lengthBytes, sentBytes) {
 test.each([
   ["a large upload", "POST", 100_000, 100_000],
   ["an upload that is held back", "POST", 5_000_000, 10],
+  ["an upload of which one byte has come", "POST", 5_000_000, 1],
   ["the body of a GET", "GET", 1000, 1000],
 ])("an attempt counts if the origin hangs up on %s", async (_, method, lengthBytes, sentBytes) => {
   expect(await pushes("weir", method, lengthBytes, sentBytes)).toEqual([502, 502, 429]);
