@@ -7,7 +7,8 @@ import type { Grants } from "../../limiter/grants.ts";
 import { plainHost } from "../../limiter/host.ts";
 import type { Verdicts } from "../../limiter/verdicts.ts";
 import { isOwnPath, OWN_PATH } from "../../paths.ts";
-import { needsSlot, refundsOf } from "../../rules/checks.ts";
+import { holdsUntilAnswered, isAttempt } from "../../rules/attempts.ts";
+import { refundsOf } from "../../rules/checks.ts";
 import type { Forwarding, Plan, Site } from "../../rules/plan.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { CountingObjects } from "./counting-objects.ts";
@@ -77,7 +78,7 @@ export class Replayer {
     }
     const isAllowed = plan.outcome === "forward" && (grants?.isGranted ?? true);
     this.#onOutcome({ entry, plan, verdicts: grants?.verdicts ?? NO_VERDICTS, isAllowed });
-    if (grants?.isGranted && plan.outcome === "forward" && dependsOnAnswer(plan))
+    if (grants?.isGranted && plan.outcome === "forward" && holdsUntilAnswered(plan))
       await this.#answer(entry, plan, grants);
   }
 
@@ -85,8 +86,7 @@ export class Replayer {
   async #answer(entry: LogEntry, plan: Forwarding, grants: Grants): Promise<void> {
     grants.keepSlots();
     if (entry.durationMs) await sleep(this.#time, entry.durationMs);
-    const attempts = plan.limits.filter(({ check }) => check.provisional);
-    const refunds = refundsOf(attempts, [answerOf(entry)]);
+    const refunds = refundsOf(plan.limits.filter(isAttempt), [answerOf(entry)]);
     await grants.settle((check) => refunds.get(check));
     await grants.end();
   }
@@ -97,9 +97,6 @@ export function refusedKeyOf(verdicts: Verdicts): string | undefined {
   for (const [{ key, shadow }, { reason }] of verdicts) if (reason && !shadow) return key;
   return undefined;
 }
-
-const dependsOnAnswer = (plan: Forwarding) =>
-  plan.limits.some(({ check }) => check.provisional) || needsSlot(plan);
 
 export function pathOf({ target }: LogEntry): string {
   const queryAt = target.indexOf("?");
