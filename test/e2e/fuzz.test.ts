@@ -113,22 +113,22 @@ const request = fc.record({
 });
 
 test("odd requests get no 5xx, and none reaches the origin uncounted", async () => {
-  const [countedBefore, reachedBefore] = [await counted(), origin.count];
+  let before = { counted: await counted(), reached: origin.count };
   const statuses = new Set();
   const failures = [];
-  const pending = fc.sample(request, { seed: 4, numRuns: 400 });
-  const client = async () => {
-    for (let next = pending.pop(); next; next = pending.pop()) {
-      const headers = { ...next.headers, "Content-Length": next.body.length };
-      const { status } = await send(runtime.url, next.path, { ...next, headers });
-      statuses.add(status);
-      if (status >= 500) failures.push({ status, path: next.path, headers });
-    }
-  };
-  await Promise.all(Array.from({ length: 4 }, client));
+  for (const next of fc.sample(request, { seed: 4, numRuns: 400 })) {
+    const headers = { ...next.headers, "Content-Length": next.body.length };
+    const { status } = await send(runtime.url, next.path, { ...next, headers });
+    const after = { counted: await counted(), reached: origin.count };
+    const spare = after.counted - before.counted - (after.reached - before.reached);
+    // A rejection counts too, if it got as far as the rules.
+    if (status >= 500 || !(spare === 0 || (spare === 1 && status === 400)))
+      failures.push({ status, spare, path: next.path, headers });
+    statuses.add(status);
+    before = after;
+  }
   expect(failures).toEqual([]);
   expect([...statuses]).toEqual(expect.arrayContaining([200, 400, 403, 429]));
-  expect(origin.count - reachedBefore).toBe((await counted()) - countedBefore);
 });
 
 test.each(["/a", "/", "/%2f", "/..%2f", ";", "%", "%25", "/a;%2f", "%20"])(

@@ -21,7 +21,7 @@ test("no raw key reaches storage, logs, headers or an admin's answers", async ()
   const runtime = await Runtime.start(
     await weir({
       ORIGIN: origin.url,
-      POLICIES: { metered: { limit: 2, period: "1h", blockFor: "1h" } },
+      POLICIES: { metered: { limit: 4, period: "1h", blockFor: "1h" } },
       RULES: SOURCES.map((key) => ({ policy: "metered", path: "/:id", key })),
       SETTINGS: { timeout: "30s", headers: "both" },
     }),
@@ -33,20 +33,21 @@ test("no raw key reaches storage, logs, headers or an admin's answers", async ()
   const headers = { Authorization: "Bearer hush-token", Cookie: "sid=hush-cookie", "X-Key": "hush-key" };
   const body = "email=hush@example.com";
   const statuses = await statusesOf(
-    [body, body, body, `${body}&email=hush`, `{"hush${body}`],
+    [body, body, `${body}&email=hush`, `{"hush${body}`, body],
     async (body) => {
       const response = await send(runtime.url, path, { method: "POST", headers, body });
       seen.push(response.headers, response.body.toString());
       return response;
     },
   );
-  expect(statuses).toEqual([502, 200, 429, 400, 400]);
+  expect(statuses).toEqual([502, 200, 400, 400, 429]);
 
   const { matches } = await runtime.call("explain", { url: path, method: "POST", headers, body });
   expect(matches).toHaveLength(SOURCES.length);
   for (const { key } of matches) {
     const report = await runtime.call("inspect", { key });
-    expect(report.buckets).toMatchObject([{ remaining: 0 }]);
+    // The rejected requests had every key but the body's.
+    expect(report.buckets).toMatchObject([{ remaining: key.startsWith("body") ? 2 : 0 }]);
     seen.push(report, await runtime.call("block", { key, duration: "1h" }));
   }
   const stats = async () => JSON.stringify(await runtime.call("stats"));
