@@ -2,6 +2,7 @@ import { parseArgs } from "node:util";
 import { choose, orExit } from "../command-line.ts";
 import { crashes, unchargedCredit } from "./crashes.ts";
 import { disconnects } from "./disconnects.ts";
+import { endings } from "./endings.ts";
 import { eviction } from "./eviction.ts";
 import { floods } from "./floods.ts";
 import { fronts } from "./fronts.ts";
@@ -21,6 +22,7 @@ const SCENARIOS = {
   fronts,
   floods,
   disconnects,
+  endings,
   ledger,
 };
 const NAMES = Object.keys(SCENARIOS) as (keyof typeof SCENARIOS)[];
