@@ -3,6 +3,8 @@
  * reads. Times are those of the world's true clock, which no isolate or object has.
  */
 
+import type { Finding } from "./oracle/stories.ts";
+
 /** A rate as the scenario states it. Within one policy, each has a limit of its own, by which a decision names it. */
 export interface Rate {
   algorithm: "token-bucket" | "sliding-window" | "fixed-window" | "smooth";
@@ -93,4 +95,7 @@ export interface History {
   deaths: { isolate: number; atMs: number }[];
   /** The keys that still had storage when nothing was left to happen. */
   leftovers: string[];
+  /** What the referees of the objects and the auditors of the isolates found, and how much they judged. */
+  findings: Finding[];
+  judged: Record<string, number>;
 }

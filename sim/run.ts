@@ -1,35 +1,65 @@
+import { castaway } from "./clients/castaway.ts";
 import { customers } from "./clients/customers.ts";
 import { holders } from "./clients/holders.ts";
+import { ledger } from "./clients/ledger.ts";
 import { operators } from "./clients/operators.ts";
+import { borrowers, programs } from "./clients/programs.ts";
+import { queuers } from "./clients/queuers.ts";
 import { traffic } from "./clients/traffic.ts";
 import { waiters } from "./clients/waiters.ts";
+import { wardens } from "./clients/wardens.ts";
 import type { History } from "./history.ts";
+import { watchEngine } from "./invariants.ts";
 import { Random } from "./random.ts";
 import { drawScenario } from "./scenario.ts";
-import type { Outcome } from "./trials.ts";
+import { reportOn } from "./timeline.ts";
+import type { Outcome, Trial } from "./trials.ts";
 
-/** Each has a world and random numbers of its own, so that one can be run or changed without the others. */
-const TRIALS = { traffic, customers, holders, waiters, operators };
+/** Each trial, and in how many worlds a seed runs it. The cheap and sharp ones come first and most often. */
+const TRIALS = {
+  programs: [programs, 12],
+  borrowers: [borrowers, 3],
+  castaway: [castaway, 2],
+  ledger: [ledger, 2],
+  wardens: [wardens, 2],
+  queuers: [queuers, 4],
+  operators: [operators, 1],
+  holders: [holders, 1],
+  waiters: [waiters, 1],
+  customers: [customers, 1],
+  traffic: [traffic, 1],
+} satisfies Record<string, [Trial, number]>;
 export type TrialName = keyof typeof TRIALS;
-const TRIAL_NAMES = Object.keys(TRIALS) as TrialName[];
+export const TRIAL_NAMES = Object.keys(TRIALS) as TrialName[];
 
 export interface Result {
   outcomes: Outcome[];
-  /** For each guarantee that failed: the seed, what went wrong, and a timeline. */
+  /** For each guarantee that failed in the last world: the seed, what went wrong, and a timeline. */
   failures: string[];
 }
 
-/** One whole run, which depends on nothing but its seed. */
+/** One whole run, which depends on nothing but its seed. It stops at the first world that fails. */
 export async function simulate(seed: number, names = TRIAL_NAMES): Promise<Result> {
-  const random = new Random(seed);
-  const scenario = drawScenario(random);
   const outcomes: Outcome[] = [];
+  const failures: string[] = [];
+  const stopWatching = watchEngine((flaw) => failures.push(`the engine broke an invariant: ${flaw}`));
   for (const name of names) {
-    const index = TRIAL_NAMES.indexOf(name);
-    const own = index === 0 ? random : new Random(-seed * (TRIAL_NAMES.length - 1) - index);
-    outcomes.push(await TRIALS[name](scenario, own));
+    const [trial, worlds] = TRIALS[name];
+    // A trial has random numbers of its own, so that it can be run or changed without the others.
+    const random = new Random(
+      [...name].reduce((mixed, letter) => (mixed * 31 + letter.charCodeAt(0)) | 0, seed),
+    );
+    for (let count = 0; count < worlds && failures.length === 0; count++) {
+      const outcome = await trial(drawScenario(random), random);
+      const { history } = outcome;
+      outcomes.push(outcome);
+      failures.push(...history.findings.map((finding) => reportOn(finding, history)), ...outcome.failures);
+    }
+    if (failures.length === 0) continue;
+    stopWatching();
+    return { outcomes, failures: failures.map((text) => `Seed ${seed}, ${name}, ${text}`) };
   }
-  const failures = outcomes.flatMap((outcome) => outcome.failures.map((text) => `Seed ${seed}, ${text}`));
+  stopWatching();
   return { outcomes, failures };
 }
 
@@ -37,7 +67,10 @@ export async function simulate(seed: number, names = TRIAL_NAMES): Promise<Resul
 export function tally({ outcomes }: Result): Record<string, number> {
   const totals: Record<string, number> = { runs: 1 };
   for (const { history, counts } of outcomes)
-    for (const [name, count] of [...Object.entries(countsOf(history)), ...Object.entries(counts)])
+    for (const [name, count] of [
+      ...Object.entries(countsOf(history)),
+      ...Object.entries({ ...history.judged, ...counts }),
+    ])
       totals[name] = (totals[name] ?? 0) + count;
   return totals;
 }
@@ -48,7 +81,6 @@ function countsOf({ requests, faults, deaths }: History) {
   return {
     checks: decisions.length,
     "degraded checks": count(decisions, ({ degraded }) => degraded),
-    "grants from a lease or an overdraft": count(decisions, ({ estimated }) => estimated),
     "repeated ids": count(decisions, ({ replayed }) => replayed),
     "requests forwarded": count(requests, ({ outcome }) => outcome === "forwarded"),
     "requests held": count(requests, ({ heldMs }) => heldMs > 0),

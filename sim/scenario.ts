@@ -22,6 +22,8 @@ export interface Scenario {
   /** The chances for each call. */
   chances: { lost: number; late: number; repeated: number; crash: number };
   isolateDeaths: number;
+  /** How many spells there are in which no object can be reached. */
+  outages: number;
   policies: Record<string, Policy>;
   /** The configurations in the order of their deploys. */
   versions: Config[];
@@ -64,22 +66,33 @@ export function drawScenario(random: Random): Scenario {
     { path: "/login", key: "asn", policy: "logins", countStatus: 401 },
     ...(random.chance(0.8) ? [{ key: "global", policy: "site", maxWait: maxWait(0.7) }] : []),
   ];
+  // In a calm world the oracle has no doubt to give, so it can tell a fault of a few milliseconds or one permit.
+  const troubled = (share: number, value: number) => (isCalm ? 0 : sometimes(share, value));
+  const isCalm = random.chance(0.4);
   return {
     durationMs: random.pick([10_000, 30_000, 150_000]),
     isolates: random.upTo(50),
-    maxLatencyMs: random.upTo(400),
-    skewMs: sometimes(0.3, random.upTo(500)),
+    maxLatencyMs: isCalm ? random.pick([0, 0, 1, 10]) : random.upTo(400),
+    skewMs: troubled(0.3, random.upTo(500)),
     chances: {
-      lost: sometimes(0.3, 0.01),
-      late: sometimes(0.3, 0.01),
-      repeated: sometimes(0.3, 0.05),
-      crash: sometimes(0.5, random.pick([0.003, 0.02])),
+      lost: troubled(0.3, 0.01),
+      late: troubled(0.3, 0.01),
+      repeated: troubled(0.3, 0.05),
+      crash: troubled(0.5, random.pick([0.003, 0.02])),
     },
-    isolateDeaths: sometimes(0.4, random.upTo(10)),
+    isolateDeaths: troubled(0.4, random.upTo(10)),
+    outages: troubled(0.3, random.upTo(3)),
     policies,
     versions: stated.map((policies) => parseConfig({}, { policies, rules })),
     storedRates,
   };
+}
+
+/** The scenario with no delay, no skew and no trouble. */
+export function calmed(scenario: Scenario): Scenario {
+  const chances = { lost: 0, late: 0, repeated: 0, crash: 0 };
+  const versions = scenario.versions.slice(0, 1);
+  return { ...scenario, maxLatencyMs: 0, skewMs: 0, chances, isolateDeaths: 0, outages: 0, versions };
 }
 
 /** A policy's next rate is often its last with one thing changed, as it would be in life. */

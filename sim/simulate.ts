@@ -1,17 +1,20 @@
 import { randomInt } from "node:crypto";
 import { parseArgs } from "node:util";
 import { CROWD, CROWD_TARGETS, simulateCrowd } from "./crowd.ts";
-import { simulate, tally } from "./run.ts";
+import { simulate, TRIAL_NAMES, type TrialName, tally } from "./run.ts";
+
+const DEFAULT_SEEDS = 80;
 
 const USAGE = `Usage: npm run simulate -- [options]
 
-  --seed N     run this seed alone, or start from it with --checks (default: a random one)
-  --checks N   go on through the next seeds until this many checks are decided (default: 200,000)
+  --seed N     run this seed alone, or start from it with --seeds (default: a random one)
+  --seeds N    how many seeds to run (default: ${DEFAULT_SEEDS})
+  --trial NAME run only this trial: ${TRIAL_NAMES.join(", ")}
   --crowd      then put ${CROWD.isolates} isolates on one leased key, which takes half a minute
 
-A long run: npm run simulate -- --seed 1 --checks 5,000,000 --crowd`;
+A long run: npm run simulate -- --seed 1 --seeds 1,000 --crowd`;
 
-const { firstSeed, wantedChecks, hasCrowd } = readOptions();
+const { firstSeed, seeds, trials, hasCrowd } = readOptions();
 const totals = new Map<string, number>();
 let seed = firstSeed;
 let reportAtRuns = 25;
@@ -21,16 +24,16 @@ process.on("uncaughtException", (error) => fail(`Seed ${seed} threw: ${error.sta
 
 console.error(`Starting at seed ${seed}.`);
 do {
-  const result = await simulate(seed);
+  const result = await simulate(seed, trials);
   if (result.failures[0]) fail(result.failures[0]);
   for (const [name, count] of Object.entries(tally(result)))
     totals.set(name, (totals.get(name) ?? 0) + count);
   if (totals.get("runs") === reportAtRuns) {
-    console.error(`No failure up to seed ${seed}, in ${totals.get("checks")?.toLocaleString("en")} checks.`);
+    console.error(`No failure up to seed ${seed}.`);
     reportAtRuns += Math.min(reportAtRuns, 500);
   }
   seed++;
-} while ((totals.get("checks") ?? 0) < wantedChecks);
+} while (seed < firstSeed + seeds);
 
 console.log(
   `Every guarantee held for seeds ${firstSeed} to ${seed - 1}, in ${Math.ceil(process.uptime())} s.\n`,
@@ -65,12 +68,14 @@ function fail(report: string): never {
   process.exit(1);
 }
 
-function readOptions(): { firstSeed: number; wantedChecks: number; hasCrowd: boolean } {
+function readOptions() {
   try {
     const { values } = parseArgs({
+      args: process.argv.slice(2),
       options: {
         seed: { type: "string" },
-        checks: { type: "string" },
+        seeds: { type: "string" },
+        trial: { type: "string" },
         crowd: { type: "boolean", default: false },
         help: { type: "boolean", short: "h" },
       },
@@ -79,10 +84,13 @@ function readOptions(): { firstSeed: number; wantedChecks: number; hasCrowd: boo
       console.log(USAGE);
       process.exit();
     }
-    const { seed, checks = seed ? "0" : "200000" } = values;
+    const { seed, seeds = String(seed ? 1 : DEFAULT_SEEDS), trial } = values;
+    if (trial && !TRIAL_NAMES.includes(trial as TrialName))
+      throw new Error(`--trial: there is none named "${trial}"`);
     return {
       firstSeed: seed ? wholeNumber("seed", seed) : randomInt(1e9),
-      wantedChecks: wholeNumber("checks", checks),
+      seeds: wholeNumber("seeds", seeds),
+      trials: trial ? [trial as TrialName] : TRIAL_NAMES,
       hasCrowd: values.crowd,
     };
   } catch (error) {

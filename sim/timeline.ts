@@ -5,6 +5,7 @@ import { START_MS } from "./world/world.ts";
 
 const MAX_REQUESTS = 16;
 const MAX_EVENTS = 30;
+const MAX_FAULTS = 6;
 /** Changes and faults are shown from this long before the first request. */
 const LEAD_MS = 5000;
 
@@ -39,7 +40,12 @@ export function reportOnRequests(
 
 /** What led up to a finding. */
 export function reportOn({ key, message, atMs, events }: Finding, { faults }: History): string {
-  const before = [...events, ...faultsOf(key, faults)].filter(([eventMs]) => eventMs <= atMs);
+  const before = [
+    ...events,
+    ...faultsOf(key, faults)
+      .filter(([faultMs]) => faultMs <= atMs)
+      .slice(-MAX_FAULTS),
+  ].filter(([eventMs]) => eventMs <= atMs);
   return [`key ${key}: ${message}`, ...inOrder(before).slice(-MAX_EVENTS)].join("\n");
 }
 

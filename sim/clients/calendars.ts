@@ -16,6 +16,8 @@ const ZONES = [
 
 export interface Calendar {
   fields: { period: string; timeZone?: string };
+  /** A day or less that states its own zone or anchor does not follow a key's. */
+  yieldsToKeys: boolean;
   /** Draws an anchor that makes a window start during the run, and says where the windows then are. */
   drawAnchor(): { anchor: string; window: Customer["window"] };
 }
@@ -26,6 +28,7 @@ export function drawCalendar(random: Random, durationMs: number): Calendar {
   const isShort = typeof period === "number";
   return {
     fields: isShort ? { period: `${period}ms` } : { period, timeZone },
+    yieldsToKeys: period === "month" || (isShort && random.chance(0.7)),
     drawAnchor() {
       const offsetMs = random.integer(0, durationMs);
       const window = { startMs: START_MS + offsetMs, lengthMs: isShort ? period : DAY_MS };

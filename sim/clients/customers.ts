@@ -18,12 +18,21 @@ export const customers: Trial = async (scenario, random) => {
   const common = calendar.drawAnchor();
   const free = random.chance(0.7) ? random.integer(2, 12) : random.integer(20, 60);
   const limits = { free, pro: free + random.upTo(40) };
-  const rate = { algorithm: "fixed-window", limit: free, ...calendar.fields, anchor: common.anchor };
+  const hasAnchor = !calendar.yieldsToKeys || calendar.fields.period === "month";
+  const rate = {
+    algorithm: "fixed-window",
+    limit: free,
+    ...calendar.fields,
+    ...(hasAnchor && { anchor: common.anchor }),
+  };
   const plans = { free: {}, pro: { limit: limits.pro } };
   const world = worldWith({ [POLICY]: { ...rate, plans, onError: "deny" } }, scenario, random);
 
   const all = Array.from({ length: random.integer(1, 2) }, (_, index) => {
-    const anchoredBy = random.pick(["policy", "check", "admin"]);
+    const anchoredBy = random.pick([
+      ...(hasAnchor ? ["policy"] : []),
+      ...(calendar.yieldsToKeys ? ["check", "admin"] : []),
+    ]);
     const { anchor, window } = anchoredBy === "policy" ? common : calendar.drawAnchor();
     const customer: Customer = {
       key: `org:${index}`,
@@ -150,9 +159,8 @@ class Account {
 
   #changePlan(): void {
     const { random, time } = this.#world;
-    const { key, hasStoredAnchor, planChanges } = this.#customer;
-    // Clearing the plan would clear a stored anchor too.
-    const plan = random.pick<Plan | null>(["pro", "pro", "free", hasStoredAnchor ? "free" : null]);
+    const { key, planChanges } = this.#customer;
+    const plan = random.pick<Plan | null>(["pro", "pro", "free", null]);
     const change: PlanChange = { plan, durationMs: this.#drawLifeMs(), startMs: time.now() };
     planChanges.push(change);
     call(this.#world, change, (limiter) =>

@@ -4,7 +4,7 @@ import { slotsOf } from "../../src/client/with-slot.ts";
 import { type Clock, sleep } from "../../src/clock.ts";
 import { WeirError } from "../../src/error.ts";
 import type { EmbeddedLimiter } from "../../src/limiter/embedded.ts";
-import { keepSlots } from "../../src/limiter/slot-keeper.ts";
+import { HeldSlots } from "../../src/limiter/slot-keeper.ts";
 import type { Holder, Pool } from "../notes.ts";
 import { judgePool } from "../oracle/slots.ts";
 import { reportOn } from "../timeline.ts";
@@ -83,7 +83,10 @@ async function hold(world: World, pool: Pool, isKilled: boolean): Promise<void> 
     const { allowed, decisions } = await limiter.checkAll({ checks, parallel: random.chance(0.3) });
     if (allowed) {
       const send = ((method: "renew" | "release", named: never) => limiter[method](named)) as Send;
-      const release = keepSlots(slotsOf(send, checks, decisions), clock, { sinceMs, onLost: noteLoss });
+      const { release } = new HeldSlots(slotsOf(send, checks, decisions), clock, {
+        sinceMs,
+        onLost: noteLoss,
+      });
       await work();
       await release();
     }

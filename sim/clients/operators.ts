@@ -1,8 +1,3 @@
-import { controlHandlers } from "../../src/controls/handlers.ts";
-import { limiterHandlersUnder } from "../../src/controls/limiter.ts";
-import { LiveControls } from "../../src/controls/live-controls.ts";
-import { askForNews, Reporter } from "../../src/monitor/reporter.ts";
-import { serve } from "../../src/operations/serve.ts";
 import type { Part, Policy, Rate } from "../history.ts";
 import type { PolicyChange } from "../notes.ts";
 import { judgePolicyChanges } from "../oracle/policy-changes.ts";
@@ -27,9 +22,7 @@ export const operators: Trial = async (scenario, random) => {
   const stated = { api: { ...stateRate(rateOf(configuredLimit)), onError: "deny" } };
   const world = worldWith(stated, scenario, random, { api: policy });
   const monitor = new MonitorHome(world);
-  const services = new Map<Isolate, ReturnType<typeof serviceOf>>();
-  const on = (isolate: Isolate) =>
-    services.get(isolate) ?? (services.set(isolate, serviceOf(isolate, monitor)).get(isolate) as never);
+  const on = (isolate: Isolate) => monitor.workerIn(isolate).service;
 
   const changes: PolicyChange[] = [];
   async function changePolicy(): Promise<void> {
@@ -81,20 +74,3 @@ export const operators: Trial = async (scenario, random) => {
     counts: { "changes of a policy": changes.length },
   };
 };
-
-/** The parts of the Weir Worker that make and obey a change. */
-function serviceOf(isolate: Isolate, monitor: MonitorHome) {
-  const { host, backend, config } = isolate;
-  const call = monitor.callFrom(isolate);
-  const controls = new LiveControls(host, config, askForNews(call));
-  const reporter = new Reporter(host, call, controls);
-  return serve({
-    ...controlHandlers(call, controls, config),
-    ...limiterHandlersUnder(controls, {
-      backend,
-      host,
-      isAdmin: true,
-      onDecided: (decisions) => reporter.record(decisions),
-    }),
-  });
-}

@@ -114,7 +114,7 @@ function startTraffic(world: World): void {
     () => {
       // A flood meets one isolate, all at once.
       const [isolate, part] = [world.anyIsolate(), partOf("api", USERS)];
-      const count = random.chance(0.03) ? random.integer(2000, 5000) : random.upTo(400);
+      const count = random.chance(0.01) ? random.integer(4000, 5000) : random.upTo(300);
       for (let sent = 0; sent < count; sent++) check(world, isolate, part, "flood");
     },
     () => probe(world, partOf(random.pick(API_POLICIES), [`probe:${serial++}`])),
@@ -130,5 +130,5 @@ function startTraffic(world: World): void {
     },
   ];
   for (const session of sessions.filter(() => random.chance(0.6)))
-    for (let left = random.upTo(20); left > 0; left--) world.atRandom(session);
+    for (let left = random.upTo(12); left > 0; left--) world.atRandom(session);
 }

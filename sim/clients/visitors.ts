@@ -1,7 +1,6 @@
 import { sleep } from "../../src/clock.ts";
+import { decide } from "../../src/limiter/decide.ts";
 import { toDecision } from "../../src/limiter/decision.ts";
-import { decideInTurn } from "../../src/limiter/in-turn.ts";
-import { release } from "../../src/limiter/release.ts";
 import { AddressSet } from "../../src/rules/address-set.ts";
 import { refundOf } from "../../src/rules/checks.ts";
 import { planFor } from "../../src/rules/plan.ts";
@@ -17,24 +16,16 @@ export interface Visitor {
   account?: number;
 }
 
-/** One request to the site, as the proxy handles it: the plan, its checks, the origin, and what is given back. */
-export async function visit(
-  world: World,
-  isolate: Isolate,
-  { headers, account }: Visitor,
-  patienceMs: Patience,
-) {
-  const { random } = world;
+export function factsOf({ headers, account }: Visitor) {
   const url = `https://example.com/${account ? "login" : ""}`;
-  const facts = {
-    method: "GET",
-    url,
-    headers,
-    network: { asn: account },
-    hasBody: false,
-    readBody: Promise.reject,
-  };
-  const plan = await planFor(facts, isolate.config, {
+  return { method: "GET", url, headers, network: { asn: account }, hasBody: false, readBody: Promise.reject };
+}
+
+/** One request to the site, as the proxy handles it: the plan, its checks, the origin, and what is given back. */
+export async function visit(world: World, isolate: Isolate, visitor: Visitor, patienceMs: Patience) {
+  const { random } = world;
+  const { headers, account } = visitor;
+  const plan = await planFor(factsOf(visitor), isolate.config, {
     controls: NO_CONTROLS,
     nowMs: isolate.host.now(),
     draw: 0,
@@ -46,8 +37,8 @@ export async function visit(
     ({ key, policy, cost, maxWaitMs = 0 }): Part => ({ key, policy, cost, maxWaitMs }),
   );
   const watch = new Watch(world, isolate, account ? "login" : "visit", parts, patienceMs);
-  const deciding = decideInTurn(watch.context, checks, { hold: { signal: watch.signal } });
-  const decisions = deciding.then((verdicts) =>
+  const deciding = decide(watch.context, checks, { hold: { signal: watch.signal } });
+  const decisions = deciding.then(({ verdicts }) =>
     checks.map((check) => {
       const verdict = verdicts.get(check);
       return verdict && toDecision(check, verdict);
@@ -61,6 +52,6 @@ export async function visit(
     const status = random.pick([200, 401]);
     if (status === 200) (parts[checks.indexOf(attempt.check)] as Part).finalCost = 0;
     const refund = refundOf(attempt, { status, headers }) || "keep";
-    await release(isolate.backend, await deciding, (check) => (check === attempt.check ? refund : undefined));
+    await (await deciding).settle((check) => (check === attempt.check ? refund : undefined));
   });
 }

@@ -1,6 +1,8 @@
 import type { History } from "../history.ts";
 import type { Call, Customer, Plan, Spend, TopUp } from "../notes.ts";
 
+const LONGEST_RUN_MS = 200_000;
+
 /** Something happened at an unknown moment from `fromMs` to `toMs`. */
 export interface Span {
   fromMs: number;
@@ -13,6 +15,8 @@ interface Entry extends Span {
   isSure: boolean;
   /** A grant had to fit, whereas a charge or a settlement may go into debt. */
   grant?: Spend;
+  /** A settlement counts in the window of its check. */
+  countsIn?: Span;
   refund?: Span & { permits: number; isSure: boolean };
 }
 
@@ -53,24 +57,21 @@ export class Books {
 
   /** The limits that may have applied in a span, to a call that names `plan`. */
   limitsIn({ fromMs, toMs }: Span, plan: Plan = "free"): number[] {
-    const { planChanges, limits } = this.#customer;
+    const { planChanges: changes, limits } = this.#customer;
     const skewMs = 2 * this.#history.skewMs;
-    const plansAfter = (changes: typeof planChanges): Plan[] => {
-      const isReplaced = (afterMs: number) =>
-        changes.some(({ startMs, endMs = Infinity }) => startMs > afterMs && endMs < fromMs);
-      const plans = isReplaced(-Infinity) ? [] : [plan];
-      for (const change of changes) {
-        const effect = this.effectOf([change]);
-        if (effect.fromMs > toMs || isReplaced(effect.toMs)) continue;
-        if (effect.toMs + change.durationMs + skewMs >= fromMs || !change.plan)
-          plans.push(change.plan ?? plan);
-        // When a plan ends, the key is as if only the changes with no end had been made.
-        if (change.plan && effect.fromMs + change.durationMs - skewMs <= toMs)
-          plans.push(...plansAfter(changes.filter((one) => !one.plan || one.durationMs === Infinity)));
-      }
-      return plans;
-    };
-    return plansAfter(planChanges).map((name) => limits[name]);
+
+    const isReplaced = (afterMs: number) =>
+      changes.some(({ startMs, endMs = Infinity }) => startMs > afterMs && endMs < fromMs);
+    const plans = isReplaced(-Infinity) ? [] : [plan];
+    for (const change of changes) {
+      const effect = this.effectOf([change]);
+      if (effect.fromMs > toMs || isReplaced(effect.toMs)) continue;
+      if (effect.toMs + change.durationMs + skewMs >= fromMs || !change.plan) plans.push(change.plan ?? plan);
+      // When a plan ends or is cleared, one with no end may come back.
+      if (!change.plan || effect.fromMs + change.durationMs - skewMs <= toMs)
+        plans.push(plan, ...changes.flatMap((one) => (one.durationMs === Infinity && one.plan) || []));
+    }
+    return plans.map((name) => limits[name]);
   }
 
   leastUsed(window: number, { fromMs, toMs }: Span): number {
@@ -90,9 +91,12 @@ export class Books {
 
   /** What checks were granted beyond their windows' limits before `beforeMs`, which only top-ups can have paid for. */
   leastDrawn(beforeMs: number): number {
+    const { spends, planChanges, limits } = this.#customer;
+    // An upgrade gives top-ups back what its limit has room for.
+    const limit = limits[[...spends, ...planChanges].some(({ plan }) => plan === "pro") ? "pro" : "free"];
     return sum(this.#windows, (window) => {
       const grants = this.#surelyIn(window).filter(({ grant, toMs }) => grant && toMs < beforeMs);
-      const limit = Math.max(0, ...grants.flatMap((entry) => this.limitsIn(entry, entry.grant?.plan)));
+
       return Math.max(0, sum(grants, ({ permits, refund }) => permits - (refund?.permits ?? 0)) - limit);
     });
   }
@@ -129,38 +133,50 @@ export class Books {
     const { op, cost, tries, settlement } = spend;
     if (op === "peek" || tries.every(({ answer }) => answer?.allowed === false)) return [];
     const effect = this.effectOf(tries, ({ allowed }) => allowed);
-    const entry: Entry = { ...effect, permits: cost, grant: op === "check" ? spend : undefined };
+    // An isolate keeps a charge or a settlement that failed, and sends it when it can.
+    const deferred = (span: typeof effect) =>
+      span.isSure ? span : { ...span, toMs: span.toMs + LONGEST_RUN_MS };
+    const entry: Entry = {
+      ...(op === "charge" ? deferred(effect) : effect),
+      permits: cost,
+      grant: op === "check" ? spend : undefined,
+    };
     if (!settlement || settlement.cost === cost) return [entry];
-    const correction = { ...this.effectOf(settlement.tries), permits: Math.abs(settlement.cost - cost) };
-    return settlement.cost > cost ? [entry, correction] : [{ ...entry, refund: correction }];
+    const correction = {
+      ...deferred(this.effectOf(settlement.tries)),
+      permits: Math.abs(settlement.cost - cost),
+    };
+    return settlement.cost > cost
+      ? [entry, { ...correction, countsIn: effect }]
+      : [{ ...entry, refund: correction }];
   }
 
   get #windows(): number[] {
     const numbers = new Set<number>();
-    for (const [first, last] of this.#entries.map((entry) => this.windowsOf(entry)))
+    for (const [first, last] of this.#entries.map((entry) => this.windowsOf(entry.countsIn ?? entry)))
       for (let window = first; window <= last; window++) numbers.add(window);
     return [...numbers];
   }
 
   #surelyIn(window: number): Entry[] {
     return this.#entries.filter(
-      (entry) => entry.isSure && this.windowsOf(entry).every((one) => one === window),
+      (entry) => entry.isSure && this.windowsOf(entry.countsIn ?? entry).every((one) => one === window),
     );
   }
 
   #perhapsIn(window: number, byMs: number): Entry[] {
     return this.#entries.filter((entry) => {
-      const [first, last] = this.windowsOf(entry);
+      const [first, last] = this.windowsOf(entry.countsIn ?? entry);
       return entry.fromMs <= byMs && first <= window && window <= last;
     });
   }
 
-  /** Each crash may cost a tenth of the limit, unless checks have ids. */
+  /** Each crash may cost a tenth of the limit, unless checks have ids or the window is over a minute long. */
   #creditLostBy(byMs: number): number {
-    const { key, hasIds, limits } = this.#customer;
+    const { key, hasIds, limits, window } = this.#customer;
     const crashes = this.#history.faults.filter(
       (fault) => fault.key === key && fault.isCrash && fault.atMs <= byMs,
     );
-    return hasIds ? 0 : crashes.length * Math.floor(limits.pro / 10);
+    return hasIds || window.lengthMs > 60_000 ? 0 : crashes.length * Math.floor(limits.pro / 10);
   }
 }

@@ -39,8 +39,9 @@ export function* neverLess(story: Story, history: History): Generator<Violation>
       if (refusal.maxWaitMs === 0 || refusal.request.parts.length > 1) continue;
     }
     const suspects = earlier.flatMap((use) => suspectOf(use, rate, startMs, story, history));
-    // Permits may lie unused in other isolates, until a term after the last grant there.
-    if (mayBeLeased(refusal.request, story, history)) continue;
+    // Up to half of the capacity may lie unused in other isolates, until a term after the last grant there.
+    if (mayBeLeased(refusal.request, story, history))
+      suspects.push({ permits: capacityOf(rate) / 2, latestMs: endMs });
     for (const { atMs, isCrash } of story.faults) {
       // A crash may cost a tenth of the capacity, charged as late as the end of the credit's ten seconds.
       if (isCrash && atMs <= endMs)
@@ -107,15 +108,16 @@ function suspectOf(use: Use, rate: Rate, refusedAtMs: number, story: Story, hist
   const { request, cost, finalCost = cost } = use;
   const { startMs, closedMs, outcome, parts } = request;
   const isSure = closedMs !== undefined && !hasFault(story, history, startMs, closedMs);
+  // A grant in an outage is charged when its isolate next gets through, and the call that failed may have spent too.
+  if (use.decision?.degraded || (!use.decision && !isSure))
+    return [
+      {
+        permits: 2 * Math.max(cost, finalCost),
+        latestMs: Math.max(refusedAtMs, chargedByMs(request, story, history)),
+      },
+    ];
   // A refusal by this very bucket spends nothing, not even for a moment.
-  if (
-    isSure &&
-    use.decision?.reason &&
-    !use.decision.degraded &&
-    request.kind !== "visit" &&
-    request.kind !== "login"
-  )
-    return [];
+  if (isSure && use.decision?.reason && request.kind !== "visit" && request.kind !== "login") return [];
   // Smooth gives back only what time has not yet paid for, which is too subtle to judge from outside.
   const isGivenBack =
     isSure && closedMs < refusedAtMs - STALE_MS && rate.algorithm !== "smooth" && request.id === undefined;

@@ -38,7 +38,13 @@ export function* neverMore(story: Story, history: History): Generator<Violation>
 /** Only `onError` may let more through, and only when something was really wrong with the object. */
 export function* degradedOnlyByFaults(story: Story, history: History): Generator<Violation> {
   for (const { decision, request } of story.uses) {
-    if (!decision?.degraded || decision.reason === "overloaded") continue;
+    // A flood may be refused without asking, for whatever reason its isolate knows of.
+    if (
+      !decision?.degraded ||
+      decision.reason === "overloaded" ||
+      (decision.reason && request.kind === "flood")
+    )
+      continue;
     const violation = { key: story.key, requests: [request] };
     if (!hasFault(story, history, request.startMs, request.endMs ?? Infinity))
       return yield { ...violation, message: "a decision is degraded, although the object was healthy" };

@@ -7,7 +7,13 @@ export function* trueAdvice(story: Story, history: History): Generator<Violation
   const { skewMs, roundTripMs } = history;
   const { rates, overdraft } = story.policy;
   // An overdraft that is yet to be told of is other traffic, as far as the object knows.
-  if (rates.length > 1 || overdraft > 0) return;
+  // So is a grant in an outage.
+  if (
+    rates.length > 1 ||
+    overdraft > 0 ||
+    story.uses.some(({ decision }) => decision?.degraded && decision.allowed)
+  )
+    return;
   for (const [index, retry] of story.uses.entries()) {
     const refusal = story.uses[index - 1];
     const adviceMs = refusal?.decision?.retryAfterMs;

@@ -2,14 +2,22 @@ import type { IdRow } from "../../src/engine/ids.ts";
 import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
 import { memoryRows } from "../../src/engine/rows.ts";
 import type { KeyStorage } from "../../src/object/key-storage.ts";
+import { type ClientRecord, decodeId, encodeId } from "../../src/object/records.ts";
+import type { Credit } from "../oracle/referee.ts";
 
-/** A map that notes how to undo each change. */
+/** A map that keeps copies, as storage does, and notes how to undo each change. */
 class UndoableMap<Value> extends Map<string, Value> {
   undoings: (() => void)[] | undefined;
+  readonly #copy: (value: Value) => Value;
+
+  constructor(copy: (value: Value) => Value) {
+    super();
+    this.#copy = copy;
+  }
 
   override set(name: string, value: Value): this {
     this.#note(name);
-    return super.set(name, value);
+    return super.set(name, this.#copy(value));
   }
 
   override delete(name: string): boolean {
@@ -23,18 +31,36 @@ class UndoableMap<Value> extends Map<string, Value> {
   }
 }
 
+/** This does for plain data what `structuredClone` does, several times as fast. */
+function copyOf(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyOf);
+  const copy: Record<string, unknown> = {};
+  for (const name in value) copy[name] = copyOf(value[name as never]);
+  return copy;
+}
+
 /** One key's storage, which outlives the key's objects. */
 export class Disk implements KeyStorage {
   /** When the alarm is due, by the clock of the object that set it. */
   alarmAtMs: number | undefined;
-  readonly #rows = new UndoableMap<unknown>();
-  readonly #idRows = new UndoableMap<IdRow>();
+  readonly #rows = new UndoableMap<unknown>(copyOf);
+  readonly #idRows = new UndoableMap<IdRow>((row) => decodeId(encodeId(row)));
 
   readonly ids = new MemoryIdTable(this.#idRows);
   readonly rows = memoryRows(this.#rows);
 
   get isEmpty(): boolean {
     return this.#rows.size + this.#idRows.size === 0 && this.alarmAtMs === undefined;
+  }
+
+  /** The write-ahead credit that is stored. Each has the same `record` until it is written again. */
+  get credits(): Credit[] {
+    const credits: Credit[] = [];
+    for (const record of this.#rows.values())
+      for (const { policy, client, credit } of (record as Partial<ClientRecord>).buckets ?? [])
+        if (credit) credits.push({ policy: policy.toLowerCase(), client, record: credit });
+    return credits;
   }
 
   setAlarm(atMs: number): void {

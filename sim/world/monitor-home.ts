@@ -1,8 +1,14 @@
 import { sleep } from "../../src/clock.ts";
+import { controlHandlers } from "../../src/controls/handlers.ts";
+import { limiterHandlersUnder } from "../../src/controls/limiter.ts";
+import { LiveControls } from "../../src/controls/live-controls.ts";
+import type { ControlsProtocol } from "../../src/controls/protocol.ts";
 import { ControlStore } from "../../src/controls/store.ts";
 import type { MonitorCall } from "../../src/monitor/call.ts";
 import { Pacing } from "../../src/monitor/pacing.ts";
 import type { MonitorProtocol } from "../../src/monitor/protocol.ts";
+import { askForNews, Reporter } from "../../src/monitor/reporter.ts";
+import { serve } from "../../src/operations/serve.ts";
 import type { Isolate, World } from "./world.ts";
 
 /** A new isolate waits 750 ms for news, so the promises hold for a monitor that is at most this far each way. */
@@ -14,6 +20,7 @@ export class MonitorHome {
   hasFailed = false;
   readonly #world: World;
   readonly #records = new Map<string, unknown>();
+  readonly #workers = new Map<Isolate, ReturnType<typeof workerOf>>();
   #store: ControlStore;
   #pacing = new Pacing();
 
@@ -27,9 +34,15 @@ export class MonitorHome {
     this.#pacing = new Pacing();
   }
 
-  callFrom({ host }: Isolate): MonitorCall {
+  workerIn(isolate: Isolate): ReturnType<typeof workerOf> {
+    const worker = this.#workers.get(isolate) ?? workerOf(isolate, this.#callFrom(isolate));
+    this.#workers.set(isolate, worker);
+    return worker;
+  }
+
+  #callFrom({ host }: Isolate): MonitorCall {
     const { random, scenario, time } = this.#world;
-    const distanceMs = random.integer(1, Math.min(scenario.maxLatencyMs, MAX_DISTANCE_MS));
+    const distanceMs = random.integer(0, Math.min(scenario.maxLatencyMs, MAX_DISTANCE_MS));
     const travel = async (clock: typeof time | typeof host) => {
       await sleep(clock, random.integer(Math.ceil(distanceMs / 2), distanceMs));
       if (!random.chance(scenario.chances.lost)) return;
@@ -38,20 +51,26 @@ export class MonitorHome {
     };
     return async (ask) => {
       await travel(time);
-      const answer = await ask(this.#object as MonitorProtocol);
+      const answer = await ask(this.#object as never);
       await travel(host);
       return answer;
     };
   }
 
-  get #object(): Pick<MonitorProtocol, "report" | "setPolicy"> {
-    return {
+  get #object() {
+    const store = this.#store;
+    const object: ControlsProtocol & Pick<MonitorProtocol, "report"> = {
       report: async ({ revision }) => ({
         intervalMs: this.#pacing.nextIntervalMs(this.#world.time.now()),
-        controls: this.#store.unlessKnown(revision),
+        controls: store.unlessKnown(revision),
       }),
-      setPolicy: async (policy, change, durationMs) => this.#store.setPolicy(policy, change, durationMs),
+      ban: async (...request) => store.ban(...request),
+      unban: async (...request) => store.unban(...request),
+      brake: async (...request) => store.brake(...request),
+      setPolicy: async (...request) => store.setPolicy(...request),
+      amendPolicy: async (...request) => store.amendPolicy(...request),
     };
+    return { ...object, history: async () => ({ controls: store.inForce() }) };
   }
 
   #open(): ControlStore {
@@ -61,4 +80,20 @@ export class MonitorHome {
     };
     return new ControlStore(records, this.#world.time);
   }
+}
+
+/** The parts of the Weir Worker that make and obey a change. */
+function workerOf({ host, backend, config }: Isolate, call: MonitorCall) {
+  const controls = new LiveControls(host, config, askForNews(call));
+  const reporter = new Reporter(host, call, controls);
+  const service = serve({
+    ...controlHandlers(call, controls, config),
+    ...limiterHandlersUnder(controls, {
+      backend,
+      host,
+      isAdmin: true,
+      onDecided: (decisions) => reporter.record(decisions),
+    }),
+  });
+  return { controls, reporter, service };
 }

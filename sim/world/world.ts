@@ -5,6 +5,8 @@ import { type EmbeddedLimiter, embeddedLimiter } from "../../src/limiter/embedde
 import { plainHost } from "../../src/limiter/host.ts";
 import type { Namespace } from "../../src/limiter/namespace.ts";
 import type { History } from "../history.ts";
+import { Auditor } from "../oracle/auditor.ts";
+import { Referee } from "../oracle/referee.ts";
 import type { Random } from "../random.ts";
 import { type Scenario, TIMEOUT_MS } from "../scenario.ts";
 import { KeyHome } from "./key-home.ts";
@@ -15,6 +17,7 @@ export const START_MS = Date.UTC(2030, 0, 1);
 const MAX_LATENESS_MS = 3000;
 /** The docs promise that a check waits no longer than this to share a call. */
 const SHARING_MS = 50;
+const OUTAGES = ["error", "error", "silence", "overload"] as const;
 
 /** One copy of the Worker, with its own caches, clock and distance from the objects. */
 export interface Isolate extends Context {
@@ -22,6 +25,7 @@ export interface Isolate extends Context {
   config: Config;
   limiter: EmbeddedLimiter;
   isAlive: boolean;
+  auditor: Auditor;
 }
 
 /** The isolates, the keys' objects, and the network between them. */
@@ -32,7 +36,9 @@ export class World {
   readonly history: History;
   readonly #homes = new Map<string, KeyHome>();
   readonly #isolates: Isolate[] = [];
-  #births = 0;
+  readonly #everyIsolate: Isolate[] = [];
+  /** While there is one, every call fails in this way. */
+  outage: (typeof OUTAGES)[number] | undefined;
   #version = 0;
 
   constructor(scenario: Scenario, random: Random) {
@@ -51,10 +57,14 @@ export class World {
       faults: [],
       deaths: [],
       leftovers: [],
+      findings: [],
+      judged: {},
     };
 
     while (this.#isolates.length < scenario.isolates) this.#isolates.push(this.#startIsolate());
     for (let count = 0; count < scenario.isolateDeaths; count++) this.atRandom(() => this.#killIsolate());
+    for (let count = 0; count < scenario.outages; count++)
+      this.atRandom(() => this.failFor(random.upTo(8000)));
     for (let count = 1; count < scenario.versions.length; count++)
       this.time.after(random.integer(0, durationMs / 2), () => this.#deploy());
   }
@@ -67,9 +77,28 @@ export class World {
     return this.random.pick(this.#isolates);
   }
 
+  /** No object can be reached for this long. */
+  failFor(durationMs: number, outage = this.random.pick(OUTAGES)): void {
+    this.outage = outage;
+    this.time.after(durationMs, () => {
+      this.outage = undefined;
+    });
+  }
+
+  /** Drops the memory of a key's object with no warning, as a deploy does. */
+  restart(key: string): void {
+    this.#homeOf(key).stop();
+    this.#note("restart for a deploy", key, true);
+  }
+
+  hasCredit(key: string): boolean {
+    return this.#homeOf(key).disk.credits.length > 0;
+  }
+
   async run(): Promise<History> {
     await this.time.run();
     for (const [key, { disk }] of this.#homes) if (!disk.isEmpty) this.history.leftovers.push(key);
+    for (const { auditor, isAlive } of this.#everyIsolate) if (isAlive) auditor.close();
     return this.history;
   }
 
@@ -83,12 +112,7 @@ export class World {
       });
     }
     // A deploy restarts the objects too, with no warning.
-    for (const [key, home] of this.#homes) {
-      this.atRandom(() => {
-        home.stop();
-        this.#note("restart for a deploy", key, true);
-      });
-    }
+    for (const key of this.#homes.keys()) this.atRandom(() => this.restart(key));
   }
 
   #killIsolate(): void {
@@ -100,22 +124,34 @@ export class World {
 
   #startIsolate(): Isolate {
     const { random, scenario } = this;
+    const index = this.#everyIsolate.length;
     const isolate = {
-      index: this.#births++,
+      index,
       config: scenario.versions[this.#version] as Config,
       isAlive: true,
+      auditor: new Auditor(index, this.history, this.time, TIMEOUT_MS),
     };
     const host = plainHost(
       this.time.of(isolate, random.integer(-scenario.skewMs, scenario.skewMs)),
       random.next,
     );
-    const distanceMs = random.integer(1, scenario.maxLatencyMs);
+    const distanceMs = random.integer(Math.min(1, scenario.maxLatencyMs), scenario.maxLatencyMs);
     const namespace: Namespace = {
-      getByName: (key) => ({ run: (commands: string) => this.#call(isolate, distanceMs, key, commands) }),
+      getByName: (key) => ({
+        run: (commands: string) =>
+          isolate.auditor.followCall(key, commands, this.#call(isolate, distanceMs, key, commands)),
+      }),
       jurisdiction: () => namespace,
     };
-    const context = { host, backend: connect(namespace, { timeoutMs: TIMEOUT_MS }, host) };
-    return Object.assign(isolate, context, { limiter: embeddedLimiter(context, isolate.config.policies) });
+    const context = {
+      host,
+      backend: isolate.auditor.follow(connect(namespace, { timeoutMs: TIMEOUT_MS }, host)),
+    };
+    const started = Object.assign(isolate, context, {
+      limiter: embeddedLimiter(context, isolate.config.policies),
+    });
+    this.#everyIsolate.push(started);
+    return started;
   }
 
   /** Each leg of each call takes its own time, so calls overtake each other. */
@@ -132,6 +168,11 @@ export class World {
     return new Promise((resolve, reject) => {
       const answer = (settle: () => void) => travel("answer", () => isolate.isAlive && settle());
       travel("call", async () => {
+        const outage = this.outage;
+        if (outage) {
+          this.#note(`outage: ${outage}`, key);
+          return outage === "silence" || answer(() => reject(errorOf(outage)));
+        }
         const home = this.#homeOf(key);
         if (!random.chance(scenario.chances.crash)) {
           const replies = await home.run(commands);
@@ -158,7 +199,9 @@ export class World {
   }
 
   #homeOf(key: string): KeyHome {
-    const home = this.#homes.get(key) ?? new KeyHome(this.time, this.random, this.scenario.skewMs);
+    const home =
+      this.#homes.get(key) ??
+      new KeyHome(this.time, this.random, this.scenario.skewMs, new Referee(key, this.history, this.time));
     this.#homes.set(key, home);
     return home;
   }
@@ -166,4 +209,11 @@ export class World {
   #note(kind: string, key: string, isCrash = false): void {
     this.history.faults.push({ kind, key, atMs: this.time.now(), isCrash });
   }
+}
+
+function errorOf(outage: string): Error {
+  if (outage !== "overload") return new Error("internal error");
+  return Object.assign(new Error("Durable Object is overloaded. Too many requests queued."), {
+    overloaded: true,
+  });
 }

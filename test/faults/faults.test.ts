@@ -1,14 +1,16 @@
 import { describe, expect, test } from "vitest";
 import { FAULTS, simulatorWith } from "../simulation/faults.ts";
 
+/** A default run has this many. */
+const SEEDS = 80;
+
 describe("the simulator finds that", () => {
   test.each(Object.entries(FAULTS))("%s", async (_name, fault) => {
     const { simulate } = await simulatorWith(fault);
-    // A change to the simulator gives each seed another run. The search then takes longer, until `seed` is updated.
-    for (let seed = fault.seed; seed < fault.seed + 300; seed++) {
-      const { failures } = await simulate(seed, [fault.trial ?? "traffic"]);
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      const { failures } = await simulate(seed, [fault.trial]);
       const report = failures.find((failure) => fault.message.test(failure));
-      if (report) return expect(report).toMatch(new RegExp(`^Seed ${seed}, key `));
+      if (report) return expect(report).toMatch(new RegExp(`^Seed ${seed}, ${fault.trial}, `));
     }
     expect.unreachable("no seed showed the fault");
   });

@@ -1,245 +1,161 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
-import { bundle, ROOT } from "../../harness/bundle.ts";
+import { bundleWith } from "../../sim/mutants.ts";
 
 /**
- * Each of these is one edit that breaks a guarantee, with what the oracle should then say, and a seed that shows it.
- * Only the trial that can show it is run, which is `traffic` unless it names another.
+ * Each of these is one edit that breaks a promise, with a trial that can show it and what that trial should then say.
+ * Between them they make every judge of the oracle speak.
  */
 export const FAULTS = {
-  "an idle isolate refuses under the policy that it last heard of": {
-    file: "src/controls/decide.ts",
-    find: "(isGranted && !news) ||",
-    replace: "!news ||",
-    message: /decided under a limit of/,
-    trial: "operators",
-    seed: 1,
-  },
-  "a change to a policy never ends": {
-    file: "src/controls/live-controls.ts",
-    find: "if (this.#host.now() >= this.#untilMs) this.#apply();",
+  "an isolate goes on using permits that it has given back": {
+    file: "src/limiter/leases/lease.ts",
+    find: "this.#maxUsed = this.#used + request.keep;",
     replace: "",
-    message: /decided under a limit of/,
-    trial: "operators",
-    seed: 1,
+    trial: "borrowers",
+    message: /granted that no lease covers/,
   },
-  "a check that is decided again counts twice": {
-    file: "src/controls/decide.ts",
-    find: "if (isGranted) await release(backend, verdicts, EVERYTHING);",
-    replace: "",
-    message: /was refused with/,
-    trial: "operators",
-    seed: 1,
-  },
-  "a rate that comes back starts afresh": {
-    file: "src/engine/rate-change.ts",
-    find: "former.find((count) => countsAlike(count.usage.rate, rate))",
-    replace: "undefined",
-    message: /reached the origin/,
-    seed: 7,
-  },
-  "time in Weir's own queue counts as the object's": {
-    file: "src/limiter/backends/shared-calls.ts",
-    find: "const replies = await backend.sendAll(lane.key, batch.commands);",
-    replace: `lane.slots ??= [Promise.resolve(), Promise.resolve()];
-      const call = lane.slots.shift().then(() => backend.sendAll(lane.key, batch.commands));
-      lane.slots.push(call.catch(() => {}));
-      const replies = await call;`,
-    message: /degraded, although the object was healthy/,
-    seed: 40,
-  },
-  "a caller that leaves gives back a grant that its retry holds": {
-    file: "src/engine/check.ts",
-    find: "holders: row.holders + 1",
-    replace: "holders: row.holders",
-    message: /reached the origin/,
-    seed: 5,
-  },
-  "earlier keys count a request on arrival, although a later key holds it": {
-    file: "src/limiter/in-turn.ts",
-    find: "await hold.postponeOthers(key, verdicts)",
-    replace: "true",
-    message: /reached the origin/,
-    seed: 66,
-  },
-
-  "a crash forgives the credit": {
-    file: "src/object/store.ts",
-    find: "chargeCredit(bucket, credit, nowMs)",
-    replace: "bucket",
-    message: /reached the origin/,
-    seed: 62,
-  },
-  "a refusal by one key leaves the others spent": {
-    file: "src/limiter/in-turn.ts",
-    find: "await release(backend, verdicts, EVERYTHING);",
-    replace: "",
-    message: /had room/,
-    seed: 94,
-  },
-  "a refusal by one key leaves those that were asked with it spent": {
-    file: "src/limiter/in-parallel.ts",
-    find: "else await release(backend, verdicts, EVERYTHING);",
-    replace: "",
-    message: /had room/,
-    seed: 94,
-  },
-  "the advice is too short": {
-    file: "src/engine/draft.ts",
-    find: "Math.max(1, soonestRetryMs,",
-    replace: "Math.max(1, soonestRetryMs - 20,",
-    message: /retry at the advised time was refused/,
-    seed: 5,
-  },
-  "a change of rate lifts a block": {
-    file: "src/engine/rate-change.ts",
-    find: "if (isSameRate(usage.rate, rate)) return bucket;",
-    replace: "$& bucket = { ...bucket, blockedUntilMs: 0 };",
-    message: /granted under a block/,
-    seed: 50,
-  },
-  "a refusal is repeated for a minute": {
-    file: "src/limiter/backends/refusal-cache.ts",
-    find: "const MAX_AGE_MS = 1000;",
-    replace: "const MAX_AGE_MS = 60_000;",
-    message: /no block in force/,
-    seed: 5,
-  },
-  "waits add up": {
-    file: "src/limiter/hold.ts",
-    find: "this.#waitLeftMs -= waitMs;\n        this.#dueAtMs = host.now() + waitMs;",
-    replace: "this.#dueAtMs = host.now() + waitMs;",
-    message: /past its longest wait/,
-    seed: 94,
-  },
-  "what was used of a lease is not charged": {
-    file: "src/engine/tabs.ts",
-    find: "take(freed.usage, moved)",
-    replace: "freed.usage",
-    message: /reached the origin/,
-    seed: 18,
-  },
-  "an isolate grants from a lease after its term": {
+  "an isolate uses a lease for 500 ms past its term": {
     file: "src/limiter/leases/lease.ts",
     find: "this.endsAtMs = sentAtMs + lent.termMs;",
-    replace: "this.endsAtMs = sentAtMs + lent.termMs + 20_000;",
-    message: /reached the origin/,
-    seed: 1727,
+    replace: "this.endsAtMs = sentAtMs + lent.termMs + 500;",
+    trial: "borrowers",
+    message: /granted that no lease covers \(it ended/,
+  },
+  "an object lends for 500 ms too long": {
+    file: "src/engine/tabs.ts",
+    find: "termMs: endMs - meter.atMs }",
+    replace: "termMs: endMs - meter.atMs + 500 }",
+    trial: "borrowers",
+    message: /termMs was/,
   },
   "a lease is never handed in": {
     file: "src/limiter/leases/reconciler.ts",
     find: "if (!isLatest(tab, renewal)) return;",
     replace: "return;",
-    message: /had room/,
-    seed: 397,
-  },
-  "an overdraft is not charged": {
-    file: "src/engine/tabs.ts",
-    find: "take(viewed.usage, owed)",
-    replace: "viewed.usage",
-    message: /reached the origin/,
-    seed: 46,
+    trial: "ledger",
+    message: /never handed in/,
   },
   "an isolate overdraws a key that it knows to be spent": {
     file: "src/limiter/leases/tab.ts",
     find: "&& cost <= this.word.room",
     replace: "",
-    message: /reached the origin/,
-    seed: 15,
+    trial: "ledger",
+    message: /more than it last heard|only the object may|after it had changed/,
+  },
+  "what an isolate granted in an outage is never counted": {
+    file: "src/limiter/outages/stand-in.ts",
+    find: "isOwed ? this.debts.owe(check, count) : undefined",
+    replace: "undefined",
+    trial: "ledger",
+    message: /permits were granted, and used is/,
+  },
+  "an isolate starts an outage with a full bucket": {
+    file: "src/limiter/outages/local-counts.ts",
+    find: "if (news) replay(state, news);",
+    replace: "",
+    trial: "castaway",
+    message: /in an outage/,
+  },
+  "a refusal is repeated for 100 ms too long": {
+    file: "src/limiter/backends/refusal-cache.ts",
+    find: "const MAX_AGE_MS = 1000;",
+    replace: "const MAX_AGE_MS = 1100;",
+    trial: "programs",
+    message: /a refusal was repeated/,
+  },
+  "a sliding window gives a permit back a millisecond early": {
+    file: "src/algorithms/sliding-window.ts",
+    find: "dropThrough(meter.log, atMs - rate.periodMs)",
+    replace: "dropThrough(meter.log, atMs - rate.periodMs + 1)",
+    trial: "programs",
+    message: /in the object's answer/,
+  },
+  "a refusal by one key leaves the others spent": {
+    file: "src/limiter/decide.ts",
+    find: "if (!grants.isGranted) await grants.giveBack();",
+    replace: "",
+    trial: "programs",
+    message: /in the API's answer/,
+  },
+  "a pause is not stored": {
+    file: "src/object/records.ts",
+    find: "pauses: [...pauses],",
+    replace: "pauses: [],",
+    trial: "programs",
+    message: /in the object's answer/,
+  },
+  "a crash forgives the credit": {
+    file: "src/object/store.ts",
+    find: "chargeCredit(bucket, credit, nowMs)",
+    replace: "bucket",
+    trial: "programs",
+    message: /in the object's answer/,
   },
   "an idle key keeps its record": {
     file: "src/object/stored-key.ts",
     find: "if (!isEmpty) await",
     replace: "if (false) await",
+    trial: "programs",
     message: /still has storage/,
-    seed: 1,
   },
-
-  "a top-up that comes twice is added twice": {
-    trial: "customers",
-    file: "src/engine/billing.ts",
-    find: "if (earlier) return { ...inspect(",
-    replace: "if (earlier) state.topUps.add(policy, [[permits, null]], nowMs); $&",
-    message: /top-ups were invented/,
-    seed: 1,
+  "an emptied list of top-ups is kept": {
+    file: "src/engine/top-ups.ts",
+    find: "if (lots.length > 0) this.byPolicy.set",
+    replace: "if (lots.length >= 0) this.byPolicy.set",
+    trial: "programs",
+    message: /broke an invariant/,
   },
-  "a check's anchor is ignored": {
-    trial: "customers",
-    file: "src/engine/plans.ts",
-    find: "return anchor ?",
-    replace: "return false ?",
-    message: /used was/,
-    seed: 4,
+  "every request of an idle isolate goes ahead of the news": {
+    file: "src/controls/live-controls.ts",
+    find: "return isFirst;",
+    replace: "return true;",
+    trial: "wardens",
+    message: /had not waited for the news/,
+  },
+  "a change to a policy never ends": {
+    file: "src/controls/live-controls.ts",
+    find: "if (this.#host.now() >= this.#untilMs) this.#apply();",
+    replace: "",
+    trial: "operators",
+    message: /decided under a limit of/,
   },
   "a top-up is not filed in the directory": {
-    trial: "customers",
     file: "src/limiter/admin-handlers.ts",
     find: 'change(backend, key, { op: "topUp"',
     replace: 'ask(backend, key, { op: "topUp"',
+    trial: "customers",
     message: /left the key out/,
-    seed: 1,
   },
-  "a renewal does not prolong its slot": {
+  "a holder does not renew its slot": {
+    file: "src/limiter/slot-keeper.ts",
+    find: "slot.renew().then(",
+    replace: "Promise.resolve(true).then(",
     trial: "holders",
-    file: "src/engine/slots.ts",
-    find: "const { grant } = row;",
-    replace: "$& return { wasHeld: true, remaining: 0 };",
     message: /holders were at work/,
-    seed: 7,
-  },
-  "a slot that is released stays taken": {
-    trial: "holders",
-    file: "src/engine/slots.ts",
-    find: "state.put(withUsage(bucket, usage, -row.grant.permits));",
-    replace: "",
-    message: /slots was free/,
-    seed: 2,
   },
   "the client does not ask about pauses when it wakes": {
-    trial: "waiters",
     file: "src/client/acquire.ts",
     find: "waitMs = await pausedMs();",
     replace: "waitMs = 0;",
+    trial: "waiters",
     message: /during a pause/,
-    seed: 1,
   },
-  "a pause reverses the queue": {
-    trial: "waiters",
-    file: "src/engine/pause.ts",
-    find: "for (const row of waiters) {",
-    replace: "for (const row of waiters.map((one, at) => ({ ...one, grant: waiters.at(-1 - at).grant }))) {",
-    message: /overtaken/,
-    seed: 1,
+  "earlier keys count a request on arrival, although a later key holds it": {
+    file: "src/limiter/decide.ts",
+    find: "await hold.postponeOthers(key, grants.verdicts);",
+    replace: "{}",
+    trial: "queuers",
+    message: /not counted at the time/,
   },
-  "waiters all leave a pause together": {
-    trial: "waiters",
-    file: "src/engine/pause.ts",
-    find: "const usedAtMs = row.usedAtMs + shiftMs;",
-    replace: "const usedAtMs = fromMs;",
-    message: /reached the origin/,
-    seed: 1,
+  "waits add up": {
+    file: "src/limiter/hold.ts",
+    find: "this.#waitLeftMs = maxWaitMs - waitMs;",
+    replace: "",
+    trial: "traffic",
+    message: /past its longest wait/,
   },
 };
 
 /** The simulator, on the source as it is or with one fault in it. */
 export async function simulatorWith(fault?) {
-  let isApplied = !fault;
-  const faulty = {
-    name: "fault",
-    setup(build) {
-      build.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
-        if (path !== join(ROOT, fault.file)) return undefined;
-        const source = await readFile(path, "utf8");
-        isApplied = source.split(fault.find).length === 2;
-        return { contents: source.replace(fault.find, fault.replace), loader: "ts" };
-      });
-    },
-  };
-  const script = await bundle("sim/run.ts", {
-    platform: "node",
-    target: "node20",
-    plugins: fault ? [faulty] : [],
-  });
-  if (!isApplied) throw new Error(`${fault.file} should hold this exactly once: ${fault.find}`);
+  const script = await bundleWith("sim/run.ts", fault);
   return import(/* @vite-ignore */ `data:text/javascript,${encodeURIComponent(script)}`);
 }

@@ -1,0 +1,202 @@
+import { sleep } from "../../src/clock.ts";
+import { parseConfig } from "../../src/config/config.ts";
+import { decideInForce } from "../../src/controls/decide.ts";
+import { planFor } from "../../src/rules/plan.ts";
+import { amended, type Controls, changeOf, covers, listChanges } from "../model/controls.ts";
+import { differenceOf } from "../model/model.ts";
+import { orNull } from "../model/terms.ts";
+import { Journal } from "../oracle/journal.ts";
+import { Obedience } from "../oracle/obedience.ts";
+import { calmed } from "../scenario.ts";
+import type { Trial } from "../trials.ts";
+import { MonitorHome } from "../world/monitor-home.ts";
+import { World } from "../world/world.ts";
+import { factsOf } from "./visitors.ts";
+
+const ADDRESSES = ["192.0.2.1", "192.0.2.200", "198.51.100.7"];
+const RANGES = [...ADDRESSES, "192.0.2.0/24", "192.0.2.128/25", "192.0.0.0/16", "198.50.0.0/15"];
+const POLICIES = {
+  // No permit of this one comes back within a run, so what is spent can be counted from outside.
+  visitors: { algorithm: "sliding-window", limit: 25, period: "300d" },
+  api: { limit: 40, period: "1s", burst: 20 },
+};
+const SITE = parseConfig({}, { policies: POLICIES, rules: [{ policy: "visitors" }] });
+const PAUSES_MS = [0, 300, 1999, 2501, 4500, 5001, 5001, 20_000, 61_000, 63_001, 70_000];
+const PERMITS_PER_SHARD = 250;
+
+/** Admins who ban, brake and change policies, in a world with no delays, while visitors and services meet any isolate. */
+export const wardens: Trial = async (drawn, random) => {
+  const world = new World({ ...calmed(drawn), isolates: random.integer(1, 4), versions: [SITE] }, random);
+  const { time, history } = world;
+  const [monitor, obedience, journal] = [new MonitorHome(world), new Obedience(), new Journal(history, time)];
+  const spent = new Map(ADDRESSES.map((address) => [address, 0]));
+
+  function report(what: string, heard: unknown, flaw: string | undefined): void {
+    journal.note("any", what, heard);
+    journal.count("answers under controls held to the model");
+    if (flaw) journal.report("any", `in ${what}, ${flaw}`);
+  }
+  function drawLife() {
+    const durationMs = random.pick([random.upTo(10_000), random.upTo(200_000), 100_000, Infinity]);
+    return { durationMs, duration: durationMs === Infinity ? "forever" : `${durationMs}ms` };
+  }
+  /** Makes a change through any isolate. `after` is what must then be in force. */
+  async function change(
+    method: "ban" | "unban" | "brake" | "setPolicy",
+    request: object,
+    after: Controls,
+    expected: object,
+  ) {
+    const isolate = world.anyIsolate();
+    const heard = await monitor.workerIn(isolate).service[method](request as never);
+    obedience.change(isolate, after, time.now());
+    const answer = { ...heard, warning: "warning" in heard };
+    report(
+      `${method} ${JSON.stringify(request)} in isolate ${isolate.index}`,
+      heard,
+      differenceOf(expected, answer),
+    );
+  }
+  const listBans = ({ bans }: Controls) =>
+    bans.map(({ address, endsAtMs }) => ({ address, endsAtMs: orNull(endsAtMs) }));
+
+  function ban(before: Controls): Promise<void> {
+    const [address, { duration, durationMs }] = [random.pick(RANGES), drawLife()];
+    const others = before.bans.filter((one) => one.address !== address);
+    const after = { ...before, bans: [...others, { address, endsAtMs: time.now() + durationMs }] };
+    return change("ban", { address, duration }, after, {
+      bans: listBans(after),
+      warning: address.endsWith("/15"),
+    });
+  }
+  function unban(before: Controls): Promise<void> {
+    const address = random.pick([
+      ...RANGES.slice(0, 4),
+      ...before.bans.flatMap(({ address }) => [address, address]),
+    ]);
+    const after = { ...before, bans: before.bans.filter((one) => one.address !== address) };
+    const warning =
+      after.bans.length === before.bans.length || after.bans.some((one) => covers(one.address, address));
+    return change("unban", { address }, after, { bans: listBans(after), warning });
+  }
+  function brake(before: Controls): Promise<void> {
+    const [limit, { duration, durationMs }] = [random.pick([0, 1, 3, 250, 251, 1001]), drawLife()];
+    const endsAtMs = time.now() + durationMs;
+    const request = limit ? { rate: `${limit}/second`, duration } : { rate: null };
+    const after = { ...before, brake: limit ? { limit, endsAtMs } : undefined };
+    return change("brake", request, after, { brake: limit ? { endsAtMs: orNull(endsAtMs) } : null });
+  }
+  function setPolicy(before: Controls): Promise<void> {
+    const [policy, limit] = [random.pick(["visitors", "api"]), 2 * random.upTo(40)];
+    const fields = random.pick([
+      null,
+      { limit },
+      { limit },
+      { shadow: true },
+      { limit, shadow: true },
+      { limit: null },
+    ]);
+    const { duration, durationMs }: Partial<ReturnType<typeof drawLife>> =
+      fields && random.chance(0.7) ? drawLife() : {};
+    const after = amended(before, policy, fields, time.now(), durationMs);
+    const request = { policy: random.chance(0.2) ? policy.toUpperCase() : policy, change: fields, duration };
+    return change("setPolicy", request, after, { changes: listChanges(after) });
+  }
+
+  /** This is what the proxy does before it forwards a request. */
+  async function visit(isolate = world.anyIsolate(), address = random.pick(ADDRESSES)): Promise<void> {
+    const { controls, reporter } = monitor.workerIn(isolate);
+    const [facts, draw] = [factsOf({ headers: new Headers({ "CF-Connecting-IP": address }) }), random.next()];
+    const [{ checks, isTurnedAway }, { decisions, isGranted }] = await decideInForce(
+      controls,
+      isolate,
+      async () => {
+        const { inForce } = controls;
+        const { limits, outcome } = await planFor(facts, inForce.config, {
+          controls: inForce,
+          nowMs: time.now(),
+          draw,
+        });
+        return { checks: limits.map(({ check }) => check), isTurnedAway: outcome !== "forward" };
+      },
+    );
+    reporter.record(decisions);
+    if (isGranted && decisions[0] && !decisions[0].reason) spent.set(address, (spent.get(address) ?? 0) + 1);
+    const heard = {
+      isTurnedAway,
+      limits: checks.map(({ rate, shadow = false }) => ({ limit: rate?.limit, shadow })),
+    };
+    const flaw = obedience.judge(
+      isolate,
+      time.now(),
+      isGranted && !isTurnedAway ? "pass" : "refusal",
+      (controls) => {
+        if (controls.bans.some((one) => covers(one.address, address)))
+          return differenceOf({ isTurnedAway: true, limits: [] }, heard);
+        const { limit = POLICIES.visitors.limit, shadow = false } = changeOf(controls, "visitors");
+        const braked = controls.brake ? [{ limit: shareOf(controls.brake.limit, draw), shadow: false }] : [];
+        return differenceOf({ isTurnedAway: false, limits: [{ limit, shadow }, ...braked] }, heard);
+      },
+    );
+    report(`a visit from ${address} to isolate ${isolate.index}`, heard, flaw);
+  }
+  async function flood(): Promise<void> {
+    const [isolate, address] = [world.anyIsolate(), random.pick(ADDRESSES)];
+    await Promise.all([1, 2, 3].map(() => visit(isolate, address)));
+  }
+  async function call(): Promise<void> {
+    const isolate = world.anyIsolate();
+    const { service } = monitor.workerIn(isolate);
+    const method = random.pick(["check", "check", "peek", "charge", "getRate"]);
+    const heard = await service[method]({
+      policy: "api",
+      key: "user:1",
+      ...(method === "charge" && { cost: 1 }),
+    } as never);
+    const { limit, burst } = "rate" in heard ? { ...heard.rate } : { ...heard, burst: undefined };
+    const kinds = {
+      check: "allowed" in heard && heard.allowed ? "pass" : "refusal",
+      charge: "charge",
+      peek: "read",
+      getRate: "read",
+    } as const;
+    const flaw = obedience.judge(isolate, time.now(), kinds[method], (controls) => {
+      // A burst that the policy states grows and shrinks with its limit.
+      const wanted = changeOf(controls, "api").limit ?? POLICIES.api.limit;
+      return differenceOf({ limit: wanted, burst: burst && wanted / 2 }, { limit, burst });
+    });
+    report(`${method} in isolate ${isolate.index}`, heard, flaw);
+  }
+  function nap(before: Controls): Promise<void> {
+    const endsMs = [...before.bans, ...before.fields, before.brake].map(
+      (one) => (one?.endsAtMs ?? 0) - time.now(),
+    );
+    const pauseMs = random.pick([...PAUSES_MS, ...endsMs.flatMap((endMs) => [endMs - 1, endMs])]);
+    return sleep(time, pauseMs < 200_000 ? pauseMs : 0);
+  }
+
+  async function act(): Promise<void> {
+    const changes = [ban, unban, brake, setPolicy, setPolicy, async () => monitor.restart()].filter(() =>
+      random.chance(0.6),
+    );
+    const moves = [...changes, nap, nap, nap, () => visit(), () => visit(), flood, call, call];
+    for (let left = 60; left > 0; left--) {
+      await random.pick(moves)(obedience.latest(time.now()));
+      await sleep(time, random.integer(0, 1));
+    }
+    for (const [address, used] of spent) {
+      const heard = await world
+        .anyIsolate()
+        .limiter.peek({ policy: "visitors", key: `ip:${address}`, cost: 0 });
+      report(`the count of ${address}`, heard, differenceOf({ used }, heard));
+    }
+  }
+  act();
+  return { history: await world.run(), failures: [], counts: {} };
+};
+
+/** A high brake is split over shards whose limits add up to it, and `draw` picks one. */
+function shareOf(limit: number, draw: number): number {
+  const shards = Math.ceil(limit / PERMITS_PER_SHARD);
+  return Math.floor(limit / shards) + (Math.floor(draw * shards) < limit % shards ? 1 : 0);
+}

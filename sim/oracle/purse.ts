@@ -1,0 +1,226 @@
+import { capacityOf } from "../model/meters.ts";
+import { type Allowance, type Check, type Statement, sum, type Verdict } from "../model/terms.ts";
+
+/** A statement is made up to this long before its call leaves, as it may wait to share one. */
+const SHARING_MS = 50;
+/** An overdraft is told of within this time. */
+const TELLING_MS = 1000 + SHARING_MS;
+
+/** One tab, as its statements and their answers show it. The figures are running totals. */
+interface Tab {
+  serial: number;
+  used: number;
+  overdrawn: number;
+  /** This much of `overdrawn` the object has acknowledged. */
+  counted: number;
+  /** Until `endsAtMs`, the permits that are used of its leases may rise to `ceiling`. */
+  ceiling: number;
+  endsAtMs: number;
+  /** The most that can have been used of its leases so far. */
+  mostUsed: number;
+  isOut: boolean;
+  /** Whether the object has permits set aside that the isolate has heard of. */
+  isLent: boolean;
+}
+
+/** What the object last said, while no other call was away. */
+interface Word {
+  allowance: Allowance;
+  heardAtMs: number;
+  /** The permits that the object had been told of. */
+  told: number;
+  tab: Tab;
+}
+
+/**
+ * What one isolate may grant of one bucket by itself, worked out from what crossed its wire. Each method returns the
+ * promise of docs/leases.md that was broken, if any.
+ */
+export class Purse {
+  /** Whether a call has failed or was late. Duties are then done late, or not at all. */
+  isTroubled = false;
+  readonly #tabs = new Map<number, Tab>();
+  #granted = 0;
+  /** The grants that no statement has yet had to cover, oldest first. */
+  #recent: { atMs: number; cost: number }[] = [];
+  /** Since when the isolate has surely been overdrawn without saying so. */
+  #untoldSinceMs: number | undefined;
+  #word: Word | undefined;
+  #terms: string | undefined;
+  /** The terms of the checks have changed, so the isolate may have begun a tab of which the wire shows nothing yet. */
+  #hasManyTabs = false;
+  #isOutdated = false;
+  /** An isolate takes in its own change at the next check, and then drops even a lease that has come since. */
+  #hasUnmetChange = false;
+
+  /** A check is about to be decided. */
+  meet({ rate, plans, plan, anchor, leaseMs, overdraft }: Check): void {
+    const terms = [rate?.limit, plans?.length, plan, anchor, leaseMs, overdraft].join();
+    if (terms !== (this.#terms ?? terms)) {
+      this.#hasManyTabs = true;
+      this.#word = undefined;
+    }
+    if (this.#hasUnmetChange) this.#word = undefined;
+    this.#hasUnmetChange = false;
+    this.#terms = terms;
+  }
+
+  /** Whether a lease surely covers this cost, so that the isolate has no reason to ask. */
+  covers(cost: number, nowMs: number): boolean {
+    const { tab, allowance, heardAtMs } = this.#word ?? {};
+    if (nowMs === heardAtMs) return false;
+    if (!tab || !allowance?.lease || this.isTroubled || nowMs >= tab.endsAtMs - SHARING_MS) return false;
+    return this.#granted + cost <= this.#told - tab.used + tab.ceiling;
+  }
+
+  /** `isLate` says that statements of this instant may have told of the grant already. */
+  grant(
+    { cost, overdraft = 0 }: Check,
+    verdict: Verdict,
+    nowMs: number,
+    isLate: boolean,
+  ): string | undefined {
+    this.#granted += cost;
+    this.#recent.push({ atMs: nowMs, cost });
+    const overdrawn = this.#granted - this.#mostLeased(nowMs);
+    const owed = overdrawn - sum(this.#all, ({ counted }) => counted);
+    if (overdrawn > sum(this.#all, (tab) => tab.overdrawn)) this.#untoldSinceMs ??= nowMs;
+    if (!verdict.estimated) return "a grant that the object did not make is not marked as estimated";
+    if (owed > overdraft * (this.#hasManyTabs ? this.#tabs.size + 1 : 1)) {
+      const terms = this.#all.map(({ endsAtMs }) =>
+        endsAtMs > nowMs ? "is used up" : `ended ${nowMs - endsAtMs} ms ago`,
+      );
+      return `${owed} permits were granted that no lease covers (it ${terms.join(" or ") || "has none"}), and the overdraft is ${overdraft}`;
+    }
+    if (this.#isOutdated) return "the isolate granted by itself after it had changed the key";
+    // An answer of this very instant may have reached the auditor and not yet the isolate.
+    if (!this.#word || isLate || nowMs === this.#word.heardAtMs) return undefined;
+
+    const { allowance, heardAtMs, told, tab } = this.#word;
+    if (allowance.isClosed)
+      return "the isolate granted by itself after it had heard that only the object may";
+    if (nowMs >= heardAtMs + allowance.resetMs || this.#hasManyTabs) return undefined;
+    const lent = nowMs < tab.endsAtMs ? tab.ceiling - tab.used : tab.mostUsed - tab.used;
+    const left = allowance.remaining + lent - (this.#granted - told);
+    if (left < 0) return `the isolate granted ${-left} more than it last heard was left`;
+    if (verdict.limit !== allowance.rate.limit) return `an estimate has the limit ${verdict.limit}`;
+    const most = Math.min(left, capacityOf(allowance.rate) - 1);
+    const isKnown = !overdraft && !this.isTroubled;
+    if (isKnown ? verdict.remaining !== most : verdict.remaining > most)
+      return `an estimate says that ${verdict.remaining} remain, and the isolate knows of ${most}`;
+    return verdict.used + verdict.remaining === capacityOf(allowance.rate)
+      ? undefined
+      : "an estimate does not add up";
+  }
+
+  /** `unplaced` is the cost of the grants of this instant that are yet to be noted. */
+  send(statement: Statement, nowMs: number, unplaced: number): string | undefined {
+    const { renewal, overdrawn = 0, counted = 0 } = statement;
+    const tab = this.#tabOf(statement);
+    const lateMs = nowMs - (this.#untoldSinceMs ?? nowMs);
+    const wasLent = tab.isLent;
+    this.#word = undefined;
+    tab.overdrawn = Math.max(tab.overdrawn, overdrawn);
+    if (counted > tab.counted)
+      return `a statement takes ${counted} overdrawn permits for counted, of ${tab.counted}`;
+    if (renewal && renewal.serial > tab.serial) {
+      // Once it has said what it keeps, the isolate has given the rest back.
+      Object.assign(tab, {
+        serial: renewal.serial,
+        used: renewal.used,
+        isOut: renewal.wanted + renewal.keep > 0,
+      });
+      tab.isLent &&= renewal.keep > 0;
+      tab.ceiling = Math.min(tab.ceiling, renewal.used + renewal.keep);
+      tab.mostUsed = Math.min(tab.mostUsed, tab.ceiling);
+    }
+    this.#untoldSinceMs = undefined;
+    if (this.#told > this.#granted + unplaced)
+      return `the statements tell of ${this.#told} permits, and ${this.#granted} were granted`;
+    if (this.isTroubled || this.#hasManyTabs) return undefined;
+    if (lateMs > TELLING_MS) return `an overdraft was told of after ${lateMs} ms`;
+    this.#recent = this.#recent.filter(({ atMs }) => atMs >= nowMs - SHARING_MS);
+    const due = this.#granted - sum(this.#recent, ({ cost }) => cost);
+    if (renewal && this.#told < due)
+      return `the statements tell of ${this.#told} permits, and ${due} were granted`;
+    const tardyMs = wasLent && renewal?.wanted === 0 ? nowMs - tab.endsAtMs : 0;
+    return tardyMs > TELLING_MS ? `a lease was handed in ${tardyMs} ms after its term` : undefined;
+  }
+
+  /** `madeAtMs` is the latest that the statement can have been made. Its term counts from then. */
+  hear(statement: Statement, allowance: Allowance, madeAtMs: number, nowMs: number, isAlone: boolean): void {
+    const { renewal, overdrawn = 0 } = statement;
+    const tab = this.#tabOf(statement);
+    tab.counted = Math.max(tab.counted, overdrawn);
+    if (renewal?.serial === tab.serial) {
+      tab.isOut = allowance.lease !== undefined || renewal.keep > 0;
+      if (allowance.lease) {
+        tab.isLent = true;
+        tab.ceiling = renewal.used + allowance.lease.permits;
+        tab.endsAtMs = madeAtMs + allowance.lease.termMs;
+      }
+    }
+    // A new lease pays for what was overdrawn while it was on its way.
+    if (this.#granted - this.#mostLeased(nowMs) <= sum(this.#all, (one) => one.overdrawn))
+      this.#untoldSinceMs = undefined;
+    this.#isOutdated = false;
+    // Without a renewal, the statement did not say how much of a lease had been used.
+    const isComplete = renewal !== undefined || !tab.isOut;
+    const told = this.#told;
+    this.#word =
+      isAlone && isComplete && !this.#hasManyTabs ? { allowance, heardAtMs: nowMs, told, tab } : undefined;
+  }
+
+  /** A change binds at once in the isolate that made it. */
+  outdate(): void {
+    this.#word = undefined;
+    this.#isOutdated = this.#hasUnmetChange = true;
+  }
+
+  /** The isolate has heard from the object in some other way, or has spent there. */
+  doubt(): void {
+    this.#word = undefined;
+  }
+
+  close(): string | undefined {
+    if (this.isTroubled) return undefined;
+    if (this.#all.some(({ isOut }) => isOut)) return "a lease was never handed in";
+    return this.#told === this.#granted
+      ? undefined
+      : `${this.#granted} permits were granted, and ${this.#told} told of`;
+  }
+
+  get #all(): Tab[] {
+    return [...this.#tabs.values()];
+  }
+
+  get #told(): number {
+    return sum(this.#all, ({ used, overdrawn }) => used + overdrawn);
+  }
+
+  /** Takes every grant so far to have drawn on a lease, if one could cover it. */
+  #mostLeased(nowMs: number): number {
+    const untold = this.#granted - this.#told;
+    for (const tab of this.#all)
+      if (nowMs < tab.endsAtMs)
+        tab.mostUsed = Math.max(tab.mostUsed, Math.min(tab.ceiling, tab.used + untold));
+    return sum(this.#all, ({ mostUsed }) => mostUsed);
+  }
+
+  #tabOf({ tab: id }: Statement): Tab {
+    const fresh = {
+      serial: 0,
+      used: 0,
+      overdrawn: 0,
+      counted: 0,
+      ceiling: 0,
+      endsAtMs: 0,
+      mostUsed: 0,
+      isOut: false,
+      isLent: false,
+    };
+    const tab = this.#tabs.get(id) ?? fresh;
+    this.#tabs.set(id, tab);
+    return tab;
+  }
+}

@@ -1,0 +1,151 @@
+import { type BucketRef, type Check, type Command, type Reply, sum, type Verdict } from "../model/terms.ts";
+import type { Journal } from "./journal.ts";
+import { Purse } from "./purse.ts";
+
+export interface Clock {
+  now(): number;
+  after(durationMs: number, action: () => void): () => void;
+}
+
+/** Checks that were put to the backend. They have `grants` once it turns out that the isolate granted them itself. */
+interface Asking {
+  checks: Check[];
+  grants?: Verdict[];
+  isLate: boolean;
+}
+
+interface Call {
+  key: string;
+  commands: Command[];
+  madeAtMs: number[];
+  /** No other call for the key has been away while this one was. */
+  isAlone: boolean;
+}
+
+const mayBeLocal = ({ leaseMs, overdraft, cost, id, maxWaitMs, provisional }: Check) =>
+  Boolean(leaseMs || overdraft) && cost > 0 && id === undefined && !maxWaitMs && !provisional;
+
+/**
+ * The purses of one isolate. Whether a check was granted there is known only after the statements that it caused have
+ * left, so events are noted in their true order, and judged a millisecond later.
+ */
+export class Purses {
+  readonly #journal: Journal;
+  readonly #clock: Clock;
+  readonly #fail: (key: string, message: string) => void;
+  readonly #purses = new Map<string, Map<string, Purse>>();
+  readonly #away = new Map<string, Set<Call>>();
+  readonly #endedAtMs = new Map<string, number>();
+  #events: { atMs: number; judge: (atMs: number) => void; asking?: Asking }[] = [];
+
+  constructor(journal: Journal, clock: Clock, fail: (key: string, message: string) => void) {
+    this.#journal = journal;
+    this.#clock = clock;
+    this.#fail = fail;
+  }
+
+  ask(checks: Check[], isLate = false): Asking {
+    const asking: Asking = { checks, isLate };
+    this.#note((atMs) => this.#judgeAsking(asking, atMs), asking);
+    return asking;
+  }
+
+  send(key: string, commands: Command[], askedAtMs: (number | undefined)[]): Call {
+    const away = this.#away.get(key) ?? new Set();
+    const madeAtMs = askedAtMs.map((atMs) => atMs ?? this.#clock.now());
+    // An answer of this instant may not have reached the isolate yet.
+    const isAlone =
+      away.size === 0 && commands.length === 1 && this.#endedAtMs.get(key) !== this.#clock.now();
+    const call = { key, commands, madeAtMs, isAlone };
+    for (const other of away) other.isAlone = false;
+    this.#away.set(key, away.add(call));
+    this.#note((atMs) => {
+      for (const purse of this.#ofKey(key)) purse.doubt();
+      for (const { statements = [], claims = [] } of commands) {
+        for (const statement of statements) {
+          const late = this.#events.filter((event) => event.atMs === atMs && event.asking?.isLate);
+          const unplaced = sum(late, ({ asking }) => sum(asking?.checks ?? [], ({ cost }) => cost));
+          this.#judge(key, this.#of(key, statement).send(statement, atMs, unplaced));
+          const { termMs, wanted } = statement.renewal ?? {};
+          const leaseMs = claims.find(({ policy }) => policy === statement.policy)?.leaseMs ?? termMs;
+          if (wanted && termMs !== leaseMs)
+            this.#fail(key, `a lease of ${termMs} ms was asked for, not ${leaseMs}`);
+        }
+      }
+    });
+    return call;
+  }
+
+  /** A call has ended. It has no `replies` if it failed, or was given up. */
+  hear(call: Call, replies: Reply[] | undefined): void {
+    const { key, commands, madeAtMs, isAlone } = call;
+    this.#away.get(key)?.delete(call);
+    if (!isAlone) this.#endedAtMs.set(key, this.#clock.now());
+    this.#note((atMs) => {
+      for (const [index, { statements = [] }] of commands.entries()) {
+        for (const [at, statement] of statements.entries()) {
+          const [purse, allowance] = [this.#of(key, statement), replies?.[index]?.allowances?.[at]];
+          if (allowance) purse.hear(statement, allowance, madeAtMs[index] as number, atMs, isAlone);
+          else purse.isTroubled = true;
+          if (allowance?.lease) this.#journal.count("leases");
+        }
+      }
+    });
+  }
+
+  /** Something other than its statements tells on what the isolate holds of a key. */
+  tell(key: string, action: (purse: Purse) => void): void {
+    this.#note(() => this.#ofKey(key).forEach(action));
+  }
+
+  close(): void {
+    for (const [key, purses] of this.#purses)
+      for (const purse of purses.values()) this.#judge(key, purse.close());
+  }
+
+  #judgeAsking({ checks, grants, isLate }: Asking, atMs: number): void {
+    for (const [index, check] of checks.entries()) {
+      const { key, cost, leaseMs, overdraft } = check;
+      if (grants && !checks.every(mayBeLocal))
+        this.#fail(key, "the isolate granted what only the object may");
+      if (!leaseMs && !overdraft) continue;
+      const [purse, verdict] = [this.#of(key, check), grants?.[index]];
+      purse.meet(check);
+      if (verdict) {
+        this.#journal.count("grants from a lease or an overdraft");
+        this.#judge(key, purse.grant(check, verdict, atMs, isLate || checks.length > 1));
+      } else if (checks.length === 1 && mayBeLocal(check) && purse.covers(cost, atMs))
+        this.#fail(key, `a check of ${cost} was not granted from the lease that covered it`);
+    }
+  }
+
+  #note(judge: (atMs: number) => void, asking?: Asking): void {
+    if (this.#events.push({ atMs: this.#clock.now(), judge, asking }) === 1)
+      this.#clock.after(1, () => this.#catchUp());
+  }
+
+  #catchUp(): void {
+    const isPast = ({ atMs }: { atMs: number }) => atMs < this.#clock.now();
+    const [past, present] = [this.#events.filter(isPast), this.#events.filter((event) => !isPast(event))];
+    this.#events = past.filter(({ asking }) => asking?.isLate);
+    for (const { atMs, judge } of past) judge(atMs);
+    this.#events = present;
+    if (present.length > 0) this.#clock.after(1, () => this.#catchUp());
+  }
+
+  #judge(key: string, breach: string | undefined): void {
+    if (breach) this.#fail(key, breach);
+  }
+
+  #ofKey(key: string): Purse[] {
+    return [...(this.#purses.get(key)?.values() ?? [])];
+  }
+
+  #of(key: string, { policy, client }: BucketRef): Purse {
+    const purses = this.#purses.get(key) ?? new Map<string, Purse>();
+    const name = `${policy.toLowerCase()} ${client}`;
+    const purse = purses.get(name) ?? new Purse();
+    this.#purses.set(key, purses.set(name, purse));
+    return purse;
+  }
+}
