@@ -108,9 +108,6 @@ export async function tryTwice<Answer>(clock: Clock, release: () => Promise<Answ
   return release().catch((error) => (clock.now() - sinceMs < QUICK_MS ? release() : Promise.reject(error)));
 }
 
-export const keepSlots = (slots: Slot[], clock: Clock, keeping?: Keeping) =>
-  new HeldSlots(slots, clock, keeping).release;
-
 function keepRenewing(slot: Slot, clock: Clock, { sinceMs = clock.now(), onLost }: Keeping): () => void {
   let isKept = true;
   let heldUntilMs = sinceMs + slot.holdMs;
