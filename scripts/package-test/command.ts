@@ -49,7 +49,7 @@ async function limitAndBan(project: NewProject, url: string): Promise<void> {
 
   // Counts reach the monitor in batches.
   const refusals = new RegExp(
-    `^logins +${LOGINS.allowed} +${LOGINS.refused}$.*^ip:${GUESSER} +${LOGINS.refused}$`,
+    `^logins +${LOGINS.allowed} +${LOGINS.refused}$.*^ip:${GUESSER} +${LOGINS.refused} +logins: limited$`,
     "ms",
   );
   const deadlineMs = Date.now() + STATS_TIMEOUT_MS;

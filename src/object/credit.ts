@@ -1,8 +1,8 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import { longestMs } from "../algorithms/calendar.ts";
 import type { Rate } from "../algorithms/rate.ts";
-import { advance, take } from "../algorithms/usage.ts";
-import { type Bucket, withUsage } from "../engine/bucket.ts";
+import { take } from "../algorithms/usage.ts";
+import { type Bucket, refill, withUsage } from "../engine/bucket.ts";
 import type { Changes } from "../engine/key-state.ts";
 
 /** This is stored beside a bucket, and says that up to `permits` more may be granted until `untilMs`, with no further write. */
@@ -41,8 +41,8 @@ interface Account {
  * been used is the one assumption that never admits too much: any earlier, and refill would forgive some.
  */
 export function chargeCredit(bucket: Bucket, credit: Credit, nowMs: number): Bucket {
-  const usage = advance(bucket.usage, Math.min(credit.untilMs, nowMs));
-  return withUsage(bucket, take(usage, credit.permits), credit.permits);
+  const refilled = refill(bucket, Math.min(credit.untilMs, nowMs));
+  return withUsage(refilled, take(refilled.usage, credit.permits), credit.permits);
 }
 
 /** Write-ahead credit lets a key's busy buckets grant from memory, while storage still covers every grant. */

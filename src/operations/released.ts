@@ -53,10 +53,11 @@ type PoliciesStats = { policies: Optional<StatsAnswer["policies"][number], "give
 
 interface Stats
   extends Optional<
-      Omit<StatsAnswer, "policies" | "series">,
-      "rules" | "origin" | "latencyBoundsMs" | "alerts" | "changes"
+      Omit<StatsAnswer, "policies" | "series" | "topRefused">,
+      "rules" | "origin" | "latencyBoundsMs" | "alerts" | "changes" | "wrongTokens" | "causes"
     >,
     PoliciesStats {
+  topRefused: Optional<StatsAnswer["topRefused"][number], "causes">[];
   series: (Optional<Omit<StatsAnswer["series"][number], "policies">, "origin"> & PoliciesStats)[];
 }
 

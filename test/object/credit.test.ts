@@ -63,6 +63,18 @@ test("a crash costs a key with top-ups nothing", async () => {
   expect(await weir.peek(check)).toMatchObject({ used: 6, remaining: 1044 });
 });
 
+test("a crash does not bring back what top-ups paid for before the bucket was last full", async () => {
+  const check = { policy: { name: "p", limit: 1000, period: "1s" }, key: newKey() };
+  await weir.topUp({ ...check, permits: 29 });
+  await weir.check({ ...check, cost: 1029 });
+  clock.set(100);
+  for (let count = 0; count < 6; count++) await weir.check(check);
+  await crash(check.key);
+  clock.set(10_110);
+  const { used, remaining } = await weir.peek(check);
+  expect(used).toBe(1000 - remaining);
+});
+
 test("a call that carries many checks of a monthly quota writes one row", async () => {
   const key = newKey();
   const writes = await countWrites(key);
