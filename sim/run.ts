@@ -17,12 +17,12 @@ import type { Outcome, Trial } from "./trials.ts";
 
 /** Each trial, and in how many worlds a seed runs it. The cheap and sharp ones come first and most often. */
 const TRIALS = {
-  programs: [programs, 12],
-  borrowers: [borrowers, 3],
-  castaway: [castaway, 2],
-  ledger: [ledger, 2],
+  programs: [programs, 11],
+  borrowers: [borrowers, 5],
+  castaway: [castaway, 4],
+  ledger: [ledger, 4],
   wardens: [wardens, 2],
-  queuers: [queuers, 4],
+  queuers: [queuers, 3],
   operators: [operators, 1],
   holders: [holders, 1],
   waiters: [waiters, 1],
@@ -79,7 +79,6 @@ function countsOf({ requests, faults, deaths }: History) {
   const count = <Item>(items: Item[], isCounted: (item: Item) => unknown) => items.filter(isCounted).length;
   const decisions = requests.flatMap(({ parts }) => parts.flatMap(({ decision }) => decision ?? []));
   return {
-    checks: decisions.length,
     "degraded checks": count(decisions, ({ degraded }) => degraded),
     "repeated ids": count(decisions, ({ replayed }) => replayed),
     "requests forwarded": count(requests, ({ outcome }) => outcome === "forwarded"),

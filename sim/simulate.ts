@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { CROWD, CROWD_TARGETS, simulateCrowd } from "./crowd.ts";
 import { simulate, TRIAL_NAMES, type TrialName, tally } from "./run.ts";
 
-const DEFAULT_SEEDS = 80;
+const DEFAULT_SEEDS = 70;
 
 const USAGE = `Usage: npm run simulate -- [options]
 

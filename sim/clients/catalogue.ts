@@ -35,7 +35,11 @@ export function drawRate(
   algorithm: Rate["algorithm"] = random.pick(TIMED),
   isLarge = false,
 ): Rate {
-  const limit = isLarge || random.chance(0.3) ? random.integer(20, 400) : random.upTo(12);
+  const limit = isLarge
+    ? 20 * random.upTo(150)
+    : random.chance(0.3)
+      ? random.integer(20, 400)
+      : random.upTo(12);
   const scope = random.chance(0.25) ? "per-client" : "overall";
   const rate: Rate = { algorithm, scope, limit, periodMs: random.pick(PERIODS_MS) };
   if (algorithm === "concurrency")
@@ -71,6 +75,9 @@ export function varyRate(random: Random, rate: Rate): Rate {
 /** A rate as `set-rate` takes it. What it leaves out comes from the rate that it replaces. */
 export function drawDraft(random: Random, like: Rate): RateDraft {
   const draft = draftOf(varyRate(random, like));
+  // A field of one algorithm, which may not be the one in force.
+  if (random.chance(0.1))
+    return { limit: draft.limit, ...random.pick([{ burst: 7 }, { maxBurstMs: 2000 }, { warmupMs: 2000 }]) };
   if (draft.algorithm !== like.algorithm || random.chance(0.5)) return draft;
   return { limit: draft.limit, periodMs: random.chance(0.7) ? draft.periodMs : undefined };
 }

@@ -66,7 +66,6 @@ export const customers: Trial = async (scenario, random) => {
     notes: { all, listings },
     failures: findings.map((finding) => reportOn(finding, history)),
     counts: {
-      checks: spends.filter(({ op }) => op === "check").length,
       charges: spends.filter(({ op }) => op === "charge").length,
       "top-ups": all.flatMap(({ topUps }) => topUps).length,
       "changes of plan": all.flatMap(({ planChanges }) => planChanges).length,

@@ -38,7 +38,6 @@ export const holders: Trial = async (scenario, random) => {
     notes: pool,
     failures: Array.from(judgePool(pool, history), (finding) => reportOn(finding, history)),
     counts: {
-      checks: count(({ decision }) => decision),
       "slots held": count(({ isWorking }) => isWorking),
       "holders that died at work": count(({ isWorking, doneMs }) => isWorking && doneMs === undefined),
     },

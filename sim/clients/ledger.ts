@@ -22,7 +22,7 @@ export const ledger: Trial = async (drawn, random) => {
     isolates: random.upTo(6),
     maxLatencyMs: random.pick([0, 1, 10, 100]),
   };
-  const limit = random.pick([60, 200, 600, 5000]);
+  const limit = random.pick([60, 200, 600, 600, 5000]);
   const book: Ledger = {
     key: BUCKET.key,
     limits: [limit],
@@ -98,10 +98,11 @@ export const ledger: Trial = async (drawn, random) => {
     .anyIsolate()
     .limiter.charge({ ...BUCKET, cost: 1 })
     .then(() => {
+      session();
       sometimes(1, 14, session);
       sometimes(0.4, 3, topUp);
       sometimes(0.6, 4, changeRate);
-      sometimes(0.5, 3, () => world.failFor(random.upTo(8000), random.pick(["error", "silence"])));
+      sometimes(0.5, 3, () => world.failFor(random.upTo(8000), random.pick(["error", "silence", "delay"])));
       sometimes(0.5, 5, () => world.restart(BUCKET.key));
       time.after(DURATION_MS + 15_000, audit);
     });

@@ -2,6 +2,7 @@ import { sleep } from "../../src/clock.ts";
 import type { Decision, JointDecision, ListOverridesAnswer } from "../../src/operations/answers.ts";
 import type { Reply, Ticket } from "../model/terms.ts";
 import { type Asked, bucketOf, checkOf } from "../oracle/desk.ts";
+import { BLUNDERS } from "./blunders.ts";
 import { ANCHORS, drawDraft, stateDraft, stateDuration } from "./catalogue.ts";
 import { type Program, rateOf } from "./program.ts";
 
@@ -71,8 +72,9 @@ export const MOVES = {
   async burst(program) {
     const { random, stage } = program;
     const asked = { ...program.draw(), id: undefined, cost: random.pick([1, 1, 1, 2, 5]) };
-    const gapMs = random.pick([0, 1, 1, 20, 150, 390]);
-    for (let left = random.upTo(random.pick([12, 40, 40, 300])); left > 0; left--) {
+    const gapMs = random.pick(stage.hasLongLogs ? [1, 3, 8] : [0, 1, 1, 20, 150, 390]);
+    const count = stage.hasLongLogs ? random.integer(60, 200) : random.upTo(random.pick([12, 40, 40, 150]));
+    for (let left = count; left > 0; left--) {
       await check(program, random.chance(0.05) ? { ...asked, cost: random.upTo(60) } : asked);
       if (gapMs > 0) await sleep(stage.world.time, random.integer(1, gapMs));
     }
@@ -279,6 +281,25 @@ export const MOVES = {
       (desk) => ({ keys: desk.listOverrides(terms) }),
       readAll,
     );
+  },
+
+  /** Runs into a lockout, if the policy has them, and lifts it. */
+  async lockOut(program) {
+    const asked = { ...program.draw(), id: undefined, maxWaitMs: undefined };
+    const { key, terms, client } = asked;
+    const { limit, burst = limit } = rateOf(terms);
+    for (const cost of [burst, burst, 1]) await check(program, { ...asked, cost });
+    const fields = {
+      policy: terms.policy,
+      only: "lockout",
+      client: program.random.pick([client, undefined]),
+    };
+    await administer(program, "unblock", { key, ...fields }, { op: "lift", ...fields });
+  },
+
+  blunder(program) {
+    const [method, request, status = 400] = program.random.pick(BLUNDERS);
+    return program.call(method, request, () => ({ error: { status } }));
   },
 
   nap: (program) => sleep(program.stage.world.time, program.random.upTo(3000)),

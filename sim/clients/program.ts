@@ -22,6 +22,8 @@ export interface Stage {
   policies: Terms[];
   configured: Terms[];
   keys: string[];
+  /** Whether logs and queues are to grow until storage keeps them in pages. */
+  hasLongLogs: boolean;
   /** There is one only for a lone program in a world with no delays, and only until the model meets a doubt. */
   desk: Desk | undefined;
 }
@@ -48,7 +50,7 @@ export class Program {
     this.isolate = stage.world.anyIsolate();
     this.#journal = new Journal(history, time);
     const [id, wait] = stage.policies.some(({ leaseMs }) => leaseMs)
-      ? [share() / 6, share() / 6]
+      ? [share() / 10, share() / 10]
       : [share(), share()];
     this.#shares = {
       id,

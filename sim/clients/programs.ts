@@ -13,7 +13,9 @@ type MoveName = keyof typeof MOVES;
 
 /** A run draws the other moves that it makes, so that those few meet each other often. */
 const USUAL_MOVES: MoveName[] = ["check", "check", "check", "check", "nap", "wake", "inspect"];
-const LEASING_MOVES: MoveName[] = ["burst", "burst", "burst", "move", "nap"];
+const LEASING_MOVES: MoveName[] = ["burst", "burst", "burst", "burst", "burst", "move", "nap", "nap"];
+
+const LONG_LOG_MOVES: MoveName[] = ["burst", "burst", "burst", "burst", "settle", "restart", "restart"];
 
 /** Programs that make every call of the API, in every order. */
 export const programs: Trial = (scenario, random) => run(scenario, random, false);
@@ -21,10 +23,11 @@ export const programs: Trial = (scenario, random) => run(scenario, random, false
 export const borrowers: Trial = (scenario, random) => run(scenario, random, true);
 
 async function run(...[drawn, random, hasLeases]: [...Parameters<Trial>, boolean]): ReturnType<Trial> {
-  const isCalm = random.chance(hasLeases ? 0.5 : 0.85);
+  const isCalm = random.chance(hasLeases ? 0.5 : 0.8);
   const isExact = isCalm && !hasLeases;
   const scenario = { ...(isCalm ? calmed(drawn) : drawn), isolates: random.upTo(3), isolateDeaths: 0 };
-  const { configured, policies } = drawPolicies(random, hasLeases);
+  const hasLongLogs = !hasLeases && random.chance(0.04);
+  const { configured, policies } = drawPolicies(random, hasLeases, hasLongLogs);
   const stated = Object.fromEntries(configured.map((terms) => [terms.policy, stateTerms(terms)]));
   const world = worldWith(stated, scenario, random);
   const keys = ["org:1", ...(random.chance(0.2) ? ["org:1", "org:2"] : [])];
@@ -33,12 +36,14 @@ async function run(...[drawn, random, hasLeases]: [...Parameters<Trial>, boolean
     policies,
     configured,
     keys,
+    hasLongLogs,
     desk: isExact ? new Desk(configured, world.time) : undefined,
   };
 
   const share = random.pick([0.15, 0.3, 0.6]);
   const drawnMoves = (Object.keys(MOVES) as MoveName[]).filter(() => random.chance(share));
   const moves = [...USUAL_MOVES, ...(hasLeases ? LEASING_MOVES : []), ...drawnMoves, ...drawnMoves];
+  if (hasLongLogs) moves.push(...LONG_LOG_MOVES);
   if (moves.includes("attempt")) moves.push("handIn");
   // Many restarts show a field that is not stored, and none show one that is kept in memory for too long.
   const restartShare = random.pick([0, 0, 0.1, 1]);
@@ -47,11 +52,15 @@ async function run(...[drawn, random, hasLeases]: [...Parameters<Trial>, boolean
     const program = new Program(stage);
     // Calendars differ through the year.
     if (isCalm) await sleep(world.time, isExact ? random.integer(0, 400 * 86_400_000) : 0);
-    if (isExact && random.chance(0.01)) await crowd(program);
-    for (let left = hasLeases ? 25 : 100; left > 0 && world.history.findings.length === 0; left--) {
+    if (isExact && random.chance(0.005)) await crowd(program);
+    for (
+      let left = hasLeases || hasLongLogs ? 25 : 100;
+      left > 0 && world.history.findings.length === 0;
+      left--
+    ) {
       await MOVES[random.pick(moves)](program);
       if (random.chance(restartShare)) await MOVES.restart(program);
-      if (!isCalm && random.chance(0.02)) world.failFor(random.upTo(5000));
+      if (!isCalm && random.chance(0.04)) world.failFor(random.upTo(5000));
     }
     return program;
   }
@@ -64,12 +73,17 @@ async function run(...[drawn, random, hasLeases]: [...Parameters<Trial>, boolean
 }
 
 /** Most calls of a run go to one policy. An inline one is stated with several rates, as by old and new Workers. */
-function drawPolicies(random: Random, hasLeases: boolean) {
+function drawPolicies(random: Random, hasLeases: boolean, hasLongLogs: boolean) {
+  const long = {
+    ...drawRate(random, "sliding-window"),
+    limit: random.pick([140, 300]),
+    periodMs: random.pick([1000, 3000]),
+  };
   const lending = () => random.pick(["token-bucket", "sliding-window", "fixed-window"] as const);
   const rateOf = (algorithm = hasLeases ? lending() : undefined) =>
     drawRate(random, algorithm, hasLeases && random.chance(0.8));
   const configured = [
-    drawTerms(random, "api", rateOf(), hasLeases),
+    drawTerms(random, "api", hasLongLogs ? long : rateOf(), hasLeases),
     drawTerms(random, "Quota", rateOf("fixed-window"), hasLeases),
     drawTerms(random, "streams", drawRate(random, "concurrency"), false),
   ] as const;
@@ -80,13 +94,9 @@ function drawPolicies(random: Random, hasLeases: boolean) {
   }));
   const stored: Terms = { policy: "vendor", onError: "deny" };
   const [api, quota, streams] = configured;
-  const usual = random.pick([
-    [api],
-    [api],
-    [quota],
-    inline,
-    ...(hasLeases ? [] : [[streams], [stored, api]]),
-  ]);
+  const usual = hasLongLogs
+    ? [api]
+    : random.pick([[api], [api], [quota], inline, ...(hasLeases ? [] : [[streams], [stored, api]])]);
   const policies = [...usual, ...usual, ...usual, ...(random.chance(0.3) ? configured : [])];
   return { configured: [...configured], policies };
 }
@@ -98,6 +108,8 @@ async function crowd(program: Program): Promise<void> {
     await administer(program, "block", { key: `bot:${index}`, duration: "1m" }, { durationMs: 60_000 });
     await check(program, { terms: { policy: `p${index}`, rate }, key: "org:9", cost: 1 });
   }
+  await sleep(program.stage.world.time, 5000);
+  await check(program, { terms: { policy: "late", rate }, key: "org:9", cost: 1 });
   program.last = undefined;
   await MOVES.listOverrides(program);
 }

@@ -6,6 +6,8 @@ import { calmed } from "../scenario.ts";
 import { reportOn } from "../timeline.ts";
 import { type Trial, worldWith } from "../trials.ts";
 
+import { ignoreNoAnswer } from "./services.ts";
+
 const LEFT = "the client left";
 
 /** Requests that are held for a rate, a slot or the attempts before them, in a world with no delays. */
@@ -27,6 +29,7 @@ export const queuers: Trial = async (drawn, random) => {
     finalUse: {},
   };
   const { awaited, limit, maxWaitMs, passages, pauses } = queues;
+  const maxHoldMs = random.pick([1000, 60_000]);
   const pace = () => ({
     algorithm: random.pick(["token-bucket", "sliding-window", "smooth"]),
     limit: random.upTo(4),
@@ -36,7 +39,7 @@ export const queuers: Trial = async (drawn, random) => {
     address: { algorithm: "fixed-window", limit: 1000, period: "month" },
     site: pace(),
     lane: pace(),
-    slots: { algorithm: "concurrency", limit, maxHold: random.pick(["1s", "1m"]) },
+    slots: { algorithm: "concurrency", limit, maxHold: `${maxHoldMs}ms` },
     logins: { algorithm: "sliding-window", limit, period: "1h", blockFor: "1h" },
   };
   const world = worldWith(policies, { ...calmed(drawn), isolates: random.upTo(2) }, random);
@@ -87,7 +90,36 @@ export const queuers: Trial = async (drawn, random) => {
   function pause(): void {
     const durationMs = random.upTo(4000);
     pauses.push({ startMs: time.now(), durationMs });
-    world.anyIsolate().limiter.pause({ policy: "site", key: "site", duration: `${durationMs}ms` });
+    world
+      .anyIsolate()
+      .limiter.pause({ policy: "site", key: "site", duration: `${durationMs}ms` })
+      .catch(ignoreNoAnswer);
+  }
+
+  /** A last request takes a slot, and ends in a way that could leave it held, or free it too soon. */
+  async function endBadly(): Promise<void> {
+    const isolate = world.anyIsolate();
+    const checks = [checkUnder(isolate.config.policies.find("slots") as Policy, { key: "slots", cost: 1 })];
+    const expectHeld = async (used: number, when: string) => {
+      const { used: heard } = await isolate.limiter.peek({ policy: "slots", key: "slots", cost: 0 });
+      if (heard !== used) queues.mishap ??= `${heard} slots were held ${when}`;
+    };
+    const [leaving, way] = [new AbortController(), random.pick(["timeout", "leaving", "outage", "late"])];
+    if (way === "timeout") time.after(0, () => leaving.abort());
+    if (way === "late") world.failFor(1, "delay");
+    const grants = await decide(isolate, checks, { timedOut: leaving.signal }).catch(ignoreNoAnswer);
+    if (!grants) return expectHeld(0, "after the caller had timed out");
+    grants.keepSlots(leaving.signal);
+    if (way === "leaving") {
+      leaving.abort();
+      await sleep(time, maxHoldMs - 1);
+      await expectHeld(1, "while the work of a client that had left went on");
+    } else {
+      if (way === "outage") world.failFor(random.upTo(5000), "error");
+      await grants.end();
+    }
+    await sleep(time, way === "leaving" ? 2 : 6000);
+    await expectHeld(0, `at the end of a request, by way of "${way}"`);
   }
 
   const spreadMs = random.upTo(8000);
@@ -99,6 +131,7 @@ export const queuers: Trial = async (drawn, random) => {
   Promise.all(passing).then(async () => {
     for (const key of ["address", "slots", "logins"] as const)
       queues.finalUse[key] = (await world.anyIsolate().limiter.peek({ policy: key, key, cost: 0 })).used;
+    await endBadly();
   });
 
   const history = await world.run();
@@ -106,6 +139,6 @@ export const queuers: Trial = async (drawn, random) => {
     history,
     notes: queues,
     failures: Array.from(judgeQueues(queues), (finding) => reportOn(finding, history)),
-    counts: { checks: passages.length },
+    counts: { "requests held to the millisecond": passages.length },
   };
 };

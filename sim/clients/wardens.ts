@@ -14,7 +14,15 @@ import { World } from "../world/world.ts";
 import { factsOf } from "./visitors.ts";
 
 const ADDRESSES = ["192.0.2.1", "192.0.2.200", "198.51.100.7"];
-const RANGES = [...ADDRESSES, "192.0.2.0/24", "192.0.2.128/25", "192.0.0.0/16", "198.50.0.0/15"];
+const RANGES = [
+  ...ADDRESSES,
+  "192.0.2.0/24",
+  "192.0.2.128/25",
+  "192.0.0.0/16",
+  "198.50.0.0/15",
+  "2001:db8::/31",
+  "2001:db8::/32",
+];
 const POLICIES = {
   // No permit of this one comes back within a run, so what is spent can be counted from outside.
   visitors: { algorithm: "sliding-window", limit: 25, period: "300d" },
@@ -66,7 +74,7 @@ export const wardens: Trial = async (drawn, random) => {
     const after = { ...before, bans: [...others, { address, endsAtMs: time.now() + durationMs }] };
     return change("ban", { address, duration }, after, {
       bans: listBans(after),
-      warning: address.endsWith("/15"),
+      warning: /\/(15|31)$/.test(address),
     });
   }
   function unban(before: Controls): Promise<void> {
@@ -82,8 +90,12 @@ export const wardens: Trial = async (drawn, random) => {
   function brake(before: Controls): Promise<void> {
     const [limit, { duration, durationMs }] = [random.pick([0, 1, 3, 250, 251, 1001]), drawLife()];
     const endsAtMs = time.now() + durationMs;
-    const request = limit ? { rate: `${limit}/second`, duration } : { rate: null };
-    const after = { ...before, brake: limit ? { limit, endsAtMs } : undefined };
+    const algorithm = random.pick([undefined, "token-bucket"]);
+    const request = limit ? { rate: { limit, period: "1s", algorithm }, duration } : { rate: null };
+    const after = {
+      ...before,
+      brake: limit ? { limit, endsAtMs, isBucket: algorithm !== undefined } : undefined,
+    };
     return change("brake", request, after, { brake: limit ? { endsAtMs: orNull(endsAtMs) } : null });
   }
   function setPolicy(before: Controls): Promise<void> {
@@ -124,7 +136,7 @@ export const wardens: Trial = async (drawn, random) => {
     if (isGranted && decisions[0] && !decisions[0].reason) spent.set(address, (spent.get(address) ?? 0) + 1);
     const heard = {
       isTurnedAway,
-      limits: checks.map(({ rate, shadow = false }) => ({ limit: rate?.limit, shadow })),
+      limits: checks.map(({ rate, shadow = false }) => ({ ...rate, shadow })),
     };
     const flaw = obedience.judge(
       isolate,
@@ -134,7 +146,7 @@ export const wardens: Trial = async (drawn, random) => {
         if (controls.bans.some((one) => covers(one.address, address)))
           return differenceOf({ isTurnedAway: true, limits: [] }, heard);
         const { limit = POLICIES.visitors.limit, shadow = false } = changeOf(controls, "visitors");
-        const braked = controls.brake ? [{ limit: shareOf(controls.brake.limit, draw), shadow: false }] : [];
+        const braked = controls.brake ? [{ ...shareOf(controls.brake, draw), shadow: false }] : [];
         return differenceOf({ isTurnedAway: false, limits: [{ limit, shadow }, ...braked] }, heard);
       },
     );
@@ -196,7 +208,8 @@ export const wardens: Trial = async (drawn, random) => {
 };
 
 /** A high brake is split over shards whose limits add up to it, and `draw` picks one. */
-function shareOf(limit: number, draw: number): number {
+function shareOf({ limit, isBucket }: NonNullable<Controls["brake"]>, draw: number) {
   const shards = Math.ceil(limit / PERMITS_PER_SHARD);
-  return Math.floor(limit / shards) + (Math.floor(draw * shards) < limit % shards ? 1 : 0);
+  const share = Math.floor(limit / shards) + (Math.floor(draw * shards) < limit % shards ? 1 : 0);
+  return isBucket ? { limit, periodMs: 1000 * shards, burst: share } : { limit: share, periodMs: 1000 };
 }

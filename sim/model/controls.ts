@@ -14,7 +14,7 @@ interface Field {
 /** All that admins have put in force. It is immutable, and holds what has ended too. */
 export interface Controls {
   bans: { address: string; endsAtMs: number }[];
-  brake?: { limit: number; endsAtMs: number };
+  brake?: { limit: number; isBucket: boolean; endsAtMs: number };
   fields: Field[];
 }
 
@@ -72,12 +72,15 @@ export function listChanges(controls: Controls) {
   });
 }
 
-/** Whether one IPv4 address or range lies within another. */
+/** Whether one address or range lies within another. An IPv6 range must give all of its prefix before any "::". */
 export function covers(outer: string, inner: string): boolean {
   const bitsOf = (range: string) => {
     const [address = "", length = "32"] = range.split("/");
-    const octets = address.split(".").map((octet) => Number(octet).toString(2).padStart(8, "0"));
-    return octets.join("").slice(0, Number(length));
+    const [radix, width] = address.includes(":") ? [16, 16] : [10, 8];
+    const parts = address
+      .split(/[.:]/)
+      .map((part) => Number.parseInt(part, radix).toString(2).padStart(width, "0"));
+    return `${radix} ${parts.join("").slice(0, Number(length))}`;
   };
   return bitsOf(inner).startsWith(bitsOf(outer));
 }

@@ -3,6 +3,8 @@ import { sum } from "../model/terms.ts";
 import { STALE_MS } from "./never-less.ts";
 import type { Finding } from "./stories.ts";
 
+const LATE_MS = 10_000;
+
 interface Span {
   startMs: number;
   endMs: number;
@@ -84,8 +86,16 @@ function* needlessRefusals(
       purchases.filter(({ endMs }) => endMs < fromMs),
       permitsOf,
     );
+    // A call that timed out may hold permits until its late answer has come, and they have been given back.
+    const late = spends.filter(
+      ({ decision, startMs }) => decision?.degraded && startMs <= refusal.endMs && startMs + LATE_MS > fromMs,
+    );
     const room =
-      Math.min(...limits) + bought - sum(grants, costOf) - (mayBeLent ? Math.max(...limits) / 2 : 0);
+      Math.min(...limits) +
+      bought -
+      sum(late, costOf) -
+      sum(grants, costOf) -
+      (mayBeLent ? Math.max(...limits) / 2 : 0);
     if (refusal.cost <= room)
       yield { atMs: refusal.endMs, message: `${refusal.cost} were refused, with room for ${room}` };
   }

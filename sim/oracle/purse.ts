@@ -55,7 +55,7 @@ export class Purse {
 
   /** A check is about to be decided. */
   meet({ rate, plans, plan, anchor, leaseMs, overdraft }: Check): void {
-    const terms = [rate?.limit, plans?.length, plan, anchor, leaseMs, overdraft].join();
+    const terms = [...Object.values(rate ?? {}), plans?.length, plan, anchor, leaseMs, overdraft].join();
     if (terms !== (this.#terms ?? terms)) {
       this.#hasManyTabs = true;
       this.#word = undefined;
@@ -104,6 +104,12 @@ export class Purse {
     const left = allowance.remaining + lent - (this.#granted - told);
     if (left < 0) return `the isolate granted ${-left} more than it last heard was left`;
     if (verdict.limit !== allowance.rate.limit) return `an estimate has the limit ${verdict.limit}`;
+    const { algorithm, limit, periodMs } = allowance.rate;
+    const refillMs =
+      algorithm === "token-bucket" ? Math.ceil((verdict.used * Number(periodMs)) / limit) : periodMs;
+    const resetMs = algorithm === "fixed-window" ? undefined : refillMs;
+    if (verdict.resetMs !== (resetMs ?? verdict.resetMs))
+      return `an estimate says that the bucket is full in ${verdict.resetMs} ms`;
     const most = Math.min(left, capacityOf(allowance.rate) - 1);
     const isKnown = !overdraft && !this.isTroubled;
     if (isKnown ? verdict.remaining !== most : verdict.remaining > most)

@@ -108,6 +108,8 @@ export class Purses {
       const { key, cost, leaseMs, overdraft } = check;
       if (grants && !checks.every(mayBeLocal))
         this.#fail(key, "the isolate granted what only the object may");
+      if (!isLate)
+        this.#journal.count(leaseMs || overdraft ? "checks under a lease or an overdraft" : "other checks");
       if (!leaseMs && !overdraft) continue;
       const [purse, verdict] = [this.#of(key, check), grants?.[index]];
       purse.meet(check);

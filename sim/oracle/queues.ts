@@ -26,13 +26,17 @@ export interface Queues {
   passages: Passage[];
   pauses: { startMs: number; durationMs: number }[];
   finalUse: { address?: number; slots?: number; logins?: number };
+  /** What went wrong with the slot of a last request, which ends badly. */
+  mishap?: string;
 }
 
 /** What is promised of a held request, to the millisecond. */
 export function* judgeQueues(queues: Queues): Generator<Finding> {
   const { passages, awaited } = queues;
   const wrong = passages.find((passage) => flawOf(passage, queues));
-  const message = wrong ? `request ${passages.indexOf(wrong)} ${flawOf(wrong, queues)}` : flawOfUse(queues);
+  const message = wrong
+    ? `request ${passages.indexOf(wrong)} ${flawOf(wrong, queues)}`
+    : (flawOfUse(queues) ?? queues.mishap);
   const events = passages.map((passage, index): [number, string] => {
     const { startMs, decidedMs, isolate, outcome, doneMs } = passage;
     const work = doneMs === undefined ? "" : `, and works for ${doneMs - decidedMs} ms`;

@@ -17,7 +17,7 @@ export const START_MS = Date.UTC(2030, 0, 1);
 const MAX_LATENESS_MS = 3000;
 /** The docs promise that a check waits no longer than this to share a call. */
 const SHARING_MS = 50;
-const OUTAGES = ["error", "error", "silence", "overload"] as const;
+const OUTAGES = ["error", "error", "silence", "delay", "overload"] as const;
 
 /** One copy of the Worker, with its own caches, clock and distance from the objects. */
 export interface Isolate extends Context {
@@ -37,7 +37,7 @@ export class World {
   readonly #homes = new Map<string, KeyHome>();
   readonly #isolates: Isolate[] = [];
   readonly #everyIsolate: Isolate[] = [];
-  /** While there is one, every call fails in this way. */
+  /** While there is one, every call fails in this way. Under "delay" it is carried out, and answered too late. */
   outage: (typeof OUTAGES)[number] | undefined;
   #version = 0;
 
@@ -169,14 +169,15 @@ export class World {
       const answer = (settle: () => void) => travel("answer", () => isolate.isAlive && settle());
       travel("call", async () => {
         const outage = this.outage;
-        if (outage) {
-          this.#note(`outage: ${outage}`, key);
+        if (outage) this.#note(`outage: ${outage}`, key);
+        if (outage && outage !== "delay") {
           return outage === "silence" || answer(() => reject(errorOf(outage)));
         }
         const home = this.#homeOf(key);
         if (!random.chance(scenario.chances.crash)) {
           const replies = await home.run(commands);
-          return answer(() => resolve(replies));
+          const deliver = () => answer(() => resolve(replies));
+          return outage ? time.after(random.integer(TIMEOUT_MS + 1, MAX_LATENESS_MS), deliver) : deliver();
         }
         const isWritten = random.chance(0.5);
         if (isWritten) home.run(commands);

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { FAULTS, simulatorWith } from "../simulation/faults.ts";
 
 /** A default run has this many. */
-const SEEDS = 80;
+const SEEDS = 70;
 
 describe("the simulator finds that", () => {
   test.each(Object.entries(FAULTS))("%s", async (_name, fault) => {
