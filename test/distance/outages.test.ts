@@ -110,6 +110,19 @@ describe("an isolate goes on from what it heard", () => {
     });
   });
 
+  test.each(["block", "pause"])("and one client's wait under a %s stops no other client", (operation) => {
+    const { weir, worker, play, wait, fault } = stage({ ...QUOTA, scope: "per-client" });
+    const [spent, other] = ["spent", "other"].map((client) => ({ ...CHECK, client }));
+    return play(async () => {
+      await weir.check({ ...spent, cost: 100 });
+      await worker()[operation]({ ...CHECK, duration: "5s" });
+      await weir.check(spent);
+      await wait(20_000);
+      fault.is = "down";
+      expect([(await weir.check(spent)).allowed, (await weir.check(other)).allowed]).toEqual([false, true]);
+    });
+  });
+
   test("and not from its count in an earlier outage", () => {
     const { weir, worker, play, fault } = stage(QUOTA);
     return play(async () => {

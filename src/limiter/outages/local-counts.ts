@@ -96,5 +96,8 @@ function replay(state: KeyState, news: News): void {
     run({ op: "charge", ...bucket, cost: Math.max(used, capacity - own) });
     if (toppedUp > 0) run({ op: "topUp", ...bucket, permits: toppedUp, durationMs: null });
   }
-  if (stop && stop.endsAtMs > atMs) run({ op: stop.op, ...bucket, durationMs: stop.endsAtMs - atMs });
+  if (!stop || stop.endsAtMs <= atMs) return;
+  // The time that was advised includes this client's own wait, so it must bind no other client.
+  if (rate?.scope === "per-client") state.put({ ...state.view(bucket, atMs), blockedUntilMs: stop.endsAtMs });
+  else run({ op: stop.op, ...bucket, durationMs: stop.endsAtMs - atMs });
 }
