@@ -24,6 +24,7 @@ export const castaway: Trial = async (drawn, random) => {
     random.pick([4000, 20_000, 3_600_000]),
   ] as const;
   const rate = drawRate(random.integer(3, 19));
+  const hasTopUps = isWindow && periodMs > 60_000 && scope === "overall" && random.chance(0.7);
   const isStored = random.chance(0.3);
   const stated = { ...stateDraft(isStored ? drawRate(100) : rate), onError: "local" };
   const world = worldWith({ api: stated }, { ...calmed(drawn), isolates: 1 }, random);
@@ -42,7 +43,6 @@ export const castaway: Trial = async (drawn, random) => {
   function take(account: Account, permits: number): void {
     account.truth = account.truth.at(time.now()).take(permits);
     account.belief = account.belief.at(time.now()).take(permits);
-    if (isDown) account.unheard += permits;
   }
   function judge(account: Account, cost: number, decision: Decision): string | undefined {
     const [truth, belief] = [account.truth.at(time.now()), account.belief.at(time.now())];
@@ -75,6 +75,7 @@ export const castaway: Trial = async (drawn, random) => {
     journal.count("decisions around an outage held to the model");
     if (decision.allowed) take(account, cost);
     if (!isDown) account.belief = Count.full(rate, time.now()).take(decision.used);
+    if (!isDown) account.unheard = Math.min(account.unheard, decision.used);
     return decision.allowed;
   }
   /** A charge or a settle that fails is kept by the isolate, and an attempt that is given back costs nothing. */
@@ -94,6 +95,13 @@ export const castaway: Trial = async (drawn, random) => {
     } else return;
     take(account, cost);
   }
+  /** Within one window, a top-up is as good as a higher limit. It pays off no debt. */
+  async function topUp(account: Account): Promise<void> {
+    const { rate: own, meter } = account.truth;
+    if (meter.available < 0) return;
+    await limiter.topUp({ policy: "api", key: KEY, permits: 6 });
+    account.truth = account.truth.under({ ...own, limit: own.limit + 6 });
+  }
   async function spell(maxSteps: number): Promise<void> {
     for (let left = random.upTo(maxSteps); left > 0; left--) {
       const account = random.pick(accounts);
@@ -105,16 +113,26 @@ export const castaway: Trial = async (drawn, random) => {
     if (isStored) await limiter.setRate({ policy: "api", key: KEY, rate: stateDraft(rate), duration: "1d" });
     for (let left = random.upTo(4); left > 0; left--) {
       await spell(8);
-      if (random.chance(0.1)) {
+      await sleep(time, 1000);
+      for (const account of accounts) await check(account, 1);
+      // The isolate hears of its own changes from their answers.
+      if (hasTopUps && random.chance(0.7)) await topUp(accounts[0] as Account);
+      // A refusal under a block says that nothing remains, which is then all that the isolate knows of top-ups.
+      if (
+        !hasTopUps &&
+        random.chance(0.15) &&
+        accounts.every(({ truth }) => truth.at(time.now()).used > 0) &&
+        isWindow
+      ) {
         await limiter.block({ key: KEY, duration: "5s" });
         blockedUntilMs = time.now() + 5000;
       }
-      await sleep(time, 1000);
-      for (const account of accounts) await check(account, 1);
-      world.outage = "error";
+      world.outage = random.pick(["error", "memory"]);
       isDown = true;
       await spell(25);
       world.outage = undefined;
+      // Only what the isolate's own count still holds is due.
+      for (const account of accounts) account.unheard += account.belief.at(time.now()).used;
       isDown = false;
     }
     for (const account of accounts) await check(account, 1);

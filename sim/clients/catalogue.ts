@@ -13,6 +13,8 @@ const CALENDAR_PERIODS = [
   15_000,
   HOUR_MS,
   6 * HOUR_MS,
+  7 * HOUR_MS,
+  DAY_MS,
   DAY_MS,
   7 * DAY_MS,
   "month",
@@ -28,6 +30,10 @@ export const ANCHORS = [
   "2029-05-03T01:30:00.000",
   "2031-03-29T14:37:05.250Z",
 ];
+/** In the year of a run, February ends and those zones change their clocks on these days. */
+export const ODD_DAYS = ["02-28", "03-10", "03-31", "04-07", "10-06", "10-27", "11-03"].map((day) =>
+  Date.parse(`2030-${day}`),
+);
 const TIMED = ["token-bucket", "sliding-window", "fixed-window", "smooth"] as const;
 
 export function drawRate(
@@ -51,12 +57,18 @@ export function drawRate(
     const maxBurstMs = warmupMs ? 1000 : random.pick([0, 1000, 5000]);
     Object.assign(rate, { maxBurstMs, warmupMs, coldFactor: warmupMs ? random.pick([2, 3]) : 3 });
   }
-  if (algorithm === "fixed-window" && random.chance(0.6)) {
-    rate.periodMs = random.pick(CALENDAR_PERIODS);
-    if (random.chance(0.4)) rate.timeZone = random.pick(ZONES);
-    if (random.chance(0.4)) rate.anchor = random.pick(ANCHORS);
-  }
-  return rate;
+  return algorithm === "fixed-window" && random.chance(0.6)
+    ? { ...rate, ...drawCalendar(random, 0.4) }
+    : rate;
+}
+
+/** `share` is the chance of a zone, and that of an anchor. */
+export function drawCalendar(random: Random, share: number): Pick<Rate, "periodMs" | "timeZone" | "anchor"> {
+  return {
+    periodMs: random.pick(CALENDAR_PERIODS),
+    ...(random.chance(share) && { timeZone: random.pick(ZONES) }),
+    ...(random.chance(share) && { anchor: random.pick(ANCHORS) }),
+  };
 }
 
 /** A rate that follows another is most often the same with one thing changed. */

@@ -19,7 +19,7 @@ export const ledger: Trial = async (drawn, random) => {
   const scenario = {
     ...calmed(drawn),
     durationMs: DURATION_MS,
-    isolates: random.upTo(6),
+    isolates: random.pick([1, 1, 2, 3, 6]),
     maxLatencyMs: random.pick([0, 1, 10, 100]),
   };
   const limit = random.pick([60, 200, 600, 600, 5000]);
@@ -27,7 +27,8 @@ export const ledger: Trial = async (drawn, random) => {
     key: BUCKET.key,
     limits: [limit],
     leaseMs: random.pick([0, 1000, 3000, 3000, 10_000]),
-    overdraft: random.pick([0, 0, 10]),
+    overdraft: random.pick([0, 0, 10, 30]),
+    isAlone: scenario.isolates === 1,
     hasOtherPeriods: random.chance(0.3),
     spends: [],
     purchases: [],
@@ -87,6 +88,8 @@ export const ledger: Trial = async (drawn, random) => {
     book.audit = { atMs: time.now(), used: buckets[0]?.used ?? 0, balance: topUps[0]?.permits ?? 0 };
   }
 
+  // A late grant is given back once, since a second try could give it back twice. So that call must get through.
+  const outages = random.pick([["error", "silence"], ["error", "silence"], ["delay"]]);
   const endMs = time.now() + DURATION_MS;
   const sometimes = (share: number, maxCount: number, action: () => unknown) => {
     for (let left = random.chance(share) ? random.upTo(maxCount) : 0; left > 0; left--)
@@ -102,7 +105,7 @@ export const ledger: Trial = async (drawn, random) => {
       sometimes(1, 14, session);
       sometimes(0.4, 3, topUp);
       sometimes(0.6, 4, changeRate);
-      sometimes(0.5, 3, () => world.failFor(random.upTo(8000), random.pick(["error", "silence", "delay"])));
+      sometimes(0.5, 3, () => world.failFor(random.upTo(8000), random.pick(outages)));
       sometimes(0.5, 5, () => world.restart(BUCKET.key));
       time.after(DURATION_MS + 15_000, audit);
     });

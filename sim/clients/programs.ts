@@ -5,7 +5,7 @@ import type { Random } from "../random.ts";
 import { calmed } from "../scenario.ts";
 import { reportOnRequests } from "../timeline.ts";
 import { type Trial, worldWith } from "../trials.ts";
-import { drawRate, drawTerms, stateTerms, varyRate } from "./catalogue.ts";
+import { drawCalendar, drawRate, drawTerms, ODD_DAYS, stateTerms, varyRate } from "./catalogue.ts";
 import { administer, check, MOVES } from "./moves.ts";
 import { Program, type Stage } from "./program.ts";
 
@@ -51,7 +51,10 @@ async function run(...[drawn, random, hasLeases]: [...Parameters<Trial>, boolean
   async function perform(): Promise<Program> {
     const program = new Program(stage);
     // Calendars differ through the year.
-    if (isCalm) await sleep(world.time, isExact ? random.integer(0, 400 * 86_400_000) : 0);
+    if (isExact)
+      await (random.chance(0.15)
+        ? tourCalendars(program)
+        : sleep(world.time, random.integer(0, 400 * 86_400_000)));
     if (isExact && random.chance(0.005)) await crowd(program);
     for (
       let left = hasLeases || hasLongLogs ? 25 : 100;
@@ -99,6 +102,31 @@ function drawPolicies(random: Random, hasLeases: boolean, hasLongLogs: boolean) 
     : random.pick([[api], [api], [quota], inline, ...(hasLeases ? [] : [[streams], [stored, api]])]);
   const policies = [...usual, ...usual, ...usual, ...(random.chance(0.3) ? configured : [])];
   return { configured: [...configured], policies };
+}
+
+/** Meets many calendars on the days that they are most easily wrong about. */
+async function tourCalendars(program: Program): Promise<void> {
+  const { random, time } = program.stage.world;
+  for (const dayMs of ODD_DAYS) {
+    await sleep(
+      time,
+      dayMs + random.integer(-12, 12) * 3_600_000 + random.pick([-1, 0, 1_800_000]) - time.now(),
+    );
+    for (let index = 0; index < 4; index++) {
+      const rate = {
+        algorithm: "fixed-window",
+        scope: "overall",
+        limit: 9,
+        ...drawCalendar(random, 0.7),
+      } as const;
+      await check(program, {
+        terms: { policy: "calendar", rate },
+        key: `tourist:${dayMs}:${index}`,
+        cost: 1,
+      });
+    }
+  }
+  program.last = undefined;
 }
 
 /** Goes past the bounds on a page of overrides and on the policies of one key. */

@@ -27,6 +27,7 @@ const POLICIES = {
   // No permit of this one comes back within a run, so what is spent can be counted from outside.
   visitors: { algorithm: "sliding-window", limit: 25, period: "300d" },
   api: { limit: 40, period: "1s", burst: 20 },
+  logins: { limit: 1, period: "1h", blockFor: "1h" },
 };
 const SITE = parseConfig({}, { policies: POLICIES, rules: [{ policy: "visitors" }] });
 const PAUSES_MS = [0, 300, 1999, 2501, 4500, 5001, 5001, 20_000, 61_000, 63_001, 70_000];
@@ -117,7 +118,8 @@ export const wardens: Trial = async (drawn, random) => {
 
   /** This is what the proxy does before it forwards a request. */
   async function visit(isolate = world.anyIsolate(), address = random.pick(ADDRESSES)): Promise<void> {
-    const { controls, reporter } = monitor.workerIn(isolate);
+    const { controls, reporter, hearing } = monitor.workerIn(isolate);
+    const [{ questions }, isBusy] = [hearing, time.now() < hearing.heardAtMs + 4000];
     const [facts, draw] = [factsOf({ headers: new Headers({ "CF-Connecting-IP": address }) }), random.next()];
     const [{ checks, isTurnedAway }, { decisions, isGranted }] = await decideInForce(
       controls,
@@ -132,6 +134,8 @@ export const wardens: Trial = async (drawn, random) => {
         return { checks: limits.map(({ check }) => check), isTurnedAway: outcome !== "forward" };
       },
     );
+    if (isBusy && hearing.questions > questions)
+      journal.report("any", "a visit to a busy isolate waited for the monitor");
     reporter.record(decisions);
     if (isGranted && decisions[0] && !decisions[0].reason) spent.set(address, (spent.get(address) ?? 0) + 1);
     const heard = {
@@ -179,6 +183,22 @@ export const wardens: Trial = async (drawn, random) => {
     });
     report(`${method} in isolate ${isolate.index}`, heard, flaw);
   }
+  /** A lockout cannot be taken back, so an idle isolate must not start one under a limit that has been raised. */
+  async function raiseLogins(): Promise<void> {
+    const [{ service }, request] = [
+      monitor.workerIn(world.anyIsolate()),
+      { policy: "logins", key: `user:${time.now()}` },
+    ];
+    await service.check(request);
+    await sleep(time, 3000);
+    const after = amended(obedience.latest(time.now()), "logins", { limit: 50 }, time.now(), 100_000);
+    await change("setPolicy", { policy: "logins", change: { limit: 50 }, duration: "100s" }, after, {
+      changes: listChanges(after),
+    });
+    await sleep(time, random.pick([5001, 70_000]));
+    const heard = await service.check(request);
+    report("a login under a raised limit", heard, differenceOf({ allowed: true, limit: 50 }, heard));
+  }
   function nap(before: Controls): Promise<void> {
     const endsMs = [...before.bans, ...before.fields, before.brake].map(
       (one) => (one?.endsAtMs ?? 0) - time.now(),
@@ -203,7 +223,7 @@ export const wardens: Trial = async (drawn, random) => {
       report(`the count of ${address}`, heard, differenceOf({ used }, heard));
     }
   }
-  act();
+  act().then(raiseLogins);
   return { history: await world.run(), failures: [], counts: {} };
 };
 

@@ -10,6 +10,8 @@ const MAX_SHARED = 128;
 /** With this many checks of one key unanswered, the next is refused without asking. */
 const MAX_UNANSWERED = 4096;
 const MAX_REFUSAL_AGE_MS = 1000;
+/** An object that falls silent within this time of a refusal is taken to be flooded. */
+const FLOOD_MS = 10_000;
 
 const REASONS: Record<string & Check["onError"], (string | undefined)[]> = {
   allow: [undefined],
@@ -52,6 +54,10 @@ export class Auditor {
   readonly #changedAtMs = new Map<string, number>();
   /** A call for each of these has failed. What the isolate then owes goes first, so a command may leave late or never. */
   readonly #failedKeys = new Set<string>();
+  /** An answer for each of these has come after its call was given up. */
+  readonly #lateKeys = new Set<string>();
+  readonly #lastRefusals = new Map<string, Errand>();
+  readonly #mostLent = new Map<string, number>();
   #serial = 0;
 
   constructor(index: number, history: History, clock: Clock, timeoutMs: number) {
@@ -96,11 +102,13 @@ export class Auditor {
     );
     let isOpen = true;
     const hear = (replies?: Reply[], isOverloaded?: boolean) => {
-      if (!isOpen) return;
+      if (!isOpen) return void this.#lateKeys.add(key);
       isOpen = false;
       cancel();
       this.#purses.hear(call, replies);
       if (!replies) this.#failedKeys.add(key);
+      for (const { lease } of replies?.flatMap(({ allowances = [] }) => allowances) ?? [])
+        this.#mostLent.set(key, Math.max(lease?.permits ?? 0, this.#mostLent.get(key) ?? 0));
       for (const [index, errand] of errands.entries()) {
         if (!errand) continue;
         errand.heard = { atMs: this.#clock.now(), reply: replies?.[index], isOverloaded };
@@ -110,7 +118,7 @@ export class Auditor {
     const cancel = this.#clock.after(this.#timeoutMs, hear);
     answer.then(
       (json) => hear(JSON.parse(json)),
-      (error) => hear(undefined, error.overloaded === true),
+      (error) => hear(undefined, error.message.includes("is overloaded")),
     );
     return answer;
   }
@@ -137,7 +145,7 @@ export class Auditor {
         (errand.sentAtMs === undefined ? entry : this.#purses.ask(claims, true)).grants = reply?.verdicts;
       if (op === "check" || isRead(command)) return;
       this.#changedAtMs.set(key, this.#clock.now());
-      this.#purses.tell(key, (purse) => (isChange(command) ? purse.outdate() : purse.doubt()));
+      this.#purses.tell(key, (purse, atMs) => (isChange(command) ? purse.outdate(atMs) : purse.doubt()));
     };
     answer.then(close, () => close(undefined));
     return answer;
@@ -186,8 +194,8 @@ export class Auditor {
       // Permits that the isolate holds count as remaining there.
       const own = heard.reply.verdicts?.map((verdict, index) => {
         const { estimated, remaining = 0 } = verdicts?.[index] ?? {};
-        const isLeased =
-          estimated && claims[index]?.leaseMs && !verdict.reason && remaining > verdict.remaining;
+        const held = remaining - verdict.remaining;
+        const isLeased = estimated && !verdict.reason && held > 0 && held <= (this.#mostLent.get(key) ?? 0);
         return { reason: undefined, ...verdict, ...(isLeased && { remaining }) };
       });
       const expected = own ? { verdicts: own } : heard.reply;
@@ -206,12 +214,32 @@ export class Auditor {
     const isShed = sentAtMs === undefined && !this.#failedKeys.has(key);
     if (isShed && othersOpen < MAX_UNANSWERED)
       this.#fail(key, "a decision is degraded, although the object was not asked");
+    // Grants that could not be moved stand as they were counted.
+    if (command.op === "postpone") return;
     // Silence soon after a refusal is taken for a flood, and so is the failure of a debt that went first.
-    const mayBeFlood = heard?.isOverloaded !== false;
-    for (const [index, { reason }] of verdicts.entries()) {
+    const refusal = this.#lastRefusals.get(key);
+    const sinceRefusalMs = this.#clock.now() - (refusal?.heard?.atMs ?? -Infinity);
+    const isTimeout = heard !== undefined && heard.isOverloaded === undefined;
+    const mayBeFlood = !heard || (isTimeout && (sinceRefusalMs <= FLOOD_MS || this.#lateKeys.has(key)));
+    const isSameAlone =
+      refusal?.othersOpen === 0 &&
+      othersOpen === 0 &&
+      claims.length === 1 &&
+      questionOf(claims) === questionOf(refusal.command.claims ?? []);
+    const isFlood =
+      isTimeout &&
+      isSameAlone &&
+      sinceRefusalMs < FLOOD_MS &&
+      !claims[0]?.shadow &&
+      !refusal.heard?.reply?.verdicts?.[0]?.unit &&
+      refusal.heard?.reply?.verdicts?.[0]?.reason === "limited" &&
+      refusal.askedAtMs > (this.#changedAtMs.get(key) ?? 0);
+    for (const [index, { reason, retryAfterMs }] of verdicts.entries()) {
+      if ((reason === "unavailable" || reason === "overloaded") && retryAfterMs !== 1000)
+        this.#fail(key, `a refusal that knows nothing of the bucket advises ${retryAfterMs} ms`);
       const { onError = "local" } = claims[index] as Check;
       const isRight =
-        heard?.isOverloaded || isShed
+        heard?.isOverloaded || isShed || isFlood
           ? reason === "overloaded" || (onError === "local" && reason !== undefined)
           : REASONS[onError].includes(reason) || (mayBeFlood && reason === "overloaded");
       if (!isRight)
@@ -222,6 +250,7 @@ export class Auditor {
   #noteRefusal(errand: Errand): void {
     const { key, command, heard } = errand;
     const { op, claims = [], peek } = command;
+    if (heard?.reply?.verdicts?.some(({ reason }) => reason)) this.#lastRefusals.set(key, errand);
     if (op !== "check" || peek || !heard?.reply?.verdicts) return;
     if (!isRefused(claims, heard.reply.verdicts)) return void this.#changedAtMs.set(key, heard.atMs);
     const byQuestion = this.#refusals.get(key) ?? new Map<string, Errand[]>();

@@ -21,6 +21,8 @@ export interface Ledger {
   limits: number[];
   leaseMs: number;
   overdraft: number;
+  /** Whether one isolate had the key to itself. It then knows all that is spent, so an overdraft adds nothing. */
+  isAlone: boolean;
   /** Whether those were of another period or algorithm, and so high that they refuse nobody. */
   hasOtherPeriods: boolean;
   spends: (Span & { cost: number; decision?: { allowed: boolean; degraded?: true } })[];
@@ -31,7 +33,7 @@ export interface Ledger {
 
 /** It adds up what callers were told, and needs no model of how Weir counts. */
 export function* judgeLedger(ledger: Ledger, history: History): Generator<Finding> {
-  const [found] = [...wrongBill(ledger, history), ...needlessRefusals(ledger, history)];
+  const [found] = [...wrongBill(ledger), ...needlessRefusals(ledger, history)];
   const events = ledger.spends.map(({ startMs, cost, decision }): [number, string] => [
     startMs,
     `a check of ${cost}: ${JSON.stringify(decision)}`,
@@ -44,10 +46,15 @@ type Found = Generator<Pick<Finding, "message" | "atMs">>;
 const costOf = ({ cost }: { cost: number }) => cost;
 const permitsOf = ({ permits }: Purchase) => permits;
 
-function* wrongBill(
-  { spends, purchases, limits, overdraft, hasOtherPeriods, audit }: Ledger,
-  _history: History,
-): Found {
+function* wrongBill({
+  spends,
+  purchases,
+  limits,
+  overdraft,
+  isAlone,
+  hasOtherPeriods,
+  audit,
+}: Ledger): Found {
   const { atMs, used, balance } = audit ?? { atMs: Infinity, used: 0, balance: 0 };
   const grants = spends.filter(({ decision }) => decision?.allowed);
   const [granted, bought] = [sum(grants, costOf), sum(purchases, permitsOf)];
@@ -63,7 +70,7 @@ function* wrongBill(
       atMs,
       message: `top-ups paid for ${paid} permits, and ${granted} were granted of a limit of ${limit}`,
     };
-  const mayExceed = overdraft > 0 || grants.some(({ decision }) => decision?.degraded);
+  const mayExceed = (overdraft > 0 && !isAlone) || grants.some(({ decision }) => decision?.degraded);
   if (!mayExceed && granted > Math.max(...limits) + paid)
     yield {
       atMs,

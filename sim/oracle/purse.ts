@@ -1,5 +1,6 @@
 import { capacityOf } from "../model/meters.ts";
-import { type Allowance, type Check, type Statement, sum, type Verdict } from "../model/terms.ts";
+import { isSameRate } from "../model/rate-change.ts";
+import { type Allowance, type Check, type Rate, type Statement, sum, type Verdict } from "../model/terms.ts";
 
 /** A statement is made up to this long before its call leaves, as it may wait to share one. */
 const SHARING_MS = 50;
@@ -16,6 +17,11 @@ interface Tab {
   /** Until `endsAtMs`, the permits that are used of its leases may rise to `ceiling`. */
   ceiling: number;
   endsAtMs: number;
+  /** From this time on, what the isolate has heard or done forbids it the lease, and those asked for by this serial. */
+  voidFromMs: number;
+  voidThroughSerial: number;
+  /** The rate under which the lease was lent. */
+  rate?: Rate;
   /** The most that can have been used of its leases so far. */
   mostUsed: number;
   isOut: boolean;
@@ -47,52 +53,70 @@ export class Purse {
   #untoldSinceMs: number | undefined;
   #word: Word | undefined;
   #terms: string | undefined;
+  #wasPlain = false;
+  #mostOverdraft = 0;
   /** The terms of the checks have changed, so the isolate may have begun a tab of which the wire shows nothing yet. */
   #hasManyTabs = false;
   #isOutdated = false;
   /** An isolate takes in its own change at the next check, and then drops even a lease that has come since. */
   #hasUnmetChange = false;
 
-  /** A check is about to be decided. */
-  meet({ rate, plans, plan, anchor, leaseMs, overdraft }: Check): void {
-    const terms = [...Object.values(rate ?? {}), plans?.length, plan, anchor, leaseMs, overdraft].join();
+  /** A check is about to be decided. `isPlain` says that it comes alone, and that a lease could cover it. */
+  meet({ rate, plans, plan, anchor, leaseMs, overdraft }: Check, isPlain: boolean): void {
+    const terms = [
+      ...Object.values(rate ?? {}).sort(),
+      plans?.length,
+      plan,
+      anchor,
+      leaseMs,
+      overdraft,
+    ].join();
     if (terms !== (this.#terms ?? terms)) {
+      // Stating a policy in another way must not buy another overdraft.
+      this.#isOutdated ||= isPlain && this.#wasPlain;
       this.#hasManyTabs = true;
       this.#word = undefined;
     }
     if (this.#hasUnmetChange) this.#word = undefined;
     this.#hasUnmetChange = false;
     this.#terms = terms;
+    this.#wasPlain = isPlain;
   }
 
   /** Whether a lease surely covers this cost, so that the isolate has no reason to ask. */
   covers(cost: number, nowMs: number): boolean {
     const { tab, allowance, heardAtMs } = this.#word ?? {};
     if (nowMs === heardAtMs) return false;
-    if (!tab || !allowance?.lease || this.isTroubled || nowMs >= tab.endsAtMs - SHARING_MS) return false;
+    if (
+      !tab ||
+      !allowance?.lease ||
+      this.isTroubled ||
+      nowMs >= Math.min(tab.endsAtMs - SHARING_MS, tab.voidFromMs)
+    )
+      return false;
     return this.#granted + cost <= this.#told - tab.used + tab.ceiling;
   }
 
   /** `isLate` says that statements of this instant may have told of the grant already. */
-  grant(
-    { cost, overdraft = 0 }: Check,
-    verdict: Verdict,
-    nowMs: number,
-    isLate: boolean,
-  ): string | undefined {
+  grant(check: Check, verdict: Verdict, nowMs: number, isLate: boolean): string | undefined {
+    const { cost, client, rate } = check;
+    // Under one bucket for all clients, an overdraft for each of them would multiply it.
+    const overdraft = client === undefined || rate?.scope === "per-client" ? (check.overdraft ?? 0) : 0;
     this.#granted += cost;
     this.#recent.push({ atMs: nowMs, cost });
     const overdrawn = this.#granted - this.#mostLeased(nowMs);
     const owed = overdrawn - sum(this.#all, ({ counted }) => counted);
     if (overdrawn > sum(this.#all, (tab) => tab.overdrawn)) this.#untoldSinceMs ??= nowMs;
     if (!verdict.estimated) return "a grant that the object did not make is not marked as estimated";
-    if (owed > overdraft * (this.#hasManyTabs ? this.#tabs.size + 1 : 1)) {
-      const terms = this.#all.map(({ endsAtMs }) =>
-        endsAtMs > nowMs ? "is used up" : `ended ${nowMs - endsAtMs} ms ago`,
-      );
-      return `${owed} permits were granted that no lease covers (it ${terms.join(" or ") || "has none"}), and the overdraft is ${overdraft}`;
+    this.#mostOverdraft = Math.max(this.#mostOverdraft, overdraft);
+    if (owed > (this.#hasManyTabs ? this.#mostOverdraft * (this.#tabs.size + 1) : overdraft)) {
+      const terms = this.#all
+        .filter(({ rate }) => rate)
+        .slice(-1)
+        .map(({ endsAtMs }) => (endsAtMs > nowMs ? "is used up" : `ended ${nowMs - endsAtMs} ms ago`));
+      return `${owed} permits were granted that no lease covers (it ${terms[0] ?? "was never lent"}), and the overdraft is ${overdraft}`;
     }
-    if (this.#isOutdated) return "the isolate granted by itself after it had changed the key";
+    if (this.#isOutdated) return "the isolate granted by itself after it had changed the key or its policy";
     // An answer of this very instant may have reached the auditor and not yet the isolate.
     if (!this.#word || isLate || nowMs === this.#word.heardAtMs) return undefined;
 
@@ -111,7 +135,7 @@ export class Purse {
     if (verdict.resetMs !== (resetMs ?? verdict.resetMs))
       return `an estimate says that the bucket is full in ${verdict.resetMs} ms`;
     const most = Math.min(left, capacityOf(allowance.rate) - 1);
-    const isKnown = !overdraft && !this.isTroubled;
+    const isKnown = !check.overdraft && !this.isTroubled;
     if (isKnown ? verdict.remaining !== most : verdict.remaining > most)
       return `an estimate says that ${verdict.remaining} remain, and the isolate knows of ${most}`;
     return verdict.used + verdict.remaining === capacityOf(allowance.rate)
@@ -162,10 +186,14 @@ export class Purse {
       tab.isOut = allowance.lease !== undefined || renewal.keep > 0;
       if (allowance.lease) {
         tab.isLent = true;
+        tab.rate = allowance.rate;
+        if (renewal.serial > tab.voidThroughSerial) tab.voidFromMs = Infinity;
         tab.ceiling = renewal.used + allowance.lease.permits;
         tab.endsAtMs = madeAtMs + allowance.lease.termMs;
       }
     }
+    if (allowance.isClosed || (isAlone && !isSameRate(tab.rate ?? allowance.rate, allowance.rate)))
+      tab.voidFromMs = Math.min(tab.voidFromMs, nowMs + 1);
     // A new lease pays for what was overdrawn while it was on its way.
     if (this.#granted - this.#mostLeased(nowMs) <= sum(this.#all, (one) => one.overdrawn))
       this.#untoldSinceMs = undefined;
@@ -174,11 +202,15 @@ export class Purse {
     const isComplete = renewal !== undefined || !tab.isOut;
     const told = this.#told;
     this.#word =
-      isAlone && isComplete && !this.#hasManyTabs ? { allowance, heardAtMs: nowMs, told, tab } : undefined;
+      isAlone && isComplete && !this.#hasManyTabs && !this.isTroubled
+        ? { allowance, heardAtMs: nowMs, told, tab }
+        : undefined;
   }
 
   /** A change binds at once in the isolate that made it. */
-  outdate(): void {
+  outdate(nowMs: number): void {
+    for (const tab of this.#all)
+      Object.assign(tab, { voidFromMs: Math.min(tab.voidFromMs, nowMs + 1), voidThroughSerial: tab.serial });
     this.#word = undefined;
     this.#isOutdated = this.#hasUnmetChange = true;
   }
@@ -208,7 +240,7 @@ export class Purse {
   #mostLeased(nowMs: number): number {
     const untold = this.#granted - this.#told;
     for (const tab of this.#all)
-      if (nowMs < tab.endsAtMs)
+      if (nowMs < Math.min(tab.endsAtMs, tab.voidFromMs))
         tab.mostUsed = Math.max(tab.mostUsed, Math.min(tab.ceiling, tab.used + untold));
     return sum(this.#all, ({ mostUsed }) => mostUsed);
   }
@@ -222,6 +254,8 @@ export class Purse {
       ceiling: 0,
       endsAtMs: 0,
       mostUsed: 0,
+      voidFromMs: Infinity,
+      voidThroughSerial: 0,
       isOut: false,
       isLent: false,
     };

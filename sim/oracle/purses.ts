@@ -80,7 +80,7 @@ export class Purses {
   hear(call: Call, replies: Reply[] | undefined): void {
     const { key, commands, madeAtMs, isAlone } = call;
     this.#away.get(key)?.delete(call);
-    if (!isAlone) this.#endedAtMs.set(key, this.#clock.now());
+    this.#endedAtMs.set(key, this.#clock.now());
     this.#note((atMs) => {
       for (const [index, { statements = [] }] of commands.entries()) {
         for (const [at, statement] of statements.entries()) {
@@ -94,8 +94,10 @@ export class Purses {
   }
 
   /** Something other than its statements tells on what the isolate holds of a key. */
-  tell(key: string, action: (purse: Purse) => void): void {
-    this.#note(() => this.#ofKey(key).forEach(action));
+  tell(key: string, action: (purse: Purse, atMs: number) => void): void {
+    this.#note((atMs) => {
+      for (const purse of this.#ofKey(key)) action(purse, atMs);
+    });
   }
 
   close(): void {
@@ -112,7 +114,7 @@ export class Purses {
         this.#journal.count(leaseMs || overdraft ? "checks under a lease or an overdraft" : "other checks");
       if (!leaseMs && !overdraft) continue;
       const [purse, verdict] = [this.#of(key, check), grants?.[index]];
-      purse.meet(check);
+      purse.meet(check, checks.length === 1 && mayBeLocal(check) && !isLate);
       if (verdict) {
         this.#journal.count("grants from a lease or an overdraft");
         this.#judge(key, purse.grant(check, verdict, atMs, isLate || checks.length > 1));

@@ -82,10 +82,22 @@ export class MonitorHome {
   }
 }
 
-/** The parts of the Weir Worker that make and obey a change. */
+/** The parts of the Weir Worker that make and obey a change. `hearing` has its last report, and how often it has asked besides. */
 function workerOf({ host, backend, config }: Isolate, call: MonitorCall) {
-  const controls = new LiveControls(host, config, askForNews(call));
-  const reporter = new Reporter(host, call, controls);
+  const hearing = { heardAtMs: -Infinity, questions: 0 };
+  const controls = new LiveControls(host, config, (revision) => {
+    hearing.questions++;
+    return askForNews(call)(revision);
+  });
+  const reporter = new Reporter(
+    host,
+    async (ask) => {
+      const answer = await call(ask);
+      hearing.heardAtMs = host.now();
+      return answer;
+    },
+    controls,
+  );
   const service = serve({
     ...controlHandlers(call, controls, config),
     ...limiterHandlersUnder(controls, {
@@ -95,5 +107,5 @@ function workerOf({ host, backend, config }: Isolate, call: MonitorCall) {
       onDecided: (decisions) => reporter.record(decisions),
     }),
   });
-  return { controls, reporter, service };
+  return { controls, reporter, service, hearing };
 }

@@ -17,7 +17,7 @@ export const START_MS = Date.UTC(2030, 0, 1);
 const MAX_LATENESS_MS = 3000;
 /** The docs promise that a check waits no longer than this to share a call. */
 const SHARING_MS = 50;
-const OUTAGES = ["error", "error", "silence", "delay", "overload"] as const;
+const OUTAGES = ["error", "memory", "silence", "delay", "overload"] as const;
 
 /** One copy of the Worker, with its own caches, clock and distance from the objects. */
 export interface Isolate extends Context {
@@ -212,9 +212,8 @@ export class World {
   }
 }
 
+/** The runtime sets `overloaded` for a queue that is too long, and also when memory fails. */
 function errorOf(outage: string): Error {
-  if (outage !== "overload") return new Error("internal error");
-  return Object.assign(new Error("Durable Object is overloaded. Too many requests queued."), {
-    overloaded: true,
-  });
+  const message = outage === "overload" ? "Durable Object is overloaded. Too many requests queued." : outage;
+  return Object.assign(new Error(message), { overloaded: outage !== "error" });
 }
