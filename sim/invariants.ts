@@ -3,7 +3,7 @@ import type { FixedWindowMeter } from "../src/algorithms/fixed-window.ts";
 import { entries, type GrantLog, permitsAt } from "../src/algorithms/grant-log.ts";
 import type { Usage } from "../src/algorithms/usage.ts";
 import { MAX_ENDED_WINDOWS, MAX_FORMER_RATES, MAX_TABS_PER_BUCKET } from "../src/bounds.ts";
-import { overpaid } from "../src/engine/account.ts";
+import { isBalanced } from "../src/engine/account.ts";
 import { type Bucket, NO_CLIENT, windowOf } from "../src/engine/bucket.ts";
 import { COMMANDS } from "../src/engine/execute.ts";
 import type { KeyState } from "../src/engine/key-state.ts";
@@ -26,8 +26,9 @@ export function watchEngine(report: (flaw: string, nowMs: number) => void): () =
     const { handle } = entry;
     entry.handle = (state, command, nowMs) => {
       // Top-ups are repaid once a command has been handled, so that is seen when the next one begins.
-      const unpaid = state.buckets().find((bucket) => overpaid(bucket, nowMs) > 0);
-      if (unpaid) report(`"${unpaid.policy}": top-ups have paid for what the limit has room for`, nowMs);
+      const unpaid = state.buckets().find((bucket) => !isBalanced(bucket, nowMs));
+      if (unpaid)
+        report(`"${unpaid.policy}": top-ups have not paid for just what the limit has no room for`, nowMs);
       const reply = handle(state, command, nowMs);
       const [flaw] = [...flawsOfState(state), ...flawsOfReply(reply)];
       if (flaw) report(`${flaw}, after ${JSON.stringify(command)}`, nowMs);

@@ -20,6 +20,8 @@ export interface Tab {
 export interface Account {
   paid: Lot[];
   debt: number;
+  /** What they got back because the limit had room. */
+  repaid?: number;
 }
 
 /** One policy's state for one key and client. It is immutable. */
@@ -112,8 +114,14 @@ export function isForgettable(bucket: Bucket, nowMs: number): boolean {
 
 /** The bucket with a count that has granted `permits` more. */
 export function withCount(bucket: Bucket, count: Count, permits: number): Bucket {
-  const former = bucket.former.map((one) => ({ ...one, missed: one.missed + permits }));
-  return { ...bucket, count, former, granted: bucket.granted + permits, unmerged: bucket.unmerged + permits };
+  const former = bucket.former.map((one) => ({ ...one, missed: Math.max(0, one.missed + permits) }));
+  return {
+    ...bucket,
+    count,
+    former,
+    granted: bucket.granted + permits,
+    unmerged: Math.max(0, bucket.unmerged + permits),
+  };
 }
 
 export const charged = (bucket: Bucket, permits: number) =>

@@ -155,6 +155,16 @@ export class Key {
     this.repayTopUps(atMs);
   }
 
+  /** Any command's rate settles what top-ups owe or are owed, before the command is carried out. */
+  repayUnder(ref: BucketRef): void {
+    if (this.bucketsOf(ref.policy).length === 0 || !this.rateInForce(ref)) return;
+    const bucket = this.view(ref);
+    const repaid = this.topUps.repay(bucket, this.nowMs);
+    if (repaid === bucket) return;
+    this.adopt(bucket);
+    this.put(repaid);
+  }
+
   repayTopUps(atMs = this.nowMs): void {
     for (const bucket of this.buckets.values())
       if (bucket.account && bucket.count.atMs === atMs) this.put(this.topUps.repay(bucket, atMs));

@@ -48,7 +48,10 @@ export function expectedReply(key: Key, command: Command, nowMs: number, heard: 
   if (nowMs < key.nowMs) throw new Doubt("the clock stepped back");
   key.advance(nowMs);
   try {
-    const reply = operation(key, inLowerCase(command) as never, heard);
+    const named = inLowerCase(command) as Record<string, BucketRef[] | undefined>;
+    for (const ref of named.claims ?? named.statements ?? named.policies ?? [named as unknown as BucketRef])
+      key.repayUnder(ref);
+    const reply = operation(key, named as never, heard);
     key.repayTopUps();
     return { error: undefined, ...reply };
   } catch (error) {

@@ -29,7 +29,10 @@ export class TopUps {
     const paidFor = { ...bucket, drawn: bucket.drawn + permits };
     if (isReserved || !windowOf(bucket)) return [paidFor, lots];
     return [
-      { ...paidFor, account: { paid: merged([...(bucket.account?.paid ?? []), ...lots]), debt: 0 } },
+      {
+        ...paidFor,
+        account: { ...bucket.account, paid: merged([...(bucket.account?.paid ?? []), ...lots]), debt: 0 },
+      },
       [],
     ];
   }
@@ -57,19 +60,29 @@ export class TopUps {
     if (lots.length > 0) this.add(policy, lots, nowMs);
     const drawn = Math.max(0, bucket.drawn - permitsIn(lots));
     return [
-      { ...bucket, drawn, account: { paid: without(account.paid, lots), debt: account.debt - forgiven } },
+      {
+        ...bucket,
+        drawn,
+        account: { ...account, paid: without(account.paid, lots), debt: account.debt - forgiven },
+      },
       permitsIn(lots),
     ];
   }
 
-  /** Top-ups pay only for what a window exceeds, so they get back whatever it has come to have room for. */
+  /** Top-ups pay only for what a window exceeds, so they get back whatever it has come to have room for, and pay
+   * that again if the room goes. */
   repay(bucket: Bucket, nowMs: number): Bucket {
     const paid = bucket.account?.paid ?? [];
     const lasting = permitsIn(paid.filter(({ endsAtMs }) => endsAtMs > nowMs));
     const lastMs = (windowOf(bucket)?.endMs ?? 0) - 1;
     const permits = lasting && Math.max(0, Math.min(lasting, bucket.count.at(lastMs).meter.available));
-    if (permits === 0) return bucket;
-    return charged(this.unpay({ ...bucket, account: { paid, debt: 0 } }, permits, nowMs)[0], permits);
+    const repaid = bucket.account?.repaid ?? 0;
+    const withRepaid = (repaid: number) => ({ ...bucket, account: { paid, debt: 0, repaid } });
+    if (permits > 0) return charged(this.unpay(withRepaid(repaid + permits), permits, nowMs)[0], permits);
+    const due = Math.min(repaid, -bucket.count.meter.available);
+    if (due <= 0) return bucket;
+    const payable = Math.min(due, this.balanceOf(bucket.policy));
+    return charged(this.pay(withRepaid(repaid - due), payable)[0], -payable);
   }
 
   #set(policy: string, lots: Lot[]): void {

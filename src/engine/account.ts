@@ -11,6 +11,9 @@ import { type Lot, merged, permitsIn, split, type TopUps } from "./top-ups.ts";
  *     B estimates 1,000     own: 2,000   paid: 1,000   top-ups: 4,000
  *     A settles at 100      own: 1,100   paid: 0       top-ups: 5,000
  *
+ * A higher limit gives top-ups back what it has room for. If that limit ends within the window, they pay it again, so a
+ * trial or an hour's raise neither costs a customer anything nor makes them a gift.
+ *
  * The other algorithms have no final use, and a reservation may come due in a later window. Such a grant keeps the
  * lots that it drew, and only its own refund gives them back.
  */
@@ -28,9 +31,8 @@ export function draw(topUps: TopUps, bucket: Bucket, permits: number, isReserved
   const lots = topUps.draw(bucket.policy, permits);
   const drawn = bucket.drawn + permits;
   if (isReserved || !windowOf(bucket.usage)) return [{ ...bucket, drawn }, lots];
-  return [
-    { ...bucket, drawn, account: { paid: merged([...(bucket.account?.paid ?? []), ...lots]), debt: 0 } },
-  ];
+  const paid = merged([...(bucket.account?.paid ?? []), ...lots]);
+  return [{ ...bucket, drawn, account: { ...bucket.account, paid, debt: 0 } }];
 }
 
 /** Notes permits that were taken when neither the limit nor a top-up was left to pay for them. */
@@ -52,13 +54,13 @@ export function undraw(topUps: TopUps, bucket: Bucket, permits: number, nowMs: n
   if (lots.length > 0) topUps.add(bucket.policy, lots, nowMs);
   const drawn = Math.max(0, bucket.drawn - permitsIn(lots));
   return [
-    { ...bucket, drawn, account: { paid: rest.reverse(), debt: account.debt - forgiven } },
+    { ...bucket, drawn, account: { ...account, paid: rest.reverse(), debt: account.debt - forgiven } },
     permitsIn(lots),
   ];
 }
 
 /** What top-ups paid that the limit has room for, as after an upgrade. Lots that have ended are of no use to anybody. */
-export function overpaid({ account, usage }: Bucket, nowMs: number): number {
+function overpaid({ account, usage }: Bucket, nowMs: number): number {
   const lasting = account?.paid.filter(([, endsAtMs]) => (endsAtMs ?? Infinity) > nowMs);
   if (!lasting?.length) return 0;
   // The room is what will be left at the window's end, whoever is waiting for permits now.
@@ -66,12 +68,25 @@ export function overpaid({ account, usage }: Bucket, nowMs: number): number {
   return Math.max(0, Math.min(permitsIn(lasting), usage.rate.limit - last.used));
 }
 
-/** Gives top-ups back what they overpaid, and takes it from the limit instead. */
-export function repaid(topUps: TopUps, bucket: Bucket, nowMs: number): Bucket {
-  const permits = overpaid(bucket, nowMs);
-  if (permits === 0) return bucket;
+/** What top-ups were given back under a higher limit, and the present one has no room for. */
+function underpaid({ account, usage }: Bucket): number {
+  if (!account?.repaid) return 0;
+  return Math.max(0, Math.min(account.repaid, (usage.meter as FixedWindowMeter).used - usage.rate.limit));
+}
+
+export const isBalanced = (bucket: Bucket, nowMs: number) =>
+  overpaid(bucket, nowMs) + underpaid(bucket) === 0;
+
+/** Moves permits between the limit and the top-ups, until those pay for just what the limit has no room for. */
+export function balanced(topUps: TopUps, bucket: Bucket, nowMs: number): Bucket {
+  const [over, under] = [overpaid(bucket, nowMs), underpaid(bucket)];
+  if (!bucket.account || over + under === 0) return bucket;
   // A window with room has no debt.
-  const account = { ...(bucket.account as Account), debt: 0 };
-  const [undrawn] = undraw(topUps, { ...bucket, account }, permits, nowMs);
-  return withUsage(undrawn, take(undrawn.usage, permits), permits);
+  const account = { ...bucket.account, debt: 0, repaid: (bucket.account.repaid ?? 0) + over - under };
+  const drawn = Math.min(under, topUps.balanceOf(bucket.policy));
+  const [moved] =
+    over > 0
+      ? undraw(topUps, { ...bucket, account }, over, nowMs)
+      : draw(topUps, { ...bucket, account }, drawn);
+  return withUsage(moved, take(moved.usage, over - drawn), over - drawn);
 }

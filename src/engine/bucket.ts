@@ -57,6 +57,8 @@ export interface Account {
   readonly paid: readonly Lot[];
   /** The permits that nothing has paid for, since top-ups last did. */
   readonly debt: number;
+  /** What top-ups were given back because the limit had room for it. */
+  readonly repaid?: number;
 }
 
 /** What the object has heard from one isolate. The figures are those of its latest statements. */
@@ -157,8 +159,8 @@ export function stillInUse(former: readonly FormerCount[], nowMs: number): Forme
 /** The bucket with new usage, which differs from the old by `permits` granted. */
 export function withUsage(bucket: Bucket, usage: Usage, permits: number): Bucket {
   if (bucket.former.length === 0 && bucket.unmerged === undefined) return { ...bucket, usage };
-  const former = bucket.former.map((count) => ({ ...count, missed: count.missed + permits }));
-  const unmerged = bucket.unmerged === undefined ? undefined : bucket.unmerged + permits;
+  const former = bucket.former.map((count) => ({ ...count, missed: Math.max(0, count.missed + permits) }));
+  const unmerged = bucket.unmerged === undefined ? undefined : Math.max(0, bucket.unmerged + permits);
   return { ...bucket, usage, former, unmerged };
 }
 

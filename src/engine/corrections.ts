@@ -1,7 +1,7 @@
 import { windowAt } from "../algorithms/calendar.ts";
 import { remaining } from "../algorithms/room.ts";
 import { type Timing, take } from "../algorithms/usage.ts";
-import { draw, repaid, undraw, withAccount, withDebt } from "./account.ts";
+import { balanced, draw, undraw, withAccount, withDebt } from "./account.ts";
 import { type Bucket, freshBucket, NO_CLIENT, refill, stillOpen, windowOf, withUsage } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom } from "./occupancy.ts";
@@ -134,7 +134,7 @@ function undo(state: KeyState, bucket: Bucket, grant: Grant, nowMs: number): Buc
   const refundedToFormer = refunded(bucket, rest);
   if (!bucket.ended) return refundedToFormer;
   return correctEnded(refundedToFormer, grant.takenAtMs, (ended) =>
-    repaid(state.topUps, undoIn(ended), nowMs),
+    balanced(state.topUps, undoIn(ended), nowMs),
   );
 }
 

@@ -6,7 +6,7 @@ import { release, settle } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
 import { file, getOverrides, hasOverrides, listFiled, markOf } from "./overrides.ts";
 import { pause } from "./pause.ts";
-import type { Command, Effect, Op, Reply } from "./protocol.ts";
+import type { BucketRef, Command, Effect, Op, Reply } from "./protocol.ts";
 import { endSlot, renewSlot } from "./slots.ts";
 import { decideWithTabs, reconcile } from "./tabs.ts";
 
@@ -50,14 +50,21 @@ export function execute<O extends Op>(
     if (!entry) throw new WeirError(503, `this key's object runs an older release, without "${command.op}"`);
     state.endOverrides(nowMs);
     const hadOverrides = entry.effect === "configures" && hasOverrides(markOf(state, nowMs));
-    const reply = entry.handle(state, respell(state, command), nowMs);
-    state.repayTopUps(nowMs);
+    const respelt = respell(state, command);
+    if (state.hasUsedTopUps) state.balanceUnder(refsIn(respelt), nowMs);
+    const reply = entry.handle(state, respelt, nowMs);
+    state.balanceTopUps(nowMs);
     if (entry.effect !== "configures") return reply;
     const mark = markOf(state, nowMs);
     return hadOverrides || hasOverrides(mark) ? { ...reply, mark } : reply;
   } catch (error) {
     return toFailure(error);
   }
+}
+
+function refsIn(command: object): BucketRef[] {
+  const { claims, statements, policies } = command as Record<string, BucketRef[] | undefined>;
+  return claims ?? statements ?? policies ?? ("policy" in command ? [command as BucketRef] : []);
 }
 
 /** The command or check, with its policies named as the key spells them, or else as the command first did. */

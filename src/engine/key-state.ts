@@ -2,7 +2,7 @@ import { type FixedWindowRate, hasSlots, isSameRate, type Rate } from "../algori
 import { inUse } from "../algorithms/room.ts";
 import { advance, take } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
-import { overpaid, repaid } from "./account.ts";
+import { balanced, isBalanced } from "./account.ts";
 import { type Bucket, freshBucket, isIdle, keptUntilMs, NO_CLIENT, refill, withUsage } from "./bucket.ts";
 import { Ids, type IdTable } from "./ids.ts";
 import { LastNamed } from "./last-named.ts";
@@ -46,12 +46,14 @@ export class KeyState {
   /** These are read one at a time. The key's storage is kept for them until `rowsEndAtMs`. */
   readonly rows: Rows;
   rowsEndAtMs = 0;
+  /** While this is false, no window needs balancing. */
+  hasUsedTopUps = false;
   readonly #newUid: () => number;
   /** The buckets are found by policy, and then by client. */
   readonly #buckets = new Map<string, Map<string, Bucket>>();
   #changes: Changes = { clients: new Set(), grants: new Map() };
   /** The buckets that top-ups have paid for, and that the command under way has changed. */
-  readonly #repayable: Bucket[] = [];
+  readonly #toBalance: Bucket[] = [];
 
   constructor(idTable: IdTable, random: () => number, rows = memoryRows()) {
     this.ids = new Ids(idTable);
@@ -203,16 +205,25 @@ export class KeyState {
   applyRate(ref: BucketRef, atMs: number): void {
     if (!this.rateInForce(ref, atMs)) return;
     for (const { client } of this.buckets(ref.policy)) this.adoptRate(this.view({ ...ref, client }, atMs));
-    this.repayTopUps(atMs);
+    this.balanceTopUps(atMs);
   }
 
-  /** Gives top-ups back whatever a window has room for, now that a refund or a higher limit has made some. */
-  repayTopUps(nowMs: number): void {
-    for (const { policy, client } of this.#repayable) {
-      const bucket = this.find(policy, client);
-      if (bucket && overpaid(bucket, nowMs) > 0) this.put(repaid(this.topUps, bucket, nowMs));
+  /** Call this before a command, as its rate may be the first news that a raise has begun or ended. */
+  balanceUnder(refs: BucketRef[], nowMs: number): void {
+    for (const ref of refs) {
+      const bucket = this.#buckets.has(ref.policy) && this.rateInForce(ref, nowMs) && this.view(ref, nowMs);
+      if (bucket && !isBalanced(bucket, nowMs)) this.adoptRate(bucket);
     }
-    this.#repayable.length = 0;
+    this.balanceTopUps(nowMs);
+  }
+
+  /** Balances the windows that have changed, by a refund or by another limit. */
+  balanceTopUps(nowMs: number): void {
+    for (const { policy, client } of this.#toBalance) {
+      const bucket = this.find(policy, client);
+      if (bucket && !isBalanced(bucket, nowMs)) this.put(balanced(this.topUps, bucket, nowMs));
+    }
+    this.#toBalance.length = 0;
   }
 
   /** The plan that a trial interrupted comes back. Without one, the plan that was last named applies. */
@@ -250,7 +261,9 @@ export class KeyState {
   restore(bucket: Bucket): void {
     const group = this.#buckets.get(bucket.policy) ?? new Map<string, Bucket>();
     this.#buckets.set(bucket.policy, group.set(bucket.client, bucket));
-    if (bucket.account?.paid.length) this.#repayable.push(bucket);
+    if (!bucket.account?.paid.length && !bucket.account?.repaid) return;
+    this.hasUsedTopUps = true;
+    this.#toBalance.push(bucket);
   }
 
   put(bucket: Bucket): void {

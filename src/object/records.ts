@@ -73,7 +73,7 @@ interface CountRecord {
     sources: readonly (readonly [uid: number, rateChanges: number])[];
     takeovers: readonly TimingRecord[];
   };
-  account?: { paid: LotsRecord; debt: number };
+  account?: { paid: LotsRecord; debt: number; repaid?: number };
 }
 
 export interface BucketRecord extends CountRecord {

@@ -166,6 +166,22 @@ describe("they pay only for what the window's final use exceeds", () => {
     expect(await weir.peek({ ...QUOTA, plan: "pro" })).toMatchObject({ used: 25, remaining: 95 });
   });
 
+  test.each([
+    ["a trial", (weir) => weir.setPlan({ key: "org", plan: "pro", duration: "1m" })],
+    ["a stored rate", (weir) => weir.setRate({ ...QUOTA, rate: { limit: 100 }, duration: "1m" })],
+    ["one check's plan", (weir) => weir.check({ ...QUOTA, plan: "pro", cost: 0 })],
+  ])("and they pay again when %s ends, before anything more is granted", async (_what, raise) => {
+    const { weir, balance } = setUp();
+    await weir.topUp({ ...QUOTA, permits: 20 });
+    await weir.check({ ...QUOTA, cost: 25 });
+    await raise(weir);
+    expect(await balance()).toEqual([20]);
+    await weir.clock.advance("2m");
+    expect(await weir.peek({ ...QUOTA, cost: 6 })).toMatchObject({ allowed: false, remaining: 5 });
+    expect(await weir.check({ ...QUOTA, cost: 6 })).toMatchObject({ allowed: false, used: 25 });
+    expect(await balance()).toEqual([5]);
+  });
+
   test("and a lower plan takes none for what the higher one granted", async () => {
     const { weir, balance } = setUp();
     await weir.topUp({ ...QUOTA, permits: 20 });

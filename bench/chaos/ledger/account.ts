@@ -11,6 +11,8 @@ export class Account {
   readonly key: string;
   readonly billingDay: number;
   #month = 0;
+  /** What an upgrade gave back to top-ups this month. */
+  #repaid = 0;
 
   constructor(key: string, billingDay: number) {
     this.key = key;
@@ -23,7 +25,7 @@ export class Account {
     const lastDay = new Date(Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1, 0)).getUTCDate();
     const hasBegun = date.getUTCDate() >= Math.min(this.billingDay, lastDay);
     const month = 12 * date.getUTCFullYear() + date.getUTCMonth() - (hasBegun ? 0 : 1);
-    if (month !== this.#month) [this.#month, this.used, this.paid] = [month, 0, 0];
+    if (month !== this.#month) [this.#month, this.used, this.paid, this.#repaid] = [month, 0, 0, 0];
   }
 
   /** Top-ups pay for what the plan does not, as far as they reach. */
@@ -33,10 +35,12 @@ export class Account {
     this.used += permits;
   }
 
-  /** A larger plan covers what top-ups had paid for this month. */
+  /** A larger plan covers what top-ups had paid for this month, for as long as it lasts. */
   changePlan(plan: Plan): void {
     this.plan = plan;
-    this.#pay(-Math.min(this.paid, Math.max(0, this.#leftOfPlan)));
+    const repaid = Math.max(-this.#repaid, Math.min(this.paid, this.#leftOfPlan));
+    this.#repaid += repaid;
+    this.#pay(Math.min(this.topUps, -repaid));
   }
 
   get #leftOfPlan(): number {
