@@ -146,6 +146,8 @@ async function crowd(program: Program): Promise<void> {
 async function tidyUp(program: Program): Promise<void> {
   const { world, configured, policies, keys } = program.stage;
   for (const key of new Set(keys)) {
+    // The first call ends a trial, and the second the plan under it. Either may give top-ups back.
+    for (const _ of [1, 2]) await program.isolate.limiter.setPlan({ key, plan: null, anchor: null });
     for (const terms of new Set([...configured, ...policies])) {
       const { policy } = terms;
       await program.isolate.limiter.setRate({ key, policy, rate: null });
@@ -153,8 +155,6 @@ async function tidyUp(program: Program): Promise<void> {
       if (configured.includes(terms) && bucket.rate?.algorithm !== "concurrency")
         await program.isolate.limiter.charge({ key, policy, cost: 100_000 });
     }
-    // The first call ends a trial, and the second the plan under it.
-    for (const _ of [1, 2]) await program.isolate.limiter.setPlan({ key, plan: null, anchor: null });
     await program.isolate.limiter.reset({ key });
   }
   await sleep(world.time, 50 * 86_400_000);

@@ -124,7 +124,7 @@ function spend(state: KeyState, draft: Draft, nowMs: number): void {
     shared.bucket = { ...shared.bucket, provisional: [...provisional, timing] };
   }
   if (id !== undefined) {
-    grant.serial = state.ids.issued + 1;
+    grant.serial = state.newUid();
     const usedAtMs = check.shadow ? nowMs : nowMs + draft.waitMs;
     const row = { grant, usedAtMs, holders: 1, wait: isWaiter ? ("reserved" as const) : undefined };
     state.ids.add({ policy, client, id }, row, usage, nowMs);

@@ -48,7 +48,7 @@ export class KeyState {
   rowsEndAtMs = 0;
   /** While this is false, no window needs balancing. */
   hasUsedTopUps = false;
-  readonly #newUid: () => number;
+  readonly newUid: () => number;
   /** The buckets are found by policy, and then by client. */
   readonly #buckets = new Map<string, Map<string, Bucket>>();
   #changes: Changes = { clients: new Set(), grants: new Map() };
@@ -59,11 +59,11 @@ export class KeyState {
     this.ids = new Ids(idTable);
     this.rows = rows;
     // A uid is drawn and not counted, since a key that has been idle remembers no count.
-    this.#newUid = () => Math.floor(random() * Number.MAX_SAFE_INTEGER);
+    this.newUid = () => Math.floor(random() * Number.MAX_SAFE_INTEGER);
   }
 
   newId(): string {
-    return this.#newUid().toString(36) + this.#newUid().toString(36);
+    return this.newUid().toString(36) + this.newUid().toString(36);
   }
 
   keepRow(name: string, value: object, untilMs: number): void {
@@ -169,8 +169,8 @@ export class KeyState {
     const client = clientUnder(rate, ref);
     const known = this.find(ref.policy, client);
     const bucket = known
-      ? changeRate(refill(known, nowMs), rate, nowMs, this.#newUid)
-      : freshBucket(ref.policy, client, this.#newUid(), rate, nowMs);
+      ? changeRate(refill(known, nowMs), rate, nowMs, this.newUid)
+      : freshBucket(ref.policy, client, this.newUid(), rate, nowMs);
     let permits = 0;
     for (const { usage, unmerged = Infinity } of this.#unmerged(bucket))
       permits += Math.min(unmerged, inUse(advance(usage, nowMs)));

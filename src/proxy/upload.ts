@@ -18,8 +18,8 @@ export interface Upload {
   stop?: AbortController;
 }
 
-/** Buffers on the way can swallow a body that the origin never reads. No server hangs up over one as small as this. */
-const SMALL_BYTES = 64 * 1024;
+/** Buffers on the way can swallow a body that the origin never reads. A login form is smaller than this, and is read whole. */
+const SMALL_BYTES = 8 * 1024;
 /** The runtime takes one write before it has reached the origin, so the first bytes go singly, and the second proves it. */
 const PROBE_BYTES = 2;
 

@@ -41,7 +41,12 @@ export async function suggestKeys(text: string, { rules, settings }: KeyedSite):
   // The middleware counts by address too, so an address has a key even if no rule uses it.
   const sourceLists = [[{ kind: "ip" } as const], ...rules.filter(isCounting).map((rule) => rule.keySources)];
   const found = await Promise.all(sourceLists.map((sources) => suggestFrom(sources, typed)));
-  const all = [{ key: text.trim() }, ...found.flat()].filter(
+  // A hash may be a token like any other, or a key that has lost its label.
+  const hashed = HASH.test(typed.value) ? sourceLists.filter((sources) => sources.length === 1).flat() : [];
+  const labelled = hashed
+    .filter(({ kind }) => TOKEN_KINDS.includes(kind))
+    .map((source) => ({ key: `${labelOf(source)}:${typed.value}` }));
+  const all = [{ key: text.trim() }, ...found.flat(), ...labelled].filter(
     ({ key, needs }: Suggestion) => key && (needs || key !== text),
   );
   return [...new Map(all.map((suggestion) => [JSON.stringify(suggestion), suggestion])).values()];

@@ -163,6 +163,18 @@ test("a lease that ends in an outage is handed in after it", () => {
   });
 });
 
+test("an overdraft that was drawn as an outage began is counted after it", () => {
+  const { weir, play, wait, fault, standing } = stage({ ...QUOTA, overdraft: 30 });
+  return play(async () => {
+    fault.is = "down";
+    await weir.check({ ...CHECK, cost: 19 });
+    await wait(8000);
+    fault.is = undefined;
+    await wait(30_000);
+    expect((await standing()).used).toBe(19);
+  });
+});
+
 test("a slot whose answer was lost as an outage began is released after it", () => {
   const { weir, worker, play, wait, fault, standing } = stage({ algorithm: "concurrency", limit: 1 });
   return play(async () => {

@@ -163,6 +163,7 @@ test.each([
   ["a large upload", "POST", 100_000, 100_000],
   ["an upload that is held back", "POST", 5_000_000, 10],
   ["an upload of which one byte has come", "POST", 5_000_000, 1],
+  ["an upload that fits in the buffers", "POST", 40_000, 40_000],
   ["the body of a GET", "GET", 1000, 1000],
 ])("an attempt counts if the origin hangs up on %s", async (_, method, lengthBytes, sentBytes) => {
   expect(await pushes("weir", method, lengthBytes, sentBytes)).toEqual([502, 502, 429]);

@@ -88,3 +88,10 @@ describe("a policy's name in another letter case", () => {
     expect(key.run({ op: "check", claims, statements }).allowances).toMatchObject([{ remaining: 0 }]);
   });
 });
+
+test("a grant that is given back late does not undo a later one with its id, after the key was emptied", () => {
+  const early = new Key({ limit: 10, period: "1h" }).check(1, { id: "job" });
+  const emptied = new Key({ limit: 10, period: "1h" });
+  emptied.check(1, { id: "job" });
+  expect(emptied.refund(early).remaining).toBe(9);
+});

@@ -102,7 +102,7 @@ describe("slips in an admin's change", () => {
     const [site, logged] = [paidApi(), watchLog()];
     await useToken(site);
     const meant = `bearer:${await sha256Hex(TOKEN)}`;
-    for (const key of [TOKEN, ` Bearer ${TOKEN}\n`, `bearer:${TOKEN}`]) {
+    for (const key of [TOKEN, ` Bearer ${TOKEN}\n`, `bearer:${TOKEN}`, await sha256Hex(TOKEN)]) {
       const answer = await site.call(operation, { ...body, key });
       expect(answer).toMatchObject({ status: 400, detail: expect.stringContaining(meant) });
       expect(JSON.stringify(answer) + logged()).not.toContain(TOKEN);

@@ -34,6 +34,7 @@ describe("a path that names a script", () => {
     [{ path: ["/:page", "/login.cgi"] }, "/login.cgi/x"],
     [{ path: "*.php", exceptPath: "/index.php" }, "/index.php/..%2fwp-login.php/x"],
     [{ exceptPath: "/index.php" }, "/index.php/login"],
+    [{ path: "/index.php", exceptPath: "/index.php/:first/*" }, "/index.php"],
   ])("%j counts %s", async (rule, target) => {
     expect(await outcomeOf(rule, target, { method: "POST" })).toBe(COUNTED);
   });
@@ -43,6 +44,8 @@ describe("a path that names a script", () => {
     [{ path: "/report.pdf" }, "/report.pdf/x"],
     [{ path: "/users/:id" }, "/users/pat.pl/posts"],
     [{ path: "*.php", exceptPath: "/index.php" }, "/index.php/page"],
+    [{ path: "/index.php", exceptPath: "/index.php/:first/*" }, "/index.php/a/"],
+    [{ path: "/index.php", exceptPath: "/index.php/:first/*" }, "/index.php/a"],
   ])("%j skips %s", async (rule, target) => {
     expect(await outcomeOf(rule, target)).toBe("skipped");
   });

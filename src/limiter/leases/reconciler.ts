@@ -2,7 +2,7 @@ import { sleep } from "../../clock.ts";
 import type { Allowance, Renewal } from "../../engine/protocol.ts";
 import { WeirError } from "../../error.ts";
 import { ask, type Backend } from "../backend.ts";
-import type { Host } from "../host.ts";
+import { type Host, RETRY_PAUSES_MS } from "../host.ts";
 import type { Exchange, Tab } from "./tab.ts";
 import type { Tabs } from "./tabs.ts";
 
@@ -12,8 +12,6 @@ const MAX_GATHER_MS = 1000;
 /** One request cannot safely await the call of another, so it looks this often whether that has ended. */
 const POLL_MS = 20;
 const MAX_POLLING_MS = 1000;
-const RETRY_MS = 1000;
-const MAX_TRIES = 3;
 /** No call outlives its request for longer, so by then it has ended even if nobody lived to say so. */
 const LONGEST_CALL_MS = 30_000;
 
@@ -94,14 +92,15 @@ export class Reconciler {
 
   /** Sends a statement by itself, and tries again while an overdraft is owed. The fallback repeats a hand-in. */
   async #deliver(tab: Tab, first: Renewal | undefined): Promise<void> {
-    for (let tries = 1; ; tries++) {
-      const renewal = tries === 1 ? first : undefined;
+    for (let tries = 0; ; tries++) {
+      const renewal = tries === 0 ? first : undefined;
       const exchange = this.#open(tab, 0, renewal);
       const outcome = await this.#send(exchange);
       this.#close(exchange, outcome);
       if (renewal?.wanted) this.#handInAtEnd(tab, renewal);
-      if (outcome !== "failed" || tries === MAX_TRIES) return;
-      await sleep(this.#host, RETRY_MS);
+      const pauseMs = RETRY_PAUSES_MS[tries];
+      if (outcome !== "failed" || pauseMs === undefined) return;
+      await sleep(this.#host, pauseMs);
       if (tab.owed === 0) return;
     }
   }

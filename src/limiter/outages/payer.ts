@@ -1,15 +1,13 @@
 import { sleep } from "../../clock.ts";
 import type { Command, Reply } from "../../engine/protocol.ts";
 import { type BatchBackend, NoAnswer } from "../backend.ts";
-import type { Host } from "../host.ts";
+import { type Host, RETRY_PAUSES_MS } from "../host.ts";
 import { Waiters } from "../waiters.ts";
 import type { Debts } from "./debts.ts";
 
 const DEBTS_PER_CALL = 1000;
 const KEYS_PER_ROUND = 25;
 const ROUND_GAP_MS = 1000;
-/** Work may outlive its request by 30 s. After these pauses, it is up to the isolate's later requests. */
-const RETRY_PAUSES_MS = [1000, 2000, 4000, 8000];
 const RETRIES_GAP_MS = 5000;
 
 /** One key's debts on their way. */
