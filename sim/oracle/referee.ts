@@ -108,6 +108,7 @@ export class Referee {
     } catch (error) {
       if (!(error instanceof Doubt)) throw error;
       this.#key = undefined;
+      this.#credits = [];
     }
   }
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { simulatorWith } from "./faults.ts";
 
-const SEEDS = Array.from({ length: 6 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 8 }, (_, index) => index + 1);
 
 test("every guarantee holds for the fixed seeds, which meet every kind of trouble", async () => {
   const { simulate, tally } = await simulatorWith();
