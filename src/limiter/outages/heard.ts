@@ -48,8 +48,8 @@ export class Heard {
           note(known.bucket, { used: standing.used ?? 0, remaining: standing.remaining });
       }
     } else if ("buckets" in reply) {
-      // An admin's change answers with all of the key's state.
-      this.#byKey.delete(key);
+      // An admin's change answers with all of the key's state, and outdates any refusal before it.
+      if (command.op !== "inspect") this.#byKey.delete(key);
       for (const { policy, client, rate, used = 0, remaining } of reply.buckets)
         note({ policy, client, rate }, { rate, used, remaining, stop: blockOn(policy, reply) });
     }
