@@ -261,6 +261,8 @@ export class Purse {
     };
     const tab = this.#tabs.get(id) ?? fresh;
     this.#tabs.set(id, tab);
+    // A peek under other terms replaces the tab too.
+    this.#hasManyTabs ||= this.#tabs.size > 1;
     return tab;
   }
 }
