@@ -149,7 +149,7 @@ export const FAULTS = {
     file: "src/limiter/hold.ts",
     find: "this.#waitLeftMs = maxWaitMs - waitMs;",
     replace: "",
-    trial: "traffic",
+    trial: "queuers",
     message: /past its longest wait/,
   },
 };
