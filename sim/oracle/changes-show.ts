@@ -84,8 +84,9 @@ export function* blocksEnd(story: Story, history: History): Generator<Violation>
         toMs + durationMs + 2 * history.skewMs + STALE_MS >= startMs &&
         !lifts.some((lift) => lift.startMs > toMs && (lift.endMs as number) + STALE_MS < startMs),
     );
+  // An isolate that cannot reach the object goes by what it last heard.
   const refusal = uses.find(
-    ({ decision, request }) => decision?.reason === "blocked" && !isExplained(request),
+    ({ decision, request }) => decision?.reason === "blocked" && !decision.degraded && !isExplained(request),
   );
   if (refusal)
     yield {
