@@ -36,6 +36,8 @@ export class Purses {
   readonly #purses = new Map<string, Map<string, Purse>>();
   readonly #away = new Map<string, Set<Call>>();
   readonly #endedAtMs = new Map<string, number>();
+  /** After any call for a key has failed, its statements may wait behind debts. */
+  readonly #failedKeys = new Set<string>();
   #events: { atMs: number; judge: (atMs: number) => void; asking?: Asking }[] = [];
 
   constructor(journal: Journal, clock: Clock, fail: (key: string, message: string) => void) {
@@ -81,6 +83,7 @@ export class Purses {
     const { key, commands, madeAtMs, isAlone } = call;
     this.#away.get(key)?.delete(call);
     this.#endedAtMs.set(key, this.#clock.now());
+    if (!replies) this.#failedKeys.add(key);
     this.#note((atMs) => {
       for (const [index, { statements = [] }] of commands.entries()) {
         for (const [at, statement] of statements.entries()) {
@@ -150,6 +153,7 @@ export class Purses {
     const name = `${policy.toLowerCase()} ${client}`;
     const purse = purses.get(name) ?? new Purse();
     this.#purses.set(key, purses.set(name, purse));
+    purse.isTroubled ||= this.#failedKeys.has(key);
     return purse;
   }
 }
