@@ -74,6 +74,9 @@ function underpaid({ account, usage }: Bucket): number {
   return Math.max(0, Math.min(account.repaid, (usage.meter as FixedWindowMeter).used - usage.rate.limit));
 }
 
+export const hasMetTopUps = ({ account }: { account?: Account }) =>
+  Boolean(account?.paid.length || account?.repaid);
+
 export const isBalanced = (bucket: Bucket, nowMs: number) =>
   overpaid(bucket, nowMs) + underpaid(bucket) === 0;
 

@@ -2,7 +2,7 @@ import { type FixedWindowRate, hasSlots, isSameRate, type Rate } from "../algori
 import { inUse } from "../algorithms/room.ts";
 import { advance, take } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
-import { balanced, isBalanced } from "./account.ts";
+import { balanced, hasMetTopUps, isBalanced } from "./account.ts";
 import { type Bucket, freshBucket, isIdle, keptUntilMs, NO_CLIENT, refill, withUsage } from "./bucket.ts";
 import { Ids, type IdTable } from "./ids.ts";
 import { LastNamed } from "./last-named.ts";
@@ -212,7 +212,9 @@ export class KeyState {
   balanceUnder(refs: BucketRef[], nowMs: number): void {
     for (const ref of refs) {
       const bucket = this.#buckets.has(ref.policy) && this.rateInForce(ref, nowMs) && this.view(ref, nowMs);
-      if (bucket && !isBalanced(bucket, nowMs)) this.adoptRate(bucket);
+      if (!bucket || isBalanced(bucket, nowMs)) continue;
+      this.adoptRate(bucket);
+      this.put(bucket);
     }
     this.balanceTopUps(nowMs);
   }
@@ -261,7 +263,7 @@ export class KeyState {
   restore(bucket: Bucket): void {
     const group = this.#buckets.get(bucket.policy) ?? new Map<string, Bucket>();
     this.#buckets.set(bucket.policy, group.set(bucket.client, bucket));
-    if (!bucket.account?.paid.length && !bucket.account?.repaid) return;
+    if (!hasMetTopUps(bucket) && !bucket.former.some(hasMetTopUps)) return;
     this.hasUsedTopUps = true;
     this.#toBalance.push(bucket);
   }
