@@ -41,7 +41,7 @@ export function charge(state: KeyState, command: Command<"charge">, nowMs: numbe
   const [bucket, drawn] = overspendAt(state, opened, cost, atMs ?? Infinity);
   if (cost > 0) state.put(bucket);
   if (id !== undefined && settledCost !== 0) {
-    const grant = { ...grantOf(bucket, id, command.cost, atMs), id, drawn };
+    const grant = { ...grantOf(bucket, id, command.cost, atMs), id, serial: state.newUid(), drawn };
     state.ids.add(grant, { grant, usedAtMs: nowMs, holders: 1, settledCost }, bucket.usage, nowMs);
     state.markChanged();
   }

@@ -50,11 +50,13 @@ export function execute<O extends Op>(
     if (!entry) throw new WeirError(503, `this key's object runs an older release, without "${command.op}"`);
     state.endOverrides(nowMs);
     const hadOverrides = entry.effect === "configures" && hasOverrides(markOf(state, nowMs));
+    const hadTopUps = state.topUps.byPolicy.size > 0;
     const respelt = respell(state, command);
     if (state.hasUsedTopUps) state.balanceUnder(refsIn(respelt), nowMs);
     const reply = entry.handle(state, respelt, nowMs);
     state.balanceTopUps(nowMs);
-    if (entry.effect !== "configures") return reply;
+    const hasRegainedTopUps = !hadTopUps && state.topUps.byPolicy.size > 0;
+    if (entry.effect !== "configures" && !hasRegainedTopUps) return reply;
     const mark = markOf(state, nowMs);
     return hadOverrides || hasOverrides(mark) ? { ...reply, mark } : reply;
   } catch (error) {

@@ -211,7 +211,7 @@ export type Effect = "reads" | "counts" | "configures";
 
 export type Op = keyof Operations;
 export type Command<O extends Op = Op> = { [Name in O]: { op: Name } & Operations[Name][0] }[O];
-/** The reply to a change has a mark, if the key has overrides or had any. */
+/** The reply to a change has a mark, if the key has overrides or had any. So has one that brings spent top-ups back. */
 export type Reply<O extends Op = Op> = Operations[O][1] & { mark?: Mark };
 
 export interface KeyObjectProtocol {

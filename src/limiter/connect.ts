@@ -4,6 +4,7 @@ import type { Backend } from "./backend.ts";
 import { objectsBackend } from "./backends/objects.ts";
 import { refusalCache, withRefusalCache } from "./backends/refusal-cache.ts";
 import { withSharedCalls } from "./backends/shared-calls.ts";
+import { withRefiling } from "./directory.ts";
 import type { Host } from "./host.ts";
 import { Tabs } from "./leases/tabs.ts";
 import { withLeases } from "./leases/with-leases.ts";
@@ -49,7 +50,7 @@ export function connect(
   );
   const shared = withSharedCalls(objects, host);
   const dependable: Fallback = withFallback(shared, host, memory.standIn);
-  const cached = withRefusalCache(dependable, host, memory.refusals);
+  const cached = withRefusalCache(withRefiling(dependable), host, memory.refusals);
   const backend = withLeases(cached, host, memory.tabs);
   memory.backendsBySettings.set(settings, backend);
   return backend;

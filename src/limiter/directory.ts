@@ -1,4 +1,5 @@
 import { OVERRIDES_PER_PAGE } from "../bounds.ts";
+import { COMMANDS } from "../engine/execute.ts";
 import { DIRECTORY_KEY, hasOverrides } from "../engine/overrides.ts";
 import type { Command, Mark, Op, Overrides, Reply } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
@@ -21,6 +22,18 @@ export async function change<O extends Op>(
   const isFiled = !isChanged || (await file(backend, [[key, reply.mark as Mark]]));
   const warning = warningAbout(key) ?? (isFiled ? undefined : NOT_FILED);
   return Object.assign(reply, { warning });
+}
+
+/** A key whose top-ups were all spent may have been taken off the directory. A refund that brings some back files it again. */
+export function withRefiling(backend: Backend): Backend {
+  const refile = (key: string, reply: Reply) => file(backend, [[key, reply.mark as Mark]]).then(() => reply);
+  return {
+    send(key, command) {
+      const answer = backend.send(key, command);
+      if (COMMANDS[command.op].effect === "configures" || command.op === "getOverrides") return answer;
+      return answer.then((reply) => (reply.mark ? refile(key, reply) : reply));
+    },
+  };
 }
 
 /** Any text may be a key, so these are no errors. But a space is seldom meant, and a star most likely means many keys. */

@@ -4,6 +4,7 @@ import { expected, parse } from "../config/parse.ts";
 import { Policies } from "../config/policy.ts";
 import { fields } from "../config/values.ts";
 import { memoryBackend } from "../limiter/backends/memory.ts";
+import { withRefiling } from "../limiter/directory.ts";
 import { type EmbeddedLimiter, embeddedLimiter, type LimiterOptions } from "../limiter/embedded.ts";
 import { plainHost } from "../limiter/host.ts";
 import { createTestClock, type TestClock } from "./test-clock.ts";
@@ -53,7 +54,10 @@ export function createTestLimiter(options: TestLimiterOptions = {}): TestLimiter
   const clock = createTestClock(now);
   const host = plainHost(clock, Math.random);
   return {
-    ...embeddedLimiter({ backend: memoryBackend(host), host }, new Policies(policies, "policies")),
+    ...embeddedLimiter(
+      { backend: withRefiling(memoryBackend(host)), host },
+      new Policies(policies, "policies"),
+    ),
     clock,
   };
 }

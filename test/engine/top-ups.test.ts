@@ -182,6 +182,16 @@ describe("they pay only for what the window's final use exceeds", () => {
     expect(await balance()).toEqual([5]);
   });
 
+  test("and a key whose top-ups come back is listed again", async () => {
+    const { weir } = setUp();
+    await weir.topUp({ ...QUOTA, permits: 20 });
+    await weir.check({ ...QUOTA, cost: 30, id: "job" });
+    await weir.clock.advance("1s");
+    expect((await weir.listOverrides({})).keys).toEqual([]);
+    await weir.settle({ ...QUOTA, id: "job", cost: 1 });
+    expect((await weir.listOverrides({})).keys).toMatchObject([{ key: "org", topUps: [{ permits: 20 }] }]);
+  });
+
   test("and a lower plan takes none for what the higher one granted", async () => {
     const { weir, balance } = setUp();
     await weir.topUp({ ...QUOTA, permits: 20 });
