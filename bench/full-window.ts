@@ -1,6 +1,8 @@
 import { type Contender, middleware } from "./contenders.ts";
 
 const FULLNESS = 0.99;
+/** The Worker's clock moves this far for each check. Every window here is then over a minute, so none has credit. */
+const STEP_MS = 10;
 /** The key of the first address that the load uses. */
 const KEY = "ip:10.0.0.0";
 
@@ -8,7 +10,7 @@ const KEY = "ip:10.0.0.0";
 export function fullWindow(limit: number): Contender {
   const entries = limit * FULLNESS;
   return {
-    ...middleware({ limit, periodMs: entries }, { algorithm: "sliding-window" }),
+    ...middleware({ limit, periodMs: entries * STEP_MS }, { algorithm: "sliding-window" }),
     label: `Weir, limit ${limit.toLocaleString("en")}`,
     entry: "bench/workers/full-window.ts",
     async prepare(url) {

@@ -2,7 +2,7 @@ import { createLimiter, KeyObject as WeirKeyObject } from "../../src/index.ts";
 import app from "./middleware.ts";
 
 /*
- * The middleware on a clock that moves one millisecond with each command, and at no other time. Every grant is
+ * The middleware on a clock that moves 10 ms with each command, and at no other time. Every grant is
  * then an entry of its own and pushes exactly one out of the window, so a log stays as full at any speed.
  * It replaces `Date.now` and uses only the public API, so that it can be built on any commit's source.
  */
@@ -15,7 +15,7 @@ Date.now = () => clockMs;
 export class KeyObject extends WeirKeyObject {
   override async run(commandsJson: string): Promise<string> {
     const replies = (JSON.parse(commandsJson) as unknown[]).map((command) => {
-      clockMs++;
+      clockMs += 10;
       return super.run(JSON.stringify([command]));
     });
     return JSON.stringify((await Promise.all(replies)).flatMap((json) => JSON.parse(json)));
