@@ -82,7 +82,7 @@ export class TopUps {
     const due = Math.min(repaid, -bucket.count.meter.available);
     if (due <= 0) return bucket;
     const payable = Math.min(due, this.balanceOf(bucket.policy));
-    return charged(this.pay(withRepaid(repaid - due), payable)[0], -payable);
+    return charged(this.pay(withRepaid(payable < due ? 0 : repaid - due), payable)[0], -payable);
   }
 
   #set(policy: string, lots: Lot[]): void {

@@ -84,9 +84,10 @@ export const isBalanced = (bucket: Bucket, nowMs: number) =>
 export function balanced(topUps: TopUps, bucket: Bucket, nowMs: number): Bucket {
   const [over, under] = [overpaid(bucket, nowMs), underpaid(bucket)];
   if (!bucket.account || over + under === 0) return bucket;
-  // A window with room has no debt.
-  const account = { ...bucket.account, debt: 0, repaid: (bucket.account.repaid ?? 0) + over - under };
   const drawn = Math.min(under, topUps.balanceOf(bucket.policy));
+  // What top-ups cannot pay now is debt like any other, which later top-ups do not pay off.
+  const repaid = drawn < under ? 0 : (bucket.account.repaid ?? 0) + over - under;
+  const account = { ...bucket.account, debt: 0, repaid };
   const [moved] =
     over > 0
       ? undraw(topUps, { ...bucket, account }, over, nowMs)
