@@ -1,5 +1,5 @@
 import type { Child } from "hono/jsx";
-import { useEffect, useMemo, useRef, useState } from "hono/jsx/dom";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "hono/jsx/dom";
 import { endedOf, errorsOf, LATE_MS, quantileMs } from "../../../monitor/origin-counts.ts";
 import { formatCount, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
@@ -118,7 +118,8 @@ interface PlotProps {
 function Plot({ design, bars, span, point, children }: PlotProps) {
   const element = useRef<HTMLDivElement>(null);
   const chart = useRef<Chart>(null);
-  useEffect(() => {
+  // An ordinary effect waits for a frame, and another render in that time could leave the element with two charts.
+  useLayoutEffect(() => {
     chart.current = createChart(element.current as HTMLElement, design, point);
     return chart.current.destroy;
   }, []);
