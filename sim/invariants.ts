@@ -2,13 +2,13 @@ import { algorithmOf, countsAlike } from "../src/algorithms/algorithms.ts";
 import type { FixedWindowMeter } from "../src/algorithms/fixed-window.ts";
 import { entries, type GrantLog, permitsAt } from "../src/algorithms/grant-log.ts";
 import type { Usage } from "../src/algorithms/usage.ts";
-import { MAX_ENDED_WINDOWS, MAX_FORMER_RATES, MAX_TABS_PER_BUCKET } from "../src/bounds.ts";
+import { MAX_ENDED_WINDOWS, MAX_FORMER_RATES, MAX_LEASES_PER_BUCKET } from "../src/bounds.ts";
 import { isBalanced } from "../src/engine/account.ts";
 import { type Bucket, NO_CLIENT, windowOf } from "../src/engine/bucket.ts";
 import { COMMANDS } from "../src/engine/execute.ts";
 import type { KeyState } from "../src/engine/key-state.ts";
 import { isHeld } from "../src/engine/leased.ts";
-import type { Command, Reply, Verdict } from "../src/engine/protocol.ts";
+import type { BucketDecision, Command, Reply } from "../src/engine/protocol.ts";
 import { type Lot, permitsIn } from "../src/engine/top-ups.ts";
 
 /* What holds of a key's state after every command. Tests and the simulator assert it, and no Worker carries it. */
@@ -67,7 +67,7 @@ function* flawsOfLots(lots: readonly Lot[]): Flaws {
 }
 
 function* flawsOfBucket(bucket: Bucket): Flaws {
-  const { client, usage, drawn, former, tabs } = bucket;
+  const { client, usage, drawn, former, leases } = bucket;
   const counts = [bucket, ...former];
   if (usage.rate.scope === "overall" && client !== NO_CLIENT) yield "a client's bucket has an overall rate";
   if (!isCount(drawn)) yield `top-ups paid for ${drawn} permits`;
@@ -79,8 +79,8 @@ function* flawsOfBucket(bucket: Bucket): Flaws {
   }
   for (const count of counts) yield* flawsOfUsage(count.usage);
 
-  if (tabs.length > MAX_TABS_PER_BUCKET) yield `it keeps ${tabs.length} tabs`;
-  if (new Set(tabs.map(({ id }) => id)).size < tabs.length) yield "an isolate has two tabs";
+  if (leases.length > MAX_LEASES_PER_BUCKET) yield `it keeps ${leases.length} leases`;
+  if (new Set(leases.map(({ id }) => id)).size < leases.length) yield "an isolate has two leases";
   yield* flawsOfLeases(bucket);
   yield* flawsOfAccounts(bucket);
 }
@@ -103,13 +103,13 @@ function* flawsOfAccounts(bucket: Bucket): Flaws {
 function* flawsOfLeases(bucket: Bucket): Flaws {
   const { rate, rateChanges, queue } = bucket.usage;
   const leasedByDueMs = new Map<number, number>();
-  for (const tab of bucket.tabs) {
-    const { lease } = tab;
-    if (!lease || !isHeld(bucket, tab)) continue;
-    if (!isCount(lease.permits)) yield `a lease holds ${lease.permits} permits`;
+  for (const lease of bucket.leases) {
+    const { lent } = lease;
+    if (!lent || !isHeld(bucket, lease)) continue;
+    if (!isCount(lent.permits)) yield `a lease holds ${lent.permits} permits`;
     // Under such an algorithm a change of rate charges all that was set aside.
-    if (algorithmOf(rate).bringForward && lease.rateChanges !== rateChanges) continue;
-    leasedByDueMs.set(lease.dueAtMs, lease.permits + (leasedByDueMs.get(lease.dueAtMs) ?? 0));
+    if (algorithmOf(rate).bringForward && lent.rateChanges !== rateChanges) continue;
+    leasedByDueMs.set(lent.dueAtMs, lent.permits + (leasedByDueMs.get(lent.dueAtMs) ?? 0));
   }
   for (const [dueAtMs, leased] of leasedByDueMs) {
     const setAside = permitsAt(queue, dueAtMs);
@@ -150,11 +150,12 @@ function* flawsOfLog(log: GrantLog): Flaws {
 }
 
 function* flawsOfReply(reply: Reply): Flaws {
-  const verdicts: Verdict[] = "verdicts" in reply ? reply.verdicts : "retryAfterMs" in reply ? [reply] : [];
-  for (const { reason, used = 0, remaining, resetMs, waitMs, retryAfterMs } of verdicts) {
+  const decisions: BucketDecision[] =
+    "decisions" in reply ? reply.decisions : "retryAfterMs" in reply ? [reply] : [];
+  for (const { reason, used = 0, remaining, resetMs, waitMs, retryAfterMs } of decisions) {
     const figures = { used, remaining, resetMs, waitMs, retryAfterMs: retryAfterMs ?? 0 };
     for (const [name, figure] of Object.entries(figures))
-      if (!isCount(figure)) yield `a verdict's ${name} is ${figure}`;
-    if (Boolean(reason) === (retryAfterMs === 0)) yield "a verdict's advice belies its reason";
+      if (!isCount(figure)) yield `a decision's ${name} is ${figure}`;
+    if (Boolean(reason) === (retryAfterMs === 0)) yield "a decision's advice belies its reason";
   }
 }

@@ -8,7 +8,7 @@ export interface Call<Answer> {
 }
 
 /** What a check, a charge or a peek said of a quota. */
-export interface Standing {
+export interface Figures {
   allowed: boolean;
   limit: number;
   used: number;
@@ -30,7 +30,7 @@ export interface Spend {
   cost: number;
   plan?: Plan;
   /** They all have one id, if there is more than one. */
-  tries: Call<Standing>[];
+  tries: Call<Figures>[];
   settlement?: { cost: number; tries: Call<unknown>[] };
 }
 

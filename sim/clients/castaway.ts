@@ -6,7 +6,7 @@ import type { Rate } from "../model/terms.ts";
 import { Journal } from "../oracle/journal.ts";
 import { calmed } from "../scenario.ts";
 import { type Trial, worldWith } from "../trials.ts";
-import { stateDraft } from "./catalogue.ts";
+import { statePartialRate } from "./catalogue.ts";
 import { ignoreNoAnswer } from "./services.ts";
 
 const KEY = "org:1";
@@ -26,7 +26,7 @@ export const castaway: Trial = async (drawn, random) => {
   const rate = drawRate(random.integer(3, 19));
   const hasTopUps = isWindow && periodMs > 60_000 && scope === "overall" && random.chance(0.7);
   const isStored = random.chance(0.3);
-  const stated = { ...stateDraft(isStored ? drawRate(100) : rate), onError: "local" };
+  const stated = { ...statePartialRate(isStored ? drawRate(100) : rate), onError: "local" };
   const world = worldWith({ api: stated }, { ...calmed(drawn), isolates: 1 }, random);
   const { time, history } = world;
   const { limiter, backend, auditor } = world.anyIsolate();
@@ -85,10 +85,10 @@ export const castaway: Trial = async (drawn, random) => {
     journal.note(KEY, `${kind} of ${cost} for ${account.bucket.client}`);
     if (kind === "charge") await limiter.charge({ ...account.bucket, id, cost }).catch(ignoreNoAnswer);
     else if (kind === "attempt") {
-      const claims = [{ ...account.bucket, rate: isStored ? drawRate(100) : rate, cost, onError: "local" }];
-      const reply = await backend.send(KEY, { op: "check", claims, wantTickets: true } as never);
-      const refund = "verdicts" in reply ? reply.verdicts.flatMap(({ ticket }) => ticket ?? []) : [];
-      return void (refund.length > 0 && (await backend.send(KEY, { op: "release", refund, keep: [] })));
+      const checks = [{ ...account.bucket, rate: isStored ? drawRate(100) : rate, cost, onError: "local" }];
+      const reply = await backend.send(KEY, { op: "check", checks, wantsGrants: true } as never);
+      const refund = "decisions" in reply ? reply.decisions.flatMap(({ grant }) => grant ?? []) : [];
+      return void (refund.length > 0 && (await backend.send(KEY, { op: "handIn", refund, keep: [] })));
     } else if (await check(account, 2, id)) {
       await limiter.settle({ ...account.bucket, id, cost }).catch(ignoreNoAnswer);
       Object.assign(account, before);
@@ -110,7 +110,8 @@ export const castaway: Trial = async (drawn, random) => {
     }
   }
   async function live(): Promise<void> {
-    if (isStored) await limiter.setRate({ policy: "api", key: KEY, rate: stateDraft(rate), duration: "1d" });
+    if (isStored)
+      await limiter.setRate({ policy: "api", key: KEY, rate: statePartialRate(rate), duration: "1d" });
     for (let left = random.upTo(4); left > 0; left--) {
       await spell(8);
       await sleep(time, 1000);

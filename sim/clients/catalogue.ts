@@ -1,5 +1,5 @@
 import { capacityOf } from "../model/meters.ts";
-import type { Rate, RateDraft } from "../model/terms.ts";
+import type { PartialRate, Rate } from "../model/terms.ts";
 import type { Terms } from "../oracle/desk.ts";
 import type { Random } from "../random.ts";
 
@@ -85,16 +85,16 @@ export function varyRate(random: Random, rate: Rate): Rate {
 }
 
 /** A rate as `set-rate` takes it. What it leaves out comes from the rate that it replaces. */
-export function drawDraft(random: Random, like: Rate): RateDraft {
-  const draft = draftOf(varyRate(random, like));
+export function drawPartialRate(random: Random, like: Rate): PartialRate {
+  const partial = draftOf(varyRate(random, like));
   // A field of one algorithm, which may not be the one in force.
   if (random.chance(0.1))
-    return { limit: draft.limit, ...random.pick([{ burst: 7 }, { maxBurstMs: 2000 }, { warmupMs: 2000 }]) };
-  if (draft.algorithm !== like.algorithm || random.chance(0.5)) return draft;
-  return { limit: draft.limit, periodMs: random.chance(0.7) ? draft.periodMs : undefined };
+    return { limit: partial.limit, ...random.pick([{ burst: 7 }, { maxBurstMs: 2000 }, { warmupMs: 2000 }]) };
+  if (partial.algorithm !== like.algorithm || random.chance(0.5)) return partial;
+  return { limit: partial.limit, periodMs: random.chance(0.7) ? partial.periodMs : undefined };
 }
 
-function draftOf({ plan: _plan, ...rate }: Rate): RateDraft {
+function draftOf({ plan: _plan, ...rate }: Rate): PartialRate {
   if (rate.algorithm === "concurrency")
     return { ...rate, periodMs: undefined, maxHoldMs: rate.periodMs as number };
   return rate.warmupMs
@@ -105,7 +105,7 @@ function draftOf({ plan: _plan, ...rate }: Rate): RateDraft {
 export const stateDuration = (duration: number | string | undefined) =>
   typeof duration === "number" ? `${duration}ms` : duration;
 
-export function stateDraft({ periodMs, maxBurstMs, warmupMs, maxHoldMs, ...rest }: RateDraft) {
+export function statePartialRate({ periodMs, maxBurstMs, warmupMs, maxHoldMs, ...rest }: PartialRate) {
   const [period, maxBurst, warmup, maxHold] = [periodMs, maxBurstMs, warmupMs, maxHoldMs].map(stateDuration);
   return { ...rest, period, maxBurst, warmup, maxHold };
 }
@@ -134,7 +134,7 @@ export function drawTerms(random: Random, name: string, rate: Rate, hasLeases: b
 
 export function stateTerms({ rate, plans, blockForMs, leaseMs, overdraft, shadow, onError }: Terms) {
   return {
-    ...stateDraft(draftOf(rate as Rate)),
+    ...statePartialRate(draftOf(rate as Rate)),
     plans: plans && Object.fromEntries(plans.map(({ plan, limit }) => [plan, { limit }])),
     blockFor: stateDuration(blockForMs),
     lease: stateDuration(leaseMs),

@@ -1,9 +1,9 @@
 import { sleep } from "../../src/clock.ts";
 import type { Decision, JointDecision, ListOverridesAnswer } from "../../src/operations/answers.ts";
-import type { Reply, Ticket } from "../model/terms.ts";
+import type { Reply, SentGrant } from "../model/terms.ts";
 import { type Asked, bucketOf, checkOf } from "../oracle/desk.ts";
 import { BLUNDERS } from "./blunders.ts";
-import { ANCHORS, drawDraft, stateDraft, stateDuration } from "./catalogue.ts";
+import { ANCHORS, drawPartialRate, stateDuration, statePartialRate } from "./catalogue.ts";
 import { type Program, rateOf } from "./program.ts";
 
 /* All that a program can do. Each move makes its calls, and says what the desk makes of them. */
@@ -60,7 +60,7 @@ function send(program: Program, key: string, command: { op: string } & Record<st
   return program.call<Reply>(
     command.op as never,
     command,
-    (desk, heard) => ({ verdicts: desk.run(key, command, heard).verdicts }),
+    (desk, heard) => ({ decisions: desk.run(key, command, heard).decisions }),
     carryOut,
   );
 }
@@ -115,31 +115,29 @@ export const MOVES = {
   async attempt(program) {
     const { random } = program;
     const asked = program.draw();
-    const claims = [{ ...checkOf(asked), provisional: random.chance(0.8) }];
-    let reply = await send(program, asked.key, { op: "check", claims, wantTickets: true });
-    const ticketOf = () =>
-      (reply?.verdicts?.[0]?.degraded ? undefined : reply?.verdicts?.[0]?.ticket) as Ticket;
-    if (ticketOf() && asked.cost > 0 && random.chance(0.3))
+    const checks = [{ ...checkOf(asked), provisional: random.chance(0.8) }];
+    let reply = await send(program, asked.key, { op: "check", checks, wantsGrants: true });
+    const grantOf = () =>
+      (reply?.decisions?.[0]?.degraded ? undefined : reply?.decisions?.[0]?.grant) as SentGrant;
+    if (grantOf() && asked.cost > 0 && random.chance(0.3))
       reply = await send(program, asked.key, {
         op: "postpone",
-        claims,
-        grants: [ticketOf()],
+        checks,
+        grants: [grantOf()],
         waitMs: random.upTo(5000),
       });
-    if (ticketOf()) program.tickets.push([asked.key, ticketOf()]);
+    if (grantOf()) program.sentGrants.push([asked.key, grantOf()]);
   },
 
   async handIn(program) {
-    const { random, tickets } = program;
-    const [key, ticket] = tickets.splice(-random.upTo(tickets.length), 1)[0] ?? [];
-    if (!key || !ticket) return;
-    const refund = [{ ...ticket, permits: random.chance(0.8) ? ticket.permits : ticket.permits >> 1 }];
+    const { random, sentGrants } = program;
+    const [key, grant] = sentGrants.splice(-random.upTo(sentGrants.length), 1)[0] ?? [];
+    if (!key || !grant) return;
+    const refund = [{ ...grant, permits: random.chance(0.8) ? grant.permits : grant.permits >> 1 }];
     await send(
       program,
       key,
-      random.chance(0.7)
-        ? { op: "release", refund, keep: [] }
-        : { op: "release", refund: [], keep: [ticket] },
+      random.chance(0.7) ? { op: "handIn", refund, keep: [] } : { op: "handIn", refund: [], keep: [grant] },
     );
   },
 
@@ -191,14 +189,20 @@ export const MOVES = {
   setRate(program) {
     const { random, stage } = program;
     const { terms, key } = program.draw();
-    const draft = random.chance(0.2) ? null : drawDraft(random, rateOf(terms));
+    const partial = random.chance(0.2) ? null : drawPartialRate(random, rateOf(terms));
     const { duration, durationMs } = drawLife(program);
     const fields = { ifAbsent: random.chance(0.15), reset: random.chance(0.15) };
-    const request = { policy: terms.policy, key, rate: draft && stateDraft(draft), duration, ...fields };
+    const request = {
+      policy: terms.policy,
+      key,
+      rate: partial && statePartialRate(partial),
+      duration,
+      ...fields,
+    };
     // A name that is not configured carries no rate.
     const bucket = stage.configured.includes(terms) ? bucketOf({ terms }) : { policy: terms.policy };
     return program.call("setRate", request, (desk) =>
-      desk.run(key, { op: "setRate", ...bucket, draft, durationMs, ...fields }),
+      desk.run(key, { op: "setRate", ...bucket, partial, durationMs, ...fields }),
     );
   },
 

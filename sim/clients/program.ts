@@ -3,7 +3,7 @@ import { WeirError } from "../../src/error.ts";
 import type { EmbeddedLimiter } from "../../src/limiter/embedded.ts";
 import { capacityOf } from "../model/meters.ts";
 import { differenceOf } from "../model/model.ts";
-import { Doubt, type Rate, type Ticket } from "../model/terms.ts";
+import { Doubt, type Rate, type SentGrant } from "../model/terms.ts";
 import { type Asked, Desk, type Terms, withBriefRates } from "../oracle/desk.ts";
 import { Journal } from "../oracle/journal.ts";
 import type { Random } from "../random.ts";
@@ -35,7 +35,7 @@ export class Program {
   /** The requests that were granted with an id, to be repeated, settled or released. */
   readonly named: (Asked & { id: string })[] = [];
   /** The grants that it may yet give back, each with its key. */
-  readonly tickets: [string, Ticket][] = [];
+  readonly sentGrants: [string, SentGrant][] = [];
   isolate: Isolate;
   last: Asked | undefined;
   readonly #journal: Journal;

@@ -76,9 +76,9 @@ export const queuers: Trial = async (drawn, random) => {
     passage.outcome = grants ? (grants.isGranted ? "forwarded" : "refused") : "left";
     if (!grants?.isGranted) return;
 
-    // The object moves a paused reservation by itself, so its ticket tells nothing.
-    passage.countedAtMs = [...grants.verdicts.values()].flatMap(({ ticket, paused }) =>
-      ticket && !paused ? ticket.dueAtMs : [],
+    // The object moves a paused reservation by itself, so its grant tells nothing.
+    passage.countedAtMs = [...grants.byCheck.values()].flatMap(({ grant, paused }) =>
+      grant && !paused ? grant.dueAtMs : [],
     );
     grants.keepSlots();
     await sleep(time, random.upTo(2500));

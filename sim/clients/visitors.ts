@@ -3,7 +3,7 @@ import { decide } from "../../src/limiter/decide.ts";
 import { toDecision } from "../../src/limiter/decision.ts";
 import { AddressSet } from "../../src/rules/address-set.ts";
 import { refundOf } from "../../src/rules/checks.ts";
-import { planFor } from "../../src/rules/plan.ts";
+import { routeOf } from "../../src/rules/route.ts";
 import type { Part } from "../history.ts";
 import type { Isolate, World } from "../world/world.ts";
 import { type Patience, Watch } from "./watch.ts";
@@ -25,7 +25,7 @@ export function factsOf({ headers, account }: Visitor) {
 export async function visit(world: World, isolate: Isolate, visitor: Visitor, patienceMs: Patience) {
   const { random } = world;
   const { headers, account } = visitor;
-  const plan = await planFor(factsOf(visitor), isolate.config, {
+  const plan = await routeOf(factsOf(visitor), isolate.config, {
     controls: NO_CONTROLS,
     nowMs: isolate.host.now(),
     draw: 0,
@@ -38,10 +38,10 @@ export async function visit(world: World, isolate: Isolate, visitor: Visitor, pa
   );
   const watch = new Watch(world, isolate, account ? "login" : "visit", parts, patienceMs);
   const deciding = decide(watch.context, checks, { hold: { signal: watch.signal } });
-  const decisions = deciding.then(({ verdicts }) =>
+  const decisions = deciding.then(({ byCheck }) =>
     checks.map((check) => {
-      const verdict = verdicts.get(check);
-      return verdict && toDecision(check, verdict);
+      const decision = byCheck.get(check);
+      return decision && toDecision(check, decision);
     }),
   );
   const attempt = plan.limits.find(({ check }) => check.provisional);

@@ -1,7 +1,7 @@
 import { sleep } from "../../src/clock.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { decideInForce } from "../../src/controls/decide.ts";
-import { planFor } from "../../src/rules/plan.ts";
+import { routeOf } from "../../src/rules/route.ts";
 import { amended, type Controls, changeOf, covers, listChanges } from "../model/controls.ts";
 import { differenceOf } from "../model/model.ts";
 import { orNull } from "../model/terms.ts";
@@ -126,7 +126,7 @@ export const wardens: Trial = async (drawn, random) => {
       isolate,
       async () => {
         const { inForce } = controls;
-        const { limits, outcome } = await planFor(facts, inForce.config, {
+        const { limits, outcome } = await routeOf(facts, inForce.config, {
           controls: inForce,
           nowMs: time.now(),
           draw,

@@ -2,7 +2,7 @@ import { isIdle, leasedOf, refilled, refunded, withCount } from "./bucket.ts";
 import { EVERY_POLICY, type Key } from "./key.ts";
 
 import { isSameRate } from "./rate-change.ts";
-import { type BucketRef, Doubt, hasSlots, orNull, type Rate, type RateDraft, Rejection } from "./terms.ts";
+import { type BucketRef, Doubt, hasSlots, orNull, type PartialRate, type Rate, Rejection } from "./terms.ts";
 
 /* The operations that change a key's treatment, and what they answer. */
 
@@ -68,7 +68,7 @@ export function inspect(key: Key, { policies = [] }: Inspecting) {
         policy: bucket.policy,
         client: bucket.client || undefined,
         rate: bucket.count.rate,
-        ...key.standingOf(bucket),
+        ...key.figuresOf(bucket),
         leased: leasedOf(bucket) || undefined,
       })),
     pauses: orNone(
@@ -115,9 +115,9 @@ export function reset(key: Key, command: Inspecting & { policy?: string }) {
 
 export function setRate(
   key: Key,
-  command: BucketRef & Lasting & { draft: RateDraft | null; ifAbsent: boolean; reset: boolean },
+  command: BucketRef & Lasting & { partial: PartialRate | null; ifAbsent: boolean; reset: boolean },
 ) {
-  const { policy, draft } = command;
+  const { policy, partial } = command;
   const stored = key.rates.get(policy);
   const [inUse, ...others] = key
     .bucketsOf(policy)
@@ -125,7 +125,7 @@ export function setRate(
   if (!command.rate && !stored && inUse && !others.every((other) => isSameRate(other, inUse)))
     throw new Doubt("an inline policy's buckets have several rates, and any may be taken for its own");
   const ownRate = key.ownRate(command) ?? (stored ? stored.ownRate : inUse);
-  const rate = draft && completed(draft, stored?.rate ?? ownRate, ownRate);
+  const rate = partial && completed(partial, stored?.rate ?? ownRate, ownRate);
   if (rate && command.rate && hasSlots(rate) !== hasSlots(command.rate)) throw new Rejection(400);
   if (stored && command.ifAbsent) return { applied: false, rate: stored.rate };
 
@@ -137,22 +137,22 @@ export function setRate(
 }
 
 /** Fills in a rate as docs/api.md says, from the one that it replaces. */
-function completed(draft: RateDraft, replaced: Rate | undefined, own: Rate | undefined): Rate {
-  const { limit, algorithm = replaced?.algorithm ?? "sliding-window" } = draft;
+function completed(partial: PartialRate, replaced: Rate | undefined, own: Rate | undefined): Rate {
+  const { limit, algorithm = replaced?.algorithm ?? "sliding-window" } = partial;
   const { periodMs = hasSlots(replaced) || algorithm === "concurrency" ? undefined : replaced?.periodMs } =
-    draft;
+    partial;
   const like = replaced?.algorithm === algorithm ? replaced : undefined;
-  const common = { algorithm, limit, scope: draft.scope ?? replaced?.scope ?? "overall" };
+  const common = { algorithm, limit, scope: partial.scope ?? replaced?.scope ?? "overall" };
   const ownersOfFields = [
-    draft.burst && "token-bucket",
-    (draft.timeZone || draft.anchor || typeof periodMs === "string") && "fixed-window",
-    (draft.maxBurstMs ?? draft.warmupMs ?? draft.coldFactor) !== undefined && "smooth",
-    draft.maxHoldMs && "concurrency",
+    partial.burst && "token-bucket",
+    (partial.timeZone || partial.anchor || typeof periodMs === "string") && "fixed-window",
+    (partial.maxBurstMs ?? partial.warmupMs ?? partial.coldFactor) !== undefined && "smooth",
+    partial.maxHoldMs && "concurrency",
   ];
   if (ownersOfFields.some((owner) => owner && owner !== algorithm)) throw new Rejection(400);
   if (algorithm === "concurrency") {
-    if (periodMs && periodMs !== draft.maxHoldMs) throw new Rejection(400);
-    return { ...common, periodMs: draft.maxHoldMs ?? like?.periodMs ?? 600_000 };
+    if (periodMs && periodMs !== partial.maxHoldMs) throw new Rejection(400);
+    return { ...common, periodMs: partial.maxHoldMs ?? like?.periodMs ?? 600_000 };
   }
   if (!periodMs) throw new Rejection(400);
   if (algorithm === "token-bucket") {
@@ -161,24 +161,24 @@ function completed(draft: RateDraft, replaced: Rate | undefined, own: Rate | und
     return {
       ...common,
       periodMs,
-      burst: draft.burst ?? scaledBurst(isScaled ? own : like, { ...common, periodMs }),
+      burst: partial.burst ?? scaledBurst(isScaled ? own : like, { ...common, periodMs }),
     };
   }
   if (algorithm === "fixed-window")
     return {
       ...common,
       periodMs,
-      timeZone: draft.timeZone ?? like?.timeZone,
-      anchor: draft.anchor ?? like?.anchor,
+      timeZone: partial.timeZone ?? like?.timeZone,
+      anchor: partial.anchor ?? like?.anchor,
     };
   if (algorithm === "sliding-window") return { ...common, periodMs };
-  const kept = draft.algorithm ? undefined : like;
+  const kept = partial.algorithm ? undefined : like;
   return {
     ...common,
     periodMs,
-    maxBurstMs: draft.maxBurstMs ?? kept?.maxBurstMs ?? 1000,
-    warmupMs: draft.warmupMs ?? (draft.maxBurstMs === undefined ? kept?.warmupMs : 0) ?? 0,
-    coldFactor: draft.coldFactor ?? kept?.coldFactor ?? 3,
+    maxBurstMs: partial.maxBurstMs ?? kept?.maxBurstMs ?? 1000,
+    warmupMs: partial.warmupMs ?? (partial.maxBurstMs === undefined ? kept?.warmupMs : 0) ?? 0,
+    coldFactor: partial.coldFactor ?? kept?.coldFactor ?? 3,
   };
 }
 

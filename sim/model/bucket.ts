@@ -7,12 +7,12 @@ const PROVISIONAL_MS = 120_000;
 const MAX_ENDED_WINDOWS = 15;
 
 /** What the object has heard from one isolate. */
-export interface Tab {
+export interface Lease {
   id: number;
   overdrawn: number;
   serial: number;
   used: number;
-  lease?: Booking & { lentAtMs: number };
+  lent?: Booking & { lentAtMs: number };
   endsAtMs: number;
 }
 
@@ -42,7 +42,7 @@ export interface Bucket {
   provisional: Booking[];
   /** The counts of earlier rates, each with what has been granted since it was set aside. */
   former: { count: Count; missed: number; account?: Account }[];
-  tabs: Tab[];
+  leases: Lease[];
   /** How late the permits of leases were charged, and until when that shows. */
   lateness?: { byMs: number; untilMs: number };
 }
@@ -59,7 +59,7 @@ export function newBucket(policy: string, client: string, rate: Rate, nowMs: num
     lockout: { untilMs: 0, scope: rate.scope },
     provisional: [],
     former: [],
-    tabs: [],
+    leases: [],
   };
 }
 
@@ -84,7 +84,7 @@ export function refilled(bucket: Bucket, nowMs: number): Bucket {
     ended: stillOpen([...closed, ...bucket.ended], nowMs),
     provisional: bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_MS),
     former: bucket.former.map((one) => ({ ...one, count: one.count.at(nowMs) })).filter(isInUse),
-    tabs: bucket.tabs.filter(({ endsAtMs }) => nowMs < endsAtMs),
+    leases: bucket.leases.filter(({ endsAtMs }) => nowMs < endsAtMs),
   };
 }
 
@@ -144,19 +144,19 @@ export function confirmed(bucket: Bucket, grant: Booking): Bucket {
   return { ...bucket, provisional: bucket.provisional.filter((one) => one !== own) };
 }
 
-export const isHeld = ({ count }: Bucket, { lease }: Tab) =>
-  lease !== undefined && count.holds(lease) && lease.dueAtMs > count.atMs;
+export const isHeld = ({ count }: Bucket, { lent }: Lease) =>
+  lent !== undefined && count.holds(lent) && lent.dueAtMs > count.atMs;
 
 export const leasedOf = (bucket: Bucket) =>
-  sum(bucket.tabs, (tab) => (isHeld(bucket, tab) ? (tab.lease?.permits ?? 0) : 0));
+  sum(bucket.leases, (lease) => (isHeld(bucket, lease) ? (lease.lent?.permits ?? 0) : 0));
 
 /** The object learns within this time that a lease was handed in. */
 export const HAND_IN_MS = 1000;
 
 /** The leases that may yet come back unused. */
-export const leasesOut = ({ tabs, count }: Bucket) =>
-  tabs.flatMap(({ lease }) =>
-    lease && count.holds(lease) && lease.dueAtMs + HAND_IN_MS > count.atMs ? [lease] : [],
+export const leasesOut = ({ leases, count }: Bucket) =>
+  leases.flatMap(({ lent }) =>
+    lent && count.holds(lent) && lent.dueAtMs + HAND_IN_MS > count.atMs ? [lent] : [],
   );
 
 export const lateMsOf = ({ lateness, count }: Bucket) =>

@@ -2,10 +2,19 @@ import { type Bucket, HAND_IN_MS, lateMsOf, leasedOf, leasesOut, windowOf, withC
 import { giveBack, repeated } from "./corrections.ts";
 import type { Count } from "./count.ts";
 import { type Grant, type Key, type Receipt, SLOT_ADVICE_MS } from "./key.ts";
-import { type Check, Doubt, hasSlots, orNull, Rejection, sum, type Ticket, type Verdict } from "./terms.ts";
+import {
+  type BucketDecision,
+  type Check,
+  Doubt,
+  hasSlots,
+  orNull,
+  Rejection,
+  type SentGrant,
+  sum,
+} from "./terms.ts";
 import { withAccount } from "./top-ups.ts";
 
-/** One check on its way to a verdict. */
+/** One check on its way to a decision. */
 interface Case {
   check: Check;
   /** The checks of one bucket share this. */
@@ -21,15 +30,15 @@ interface Case {
 }
 
 interface CheckCommand {
-  claims: Check[];
+  checks: Check[];
   peek?: boolean;
-  wantTickets?: boolean;
+  wantsGrants?: boolean;
 }
 
-/** `heard` is the real answer. Only the names that the object made up are taken from it: ids and tickets. */
-export function check(key: Key, { claims, peek, wantTickets }: CheckCommand, heard: Verdict[] = []) {
+/** `heard` is the real answer. Only the names that the object made up are taken from it: ids and sentGrants. */
+export function check(key: Key, { checks, peek, wantsGrants }: CheckCommand, heard: BucketDecision[] = []) {
   const cases: Case[] = [];
-  for (const claim of claims) cases.push(open(key, claim, cases));
+  for (const asked of checks) cases.push(open(key, asked, cases));
   const granted = agree(key, cases) ? cases.filter(({ reason }) => !reason) : [];
   key.requireRoom(granted.map(({ on }) => on.bucket));
   if (!peek) {
@@ -41,16 +50,16 @@ export function check(key: Key, { claims, peek, wantTickets }: CheckCommand, hea
     }
   }
   for (const { repeats, waitMs } of granted) if (repeats && waitMs === 0) repeats.isWoken = true;
-  return { verdicts: cases.map((one, index) => verdictOf(key, one, wantTickets, heard[index])) };
+  return { decisions: cases.map((one, index) => decisionOn(key, one, wantsGrants, heard[index])) };
 }
 
 export function postpone(
   key: Key,
-  { claims, grants, waitMs }: { claims: Check[]; grants: Ticket[]; waitMs: number },
-  heard: Verdict[] = [],
+  { checks, grants, waitMs }: { checks: Check[]; grants: SentGrant[]; waitMs: number },
+  heard: BucketDecision[] = [],
 ) {
-  for (const ticket of grants) giveBack(key, ticket);
-  const verdicts = claims.map((check, index) => {
+  for (const sent of grants) giveBack(key, sent);
+  const decisions = checks.map((check, index) => {
     const bucket = key.view(check);
     const { count, policy } = bucket;
     const dueAtMs = key.nowMs + waitMs;
@@ -64,9 +73,9 @@ export function postpone(
       key.adopt(bucket, check);
       spend(key, one, heard[index]?.id);
     } else Object.assign(one, { reason: "limited", readyInMs: count.waitMs(permits) });
-    return verdictOf(key, one, true, heard[index]);
+    return decisionOn(key, one, true, heard[index]);
   });
-  return { verdicts };
+  return { decisions };
 }
 
 function open(key: Key, check: Check, earlier: Case[]): Case {
@@ -205,24 +214,24 @@ function spend(key: Key, one: Case, madeUpId = "missing"): void {
   );
 }
 
-function verdictOf(key: Key, one: Case, wantsTicket: boolean | undefined, heard: Verdict | undefined) {
+function decisionOn(key: Key, one: Case, wantsGrant: boolean | undefined, heard: BucketDecision | undefined) {
   const { check, on, reason, repeats, grant } = one;
   const { count, policy } = on.bucket;
   const [blockedMs, pausedMs] = [key.blockedMs(on.bucket, check.client), key.pausedMs(policy)];
-  const standing = key.standingOf(on.bucket);
+  const figures = key.figuresOf(on.bucket);
   const isSlot = hasSlots(count.rate);
-  if (grant && heard?.ticket) key.noteTicket(heard.ticket, grant);
+  if (grant && heard?.grant) key.noteSent(heard.grant, grant);
   return {
-    ...standing,
-    remaining: blockedMs + pausedMs > 0 ? 0 : standing.remaining,
+    ...figures,
+    remaining: blockedMs + pausedMs > 0 ? 0 : figures.remaining,
     reason,
     waitMs: reason ? 0 : one.waitMs,
     id: isSlot || one.waitMs > 0 ? grant?.id : undefined,
     unit: isSlot ? "concurrent-requests" : undefined,
     paused: pausedMs > 0 || (repeats?.wait === "paused" && one.readyInMs > 0) || undefined,
     replayed: (!reason && repeats && true) || undefined,
-    ticket:
-      wantsTicket && grant
+    grant:
+      wantsGrant && grant
         ? { permits: grant.permits, provisional: grant.isProvisional || undefined }
         : undefined,
     ...(reason ? adviceOn(key, one, blockedMs, pausedMs) : { retryAfterMs: 0, pending: undefined }),

@@ -14,36 +14,36 @@ import { windowAt } from "./calendar.ts";
 import type { Grant, Key } from "./key.ts";
 import { firstOf, type Lot, permitsIn } from "./lots.ts";
 import { amountAt, SlidingWindow } from "./meters.ts";
-import { ANYTHING, type BucketRef, Doubt, hasSlots, Rejection, type Ticket } from "./terms.ts";
+import { ANYTHING, type BucketRef, Doubt, hasSlots, Rejection, type SentGrant } from "./terms.ts";
 import { withAccount } from "./top-ups.ts";
 
 /* What happens to grants after they were made, and to work that is paid for after it was done. */
 
-export function release(key: Key, { refund, keep }: { refund: Ticket[]; keep: Ticket[] }) {
-  for (const grant of keep.map((ticket) => grantFor(key, ticket))) {
+export function handIn(key: Key, { refund, keep }: { refund: SentGrant[]; keep: SentGrant[] }) {
+  for (const grant of keep.map((sent) => grantFor(key, sent))) {
     const bucket = key.find(grant.policy, grant.client);
     if (bucket) key.put(confirmed(bucket, grant));
   }
-  const standings = refund.map((ticket) => {
-    const { policy, client } = grantFor(key, ticket);
+  const figures = refund.map((sent) => {
+    const { policy, client } = grantFor(key, sent);
     const before = key.find(policy, client);
-    const bucket = giveBack(key, ticket);
+    const bucket = giveBack(key, sent);
     // An alarm may have dropped a bucket that was full.
     if (before && isIdle(before, key.nowMs)) return ANYTHING;
-    return bucket?.count.queue.length === 0 ? key.standingOf(bucket) : null;
+    return bucket?.count.queue.length === 0 ? key.figuresOf(bucket) : null;
   });
-  return { standings };
+  return { figures };
 }
 
-function grantFor(key: Key, ticket: Ticket): Grant {
-  const grant = key.grantOf(ticket);
+function grantFor(key: Key, sent: SentGrant): Grant {
+  const grant = key.grantOf(sent);
   if (!grant) throw new Doubt("a grant from before the model began to judge");
   return grant;
 }
 
 /** A grant with an id goes back only once every call that got it has let go. */
-export function giveBack(key: Key, ticket: Ticket): Bucket | undefined {
-  let grant = grantFor(key, ticket);
+export function giveBack(key: Key, sent: SentGrant): Bucket | undefined {
+  let grant = grantFor(key, sent);
   if (grant.id !== undefined) {
     const receipt = key.receiptOf(grant, grant.id);
     if (receipt?.first !== grant || receipt.settledCost !== undefined || --receipt.holders > 0)
@@ -52,9 +52,9 @@ export function giveBack(key: Key, ticket: Ticket): Bucket | undefined {
     grant = receipt.grant;
   }
   const known = key.find(grant.policy, grant.client);
-  if (!known) return void returnToTopUps(key, grant, ticket.permits);
+  if (!known) return void returnToTopUps(key, grant, sent.permits);
   const bucket = refilled(known, key.nowMs);
-  const corrected = undone(key, bucket, grant, ticket.permits);
+  const corrected = undone(key, bucket, grant, sent.permits);
   if (corrected === bucket) return undefined;
   key.put(corrected);
   return corrected;
@@ -118,7 +118,7 @@ export function settle(
   const { id, cost, unlessRepeated } = command;
   const bucket = key.view(command);
   const receipt = key.receiptOf(bucket, id);
-  const unsettled = { settled: false, remaining: key.standingOf(bucket).remaining };
+  const unsettled = { settled: false, remaining: key.figuresOf(bucket).remaining };
   if (!receipt?.holders && windowOf(bucket))
     remember(key, bucket, id, 0, { settledCost: 0, earlyCost: cost });
   if (!receipt || receipt.settledCost !== undefined) return unsettled;
@@ -143,7 +143,7 @@ export function settle(
     key.put(corrected);
   }
   Object.assign(receipt, { settledCost: cost, settledAtMs: key.nowMs });
-  return { settled: true, remaining: key.standingOf(corrected).remaining };
+  return { settled: true, remaining: key.figuresOf(corrected).remaining };
 }
 
 /** The grant that a call repeats, if its id stands for one that still holds permits. */
@@ -165,7 +165,7 @@ export function charge(key: Key, command: BucketRef & { id?: string; cost: numbe
   const granted = { reason: undefined, retryAfterMs: 0, waitMs: 0 };
   const earlier = repeated(key, viewed, command);
   if (earlier && earlier.settledCost === undefined) earlier.holders++;
-  if (earlier) return { ...key.standingOf(viewed), ...granted, replayed: true };
+  if (earlier) return { ...key.figuresOf(viewed), ...granted, replayed: true };
 
   key.adopt(viewed, command);
   const { earlyCost, settledAtMs = -Infinity } = (atMs < Infinity && key.receiptOf(viewed, id)) || {};
@@ -175,7 +175,7 @@ export function charge(key: Key, command: BucketRef & { id?: string; cost: numbe
   if (cost > 0) key.put(bucket);
   if (id !== undefined && settledCost !== 0)
     remember(key, bucket, id, command.cost, { settledCost, drawn, atMs });
-  return { ...key.standingOf(bucket), ...granted, replayed: undefined };
+  return { ...key.figuresOf(bucket), ...granted, replayed: undefined };
 }
 
 /** Remembers the id of work that is done already. */

@@ -15,7 +15,15 @@ import type { Lot } from "./lots.ts";
 import { periodMsAt } from "./meters.ts";
 import { Named } from "./named.ts";
 import { isSameRate, underRate } from "./rate-change.ts";
-import { type BucketRef, hasSlots, type Rate, Rejection, type Standing, sum, type Ticket } from "./terms.ts";
+import {
+  type BucketRef,
+  type Figures,
+  hasSlots,
+  type Rate,
+  Rejection,
+  type SentGrant,
+  sum,
+} from "./terms.ts";
 import { TopUps } from "./top-ups.ts";
 
 export const EVERY_POLICY = "*";
@@ -200,7 +208,7 @@ export class Key {
     );
   }
 
-  standingOf(bucket: Bucket): Standing {
+  figuresOf(bucket: Bucket): Figures {
     const { count, drawn, policy } = bucket;
     return {
       limit: count.rate.limit,
@@ -256,15 +264,15 @@ export class Key {
     for (const receipt of this.receipts.values()) receipt.isWoken = false;
   }
 
-  noteTicket(ticket: Ticket, grant: Grant): void {
-    this.#grants.set(nameOf(ticket), grant);
+  noteSent(sent: SentGrant, grant: Grant): void {
+    this.#grants.set(nameOf(sent), grant);
   }
 
-  grantOf(ticket: Ticket): Grant | undefined {
-    return this.#grants.get(nameOf(ticket));
+  grantOf(sent: SentGrant): Grant | undefined {
+    return this.#grants.get(nameOf(sent));
   }
 }
 
-const nameOf = (ticket: Ticket) => JSON.stringify({ ...ticket, permits: undefined });
+const nameOf = (sent: SentGrant) => JSON.stringify({ ...sent, permits: undefined });
 
 const clientOf = ({ client = "" }: BucketRef, { scope }: Rate) => (scope === "per-client" ? client : "");

@@ -2,10 +2,10 @@ import {
   type Bucket,
   charged,
   isHeld,
+  type Lease,
   lateMsOf,
   leasesOut,
   refunded,
-  type Tab,
   windowOf,
   withCount,
 } from "./bucket.ts";
@@ -13,88 +13,90 @@ import { windowAt } from "./calendar.ts";
 import { check } from "./checks.ts";
 import type { Key } from "./key.ts";
 import { capacityOf } from "./meters.ts";
-import { type Check, hasSlots, type Renewal, type Reply, type Statement, sum } from "./terms.ts";
+import { type Check, hasSlots, type LeaseUpdate, type Renewal, type Reply, sum } from "./terms.ts";
 
 /* The object's side of docs/leases.md. */
 
-/** A tab is remembered for this long, after which no statement of it can be on its way. */
-const TAB_MS = 30_000;
+/** A lease is remembered for this long, after which no update of it can be on its way. */
+const LEASE_KEPT_MS = 30_000;
 /** What was unused of a fixed window's lease can be handed in for this long, as after an outage. */
-const BILLED_TAB_MS = 15 * 60_000;
+const BILLED_LEASE_KEPT_MS = 15 * 60_000;
 
-/** Statements are taken in first, then the checks are decided, and only a grant brings a lease. */
-export function checkWithStatements(
+/** Updates are taken in first, then the checks are decided, and only a grant brings a lease. */
+export function checkWithLeases(
   key: Key,
-  command: { claims?: Check[]; statements?: Statement[] },
+  command: { checks?: Check[]; leaseUpdates?: LeaseUpdate[] },
   heard: Reply,
 ) {
-  const { claims = [], statements } = command;
-  const renewals = statements?.map((statement) => takeIn(key, statement));
-  const { verdicts } = check(key, { ...command, claims }, heard.verdicts);
-  const isRefused = verdicts.some(({ reason }, index) => reason && !claims[index]?.shadow);
+  const { checks = [], leaseUpdates } = command;
+  const renewals = leaseUpdates?.map((update) => takeIn(key, update));
+  const { decisions } = check(key, { ...command, checks }, heard.decisions);
+  const isRefused = decisions.some(({ reason }, index) => reason && !checks[index]?.shadow);
   return {
-    verdicts: command.claims && verdicts,
-    allowances: statements?.map((statement, index) =>
-      allow(key, statement, isRefused ? undefined : renewals?.[index]),
+    decisions: command.checks && decisions,
+    leaseStates: leaseUpdates?.map((update, index) =>
+      allow(key, update, isRefused ? undefined : renewals?.[index]),
     ),
   };
 }
 
-const tabOf = ({ tabs }: Bucket, { tab: id }: Statement): Tab =>
-  tabs.find((tab) => tab.id === id) ?? { id, overdrawn: 0, serial: 0, used: 0, endsAtMs: 0 };
+const leaseOf = ({ leases }: Bucket, { leaseId: id }: LeaseUpdate): Lease =>
+  leases.find((lease) => lease.id === id) ?? { id, overdrawn: 0, serial: 0, used: 0, endsAtMs: 0 };
 
-function withTab(bucket: Bucket, tab: Tab): Bucket {
-  const keptMs = tab.lease && windowOf(bucket) ? BILLED_TAB_MS : TAB_MS;
-  const endsAtMs = Math.max(bucket.count.atMs, tab.lease?.dueAtMs ?? 0) + keptMs;
-  return { ...bucket, tabs: [...bucket.tabs.filter(({ id }) => id !== tab.id), { ...tab, endsAtMs }] };
+function withLease(bucket: Bucket, lease: Lease): Bucket {
+  const keptMs = lease.lent && windowOf(bucket) ? BILLED_LEASE_KEPT_MS : LEASE_KEPT_MS;
+  const endsAtMs = Math.max(bucket.count.atMs, lease.lent?.dueAtMs ?? 0) + keptMs;
+  return {
+    ...bucket,
+    leases: [...bucket.leases.filter(({ id }) => id !== lease.id), { ...lease, endsAtMs }],
+  };
 }
 
-/** Charges what is new in a statement, and takes back what it hands in. Returns its renewal, if that is the newest. */
-function takeIn(key: Key, statement: Statement): Renewal | undefined {
-  const { overdrawn = 0, counted = 0 } = statement;
-  let bucket = key.view(statement);
-  let tab = tabOf(bucket, statement);
-  const { lease } = tab;
-  const owed = Math.max(0, overdrawn - Math.max(counted, tab.overdrawn));
-  const renewal = statement.renewal && statement.renewal.serial > tab.serial ? statement.renewal : undefined;
-  if (owed === 0 && !(lease && renewal)) return renewal;
+/** Charges what is new in a update, and takes back what it hands in. Returns its renewal, if that is the newest. */
+function takeIn(key: Key, update: LeaseUpdate): Renewal | undefined {
+  const { overdrawn = 0, counted = 0 } = update;
+  let bucket = key.view(update);
+  let lease = leaseOf(bucket, update);
+  const { lent } = lease;
+  const owed = Math.max(0, overdrawn - Math.max(counted, lease.overdrawn));
+  const renewal = update.renewal && update.renewal.serial > lease.serial ? update.renewal : undefined;
+  if (owed === 0 && !(lent && renewal)) return renewal;
 
-  key.adopt(bucket, statement);
+  key.adopt(bucket, update);
   [bucket] = key.topUps.overspend(bucket, owed);
-  tab = { ...tab, overdrawn: Math.max(overdrawn, tab.overdrawn) };
-  if (lease && renewal) {
-    const spent = Math.min(renewal.used - tab.used, lease.permits);
-    const kept = Math.min(renewal.keep, lease.permits - spent);
+  lease = { ...lease, overdrawn: Math.max(overdrawn, lease.overdrawn) };
+  if (lent && renewal) {
+    const spent = Math.min(renewal.used - lease.used, lent.permits);
+    const kept = Math.min(renewal.keep, lent.permits - spent);
     // What was used of a lease that is still set aside is charged now. One that has come due is charged already.
-    const early = isHeld(bucket, tab) ? spent : 0;
-    bucket = charged(refunded(bucket, { ...lease, permits: lease.permits - spent - kept + early }), early);
+    const early = isHeld(bucket, lease) ? spent : 0;
+    bucket = charged(refunded(bucket, { ...lent, permits: lent.permits - spent - kept + early }), early);
     if (spent > 0) {
-      const byMs = Math.max(Math.min(key.nowMs, lease.dueAtMs) - lease.lentAtMs, lateMsOf(bucket));
+      const byMs = Math.max(Math.min(key.nowMs, lent.dueAtMs) - lent.lentAtMs, lateMsOf(bucket));
       bucket = { ...bucket, lateness: { byMs, untilMs: key.nowMs + bucket.count.withoutSetAside.resetMs } };
     }
-    tab = {
-      ...tab,
+    lease = {
+      ...lease,
       serial: renewal.serial,
       used: renewal.used,
-      lease: kept > 0 ? { ...lease, permits: kept } : undefined,
+      lent: kept > 0 ? { ...lent, permits: kept } : undefined,
     };
   }
-  key.put(withTab(bucket, tab));
+  key.put(withLease(bucket, lease));
   return renewal;
 }
 
-function allow(key: Key, statement: Statement, renewal: Renewal | undefined) {
-  const viewed = key.view(statement);
+function allow(key: Key, update: LeaseUpdate, renewal: Renewal | undefined) {
+  const viewed = key.view(update);
   const { policy } = viewed;
   const { rate } = viewed.count;
-  const isStopped = key.blockedMs(viewed, statement.client) + key.pausedMs(policy) > 0;
+  const isStopped = key.blockedMs(viewed, update.client) + key.pausedMs(policy) > 0;
   if (isStopped || rate.algorithm === "smooth" || hasSlots(rate) || key.topUps.balanceOf(policy) > 0)
-    return { rate, isClosed: true, remaining: 0, resetMs: 0, lease: undefined };
+    return { rate, isClosed: true, remaining: 0, resetMs: 0, lent: undefined };
 
-  const { bucket = viewed, lease } =
-    (renewal?.wanted && lend(viewed, tabOf(viewed, statement), renewal)) || {};
-  if (lease) {
-    key.adopt(viewed, statement);
+  const { bucket = viewed, lent } = (renewal?.wanted && lend(viewed, leaseOf(viewed, update), renewal)) || {};
+  if (lent) {
+    key.adopt(viewed, update);
     key.put(bucket);
   }
   return {
@@ -102,17 +104,17 @@ function allow(key: Key, statement: Statement, renewal: Renewal | undefined) {
     isClosed: undefined,
     remaining: bucket.count.remaining,
     resetMs: bucket.count.resetMs,
-    lease,
+    lent,
   };
 }
 
-function lend(bucket: Bucket, tab: Tab, { serial, used, wanted, least, spanMs, termMs }: Renewal) {
+function lend(bucket: Bucket, lease: Lease, { serial, used, wanted, least, spanMs, termMs }: Renewal) {
   const { rate, atMs } = bucket.count;
-  const kept = tab.lease && tab.lease.dueAtMs > atMs ? tab.lease : undefined;
+  const kept = lease.lent && lease.lent.dueAtMs > atMs ? lease.lent : undefined;
   const freed = kept ? refunded(bucket, kept) : bucket;
   const fewest = Math.max(least, kept?.permits ?? 0);
-  const others = { ...bucket, tabs: bucket.tabs.filter(({ id }) => id !== tab.id) };
-  const holders = others.tabs.filter((other) => isHeld(bucket, other)).length + 1;
+  const others = { ...bucket, leases: bucket.leases.filter(({ id }) => id !== lease.id) };
+  const holders = others.leases.filter((other) => isHeld(bucket, other)).length + 1;
   // Half of the capacity is never lent.
   const lendable = capacityOf(rate) / 2;
   const windowEndMs = rate.algorithm === "fixed-window" ? windowAt(rate, atMs)[1] : Infinity;
@@ -121,7 +123,7 @@ function lend(bucket: Bucket, tab: Tab, { serial, used, wanted, least, spanMs, t
     Math.min(
       wanted * Math.min(1, usefulMs / spanMs),
       Math.max(fewest, lendable / holders),
-      lendable - sum(leasesOut(others), (lease) => lease.permits),
+      lendable - sum(leasesOut(others), (lent) => lent.permits),
       freed.count.remaining / 2,
     ),
   );
@@ -129,9 +131,9 @@ function lend(bucket: Bucket, tab: Tab, { serial, used, wanted, least, spanMs, t
   if (permits < fewest || endMs <= atMs) return undefined;
 
   const [count, booking] = freed.count.book(permits, atMs, Math.max(endMs, kept?.dueAtMs ?? 0));
-  const lease = { ...booking, lentAtMs: atMs };
+  const lent = { ...booking, lentAtMs: atMs };
   return {
-    bucket: withTab(withCount(freed, count, permits), { ...tab, serial, used, lease }),
-    lease: { permits, termMs: endMs - atMs },
+    bucket: withLease(withCount(freed, count, permits), { ...lease, serial, used, lent }),
+    lent: { permits, termMs: endMs - atMs },
   };
 }

@@ -12,9 +12,9 @@ import {
 } from "./admin.ts";
 import { isForgettable } from "./bucket.ts";
 import { postpone } from "./checks.ts";
-import { charge, release, settle, tendSlot } from "./corrections.ts";
+import { charge, handIn, settle, tendSlot } from "./corrections.ts";
 import type { Key } from "./key.ts";
-import { checkWithStatements } from "./leases.ts";
+import { checkWithLeases } from "./leases.ts";
 import { ANYTHING, type BucketRef, type Command, Doubt, Rejection, type Reply } from "./terms.ts";
 
 type Operation = (key: Key, command: never, heard: Reply) => object;
@@ -28,10 +28,10 @@ const READS: Record<string, Operation> = {
 const OPERATIONS: Record<string, Operation> = {
   ...CHANGES,
   ...READS,
-  check: checkWithStatements,
-  reconcile: checkWithStatements,
-  postpone: (key, command, { verdicts }) => postpone(key, command, verdicts),
-  release,
+  check: checkWithLeases,
+  updateLeases: checkWithLeases,
+  postpone: (key, command, { decisions }) => postpone(key, command, decisions),
+  handIn,
   settle,
   charge,
   endSlot: tendSlot,
@@ -49,7 +49,7 @@ export function expectedReply(key: Key, command: Command, nowMs: number, heard: 
   key.advance(nowMs);
   try {
     const named = inLowerCase(command) as Record<string, BucketRef[] | undefined>;
-    for (const ref of named.claims ?? named.statements ?? named.policies ?? [named as unknown as BucketRef])
+    for (const ref of named.checks ?? named.leaseUpdates ?? named.policies ?? [named as unknown as BucketRef])
       key.repayUnder(ref);
     const reply = operation(key, named as never, heard);
     key.repayTopUps();
@@ -60,7 +60,7 @@ export function expectedReply(key: Key, command: Command, nowMs: number, heard: 
   }
 }
 
-/** The alarm and an admin's change drop the buckets that are full, and with them the memory of their tabs. */
+/** The alarm and an admin's change drop the buckets that are full, and with them the memory of their leases. */
 export function tidy(key: Key, nowMs: number): void {
   if (nowMs < key.nowMs) throw new Doubt("the clock stepped back");
   key.advance(nowMs);
@@ -70,7 +70,7 @@ export function tidy(key: Key, nowMs: number): void {
 function inLowerCase(command: object): object {
   const named: Record<string, unknown> = { ...command };
   if (typeof named.policy === "string") named.policy = named.policy.toLowerCase();
-  for (const list of ["claims", "statements", "policies"])
+  for (const list of ["checks", "leaseUpdates", "policies"])
     if (named[list]) named[list] = (named[list] as object[]).map(inLowerCase);
   return named;
 }

@@ -19,7 +19,7 @@ export interface Rate {
   plan?: string;
 }
 
-export type RateDraft = Partial<Rate> & { limit: number; maxHoldMs?: number };
+export type PartialRate = Partial<Rate> & { limit: number; maxHoldMs?: number };
 
 export interface BucketRef {
   policy: string;
@@ -44,7 +44,7 @@ export interface Check extends BucketRef {
   ignoresBlocks?: boolean;
 }
 
-export interface Standing {
+export interface Figures {
   limit: number;
   periodMs: number;
   used: number;
@@ -53,12 +53,12 @@ export interface Standing {
 }
 
 /** What the object hands out for a grant. The model takes it for a name, and reads only how much is given back. */
-export interface Ticket {
+export interface SentGrant {
   permits: number;
   id?: string;
 }
 
-export interface Verdict extends Standing {
+export interface BucketDecision extends Figures {
   reason?: string;
   retryAfterMs: number | null;
   waitMs: number;
@@ -70,7 +70,7 @@ export interface Verdict extends Standing {
   standsMs?: number;
   degraded?: true;
   estimated?: true;
-  ticket?: Ticket;
+  grant?: SentGrant;
 }
 
 export interface Renewal {
@@ -83,34 +83,34 @@ export interface Renewal {
   termMs: number;
 }
 
-export interface Statement extends BucketRef {
-  tab: number;
+export interface LeaseUpdate extends BucketRef {
+  leaseId: number;
   overdrawn?: number;
   counted?: number;
   renewal?: Renewal;
 }
 
-export interface Allowance {
+export interface LeaseState {
   rate: Rate;
   remaining: number;
   resetMs: number;
   isClosed?: true;
-  lease?: { permits: number; termMs: number };
+  lent?: { permits: number; termMs: number };
 }
 
 /** The fields of every command that an observer of the wire needs. */
 export interface Command {
   op: string;
-  claims?: Check[];
+  checks?: Check[];
   peek?: boolean;
-  statements?: Statement[];
+  leaseUpdates?: LeaseUpdate[];
   /** The simulator adds this to follow a command from its caller to the wire. */
   trace?: number;
 }
 
 export interface Reply {
-  verdicts?: Verdict[];
-  allowances?: Allowance[];
+  decisions?: BucketDecision[];
+  leaseStates?: LeaseState[];
   error?: { status: number };
 }
 

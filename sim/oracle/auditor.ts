@@ -1,6 +1,7 @@
+import { decodeCommands, decodeReplies } from "../../src/engine/wire.ts";
 import type { History } from "../history.ts";
 import { differenceOf, isChange, isRead } from "../model/model.ts";
-import type { Check, Command, Reply, Verdict } from "../model/terms.ts";
+import type { BucketDecision, Check, Command, Reply } from "../model/terms.ts";
 import { Journal } from "./journal.ts";
 import { type Clock, Purses } from "./purses.ts";
 
@@ -32,8 +33,8 @@ interface Errand {
 
 interface Backend {
   send(key: string, command: Command): Promise<Reply>;
-  recall?(key: string, checks: Check[]): Verdict[] | undefined;
-  grantTogether?(checks: Check[]): Verdict[] | undefined;
+  recall?(key: string, checks: Check[]): BucketDecision[] | undefined;
+  grantTogether?(checks: Check[]): BucketDecision[] | undefined;
 }
 
 /**
@@ -74,15 +75,15 @@ export class Auditor {
     const followed: Backend = {
       send: (key, command) => this.#send(backend, key, command),
       recall: (key, checks) => {
-        const verdicts = backend.recall?.(key, checks);
-        if (verdicts) this.#judgeRecall(key, checks, verdicts);
-        return verdicts;
+        const decisions = backend.recall?.(key, checks);
+        if (decisions) this.#judgeRecall(key, checks, decisions);
+        return decisions;
       },
       grantTogether: (checks) => {
         const entry = this.#purses.ask(checks);
-        const verdicts = backend.grantTogether?.(checks);
-        entry.grants = verdicts;
-        return verdicts;
+        const decisions = backend.grantTogether?.(checks);
+        entry.grants = decisions;
+        return decisions;
       },
     };
     return { ...real, ...followed };
@@ -90,7 +91,7 @@ export class Auditor {
 
   /** A call to an object, with the auditor on its wire. */
   followCall(key: string, commandsJson: string, answer: Promise<string>): Promise<string> {
-    const commands: Command[] = JSON.parse(commandsJson);
+    const commands: Command[] = decodeCommands(commandsJson) as never;
 
     const errands = commands.map((command) => this.#noteSending(key, command));
     if (errands.filter(Boolean).length > MAX_SHARED)
@@ -107,8 +108,8 @@ export class Auditor {
       cancel();
       this.#purses.hear(call, replies);
       if (!replies) this.#failedKeys.add(key);
-      for (const { lease } of replies?.flatMap(({ allowances = [] }) => allowances) ?? [])
-        this.#mostLent.set(key, Math.max(lease?.permits ?? 0, this.#mostLent.get(key) ?? 0));
+      for (const { lent } of replies?.flatMap(({ leaseStates = [] }) => leaseStates) ?? [])
+        this.#mostLent.set(key, Math.max(lent?.permits ?? 0, this.#mostLent.get(key) ?? 0));
       for (const [index, errand] of errands.entries()) {
         if (!errand) continue;
         errand.heard = { atMs: this.#clock.now(), reply: replies?.[index], isOverloaded };
@@ -117,7 +118,7 @@ export class Auditor {
     };
     const cancel = this.#clock.after(this.#timeoutMs, hear);
     answer.then(
-      (json) => hear(JSON.parse(json)),
+      (json) => hear(decodeReplies(json) as never),
       (error) => hear(undefined, error.message.includes("is overloaded")),
     );
     return answer;
@@ -133,8 +134,8 @@ export class Auditor {
   #send(backend: Backend, key: string, command: Command): Promise<Reply> {
     const trace = ++this.#serial;
     const errand: Errand = { key, command, askedAtMs: this.#clock.now(), othersOpen: this.#errands.size };
-    const { op, claims = [], peek } = command;
-    const entry = op === "check" && !peek ? this.#purses.ask(claims) : undefined;
+    const { op, checks = [], peek } = command;
+    const entry = op === "check" && !peek ? this.#purses.ask(checks) : undefined;
     this.#errands.set(trace, errand);
     if (op !== "check") this.#purses.tell(key, (purse) => purse.doubt());
     const answer = backend.send(key, { ...command, trace });
@@ -142,7 +143,7 @@ export class Auditor {
       this.#errands.delete(trace);
       const isLocal = this.#judge(errand, reply);
       if (isLocal && entry)
-        (errand.sentAtMs === undefined ? entry : this.#purses.ask(claims, true)).grants = reply?.verdicts;
+        (errand.sentAtMs === undefined ? entry : this.#purses.ask(checks, true)).grants = reply?.decisions;
       if (op === "check" || isRead(command)) return;
       this.#changedAtMs.set(key, this.#clock.now());
       this.#purses.tell(key, (purse, atMs) => (isChange(command) ? purse.outdate(atMs) : purse.doubt()));
@@ -168,45 +169,45 @@ export class Auditor {
   /** Returns whether the isolate granted by itself. */
   #judge(errand: Errand, reply: Reply | undefined): boolean {
     const { key, command, heard, sentAtMs } = errand;
-    const { op, claims = [] } = command;
-    const { verdicts } = reply ?? {};
+    const { op, checks = [] } = command;
+    const { decisions } = reply ?? {};
     this.#journal.note(key, `answers ${op} with`, reply);
     // A slot from an outage is tended in the isolate, which tells the object without waiting for it.
     if (op === "endSlot" || op === "renewSlot") return false;
     // A refusal may wait for a lease that is on its way.
-    const isPunctual = this.#clock.now() === heard?.atMs || (heard && claims.some(({ leaseMs }) => leaseMs));
+    const isPunctual = this.#clock.now() === heard?.atMs || (heard && checks.some(({ leaseMs }) => leaseMs));
     if (sentAtMs !== undefined && !heard?.reply && !isPunctual)
       this.#fail(key, `${op} was given up ${this.#clock.now() - sentAtMs} ms after its call left`);
 
     if (!reply) {
       if (heard?.reply && !heard.reply.error) this.#fail(key, `${op} failed, although the object answered`);
-    } else if (verdicts?.[0]?.degraded) this.#judgeFallback(errand, verdicts);
+    } else if (decisions?.[0]?.degraded) this.#judgeFallback(errand, decisions);
     else if (
-      verdicts &&
+      decisions &&
       op === "check" &&
       !command.peek &&
-      !isRefused(claims, verdicts) &&
+      !isRefused(checks, decisions) &&
       !wasGranted(errand)
     )
       return true;
-    else if (verdicts && sentAtMs === undefined) this.#judgeRecall(key, claims, verdicts);
+    else if (decisions && sentAtMs === undefined) this.#judgeRecall(key, checks, decisions);
     else if (heard?.reply) {
       // Permits that the isolate holds count as remaining there.
-      const own = heard.reply.verdicts?.map((verdict, index) => {
-        const { estimated, remaining = 0 } = verdicts?.[index] ?? {};
-        const held = remaining - verdict.remaining;
-        const isLeased = estimated && !verdict.reason && held > 0 && held <= (this.#mostLent.get(key) ?? 0);
-        return { reason: undefined, ...verdict, ...(isLeased && { remaining }) };
+      const own = heard.reply.decisions?.map((decision, index) => {
+        const { estimated, remaining = 0 } = decisions?.[index] ?? {};
+        const held = remaining - decision.remaining;
+        const isLeased = estimated && !decision.reason && held > 0 && held <= (this.#mostLent.get(key) ?? 0);
+        return { reason: undefined, ...decision, ...(isLeased && { remaining }) };
       });
-      const expected = own ? { verdicts: own } : heard.reply;
+      const expected = own ? { decisions: own } : heard.reply;
       const difference = differenceOf(expected, reply);
       if (difference) this.#fail(key, `the object's answer to ${op} changed on its way: ${difference}`);
     }
     return false;
   }
 
-  #judgeFallback({ key, command, heard, sentAtMs, othersOpen }: Errand, verdicts: Verdict[]): void {
-    const { claims = [] } = command;
+  #judgeFallback({ key, command, heard, sentAtMs, othersOpen }: Errand, decisions: BucketDecision[]): void {
+    const { checks = [] } = command;
     this.#purses.tell(key, (purse) => {
       purse.isTroubled = true;
     });
@@ -224,20 +225,20 @@ export class Auditor {
     const isSameAlone =
       refusal?.othersOpen === 0 &&
       othersOpen === 0 &&
-      claims.length === 1 &&
-      questionOf(claims) === questionOf(refusal.command.claims ?? []);
+      checks.length === 1 &&
+      questionOf(checks) === questionOf(refusal.command.checks ?? []);
     const isFlood =
       isTimeout &&
       isSameAlone &&
       sinceRefusalMs < FLOOD_MS &&
-      !claims[0]?.shadow &&
-      !refusal.heard?.reply?.verdicts?.[0]?.unit &&
-      refusal.heard?.reply?.verdicts?.[0]?.reason === "limited" &&
+      !checks[0]?.shadow &&
+      !refusal.heard?.reply?.decisions?.[0]?.unit &&
+      refusal.heard?.reply?.decisions?.[0]?.reason === "limited" &&
       refusal.askedAtMs > (this.#changedAtMs.get(key) ?? 0);
-    for (const [index, { reason, retryAfterMs }] of verdicts.entries()) {
+    for (const [index, { reason, retryAfterMs }] of decisions.entries()) {
       if ((reason === "unavailable" || reason === "overloaded") && retryAfterMs !== 1000)
         this.#fail(key, `a refusal that knows nothing of the bucket advises ${retryAfterMs} ms`);
-      const { onError = "local" } = claims[index] as Check;
+      const { onError = "local" } = checks[index] as Check;
       const isRight =
         heard?.isOverloaded || isShed || isFlood
           ? reason === "overloaded" || (onError === "local" && reason !== undefined)
@@ -249,25 +250,25 @@ export class Auditor {
 
   #noteRefusal(errand: Errand): void {
     const { key, command, heard } = errand;
-    const { op, claims = [], peek } = command;
-    if (heard?.reply?.verdicts?.some(({ reason }) => reason)) this.#lastRefusals.set(key, errand);
-    if (op !== "check" || peek || !heard?.reply?.verdicts) return;
-    if (!isRefused(claims, heard.reply.verdicts)) return void this.#changedAtMs.set(key, heard.atMs);
+    const { op, checks = [], peek } = command;
+    if (heard?.reply?.decisions?.some(({ reason }) => reason)) this.#lastRefusals.set(key, errand);
+    if (op !== "check" || peek || !heard?.reply?.decisions) return;
+    if (!isRefused(checks, heard.reply.decisions)) return void this.#changedAtMs.set(key, heard.atMs);
     const byQuestion = this.#refusals.get(key) ?? new Map<string, Errand[]>();
-    const question = questionOf(claims);
+    const question = questionOf(checks);
     const recent = byQuestion
       .get(question)
       ?.filter(({ askedAtMs }) => askedAtMs + MAX_REFUSAL_AGE_MS > heard.atMs);
     this.#refusals.set(key, byQuestion.set(question, [errand, ...(recent ?? []).slice(0, MAX_SHARED)]));
   }
 
-  #judgeRecall(key: string, checks: Check[], verdicts: Verdict[]): void {
+  #judgeRecall(key: string, checks: Check[], decisions: BucketDecision[]): void {
     const nowMs = this.#clock.now();
     this.recalls++;
     this.#journal.count("refusals that an isolate repeated");
     const flawOf = ({ askedAtMs, heard }: Errand): string | undefined => {
       const { atMs = 0, reply } = heard ?? {};
-      const originals = reply?.verdicts ?? [];
+      const originals = reply?.decisions ?? [];
       const lifeMs = Math.min(
         ...originals.map((original, index) => lifeMsOf(checks[index] as Check, original)),
       );
@@ -281,7 +282,7 @@ export class Auditor {
           retryAfterMs: retryAfterMs && retryAfterMs - (nowMs - atMs),
         }),
       );
-      return differenceOf(aged, verdicts);
+      return differenceOf(aged, decisions);
     };
     const originals = this.#refusals.get(key)?.get(questionOf(checks)) ?? [];
     if (originals.length === 0) this.#fail(key, "a refusal was repeated that the object never gave");
@@ -294,13 +295,13 @@ export class Auditor {
   }
 }
 
-export const isRefused = (checks: Check[], verdicts: Verdict[]) =>
-  verdicts.some(({ reason }, index) => reason && !checks[index]?.shadow);
+export const isRefused = (checks: Check[], decisions: BucketDecision[]) =>
+  decisions.some(({ reason }, index) => reason && !checks[index]?.shadow);
 
 const wasGranted = ({ command, heard }: Errand) =>
-  heard?.reply?.verdicts !== undefined && !isRefused(command.claims ?? [], heard.reply.verdicts);
+  heard?.reply?.decisions !== undefined && !isRefused(command.checks ?? [], heard.reply.decisions);
 
-/** All that a verdict depends on. */
+/** All that a decision depends on. */
 const questionOf = (checks: Check[]) =>
   checks
     .map(({ policy, client, cost, maxWaitMs, id, plan, anchor, rate, blockForMs, shadow, ignoresBlocks }) => [
@@ -309,10 +310,10 @@ const questionOf = (checks: Check[]) =>
     ])
     .join();
 
-/** How long the object would go on giving a verdict, and at most a second. */
+/** How long the object would go on giving a decision, and at most a second. */
 function lifeMsOf(
   { id, blockForMs, maxWaitMs }: Check,
-  { reason, pending, retryAfterMs, standsMs }: Verdict,
+  { reason, pending, retryAfterMs, standsMs }: BucketDecision,
 ): number {
   if (id !== undefined || pending || (blockForMs && reason === "limited")) return 0;
   const standsForMs = reason ? (maxWaitMs ? standsMs : retryAfterMs) : undefined;

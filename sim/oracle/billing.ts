@@ -1,5 +1,5 @@
 import type { History } from "../history.ts";
-import type { Call, Customer, Spend, Standing } from "../notes.ts";
+import type { Call, Customer, Figures, Spend } from "../notes.ts";
 import { Books, type Span, sum } from "./books.ts";
 import { STALE_MS } from "./never-less.ts";
 import type { Finding } from "./stories.ts";
@@ -45,7 +45,7 @@ function* standingsAreTrue({ spends }: Customer, books: Books): Found {
   }
 }
 
-function flawOf({ op, cost, plan }: Spend, answer: Standing, span: Span, books: Books): string | undefined {
+function flawOf({ op, cost, plan }: Spend, answer: Figures, span: Span, books: Books): string | undefined {
   const { allowed, limit, used, remaining } = answer;
   const limits = books.limitsIn(span, plan);
   if (!limits.includes(limit))
@@ -79,12 +79,12 @@ export function eventsOf({ spends, topUps, planChanges, window }: Customer): Fin
       startMs,
       `${what}: ${answer ? `${tell(answer)} after ${endMs - startMs} ms` : "no answer"}`,
     ]);
-  const standing = ({ allowed, used, limit, remaining, replayed }: Standing) =>
+  const figures = ({ allowed, used, limit, remaining, replayed }: Figures) =>
     `${replayed ? "replayed" : allowed ? "granted" : "refused"}, used ${used} of ${limit}, ${remaining} remain`;
   return [
     [window.startMs, `a window starts, and another every ${window.lengthMs} ms`],
     ...spends.flatMap(({ op, cost, tries, settlement }, index) => [
-      ...told(`${op} #${index} of ${cost}`, tries, standing),
+      ...told(`${op} #${index} of ${cost}`, tries, figures),
       ...told(`settle #${index} at ${settlement?.cost}`, settlement?.tries ?? []),
     ]),
     ...topUps.flatMap(({ permits, durationMs, tries }, index) =>

@@ -1,7 +1,7 @@
 import type { overridesOf } from "../model/admin.ts";
 import { Key } from "../model/key.ts";
 import { expectedReply, isChange, tidy } from "../model/model.ts";
-import type { BucketRef, Check, Rate, Reply, Standing, Ticket, Verdict } from "../model/terms.ts";
+import type { BucketDecision, BucketRef, Check, Figures, Rate, Reply, SentGrant } from "../model/terms.ts";
 import { isRefused } from "./auditor.ts";
 
 /** A policy, as the model knows it. One that is only the name of a stored rate has no rate. */
@@ -32,7 +32,7 @@ export class Desk {
   readonly #keys = new Map<string, Key>();
   readonly #configured: Terms[];
   readonly #clock: { now(): number };
-  #tickets = 0;
+  #sentGrants = 0;
 
   constructor(configured: Terms[], clock: { now(): number }) {
     this.#configured = configured;
@@ -67,8 +67,8 @@ export class Desk {
   }
 
   check(asked: Asked, heard: Heard, peek = false) {
-    const [verdict] = this.#ask([checkOf(asked)], [heard], peek);
-    return decisionOf(checkOf(asked), verdict as Verdict);
+    const [answer] = this.#ask([checkOf(asked)], [heard], peek);
+    return decisionOf(checkOf(asked), answer as BucketDecision);
   }
 
   /** Keys are asked in turn, or all at once. After a refusal, what the others granted goes back. */
@@ -77,7 +77,7 @@ export class Desk {
     const groups = [...new Set(checks.map(({ key }) => key))].map((key) =>
       checks.filter((check) => check.key === key),
     );
-    const verdicts = new Map<Check, Verdict>();
+    const byCheck = new Map<Check, BucketDecision>();
     const ask = (group: Check[], peek: boolean) => {
       // Until every key has answered, a grant is provisional.
       const provisional = groups.length > 1 && !peek && (isParallel || group !== groups.at(-1));
@@ -86,16 +86,16 @@ export class Desk {
         group.map((check) => heard[checks.indexOf(check)]),
         peek,
       );
-      for (const [index, check] of group.entries()) verdicts.set(check, answers[index] as Verdict);
+      for (const [index, check] of group.entries()) byCheck.set(check, answers[index] as BucketDecision);
       return isRefused(group, answers);
     };
     const giveBack = () => {
-      for (const [check, verdict] of groups.length > 1 ? verdicts : []) {
-        if (!verdict.ticket || (check.cost === 0 && check.id === undefined)) continue;
-        const command = { op: "release", refund: [verdict.ticket], keep: [] };
-        verdicts.set(check, {
-          ...verdict,
-          ...this.run<{ standings: Standing[] }>(check.key, command).standings[0],
+      for (const [check, answer] of groups.length > 1 ? byCheck : []) {
+        if (!answer.grant || (check.cost === 0 && check.id === undefined)) continue;
+        const command = { op: "handIn", refund: [answer.grant], keep: [] };
+        byCheck.set(check, {
+          ...answer,
+          ...this.run<{ figures: Figures[] }>(check.key, command).figures[0],
         });
       }
     };
@@ -108,11 +108,11 @@ export class Desk {
     }
     if (refused) giveBack();
     else
-      for (const [{ key }, { ticket }] of verdicts)
-        if (ticket && groups.length > 1) this.run(key, { op: "release", refund: [], keep: [ticket] });
-    for (const group of groups) if (!verdicts.has(group[0] as Check)) ask(group, true);
+      for (const [{ key }, { grant }] of byCheck)
+        if (grant && groups.length > 1) this.run(key, { op: "handIn", refund: [], keep: [grant] });
+    for (const group of groups) if (!byCheck.has(group[0] as Check)) ask(group, true);
 
-    const decisions = checks.map((check) => decisionOf(check, verdicts.get(check) as Verdict));
+    const decisions = checks.map((check) => decisionOf(check, byCheck.get(check) as BucketDecision));
     const waitMs = Math.max(...decisions.map((one) => one.waitMs));
     const retryAfterMs = Math.max(waitMs, ...decisions.map((one) => one.retryAfterMs ?? Infinity));
     if (decisions.every(({ allowed }) => allowed))
@@ -127,8 +127,8 @@ export class Desk {
 
   charge(asked: Asked) {
     const { key, cost, id, terms } = asked;
-    const verdict = this.run<Verdict>(key, { op: "charge", ...bucketOf(asked), cost, id });
-    return decisionOf({ policy: terms.policy, key, cost }, verdict);
+    const answer = this.run<BucketDecision>(key, { op: "charge", ...bucketOf(asked), cost, id });
+    return decisionOf({ policy: terms.policy, key, cost }, answer);
   }
 
   /** Any of an admin's operations that answer with the key's state. */
@@ -152,16 +152,16 @@ export class Desk {
       );
   }
 
-  #ask(claims: Check[], heard: Heard[], peek: boolean): Verdict[] {
-    const names = claims.map(({ cost }, index) => ({
+  #ask(checks: Check[], heard: Heard[], peek: boolean): BucketDecision[] {
+    const names = checks.map(({ cost }, index) => ({
       id: heard[index]?.id,
-      ticket: { permits: cost, serial: ++this.#tickets },
+      grant: { permits: cost, serial: ++this.#sentGrants },
     }));
-    const command = { op: "check", claims, peek, wantTickets: true };
-    const { verdicts = [] } = this.run(claims[0]?.key ?? "", command, { verdicts: names as never });
-    return verdicts.map((verdict, index) => ({
-      ...verdict,
-      ticket: verdict.ticket && (names[index]?.ticket as Ticket),
+    const command = { op: "check", checks, peek, wantsGrants: true };
+    const { decisions = [] } = this.run(checks[0]?.key ?? "", command, { decisions: names as never });
+    return decisions.map((answer, index) => ({
+      ...answer,
+      grant: answer.grant && (names[index]?.grant as SentGrant),
     }));
   }
 }
@@ -179,7 +179,7 @@ export function checkOf(asked: Asked): Check {
   return { ...terms, ...bucketOf({ ...asked, plan }), key, cost, id, maxWaitMs };
 }
 
-function decisionOf({ policy, key, shadow }: Check, verdict: Verdict) {
+function decisionOf({ policy, key, shadow }: Check, answer: BucketDecision) {
   const {
     reason,
     limit,
@@ -193,7 +193,7 @@ function decisionOf({ policy, key, shadow }: Check, verdict: Verdict) {
     unit,
     paused,
     replayed,
-  } = verdict;
+  } = answer;
   return {
     ...{ policy, key, reason, limit, periodMs, used, remaining, resetMs, id, unit, paused, replayed },
     ...(shadow

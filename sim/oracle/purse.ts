@@ -1,14 +1,21 @@
 import { capacityOf } from "../model/meters.ts";
 import { isSameRate } from "../model/rate-change.ts";
-import { type Allowance, type Check, type Rate, type Statement, sum, type Verdict } from "../model/terms.ts";
+import {
+  type BucketDecision,
+  type Check,
+  type LeaseState,
+  type LeaseUpdate,
+  type Rate,
+  sum,
+} from "../model/terms.ts";
 
-/** A statement is made up to this long before its call leaves, as it may wait to share one. */
+/** A update is made up to this long before its call leaves, as it may wait to share one. */
 const SHARING_MS = 50;
 /** An overdraft is told of within this time. */
 const TELLING_MS = 1000 + SHARING_MS;
 
-/** One tab, as its statements and their answers show it. The figures are running totals. */
-interface Tab {
+/** One lease, as its leaseUpdates and their answers show it. The figures are running totals. */
+interface Lease {
   serial: number;
   used: number;
   overdrawn: number;
@@ -31,11 +38,11 @@ interface Tab {
 
 /** What the object last said, while no other call was away. */
 interface Word {
-  allowance: Allowance;
+  leaseState: LeaseState;
   heardAtMs: number;
   /** The permits that the object had been told of. */
   told: number;
-  tab: Tab;
+  lease: Lease;
 }
 
 /**
@@ -45,9 +52,9 @@ interface Word {
 export class Purse {
   /** Whether a call has failed or was late. Duties are then done late, or not at all. */
   isTroubled = false;
-  readonly #tabs = new Map<number, Tab>();
+  readonly #leases = new Map<number, Lease>();
   #granted = 0;
-  /** The grants that no statement has yet had to cover, oldest first. */
+  /** The grants that no update has yet had to cover, oldest first. */
   #recent: { atMs: number; cost: number }[] = [];
   /** Since when the isolate has surely been overdrawn without saying so. */
   #untoldSinceMs: number | undefined;
@@ -55,8 +62,8 @@ export class Purse {
   #terms: string | undefined;
   #wasPlain = false;
   #mostOverdraft = 0;
-  /** The terms of the checks have changed, so the isolate may have begun a tab of which the wire shows nothing yet. */
-  #hasManyTabs = false;
+  /** The terms of the checks have changed, so the isolate may have begun a lease of which the wire shows nothing yet. */
+  #hasManyLeases = false;
   #isOutdated = false;
   /** An isolate takes in its own change at the next check, and then drops even a lease that has come since. */
   #hasUnmetChange = false;
@@ -74,7 +81,7 @@ export class Purse {
     if (terms !== (this.#terms ?? terms)) {
       // Stating a policy in another way must not buy another overdraft.
       this.#isOutdated ||= isPlain && this.#wasPlain;
-      this.#hasManyTabs = true;
+      this.#hasManyLeases = true;
       this.#word = undefined;
     }
     if (this.#hasUnmetChange) this.#word = undefined;
@@ -85,20 +92,20 @@ export class Purse {
 
   /** Whether a lease surely covers this cost, so that the isolate has no reason to ask. */
   covers(cost: number, nowMs: number): boolean {
-    const { tab, allowance, heardAtMs } = this.#word ?? {};
+    const { lease, leaseState, heardAtMs } = this.#word ?? {};
     if (nowMs === heardAtMs) return false;
     if (
-      !tab ||
-      !allowance?.lease ||
+      !lease ||
+      !leaseState?.lent ||
       this.isTroubled ||
-      nowMs >= Math.min(tab.endsAtMs - SHARING_MS, tab.voidFromMs)
+      nowMs >= Math.min(lease.endsAtMs - SHARING_MS, lease.voidFromMs)
     )
       return false;
-    return this.#granted + cost <= this.#told - tab.used + tab.ceiling;
+    return this.#granted + cost <= this.#told - lease.used + lease.ceiling;
   }
 
-  /** `isLate` says that statements of this instant may have told of the grant already. */
-  grant(check: Check, verdict: Verdict, nowMs: number, isLate: boolean): string | undefined {
+  /** `isLate` says that leaseUpdates of this instant may have told of the grant already. */
+  grant(check: Check, decision: BucketDecision, nowMs: number, isLate: boolean): string | undefined {
     const { cost, client, rate } = check;
     // Under one bucket for all clients, an overdraft for each of them would multiply it.
     const overdraft = client === undefined || rate?.scope === "per-client" ? (check.overdraft ?? 0) : 0;
@@ -106,10 +113,10 @@ export class Purse {
     this.#recent.push({ atMs: nowMs, cost });
     const overdrawn = this.#granted - this.#mostLeased(nowMs);
     const owed = overdrawn - sum(this.#all, ({ counted }) => counted);
-    if (overdrawn > sum(this.#all, (tab) => tab.overdrawn)) this.#untoldSinceMs ??= nowMs;
-    if (!verdict.estimated) return "a grant that the object did not make is not marked as estimated";
+    if (overdrawn > sum(this.#all, (lease) => lease.overdrawn)) this.#untoldSinceMs ??= nowMs;
+    if (!decision.estimated) return "a grant that the object did not make is not marked as estimated";
     this.#mostOverdraft = Math.max(this.#mostOverdraft, overdraft);
-    if (owed > (this.#hasManyTabs ? this.#mostOverdraft * (this.#tabs.size + 1) : overdraft)) {
+    if (owed > (this.#hasManyLeases ? this.#mostOverdraft * (this.#leases.size + 1) : overdraft)) {
       const terms = this.#all
         .filter(({ rate }) => rate)
         .slice(-1)
@@ -120,97 +127,100 @@ export class Purse {
     // An answer of this very instant may have reached the auditor and not yet the isolate.
     if (!this.#word || isLate || nowMs === this.#word.heardAtMs) return undefined;
 
-    const { allowance, heardAtMs, told, tab } = this.#word;
-    if (allowance.isClosed)
+    const { leaseState, heardAtMs, told, lease } = this.#word;
+    if (leaseState.isClosed)
       return "the isolate granted by itself after it had heard that only the object may";
-    if (nowMs >= heardAtMs + allowance.resetMs || this.#hasManyTabs) return undefined;
-    const lent = nowMs < tab.endsAtMs ? tab.ceiling - tab.used : tab.mostUsed - tab.used;
-    const left = allowance.remaining + lent - (this.#granted - told);
+    if (nowMs >= heardAtMs + leaseState.resetMs || this.#hasManyLeases) return undefined;
+    const lent = nowMs < lease.endsAtMs ? lease.ceiling - lease.used : lease.mostUsed - lease.used;
+    const left = leaseState.remaining + lent - (this.#granted - told);
     if (left < 0) return `the isolate granted ${-left} more than it last heard was left`;
-    if (verdict.limit !== allowance.rate.limit) return `an estimate has the limit ${verdict.limit}`;
-    const { algorithm, limit, periodMs } = allowance.rate;
+    if (decision.limit !== leaseState.rate.limit) return `an estimate has the limit ${decision.limit}`;
+    const { algorithm, limit, periodMs } = leaseState.rate;
     const refillMs =
-      algorithm === "token-bucket" ? Math.ceil((verdict.used * Number(periodMs)) / limit) : periodMs;
+      algorithm === "token-bucket" ? Math.ceil((decision.used * Number(periodMs)) / limit) : periodMs;
     const resetMs = algorithm === "fixed-window" ? undefined : refillMs;
-    if (verdict.resetMs !== (resetMs ?? verdict.resetMs))
-      return `an estimate says that the bucket is full in ${verdict.resetMs} ms`;
-    const most = Math.min(left, capacityOf(allowance.rate) - 1);
+    if (decision.resetMs !== (resetMs ?? decision.resetMs))
+      return `an estimate says that the bucket is full in ${decision.resetMs} ms`;
+    const most = Math.min(left, capacityOf(leaseState.rate) - 1);
     const isKnown = !check.overdraft && !this.isTroubled;
-    if (isKnown ? verdict.remaining !== most : verdict.remaining > most)
-      return `an estimate says that ${verdict.remaining} remain, and the isolate knows of ${most}`;
-    return verdict.used + verdict.remaining === capacityOf(allowance.rate)
+    if (isKnown ? decision.remaining !== most : decision.remaining > most)
+      return `an estimate says that ${decision.remaining} remain, and the isolate knows of ${most}`;
+    return decision.used + decision.remaining === capacityOf(leaseState.rate)
       ? undefined
       : "an estimate does not add up";
   }
 
   /** `unplaced` is the cost of the grants of this instant that are yet to be noted. */
-  send(statement: Statement, nowMs: number, unplaced: number): string | undefined {
-    const { renewal, overdrawn = 0, counted = 0 } = statement;
-    const tab = this.#tabOf(statement);
+  send(update: LeaseUpdate, nowMs: number, unplaced: number): string | undefined {
+    const { renewal, overdrawn = 0, counted = 0 } = update;
+    const lease = this.#leaseOf(update);
     const lateMs = nowMs - (this.#untoldSinceMs ?? nowMs);
-    const wasLent = tab.isLent;
+    const wasLent = lease.isLent;
     this.#word = undefined;
-    tab.overdrawn = Math.max(tab.overdrawn, overdrawn);
-    if (counted > tab.counted)
-      return `a statement takes ${counted} overdrawn permits for counted, of ${tab.counted}`;
-    if (renewal && renewal.serial > tab.serial) {
+    lease.overdrawn = Math.max(lease.overdrawn, overdrawn);
+    if (counted > lease.counted)
+      return `a update takes ${counted} overdrawn permits for counted, of ${lease.counted}`;
+    if (renewal && renewal.serial > lease.serial) {
       // Once it has said what it keeps, the isolate has given the rest back.
-      Object.assign(tab, {
+      Object.assign(lease, {
         serial: renewal.serial,
         used: renewal.used,
         isOut: renewal.wanted + renewal.keep > 0,
       });
-      tab.isLent &&= renewal.keep > 0;
-      tab.ceiling = Math.min(tab.ceiling, renewal.used + renewal.keep);
-      tab.mostUsed = Math.min(tab.mostUsed, tab.ceiling);
+      lease.isLent &&= renewal.keep > 0;
+      lease.ceiling = Math.min(lease.ceiling, renewal.used + renewal.keep);
+      lease.mostUsed = Math.min(lease.mostUsed, lease.ceiling);
     }
     this.#untoldSinceMs = undefined;
     if (this.#told > this.#granted + unplaced)
-      return `the statements tell of ${this.#told} permits, and ${this.#granted} were granted`;
-    if (this.isTroubled || this.#hasManyTabs) return undefined;
+      return `the leaseUpdates tell of ${this.#told} permits, and ${this.#granted} were granted`;
+    if (this.isTroubled || this.#hasManyLeases) return undefined;
     if (lateMs > TELLING_MS) return `an overdraft was told of after ${lateMs} ms`;
     this.#recent = this.#recent.filter(({ atMs }) => atMs >= nowMs - SHARING_MS);
     const due = this.#granted - sum(this.#recent, ({ cost }) => cost);
     if (renewal && this.#told < due)
-      return `the statements tell of ${this.#told} permits, and ${due} were granted`;
-    const tardyMs = wasLent && renewal?.wanted === 0 ? nowMs - tab.endsAtMs : 0;
+      return `the leaseUpdates tell of ${this.#told} permits, and ${due} were granted`;
+    const tardyMs = wasLent && renewal?.wanted === 0 ? nowMs - lease.endsAtMs : 0;
     return tardyMs > TELLING_MS ? `a lease was handed in ${tardyMs} ms after its term` : undefined;
   }
 
-  /** `madeAtMs` is the latest that the statement can have been made. Its term counts from then. */
-  hear(statement: Statement, allowance: Allowance, madeAtMs: number, nowMs: number, isAlone: boolean): void {
-    const { renewal, overdrawn = 0 } = statement;
-    const tab = this.#tabOf(statement);
-    tab.counted = Math.max(tab.counted, overdrawn);
-    if (renewal?.serial === tab.serial) {
-      tab.isOut = allowance.lease !== undefined || renewal.keep > 0;
-      if (allowance.lease) {
-        tab.isLent = true;
-        tab.rate = allowance.rate;
-        if (renewal.serial > tab.voidThroughSerial) tab.voidFromMs = Infinity;
-        tab.ceiling = renewal.used + allowance.lease.permits;
-        tab.endsAtMs = madeAtMs + allowance.lease.termMs;
+  /** `madeAtMs` is the latest that the update can have been made. Its term counts from then. */
+  hear(update: LeaseUpdate, leaseState: LeaseState, madeAtMs: number, nowMs: number, isAlone: boolean): void {
+    const { renewal, overdrawn = 0 } = update;
+    const lease = this.#leaseOf(update);
+    lease.counted = Math.max(lease.counted, overdrawn);
+    if (renewal?.serial === lease.serial) {
+      lease.isOut = leaseState.lent !== undefined || renewal.keep > 0;
+      if (leaseState.lent) {
+        lease.isLent = true;
+        lease.rate = leaseState.rate;
+        if (renewal.serial > lease.voidThroughSerial) lease.voidFromMs = Infinity;
+        lease.ceiling = renewal.used + leaseState.lent.permits;
+        lease.endsAtMs = madeAtMs + leaseState.lent.termMs;
       }
     }
-    if (allowance.isClosed || (isAlone && !isSameRate(tab.rate ?? allowance.rate, allowance.rate)))
-      tab.voidFromMs = Math.min(tab.voidFromMs, nowMs + 1);
+    if (leaseState.isClosed || (isAlone && !isSameRate(lease.rate ?? leaseState.rate, leaseState.rate)))
+      lease.voidFromMs = Math.min(lease.voidFromMs, nowMs + 1);
     // A new lease pays for what was overdrawn while it was on its way.
     if (this.#granted - this.#mostLeased(nowMs) <= sum(this.#all, (one) => one.overdrawn))
       this.#untoldSinceMs = undefined;
     this.#isOutdated = false;
-    // Without a renewal, the statement did not say how much of a lease had been used.
-    const isComplete = renewal !== undefined || !tab.isOut;
+    // Without a renewal, the update did not say how much of a lease had been used.
+    const isComplete = renewal !== undefined || !lease.isOut;
     const told = this.#told;
     this.#word =
-      isAlone && isComplete && !this.#hasManyTabs && !this.isTroubled
-        ? { allowance, heardAtMs: nowMs, told, tab }
+      isAlone && isComplete && !this.#hasManyLeases && !this.isTroubled
+        ? { leaseState, heardAtMs: nowMs, told, lease }
         : undefined;
   }
 
   /** A change binds at once in the isolate that made it. */
   outdate(nowMs: number): void {
-    for (const tab of this.#all)
-      Object.assign(tab, { voidFromMs: Math.min(tab.voidFromMs, nowMs + 1), voidThroughSerial: tab.serial });
+    for (const lease of this.#all)
+      Object.assign(lease, {
+        voidFromMs: Math.min(lease.voidFromMs, nowMs + 1),
+        voidThroughSerial: lease.serial,
+      });
     this.#word = undefined;
     this.#isOutdated = this.#hasUnmetChange = true;
   }
@@ -228,8 +238,8 @@ export class Purse {
       : `${this.#granted} permits were granted, and ${this.#told} told of`;
   }
 
-  get #all(): Tab[] {
-    return [...this.#tabs.values()];
+  get #all(): Lease[] {
+    return [...this.#leases.values()];
   }
 
   get #told(): number {
@@ -239,13 +249,13 @@ export class Purse {
   /** Takes every grant so far to have drawn on a lease, if one could cover it. */
   #mostLeased(nowMs: number): number {
     const untold = this.#granted - this.#told;
-    for (const tab of this.#all)
-      if (nowMs < Math.min(tab.endsAtMs, tab.voidFromMs))
-        tab.mostUsed = Math.max(tab.mostUsed, Math.min(tab.ceiling, tab.used + untold));
+    for (const lease of this.#all)
+      if (nowMs < Math.min(lease.endsAtMs, lease.voidFromMs))
+        lease.mostUsed = Math.max(lease.mostUsed, Math.min(lease.ceiling, lease.used + untold));
     return sum(this.#all, ({ mostUsed }) => mostUsed);
   }
 
-  #tabOf({ tab: id }: Statement): Tab {
+  #leaseOf({ leaseId: id }: LeaseUpdate): Lease {
     const fresh = {
       serial: 0,
       used: 0,
@@ -259,10 +269,10 @@ export class Purse {
       isOut: false,
       isLent: false,
     };
-    const tab = this.#tabs.get(id) ?? fresh;
-    this.#tabs.set(id, tab);
-    // A peek under other terms replaces the tab too.
-    this.#hasManyTabs ||= this.#tabs.size > 1;
-    return tab;
+    const lease = this.#leases.get(id) ?? fresh;
+    this.#leases.set(id, lease);
+    // A peek under other terms replaces the lease too.
+    this.#hasManyLeases ||= this.#leases.size > 1;
+    return lease;
   }
 }

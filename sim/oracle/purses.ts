@@ -1,4 +1,11 @@
-import { type BucketRef, type Check, type Command, type Reply, sum, type Verdict } from "../model/terms.ts";
+import {
+  type BucketDecision,
+  type BucketRef,
+  type Check,
+  type Command,
+  type Reply,
+  sum,
+} from "../model/terms.ts";
 import type { Journal } from "./journal.ts";
 import { Purse } from "./purse.ts";
 
@@ -10,7 +17,7 @@ export interface Clock {
 /** Checks that were put to the backend. They have `grants` once it turns out that the isolate granted them itself. */
 interface Asking {
   checks: Check[];
-  grants?: Verdict[];
+  grants?: BucketDecision[];
   isLate: boolean;
 }
 
@@ -26,7 +33,7 @@ const mayBeLocal = ({ leaseMs, overdraft, cost, id, maxWaitMs, provisional }: Ch
   Boolean(leaseMs || overdraft) && cost > 0 && id === undefined && !maxWaitMs && !provisional;
 
 /**
- * The purses of one isolate. Whether a check was granted there is known only after the statements that it caused have
+ * The purses of one isolate. Whether a check was granted there is known only after the leaseUpdates that it caused have
  * left, so events are noted in their true order, and judged a millisecond later.
  */
 export class Purses {
@@ -36,7 +43,7 @@ export class Purses {
   readonly #purses = new Map<string, Map<string, Purse>>();
   readonly #away = new Map<string, Set<Call>>();
   readonly #endedAtMs = new Map<string, number>();
-  /** After any call for a key has failed, its statements may wait behind debts. */
+  /** After any call for a key has failed, its leaseUpdates may wait behind debts. */
   readonly #failedKeys = new Set<string>();
   #events: { atMs: number; judge: (atMs: number) => void; asking?: Asking }[] = [];
 
@@ -63,13 +70,13 @@ export class Purses {
     this.#away.set(key, away.add(call));
     this.#note((atMs) => {
       for (const purse of this.#ofKey(key)) purse.doubt();
-      for (const { statements = [], claims = [] } of commands) {
-        for (const statement of statements) {
+      for (const { leaseUpdates = [], checks = [] } of commands) {
+        for (const update of leaseUpdates) {
           const late = this.#events.filter((event) => event.atMs === atMs && event.asking?.isLate);
           const unplaced = sum(late, ({ asking }) => sum(asking?.checks ?? [], ({ cost }) => cost));
-          this.#judge(key, this.#of(key, statement).send(statement, atMs, unplaced));
-          const { termMs, wanted } = statement.renewal ?? {};
-          const leaseMs = claims.find(({ policy }) => policy === statement.policy)?.leaseMs ?? termMs;
+          this.#judge(key, this.#of(key, update).send(update, atMs, unplaced));
+          const { termMs, wanted } = update.renewal ?? {};
+          const leaseMs = checks.find(({ policy }) => policy === update.policy)?.leaseMs ?? termMs;
           if (wanted && termMs !== leaseMs)
             this.#fail(key, `a lease of ${termMs} ms was asked for, not ${leaseMs}`);
         }
@@ -85,18 +92,18 @@ export class Purses {
     this.#endedAtMs.set(key, this.#clock.now());
     if (!replies) this.#failedKeys.add(key);
     this.#note((atMs) => {
-      for (const [index, { statements = [] }] of commands.entries()) {
-        for (const [at, statement] of statements.entries()) {
-          const [purse, allowance] = [this.#of(key, statement), replies?.[index]?.allowances?.[at]];
-          if (allowance) purse.hear(statement, allowance, madeAtMs[index] as number, atMs, isAlone);
+      for (const [index, { leaseUpdates = [] }] of commands.entries()) {
+        for (const [at, update] of leaseUpdates.entries()) {
+          const [purse, leaseState] = [this.#of(key, update), replies?.[index]?.leaseStates?.[at]];
+          if (leaseState) purse.hear(update, leaseState, madeAtMs[index] as number, atMs, isAlone);
           else purse.isTroubled = true;
-          if (allowance?.lease) this.#journal.count("leases");
+          if (leaseState?.lent) this.#journal.count("leases");
         }
       }
     });
   }
 
-  /** Something other than its statements tells on what the isolate holds of a key. */
+  /** Something other than its leaseUpdates tells on what the isolate holds of a key. */
   tell(key: string, action: (purse: Purse, atMs: number) => void): void {
     this.#note((atMs) => {
       for (const purse of this.#ofKey(key)) action(purse, atMs);
@@ -116,11 +123,11 @@ export class Purses {
       if (!isLate)
         this.#journal.count(leaseMs || overdraft ? "checks under a lease or an overdraft" : "other checks");
       if (!leaseMs && !overdraft) continue;
-      const [purse, verdict] = [this.#of(key, check), grants?.[index]];
+      const [purse, decision] = [this.#of(key, check), grants?.[index]];
       purse.meet(check, checks.length === 1 && mayBeLocal(check) && !isLate);
-      if (verdict) {
+      if (decision) {
         this.#journal.count("grants from a lease or an overdraft");
-        this.#judge(key, purse.grant(check, verdict, atMs, isLate || checks.length > 1));
+        this.#judge(key, purse.grant(check, decision, atMs, isLate || checks.length > 1));
       } else if (checks.length === 1 && mayBeLocal(check) && purse.covers(cost, atMs))
         this.#fail(key, `a check of ${cost} was not granted from the lease that covered it`);
     }

@@ -1,3 +1,4 @@
+import { decodeCommands, decodeReplies } from "../../src/engine/wire.ts";
 import type { History } from "../history.ts";
 import { type Bucket, charged, refilled } from "../model/bucket.ts";
 import { longestMs } from "../model/calendar.ts";
@@ -39,8 +40,8 @@ export class Referee {
 
   hearCall(commandsJson: string, answer: Promise<string>, nowMs: number): void {
     this.#inTurn(async () => {
-      const commands: Command[] = JSON.parse(commandsJson);
-      const replies: Reply[] = JSON.parse(await answer);
+      const commands: Command[] = decodeCommands(commandsJson) as never;
+      const replies: Reply[] = decodeReplies(await answer) as never;
       for (const [index, sent] of commands.entries()) {
         // A suffix on an operation's name only keeps older objects from carrying it out.
         const command = { ...sent, op: sent.op.replace(/\/.*/, "") };

@@ -1,4 +1,5 @@
 import type { Config } from "../../src/config/config.ts";
+import { decodeCommands, encodeCommands } from "../../src/engine/wire.ts";
 import type { Context } from "../../src/limiter/backend.ts";
 import { connect } from "../../src/limiter/connect.ts";
 import { type EmbeddedLimiter, embeddedLimiter } from "../../src/limiter/embedded.ts";
@@ -163,8 +164,8 @@ export class World {
       if (lateMs > 0) this.#note(`${what} ${lateMs} ms late`, key);
       time.after(random.integer(Math.ceil(distanceMs / 2), distanceMs) + lateMs, arrive);
     };
-    if (commands.includes('"statements"') && random.chance(scenario.chances.repeated))
-      this.#repeatStatements(key, commands);
+    if (commands.includes('"leaseUpdates"') && random.chance(scenario.chances.repeated))
+      this.#repeatLeaseUpdates(key, commands);
     return new Promise((resolve, reject) => {
       const answer = (settle: () => void) => travel("answer", () => isolate.isAlive && settle());
       travel("call", async () => {
@@ -190,11 +191,11 @@ export class World {
   }
 
   /** What a call says of leases and overdrafts reaches the object a second time, sooner or later than the call. */
-  #repeatStatements(key: string, commands: string): void {
-    const statements = (JSON.parse(commands) as { statements?: object[] }[]).flatMap(
-      (one) => one.statements ?? [],
+  #repeatLeaseUpdates(key: string, commands: string): void {
+    const leaseUpdates = (decodeCommands(commands) as { leaseUpdates?: object[] }[]).flatMap(
+      (one) => one.leaseUpdates ?? [],
     );
-    const copy = JSON.stringify([{ op: "reconcile", statements }]);
+    const copy = encodeCommands([{ op: "updateLeases", leaseUpdates } as never]);
     this.#note("repeated statement", key);
     this.time.after(this.random.upTo(MAX_LATENESS_MS), () => this.#homeOf(key).run(copy));
   }

@@ -1,5 +1,5 @@
 import type { GrantLog } from "./grant-log.ts";
-import type { Misfit, Rate, RateDraft } from "./rate.ts";
+import type { Misfit, PartialRate, Rate } from "./rate.ts";
 
 /** What an algorithm remembers, as of one instant. Meters are immutable. */
 export interface Meter {
@@ -21,11 +21,11 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   readonly continuous: boolean;
   /** Whether a check of any size is granted. Otherwise one above the capacity never is. */
   readonly grantsAnyCost: boolean;
-  /** The fields of a draft that only this algorithm has, each with the name that users know it by. */
-  readonly ownFields: Partial<Record<keyof RateDraft, string>>;
+  /** The fields of a partial that only this algorithm has, each with the name that users know it by. */
+  readonly ownFields: Partial<Record<keyof PartialRate, string>>;
 
-  /** Fills in its own fields. `replaced` is the rate that the draft takes the place of, if it has this algorithm. */
-  complete(draft: RateDraft & Pick<Rate, "periodMs" | "scope">, replaced: R | undefined): R | Misfit;
+  /** Fills in its own fields. `replaced` is the rate that the partial takes the place of, if it has this algorithm. */
+  complete(partial: PartialRate & Pick<Rate, "periodMs" | "scope">, replaced: R | undefined): R | Misfit;
   /** The length of the period at a given time. An algorithm has this if its periods differ, as months do. */
   periodMsAt?(rate: R, atMs: number): number;
   /** The last instant that counts together with `atMs`. An algorithm has this if its count starts afresh after that. */

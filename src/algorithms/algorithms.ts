@@ -1,7 +1,7 @@
 import type { Algorithm } from "./algorithm.ts";
 import { concurrency } from "./concurrency.ts";
 import { fixedWindow } from "./fixed-window.ts";
-import { type AlgorithmName, hasSlots, type Misfit, type Rate, type RateDraft } from "./rate.ts";
+import { type AlgorithmName, hasSlots, type Misfit, type PartialRate, type Rate } from "./rate.ts";
 import { slidingWindow } from "./sliding-window.ts";
 import { smooth } from "./smooth.ts";
 import { tokenBucket } from "./token-bucket.ts";
@@ -31,14 +31,16 @@ export function countsAlike(a: Rate, b: Rate): boolean {
   return algorithmOf(a).countsAlike?.(a, b) ?? a.periodMs === b.periodMs;
 }
 
-/** Fills in what `draft` leaves out, from `base` where it has a say and from the defaults otherwise. */
+/** Fills in what `partial` leaves out, from `base` where it has a say and from the defaults otherwise. */
 export function completeRate(
-  draft: RateDraft,
+  partial: PartialRate,
   base: Rate | Pick<Rate, "algorithm" | "scope">,
 ): Rate | Misfit {
-  const { algorithm = base.algorithm, scope = base.scope } = draft;
+  const { algorithm = base.algorithm, scope = base.scope } = partial;
   for (const [owner, { ownFields }] of Object.entries(ALGORITHMS)) {
-    const stray = Object.entries(ownFields).find(([name]) => draft[name as keyof RateDraft] !== undefined);
+    const stray = Object.entries(ownFields).find(
+      ([name]) => partial[name as keyof PartialRate] !== undefined,
+    );
     if (stray && owner !== algorithm)
       return {
         field: stray[1],
@@ -46,10 +48,10 @@ export function completeRate(
       };
   }
   const lendsPeriod = "periodMs" in base && !hasSlots(base) && algorithm !== "concurrency";
-  const { periodMs = lendsPeriod ? base.periodMs : 0 } = draft;
+  const { periodMs = lendsPeriod ? base.periodMs : 0 } = partial;
   if (!periodMs && algorithm !== "concurrency") return { field: "period", cause: "this field is required" };
   const replaced = "limit" in base && base.algorithm === algorithm ? base : undefined;
-  return ALGORITHMS[algorithm].complete({ ...draft, periodMs, scope }, replaced);
+  return ALGORITHMS[algorithm].complete({ ...partial, periodMs, scope }, replaced);
 }
 
 /** The part of a rate that falls to one of its shards. The parts add up to exactly the whole. */

@@ -22,8 +22,8 @@ export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
   ownFields: { timeZone: "timeZone", anchor: "anchor" },
 
   // Another limit for one customer should not move the end of their day or month.
-  complete(draft, replaced) {
-    const { limit, periodMs, scope, timeZone = replaced?.timeZone, anchor = replaced?.anchor } = draft;
+  complete(partial, replaced) {
+    const { limit, periodMs, scope, timeZone = replaced?.timeZone, anchor = replaced?.anchor } = partial;
     const calendar = { ...(timeZone && { timeZone }), ...(anchor && { anchor }) };
     return { algorithm: "fixed-window", limit, periodMs, scope, ...calendar };
   },

@@ -40,7 +40,7 @@ export interface SmoothRate extends RateOf<"smooth"> {
 export type Rate = TokenBucketRate | SlidingWindowRate | FixedWindowRate | SmoothRate | ConcurrencyRate;
 
 /** A rate as it was stated. What was left out depends on the rate that it replaces. */
-export interface RateDraft {
+export interface PartialRate {
   limit: number;
   periodMs?: Period;
   algorithm?: AlgorithmName;

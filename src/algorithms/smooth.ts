@@ -50,15 +50,15 @@ export const smooth: Algorithm<SmoothRate, SmoothMeter> = {
   grantsAnyCost: true,
   ownFields: { maxBurstMs: "maxBurst", warmupMs: "warmup", coldFactor: "coldFactor" },
 
-  complete(draft, replaced) {
-    const { limit, periodMs, scope } = draft;
-    if (draft.warmupMs && draft.maxBurstMs !== undefined)
+  complete(partial, replaced) {
+    const { limit, periodMs, scope } = partial;
+    if (partial.warmupMs && partial.maxBurstMs !== undefined)
       return { field: "maxBurst", cause: "does not go with warmup, which allows no burst" };
     if (typeof periodMs === "string") return monthMisfit("smooth", periodMs);
     // As with Guava's setRate, a new number of permits alone keeps the limiter's character.
-    const kept = (!draft.algorithm && replaced) || DEFAULTS;
-    const { maxBurstMs = kept.maxBurstMs, coldFactor = kept.coldFactor } = draft;
-    const { warmupMs = draft.maxBurstMs === undefined ? kept.warmupMs : 0 } = draft;
+    const kept = (!partial.algorithm && replaced) || DEFAULTS;
+    const { maxBurstMs = kept.maxBurstMs, coldFactor = kept.coldFactor } = partial;
+    const { warmupMs = partial.maxBurstMs === undefined ? kept.warmupMs : 0 } = partial;
     return { algorithm: "smooth", limit, periodMs, scope, maxBurstMs, warmupMs, coldFactor };
   },
 

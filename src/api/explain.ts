@@ -8,11 +8,11 @@ import { join } from "../limiter/decision.ts";
 import { byKey, decisionsOf, note } from "../limiter/verdicts.ts";
 import type { ExplainAnswer, explainRequest } from "../operations/explain.ts";
 import { isOwnPath, OWN_PATH } from "../paths.ts";
-import type { Limit, PlannedLimit } from "../rules/checks.ts";
+import type { Limit, RouteCheck } from "../rules/checks.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { missingSourcesOf } from "../rules/keys.ts";
 import { matchRule } from "../rules/match.ts";
-import { type Moment, type Plan, planFor } from "../rules/plan.ts";
+import { type Moment, type Route, routeOf } from "../rules/route.ts";
 import { isCounting, type Rule } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import type { RequestFacts, Visit } from "../rules/visit.ts";
@@ -40,7 +40,7 @@ export async function explain(
       if (token.fault) tokenFaults.push(token.fault);
       return token;
     });
-  const plan = await planFor(facts, config, { ...moment, verifyToken: verifyAndNote });
+  const plan = await routeOf(facts, config, { ...moment, verifyToken: verifyAndNote });
   const { outcome, cause, rule } = plan;
   const missing = plan.visit ? await findMissing(config.rules, plan.visit) : [];
   return {
@@ -58,10 +58,10 @@ export async function explain(
 }
 
 /** Every key is asked, since an admin who lifts one refusal wants to know of the next. */
-async function findRefusals(backend: Backend, limits: PlannedLimit[], nowMs: number) {
-  const groups = Array.from(byKey(limits.map(({ check }) => check)), async ([key, claims]) => {
-    const { verdicts } = await ask(backend, key, { op: "check", claims, peek: true });
-    return decisionsOf(note(new Map(), claims, verdicts));
+async function findRefusals(backend: Backend, limits: RouteCheck[], nowMs: number) {
+  const groups = Array.from(byKey(limits.map(({ check }) => check)), async ([key, checks]) => {
+    const { decisions } = await ask(backend, key, { op: "check", checks, peek: true });
+    return decisionsOf(note(new Map(), checks, decisions));
   });
   const joint = join((await Promise.all(groups)).flat());
   const refusals = joint.decisions.flatMap(({ allowed, policy, key, reason, retryAfterMs }) =>
@@ -116,7 +116,7 @@ function factsOf(request: Imagined): RequestFacts {
   };
 }
 
-function matchesIn(plan: Plan): ExplainAnswer["matches"] {
+function matchesIn(plan: Route): ExplainAnswer["matches"] {
   return plan.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
     policies.map((policy) => {
       const limit = { policy, key, shards };
@@ -126,7 +126,7 @@ function matchesIn(plan: Plan): ExplainAnswer["matches"] {
 }
 
 /** Reads the plan from the check that would be sent, as rules that share a bucket also share its plan. */
-function statePlan({ policy, key }: Limit, limits: PlannedLimit[]): { plan?: string } {
+function statePlan({ policy, key }: Limit, limits: RouteCheck[]): { plan?: string } {
   const plan = limits.find((limit) => limit.policy === policy && limit.key === key)?.check.plan;
   return policy.plans?.some((rate) => rate.plan === plan) ? { plan } : {};
 }

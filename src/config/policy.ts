@@ -7,7 +7,7 @@ import { Invalid } from "../invalid.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
 import { duration, durationOrOff } from "./duration.ts";
 import { expected, parse, readWith } from "./parse.ts";
-import { rateEntries, rateOr, readRate, toDraft } from "./rate.ts";
+import { rateEntries, rateOr, readRate, toPartialRate } from "./rate.ts";
 import { choice, fields, flag, numberOrText, table, text, tidied, wholeNumber } from "./values.ts";
 
 const NAME = '1 to 64 letters, digits, "_", "-" or "."';
@@ -45,7 +45,7 @@ function readPolicy(stated: Stated): Omit<RatedPolicy, "name"> {
   const blockForMs = stated.blockFor || undefined;
   // A Worker's own count knows nothing of blocks, so falling back to it would lift them.
   const { shadow = false, onError = blockForMs ? "deny" : "local" } = stated;
-  const rate = readRate(toDraft(stated), "token-bucket");
+  const rate = readRate(toPartialRate(stated), "token-bucket");
   const plans = readPlans(stated, rate);
   const [leaseMs, overdraft] = [stated.lease, stated.overdraft || undefined];
   return requireCoherent({ rate, ...(plans && { plans }), blockForMs, leaseMs, overdraft, shadow, onError });
@@ -68,7 +68,7 @@ function readPlans(stated: Stated, own: Rate): Rate[] | undefined {
         throw invalid(`expected "${own[field]}", as in the policy, so that usage can carry over`, field);
     }
     const given = Object.entries(differences).filter(([, value]) => value !== undefined);
-    const rate = completeRate(toDraft({ ...stated, ...Object.fromEntries(given) }), own);
+    const rate = completeRate(toPartialRate({ ...stated, ...Object.fromEntries(given) }), own);
     if ("cause" in rate) throw invalid(rate.cause, rate.field);
     rates.push({ ...rate, plan });
   }

@@ -3,8 +3,8 @@ import { completeRate } from "../algorithms/algorithms.ts";
 import {
   ALGORITHM_NAMES,
   type AlgorithmName,
+  type PartialRate,
   type Rate,
-  type RateDraft,
   SCOPES,
 } from "../algorithms/rate.ts";
 import { MAX_PERIOD_MS, MAX_PERMITS, MIN_HOLD_MS } from "../bounds.ts";
@@ -66,7 +66,7 @@ export const rateFields = rateOr(rateEntries);
 /** A rate's fields, or shorthand such as `"100/minute"`. */
 export type RateInput = v.InferInput<typeof rateFields>;
 
-export function toDraft(stated: v.InferOutput<typeof rateFields>): RateDraft {
+export function toPartialRate(stated: v.InferOutput<typeof rateFields>): PartialRate {
   const { limit, period, algorithm, scope, burst, maxBurst, warmup, coldFactor, timeZone, anchor, maxHold } =
     stated;
   return {
@@ -84,10 +84,10 @@ export function toDraft(stated: v.InferOutput<typeof rateFields>): RateDraft {
   };
 }
 
-export const rateDraft = v.pipe(rateFields, readWith(toDraft));
+export const partialRate = v.pipe(rateFields, readWith(toPartialRate));
 
-export function readRate(draft: RateDraft, defaultAlgorithm: AlgorithmName): Rate {
-  const rate = completeRate(draft, { algorithm: defaultAlgorithm, scope: "overall" });
+export function readRate(partial: PartialRate, defaultAlgorithm: AlgorithmName): Rate {
+  const rate = completeRate(partial, { algorithm: defaultAlgorithm, scope: "overall" });
   if ("cause" in rate) throw new Invalid(rate.cause, rate.field);
   return rate;
 }

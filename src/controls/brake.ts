@@ -1,7 +1,7 @@
 import { algorithmOf, periodMsAt } from "../algorithms/algorithms.ts";
 import { MAX_SHARDS } from "../bounds.ts";
 import { BRAKE_KEY } from "../rules/common-keys.ts";
-import type { ControlsInForce } from "../rules/plan.ts";
+import type { ControlsInForce } from "../rules/route.ts";
 import type { Brake } from "./protocol.ts";
 
 export const BRAKE_POLICY = "weir:brake";

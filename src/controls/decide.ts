@@ -21,14 +21,14 @@ export const GRANT_TOLERANCE_MS = 60_000;
 export const isCurrent = ({ overdueMs }: LiveControls) => overdueMs <= REFUSAL_TOLERANCE_MS;
 
 /** What the controls in force make of a request. */
-export interface Route {
+export interface Checked {
   checks: Check[];
   /** The request does not go ahead, whatever its checks are granted. */
   isTurnedAway?: boolean;
 }
 
 /** Routes a request and decides it. It gives the route that the grants belong to. */
-export async function decideInForce<Routed extends Route>(
+export async function decideInForce<Routed extends Checked>(
   controls: LiveControls,
   context: Context,
   routeNow: () => Routed | Promise<Routed>,
@@ -44,7 +44,7 @@ export async function decideInForce<Routed extends Route>(
   return [route, await decide(context, route.checks, manner)];
 }
 
-async function decideBesideNews<Routed extends Route>(
+async function decideBesideNews<Routed extends Checked>(
   controls: LiveControls,
   context: Context,
   routeNow: () => Routed | Promise<Routed>,
@@ -65,7 +65,7 @@ async function decideBesideNews<Routed extends Route>(
   return [latest, await decide(context, latest.checks, manner)];
 }
 
-const isSameRoute = (a: Route, b: Route) =>
+const isSameRoute = (a: Checked, b: Checked) =>
   a === b || (a.isTurnedAway === b.isTurnedAway && JSON.stringify(a.checks) === JSON.stringify(b.checks));
 
 const mayBlock = ({ blockForMs }: Check) => blockForMs;

@@ -4,7 +4,7 @@ import type { Host } from "../limiter/host.ts";
 import { Waiters } from "../limiter/waiters.ts";
 import { readRange } from "../rules/address.ts";
 import { AddressSet } from "../rules/address-set.ts";
-import type { ControlsInForce } from "../rules/plan.ts";
+import type { ControlsInForce } from "../rules/route.ts";
 import { pull } from "./brake.ts";
 import { type ChangedConfig, layChanges } from "./changed-config.ts";
 import { type Controls, isInForce, type News } from "./protocol.ts";

@@ -1,27 +1,27 @@
 import { completeRate } from "../algorithms/algorithms.ts";
-import { hasSlots, type Rate, type RateDraft } from "../algorithms/rate.ts";
+import { hasSlots, type PartialRate, type Rate } from "../algorithms/rate.ts";
 import { resetMs } from "../algorithms/room.ts";
 import { scaledBurst } from "../algorithms/token-bucket.ts";
 import { WeirError } from "../error.ts";
 import { ALL_POLICIES } from "./blocks.ts";
 import { type Bucket, isIdle, NO_CLIENT, refill } from "./bucket.ts";
+import { figuresOf } from "./figures.ts";
 import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
 import { makeRoom } from "./occupancy.ts";
 import { orNever, overridesOf } from "./overrides.ts";
 import type { BucketRef, Command, Inspecting, Inspection, Reply } from "./protocol.ts";
-import { standingOf } from "./standing.ts";
 
 /** A key's first stored rate defaults to Redisson's kind, since Redisson's users are the ones who start with none. */
 const FIRST_RATE = { algorithm: "sliding-window", scope: "overall" } as const;
 
 export function setRate(state: KeyState, command: Command<"setRate">, nowMs: number): Reply<"setRate"> {
-  const { policy, draft, durationMs } = command;
+  const { policy, partial, durationMs } = command;
   // A command that names an inline policy does not carry its rate, but the policy's buckets have it.
   const inUse = state.buckets(policy).find((bucket) => !isIdle(bucket, nowMs))?.usage.rate;
   const stored = state.rates.get(policy);
   const ownRate = state.ownRate(command, nowMs) ?? (stored ? stored.ownRate : inUse);
-  const rate = draft && laidOver(draft, stored?.rate, ownRate);
+  const rate = partial && laidOver(partial, stored?.rate, ownRate);
   if (rate && "cause" in rate) throw new WeirError(400, `rate.${rate.field}: ${rate.cause}`);
   // The policy's callers release slots or they do not, whatever is stored for one key.
   if (rate && command.rate && hasSlots(rate) !== hasSlots(command.rate))
@@ -41,16 +41,16 @@ export function setRate(state: KeyState, command: Command<"setRate">, nowMs: num
 }
 
 /**
- * Completes a draft from the rate that it replaces. A burst that was scaled from the policy's own is scaled from that
+ * Completes a partial from the rate that it replaces. A burst that was scaled from the policy's own is scaled from that
  * again, or a spell at a very low rate would round the ratio away.
  */
-function laidOver(draft: RateDraft, stored: Rate | undefined, own: Rate | undefined) {
+function laidOver(partial: PartialRate, stored: Rate | undefined, own: Rate | undefined) {
   const isScaled =
     stored?.algorithm === "token-bucket" && own?.algorithm === "token-bucket" && own.burst !== own.limit;
   if (!isScaled || stored.burst !== scaledBurst(own, stored))
-    return completeRate(draft, stored ?? own ?? FIRST_RATE);
-  const { periodMs = stored.periodMs, scope = stored.scope } = draft;
-  return completeRate({ ...draft, periodMs, scope }, own);
+    return completeRate(partial, stored ?? own ?? FIRST_RATE);
+  const { periodMs = stored.periodMs, scope = stored.scope } = partial;
+  return completeRate({ ...partial, periodMs, scope }, own);
 }
 
 export function getRate(state: KeyState, command: Command<"getRate">, nowMs: number): Reply<"getRate"> {
@@ -123,7 +123,7 @@ export function inspect(state: KeyState, { policies }: Inspecting, nowMs: number
       policy: bucket.policy,
       client: bucket.client || undefined,
       rate: bucket.usage.rate,
-      ...standingOf(state, bucket, nowMs),
+      ...figuresOf(state, bucket, nowMs),
       leased: leasedPermits(bucket) || undefined,
     })),
     ...overrides,

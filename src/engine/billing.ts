@@ -5,12 +5,12 @@ import { inspect } from "./admin.ts";
 import { type Bucket, NO_CLIENT } from "./bucket.ts";
 import { grantOf, overspendAt } from "./corrections.ts";
 import { findEarlier } from "./draft.ts";
+import { figuresOf } from "./figures.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom } from "./occupancy.ts";
 import { rateForPlan, type StoredAnchor, type StoredPlan } from "./plans.ts";
 import type { Command, Reply } from "./protocol.ts";
 import { requirePermits } from "./slots.ts";
-import { standingOf } from "./standing.ts";
 
 /* The commands of a paid API: what a key has used after the fact, what it has bought, and which plan it is on. */
 
@@ -30,7 +30,7 @@ export function charge(state: KeyState, command: Command<"charge">, nowMs: numbe
   const earlier = findEarlier(state, viewed, command, nowMs);
   if (earlier) {
     state.ids.share(earlier);
-    return { ...standingOf(state, viewed, nowMs), ...granted, replayed: true };
+    return { ...figuresOf(state, viewed, nowMs), ...granted, replayed: true };
   }
 
   makeRoom(state, [viewed], nowMs);
@@ -45,7 +45,7 @@ export function charge(state: KeyState, command: Command<"charge">, nowMs: numbe
     state.ids.add(grant, { grant, usedAtMs: nowMs, holders: 1, settledCost }, bucket.usage, nowMs);
     state.markChanged();
   }
-  return { ...standingOf(state, bucket, nowMs), ...granted };
+  return { ...figuresOf(state, bucket, nowMs), ...granted };
 }
 
 /** The true cost of a grant from an outage, if its settle came first. One from before that grant was of an earlier use. */

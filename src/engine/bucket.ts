@@ -47,7 +47,7 @@ export interface Bucket extends Count {
   /** The counts under earlier rates, newest first. rate-change.ts says why they are kept. */
   readonly former: readonly FormerCount[];
   /** The isolates that have lately granted from this bucket by themselves. tabs.ts keeps these. */
-  readonly tabs: readonly Tab[];
+  readonly leases: readonly Lease[];
   /** How late the permits of its leases were charged. leased.ts says why that matters. */
   readonly lateness?: { readonly byMs: number; readonly untilMs: number };
 }
@@ -61,14 +61,14 @@ export interface Account {
   readonly repaid?: number;
 }
 
-/** What the object has heard from one isolate. The figures are those of its latest statements. */
-export interface Tab {
+/** What the object has heard from one isolate. The figures are those of its latest leaseUpdates. */
+export interface Lease {
   readonly id: number;
   readonly overdrawn: number;
   readonly serial: number;
   readonly used: number;
-  readonly lease?: Timing & { readonly bucketUid: number; readonly lentAtMs: number };
-  /** From this time on no statement of the tab is still on its way, so it can be forgotten. */
+  readonly lent?: Timing & { readonly bucketUid: number; readonly lentAtMs: number };
+  /** From this time on no update of the lease is still on its way, so it can be forgotten. */
   readonly endsAtMs: number;
 }
 
@@ -88,7 +88,7 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
     blockScope: rate.scope,
     provisional: [],
     former: [],
-    tabs: [],
+    leases: [],
   };
 }
 
@@ -100,8 +100,8 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
   const { policy, client, uid, blockedUntilMs, blockScope, lateness, inherited, unmerged } = bucket;
   const provisional = bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
   const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
-  const tabs =
-    bucket.tabs.length === 0 ? bucket.tabs : bucket.tabs.filter(({ endsAtMs }) => nowMs < endsAtMs);
+  const leases =
+    bucket.leases.length === 0 ? bucket.leases : bucket.leases.filter(({ endsAtMs }) => nowMs < endsAtMs);
   const usage = advance(bucket.usage, nowMs);
   const endMs = windowOf(bucket.usage)?.endMs ?? Infinity;
   const hasEnded = nowMs >= endMs;
@@ -121,7 +121,7 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
     blockScope,
     provisional,
     former,
-    tabs,
+    leases,
     lateness,
   };
 }

@@ -5,7 +5,7 @@ import { draw, withAccount } from "./account.ts";
 import { pausedMs } from "./blocks.ts";
 import { type Bucket, withUsage } from "./bucket.ts";
 import { giveBack } from "./corrections.ts";
-import { type Draft, draftOf, extraFor, isOverLimit, schedule, verdictOf } from "./draft.ts";
+import { type Draft, decisionOn, draftOf, extraFor, isOverLimit, schedule } from "./draft.ts";
 import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
@@ -18,7 +18,7 @@ const NEGLIGIBLE_WAIT_MS = 1000;
 /** Decides the checks of one key together: all are granted, or none. A shadow check binds only itself. */
 export function decide(state: KeyState, command: Command<"check">, nowMs: number): Reply<"check"> {
   const drafts: Draft[] = [];
-  for (const check of command.claims) drafts.push(draftOf(state, check, drafts, nowMs));
+  for (const check of command.checks) drafts.push(draftOf(state, check, drafts, nowMs));
   const granted = agreeOnWait(drafts, nowMs) ? drafts.filter(({ reason }) => !reason) : [];
 
   const wanted = granted.filter(({ repeats }) => !repeats).map(({ shared }) => shared.bucket);
@@ -31,7 +31,7 @@ export function decide(state: KeyState, command: Command<"check">, nowMs: number
     for (const draft of granted) (draft.repeats ? shareGrant : spend)(state, draft, nowMs);
   }
   for (const { repeats, waitMs } of granted) if (repeats?.wait && waitMs === 0) state.ids.noteWoken(repeats);
-  return { verdicts: drafts.map((draft) => answer(state, draft, command.wantTickets, nowMs)) };
+  return { decisions: drafts.map((draft) => answer(state, draft, command.wantsGrants, nowMs)) };
 }
 
 /**
@@ -40,7 +40,7 @@ export function decide(state: KeyState, command: Command<"check">, nowMs: number
  */
 export function postpone(state: KeyState, command: Command<"postpone">, nowMs: number): Reply<"postpone"> {
   for (const grant of command.grants) giveBack(state, grant, nowMs);
-  const verdicts = command.claims.map((check) => {
+  const decisions = command.checks.map((check) => {
     const bucket = state.view(check, nowMs);
     const dueAtMs = nowMs + command.waitMs;
     const extra = fitsThen(bucket, check.cost, dueAtMs)
@@ -65,7 +65,7 @@ export function postpone(state: KeyState, command: Command<"postpone">, nowMs: n
     }
     return answer(state, draft, true, nowMs);
   });
-  return { verdicts };
+  return { decisions };
 }
 
 function fitsThen(bucket: Bucket, permits: number, dueAtMs: number): boolean {
@@ -143,7 +143,7 @@ function shareGrant(state: KeyState, draft: Draft): void {
 }
 
 function answer(state: KeyState, draft: Draft, wantsGrant: boolean | undefined, nowMs: number) {
-  const verdict = verdictOf(state, draft, nowMs);
-  if (wantsGrant) verdict.ticket = draft.grant;
-  return verdict;
+  const decision = decisionOn(state, draft, nowMs);
+  if (wantsGrant) decision.grant = draft.grant;
+  return decision;
 }

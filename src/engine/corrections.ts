@@ -3,27 +3,27 @@ import { remaining } from "../algorithms/room.ts";
 import { type Timing, take } from "../algorithms/usage.ts";
 import { balanced, draw, undraw, withAccount, withDebt } from "./account.ts";
 import { type Bucket, freshBucket, NO_CLIENT, refill, stillOpen, windowOf, withUsage } from "./bucket.ts";
+import { figuresOf } from "./figures.ts";
 import type { KeyState } from "./key-state.ts";
 import { makeRoom } from "./occupancy.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
 import { holds, refundEverywhere } from "./rate-change.ts";
 import { requirePermits } from "./slots.ts";
-import { standingOf } from "./standing.ts";
 import { type Lot, permitsIn, split } from "./top-ups.ts";
 
 /** Takes in the grants that a Worker held, after a rollback, an abandoned wait, or the origin's answer. */
-export function release(state: KeyState, command: Command<"release">, nowMs: number): Reply<"release"> {
+export function handIn(state: KeyState, command: Command<"handIn">, nowMs: number): Reply<"handIn"> {
   for (const grant of command.keep) {
     const bucket = state.find(grant.policy, grant.client);
     const kept = bucket && holds(bucket, grant) ? withoutProvisional(bucket, grant) : bucket;
     if (kept && kept !== bucket) state.put(kept);
   }
-  const standings = command.refund.map((grant) => {
+  const figures = command.refund.map((grant) => {
     const bucket = giveBack(state, grant, nowMs);
-    // A standing would replay the whole queue for each waiter that leaves, and those do not stay to read it.
-    return bucket?.usage.queue.total === 0 ? standingOf(state, bucket, nowMs) : null;
+    // A figures would replay the whole queue for each waiter that leaves, and those do not stay to read it.
+    return bucket?.usage.queue.total === 0 ? figuresOf(state, bucket, nowMs) : null;
   });
-  return { standings };
+  return { figures };
 }
 
 /** Corrects the grant that an id stands for to its true cost, once. */
@@ -31,7 +31,7 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
   const bucket = state.view(command, nowMs);
   const name = { policy: bucket.policy, client: bucket.client, id: command.id };
   const row = state.ids.find(name, nowMs);
-  const unsettled = { settled: false, remaining: standingOf(state, bucket, nowMs).remaining };
+  const unsettled = { settled: false, remaining: figuresOf(state, bucket, nowMs).remaining };
   if (!row?.holders && windowOf(bucket.usage)) noteEarlySettle(state, bucket, command, nowMs);
   if (!row || row.settledCost !== undefined) return unsettled;
   if (command.unlessRepeated && row.holders > 1) {
@@ -51,7 +51,7 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
     state.put(corrected);
   }
   state.ids.update(name, { ...row, settledCost: command.cost, settledAtMs: nowMs });
-  return { settled: true, remaining: standingOf(state, corrected, nowMs).remaining };
+  return { settled: true, remaining: figuresOf(state, corrected, nowMs).remaining };
 }
 
 /** A grant that was made in an outage may be settled through one isolate before another has told of it. */
@@ -158,8 +158,8 @@ function isGrantedUnderOtherScope(
 }
 
 /** Returns the bucket, if it took the permits back. */
-export function giveBack(state: KeyState, ticket: Grant, nowMs: number): Bucket | undefined {
-  const grant = ticket.id === undefined ? ticket : letGo(state, { ...ticket, id: ticket.id }, nowMs);
+export function giveBack(state: KeyState, sent: Grant, nowMs: number): Bucket | undefined {
+  const grant = sent.id === undefined ? sent : letGo(state, { ...sent, id: sent.id }, nowMs);
   if (!grant) return undefined;
   const known = state.find(grant.policy, grant.client);
   if (!known) return void returnDrawn(state, grant, nowMs);
@@ -171,13 +171,13 @@ export function giveBack(state: KeyState, ticket: Grant, nowMs: number): Bucket 
 }
 
 /** One holder lets go of a grant that has an id. If it is now nobody's, this returns it as a pause may have left it. */
-function letGo(state: KeyState, ticket: Grant & { id: string }, nowMs: number): Grant | undefined {
-  const row = state.ids.find(ticket, nowMs);
+function letGo(state: KeyState, sent: Grant & { id: string }, nowMs: number): Grant | undefined {
+  const row = state.ids.find(sent, nowMs);
   // If the id was settled, the permits have come back already. It may since have been used for another grant.
-  if (!row || row.settledCost !== undefined || row.grant.serial !== ticket.serial) return undefined;
+  if (!row || row.settledCost !== undefined || row.grant.serial !== sent.serial) return undefined;
   const holders = row.holders - 1;
-  state.ids.update(ticket, { ...row, holders, settledCost: holders === 0 ? 0 : undefined });
-  return holders === 0 ? { ...row.grant, permits: ticket.permits } : undefined;
+  state.ids.update(sent, { ...row, holders, settledCost: holders === 0 ? 0 : undefined });
+  return holders === 0 ? { ...row.grant, permits: sent.permits } : undefined;
 }
 
 /** If the counts that had the grant are gone, the same bucket is returned. */

@@ -4,17 +4,17 @@ import { refund } from "../algorithms/usage.ts";
 import { WeirError } from "../error.ts";
 import { adminBlockEndMs, blockEndMs, pausedMs } from "./blocks.ts";
 import { type Bucket, windowOf } from "./bucket.ts";
+import { figuresOf, SLOT_ADVICE_MS } from "./figures.ts";
 import type { IdRow } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import { firstHandInMs, lateMs, withoutLeases } from "./leased.ts";
-import type { Check, Grant, Verdict } from "./protocol.ts";
+import type { BucketDecision, Check, Grant } from "./protocol.ts";
 import { isSlotHeld } from "./slots.ts";
-import { SLOT_ADVICE_MS, standingOf } from "./standing.ts";
 
 /** No Worker repeats a refusal for longer than this, and JSON has no `Infinity`. */
 const MAX_STANDS_MS = 60_000;
 
-/** A verdict in the making. Nothing is spent until the drafts of all of a command's checks agree. */
+/** A decision in the making. Nothing is spent until the drafts of all of a command's checks agree. */
 export interface Draft {
   check: Check;
   /** Checks of one bucket share this, so that each sees what the others did to it. */
@@ -28,7 +28,7 @@ export interface Draft {
   readyInMs: number;
   /** How long the caller is to wait. */
   waitMs: number;
-  reason?: Verdict["reason"];
+  reason?: BucketDecision["reason"];
   /** The earlier grant, if the check repeats an id. */
   repeats?: IdRow;
   grant?: Grant;
@@ -139,7 +139,7 @@ function leastWaitMs({ shared: { bucket }, permits, readyInMs, repeats }: Draft,
 
 /** The wait if the leases came back unused. Advice of an hour would be wrong for permits that are back in seconds. */
 function waitForLeasesMs({ shared: { bucket }, permits }: Draft, nowMs: number): number {
-  const handInMs = bucket.tabs.length === 0 ? Infinity : firstHandInMs(bucket) - nowMs;
+  const handInMs = bucket.leases.length === 0 ? Infinity : firstHandInMs(bucket) - nowMs;
   if (handInMs === Infinity) return Infinity;
   return Math.max(handInMs, waitMs(withoutLeases(bucket, bucket.usage), permits, nowMs));
 }
@@ -159,12 +159,12 @@ export function isOverLimit(draft: Draft, nowMs: number): boolean {
   );
 }
 
-export function verdictOf(state: KeyState, draft: Draft, nowMs: number): Verdict {
+export function decisionOn(state: KeyState, draft: Draft, nowMs: number): BucketDecision {
   const { check, shared, reason, repeats, pausedMs } = draft;
-  const { limit, periodMs, used, remaining, resetMs } = standingOf(state, shared.bucket, nowMs);
+  const { limit, periodMs, used, remaining, resetMs } = figuresOf(state, shared.bucket, nowMs);
   const isSlot = hasSlots(shared.bucket.usage.rate);
   const blockedMs = Math.max(0, blockEndMs(state, shared.bucket, check.client) - nowMs);
-  const verdict: Verdict = {
+  const decision: BucketDecision = {
     limit,
     periodMs,
     used,
@@ -173,27 +173,27 @@ export function verdictOf(state: KeyState, draft: Draft, nowMs: number): Verdict
     retryAfterMs: 0,
     waitMs: 0,
   };
-  if (state.plan || state.anchor || state.rates.size > 0) verdict.rate = shared.bucket.usage.rate;
-  if (isSlot) verdict.unit = "concurrent-requests";
-  if (pausedMs > 0 || (repeats?.wait === "paused" && draft.readyInMs > 0)) verdict.paused = true;
+  if (state.plan || state.anchor || state.rates.size > 0) decision.rate = shared.bucket.usage.rate;
+  if (isSlot) decision.unit = "concurrent-requests";
+  if (pausedMs > 0 || (repeats?.wait === "paused" && draft.readyInMs > 0)) decision.paused = true;
   if (!reason) {
-    verdict.waitMs = draft.waitMs;
-    if (draft.grant && (isSlot || draft.waitMs > 0)) verdict.id = draft.grant.id;
-    if (repeats) verdict.replayed = true;
-    return verdict;
+    decision.waitMs = draft.waitMs;
+    if (draft.grant && (isSlot || draft.waitMs > 0)) decision.id = draft.grant.id;
+    if (repeats) decision.replayed = true;
+    return decision;
   }
 
   const isFull = isSlot && draft.readyInMs > 0 && draft.readyInMs < Infinity;
   const leastMs = Math.max(pausedMs, isFull ? 0 : leastWaitMs(draft, nowMs));
   const soonestRetryMs = isFull ? SLOT_ADVICE_MS : Math.min(leastMs, waitForLeasesMs(draft, nowMs));
   const retryAfterMs = Math.max(1, soonestRetryMs, pausedMs, check.ignoresBlocks ? 0 : blockedMs);
-  verdict.reason = reason;
-  verdict.retryAfterMs = retryAfterMs === Infinity ? null : retryAfterMs;
-  if (reason === "limited" && leastMs <= maxWaitMsOf(draft)) verdict.pending = true;
+  decision.reason = reason;
+  decision.retryAfterMs = retryAfterMs === Infinity ? null : retryAfterMs;
+  if (reason === "limited" && leastMs <= maxWaitMsOf(draft)) decision.pending = true;
   if (check.maxWaitMs) {
     const soonestMs = Math.min(leastMs, vacancyAtMs(shared.bucket.usage, draft.permits, nowMs) - nowMs);
     const standsMs = reason === "blocked" ? blockedMs : soonestMs - check.maxWaitMs;
-    verdict.standsMs = Math.max(0, Math.min(standsMs, MAX_STANDS_MS));
+    decision.standsMs = Math.max(0, Math.min(standsMs, MAX_STANDS_MS));
   }
-  return verdict;
+  return decision;
 }

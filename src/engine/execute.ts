@@ -2,13 +2,13 @@ import { type Failure, toFailure, WeirError } from "../error.ts";
 import { block, getRate, inspect, lift, reset, setRate, unblock } from "./admin.ts";
 import { charge, setPlan, topUp } from "./billing.ts";
 import { postpone } from "./check.ts";
-import { release, settle } from "./corrections.ts";
+import { handIn, settle } from "./corrections.ts";
 import type { KeyState } from "./key-state.ts";
+import { decideWithLeases, updateLeases } from "./leases.ts";
 import { file, getOverrides, hasOverrides, listFiled, markOf } from "./overrides.ts";
 import { pause } from "./pause.ts";
 import type { BucketRef, Command, Effect, Op, Reply } from "./protocol.ts";
 import { endSlot, renewSlot } from "./slots.ts";
-import { decideWithTabs, reconcile } from "./tabs.ts";
 
 interface Entry<O extends Op> {
   effect: Effect;
@@ -16,10 +16,10 @@ interface Entry<O extends Op> {
 }
 
 export const COMMANDS: { [O in Op]: Entry<O> } = {
-  check: { effect: "counts", handle: decideWithTabs },
-  reconcile: { effect: "counts", handle: reconcile },
+  check: { effect: "counts", handle: decideWithLeases },
+  updateLeases: { effect: "counts", handle: updateLeases },
   postpone: { effect: "counts", handle: postpone },
-  release: { effect: "counts", handle: release },
+  handIn: { effect: "counts", handle: handIn },
   settle: { effect: "counts", handle: settle },
   charge: { effect: "counts", handle: charge },
   endSlot: { effect: "counts", handle: endSlot },
@@ -47,7 +47,7 @@ export function execute<O extends Op>(
 ): Reply<O> | Failure {
   const entry: Entry<O> | undefined = COMMANDS[command.op];
   try {
-    if (!entry) throw new WeirError(503, `this key's object runs an older release, without "${command.op}"`);
+    if (!entry) throw new WeirError(503, `this key's object runs an older handIn, without "${command.op}"`);
     state.endOverrides(nowMs);
     const hadOverrides = entry.effect === "configures" && hasOverrides(markOf(state, nowMs));
     const hadTopUps = state.topUps.byPolicy.size > 0;
@@ -65,14 +65,14 @@ export function execute<O extends Op>(
 }
 
 function refsIn(command: object): BucketRef[] {
-  const { claims, statements, policies } = command as Record<string, BucketRef[] | undefined>;
-  return claims ?? statements ?? policies ?? ("policy" in command ? [command as BucketRef] : []);
+  const { checks, leaseUpdates, policies } = command as Record<string, BucketRef[] | undefined>;
+  return checks ?? leaseUpdates ?? policies ?? ("policy" in command ? [command as BucketRef] : []);
 }
 
 /** The command or check, with its policies named as the key spells them, or else as the command first did. */
 function respell<Named extends object>(state: KeyState, named: Named, met: string[] = []): Named {
-  let result = named as { policy?: string; claims?: object[]; statements?: object[]; policies?: object[] };
-  for (const list of ["claims", "statements", "policies"] as const) {
+  let result = named as { policy?: string; checks?: object[]; leaseUpdates?: object[]; policies?: object[] };
+  for (const list of ["checks", "leaseUpdates", "policies"] as const) {
     const respelt = result[list]?.map((item) => respell(state, item, met));
     if (respelt?.some((item, index) => item !== result[list]?.[index]))
       result = { ...result, [list]: respelt };

@@ -1,6 +1,6 @@
 import { resetMs } from "../algorithms/room.ts";
 import { refund, type Usage, withoutSetAside } from "../algorithms/usage.ts";
-import type { Bucket, Tab } from "./bucket.ts";
+import type { Bucket, Lease } from "./bucket.ts";
 import { holds } from "./rate-change.ts";
 
 /* What a bucket's leases mean for the checks that it decides beside them. tabs.ts lends and takes back. */
@@ -8,19 +8,22 @@ import { holds } from "./rate-change.ts";
 /** A lease is handed in as its term ends, which the object learns within about this time. */
 const HAND_IN_MS = 1000;
 
-/** Whether a tab's lease is set aside in the bucket's present count. */
-export function isHeld(bucket: Bucket, { lease }: Tab): boolean {
-  return lease !== undefined && holds(bucket, lease) && lease.dueAtMs > bucket.usage.meter.atMs;
+/** Whether a lease's lease is set aside in the bucket's present count. */
+export function isHeld(bucket: Bucket, { lent }: Lease): boolean {
+  return lent !== undefined && holds(bucket, lent) && lent.dueAtMs > bucket.usage.meter.atMs;
 }
 
 export function leasedPermits(bucket: Bucket): number {
-  return bucket.tabs.reduce((sum, tab) => sum + (isHeld(bucket, tab) ? (tab.lease?.permits ?? 0) : 0), 0);
+  return bucket.leases.reduce(
+    (sum, lease) => sum + (isHeld(bucket, lease) ? (lease.lent?.permits ?? 0) : 0),
+    0,
+  );
 }
 
 /** The leases that may yet come back unused. */
 function awaited(bucket: Bucket) {
-  return bucket.tabs.flatMap(({ lease }) =>
-    lease && holds(bucket, lease) && lease.dueAtMs + HAND_IN_MS > bucket.usage.meter.atMs ? [lease] : [],
+  return bucket.leases.flatMap(({ lent }) =>
+    lent && holds(bucket, lent) && lent.dueAtMs + HAND_IN_MS > bucket.usage.meter.atMs ? [lent] : [],
   );
 }
 

@@ -1,4 +1,4 @@
-import type { Rate, RateDraft } from "../algorithms/rate.ts";
+import type { PartialRate, Rate } from "../algorithms/rate.ts";
 import type { Timing } from "../algorithms/usage.ts";
 import type { Failure } from "../error.ts";
 import type { Lot } from "./top-ups.ts";
@@ -22,7 +22,7 @@ export interface BucketRef {
   anchor?: string;
 }
 
-/** Asks one bucket for permits. A command carries the checks of one key, under the name `claims`. */
+/** Asks one bucket for permits. A command carries the checks of one key. */
 export interface Check extends BucketRef {
   /** Only the Worker reads these four: to find the object, to decide if it fails, and to decide without it. */
   key: string;
@@ -59,7 +59,7 @@ export interface Grant extends Timing {
   local?: true;
 }
 
-export interface Standing {
+export interface Figures {
   limit: number;
   periodMs: number;
   /** An object of the first release leaves this out. */
@@ -69,7 +69,7 @@ export interface Standing {
 }
 
 /** One bucket's answer to one check. */
-export interface Verdict extends Standing {
+export interface BucketDecision extends Figures {
   /** It is absent from a grant. Only the Worker's fallback gives the last two. */
   reason?: "limited" | "blocked" | "cost-exceeds-limit" | "overloaded" | "unavailable";
   retryAfterMs: number | null;
@@ -87,15 +87,15 @@ export interface Verdict extends Standing {
   /** The rate in force, if the key has a rate, a plan or an anchor stored. The Worker goes by it in an outage. */
   rate?: Rate;
   degraded?: true;
-  /** It draws on the Worker's lease or overdraft, so its standing is the Worker's best knowledge. */
+  /** It draws on the Worker's lease or overdraft, so its figures are the Worker's best knowledge. */
   estimated?: true;
-  /** The grant, if the command had `wantTickets`. */
-  ticket?: Grant;
+  /** The grant, if the command had `wantsGrants`. */
+  grant?: Grant;
 }
 
-/** What an isolate has granted of one bucket by itself. The figures are totals since its tab began. */
-export interface Statement extends BucketRef {
-  tab: number;
+/** What an isolate has granted of one bucket by itself. The figures are totals since its lease began. */
+export interface LeaseUpdate extends BucketRef {
+  leaseId: number;
   overdrawn?: number;
   /** This much of `overdrawn` is known to have been charged. */
   counted?: number;
@@ -106,7 +106,7 @@ export interface Statement extends BucketRef {
 export interface Renewal {
   /** A renewal that has been overtaken by one with a higher serial is ignored. */
   serial: number;
-  /** The permits that have been granted from this tab's leases. */
+  /** The permits that have been granted from all that was lent. */
   used: number;
   /** The isolate may grant this many more of the old lease while it waits for the answer. */
   keep: number;
@@ -118,8 +118,8 @@ export interface Renewal {
   termMs: number;
 }
 
-/** The object's answer to a statement. */
-export interface Allowance {
+/** The object's answer to an update. */
+export interface LeaseState {
   /** The rate in force. */
   rate: Rate;
   /** The permits that nobody holds, and the time until that is all of them. */
@@ -128,7 +128,7 @@ export interface Allowance {
   /** Only the object may decide until further notice, as under a block. */
   isClosed?: true;
   /** The permits count from the renewal's `used`, and the term from when the renewal was sent. */
-  lease?: { permits: number; termMs: number };
+  lent?: { permits: number; termMs: number };
 }
 
 /** `null` as an end time means never. */
@@ -148,7 +148,7 @@ export interface Inspecting {
 export interface Inspection extends Overrides {
   /** These include lockouts, which are the blocks that `blockFor` started. An older object does not mark them. */
   blocks: (Overrides["blocks"][number] & { lockout?: true })[];
-  buckets: (Standing & { policy: string; client?: string; rate: Rate; leased?: number })[];
+  buckets: (Figures & { policy: string; client?: string; rate: Rate; leased?: number })[];
   pauses?: { policy: string; endsAtMs: number }[];
 }
 
@@ -161,22 +161,22 @@ export interface Mark {
 type SlotOperation = [BucketRef & { id: string }, { wasHeld: boolean; remaining: number }];
 
 interface Operations {
-  /** Grants all of the checks, or none. Each statement gets an allowance. */
+  /** Grants all of the checks, or none. Each update gets its lease's state. */
   check: [
-    { claims: Check[]; peek?: boolean; wantTickets?: boolean; statements?: Statement[] },
-    { verdicts: Verdict[]; allowances?: Allowance[] },
+    { checks: Check[]; peek?: boolean; wantsGrants?: boolean; leaseUpdates?: LeaseUpdate[] },
+    { decisions: BucketDecision[]; leaseStates?: LeaseState[] },
   ];
-  reconcile: [{ statements: Statement[] }, { allowances: Allowance[] }];
+  updateLeases: [{ leaseUpdates: LeaseUpdate[] }, { leaseStates: LeaseState[] }];
   /** Replaces the `grants` of these checks with ones that are due in `waitMs`. */
-  postpone: [{ claims: Check[]; grants: Grant[]; waitMs: number }, { verdicts: Verdict[] }];
-  /** Gives back the permits of `refund`, and makes those of `keep` final. Each refund gets a standing. */
-  release: [{ refund: Grant[]; keep: Grant[] }, { standings: (Standing | null)[] }];
+  postpone: [{ checks: Check[]; grants: Grant[]; waitMs: number }, { decisions: BucketDecision[] }];
+  /** Gives back the permits of `refund`, and makes those of `keep` final. Each refund gets its bucket's figures. */
+  handIn: [{ refund: Grant[]; keep: Grant[] }, { figures: (Figures | null)[] }];
   settle: [
     BucketRef & { id: string; cost: number; unlessRepeated?: boolean },
     { settled: boolean; remaining: number },
   ];
   /** `atMs` is when the work was granted, if that was during an outage. */
-  charge: [BucketRef & { id?: string; cost: number; atMs?: number }, Verdict];
+  charge: [BucketRef & { id?: string; cost: number; atMs?: number }, BucketDecision];
   endSlot: SlotOperation;
   renewSlot: SlotOperation;
   pause: [BucketRef & { durationMs: number }, { endsAtMs: number }];
@@ -190,7 +190,7 @@ interface Operations {
     Inspection,
   ];
   setRate: [
-    BucketRef & { draft: RateDraft | null; ifAbsent: boolean; reset: boolean; durationMs: number | null },
+    BucketRef & { partial: PartialRate | null; ifAbsent: boolean; reset: boolean; durationMs: number | null },
     { applied: boolean; rate: Rate | null },
   ];
   getRate: [BucketRef, { rate: Rate | null }];

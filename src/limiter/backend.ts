@@ -1,4 +1,4 @@
-import type { Check, Command, Op, Replies, Reply, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, Check, Command, Op, Replies, Reply } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Host } from "./host.ts";
 
@@ -10,9 +10,9 @@ export interface Backend {
   /** Rejects with a `WeirError`, which is a `NoAnswer` if the key's object failed. */
   send(key: string, command: Command): Promise<Reply>;
   /** A refusal of these checks that is known without asking, if there is one. */
-  recall?(key: string, checks: Check[]): Verdict[] | undefined;
+  recall?(key: string, checks: Check[]): BucketDecision[] | undefined;
   /** Grants checks of several keys without asking, if it can grant them all. */
-  grantTogether?(checks: Check[]): Verdict[] | undefined;
+  grantTogether?(checks: Check[]): BucketDecision[] | undefined;
 }
 
 /** A backend that can take several commands in one call. Each has its own reply or failure. */

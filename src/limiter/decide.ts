@@ -29,7 +29,7 @@ export function decide(context: Context, checks: Check[], manner: Manner = {}): 
   if (!first) return Promise.resolve(grants);
   const isOneKey = checks.every(({ key }) => key === first.key);
   if (isOneKey && !manner.timedOut && !(manner.hold && checks.some(isHeld)))
-    return askKey(context, first.key, checks).then(({ verdicts }) => grants.note(checks, verdicts));
+    return askKey(context, first.key, checks).then(({ decisions }) => grants.note(checks, decisions));
 
   const groups = [...byKey(checks)];
   if (!isOneKey) {
@@ -75,11 +75,11 @@ async function allOrNone(context: Context, grants: Grants, groups: Groups, manne
 async function askInTurn(context: Context, grants: Grants, groups: Groups, hold?: Hold): Promise<void> {
   for (const [index, [key, checks]] of groups.entries()) {
     const isLast = index === groups.length - 1;
-    const claims = isLast ? checks : asProvisional(checks);
-    grants.note(checks, hold ? await hold.ask(key, claims) : (await askKey(context, key, claims)).verdicts);
-    if (grants.isGranted && hold?.isDelayed) await hold.postponeOthers(key, grants.verdicts);
+    const asked = isLast ? checks : asProvisional(checks);
+    grants.note(checks, hold ? await hold.ask(key, asked) : (await askKey(context, key, asked)).decisions);
+    if (grants.isGranted && hold?.isDelayed) await hold.postponeOthers(key, grants.byCheck);
     if (grants.isGranted && isLast && index > 0) confirm(context, grants, key);
-    if (grants.isGranted && hold?.isDelayed) await hold.untilDue(grants.verdicts);
+    if (grants.isGranted && hold?.isDelayed) await hold.untilDue(grants.byCheck);
     if (!grants.isGranted) return;
   }
 }
@@ -88,7 +88,7 @@ async function askAtOnce(context: Context, grants: Grants, groups: Groups): Prom
   const answers = groups.map(([key, checks]) => askKey(context, key, asProvisional(checks)));
   // A failure must wait for the other answers too, since a grant can only be given back once it has arrived.
   for (const [at, outcome] of (await Promise.allSettled(answers)).entries())
-    if (outcome.status === "fulfilled") grants.note(groups[at]?.[1] as Check[], outcome.value.verdicts);
+    if (outcome.status === "fulfilled") grants.note(groups[at]?.[1] as Check[], outcome.value.decisions);
   await Promise.all(answers);
   if (grants.isGranted) confirm(context, grants);
 }
@@ -96,8 +96,8 @@ async function askAtOnce(context: Context, grants: Grants, groups: Groups): Prom
 /** Until every key has answered, an object must not block anybody on the strength of these grants. */
 const asProvisional = (checks: Check[]) => checks.map((check) => ({ ...check, provisional: true }));
 
-function askKey({ backend }: Context, key: string, claims: Check[]) {
-  return ask(backend, key, { op: "check", claims, wantTickets: true });
+function askKey({ backend }: Context, key: string, checks: Check[]) {
+  return ask(backend, key, { op: "check", checks, wantsGrants: true });
 }
 
 /**

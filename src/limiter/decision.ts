@@ -1,18 +1,18 @@
-import type { Check, Standing, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, Check, Figures } from "../engine/protocol.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 
 /** Whether the checks of one key were refused. A shadow policy refuses nobody. */
-export function isRefused(checks: Check[], verdicts: Verdict[]): boolean {
+export function isRefused(checks: Check[], verdicts: BucketDecision[]): boolean {
   return verdicts.some(({ reason }, index) => reason && !checks[index]?.shadow);
 }
 
 /** An object of the first release does not say what is used, and this is the nearest that its figures give. */
-export const usedOf = ({ used, limit, remaining }: Standing) => used ?? Math.max(0, limit - remaining);
+export const usedOf = ({ used, limit, remaining }: Figures) => used ?? Math.max(0, limit - remaining);
 
 /** A verdict as callers see it: with its policy and key, under shadow mode, and without the grant. */
 export function toDecision(
   { policy, key, shadow }: Pick<Check, "policy" | "key" | "shadow">,
-  verdict: Verdict,
+  verdict: BucketDecision,
 ): Decision {
   const { reason, limit, periodMs, remaining, resetMs, retryAfterMs, waitMs } = verdict;
   const decision: Decision = {

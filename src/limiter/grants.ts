@@ -1,10 +1,10 @@
-import type { Check, Grant, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, Check, Grant } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Decision } from "../operations/answers.ts";
 import { bucketOf } from "../rules/policy.ts";
 import { ask, type Context } from "./backend.ts";
 import { HeldSlots, type Slot } from "./slot-keeper.ts";
-import { byKey, decisionsOf, note, type Verdicts } from "./verdicts.ts";
+import { byKey, type DecisionsByCheck, decisionsOf, note } from "./verdicts.ts";
 
 /** How many of a check's permits to give back, or that its grant stands, or that this is not yet known. */
 export type RefundOf = (check: Check) => number | "keep" | undefined;
@@ -12,7 +12,7 @@ export type RefundOf = (check: Check) => number | "keep" | undefined;
 /** What one request was granted. However the request ends, its permits, attempts and slots end through this. */
 export class Grants {
   readonly checks: Check[];
-  readonly verdicts: Verdicts = new Map();
+  readonly byCheck: DecisionsByCheck = new Map();
   readonly #context: Context;
   #slots: HeldSlots | undefined;
 
@@ -22,17 +22,17 @@ export class Grants {
   }
 
   get decisions(): Decision[] {
-    return decisionsOf(this.verdicts);
+    return decisionsOf(this.byCheck);
   }
 
   /** A shadow policy refuses nobody. */
   get isGranted(): boolean {
-    for (const [{ shadow }, { reason }] of this.verdicts) if (reason && !shadow) return false;
+    for (const [{ shadow }, { reason }] of this.byCheck) if (reason && !shadow) return false;
     return true;
   }
 
-  note(checks: Check[], verdicts: Verdict[]): this {
-    note(this.verdicts, checks, verdicts);
+  note(checks: Check[], verdicts: BucketDecision[]): this {
+    note(this.byCheck, checks, verdicts);
     return this;
   }
 
@@ -41,7 +41,7 @@ export class Grants {
    * call that fails is no error, as permits that stay spent only admit less.
    */
   async settle(refundOf: RefundOf): Promise<void> {
-    const groups = byKey(this.verdicts.keys());
+    const groups = byKey(this.byCheck.keys());
     await Promise.all(Array.from(groups, ([key, checks]) => this.#settleKey(key, checks, refundOf)));
   }
 
@@ -69,7 +69,7 @@ export class Grants {
     const refund: Grant[] = [];
     const keep: Grant[] = [];
     for (const check of checks) {
-      const grant = this.verdicts.get(check)?.ticket;
+      const grant = this.byCheck.get(check)?.grant;
       const permits = refundOf(check);
       if (!grant || permits === undefined) continue;
       if (permits === "keep") {
@@ -78,13 +78,13 @@ export class Grants {
         refunded.push(check);
         refund.push({ ...grant, permits });
         // A grant that was given back twice would admit too much.
-        this.#amend(check, { ticket: undefined });
+        this.#amend(check, { grant: undefined });
       }
     }
     if (refund.length + keep.length === 0) return;
     try {
-      const { standings } = await ask(this.#context.backend, key, { op: "release", refund, keep });
-      for (const [at, check] of refunded.entries()) this.#amend(check, standings[at]);
+      const { figures } = await ask(this.#context.backend, key, { op: "handIn", refund, keep });
+      for (const [at, check] of refunded.entries()) this.#amend(check, figures[at]);
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
       // A slot is safe to release again, unless the caller named it: another call with that name may be using it.
@@ -92,14 +92,14 @@ export class Grants {
     }
   }
 
-  #amend(check: Check, fields: Partial<Verdict> | null | undefined): void {
-    this.verdicts.set(check, { ...(this.verdicts.get(check) as Verdict), ...fields });
+  #amend(check: Check, fields: Partial<BucketDecision> | null | undefined): void {
+    this.byCheck.set(check, { ...(this.byCheck.get(check) as BucketDecision), ...fields });
   }
 
   #slotsOf(checks: Check[], left?: AbortSignal): HeldSlots | undefined {
     const { backend, host } = this.#context;
     const slots = checks.flatMap((check): Slot[] => {
-      const { unit, id, periodMs } = this.verdicts.get(check) as Verdict;
+      const { unit, id, periodMs } = this.byCheck.get(check) as BucketDecision;
       if (!unit || id === undefined) return [];
       const named = { ...bucketOf(check), id };
       const renew = async () => (await ask(backend, check.key, { op: "renewSlot", ...named })).wasHeld;

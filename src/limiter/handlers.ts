@@ -1,7 +1,7 @@
 import type * as v from "valibot";
 import type { PolicyTable } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
-import type { BucketRef, Check, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, BucketRef, Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { Operations } from "../operations/interfaces.ts";
@@ -53,9 +53,9 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
   /** Decides a request under the policies in force, and reports its decisions. */
   async function decideAndReport(checksNow: () => Check[], manner: Manner) {
     const grants = await (parts.decideInForce?.(checksNow, manner) ?? decide(parts, checksNow(), manner));
-    const { checks, verdicts, decisions } = grants;
+    const { checks, byCheck, decisions } = grants;
     onDecided?.(decisions);
-    return { checks, verdicts, decisions };
+    return { checks, byCheck, decisions };
   }
 
   async function decideOne(request: v.InferOutput<typeof checkRequest>, manner: Manner) {
@@ -74,20 +74,20 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
     return checks;
   }
 
-  const peek = async (key: string, claims: Check[]) =>
-    (await ask(backend, key, { op: "check", claims, peek: true })).verdicts;
+  const peek = async (key: string, checks: Check[]) =>
+    (await ask(backend, key, { op: "check", checks, peek: true })).decisions;
 
   return {
     check: (request, timedOut) => decideOne(request, { timedOut }),
 
     async checkAll({ checks: asked, parallel }, timedOut) {
-      const { checks, verdicts } = await decideAndReport(() => toChecks(asked), { parallel, timedOut });
+      const { checks, byCheck } = await decideAndReport(() => toChecks(asked), { parallel, timedOut });
       // Keys that a refusal spared are only looked at, so that there is still a decision for each check.
-      const unasked = byKey(checks.filter((check) => !verdicts.has(check)));
+      const unasked = byKey(checks.filter((check) => !byCheck.has(check)));
       await Promise.all(
-        Array.from(unasked, async ([key, group]) => note(verdicts, group, await peek(key, group))),
+        Array.from(unasked, async ([key, group]) => note(byCheck, group, await peek(key, group))),
       );
-      return join(checks.map((check) => toDecision(check, verdicts.get(check) as Verdict)));
+      return join(checks.map((check) => toDecision(check, byCheck.get(check) as BucketDecision)));
     },
 
     async acquire(request, signal) {
@@ -97,7 +97,7 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
 
     async peek(request) {
       const check = toCheck(request);
-      return toDecision(check, (await peek(check.key, [check]))[0] as Verdict);
+      return toDecision(check, (await peek(check.key, [check]))[0] as BucketDecision);
     },
 
     async settle(request) {
@@ -131,10 +131,10 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
       return { endsAtMs };
     },
 
-    async setRate({ policy, key, rate: draft, ifAbsent, reset, duration: durationMs }) {
+    async setRate({ policy, key, rate: partial, ifAbsent, reset, duration: durationMs }) {
       const bucket = toBucket({ policy });
       requireMayChange(bucket, "set a rate for it");
-      const command = { op: "setRate", ...bucket, draft, ifAbsent, reset, durationMs } as const;
+      const command = { op: "setRate", ...bucket, partial, ifAbsent, reset, durationMs } as const;
       const { applied, rate, warning } = await change(backend, key, command);
       return { applied, rate: rate && stateRate(rate), ...(warning && { warning }) };
     },

@@ -1,10 +1,10 @@
 import { hasSlots } from "../algorithms/rate.ts";
 import { sleep } from "../clock.ts";
-import type { Check, Grant, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, Check, Grant } from "../engine/protocol.ts";
 import { ask, type Context } from "./backend.ts";
 import { isRefused } from "./decision.ts";
 import { askInLine } from "./line.ts";
-import { byKey, note, type Verdicts } from "./verdicts.ts";
+import { byKey, type DecisionsByCheck, note } from "./verdicts.ts";
 
 /** How long a request may wait to learn whether the attempts before it will be given back. */
 const MAX_PENDING_MS = 10_000;
@@ -35,7 +35,7 @@ export class Hold {
   }
 
   /** Asks a key, and again for as long as only slots or attempts stand in the way, and the checks may wait for those. */
-  async ask(key: string, checks: Check[]): Promise<Verdict[]> {
+  async ask(key: string, checks: Check[]): Promise<BucketDecision[]> {
     const { backend, host } = this.#context;
     const leftMs = this.#waitLeftMs;
     const patiencesMs = checks.map((check) => patienceMsOf(check, leftMs));
@@ -46,81 +46,83 @@ export class Hold {
       signal: this.#signal,
       ask: async (waitedMs) => {
         const maxWaitMs = Math.max(0, Math.floor(leftMs - waitedMs));
-        const claims = checks.map((check) =>
+        const asked = checks.map((check) =>
           (check.maxWaitMs ?? 0) > maxWaitMs ? { ...check, maxWaitMs } : check,
         );
-        const { verdicts } = await ask(backend, key, { op: "check", claims, wantTickets: true });
-        const waitMs = Math.max(...verdicts.map(({ waitMs }, at) => (checks[at]?.shadow ? 0 : waitMs)));
+        const { decisions } = await ask(backend, key, { op: "check", checks: asked, wantsGrants: true });
+        const waitMs = Math.max(...decisions.map(({ waitMs }, at) => (checks[at]?.shadow ? 0 : waitMs)));
         this.#waitLeftMs = maxWaitMs - waitMs;
         this.#dueAtMs = host.now() + waitMs;
         this.isDelayed = waitMs + waitedMs > 0;
-        return verdicts;
+        return decisions;
       },
-      roomAfter(verdicts, waitedMs) {
-        if (!isRefused(checks, verdicts))
-          return Math.max(1, Math.min(...verdicts.map(({ remaining }) => remaining)));
-        const isFinal = ({ reason, pending }: Verdict, at: number) =>
+      roomAfter(decisions, waitedMs) {
+        if (!isRefused(checks, decisions))
+          return Math.max(1, Math.min(...decisions.map(({ remaining }) => remaining)));
+        const isFinal = ({ reason, pending }: BucketDecision, at: number) =>
           reason && !checks[at]?.shadow && !(pending && waitedMs < (patiencesMs[at] as number));
-        return verdicts.some(isFinal) ? Infinity : 0;
+        return decisions.some(isFinal) ? Infinity : 0;
       },
     });
   }
 
   /** Moves the grants of the keys before `key` to its due time. One that does not fit there becomes a refusal. */
-  async postponeOthers(key: string, verdicts: Verdicts): Promise<void> {
-    await this.#postponeAll(verdicts, (check) => check.key !== key);
+  async postponeOthers(key: string, decisions: DecisionsByCheck): Promise<void> {
+    await this.#postponeAll(decisions, (check) => check.key !== key);
   }
 
   /** Waits, and then waits again for as long as a pause says so. A wait that is too long becomes a refusal. */
-  async untilDue(verdicts: Verdicts): Promise<void> {
+  async untilDue(decisions: DecisionsByCheck): Promise<void> {
     for (;;) {
       if (this.#untilDueMs > 0) await sleep(this.#context.host, this.#untilDueMs, this.#signal);
-      const paused = await this.#askAboutPauses(verdicts);
+      const paused = await this.#askAboutPauses(decisions);
       this.#signal?.throwIfAborted();
       const waitMs = Math.max(0, ...paused.values());
       if (waitMs === 0) return;
       const longest = [...paused.keys()].filter((check) => paused.get(check) === waitMs);
       const isTooLong = waitMs > this.#waitLeftMs;
       for (const check of longest) {
-        const verdict = verdicts.get(check) as Verdict;
+        const decision = decisions.get(check) as BucketDecision;
         const outcome = isTooLong
           ? { reason: "limited" as const, retryAfterMs: waitMs, waitMs: 0 }
-          : { waitMs: verdict.waitMs + waitMs };
-        verdicts.set(check, { ...verdict, ...outcome, paused: true });
+          : { waitMs: decision.waitMs + waitMs };
+        decisions.set(check, { ...decision, ...outcome, paused: true });
       }
       this.#waitLeftMs -= waitMs;
       this.#dueAtMs = this.#context.host.now() + waitMs;
-      if (isTooLong || !(await this.#postponeAll(verdicts, (check) => !longest.includes(check)))) return;
+      if (isTooLong || !(await this.#postponeAll(decisions, (check) => !longest.includes(check)))) return;
     }
   }
 
   /** How much longer each paused reservation has to wait. An object that fails to say has granted it all the same. */
-  async #askAboutPauses(verdicts: Verdicts): Promise<Map<Check, number>> {
+  async #askAboutPauses(decisions: DecisionsByCheck): Promise<Map<Check, number>> {
     const waitsMs = new Map<Check, number>();
-    const reserved = [...verdicts]
+    const reserved = [...decisions]
       .filter(
         ([{ shadow }, { id, waitMs, degraded }]) => id !== undefined && waitMs > 0 && !degraded && !shadow,
       )
       .map(([check]) => check);
     await Promise.all(
       Array.from(byKey(reserved), async ([key, checks]) => {
-        const claims = checks.map((check) => ({ ...check, id: verdicts.get(check)?.id }));
-        const reply = await ask(this.#context.backend, key, { op: "check", claims, peek: true });
-        for (const [at, { paused, replayed, waitMs }] of reply.verdicts.entries())
+        const asked = checks.map((check) => ({ ...check, id: decisions.get(check)?.id }));
+        const reply = await ask(this.#context.backend, key, { op: "check", checks: asked, peek: true });
+        for (const [at, { paused, replayed, waitMs }] of reply.decisions.entries())
           if (paused && replayed) waitsMs.set(checks[at] as Check, waitMs);
       }),
     );
     return waitsMs;
   }
 
-  async #postponeAll(verdicts: Verdicts, isEarly: (check: Check) => boolean): Promise<boolean> {
-    const movable = [...verdicts]
+  async #postponeAll(decisions: DecisionsByCheck, isEarly: (check: Check) => boolean): Promise<boolean> {
+    const movable = [...decisions]
       .filter(
-        ([check, { ticket, degraded }]) =>
-          isEarly(check) && check.cost > 0 && !check.shadow && ticket && !degraded,
+        ([check, { grant, degraded }]) =>
+          isEarly(check) && check.cost > 0 && !check.shadow && grant && !degraded,
       )
       .map(([check]) => check);
-    const fits = await Promise.all(Array.from(byKey(movable), (group) => this.#postpone(...group, verdicts)));
+    const fits = await Promise.all(
+      Array.from(byKey(movable), (group) => this.#postpone(...group, decisions)),
+    );
     return fits.every(Boolean);
   }
 
@@ -128,11 +130,11 @@ export class Hold {
     return Math.max(0, this.#dueAtMs - this.#context.host.now());
   }
 
-  async #postpone(key: string, checks: Check[], verdicts: Verdicts): Promise<boolean> {
-    const grants = checks.map((check) => verdicts.get(check)?.ticket as Grant);
-    const command = { op: "postpone", claims: checks, grants, waitMs: this.#untilDueMs } as const;
-    const { verdicts: moved } = await ask(this.#context.backend, key, command);
-    note(verdicts, checks, moved);
+  async #postpone(key: string, checks: Check[], decisions: DecisionsByCheck): Promise<boolean> {
+    const grants = checks.map((check) => decisions.get(check)?.grant as Grant);
+    const command = { op: "postpone", checks, grants, waitMs: this.#untilDueMs } as const;
+    const { decisions: moved } = await ask(this.#context.backend, key, command);
+    note(decisions, checks, moved);
     return !isRefused(checks, moved);
   }
 }

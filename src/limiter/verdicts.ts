@@ -1,16 +1,20 @@
-import type { Check, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, Check } from "../engine/protocol.ts";
 import type { Decision } from "../operations/answers.ts";
 import { toDecision } from "./decision.ts";
 
 /** The verdict on each check of one request, in the order of asking. A check that was never asked has none. */
-export type Verdicts = Map<Check, Verdict>;
+export type DecisionsByCheck = Map<Check, BucketDecision>;
 
-export function note(verdicts: Verdicts, checks: Check[], answers: Verdict[]): Verdicts {
-  for (const [index, check] of checks.entries()) verdicts.set(check, answers[index] as Verdict);
+export function note(
+  verdicts: DecisionsByCheck,
+  checks: Check[],
+  answers: BucketDecision[],
+): DecisionsByCheck {
+  for (const [index, check] of checks.entries()) verdicts.set(check, answers[index] as BucketDecision);
   return verdicts;
 }
 
-export function decisionsOf(verdicts: Verdicts): Decision[] {
+export function decisionsOf(verdicts: DecisionsByCheck): Decision[] {
   const decisions: Decision[] = [];
   for (const [check, verdict] of verdicts) decisions.push(toDecision(check, verdict));
   return decisions;

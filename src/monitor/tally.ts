@@ -1,7 +1,7 @@
 import { BRAKE_POLICY } from "../controls/brake.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { Cause } from "../operations/monitor.ts";
-import { addressKey } from "../rules/client.ts";
+import { addressKey } from "../rules/visitor.ts";
 import { addOriginCounts, noOriginCounts } from "./origin-counts.ts";
 import type { Counts, OriginCounts, PolicyCounts, Summary, Traffic } from "./protocol.ts";
 import { TopList } from "./top-list.ts";

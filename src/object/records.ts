@@ -1,7 +1,7 @@
 import { EMPTY_LOG } from "../algorithms/grant-log.ts";
 import type { Rate, Scope } from "../algorithms/rate.ts";
 import type { Timing, Usage } from "../algorithms/usage.ts";
-import type { Bucket, Count, Tab } from "../engine/bucket.ts";
+import type { Bucket, Count, Lease } from "../engine/bucket.ts";
 import type { IdRow } from "../engine/ids.ts";
 import type { KeyState } from "../engine/key-state.ts";
 import type { BucketRef, Grant } from "../engine/protocol.ts";
@@ -180,7 +180,7 @@ export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }
 }
 
 export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {
-  const { policy, client, usage, ended, unmerged, blockedUntilMs, provisional, former, tabs, lateness } =
+  const { policy, client, usage, ended, unmerged, blockedUntilMs, provisional, former, leases, lateness } =
     bucket;
   return {
     policy,
@@ -197,7 +197,7 @@ export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): Bu
         ? former.map((count) => ({ ...encodeCount(count), missed: count.missed }))
         : undefined,
     credit: credit && { permits: credit.permits, untilMs: credit.untilMs },
-    tabs: tabs.length > 0 ? tabs.map(encodeTab) : undefined,
+    tabs: leases.length > 0 ? leases.map(encodeTab) : undefined,
     lateness: lateness && { byMs: lateness.byMs, untilMs: lateness.untilMs },
   };
 }
@@ -216,7 +216,7 @@ export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
     blockScope: record.blockScope ?? usage.rate.scope,
     provisional: provisional.map(copyTiming),
     former: former.map((count) => ({ ...decodeCount(count, pages), missed: count.missed })),
-    tabs: tabs.map(decodeTab),
+    leases: tabs.map(decodeTab),
     lateness,
   };
 }
@@ -259,7 +259,7 @@ function copyTiming({
   return { permits, dueAtMs, takenAtMs, rateChanges };
 }
 
-function encodeTab({ id, overdrawn, serial, used, endsAtMs, lease }: Tab): TabRecord {
+function encodeTab({ id, overdrawn, serial, used, endsAtMs, lent: lease }: Lease): TabRecord {
   if (!lease) return [id, overdrawn, serial, used, endsAtMs];
   const { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs } = lease;
   return [
@@ -272,7 +272,7 @@ function encodeTab({ id, overdrawn, serial, used, endsAtMs, lease }: Tab): TabRe
   ];
 }
 
-function decodeTab([id, overdrawn, serial, used, endsAtMs, lease]: TabRecord): Tab {
+function decodeTab([id, overdrawn, serial, used, endsAtMs, lease]: TabRecord): Lease {
   if (!lease) return { id, overdrawn, serial, used, endsAtMs };
   const [permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs] = lease;
   return {
@@ -281,7 +281,7 @@ function decodeTab([id, overdrawn, serial, used, endsAtMs, lease]: TabRecord): T
     serial,
     used,
     endsAtMs,
-    lease: { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs },
+    lent: { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs },
   };
 }
 

@@ -3,7 +3,7 @@ import { sweepTopUpIds } from "../engine/billing.ts";
 import { NO_CLIENT, refill } from "../engine/bucket.ts";
 import { COMMANDS, execute } from "../engine/execute.ts";
 import type { KeyObjectProtocol, Replies } from "../engine/protocol.ts";
-import { decodeCommands } from "../engine/wire.ts";
+import { decodeCommands, encodeReplies } from "../engine/wire.ts";
 import { nextAlarmMs } from "./alarm.ts";
 import { BUSY_GAP_MS, Credits } from "./credit.ts";
 import type { KeyStorage } from "./key-storage.ts";
@@ -42,7 +42,7 @@ export class StoredKey implements KeyObjectProtocol {
     // An admin's change can leave a key with nothing to remember long before its alarm.
     if (commands.some(({ op }) => COMMANDS[op]?.effect === "configures")) await this.#tidy(nowMs);
     else this.#save(nowMs);
-    return JSON.stringify(replies);
+    return encodeReplies(replies);
   }
 
   /** Checks apply the same refill, so it does not matter whether this runs early, late, twice or never. */

@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import type { Rate, RateDraft } from "../algorithms/rate.ts";
+import type { PartialRate, Rate } from "../algorithms/rate.ts";
 import { KEPT_MS } from "../bounds.ts";
 import { CONDITIONS } from "../config/alerts.ts";
 import { duration, lifetime } from "../config/duration.ts";
 import { readWith } from "../config/parse.ts";
-import { rateDraft, readRate, statedRate } from "../config/rate.ts";
+import { partialRate, readRate, statedRate } from "../config/rate.ts";
 import { fields, text } from "../config/values.ts";
 import { Invalid } from "../invalid.ts";
 import { formatRange, readRange } from "../rules/address.ts";
@@ -19,19 +19,19 @@ const address = v.pipe(
   readWith((typed) => formatRange(readRange(bareAddress(typed)))),
 );
 
-function readBrakeRate(draft: RateDraft): Rate {
-  if (draft.scope === "per-client") throw new Invalid("the brake is one limit on all traffic", "scope");
-  if (draft.algorithm === "concurrency")
+function readBrakeRate(partial: PartialRate): Rate {
+  if (partial.scope === "per-client") throw new Invalid("the brake is one limit on all traffic", "scope");
+  if (partial.algorithm === "concurrency")
     throw new Invalid("the brake is a rate, and has no slots", "algorithm");
   // A sliding window, as a full token bucket would let twice the rate through in the first second.
-  return readRate(draft, "sliding-window");
+  return readRate(partial, "sliding-window");
 }
 
 export const statsRequest = fields({ duration: v.optional(duration(1000, KEPT_MS), "15m") });
 export const banRequest = fields({ address, duration: lifetime });
 export const unbanRequest = fields({ address });
 export const brakeRequest = fields({
-  rate: v.nullable(v.pipe(rateDraft, readWith(readBrakeRate))),
+  rate: v.nullable(v.pipe(partialRate, readWith(readBrakeRate))),
   duration: v.optional(lifetime, "1h"),
 });
 

@@ -4,7 +4,7 @@ import { anchor } from "../config/calendar.ts";
 import { duration, lifetime } from "../config/duration.ts";
 import { expected } from "../config/parse.ts";
 import { inlinePolicy, planName, policyName } from "../config/policy.ts";
-import { rateDraft } from "../config/rate.ts";
+import { partialRate } from "../config/rate.ts";
 import { choice, fields, tidied, tidyFlag, tidyNumber, wholeNumber, withShortcut } from "../config/values.ts";
 
 /* The bodies of the operations on keys. They validate requests, and the OpenAPI document is made from them. */
@@ -96,7 +96,7 @@ export const pauseRequest = fields({ policy, key: label, duration: duration(0, M
 export const setRateRequest = fields({
   policy,
   key: label,
-  rate: v.nullable(rateDraft),
+  rate: v.nullable(partialRate),
   ifAbsent: yesOrNo,
   reset: yesOrNo,
   duration: v.optional(lifetime, "forever"),

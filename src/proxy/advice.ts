@@ -1,21 +1,21 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import { join, toDecision } from "../limiter/decision.ts";
-import type { Verdicts } from "../limiter/verdicts.ts";
+import type { DecisionsByCheck } from "../limiter/verdicts.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
-import { countsBytes, type PlannedLimit } from "../rules/checks.ts";
+import { countsBytes, type RouteCheck } from "../rules/checks.ts";
 
 /** What the client is told. Weir's own policies are named only when they refuse. */
-export function adviceOf(limits: PlannedLimit[], verdicts: Verdicts, nowMs: number): JointDecision {
+export function adviceOf(limits: RouteCheck[], byCheck: DecisionsByCheck, nowMs: number): JointDecision {
   const decisions: Decision[] = [];
-  for (const [check, verdict] of verdicts) {
-    const limit = limits.find((planned) => planned.check === check) as PlannedLimit;
-    if (limit.rules.length > 0 || verdict.reason)
-      decisions.push(asSeenByClient(limit, toDecision(check, verdict), nowMs));
+  for (const [check, decision] of byCheck) {
+    const limit = limits.find((planned) => planned.check === check) as RouteCheck;
+    if (limit.rules.length > 0 || decision.reason)
+      decisions.push(asSeenByClient(limit, toDecision(check, decision), nowMs));
   }
   return join(decisions);
 }
 
-function asSeenByClient(limit: PlannedLimit, decision: Decision, nowMs: number): Decision {
+function asSeenByClient(limit: RouteCheck, decision: Decision, nowMs: number): Decision {
   const {
     policy: { rate },
     shards,

@@ -6,7 +6,7 @@ import { classOf } from "../monitor/origin-counts.ts";
 import type { ResponseClass } from "../monitor/protocol.ts";
 import { holdsUntilAnswered, isAttempt } from "../rules/attempts.ts";
 import { countsBytes, needsSlot } from "../rules/checks.ts";
-import type { Forwarding } from "../rules/plan.ts";
+import type { Forwarding } from "../rules/route.ts";
 import { Deadline } from "./deadline.ts";
 import { finalAnswerAfter, isInterim } from "./interim.ts";
 import type { LiveRequest } from "./live-request.ts";

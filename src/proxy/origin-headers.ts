@@ -1,4 +1,4 @@
-import type { Forwarding } from "../rules/plan.ts";
+import type { Forwarding } from "../rules/route.ts";
 import { translateRequest } from "./rewrite-host.ts";
 
 /** These headers concern only one connection (RFC 9110, section 7.6.1). */

@@ -6,10 +6,10 @@ import { type Pacer, Payer } from "../client/payer.ts";
 import { sliceBytesOf } from "../client/slices.ts";
 import { throttled } from "../client/throttle.ts";
 import { sleep } from "../clock.ts";
-import type { Check, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, Check } from "../engine/protocol.ts";
 import { ask, type Context } from "../limiter/backend.ts";
 import { decide } from "../limiter/decide.ts";
-import type { Verdicts } from "../limiter/verdicts.ts";
+import type { DecisionsByCheck } from "../limiter/verdicts.ts";
 import { bucketOf } from "../rules/policy.ts";
 import { byobReaderOf, inLargeReads } from "./large-reads.ts";
 import { pacedFile } from "./paced-file.ts";
@@ -21,12 +21,12 @@ const RETRY_MS = 1000;
 
 /**
  * The response, with its body flowing no faster than each check's bucket allows. The body must still be encoded.
- * `admissions` has the verdict with which each check let the request in. `disconnected` is the request's signal: the
+ * `admissions` has the decision with which each check let the request in. `disconnected` is the request's signal: the
  * runtime does not cancel a body that is waiting for permits.
  */
 export function pace(
   response: Response,
-  admissions: Verdicts,
+  admissions: DecisionsByCheck,
   context: Context,
   disconnected: AbortSignal,
 ): Response {
@@ -34,11 +34,11 @@ export function pace(
   const length = response.headers.get("Content-Length");
   let body = response.body;
   let hasLength = false;
-  for (const [check, verdict] of admissions) {
-    const payer = payerOf(check, verdict, context, disconnected);
+  for (const [check, decision] of admissions) {
+    const payer = payerOf(check, decision, context, disconnected);
     const file = length === null || check.shadow ? undefined : byobReaderOf(body);
     if (file)
-      body = pacedFile(file, Number(length), payer, payAdvance(check, verdict, Number(length), context));
+      body = pacedFile(file, Number(length), payer, payAdvance(check, decision, Number(length), context));
     else if (check.shadow) body = payAfterwards(inLargeReads(body), check, context);
     else body = throttled(inLargeReads(body), payer, context.host);
     hasLength = file !== undefined;
@@ -49,10 +49,10 @@ export function pace(
   return new Response(body, { status, statusText, headers, encodeBody: "manual" });
 }
 
-/** A verdict with the policy's own figures most likely means that no other rate is stored, which saves asking. */
+/** A decision with the policy's own figures most likely means that no other rate is stored, which saves asking. */
 function payerOf(
   check: Check,
-  { limit, periodMs }: Verdict,
+  { limit, periodMs }: BucketDecision,
   context: Context,
   disconnected: AbortSignal,
 ): Payer {
@@ -67,7 +67,7 @@ function payerOf(
  */
 async function payAdvance(
   check: Check,
-  admission: Verdict,
+  admission: BucketDecision,
   lengthBytes: number,
   { backend }: Context,
 ): Promise<number> {
@@ -75,9 +75,9 @@ async function payAdvance(
   const secondBytes = Math.floor((limit * 1000) / periodMs);
   const bytes = Math.min(lengthBytes, remaining, secondBytes);
   if (!(bytes > secondBytes / 4)) return 0;
-  const claims = [{ ...sliceOf(check, bytes), maxWaitMs: undefined, blockForMs: undefined, ...NO_TAB }];
-  const { verdicts } = await ask(backend, check.key, { op: "check", claims, wantTickets: true });
-  return verdicts[0]?.reason ? 0 : bytes;
+  const checks = [{ ...sliceOf(check, bytes), maxWaitMs: undefined, blockForMs: undefined, ...NO_TAB }];
+  const { decisions } = await ask(backend, check.key, { op: "check", checks, wantsGrants: true });
+  return decisions[0]?.reason ? 0 : bytes;
 }
 
 function pacerOf(check: Check, context: Context, disconnected: AbortSignal): Pacer {
@@ -88,14 +88,14 @@ function pacerOf(check: Check, context: Context, disconnected: AbortSignal): Pac
    * Cloudflare's allowance for a request: 1,000 calls and 10 ms of CPU on Free, and by default 10,000 and 30 s on Paid.
    * docs/configuration.md gives the sizes and times that this comes to.
    */
-  async function acquire(bytes: number, signal: AbortSignal): Promise<Verdict | undefined> {
+  async function acquire(bytes: number, signal: AbortSignal): Promise<BucketDecision | undefined> {
     for (;;) {
       signal.throwIfAborted();
       const slice = sliceOf(check, bytes);
-      const { verdicts } = await decide(context, [slice], { hold: { signal } });
-      const verdict = verdicts.get(slice) as Verdict;
-      const { reason, retryAfterMs } = verdict;
-      if (!reason) return verdict;
+      const { byCheck } = await decide(context, [slice], { hold: { signal } });
+      const decision = byCheck.get(slice) as BucketDecision;
+      const { reason, retryAfterMs } = decision;
+      if (!reason) return decision;
       if (reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes) return undefined;
       await sleep(
         context.host,
@@ -120,7 +120,7 @@ function payAfterwards(source: ChunkReader, check: Check, context: Context): Rea
     // The cost is capped at the capacity, because pacing would at worst have left the bucket empty.
     const algorithm = algorithmOf(rate);
     const cost = algorithm.grantsAnyCost ? bytes : Math.min(bytes, algorithm.capacity(rate));
-    await ask(context.backend, check.key, { op: "check", claims: [sliceOf(check, cost)], wantTickets: true });
+    await ask(context.backend, check.key, { op: "check", checks: [sliceOf(check, cost)], wantsGrants: true });
   }
 
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>) {

@@ -3,20 +3,20 @@ import type { Origin } from "../config/origin.ts";
 import { BRAKE_POLICY } from "../controls/brake.ts";
 import { decideInForce } from "../controls/decide.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
-import type { Check, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
 import { type Advice, failure, isNavigation, refusal } from "../http/refusal.ts";
 import type { Context } from "../limiter/backend.ts";
 import { Grants } from "../limiter/grants.ts";
-import { byKey, type Verdicts } from "../limiter/verdicts.ts";
+import { byKey, type DecisionsByCheck } from "../limiter/verdicts.ts";
 import { logMissingAddress } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
 import { holdsUntilAnswered, isAttempt } from "../rules/attempts.ts";
 import { countsBytes, needsSlot, refundsOf } from "../rules/checks.ts";
-import { type Forwarding, type Plan, planFor, type TurningAway } from "../rules/plan.ts";
+import { type Forwarding, type Route, routeOf, type TurningAway } from "../rules/route.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import { adviceOf } from "./advice.ts";
@@ -55,15 +55,15 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
   return response;
 }
 
-async function admit(live: LiveRequest, parts: ProxyParts): Promise<[Plan, Grants]> {
+async function admit(live: LiveRequest, parts: ProxyParts): Promise<[Route, Grants]> {
   const { controls, backend, host, verifyToken } = parts;
   const draw = host.random();
   const isRefused = (checks: Check[]) => [...byKey(checks)].some((group) => backend.recall?.(...group));
-  let plan: Plan | undefined;
+  let plan: Route | undefined;
   async function routeNow() {
     const { inForce } = controls;
     const moment = { controls: inForce, nowMs: host.now(), draw, verifyToken, isRefused };
-    plan = await planFor(live, inForce.config, moment);
+    plan = await routeOf(live, inForce.config, moment);
     return { plan, checks: plan.limits.map(({ check }) => check), isTurnedAway: plan.outcome !== "forward" };
   }
   try {
@@ -81,14 +81,14 @@ async function admit(live: LiveRequest, parts: ProxyParts): Promise<[Plan, Grant
 
 async function refuse(
   request: Request,
-  { limits }: Plan,
+  { limits }: Route,
   grants: Grants,
   parts: ProxyParts,
 ): Promise<Response> {
-  const { verdicts } = grants;
+  const { byCheck } = grants;
   const advice = isNavigation(request)
-    ? await adviceForPage(limits, verdicts, parts)
-    : adviceOf(limits, verdicts, parts.host.now());
+    ? await adviceForPage(limits, byCheck, parts)
+    : adviceOf(limits, byCheck, parts.host.now());
   return refusal(request, advice, parts.config.settings, isBraked(advice) ? 503 : undefined);
 }
 
@@ -112,7 +112,7 @@ async function passOn(
   const { config, origin, host, reporter } = parts;
   const { request } = live;
   const { settings } = config;
-  const { verdicts } = grants;
+  const { byCheck } = grants;
   // The origin is not late while the client is still uploading, so its call counts from when it has been asked.
   let recordOutcome: ReturnType<Reporter["recordCall"]> | undefined;
   const recordCall = () => (recordOutcome ??= reporter.recordCall());
@@ -123,23 +123,23 @@ async function passOn(
   const isOwn = answer instanceof WeirError;
   const response = isOwn
     ? failure(request, answer.status, answer.message, settings)
-    : relay(answer, request, plan, verdicts, parts);
+    : relay(answer, request, plan, byCheck, parts);
   // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
   if (plan.limits.some(isAttempt))
     await judgeAttempts(plan, grants, isOwn ? [response] : [answer, response], forwarded, reporter);
 
   addHeaders(
     response.headers,
-    rateLimitHeaders(adviceOf(plan.limits, verdicts, host.now()), settings.headers),
+    rateLimitHeaders(adviceOf(plan.limits, byCheck, host.now()), settings.headers),
   );
-  if (!isOwn && verdicts.size > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
+  if (!isOwn && byCheck.size > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
   const ending = needsSlot(plan) ? await endWithOrigin(response, forwarded, request, plan, grants) : response;
   return isOwn ? answerItself(request, ending, config) : ending;
 }
 
 /** Await this, so that the client's next request finds its permit back. */
 function judgeAttempts(
-  { limits }: Plan,
+  { limits }: Route,
   grants: Grants,
   views: Response[],
   { isUploadBrokenOff }: Forwarded,
@@ -148,7 +148,7 @@ function judgeAttempts(
   const refunds = refundsOf(limits.filter(isAttempt), views);
   for (const [check, refund] of refunds) {
     if (isUploadBrokenOff) refunds.set(check, "keep");
-    else if (refund !== "keep" && grants.verdicts.get(check)?.ticket) reporter.recordGivenBack(check.policy);
+    else if (refund !== "keep" && grants.byCheck.get(check)?.grant) reporter.recordGivenBack(check.policy);
   }
   return grants.settle((check) => refunds.get(check));
 }
@@ -158,12 +158,12 @@ function relay(
   answer: Response,
   request: Request,
   plan: Forwarding,
-  verdicts: Verdicts,
+  byCheck: DecisionsByCheck,
   parts: ProxyParts,
 ): Response {
   const { rewrittenUrl } = parts.config;
   const paced = plan.limits.filter(countsBytes);
-  const admissions = paced.map(({ check }) => [check, verdicts.get(check) as Verdict] as const);
+  const admissions = paced.map(({ check }) => [check, byCheck.get(check) as BucketDecision] as const);
   const response =
     paced.length > 0
       ? pace(answer, new Map(admissions), parts, request.signal)
@@ -172,7 +172,7 @@ function relay(
   return response;
 }
 
-function sourceOf(plan: Plan): Source {
+function sourceOf(plan: Route): Source {
   const { client, rule, matches } = plan;
   const rules = matches.map((match) => nameOrNumberOf(match.rule));
   if (rule) rules.push(nameOrNumberOf(rule));

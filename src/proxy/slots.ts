@@ -3,7 +3,7 @@ import { WeirError } from "../error.ts";
 import { inRuntimeStream, untilBodyEnds } from "../http/body-end.ts";
 import type { Grants } from "../limiter/grants.ts";
 import { countsBytes } from "../rules/checks.ts";
-import type { Forwarding } from "../rules/plan.ts";
+import type { Forwarding } from "../rules/route.ts";
 import type { Forwarded } from "./forward.ts";
 import { inLargeReads } from "./large-reads.ts";
 

@@ -1,10 +1,10 @@
-import type { Check, Verdict } from "../engine/protocol.ts";
+import type { BucketDecision, Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Advice } from "../http/refusal.ts";
 import { ask, type Backend, type Context } from "../limiter/backend.ts";
 import { BoundedMap } from "../limiter/bounded-map.ts";
-import { byKey, note, type Verdicts } from "../limiter/verdicts.ts";
-import type { PlannedLimit } from "../rules/checks.ts";
+import { byKey, type DecisionsByCheck, note } from "../limiter/verdicts.ts";
+import type { RouteCheck } from "../rules/checks.ts";
 import { isCommonKey } from "../rules/common-keys.ts";
 import { adviceOf } from "./advice.ts";
 
@@ -23,38 +23,38 @@ interface Look {
   atMs: number;
   question: string;
   /** There are none until the objects have answered, or if they could not. */
-  answers: Verdict[][];
+  answers: BucketDecision[][];
 }
 
 /** The last look that each refusing key has earned. */
 const looksByBackend = new WeakMap<Backend, BoundedMap<string, Look>>();
 
 export async function adviceForPage(
-  limits: PlannedLimit[],
-  verdicts: Verdicts,
+  limits: RouteCheck[],
+  decisions: DecisionsByCheck,
   context: Context,
 ): Promise<Advice> {
-  const spared = limits.map(({ check }) => check).filter((check) => !verdicts.has(check) && !check.shadow);
+  const spared = limits.map(({ check }) => check).filter((check) => !decisions.has(check) && !check.shadow);
   const groups = [...byKey(spared)].filter(([key]) => !isCommonKey(key));
-  const answers = groups.length > 0 ? await look(context, refusingKeyOf(verdicts), groups) : [];
-  const seen: Verdicts = new Map();
+  const answers = groups.length > 0 ? await look(context, refusingKeyOf(decisions), groups) : [];
+  const seen: DecisionsByCheck = new Map();
   for (const [at, answer] of answers.entries()) note(seen, groups[at]?.[1] as Check[], answer);
   const isKnown = (check: Check) => seen.get(check) && !seen.get(check)?.degraded;
-  const refusals = [...seen].filter(([check, verdict]) => isKnown(check) && verdict.reason);
+  const refusals = [...seen].filter(([check, decision]) => isKnown(check) && decision.reason);
   return {
-    ...adviceOf(limits, new Map([...verdicts, ...refusals]), context.host.now()),
+    ...adviceOf(limits, new Map([...decisions, ...refusals]), context.host.now()),
     mayBeLonger: !spared.every(isKnown),
   };
 }
 
-const refusingKeyOf = (verdicts: Verdicts) =>
-  [...verdicts].find(([{ shadow }, { reason }]) => reason && !shadow)?.[0].key as string;
+const refusingKeyOf = (decisions: DecisionsByCheck) =>
+  [...decisions].find(([{ shadow }, { reason }]) => reason && !shadow)?.[0].key as string;
 
 async function look(
   { backend, host }: Context,
   refusingKey: string,
   groups: [string, Check[]][],
-): Promise<Verdict[][]> {
+): Promise<BucketDecision[][]> {
   const looks = looksByBackend.get(backend) ?? new BoundedMap<string, Look>(MAX_KEYS);
   looksByBackend.set(backend, looks);
   const question = JSON.stringify(groups);
@@ -64,8 +64,8 @@ async function look(
   const thisLook: Look = { atMs: host.now(), question, answers: [] };
   looks.set(refusingKey, thisLook);
   try {
-    const replies = groups.map(([key, claims]) => ask(backend, key, { op: "check", claims, peek: true }));
-    thisLook.answers = (await Promise.all(replies)).map((reply) => reply.verdicts);
+    const replies = groups.map(([key, checks]) => ask(backend, key, { op: "check", checks, peek: true }));
+    thisLook.answers = (await Promise.all(replies)).map((reply) => reply.decisions);
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;
   }

@@ -3,12 +3,12 @@ import { WeirError } from "../error.ts";
 import { sha256Hex } from "../sha256.ts";
 import type { Match } from "./checks.ts";
 import { canStandInKey } from "./claim-keys.ts";
-import { addressKey } from "./client.ts";
 import { type KeySource, labelOf, READERS } from "./key-sources.ts";
 import type { Params } from "./pattern.ts";
 import { type CountingRule, isKeyedByToken, readsTokens } from "./rule.ts";
 import { claimOf, NO_TOKEN, plansIn, type Token } from "./tokens.ts";
 import type { Visit } from "./visit.ts";
+import { addressKey } from "./visitor.ts";
 
 /**
  * The keys that a rule counts this visit under: usually one, and none if the rule is to be skipped. Where the

@@ -1,11 +1,11 @@
 import { decodeJwt } from "jose";
 import { foldAccount } from "./accounts.ts";
 import { parseAddress } from "./address.ts";
-import { groupOf } from "./client.ts";
 import { type KeySource, labelOf, NAMED_KINDS, PLAIN_KINDS } from "./key-sources.ts";
 import { partOf } from "./keys.ts";
 import { isCounting, type Rule } from "./rule.ts";
 import { claimOf } from "./tokens.ts";
+import { groupOf } from "./visitor.ts";
 
 /** The part of the configuration that says what the proxy's keys look like. */
 export interface KeyedSite {

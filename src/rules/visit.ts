@@ -1,9 +1,9 @@
 import { type BodyFields, readBodyFields } from "./body-fields.ts";
 import { readingsOf, scriptsIn } from "./canonical-path.ts";
-import type { Client } from "./client.ts";
 import { cookiesOf, Fields, headerFieldsOf } from "./fields.ts";
 import type { RequestHeaders } from "./request-headers.ts";
 import { type Token, type TokenSource, type VerifyToken, verifyTokens } from "./tokens.ts";
+import type { Visitor } from "./visitor.ts";
 
 /** What Cloudflare knows of the address that connected to it. */
 export interface Network {
@@ -39,7 +39,7 @@ export class Visit {
   readonly method: string;
   readonly headers: RequestHeaders;
   readonly url: URL;
-  readonly client: Client;
+  readonly client: Visitor;
   readonly isPreflight: boolean;
   readonly #facts: RequestFacts;
   readonly #settings: VisitSettings;
@@ -59,7 +59,7 @@ export class Visit {
   constructor(
     facts: RequestFacts,
     url: URL,
-    client: Client,
+    client: Visitor,
     settings: VisitSettings,
     verifyToken?: VerifyToken,
   ) {

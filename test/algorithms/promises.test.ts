@@ -46,8 +46,8 @@ function expectWithinLimit(checks, usedAtMsOf) {
   }
 }
 
-/** A verdict without what only tells one run from another. */
-const visible = (checks) => checks.map(({ ticket, id, ...verdict }) => verdict);
+/** A decision without what only tells one run from another. */
+const visible = (checks) => checks.map(({ grant, id, ...decision }) => decision);
 
 describe.each(TIMED_ALGORITHM_NAMES)("%s", (algorithm) => {
   test("never admits more than the limit", () => {
@@ -121,7 +121,7 @@ describe.each(TIMED_ALGORITHM_NAMES)("%s", (algorithm) => {
 
   test("lets nobody overtake a reservation, but into a place that was left", () => {
     holds(histories(algorithm, ["check", "reserve", "pass", "refund", "changeLimit"]), ({ rate, steps }) => {
-      const grants = play(new Key(rate), steps).filter(({ ticket }) => ticket?.permits > 0);
+      const grants = play(new Key(rate), steps).filter(({ grant }) => grant?.permits > 0);
       const dueMsOf = ({ atMs, waitMs }) => atMs + waitMs;
       const left = new Set(grants.filter(({ isRefunded }) => isRefunded).map(dueMsOf));
       const dueTimesMs = grants

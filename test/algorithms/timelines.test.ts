@@ -3,7 +3,7 @@ import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { Key, rateOf } from "../support/key.ts";
 
 const ANY_WAIT = { maxWaitMs: 3_600_000 };
-const count = (verdicts) => verdicts.filter(({ reason }) => !reason).length;
+const count = (decisions) => decisions.filter(({ reason }) => !reason).length;
 const times = (length, action) => Array.from({ length }, (_, index) => action(index));
 
 test("a refused cost is not spent", () => {

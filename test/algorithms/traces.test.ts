@@ -14,14 +14,18 @@ const FILES = [
   { algorithm: "smooth", toleranceMs: 0.01, ...smooth },
 ];
 
-const toDraft = ({ mode, ...params }) => ({
+const toPartialRate = ({ mode, ...params }) => ({
   ...params,
   ...(mode === "PER_CLIENT" && { scope: "per-client" }),
 });
 
 function createLimiter(algorithm, params) {
   const key = new Key({ algorithm, scope: "overall", limit: 1, periodMs: 1 });
-  const { rate } = key.run({ op: "setRate", draft: { algorithm, ...toDraft(params) }, durationMs: null });
+  const { rate } = key.run({
+    op: "setRate",
+    partial: { algorithm, ...toPartialRate(params) },
+    durationMs: null,
+  });
   if (params.maxBurstMs) {
     // Guava's bursty limiter starts empty, and Weir's as if it had long been idle.
     const bucket = freshBucket("p", "", 1, rate, 0);
@@ -32,14 +36,14 @@ function createLimiter(algorithm, params) {
 
 function perform(key, { op, cost, maxWaitMs, params, keepState, client = "a" }) {
   if (op === "acquire") {
-    const verdict = key.check(cost, { client, maxWaitMs: maxWaitMs ?? Number.MAX_VALUE });
-    const error = verdict.reason === "cost-exceeds-limit" ? verdict.reason : undefined;
-    return { ...verdict, allowed: !verdict.reason, error };
+    const decision = key.check(cost, { client, maxWaitMs: maxWaitMs ?? Number.MAX_VALUE });
+    const error = decision.reason === "cost-exceeds-limit" ? decision.reason : undefined;
+    return { ...decision, allowed: !decision.reason, error };
   }
   // Redisson wipes usage unless it is told to keep it. Guava never does.
   const reset = key.rate.algorithm === "sliding-window" && !keepState;
   const change = { op: "setRate", ifAbsent: op === "trySetRate", reset, durationMs: null };
-  const { applied } = op === "peek" ? {} : key.run({ ...change, draft: toDraft(params) });
+  const { applied } = op === "peek" ? {} : key.run({ ...change, partial: toPartialRate(params) });
   return { applied, remaining: key.peek(0, { client }).remaining };
 }
 

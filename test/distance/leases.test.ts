@@ -29,7 +29,7 @@ function networkWith(fields, more = {}) {
 }
 
 const granted = (decisions) => decisions.filter(({ allowed }) => allowed).length;
-const isReconciling = (commands) => commands.some(({ op }) => op === "reconcile");
+const isReconciling = (commands) => commands.some(({ op }) => op === "updateLeases");
 
 describe("a lease", () => {
   const LEASE = { lease: "10s" };
@@ -158,7 +158,8 @@ describe("a lease", () => {
 
   test("is waited for by the checks that it caused to be refused, if their answer overtakes it", async () => {
     const { worker, play, wait } = networkWith({ ...LEASE, limit: 100 });
-    const bringsLease = (commands) => commands.some(({ statements }) => statements?.[0]?.renewal?.wanted > 0);
+    const bringsLease = (commands) =>
+      commands.some(({ leaseUpdates }) => leaseUpdates?.[0]?.renewal?.wanted > 0);
     const weir = worker({
       intercept: (send, commands) => send().finally(() => bringsLease(commands) && wait(3 * LEG_MS)),
     });
@@ -318,7 +319,7 @@ describe("an overdraft", () => {
       await page(10);
     });
     // These are the first request's call, the one that brings a lease, and the one that hands it in.
-    expect(calls.map(({ commands }) => commands[0].statements[0].renewal?.wanted > 0)).toEqual([
+    expect(calls.map(({ commands }) => commands[0].leaseUpdates[0].renewal?.wanted > 0)).toEqual([
       false,
       true,
       false,

@@ -4,6 +4,7 @@ import { Time } from "../../sim/world/time.ts";
 import { createClient } from "../../src/client/index.ts";
 import { sleep } from "../../src/clock.ts";
 import { parseConfig } from "../../src/config/config.ts";
+import { decodeCommands } from "../../src/engine/wire.ts";
 import { connect } from "../../src/limiter/connect.ts";
 import { decide } from "../../src/limiter/decide.ts";
 import { embeddedLimiter } from "../../src/limiter/embedded.ts";
@@ -27,7 +28,7 @@ export function createNetwork(options, legMs = 1) {
     const getByName = (key) => ({
       run(json) {
         if (!homes.has(key)) homes.set(key, new KeyHome(time, random, 0));
-        const commands = JSON.parse(json);
+        const commands = decodeCommands(json);
         calls.push({ key, commands, atMs: nowMs() });
         const send = async () => {
           await wait(legMs);

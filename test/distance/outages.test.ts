@@ -30,8 +30,8 @@ function stage(policy, options = { policies: { p: policy } }) {
     while (results.length < count) results.push(await action(results.length));
     return results;
   };
-  const standing = () => network.worker().peek({ ...CHECK, cost: 0 });
-  return { ...network, fault, isolate, inTurn, standing, weir: isolate() };
+  const figures = () => network.worker().peek({ ...CHECK, cost: 0 });
+  return { ...network, fault, isolate, inTurn, figures, weir: isolate() };
 }
 
 describe.each(["down", "stalled"])("while the object is %s", (kind) => {
@@ -137,7 +137,7 @@ describe("an isolate goes on from what it heard", () => {
   });
 
   test.each([{ lease: "10s" }, { overdraft: 30 }])("under %j too", (more) => {
-    const { weir, play, wait, fault, inTurn, standing } = stage({ ...QUOTA, ...more });
+    const { weir, play, wait, fault, inTurn, figures } = stage({ ...QUOTA, ...more });
     return play(async () => {
       const before = granted(await inTurn(20, () => weir.check(CHECK)));
       await wait(30_000);
@@ -145,13 +145,13 @@ describe("an isolate goes on from what it heard", () => {
       expect(before + granted(await inTurn(300, () => weir.check(CHECK)))).toBe(100);
       fault.is = undefined;
       await wait(30_000);
-      expect((await standing()).used).toBe(100);
+      expect((await figures()).used).toBe(100);
     });
   });
 });
 
 test("a lease that ends in an outage is handed in after it", () => {
-  const { weir, play, wait, fault, inTurn, standing } = stage({ ...QUOTA, lease: "3s" });
+  const { weir, play, wait, fault, inTurn, figures } = stage({ ...QUOTA, lease: "3s" });
   return play(async () => {
     await inTurn(5, () => weir.check(CHECK));
     fault.is = "down";
@@ -159,24 +159,24 @@ test("a lease that ends in an outage is handed in after it", () => {
     fault.is = undefined;
     await weir.check({ ...CHECK, key: "another" });
     await wait(1000);
-    expect((await standing()).used).toBe(5);
+    expect((await figures()).used).toBe(5);
   });
 });
 
 test("an overdraft that was drawn as an outage began is counted after it", () => {
-  const { weir, play, wait, fault, standing } = stage({ ...QUOTA, overdraft: 30 });
+  const { weir, play, wait, fault, figures } = stage({ ...QUOTA, overdraft: 30 });
   return play(async () => {
     fault.is = "down";
     await weir.check({ ...CHECK, cost: 19 });
     await wait(8000);
     fault.is = undefined;
     await wait(30_000);
-    expect((await standing()).used).toBe(19);
+    expect((await figures()).used).toBe(19);
   });
 });
 
 test("a slot whose answer was lost as an outage began is released after it", () => {
-  const { weir, worker, play, wait, fault, standing } = stage({ algorithm: "concurrency", limit: 1 });
+  const { weir, worker, play, wait, fault, figures } = stage({ algorithm: "concurrency", limit: 1 });
   return play(async () => {
     fault.is = (send) => {
       fault.is = "down";
@@ -184,7 +184,7 @@ test("a slot whose answer was lost as an outage began is released after it", () 
     };
     await weir.check(CHECK);
     await wait(5000);
-    expect((await standing()).used).toBe(1);
+    expect((await figures()).used).toBe(1);
     fault.is = undefined;
     await wait(30_000);
     expect(await worker().check(CHECK)).toMatchObject({ allowed: true });
@@ -193,19 +193,19 @@ test("a slot whose answer was lost as an outage began is released after it", () 
 
 describe("what is granted in an outage", () => {
   test.each(["local", "allow"])('is counted under "%s", with no further request', (onError) => {
-    const { weir, play, wait, fault, standing } = stage({ ...QUOTA, onError });
+    const { weir, play, wait, fault, figures } = stage({ ...QUOTA, onError });
     return play(async () => {
       fault.is = "down";
       const count = granted(await times(130, () => weir.check(CHECK)));
       await wait(5000);
       fault.is = undefined;
       await wait(30_000);
-      expect([count, (await standing()).used]).toEqual(onError === "local" ? [100, 100] : [130, 130]);
+      expect([count, (await figures()).used]).toEqual(onError === "local" ? [100, 100] : [130, 130]);
     });
   });
 
   test("is counted after a long outage, when the isolate next serves anybody", () => {
-    const { weir, play, wait, fault, standing } = stage(QUOTA);
+    const { weir, play, wait, fault, figures } = stage(QUOTA);
     return play(async () => {
       fault.is = "down";
       await weir.check({ ...CHECK, cost: 7 });
@@ -213,12 +213,12 @@ describe("what is granted in an outage", () => {
       fault.is = undefined;
       await weir.check({ ...CHECK, key: "another" });
       await wait(1000);
-      expect((await standing()).used).toBe(7);
+      expect((await figures()).used).toBe(7);
     });
   });
 
   test("is counted once, though the answers to its payment are lost", () => {
-    const { weir, worker, play, wait, fault, standing } = stage(QUOTA);
+    const { weir, worker, play, wait, fault, figures } = stage(QUOTA);
     let losses = 3;
     const lossy = worker({
       intercept: (send, [{ op }]) => {
@@ -232,14 +232,14 @@ describe("what is granted in an outage", () => {
       fault.is = undefined;
       await lossy.check(CHECK);
       await wait(30_000);
-      expect([losses < 0, (await standing()).used, (await weir.peek(CHECK)).used]).toEqual([true, 11, 11]);
+      expect([losses < 0, (await figures()).used, (await weir.peek(CHECK)).used]).toEqual([true, 11, 11]);
     });
   });
 
   test.each(["slow", "slowToArrive", "answerLost"])(
     "is counted once by its id, if the call was %s",
     (kind) => {
-      const { weir, isolate, play, wait, fault, standing } = stage(QUOTA);
+      const { weir, isolate, play, wait, fault, figures } = stage(QUOTA);
       return play(async () => {
         fault.is = kind;
         const check = { ...CHECK, cost: 10, id: "job" };
@@ -249,21 +249,21 @@ describe("what is granted in an outage", () => {
         expect(await first).toMatchObject({ allowed: true, degraded: true });
         await weir.peek(CHECK);
         await wait(30_000);
-        expect((await standing()).used).toBe(10);
+        expect((await figures()).used).toBe(10);
         expect(await isolate().check(check)).toMatchObject({ replayed: true });
       });
     },
   );
 
   test("is counted once without an id, if the object was only slow", () => {
-    const { weir, play, wait, fault, inTurn, standing } = stage(QUOTA);
+    const { weir, play, wait, fault, inTurn, figures } = stage(QUOTA);
     return play(async () => {
       fault.is = "slow";
       await times(10, () => weir.check(CHECK));
       await inTurn(5, () => weir.check(CHECK));
       fault.is = undefined;
       await wait(30_000);
-      expect((await standing()).used).toBe(15);
+      expect((await figures()).used).toBe(15);
     });
   });
 
@@ -272,7 +272,7 @@ describe("what is granted in an outage", () => {
     ["here, after it", true, false],
     ["elsewhere, before the object has heard of it", false, false],
   ])("can be settled %s", (_name, isHere, isDuring) => {
-    const { weir, worker, play, wait, fault, standing } = stage(QUOTA);
+    const { weir, worker, play, wait, fault, figures } = stage(QUOTA);
     return play(async () => {
       fault.is = "down";
       await weir.check({ ...CHECK, cost: 50, id: "job" });
@@ -281,12 +281,12 @@ describe("what is granted in an outage", () => {
       await (isHere ? weir : worker()).settle({ ...CHECK, id: "job", cost: 8 }).catch(() => {});
       fault.is = undefined;
       await weir.peek(CHECK);
-      expect((await standing()).used).toBe(8);
+      expect((await figures()).used).toBe(8);
     });
   });
 
   test("belongs to its own month, whose top-ups pay for it", () => {
-    const { weir, play, wait, fault, standing } = stage(QUOTA);
+    const { weir, play, wait, fault, figures } = stage(QUOTA);
     return play(async () => {
       await weir.topUp({ ...CHECK, permits: 50 });
       await weir.check({ ...CHECK, cost: 90 });
@@ -297,7 +297,7 @@ describe("what is granted in an outage", () => {
       await weir.check({ ...CHECK, cost: 4 });
       fault.is = undefined;
       await weir.peek(CHECK);
-      expect(await standing()).toMatchObject({ used: 4, remaining: 96 + 30 });
+      expect(await figures()).toMatchObject({ used: 4, remaining: 96 + 30 });
     });
   });
 
@@ -312,14 +312,14 @@ describe("what is granted in an outage", () => {
   });
 
   test("is not counted if another key then refuses", () => {
-    const { weir, play, wait, fault, standing } = stage(QUOTA);
+    const { weir, play, wait, fault, figures } = stage(QUOTA);
     const checks = [CHECK, { ...CHECK, key: "other", cost: 40 }];
     return play(async () => {
       fault.is = "down";
       expect(granted(await times(5, () => weir.checkAll({ checks })))).toBe(2);
       fault.is = undefined;
       await wait(30_000);
-      expect((await standing()).used).toBe(2);
+      expect((await figures()).used).toBe(2);
     });
   });
 });

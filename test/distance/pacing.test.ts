@@ -26,7 +26,7 @@ function createSite(policy, legMs = 20, morePolicies = {}) {
     const { context, config } = network.worker();
     const plan = await planOf(config, "/", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
     const checks = plan.limits.map(({ check }) => check);
-    const { verdicts } = await decide(context, checks, { hold: {} });
+    const { byCheck } = await decide(context, checks, { hold: {} });
     async function* send() {
       for (let leftBytes = bytes, atMs = pauseMs; leftBytes > 0; leftBytes -= chunkBytes, atMs += pauseMs) {
         if (atMs > network.nowMs()) await network.wait(atMs - network.nowMs());
@@ -44,7 +44,7 @@ function createSite(policy, legMs = 20, morePolicies = {}) {
       headers: hasLength ? { "Content-Length": bytes } : {},
     });
     const arrivals = [];
-    for await (const chunk of pace(answer, verdicts, context, signal ?? new AbortController().signal).body)
+    for await (const chunk of pace(answer, byCheck, context, signal ?? new AbortController().signal).body)
       arrivals.push({ atMs: network.nowMs(), bytes: chunk.byteLength });
     expect(bytesOf(arrivals)).toBe(bytes);
     return arrivals;
@@ -87,7 +87,7 @@ describe("a download by itself", () => {
   test("holds at most 2 MiB, and takes that much of a large quota at once", async () => {
     const { play, download, calls } = createSite({ algorithm: "fixed-window", limit: 1e10, period: "month" });
     await play(() => download(10_000_000));
-    expect(Math.max(...calls.map(({ commands }) => commands[0].claims[0].cost))).toBe(2 * 1024 * 1024);
+    expect(Math.max(...calls.map(({ commands }) => commands[0].checks[0].cost))).toBe(2 * 1024 * 1024);
     expect(calls).toHaveLength(7);
   });
 
@@ -164,7 +164,7 @@ describe("a file, whose length is known,", () => {
   test("takes a second of the rate with one call, and stays within the rate", async () => {
     const { play, download, calls } = createSite(RATE);
     const arrivals = await play(() => download(30_000, { hasLength: true }));
-    expect(calls.slice(0, 3).map(({ commands }) => commands[0].claims[0].cost)).toEqual([0, 1000, 250]);
+    expect(calls.slice(0, 3).map(({ commands }) => commands[0].checks[0].cost)).toEqual([0, 1000, 250]);
     expectWithinRate(arrivals);
   });
 

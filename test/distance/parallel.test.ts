@@ -77,7 +77,7 @@ story("the giving back outlives a caller that disconnects", async (weir, { worke
   // The runtime keeps alive only what was handed to it before the first answer.
   await new Promise((resolve) => time.after(1, resolve));
   await Promise.all(kept);
-  expect([nowMs(), described(calls).at(-1)]).toEqual([6 * LEG_MS, "release a"]);
+  expect([nowMs(), described(calls).at(-1)]).toEqual([6 * LEG_MS, "handIn a"]);
 });
 
 story("grants that come back start no block, even on the last key", async (weir, { worker }) => {

@@ -149,7 +149,7 @@ describe("a release that fails", () => {
 
   test("is tried again when another key has refused the request", () => {
     const { worker, play, wait } = networkWith(LONG);
-    const weir = worker({ intercept: failing("release", 1) });
+    const weir = worker({ intercept: failing("handIn", 1) });
     return play(async () => {
       const { allowed } = await weir.checkAll({ checks: [STREAM, { policy: "api", key: "other", cost: 3 }] });
       await wait(1000);

@@ -12,7 +12,7 @@ describe("a grant with an id", () => {
     key.check(5);
     return {
       key,
-      verdict: key.check(cost, { id: "a" }),
+      decision: key.check(cost, { id: "a" }),
       settle: (cost) => key.run({ op: "settle", id: "a", cost }),
     };
   }
@@ -20,25 +20,25 @@ describe("a grant with an id", () => {
   test("is given back once, whether it is settled or handed in first", () => {
     const first = keyWith(2);
     first.settle(0);
-    expect(first.key.refund(first.verdict).remaining).toBe(5);
+    expect(first.key.refund(first.decision).remaining).toBe(5);
 
     const second = keyWith(2);
-    second.key.refund(second.verdict).refund(second.verdict);
+    second.key.refund(second.decision).refund(second.decision);
     expect(second.settle(0)).toEqual({ settled: false, remaining: 5 });
   });
 
   test("that was undone does not take a later grant of that id with it", () => {
-    const { key, verdict, settle } = keyWith(2);
+    const { key, decision, settle } = keyWith(2);
     settle(0);
     key.check(2, { id: "a" });
-    expect(key.refund(verdict).remaining).toBe(3);
+    expect(key.refund(decision).remaining).toBe(3);
   });
 
   test("comes back when the last of its holders has let go", () => {
-    const { key, verdict } = keyWith(2);
+    const { key, decision } = keyWith(2);
     key.peek(2, { id: "a" });
     const repeat = key.check(2, { id: "a" });
-    expect([key.refund(verdict).remaining, key.refund(repeat).remaining]).toEqual([3, 5]);
+    expect([key.refund(decision).remaining, key.refund(repeat).remaining]).toEqual([3, 5]);
   });
 
   test("is not repeated under an admin's block, and is again afterwards", () => {
@@ -86,7 +86,7 @@ test("checks of one key take vacancies only where all of them have one", () => {
 test("a place that was given out under a higher rate is not handed on", () => {
   const key = new Key({ limit: 1, period: "1s" });
   const waiters = times(4, () => key.check(1, ANY_WAIT));
-  key.refund(waiters[1]).run({ op: "setRate", draft: { limit: 1, periodMs: 60_000 }, durationMs: null });
+  key.refund(waiters[1]).run({ op: "setRate", partial: { limit: 1, periodMs: 60_000 }, durationMs: null });
   expect(key.refund(waiters[2]).check(1, ANY_WAIT).waitMs).toBeGreaterThan(60_000);
 });
 
@@ -96,7 +96,7 @@ test.each([
 ])("a quota that comes back takes over the %i a minute that it missed, until it is empty", (limit, left) => {
   const key = new Key({ algorithm: "fixed-window", limit: 100, period: "month" });
   key.check();
-  key.run({ op: "setRate", draft: { limit, periodMs: 60_000 }, durationMs: 660_000 });
+  key.run({ op: "setRate", partial: { limit, periodMs: 60_000 }, durationMs: 660_000 });
   for (let minute = 1; minute <= 9; minute++) key.at(minute * 60_000).check(limit);
   expect(key.at(660_000).check(0)).toMatchObject({ remaining: left, retryAfterMs: 0 });
 });
@@ -139,7 +139,7 @@ test.each([
     const key = new Key({ limit: 10, period: "1h", scope: before });
     const job = { id: "job", client: "a" };
     key.check(4, job);
-    key.run({ op: "setRate", draft: { ...key.draft, scope: after }, durationMs: null });
+    key.run({ op: "setRate", partial: { ...key.partial, scope: after }, durationMs: null });
     key.check(4, job);
     const { remaining } = key.peek(0, { client: "a" });
     expect(key.run({ op: "settle", ...job, cost: 0, unlessRepeated: true })).toEqual({

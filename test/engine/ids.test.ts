@@ -45,9 +45,9 @@ test("ids that have ended take no room from those that last", () => {
 
 test("a charge stays spent when the check whose id it repeats is given back", () => {
   const key = new Key(MONTHLY);
-  const verdict = key.check(100, JOB);
+  const decision = key.check(100, JOB);
   key.run({ op: "charge", ...JOB });
-  expect(key.refund(verdict).remaining).toBe(900);
+  expect(key.refund(decision).remaining).toBe(900);
 });
 
 describe("a grant from an outage, which is told after its settle,", () => {
@@ -83,9 +83,9 @@ describe("a policy's name in another letter case", () => {
 
   test("means the same bucket within a key's first command", () => {
     const key = new Key({ limit: 1, period: "1h" });
-    const claims = [{ policy: "exports", rate: key.rate, cost: 1 }];
-    const statements = [{ policy: "EXPORTS", rate: key.rate, tab: 1 }];
-    expect(key.run({ op: "check", claims, statements }).allowances).toMatchObject([{ remaining: 0 }]);
+    const checks = [{ policy: "exports", rate: key.rate, cost: 1 }];
+    const leaseUpdates = [{ policy: "EXPORTS", rate: key.rate, leaseId: 1 }];
+    expect(key.run({ op: "check", checks, leaseUpdates }).leaseStates).toMatchObject([{ remaining: 0 }]);
   });
 });
 

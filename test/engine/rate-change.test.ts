@@ -41,7 +41,7 @@ describe.each(OTHERS)("a monthly quota that becomes %j", (other) => {
     const key = new Key(MONTHLY);
     function renew(serial, fields) {
       const renewal = { serial, keep: 0, wanted: 0, least: 2, spanMs: 1, termMs: 10_000, ...fields };
-      key.run({ op: "reconcile", statements: [{ policy: "p", rate: key.rate, tab: 1, renewal }] });
+      key.run({ op: "updateLeases", leaseUpdates: [{ policy: "p", rate: key.rate, leaseId: 1, renewal }] });
     }
     key.check(1);
     deploy(key, lentUnder);
@@ -64,7 +64,7 @@ test("what top-ups paid for a month is still used after a spell at another rate"
   const key = new Key(MONTHLY);
   key.run({ op: "topUp", permits: 500, durationMs: null });
   key.check(1200);
-  key.run({ op: "setRate", draft: { limit: 1, periodMs: 60_000 }, durationMs: 600_000 });
+  key.run({ op: "setRate", partial: { limit: 1, periodMs: 60_000 }, durationMs: 600_000 });
   expect(key.at(600_000).peek(0)).toMatchObject({ used: 1200, remaining: 300 });
 });
 

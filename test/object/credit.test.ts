@@ -2,6 +2,7 @@ import { env } from "cloudflare:workers";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { encodeCommands } from "../../src/engine/wire.ts";
 import { createLimiter } from "../../src/index.ts";
 import { Credits } from "../../src/object/credit.ts";
 import { useControlledClock } from "../support/clock.ts";
@@ -79,8 +80,8 @@ test("a call that carries many checks of a monthly quota writes one row", async 
   const key = newKey();
   const writes = await countWrites(key);
   const rate = { algorithm: "fixed-window", scope: "overall", limit: 1e6, periodMs: "month" };
-  const commands = Array(128).fill({ op: "check", claims: [{ policy: "p", rate, cost: 1 }] });
-  for (let call = 0; call < 10; call++) await env.KEYS.getByName(key).run(JSON.stringify(commands));
+  const commands = Array(128).fill({ op: "check", checks: [{ policy: "p", rate, cost: 1 }] });
+  for (let call = 0; call < 10; call++) await env.KEYS.getByName(key).run(encodeCommands(commands));
   expect(writes).toMatchObject({ rows: 10, alarms: 1 });
 });
 

@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
 import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
+import { decodeReplies, encodeCommands } from "../../src/engine/wire.ts";
 import { createLimiter } from "../../src/index.ts";
 import { Credits } from "../../src/object/credit.ts";
 import { SqlIdTable } from "../../src/object/sql-id-table.ts";
@@ -37,7 +38,7 @@ function storedKey(storage, rate) {
 test.each(TIMED_ALGORITHM_NAMES)("eviction changes no decision of a %s", (algorithm) =>
   inObject(newKey(), (_object, { storage }) => {
     const kinds = ["check", "reserve", "ride", "pass", "stepBack", "refund", "changeRate", "cleanUp"];
-    const visible = (checks) => checks.map(({ ticket, id, ...verdict }) => verdict);
+    const visible = (checks) => checks.map(({ grant, id, ...decision }) => decision);
     const property = fc.property(histories(algorithm, kinds), ({ rate, steps }) => {
       for (const [name] of [...storage.kv.list()]) storage.kv.delete(name);
       const { key, reload } = storedKey(storage, rate);
@@ -56,7 +57,7 @@ test("logs of many pages survive refunds, expiry and eviction, and leave no page
     const picks = fc.sample(fc.nat(), { seed: 7, numRuns: 1500 });
     for (const [ms, pick] of picks.entries()) {
       const pair = [key, twin].map((each) => each.at(ms).check(1, { maxWaitMs: 10_000 }));
-      expect({ ...pair[0], ticket: 0, id: 0 }).toEqual({ ...pair[1], ticket: 0, id: 0 });
+      expect({ ...pair[0], grant: 0, id: 0 }).toEqual({ ...pair[1], grant: 0, id: 0 });
       grants.push(pair);
       if (pick % 5 === 0) {
         const [[mine, theirs]] = grants.splice(pick % grants.length, 1);
@@ -112,11 +113,11 @@ test("a sweep keeps the newest ids that last, in SQLite as in memory", () =>
 test("a refund reaches a count that took its grant over, after an eviction too", () =>
   inObject(newKey(), (_object, { storage }) => {
     const { key, reload } = storedKey(storage, { algorithm: "fixed-window", limit: 100, period: "month" });
-    const verdict = key.check(60);
+    const decision = key.check(60);
     key.rate = rateOf({ algorithm: "sliding-window", limit: 100, period: "30d" });
     key.check(1);
     reload();
-    expect(key.refund(verdict, 50).remaining).toBe(89);
+    expect(key.refund(decision, 50).remaining).toBe(89);
   }));
 
 test("a refusal that brings a new rate makes it last", async () => {
@@ -147,12 +148,12 @@ test("an object ignores fields that it does not know, and fails only the operati
   const rate = { algorithm: "sliding-window", scope: "overall", limit: 2, periodMs: 1000 };
   const commands = [
     { op: "teleport" },
-    { op: "check", novel: 1, claims: [{ policy: "p", rate, cost: 1, novel: 1 }] },
+    { op: "check", novel: 1, checks: [{ policy: "p", rate, cost: 1, novel: 1 }] },
   ];
-  expect(JSON.parse(await env.KEYS.getByName(newKey()).run(JSON.stringify(commands)))).toEqual([
+  expect(decodeReplies(await env.KEYS.getByName(newKey()).run(encodeCommands(commands)))).toEqual([
     { error: { status: 503, detail: expect.stringContaining("teleport") } },
     {
-      verdicts: [
+      decisions: [
         { limit: 2, periodMs: 1000, used: 1, remaining: 1, resetMs: 1000, retryAfterMs: 0, waitMs: 0 },
       ],
     },

@@ -1,6 +1,7 @@
 import { env } from "cloudflare:workers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createClient, createGuard } from "../../src/client/index.ts";
+import { decodeCommands } from "../../src/engine/wire.ts";
 import { newSite, until } from "../monitor/support.ts";
 import { createSite, perHour } from "./site.ts";
 
@@ -15,7 +16,7 @@ function siteWith(intercept, rules = []) {
   const site = createSite({ policies, rules });
   const { getByName } = site.bindings.KEYS;
   site.bindings.KEYS.getByName = (key) => ({
-    run: (json) => intercept(() => getByName(key).run(json), JSON.parse(json)[0].op),
+    run: (json) => intercept(() => getByName(key).run(json), decodeCommands(json)[0].op),
   });
   return site;
 }

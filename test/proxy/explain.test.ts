@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { decodeCommands, encodeReplies } from "../../src/engine/wire.ts";
 import { sha256Hex } from "../../src/sha256.ts";
 import { newSite as newMonitoredSite } from "../monitor/support.ts";
 import { START_MS, useControlledClock } from "../support/clock.ts";
@@ -108,13 +109,13 @@ function newWitness({ banned, isBraked, ...configuration }) {
   const charged = [];
   site.bindings.KEYS.getByName = (key) => ({
     async run(json) {
-      const standing = { limit: 9, periodMs: 1000, remaining: 9, resetMs: 0, retryAfterMs: 0, waitMs: 0 };
-      const replies = JSON.parse(json).map(({ claims }) => {
-        for (const { policy, cost } of claims)
+      const figures = { limit: 9, periodMs: 1000, remaining: 9, resetMs: 0, retryAfterMs: 0, waitMs: 0 };
+      const replies = decodeCommands(json).map(({ checks }) => {
+        for (const { policy, cost } of checks)
           charged.push([`${policy} ${key.replace(/(global|brake):\d$/, "$1:N")}`, cost]);
-        return { verdicts: claims.map(() => standing) };
+        return { decisions: checks.map(() => figures) };
       });
-      return JSON.stringify(replies);
+      return encodeReplies(replies);
     },
   });
   const brake = {

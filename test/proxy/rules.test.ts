@@ -80,9 +80,9 @@ describe("several keys", () => {
     const site = createSite({ policies, rules });
     await site.send("/", as("a"));
     // The token's last permit is confirmed, so that its object can advise a whole hour's wait.
-    expect(kindsAsked(site)).toEqual(["check ip", "check bearer", "check global", "release bearer"]);
+    expect(kindsAsked(site)).toEqual(["check ip", "check bearer", "check global", "handIn bearer"]);
     const refused = await site.send("/", as("a"));
-    expect(kindsAsked(site)).toEqual(["check ip", "check bearer", "release ip"]);
+    expect(kindsAsked(site)).toEqual(["check ip", "check bearer", "handIn ip"]);
     expect(refused.headers.get("RateLimit")).toContain('"address";a=1');
     expect([await site.remaining("address", IP), await site.remaining("all", "global")]).toEqual([1, 8]);
   });

@@ -35,7 +35,7 @@ test("jurisdiction holds for checks, refunds and admin calls alike", async () =>
   await site.send();
   await site.call("inspect", { key: "ip:192.0.2.7" });
   const calls = site.calls.map(({ ops, jurisdiction }) => `${ops} ${jurisdiction}`);
-  expect(calls).toEqual(["check eu", "release eu", "inspect eu"]);
+  expect(calls).toEqual(["check eu", "handIn eu", "inspect eu"]);
 });
 
 test("timeout bounds the wait for an object, and onError then decides", async () => {

@@ -1,5 +1,6 @@
 import { createExecutionContext } from "cloudflare:test";
 import { env } from "cloudflare:workers";
+import { decodeCommands } from "../../src/engine/wire.ts";
 import { createWorker } from "../../src/worker.ts";
 
 export const ADDRESS = "192.0.2.7";
@@ -11,7 +12,7 @@ function ownNamespace(calls, prefix, jurisdiction?) {
     jurisdiction: (name) => ownNamespace(calls, prefix, name),
     getByName: (key) => ({
       run(json) {
-        calls.push({ key, jurisdiction, ops: JSON.parse(json).map(({ op }) => op) });
+        calls.push({ key, jurisdiction, ops: decodeCommands(json).map(({ op }) => op) });
         return env.KEYS.getByName(`${prefix} ${jurisdiction} ${key}`).run(json);
       },
     }),

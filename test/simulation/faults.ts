@@ -20,7 +20,7 @@ export const FAULTS = {
     message: /granted that no lease covers \(it ended/,
   },
   "an object lends for 500 ms too long": {
-    file: "src/engine/tabs.ts",
+    file: "src/engine/leases.ts",
     find: "termMs: endMs - meter.atMs }",
     replace: "termMs: endMs - meter.atMs + 500 }",
     trial: "borrowers",
@@ -140,7 +140,7 @@ export const FAULTS = {
   },
   "earlier keys count a request on arrival, although a later key holds it": {
     file: "src/limiter/decide.ts",
-    find: "await hold.postponeOthers(key, grants.verdicts);",
+    find: "await hold.postponeOthers(key, grants.byCheck);",
     replace: "{}",
     trial: "queuers",
     message: /not counted at the time/,

@@ -52,18 +52,18 @@ export const costOf = (rate, share) => Math.ceil(capacityOf(rate) * share ** 3);
 const spanMs = (rate, share) =>
   Math.round(Math.min(1e10, (rate.periodMs * capacityOf(rate)) / rate.limit) * share ** 2);
 
-/** Plays a history on a key. Returns the verdict of each check, with what it still holds after refunds. */
+/** Plays a history on a key. Returns the decision of each check, with what it still holds after refunds. */
 export function play(
   key,
   steps,
   { beforeStep = (_step) => {}, cleanUp = () => key.state.forgetIdle(key.nowMs) } = {},
 ) {
-  const firstRate = key.draft;
+  const firstRate = key.partial;
   const checks = [];
-  const note = (verdict, cost) =>
-    checks.push({ ...verdict, atMs: key.nowMs, rate: key.rate, held: verdict.reason ? 0 : cost });
+  const note = (decision, cost) =>
+    checks.push({ ...decision, atMs: key.nowMs, rate: key.rate, held: decision.reason ? 0 : cost });
   const setRate = (rate) => {
-    key.rate = key.run({ op: "setRate", draft: rate, durationMs: null }).rate;
+    key.rate = key.run({ op: "setRate", partial: rate, durationMs: null }).rate;
   };
   key.at(1e12);
 

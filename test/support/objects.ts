@@ -1,5 +1,6 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
+import { decodeCommands } from "../../src/engine/wire.ts";
 import { SqlIdTable } from "../../src/object/sql-id-table.ts";
 import { Store } from "../../src/object/store.ts";
 import "./watch-engine.ts";
@@ -60,7 +61,7 @@ export function watchedNamespace(intercept = (send, _commands, _key) => send()) 
       const stub = env.KEYS.getByName(key);
       return {
         async run(json) {
-          const commands = JSON.parse(json);
+          const commands = decodeCommands(json);
           calls.push({ key, commands, stub });
           return intercept(() => stub.run(json), commands, key);
         },

@@ -1,5 +1,5 @@
 import { AddressSet } from "../../src/rules/address-set.ts";
-import { planFor } from "../../src/rules/plan.ts";
+import { routeOf } from "../../src/rules/route.ts";
 
 /** The plan for a request, with no ban and no brake in force. */
 export function planOf(config, target, { method = "GET", headers = {}, body = "", network = {} } = {}) {
@@ -12,5 +12,5 @@ export function planOf(config, target, { method = "GET", headers = {}, body = ""
     readBody: async () => new TextEncoder().encode(body),
   };
   if (!facts.headers.has("CF-Connecting-IP")) facts.headers.set("CF-Connecting-IP", "192.0.2.7");
-  return planFor(facts, config, { controls: { bans: new AddressSet([]) }, nowMs: 0, draw: 0 });
+  return routeOf(facts, config, { controls: { bans: new AddressSet([]) }, nowMs: 0, draw: 0 });
 }

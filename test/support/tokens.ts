@@ -6,9 +6,9 @@ import { weir } from "../../harness/runtime.ts";
 export const ISSUER = "https://auth.example/";
 export const AUDIENCE = "shop";
 
-export function sign(claims, key, header) {
+export function sign(checks, key, header) {
   const exp = Math.floor(Date.now() / 1000) + 86_400;
-  return new SignJWT({ iss: ISSUER, aud: AUDIENCE, exp, ...claims }).setProtectedHeader(header).sign(key);
+  return new SignJWT({ iss: ISSUER, aud: AUDIENCE, exp, ...checks }).setProtectedHeader(header).sign(key);
 }
 
 export async function newSigner(kid, alg = "ES256") {
@@ -16,7 +16,7 @@ export async function newSigner(kid, alg = "ES256") {
   return {
     publicKey,
     jwk: { ...(await exportJWK(publicKey)), kid },
-    sign: (claims, header = {}) => sign(claims, privateKey, { alg, kid, ...header }),
+    sign: (checks, header = {}) => sign(checks, privateKey, { alg, kid, ...header }),
   };
 }
 

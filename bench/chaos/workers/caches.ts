@@ -21,7 +21,7 @@ const FULL = {
   retryAfterMs: 0,
   waitMs: 0,
 };
-const send = async (_key: string, command: Command) => ("peek" in command ? { verdicts: [FULL] } : fail());
+const send = async (_key: string, command: Command) => ("peek" in command ? { decisions: [FULL] } : fail());
 const fallback = withFallback({ timeoutMs: 1000, send, sendAll: fail }, host);
 
 /** The cache keeps only an object's own refusals, so the fallback's are passed off as such. */
@@ -29,8 +29,8 @@ const cached = withRefusalCache(
   {
     async send(key, command) {
       if (command.op !== "check") throw new Error("only checks are expected");
-      const { verdicts } = await ask(fallback, key, command);
-      return { verdicts: verdicts.map(({ degraded, ...verdict }) => verdict) };
+      const { decisions } = await ask(fallback, key, command);
+      return { decisions: decisions.map(({ degraded, ...decision }) => decision) };
     },
   },
   host,
@@ -38,9 +38,9 @@ const cached = withRefusalCache(
 
 /** Hears of the key, spends it in the fallback, and caches the refusal that follows. True if the cache then repeats it. */
 export async function refuse(key: string): Promise<boolean> {
-  const claims = [checkUnder(policy, { key, cost: 1 })];
-  await cached.send(key, { op: "check", claims, peek: true });
-  await cached.send(key, { op: "check", claims });
-  await cached.send(key, { op: "check", claims });
-  return cached.recall?.(key, claims)?.[0]?.reason === "limited";
+  const checks = [checkUnder(policy, { key, cost: 1 })];
+  await cached.send(key, { op: "check", checks, peek: true });
+  await cached.send(key, { op: "check", checks });
+  await cached.send(key, { op: "check", checks });
+  return cached.recall?.(key, checks)?.[0]?.reason === "limited";
 }

@@ -1,6 +1,6 @@
 import { readRange } from "../../rules/address.ts";
 import { AddressSet } from "../../rules/address-set.ts";
-import type { Client, ClientSettings } from "../../rules/client.ts";
+import type { Visitor, VisitorSettings } from "../../rules/visitor.ts";
 
 const rangesOf = (list: string) => new AddressSet(list.split(/\s+/).map(readRange));
 
@@ -23,7 +23,7 @@ export class Middlemen {
   readonly #kinds: { ranges: AddressSet; requests: number; whose: string }[];
   #requests = 0;
 
-  constructor({ trustedProxy }: ClientSettings) {
+  constructor({ trustedProxy }: VisitorSettings) {
     this.#kinds = [
       { ranges: CLOUDFLARE, requests: 0, whose: "the addresses of a CDN, Cloudflare" },
       {
@@ -38,7 +38,7 @@ export class Middlemen {
     }
   }
 
-  count({ address }: Client): void {
+  count({ address }: Visitor): void {
     const step = ++this.#requests > SAMPLED_AFTER ? SAMPLE_STEP : 1;
     const kind = this.#requests % step === 0 && this.#kinds.find(({ ranges }) => ranges.has(address));
     if (kind) kind.requests += step;

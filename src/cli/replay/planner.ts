@@ -1,5 +1,5 @@
 import { AddressSet } from "../../rules/address-set.ts";
-import { type Plan, planFor, type Site } from "../../rules/plan.ts";
+import { type Route, routeOf, type Site } from "../../rules/route.ts";
 import type { CountingRule, Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { LoggedRequest } from "./logged-request.ts";
@@ -31,9 +31,9 @@ export class Planner {
     this.#headerNames = [...new Set(this.#needs.flatMap(({ headerName }) => headerName ?? []))];
   }
 
-  planFor(entry: LogEntry, draw: number): Promise<Plan> {
+  routeOf(entry: LogEntry, draw: number): Promise<Route> {
     const moment = { controls: NO_CONTROLS, nowMs: entry.atMs, draw };
-    return planFor(new LoggedRequest(entry, this.#headerNames), this.#siteFor(entry), moment);
+    return routeOf(new LoggedRequest(entry, this.#headerNames), this.#siteFor(entry), moment);
   }
 
   #siteFor(entry: LogEntry): Site {

@@ -5,11 +5,11 @@ import { withRefusalCache } from "../../limiter/backends/refusal-cache.ts";
 import { decide } from "../../limiter/decide.ts";
 import type { Grants } from "../../limiter/grants.ts";
 import { plainHost } from "../../limiter/host.ts";
-import type { Verdicts } from "../../limiter/verdicts.ts";
+import type { DecisionsByCheck } from "../../limiter/verdicts.ts";
 import { isOwnPath, OWN_PATH } from "../../paths.ts";
 import { holdsUntilAnswered, isAttempt } from "../../rules/attempts.ts";
 import { refundsOf } from "../../rules/checks.ts";
-import type { Forwarding, Plan, Site } from "../../rules/plan.ts";
+import type { Forwarding, Route, Site } from "../../rules/route.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { CountingObjects } from "./counting-objects.ts";
 import { LogTime } from "./log-time.ts";
@@ -19,12 +19,12 @@ import { Planner } from "./planner.ts";
 /** What the proxy would have done with one request. */
 export interface Outcome {
   entry: LogEntry;
-  plan: Plan;
-  verdicts: Verdicts;
+  plan: Route;
+  decisions: DecisionsByCheck;
   isAllowed: boolean;
 }
 
-const NO_VERDICTS: Verdicts = new Map();
+const NO_DECISIONS: DecisionsByCheck = new Map();
 /** A logged client never leaves, so a request that is held has no signal. */
 const HELD = { hold: {} };
 /** Plans that hash a key wait for another thread, so this many are made at once. */
@@ -53,10 +53,10 @@ export class Replayer {
     for await (const batch of batches) {
       for (let start = 0; start < batch.length; start += PLANNED_TOGETHER) {
         const entries = batch.slice(start, start + PLANNED_TOGETHER);
-        const plans = await Promise.all(entries.map((entry) => this.#planner.planFor(entry, random())));
+        const plans = await Promise.all(entries.map((entry) => this.#planner.routeOf(entry, random())));
         for (let at = 0; at < entries.length; at++) {
           const entry = entries[at] as LogEntry;
-          await this.#time.runAt(entry.atMs, () => this.#carryOut(entry, plans[at] as Plan));
+          await this.#time.runAt(entry.atMs, () => this.#carryOut(entry, plans[at] as Route));
         }
       }
     }
@@ -64,7 +64,7 @@ export class Replayer {
     this.objects.fireAlarmsUntil(Number.MAX_VALUE);
   }
 
-  async #carryOut(entry: LogEntry, planned: Plan): Promise<void> {
+  async #carryOut(entry: LogEntry, planned: Route): Promise<void> {
     let plan = isForWeir(entry) ? exempt(entry, planned) : planned;
     let grants: Grants | undefined;
     if (plan.limits.length > 0) {
@@ -77,7 +77,7 @@ export class Replayer {
       }
     }
     const isAllowed = plan.outcome === "forward" && (grants?.isGranted ?? true);
-    this.#onOutcome({ entry, plan, verdicts: grants?.verdicts ?? NO_VERDICTS, isAllowed });
+    this.#onOutcome({ entry, plan, decisions: grants?.byCheck ?? NO_DECISIONS, isAllowed });
     if (grants?.isGranted && plan.outcome === "forward" && holdsUntilAnswered(plan))
       await this.#answer(entry, plan, grants);
   }
@@ -93,8 +93,8 @@ export class Replayer {
 }
 
 /** The key on which a request was refused, if it was. */
-export function refusedKeyOf(verdicts: Verdicts): string | undefined {
-  for (const [{ key, shadow }, { reason }] of verdicts) if (reason && !shadow) return key;
+export function refusedKeyOf(decisions: DecisionsByCheck): string | undefined {
+  for (const [{ key, shadow }, { reason }] of decisions) if (reason && !shadow) return key;
   return undefined;
 }
 
@@ -106,7 +106,7 @@ export function pathOf({ target }: LogEntry): string {
 const isForWeir = (entry: LogEntry) => entry.target.startsWith(OWN_PATH) && isOwnPath(pathOf(entry));
 
 /** The Worker answers its own paths before any rule or list is asked. */
-function exempt(entry: LogEntry, { client }: Plan): Forwarding {
+function exempt(entry: LogEntry, { client }: Route): Forwarding {
   const url = new URL(entry.target, "https://weir.invalid");
   return { outcome: "forward", client, url, matches: [], limits: [] };
 }

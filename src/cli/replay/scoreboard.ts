@@ -1,7 +1,7 @@
 import type { Config } from "../../config/config.ts";
-import { addressKey } from "../../rules/client.ts";
-import type { TurningAway } from "../../rules/plan.ts";
+import type { TurningAway } from "../../rules/route.ts";
 import { nameOrNumberOf, type Rule } from "../../rules/rule.ts";
+import { addressKey } from "../../rules/visitor.ts";
 import { isStandIn } from "./planner.ts";
 import { Refusals } from "./refusals.ts";
 import { type Outcome, pathOf, refusedKeyOf } from "./replayer.ts";
@@ -32,10 +32,10 @@ export class Scoreboard {
   }
 
   count(outcome: Outcome): void {
-    const { entry, plan, verdicts, isAllowed } = outcome;
+    const { entry, plan, decisions, isAllowed } = outcome;
     this.#totals[isAllowed ? "allowed" : "refused"]++;
     this.timeline.add(entry.atMs, Number(isAllowed), Number(!isAllowed));
-    const refusedKey = refusedKeyOf(verdicts);
+    const refusedKey = refusedKeyOf(decisions);
     if (!isAllowed) this.#refusals.add(refusedKey ?? addressKey(plan.client.group), pathOf(entry));
     // A limit's refusal is answered in place of a rejection.
     if (plan.outcome !== "forward" && refusedKey === undefined) this.#countTurningAway(outcome, plan);
@@ -60,7 +60,7 @@ export class Scoreboard {
     score?.refuse(entry, addressKey(client.group));
   }
 
-  #countLimits({ entry, plan, verdicts, isAllowed }: Outcome): void {
+  #countLimits({ entry, plan, decisions, isAllowed }: Outcome): void {
     if (plan.outcome === "forward" && plan.rule) {
       const { score } = this.#rowOf(plan.rule);
       score.match(entry, addressKey(plan.client.group));
@@ -76,10 +76,10 @@ export class Scoreboard {
     for (const { policy, key, rules, check } of plan.limits) {
       const ofPolicy = this.#scoreOf(policy.name);
       ofPolicy.match(entry, key);
-      const verdict = verdicts.get(check);
+      const decision = decisions.get(check);
       for (const score of [ofPolicy, ...rules.map((rule) => this.#rowOf(rule).score)]) {
-        if (isAllowed) score.allow(entry, !check.shadow && Boolean(verdict?.waitMs));
-        if (verdict?.reason && (isAllowed || !check.shadow)) score.refuse(entry, key, check.shadow);
+        if (isAllowed) score.allow(entry, !check.shadow && Boolean(decision?.waitMs));
+        if (decision?.reason && (isAllowed || !check.shadow)) score.refuse(entry, key, check.shadow);
       }
     }
   }

@@ -24,12 +24,12 @@ export class Effect {
     this.#policy = policy;
   }
 
-  count({ entry, plan, verdicts }: Outcome): void {
+  count({ entry, plan, decisions }: Outcome): void {
     const limit =
       plan.outcome === "forward" && plan.limits.find(({ policy }) => policy.name === this.#policy);
     if (!limit) return;
     this.#requests++;
-    if (!verdicts.get(limit.check)?.reason) return;
+    if (!decisions.get(limit.check)?.reason) return;
     this.#refused++;
     let known = this.#addresses.get(plan.client.group);
     if (!known) {

@@ -1,7 +1,7 @@
 import type { Config } from "../../config/config.ts";
 import { isOwnPath } from "../../paths.ts";
 import { canonicalPath } from "../../rules/canonical-path.ts";
-import { type Client, clientOf } from "../../rules/client.ts";
+import { type Visitor, visitorOf } from "../../rules/visitor.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { LoggedRequest } from "../replay/logged-request.ts";
 import { pathOf } from "../replay/replayer.ts";
@@ -9,7 +9,7 @@ import { pathOf } from "../replay/replayer.ts";
 /** A request, with who sent it and where to in the spellings that rules use. */
 export interface Hit {
   entry: LogEntry;
-  client: Client;
+  client: Visitor;
   /** The method and the canonical path, with a space between them. */
   route: string;
 }
@@ -29,7 +29,7 @@ export async function forEachHit(
     for (const entry of batch) {
       // Apache sends `OPTIONS *` to itself.
       if (entry.target === "*" || isOwnPath(pathOf(entry))) continue;
-      const client = clientOf(new LoggedRequest(entry).headers, settings);
+      const client = visitorOf(new LoggedRequest(entry).headers, settings);
       if (settings.allow.has(client.address) || settings.deny.has(client.address)) continue;
       onHit({ entry, client, route: routeOf(entry) });
     }

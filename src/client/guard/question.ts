@@ -1,6 +1,6 @@
 import { logMissingAddress } from "../../log.ts";
 import type { CheckRequest } from "../../operations/requests.ts";
-import { addressKey, clientKey, NO_ADDRESS } from "../../rules/client.ts";
+import { addressKey, NO_ADDRESS, visitorKey } from "../../rules/visitor.ts";
 import type { Transport } from "../transports/transport.ts";
 import { type GuardOptions, readChecks } from "./options.ts";
 
@@ -67,7 +67,7 @@ const isKey = (key: unknown) => Boolean(key) || key === 0;
 const isThenable = (value: unknown) => typeof (value as PromiseLike<unknown> | null)?.then === "function";
 
 function addressKeyOf({ headers }: Request): string {
-  const key = clientKey(headers);
+  const key = visitorKey(headers);
   if (key === addressKey(NO_ADDRESS)) logMissingAddress();
   return key;
 }

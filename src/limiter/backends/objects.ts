@@ -1,5 +1,5 @@
 import type { Command, KeyObjectProtocol, Replies, Reply } from "../../engine/protocol.ts";
-import { encodeCommands } from "../../engine/wire.ts";
+import { decodeReplies, encodeCommands } from "../../engine/wire.ts";
 import { unwrap } from "../../error.ts";
 import { type BatchBackend, NoAnswer } from "../backend.ts";
 import type { Host } from "../host.ts";
@@ -20,7 +20,7 @@ export function objectsBackend(
       let answer: Promise<string>;
       const cancel = host.after(timeoutMs, () => {
         reject(NoAnswer.after(timeoutMs));
-        host.waitUntil(answer.then((json) => hearLate(key, commands, JSON.parse(json))).catch(() => {}));
+        host.waitUntil(answer.then((json) => hearLate(key, commands, decodeReplies(json))).catch(() => {}));
       });
       const fail = (cause: unknown) => {
         cancel();
@@ -36,7 +36,7 @@ export function objectsBackend(
       } catch (cause) {
         fail(cause);
       }
-    }).then((json) => read(JSON.parse(json)));
+    }).then((json) => read(decodeReplies(json)));
   }
 
   function hearLate(key: string, commands: Command[], replies: Replies): void {

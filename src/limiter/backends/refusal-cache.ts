@@ -1,7 +1,7 @@
 import { isSamePlans, isSameRate } from "../../algorithms/rate.ts";
 import type { Clock } from "../../clock.ts";
 import { COMMANDS } from "../../engine/execute.ts";
-import type { Check, Command, Reply, Verdict } from "../../engine/protocol.ts";
+import type { BucketDecision, Check, Command, Reply } from "../../engine/protocol.ts";
 import { ask, type Backend } from "../backend.ts";
 import { BoundedMap } from "../bounded-map.ts";
 import { isRefused } from "../decision.ts";
@@ -13,7 +13,7 @@ const MAX_REFUSALS_PER_KEY = 4;
 
 interface Refusal {
   checks: Check[];
-  verdicts: Verdict[];
+  decisions: BucketDecision[];
   askedAtMs: number;
   answeredAtMs: number;
   expiresAtMs: number;
@@ -25,16 +25,16 @@ export const refusalCache = (): RefusalCache => new BoundedMap(MAX_KEYS);
 
 /** Repeats a refusal without asking again, which is what keeps a flood cheap. It never repeats a grant. */
 export function withRefusalCache(backend: Backend, clock: Clock, cache = refusalCache()): Backend {
-  function recall(key: string, checks: Check[]): Verdict[] | undefined {
+  function recall(key: string, checks: Check[]): BucketDecision[] | undefined {
     const refusal = cache.get(key)?.refusals.find((known) => isSameQuestion(known.checks, checks));
     if (!refusal || !isRepeatable(checks)) return undefined;
     const nowMs = clock.now();
     if (nowMs < refusal.askedAtMs || nowMs >= refusal.expiresAtMs) return undefined;
-    return refusal.verdicts.map((verdict) => aged(verdict, Math.max(0, nowMs - refusal.answeredAtMs)));
+    return refusal.decisions.map((decision) => aged(decision, Math.max(0, nowMs - refusal.answeredAtMs)));
   }
 
   async function askAndRemember(key: string, command: Command<"check">): Promise<Reply> {
-    const checks = command.claims;
+    const checks = command.checks;
     // The entry is taken before asking. If a change drops it meanwhile, the outdated refusal is dropped with it.
     let entry = cache.get(key);
     if (!entry) {
@@ -43,16 +43,17 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
     }
     const askedAtMs = clock.now();
     const reply = await ask(backend, key, command);
-    const { verdicts } = reply;
-    if (verdicts[0]?.degraded) return reply;
-    if (!isRefused(checks, verdicts)) {
+    const { decisions } = reply;
+    if (decisions[0]?.degraded) return reply;
+    if (!isRefused(checks, decisions)) {
       cache.delete(key);
     } else if (isRepeatable(checks)) {
       // The object decided at some moment between asking and answering. To be safe whichever it was, the refusal
       // expires counting from the first, and its advice counts down from the second.
       const expiresAtMs =
-        askedAtMs + Math.min(...checks.map((check, at) => lifetimeMs(check, verdicts[at] as Verdict)));
-      const refusal = { checks, verdicts, askedAtMs, answeredAtMs: clock.now(), expiresAtMs };
+        askedAtMs +
+        Math.min(...checks.map((check, at) => lifetimeMs(check, decisions[at] as BucketDecision)));
+      const refusal = { checks, decisions, askedAtMs, answeredAtMs: clock.now(), expiresAtMs };
       const others = entry.refusals.filter((known) => !isSameQuestion(known.checks, checks));
       entry.refusals = [refusal, ...others].slice(0, MAX_REFUSALS_PER_KEY);
     }
@@ -63,8 +64,8 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
     recall,
     send(key, command) {
       if (command.op === "check" && !command.peek) {
-        const verdicts = recall(key, command.claims);
-        return verdicts ? Promise.resolve({ verdicts }) : askAndRemember(key, command);
+        const decisions = recall(key, command.checks);
+        return decisions ? Promise.resolve({ decisions }) : askAndRemember(key, command);
       }
       const reply = backend.send(key, command);
       const isChange = command.op !== "check" && COMMANDS[command.op].effect !== "reads";
@@ -73,10 +74,10 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
   };
 }
 
-/** How long the object would go on giving the same verdict. */
+/** How long the object would go on giving the same decision. */
 function lifetimeMs(
   { blockForMs, maxWaitMs }: Check,
-  { reason, retryAfterMs, standsMs = 0, pending }: Verdict,
+  { reason, retryAfterMs, standsMs = 0, pending }: BucketDecision,
 ): number {
   // Grants in flight may come back at any moment. Under `blockFor`, the check after "limited" is told "blocked".
   if (pending || (blockForMs && reason === "limited")) return 0;
@@ -84,8 +85,8 @@ function lifetimeMs(
   return Math.min(MAX_AGE_MS, maxWaitMs ? standsMs : (retryAfterMs ?? Infinity));
 }
 
-function aged(verdict: Verdict, ageMs: number): Verdict {
-  const { reason, limit, periodMs, used, remaining, resetMs, retryAfterMs, waitMs, unit, paused } = verdict;
+function aged(decision: BucketDecision, ageMs: number): BucketDecision {
+  const { reason, limit, periodMs, used, remaining, resetMs, retryAfterMs, waitMs, unit, paused } = decision;
   return {
     reason,
     limit,

@@ -1,5 +1,5 @@
 import { isSameRate, type Rate } from "../../algorithms/rate.ts";
-import type { Allowance, Renewal } from "../../engine/protocol.ts";
+import type { LeaseState, Renewal } from "../../engine/protocol.ts";
 
 /** The permits of one bucket that this isolate holds. Each renewal replaces the lease before it. */
 export class Lease {
@@ -44,7 +44,7 @@ export class Lease {
   }
 
   /** Takes the answer to a renewal. The term counts from before it was sent, so it ends here before it does there. */
-  receive(renewal: Renewal, { lease: lent, rate }: Allowance, sentAtMs: number): void {
+  receive(renewal: Renewal, { lent, rate }: LeaseState, sentAtMs: number): void {
     if (renewal.serial !== this.serial || renewal.serial <= this.#voidThroughSerial) return;
     this.isOut = lent !== undefined || renewal.keep > 0;
     this.#renewsAtMs = Infinity;

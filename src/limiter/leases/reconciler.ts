@@ -1,5 +1,5 @@
 import { sleep } from "../../clock.ts";
-import type { Allowance, Renewal } from "../../engine/protocol.ts";
+import type { LeaseState, Renewal } from "../../engine/protocol.ts";
 import { WeirError } from "../../error.ts";
 import { ask, type Backend } from "../backend.ts";
 import { type Host, RETRY_PAUSES_MS } from "../host.ts";
@@ -16,10 +16,10 @@ const MAX_POLLING_MS = 1000;
 const LONGEST_CALL_MS = 30_000;
 
 /** How a call ended. */
-export type Outcome = { isGranted: boolean; allowance: Allowance } | "failed";
+export type Outcome = { isGranted: boolean; allowance: LeaseState } | "failed";
 
 /**
- * Decides when a tab's statements are sent, and sends those that have no check to ride with.
+ * Decides when a tab's leaseUpdates are sent, and sends those that have no check to ride with.
  *
  * An isolate has no life between requests, and work may outlive its request by only 30 s. So each job here is short,
  * and belongs to the request that gave rise to it: at most one renewal, and the wait for that lease's end.
@@ -107,11 +107,11 @@ export class Reconciler {
 
   async #send({ tab, statement }: Exchange): Promise<Outcome> {
     try {
-      const { allowances } = await ask(this.#backend, tab.check.key, {
-        op: "reconcile",
-        statements: [statement],
+      const { leaseStates } = await ask(this.#backend, tab.check.key, {
+        op: "updateLeases",
+        leaseUpdates: [statement],
       });
-      return { isGranted: false, allowance: allowances[0] as Allowance };
+      return { isGranted: false, allowance: leaseStates[0] as LeaseState };
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
       return "failed";

@@ -1,7 +1,7 @@
 import { algorithmOf, periodMsAt } from "../../algorithms/algorithms.ts";
 import type { Rate } from "../../algorithms/rate.ts";
 import { rateForPlan } from "../../engine/plans.ts";
-import type { Allowance, Check, Renewal, Statement, Verdict } from "../../engine/protocol.ts";
+import type { BucketDecision, Check, LeaseState, LeaseUpdate, Renewal } from "../../engine/protocol.ts";
 import { bucketOf } from "../../rules/policy.ts";
 import { Demand } from "./demand.ts";
 import { Lease } from "./lease.ts";
@@ -10,7 +10,7 @@ import { type Question, Word } from "./word.ts";
 /** One statement, from when it leaves until its call ends. */
 export interface Exchange {
   tab: Tab;
-  statement: Statement;
+  statement: LeaseUpdate;
   /** The cost of the checks that it rides with. */
   cost: number;
   question: Question;
@@ -69,8 +69,8 @@ export class Tab {
     }
   }
 
-  /** A grant's verdict, as the object would give it if no other isolate had asked since its last answer. */
-  estimate(nowMs: number): Verdict {
+  /** A grant's decision, as the object would give it if no other isolate had asked since its last answer. */
+  estimate(nowMs: number): BucketDecision {
     const { rate, capacity } = this.word;
     const remaining = Math.min(capacity - 1, this.word.remaining + this.lease.held(nowMs));
     return {
@@ -104,7 +104,7 @@ export class Tab {
 
   /** Every statement tells of all that is owed, so no check can overtake an overdraft and spend the same permits. */
   open(cost: number, renewal: Renewal | undefined, nowMs: number): Exchange {
-    const statement: Statement = { ...bucketOf(this.check), tab: this.#id, renewal };
+    const statement: LeaseUpdate = { ...bucketOf(this.check), leaseId: this.#id, renewal };
     if (this.owed > 0) [statement.overdrawn, statement.counted] = [this.#overdrawn, this.#counted];
     this.#told = this.#overdrawn;
     // The object lends at most half of what remains, so the other half may still be overdrawn.
@@ -113,10 +113,10 @@ export class Tab {
   }
 
   /** The object has answered, and has granted the checks that rode along or not. */
-  close(exchange: Exchange, allowance: Allowance, isGranted: boolean, nowMs: number): void {
+  close(exchange: Exchange, allowance: LeaseState, isGranted: boolean, nowMs: number): void {
     const { statement, cost, question, sentAtMs } = exchange;
     const { overdrawn = 0, renewal } = statement;
-    const lent = allowance.lease ? Math.max(0, allowance.lease.permits - (renewal?.keep ?? 0)) : 0;
+    const lent = allowance.lent ? Math.max(0, allowance.lent.permits - (renewal?.keep ?? 0)) : 0;
     this.#counted = Math.max(this.#counted, overdrawn);
     this.word.hear(question, (isGranted ? cost : 0) + lent, allowance, nowMs);
     if (renewal) this.lease.receive(renewal, allowance, sentAtMs);

@@ -1,5 +1,5 @@
 import { COMMANDS } from "../../engine/execute.ts";
-import type { Check, Command, Reply, Verdict } from "../../engine/protocol.ts";
+import type { BucketDecision, Check, Command, Reply } from "../../engine/protocol.ts";
 import { ask, type Backend } from "../backend.ts";
 import { isRefused } from "../decision.ts";
 import type { Host } from "../host.ts";
@@ -18,7 +18,7 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
   const reconciler = new Reconciler(backend, host, tabs);
 
   /** Grants all of the checks or none, whatever their keys. */
-  function grant(checks: Check[]): Verdict[] | undefined {
+  function grant(checks: Check[]): BucketDecision[] | undefined {
     if (!checks.every(needsNoObject)) return undefined;
     const nowMs = host.now();
     if (checks.length === 1) return grantOne(checks[0] as Check, nowMs);
@@ -26,19 +26,19 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
     if (!own.every((tab) => tab.covers(costAt(tab, own, checks), nowMs))) return undefined;
     for (const [at, tab] of own.entries())
       if (own.indexOf(tab) === at) tab.grant(costAt(tab, own, checks), nowMs);
-    const verdicts = own.map((tab) => tab.estimate(nowMs));
+    const decisions = own.map((tab) => tab.estimate(nowMs));
     for (const tab of own) reconciler.tend(tab, nowMs);
-    return verdicts;
+    return decisions;
   }
 
   /** This is the usual case, and all that most requests ever run of the limiter. */
-  function grantOne(check: Check, nowMs: number): Verdict[] | undefined {
+  function grantOne(check: Check, nowMs: number): BucketDecision[] | undefined {
     const tab = tabs.of(check);
     if (!tab.covers(check.cost, nowMs)) return undefined;
     tab.grant(check.cost, nowMs);
-    const verdict = tab.estimate(nowMs);
+    const decision = tab.estimate(nowMs);
     reconciler.tend(tab, nowMs);
-    return [verdict];
+    return [decision];
   }
 
   function noteDemand(checks: Check[]): void {
@@ -51,28 +51,28 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
 
   /** Each bucket's statement rides on the call that its check has to make anyway. */
   async function askObject(key: string, command: Command<"check">): Promise<Reply> {
-    const { claims } = command;
-    const own = tabsOf(claims);
+    const { checks } = command;
+    const own = tabsOf(checks);
     const exchanges = [...new Set(own)].flatMap((tab) =>
-      tab ? reconciler.open(tab, costAt(tab, own, claims)) : [],
+      tab ? reconciler.open(tab, costAt(tab, own, checks)) : [],
     );
-    const statements = exchanges.map(({ statement }) => statement);
+    const leaseUpdates = exchanges.map(({ statement }) => statement);
     const held = heldIn(own);
     const closeAll = (reply?: Reply<"check">) => {
       for (const [at, exchange] of exchanges.entries())
-        reconciler.close(exchange, outcomeOf(claims, reply, at));
+        reconciler.close(exchange, outcomeOf(checks, reply, at));
     };
-    const reply = await ask(backend, key, { ...command, statements }).catch((error) => {
+    const reply = await ask(backend, key, { ...command, leaseUpdates }).catch((error) => {
       closeAll();
       throw error;
     });
     closeAll(reply);
-    const late = isRefused(claims, reply.verdicts) ? await grantLate(claims, own) : undefined;
-    return { verdicts: late ?? withHeld(reply.verdicts, held) };
+    const late = isRefused(checks, reply.decisions) ? await grantLate(checks, own) : undefined;
+    return { decisions: late ?? withHeld(reply.decisions, held) };
   }
 
   /** A lease that came while a call was away, or that its answer has overtaken, may be the very reason for a refusal. */
-  async function grantLate(checks: Check[], own: (Tab | undefined)[]): Promise<Verdict[] | undefined> {
+  async function grantLate(checks: Check[], own: (Tab | undefined)[]): Promise<BucketDecision[] | undefined> {
     const granted = grant(checks);
     if (granted || !checks.every(needsNoObject)) return granted;
     for (const tab of own) if (tab) await reconciler.untilLent(tab);
@@ -80,18 +80,18 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
   }
 
   async function peek(key: string, command: Command<"check">): Promise<Reply> {
-    const held = heldIn(tabsOf(command.claims));
-    return { verdicts: withHeld((await ask(backend, key, command)).verdicts, held) };
+    const held = heldIn(tabsOf(command.checks));
+    return { decisions: withHeld((await ask(backend, key, command)).decisions, held) };
   }
 
   return {
     recall: backend.recall,
 
     grantTogether(checks) {
-      const verdicts = grant(checks);
+      const decisions = grant(checks);
       // The objects will now be asked with checks that may be given back, and those show no demand for a lease.
-      if (!verdicts) noteDemand(checks);
-      return verdicts;
+      if (!decisions) noteDemand(checks);
+      return decisions;
     },
 
     send(key, command) {
@@ -101,12 +101,12 @@ export function withLeases(backend: Backend, host: Host, tabs = new Tabs(host.ra
           tabs.find({ ...command, key })?.word.spend(command.cost);
         return COMMANDS[command.op].effect === "configures" ? reply.finally(() => tabs.outdate(key)) : reply;
       }
-      const { claims } = command;
-      if (!claims.some(hasTab)) return backend.send(key, command);
+      const { checks } = command;
+      if (!checks.some(hasTab)) return backend.send(key, command);
       if (command.peek) return peek(key, command);
-      const verdicts = grant(claims) ?? backend.recall?.(key, claims);
-      if (verdicts) return Promise.resolve({ verdicts });
-      noteDemand(claims);
+      const decisions = grant(checks) ?? backend.recall?.(key, checks);
+      if (decisions) return Promise.resolve({ decisions });
+      noteDemand(checks);
       const reply = askObject(key, command);
       // The tab must hear the answer, even if the caller leaves.
       host.waitUntil(reply.catch(() => {}));
@@ -121,14 +121,14 @@ function costAt(tab: Tab, own: (Tab | undefined)[], checks: Check[]): number {
 }
 
 /** What this isolate holds is not free at the object, but it remains for the callers here. */
-function withHeld(verdicts: Verdict[], held: number[]): Verdict[] {
-  return verdicts.map((verdict, at) => {
-    const permits = verdict.reason || verdict.degraded ? 0 : (held[at] ?? 0);
-    return permits > 0 ? { ...verdict, remaining: verdict.remaining + permits, estimated: true } : verdict;
+function withHeld(decisions: BucketDecision[], held: number[]): BucketDecision[] {
+  return decisions.map((decision, at) => {
+    const permits = decision.reason || decision.degraded ? 0 : (held[at] ?? 0);
+    return permits > 0 ? { ...decision, remaining: decision.remaining + permits, estimated: true } : decision;
   });
 }
 
 function outcomeOf(checks: Check[], reply: Reply<"check"> | undefined, index: number): Outcome {
-  const allowance = reply?.allowances?.[index];
-  return reply && allowance ? { isGranted: !isRefused(checks, reply.verdicts), allowance } : "failed";
+  const allowance = reply?.leaseStates?.[index];
+  return reply && allowance ? { isGranted: !isRefused(checks, reply.decisions), allowance } : "failed";
 }

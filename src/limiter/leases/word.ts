@@ -1,6 +1,6 @@
 import { algorithmOf } from "../../algorithms/algorithms.ts";
 import type { Rate } from "../../algorithms/rate.ts";
-import type { Allowance } from "../../engine/protocol.ts";
+import type { LeaseState } from "../../engine/protocol.ts";
 
 /** A call that is away. */
 export interface Question {
@@ -63,7 +63,7 @@ export class Word {
   }
 
   /** The call has ended, and took `permits`. */
-  hear(question: Question, permits: number, allowance: Allowance | undefined, nowMs: number): void {
+  hear(question: Question, permits: number, allowance: LeaseState | undefined, nowMs: number): void {
     this.#asked -= question.permits;
     this.#taken += permits;
     if (!allowance) return;

@@ -1,4 +1,4 @@
-import type { BucketRef, Check, Command, Verdict } from "../../engine/protocol.ts";
+import type { BucketDecision, BucketRef, Check, Command } from "../../engine/protocol.ts";
 import { bucketOf } from "../../rules/policy.ts";
 import { BoundedMap } from "../bounded-map.ts";
 import { type Host, newId } from "../host.ts";
@@ -34,8 +34,8 @@ export class Debts {
     this.#local = local;
   }
 
-  /** Notes a grant, with the verdict that the isolate's own count gave on it. */
-  owe(check: Check, verdict: Verdict): Charge {
+  /** Notes a grant, with the decision that the isolate's own count gave on it. */
+  owe(check: Check, decision: BucketDecision): Charge {
     const { key, cost } = check;
     const atMs = this.#host.now();
     const debts = this.byKey.get(key) ?? [];
@@ -51,12 +51,12 @@ export class Debts {
     const debt: Charge = {
       command: { op: "charge", ...bucketOf(check), id: id ?? newId(this.#host), cost, atMs },
     };
-    const isWindow = (verdict.rate ?? check.rate)?.algorithm === "fixed-window";
+    const isWindow = (decision.rate ?? check.rate)?.algorithm === "fixed-window";
     const nextMinuteMs = (Math.floor(atMs / MINUTE_MS) + 1) * MINUTE_MS;
     if (id === undefined)
-      debt.growsUntilMs = isWindow ? Math.min(atMs + verdict.resetMs, nextMinuteMs) : Infinity;
+      debt.growsUntilMs = isWindow ? Math.min(atMs + decision.resetMs, nextMinuteMs) : Infinity;
     // After its window, a debt may still be due from top-ups.
-    if (isWindow) debt.endsAtMs = atMs + verdict.resetMs + verdict.periodMs;
+    if (isWindow) debt.endsAtMs = atMs + decision.resetMs + decision.periodMs;
     this.byKey.set(key, debts);
     debts.push(debt);
     return debt;
@@ -116,8 +116,8 @@ export class Debts {
   }
 
   #usedHere(key: string, bucket: BucketRef): number {
-    const standing = this.#local.run(key, { op: "charge", ...bucketOf(bucket), cost: 0 });
-    return "error" in standing ? 0 : (standing.used ?? 0);
+    const figures = this.#local.run(key, { op: "charge", ...bucketOf(bucket), cost: 0 });
+    return "error" in figures ? 0 : (figures.used ?? 0);
   }
 }
 

@@ -56,11 +56,11 @@ export function withFallback(backend: BatchBackend, host: Host, standIn = new St
 
   function fallBack(key: string, command: Command, failure: NoAnswer, wasSent: boolean): Reply {
     if (command.op === "check" || command.op === "postpone") {
-      host.logOutage("degraded", failure.cause, { policies: command.claims.map(({ policy }) => policy) });
-      const verdicts =
+      host.logOutage("degraded", failure.cause, { policies: command.checks.map(({ policy }) => policy) });
+      const decisions =
         command.op === "check" ? standIn.decide(key, command, failure) : standIn.keepPostponed(command);
       payer.payLater();
-      return { verdicts };
+      return { decisions };
     }
     host.logOutage("object-failed", failure.cause, { op: command.op });
     standIn.defer(key, command, wasSent);
@@ -70,11 +70,11 @@ export function withFallback(backend: BatchBackend, host: Host, standIn = new St
 
   /** A call whose answer is lost may have taken slots, which nobody could release if the object had named them. */
   function takeSlots(key: string, command: Command<"check">): Promise<Reply> {
-    const claims = command.claims.map((check) =>
+    const checks = command.checks.map((check) =>
       isNamelessSlot(check) ? { ...check, id: newId(host) } : check,
     );
-    return send(key, { ...command, claims }, () => {
-      for (const check of claims.filter((one, at) => one !== command.claims[at])) {
+    return send(key, { ...command, checks }, () => {
+      for (const check of checks.filter((one, at) => one !== command.checks[at])) {
         const ending = { op: "endSlot", ...bucketOf(check), id: check.id as string } as const;
         const owe = () => {
           debts.defer(key, ending);
@@ -95,12 +95,12 @@ export function withFallback(backend: BatchBackend, host: Host, standIn = new St
 
   return {
     send(key, command) {
-      if (command.op === "check" && !command.peek && command.claims.some(isNamelessSlot))
+      if (command.op === "check" && !command.peek && command.checks.some(isNamelessSlot))
         return takeSlots(key, command);
       if ((command.op === "endSlot" || command.op === "renewSlot") && local.has(key))
         return tendSlot(key, command);
       // A command's grants all come from one check, so the first speaks for the rest.
-      if (command.op === "release" && (command.refund[0] ?? command.keep[0])?.local)
+      if (command.op === "handIn" && (command.refund[0] ?? command.keep[0])?.local)
         return Promise.resolve(standIn.release(key, command));
       return send(key, command);
     },
@@ -108,8 +108,8 @@ export function withFallback(backend: BatchBackend, host: Host, standIn = new St
     // The caller was refused, or was granted here and is owed for. Either way the object's grant is nobody's.
     takeLate(key, command, reply) {
       if (command.op !== "check") return;
-      const refund = (reply as Reply<"check">).verdicts.flatMap(({ ticket }) => ticket ?? []);
-      if (refund.length > 0) sendAndForget(key, { op: "release", refund, keep: [] });
+      const refund = (reply as Reply<"check">).decisions.flatMap(({ grant }) => grant ?? []);
+      if (refund.length > 0) sendAndForget(key, { op: "handIn", refund, keep: [] });
       else heard.note(key, command, reply, 0, host.now());
     },
   };

@@ -1,5 +1,5 @@
 import type { Rate } from "../../algorithms/rate.ts";
-import type { BucketRef, Command, Inspection, Reply, Verdict } from "../../engine/protocol.ts";
+import type { BucketDecision, BucketRef, Command, Inspection, Reply } from "../../engine/protocol.ts";
 import { BoundedMap } from "../bounded-map.ts";
 
 const MAX_KEYS = 10_000;
@@ -36,16 +36,15 @@ export class Heard {
     const note = (bucket: BucketRef, figures: Figures) =>
       this.#note(key, bucket, figures, askedAtSerial, nowMs);
     if (command.op === "check") {
-      for (const [at, verdict] of (reply as Reply<"check">).verdicts.entries())
-        note(command.claims[at] as BucketRef, figuresOf(verdict, nowMs));
+      for (const [at, decision] of (reply as Reply<"check">).decisions.entries())
+        note(command.checks[at] as BucketRef, figuresOf(decision, nowMs));
     } else if (command.op === "charge" || command.op === "settle") {
-      const { used = 0, remaining } = reply as Partial<Verdict>;
+      const { used = 0, remaining } = reply as Partial<BucketDecision>;
       note(command, { used, remaining });
-    } else if (command.op === "release") {
-      for (const [at, standing] of (reply as Reply<"release">).standings.entries()) {
+    } else if (command.op === "handIn") {
+      for (const [at, figures] of (reply as Reply<"handIn">).figures.entries()) {
         const known = this.of(key, command.refund[at] as BucketRef);
-        if (known && standing)
-          note(known.bucket, { used: standing.used ?? 0, remaining: standing.remaining });
+        if (known && figures) note(known.bucket, { used: figures.used ?? 0, remaining: figures.remaining });
       }
     } else if ("buckets" in reply) {
       // An admin's change answers with all of the key's state, and outdates any refusal before it.
@@ -54,9 +53,9 @@ export class Heard {
         note({ policy, client, rate }, { rate, used, remaining, stop: blockOn(policy, reply) });
     }
     // An allowance has the later figures, as it is made after the checks and after any lease.
-    if ("allowances" in reply && "statements" in command) {
-      for (const [at, { isClosed, remaining }] of reply.allowances?.entries() ?? [])
-        if (!isClosed) note(command.statements?.[at] as BucketRef, { used: 0, remaining });
+    if ("leaseStates" in reply && "leaseUpdates" in command) {
+      for (const [at, { isClosed, remaining }] of reply.leaseStates?.entries() ?? [])
+        if (!isClosed) note(command.leaseUpdates?.[at] as BucketRef, { used: 0, remaining });
     }
   }
 
@@ -75,8 +74,8 @@ export class Heard {
 /** A policy's name has no space, so no two buckets have the same name here. */
 const nameOf = (policy: string, client?: string) => policy.toLowerCase() + (client ? ` ${client}` : "");
 
-function figuresOf(verdict: Verdict, nowMs: number): Figures {
-  const { rate, used = 0, remaining, reason, paused, retryAfterMs, waitMs } = verdict;
+function figuresOf(decision: BucketDecision, nowMs: number): Figures {
+  const { rate, used = 0, remaining, reason, paused, retryAfterMs, waitMs } = decision;
   const figures: Figures = { rate, used, remaining, stop: undefined };
   if (reason === "limited" || reason === "blocked") figures.refusedAtMs = nowMs;
   if (reason !== "blocked" && !paused) return figures;

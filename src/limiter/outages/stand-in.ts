@@ -1,6 +1,6 @@
 import { periodMsAt } from "../../algorithms/algorithms.ts";
 import { hasSlots } from "../../algorithms/rate.ts";
-import type { Check, Command, Grant, Reply, Statement, Verdict } from "../../engine/protocol.ts";
+import type { BucketDecision, Check, Command, Grant, LeaseUpdate, Reply } from "../../engine/protocol.ts";
 import { unwrap } from "../../error.ts";
 import type { NoAnswer } from "../backend.ts";
 import { isRefused } from "../decision.ts";
@@ -34,7 +34,7 @@ export class StandIn {
     if (!this.debts.byKey.has(key)) this.local.end(key);
   }
 
-  decide(key: string, { claims: checks, peek, statements }: Command<"check">, failure: NoAnswer): Verdict[] {
+  decide(key: string, { checks, peek, leaseUpdates }: Command<"check">, failure: NoAnswer): BucketDecision[] {
     // A flood must not be able to switch the limiter off.
     const isFlood =
       failure.isOverloaded || (failure.isTimeout && checks.some((check) => this.#wasRefused(check)));
@@ -45,35 +45,35 @@ export class StandIn {
     const counted = checks.filter(
       ({ onError, rate }) => onError === "local" || (onError === "allow" && !hasSlots(rate)),
     );
-    for (const check of counted) this.local.begin(key, check, overdrawnOf(check, statements));
+    for (const check of counted) this.local.begin(key, check, overdrawnOf(check, leaseUpdates));
     const command = {
       op: "check",
-      claims: counted.map(asLocal),
+      checks: counted.map(asLocal),
       peek: !mayGrant,
-      wantTickets: true,
+      wantsGrants: true,
     } as const;
-    const counts = counted.length > 0 ? unwrap(this.local.run(key, command)).verdicts : [];
-    const isGranted = mayGrant && !isRefused(command.claims, counts);
+    const counts = counted.length > 0 ? unwrap(this.local.run(key, command)).decisions : [];
+    const isGranted = mayGrant && !isRefused(command.checks, counts);
 
     return checks.map((check) => {
       const count = counts[counted.indexOf(check)];
       const isByCount = count && check.onError === "local" && (count.reason || !isFlood);
-      const verdict = isByCount ? count : this.#blindVerdict(check, isDenied(check) ? refusal : undefined);
-      const ticket = count && isGranted && !verdict.reason ? this.#grant(check, count) : undefined;
-      return { ...verdict, degraded: true, ticket };
+      const decision = isByCount ? count : this.#blindDecision(check, isDenied(check) ? refusal : undefined);
+      const grant = count && isGranted && !decision.reason ? this.#grant(check, count) : undefined;
+      return { ...decision, degraded: true, grant };
     });
   }
 
   /** The object has counted these grants already, at one time or the other. So they stand, unless `onError` denies. */
-  keepPostponed({ claims }: Command<"postpone">): Verdict[] {
-    return claims.map((check) => ({
-      ...this.#blindVerdict(check, check.onError === "deny" ? "unavailable" : undefined),
+  keepPostponed({ checks }: Command<"postpone">): BucketDecision[] {
+    return checks.map((check) => ({
+      ...this.#blindDecision(check, check.onError === "deny" ? "unavailable" : undefined),
       degraded: true,
     }));
   }
 
   /** Takes in grants that were made here. */
-  release(key: string, command: Command<"release">): Reply<"release"> {
+  release(key: string, command: Command<"handIn">): Reply<"handIn"> {
     for (const { debt, permits } of command.refund as LocalGrant[])
       if (debt) this.debts.refund(key, debt, permits);
     return unwrap(this.local.run(key, command));
@@ -89,18 +89,18 @@ export class StandIn {
       this.local.begin(key, deferred);
       this.local.run(key, deferred);
       this.debts.defer(key, deferred);
-    } else if (command.op === "reconcile") {
+    } else if (command.op === "updateLeases") {
       // A tab tells of its overdraft by itself, and would not know that it had been told here.
-      const handIns = command.statements.filter(({ renewal }) => renewal?.wanted === 0);
-      const statements = handIns.map(({ overdrawn: _overdrawn, ...handIn }) => handIn);
-      if (statements.length > 0) this.debts.defer(key, { op: "reconcile", statements });
+      const handIns = command.leaseUpdates.filter(({ renewal }) => renewal?.wanted === 0);
+      const leaseUpdates = handIns.map(({ overdrawn: _overdrawn, ...handIn }) => handIn);
+      if (leaseUpdates.length > 0) this.debts.defer(key, { op: "updateLeases", leaseUpdates });
     }
   }
 
-  #grant(check: Check, count: Verdict): LocalGrant {
+  #grant(check: Check, count: BucketDecision): LocalGrant {
     const { policy, client = "", cost: permits, rate, id } = check;
     // Under "allow", a check that the count refuses is granted all the same, and can be given back to its debt alone.
-    const grant = count.ticket ?? {
+    const grant = count.grant ?? {
       policy,
       client,
       permits,
@@ -118,8 +118,8 @@ export class StandIn {
     return !check.shadow && !hasSlots(check.rate) && this.#host.now() < refusedAtMs + FLOOD_MS;
   }
 
-  /** A verdict that knows nothing of the bucket, and so says that no permits remain. */
-  #blindVerdict({ rate, id }: Check, reason: Verdict["reason"]): Verdict {
+  /** A decision that knows nothing of the bucket, and so says that no permits remain. */
+  #blindDecision({ rate, id }: Check, reason: BucketDecision["reason"]): BucketDecision {
     const [limit, periodMs] = rate ? [rate.limit, periodMsAt(rate, this.#host.now())] : [0, 0];
     return {
       reason,
@@ -141,7 +141,7 @@ function asLocal(check: Check): Check {
   return check.onError === "allow" ? { ...local, shadow: true, maxWaitMs: undefined } : local;
 }
 
-function overdrawnOf({ policy, client }: Check, statements: Statement[] = []): number {
-  const statement = statements.find((one) => one.policy === policy && one.client === client);
+function overdrawnOf({ policy, client }: Check, leaseUpdates: LeaseUpdate[] = []): number {
+  const statement = leaseUpdates.find((one) => one.policy === policy && one.client === client);
   return (statement?.overdrawn ?? 0) - (statement?.counted ?? 0);
 }

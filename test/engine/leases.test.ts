@@ -1,22 +1,22 @@
 import { describe, expect, test } from "vitest";
-import { MAX_TABS_PER_BUCKET } from "../../src/bounds.ts";
+import { MAX_LEASES_PER_BUCKET } from "../../src/bounds.ts";
 import { Key } from "../support/key.ts";
 
 const ALGORITHMS = ["token-bucket", "sliding-window", "fixed-window"];
 const NO_LEASE = { used: 0, keep: 0, wanted: 0, least: 2, spanMs: 1, termMs: 10_000 };
 
-const tell = (key, statement) =>
-  key.run({ op: "reconcile", statements: [{ policy: "p", rate: key.rate, tab: 1, ...statement }] })
-    .allowances[0];
-const renew = (key, serial, renewal, tab = 1) =>
-  tell(key, { tab, renewal: { ...NO_LEASE, serial, ...renewal } });
+const tell = (key, update) =>
+  key.run({ op: "updateLeases", leaseUpdates: [{ policy: "p", rate: key.rate, leaseId: 1, ...update }] })
+    .leaseStates[0];
+const renew = (key, serial, renewal, leaseId = 1) =>
+  tell(key, { leaseId, renewal: { ...NO_LEASE, serial, ...renewal } });
 
 describe.each(ALGORITHMS)("a lease on a %s", (algorithm) => {
   function leased() {
     const key = new Key({ algorithm, limit: 100, period: "366d" });
     expect(renew(key, 1, { wanted: 40 })).toMatchObject({
       remaining: 60,
-      lease: { permits: 40, termMs: 10_000 },
+      lent: { permits: 40, termMs: 10_000 },
     });
     return key;
   }
@@ -38,7 +38,7 @@ describe.each(ALGORITHMS)("a lease on a %s", (algorithm) => {
     renew(key, 3, { used: 30 });
     expect(renew(key, 2, { used: 20, keep: 20, wanted: 40 })).toMatchObject({
       remaining: 70,
-      lease: undefined,
+      lent: undefined,
     });
   });
 
@@ -47,7 +47,7 @@ describe.each(ALGORITHMS)("a lease on a %s", (algorithm) => {
     key.check(60);
     expect(renew(key, 2, { used: 25, keep: 15, wanted: 40 })).toMatchObject({
       remaining: 0,
-      lease: undefined,
+      lent: undefined,
     });
     expect(renew(key, 3, { used: 30 }).remaining).toBe(10);
   });
@@ -55,7 +55,7 @@ describe.each(ALGORITHMS)("a lease on a %s", (algorithm) => {
   test("is at most half of what is left, so a nearly spent key has none", () => {
     const key = new Key({ algorithm, limit: 100, period: "366d" });
     key.check(80);
-    const sizes = [1, 2, 3, 4].map((tab) => renew(key, 1, { wanted: 1000 }, tab).lease?.permits);
+    const sizes = [1, 2, 3, 4].map((leaseId) => renew(key, 1, { wanted: 1000 }, leaseId).lent?.permits);
     expect(sizes).toEqual([10, 5, 2, undefined]);
   });
 
@@ -77,7 +77,7 @@ test("held permits do not refill, and used ones refill from their return", () =>
 
 test("a lease on a fixed window ends with the window", () => {
   const key = new Key({ algorithm: "fixed-window", limit: 100, period: "1m" }).at(57_000);
-  expect(renew(key, 1, { wanted: 40 }).lease).toEqual({ permits: 40, termMs: 2999 });
+  expect(renew(key, 1, { wanted: 40 }).lent).toEqual({ permits: 40, termMs: 2999 });
   expect(key.at(60_000).remaining).toBe(100);
 });
 
@@ -87,15 +87,15 @@ test.each([
   ["token-bucket", 200],
 ])("a lease on a %s is no more than the isolate can use in time", (algorithm, permits) => {
   const key = new Key({ algorithm, limit: 1000, period: "1s" }).at(700);
-  expect(renew(key, 1, { wanted: 200, spanMs: 2000 }).lease.permits).toBe(permits);
+  expect(renew(key, 1, { wanted: 200, spanMs: 2000 }).lent.permits).toBe(permits);
 });
 
 test("a postponed grant may not count on permits that are leased", () => {
   const key = new Key({ limit: 10, period: "1s" });
   renew(key, 1, { wanted: 5 });
   const postpone = (cost) =>
-    key.run({ op: "postpone", claims: [{ policy: "p", rate: key.rate, cost }], grants: [], waitMs: 1000 })
-      .verdicts[0];
+    key.run({ op: "postpone", checks: [{ policy: "p", rate: key.rate, cost }], grants: [], waitMs: 1000 })
+      .decisions[0];
   expect([postpone(6).reason, postpone(5).reason]).toEqual(["limited", undefined]);
 });
 
@@ -106,15 +106,15 @@ test("nothing is lent while somebody waits, under a block, or under a stored smo
     (key) =>
       key.run({
         op: "setRate",
-        draft: { algorithm: "smooth", limit: 100, periodMs: 1000 },
+        partial: { algorithm: "smooth", limit: 100, periodMs: 1000 },
         durationMs: null,
       }),
   ];
   for (const spoil of spoilers) {
     const key = new Key({ limit: 100, period: "1m" });
     spoil(key);
-    const { remaining, lease } = renew(key, 1, { wanted: 4 });
-    expect({ remaining, lease }).toEqual({ remaining: 0, lease: undefined });
+    const { remaining, lent } = renew(key, 1, { wanted: 4 });
+    expect({ remaining, lent }).toEqual({ remaining: 0, lent: undefined });
   }
 });
 
@@ -134,18 +134,18 @@ test("a refusal behind a lease advises its end, and the true time once it has co
   expect(key.check().retryAfterMs).toBe(3_600_000 - 10_500);
 });
 
-test("an overdraft is charged into debt, once, in whatever order its statements come", () => {
+test("an overdraft is charged into debt, once, in whatever order its leaseUpdates come", () => {
   const key = new Key({ limit: 10, period: "10s" });
   key.check(8);
   for (const overdrawn of [5, 3, 5]) tell(key, { overdrawn, counted: 0 });
   expect(key.check().retryAfterMs).toBe(4000);
-  // By now the tab is forgotten, and the statement itself says what has been counted.
+  // By now the lease is forgotten, and the update itself says what has been counted.
   expect(tell(key.at(60_000), { overdrawn: 7, counted: 5 }).remaining).toBe(8);
 });
 
-test("a bucket with all the tabs it can hold lends no more, and still charges overdrafts", () => {
+test("a bucket with all the leases it can hold lends no more, and still charges overdrafts", () => {
   const key = new Key({ algorithm: "fixed-window", limit: 1_000_000, period: "1h" });
-  for (let tab = 1; tab <= MAX_TABS_PER_BUCKET; tab++) tell(key, { tab, overdrawn: 1 });
-  const allowance = tell(key, { tab: 0, overdrawn: 1, renewal: { ...NO_LEASE, serial: 1, wanted: 40 } });
-  expect(allowance).toMatchObject({ remaining: 1_000_000 - MAX_TABS_PER_BUCKET - 1, lease: undefined });
+  for (let leaseId = 1; leaseId <= MAX_LEASES_PER_BUCKET; leaseId++) tell(key, { leaseId, overdrawn: 1 });
+  const leaseState = tell(key, { leaseId: 0, overdrawn: 1, renewal: { ...NO_LEASE, serial: 1, wanted: 40 } });
+  expect(leaseState).toMatchObject({ remaining: 1_000_000 - MAX_LEASES_PER_BUCKET - 1, lent: undefined });
 });

@@ -7,10 +7,9 @@ import {
   limitsOf,
   limitsOfRejection,
   type Match,
-  type PlannedLimit,
-  planLimit,
+  type RouteCheck,
+  routeCheckOf,
 } from "./checks.ts";
-import { addressKey, type Client, type ClientSettings, clientOf } from "./client.ts";
 import { matchesOf, plainMatchesOf } from "./keys.ts";
 import { matchRule } from "./match.ts";
 import type { Params } from "./pattern.ts";
@@ -18,11 +17,12 @@ import type { RatedPolicy } from "./policy.ts";
 import { type CountingRule, nameOrNumberOf, type Rule, readsBody } from "./rule.ts";
 import type { VerifyToken } from "./tokens.ts";
 import { type RequestFacts, Visit, type VisitSettings } from "./visit.ts";
+import { addressKey, type Visitor, type VisitorSettings, visitorOf } from "./visitor.ts";
 
 /** The part of the configuration that bears on a plan. */
 export interface Site {
   rules: Rule[];
-  settings: ClientSettings & VisitSettings & { allow: AddressSet; deny: AddressSet };
+  settings: VisitorSettings & VisitSettings & { allow: AddressSet; deny: AddressSet };
   origin?: { hasBasePath?: boolean };
 }
 
@@ -45,11 +45,11 @@ export interface Moment {
 }
 
 interface Findings {
-  client: Client;
+  client: Visitor;
   /** The rule that settled the outcome, if one did. */
   rule?: Rule;
   matches: Match[];
-  limits: PlannedLimit[];
+  limits: RouteCheck[];
   /** The request as the counting rules saw it, if it got as far as them. */
   visit?: Visit;
 }
@@ -66,7 +66,7 @@ export type TurningAway = Findings & {
   status: number;
   isBanned?: true;
 };
-export type Plan = Forwarding | TurningAway;
+export type Route = Forwarding | TurningAway;
 
 /** Weir's own policies have a colon in their name, which nobody else's can. */
 const PREFLIGHTS: RatedPolicy = {
@@ -77,9 +77,9 @@ const PREFLIGHTS: RatedPolicy = {
 };
 
 /** What is to be done with a request. This reads no clock and asks no bucket, so it runs anywhere. */
-export async function planFor(facts: RequestFacts, site: Site, moment: Moment): Promise<Plan> {
+export async function routeOf(facts: RequestFacts, site: Site, moment: Moment): Promise<Route> {
   const { settings } = site;
-  const client = clientOf(facts.headers, settings);
+  const client = visitorOf(facts.headers, settings);
   const turnAway = (status: number, cause: string, rule?: Rule): TurningAway => {
     const outcome = status === 403 ? "deny" : "reject";
     return { outcome, status, cause, rule, client, matches: [], limits: [] };
@@ -155,12 +155,12 @@ function allLimitsOf(
   matches: Match[],
   visit: Visit,
   { controls: { brake }, nowMs, draw }: Moment,
-): PlannedLimit[] {
+): RouteCheck[] {
   const limits = limitsOf(matches, draw);
   if (visit.isPreflight)
     limits.unshift(
-      planLimit({ policy: PREFLIGHTS, key: addressKey(visit.client.group), shards: 1 }, 1, draw),
+      routeCheckOf({ policy: PREFLIGHTS, key: addressKey(visit.client.group), shards: 1 }, 1, draw),
     );
-  if (brake && nowMs < brake.endsAtMs) limits.push(planLimit(brake, 1, draw));
+  if (brake && nowMs < brake.endsAtMs) limits.push(routeCheckOf(brake, 1, draw));
   return limits;
 }

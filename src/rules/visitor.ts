@@ -16,13 +16,13 @@ export interface TrustedProxy {
   header: string;
 }
 
-export interface ClientSettings {
+export interface VisitorSettings {
   ipv6PrefixBits: number;
   trustedProxy?: TrustedProxy;
 }
 
 /** Who a request is from. */
-export interface Client {
+export interface Visitor {
   address?: Address;
   /** The address, or for IPv6 its prefix, since one subscriber holds all of that. */
   group: string;
@@ -35,7 +35,10 @@ export const NO_ADDRESS = "unknown";
 
 export const addressKey = (group: string) => `ip:${group}`;
 
-export function clientOf(headers: RequestHeaders, { ipv6PrefixBits, trustedProxy }: ClientSettings): Client {
+export function visitorOf(
+  headers: RequestHeaders,
+  { ipv6PrefixBits, trustedProxy }: VisitorSettings,
+): Visitor {
   const spelled = spelledPeerOf(headers);
   const peer = parseAddress(spelled);
   const address = (trustedProxy?.from.has(peer) && addressBehind(trustedProxy, headers)) || peer;
@@ -44,7 +47,7 @@ export function clientOf(headers: RequestHeaders, { ipv6PrefixBits, trustedProxy
 }
 
 /** The key of the client's address under the default settings. Most are IPv4, which needs no parsing. */
-export function clientKey(headers: RequestHeaders): string {
+export function visitorKey(headers: RequestHeaders): string {
   const spelled = spelledPeerOf(headers);
   return addressKey(
     isPlainIPv4(spelled) ? spelled : groupOf(parseAddress(spelled), DEFAULT_IPV6_PREFIX_BITS),

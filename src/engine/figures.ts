@@ -4,17 +4,17 @@ import { inUse, remaining, resetMs } from "../algorithms/room.ts";
 import type { Bucket } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
-import type { Standing } from "./protocol.ts";
+import type { Figures } from "./protocol.ts";
 
 /** A slot may come back at any moment, so no advice about slots is longer than this. */
 export const SLOT_ADVICE_MS = 1000;
 
-export function standingOf({ topUps }: KeyState, bucket: Bucket, nowMs: number): Required<Standing> {
-  const { policy, usage, drawn, tabs } = bucket;
+export function figuresOf({ topUps }: KeyState, bucket: Bucket, nowMs: number): Required<Figures> {
+  const { policy, usage, drawn, leases } = bucket;
   return {
     limit: usage.rate.limit,
     periodMs: periodMsAt(usage.rate, nowMs),
-    used: Math.max(0, inUse(usage) + drawn - (tabs.length === 0 ? 0 : leasedPermits(bucket))),
+    used: Math.max(0, inUse(usage) + drawn - (leases.length === 0 ? 0 : leasedPermits(bucket))),
     remaining: remaining(usage) + topUps.balanceOf(policy),
     resetMs: Math.min(resetMs(usage, nowMs), hasSlots(usage.rate) ? SLOT_ADVICE_MS : Infinity),
   };
