@@ -1,5 +1,5 @@
 import { sleep } from "../../src/clock.ts";
-import type { Decision, JointDecision, ListOverridesAnswer } from "../../src/operations/answers.ts";
+import type { Decision, JointDecision, ListOverridesAnswer } from "../../src/operations/public-types.ts";
 import type { Reply, SentGrant } from "../model/terms.ts";
 import { type Asked, bucketOf, checkOf } from "../oracle/desk.ts";
 import { BLUNDERS } from "./blunders.ts";

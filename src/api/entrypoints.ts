@@ -2,7 +2,7 @@ import { RpcTarget, WorkerEntrypoint } from "cloudflare:workers";
 import type { WorkerOptions } from "../config/config.ts";
 import { type Failure, toFailure } from "../error.ts";
 import type { AdminOperations, Operations } from "../operations/interfaces.ts";
-import { METHODS, OPERATIONS, type Role } from "../operations/table.ts";
+import { METHODS, rolesOpening } from "../operations/table.ts";
 import { type Env, serviceOf } from "./service.ts";
 
 /** Operations as they are over RPC, where a failure is an answer too. */
@@ -28,7 +28,12 @@ export function configureEntrypoints(options: WorkerOptions): void {
   workerOptions = options;
 }
 
-function defineEntrypoint<Methods>(role: Role): new (ctx: ExecutionContext, env: Env) => Entrypoint<Methods> {
+function defineEntrypoint<Methods>(
+  role: "api" | "admin",
+): new (
+  ctx: ExecutionContext,
+  env: Env,
+) => Entrypoint<Methods> {
   // Each `env` is kept outside its object, because every public member of a session could be called or read over RPC.
   const envs = new WeakMap<object, Env>();
   class Session extends RpcTarget {}
@@ -45,12 +50,11 @@ function defineEntrypoint<Methods>(role: Role): new (ctx: ExecutionContext, env:
     }
   }
 
-  for (const method of METHODS.filter((name) => role === "admin" || OPERATIONS[name].role === "api")) {
+  for (const method of METHODS.filter((name) => rolesOpening(name).includes(role))) {
     async function perform(this: object, request: never): Promise<object> {
       try {
-        return await (serviceOf(envs.get(this) as Env, workerOptions)[role] as AdminOperations)[method](
-          request,
-        );
+        const operations = serviceOf(envs.get(this) as Env, workerOptions)[role] as AdminOperations;
+        return await operations[method](request);
       } catch (error) {
         return toFailure(error);
       }

@@ -6,7 +6,6 @@ import { rateFields, statedRate } from "../config/rate.ts";
 import { bucketReport, decision, jointDecision, keyOverrides, keyReport } from "../operations/answers.ts";
 import { statedPolicy } from "../operations/get-config.ts";
 import { bansAnswer, originStats } from "../operations/monitor.ts";
-import { keyAndPolicyRequest, slotRequest } from "../operations/requests.ts";
 import { changeInForce } from "../operations/set-policy.ts";
 import { METHODS, OPERATIONS } from "../operations/table.ts";
 
@@ -35,8 +34,8 @@ function nameSchemas(): Map<object, string> {
     [{ ...planFields }, "PlanFields"],
     [v.pipe(v.string(), v.description('A rate such as "100/minute" or "5 per 15 min".')), "RateShorthand"],
     [method, "HttpMethod"],
-    [slotRequest, "SlotRequest"],
-    [keyAndPolicyRequest, "KeyAndPolicyRequest"],
+    [OPERATIONS.release.request, "SlotRequest"],
+    [OPERATIONS.reset.request, "KeyAndPolicyRequest"],
     [bansAnswer, "BansAnswer"],
     [changeInForce, "ChangeInForce"],
     [originStats, "OriginStats"],

@@ -1,5 +1,5 @@
 import type * as v from "valibot";
-import { METHODS, OPERATIONS, rolesOpening, type TokenRole } from "../operations/table.ts";
+import { METHODS, OPERATIONS, type Role, rolesOpening } from "../operations/table.ts";
 import { OWN_PATH, operationPath } from "../paths.ts";
 import { health, namedSchemas, problem, referenceTo } from "./openapi-schemas.ts";
 
@@ -7,7 +7,7 @@ function content(schema: v.GenericSchema, mediaType = "application/json") {
   return { [mediaType]: { schema: referenceTo(schema) } };
 }
 
-const securityOf = (roles: TokenRole[]) => roles.map((role) => ({ [`${role}Token`]: [] }));
+const securityOf = (roles: Role[]) => roles.map((role) => ({ [`${role}Token`]: [] }));
 const bearer = (description: string) => ({ type: "http", scheme: "bearer", description });
 
 export function openApiDocument(): object {

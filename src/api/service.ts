@@ -21,6 +21,7 @@ import { metricsText } from "../monitor/metrics.ts";
 import { askForNews, Reporter } from "../monitor/reporter.ts";
 import type { AdminOperations, Operations } from "../operations/interfaces.ts";
 import { serve } from "../operations/serve.ts";
+import { keyGuesser } from "../rules/suggest-keys.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import { withAudit } from "./audit.ts";
 import { describeConfig } from "./describe-config.ts";
@@ -97,7 +98,7 @@ function assemble(env: Env, config: Config): Service {
     draw: 0,
     verifyToken,
   });
-  const parts = { backend, policies: controls.policies, site: config };
+  const parts = { backend, policies: controls.policies, rules: config.rules, guessKeys: keyGuesser(config) };
   const admin = withAudit(
     serve({
       ...catchingSlips({ ...limiter(true), ...keyAdminHandlers(parts, () => controls.catchUp(0)) }, parts),

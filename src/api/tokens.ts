@@ -2,10 +2,10 @@ import { doubtsAboutTokens, MIN_TOKEN_LENGTH, TOKEN_SECRETS, tokenIn } from "../
 import { WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
-import type { TokenRole } from "../operations/table.ts";
+import type { Role } from "../operations/table.ts";
 import type { Env } from "./service.ts";
 
-const ROLES = Object.keys(TOKEN_SECRETS) as TokenRole[];
+const ROLES = Object.keys(TOKEN_SECRETS) as Role[];
 
 const encoder = new TextEncoder();
 
@@ -13,11 +13,11 @@ const encoder = new TextEncoder();
  * Which of the `accepted` roles the request's bearer token has. Throws a 401 if it has no role at all, and a 403 if it
  * has another. A secret that is not set, or is too short, opens nothing.
  */
-export function authorize(request: Request, env: Env, accepted: TokenRole[], reporter: Reporter): TokenRole {
+export function authorize(request: Request, env: Env, accepted: Role[], reporter: Reporter): Role {
   const token = tokenIn(/^bearer\s(.*)/i.exec(request.headers.get("Authorization") ?? "")?.[1]);
   const isLongEnough = token.length >= MIN_TOKEN_LENGTH;
   const given = encoder.encode(token);
-  const isHeld = (role: TokenRole) => isLongEnough && matches(given, env[TOKEN_SECRETS[role]]);
+  const isHeld = (role: Role) => isLongEnough && matches(given, env[TOKEN_SECRETS[role]]);
   const role = ROLES.find((role) => accepted.includes(role) && isHeld(role));
   if (role) return role;
   const needed = accepted.map((role) => TOKEN_SECRETS[role]).join(" or ");

@@ -3,8 +3,7 @@ import { MAX_WAIT_MS } from "../bounds.ts";
 import { type Clock, sleep } from "../clock.ts";
 import { expected, parse } from "../config/parse.ts";
 import { askInLine } from "../limiter/line.ts";
-import type { Decision } from "../operations/answers.ts";
-import type { CheckRequest } from "../operations/requests.ts";
+import type { CheckRequest, Decision } from "../operations/public-types.ts";
 import type { Send } from "./transports/send.ts";
 
 const DEFAULT_MAX_WAIT_MS = 30_000;
@@ -12,10 +11,6 @@ const DEFAULT_MAX_WAIT_MS = 30_000;
 export const optionalSignal = v.optional(
   v.custom<AbortSignal>((input) => input instanceof AbortSignal, expected("an AbortSignal")),
 );
-
-export interface Manner {
-  asksAboutPauses: boolean;
-}
 
 /**
  * Reserves the permits, and waits for them in the caller's process. A signal cannot cross RPC and not every disconnect
@@ -26,7 +21,7 @@ export async function acquire(
   clock: Clock,
   request: CheckRequest,
   signal?: AbortSignal,
-  { asksAboutPauses }: Manner = { asksAboutPauses: true },
+  { asksAboutPauses = true } = {},
 ): Promise<Decision> {
   parse(optionalSignal, signal, "signal")?.throwIfAborted();
   const { maxWaitMs = DEFAULT_MAX_WAIT_MS } = request;
@@ -48,7 +43,7 @@ export async function acquire(
   /** The permits are granted, so if Weir cannot be asked the caller goes ahead. */
   async function pausedMs(): Promise<number> {
     if (!asksAboutPauses || decision.id === undefined) return 0;
-    const latest = await send<Decision>("peek", { ...request, id }).catch(() => undefined);
+    const latest = await send("peek", { ...request, id }).catch(() => undefined);
     signal?.throwIfAborted();
     return latest?.paused && latest.replayed ? latest.waitMs : 0;
   }
@@ -79,7 +74,7 @@ export function checkInLine(send: Send, clock: Clock, request: CheckRequest, sig
     clock,
     maxWaitMs: Math.min(Number(String(maxWaitMs)) || 0, MAX_WAIT_MS),
     signal,
-    ask: async () => ({ sinceMs: clock.now(), decision: await send<Decision>("check", request) }),
+    ask: async () => ({ sinceMs: clock.now(), decision: await send("check", request) }),
     roomAfter({ decision: { allowed, unit, reason, remaining } }) {
       if (allowed) return Math.max(1, remaining);
       return unit && reason === "limited" ? 0 : Infinity;

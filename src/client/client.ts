@@ -1,7 +1,8 @@
 import { WeirError } from "../error.ts";
+import { EFFECTS } from "../operations/effects.ts";
 import type { AdminOperations, KeyAdminOperations, Operations } from "../operations/interfaces.ts";
-import type { CheckRequest } from "../operations/requests.ts";
-import { METHODS } from "../operations/table.ts";
+import type { CheckRequest } from "../operations/public-types.ts";
+import type { Method } from "../operations/table.ts";
 import { acquire } from "./acquire.ts";
 import { type Bucket, createHandle, type LimiterHandle } from "./handle.ts";
 import { clockOf, connect, type Transport } from "./transports/transport.ts";
@@ -71,7 +72,8 @@ export function createClient(transport: Transport): Client {
   const connection = connect(transport);
   const clock = clockOf(transport);
   const send = connection();
-  const operations = METHODS.map((method) => [method, (request?: object) => send(method, request ?? {})]);
+  const methods = Object.keys(EFFECTS) as Method[];
+  const operations = methods.map((method) => [method, (request?: object) => send(method, request ?? {})]);
 
   return {
     ...(Object.fromEntries(operations) as AdminOperations),

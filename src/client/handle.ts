@@ -6,9 +6,8 @@ import { expected, parse } from "../config/parse.ts";
 import type { RateInput, StatedRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
 import { WeirError } from "../error.ts";
-import type { Decision, GetRateAnswer, SetRateAnswer } from "../operations/answers.ts";
-import type { CheckRequest, SetRateRequest } from "../operations/requests.ts";
-import { acquire, type Manner, optionalSignal } from "./acquire.ts";
+import type { CheckRequest, Decision, SetRateRequest } from "../operations/public-types.ts";
+import { acquire, optionalSignal } from "./acquire.ts";
 import { refusalError } from "./refusal-error.ts";
 import { sliceBytesOf } from "./slices.ts";
 import { type ByteStreamPair, throttle } from "./throttle.ts";
@@ -154,7 +153,12 @@ export function createHandle(connection: Connection, clock: Clock, bucket: Bucke
   const send = connection();
   const { policy, key } = bucket;
   const setRate = (request: Omit<SetRateRequest, "policy" | "key">) =>
-    send<SetRateAnswer>("setRate", { ...request, policy, key });
+    send("setRate", { ...request, policy, key });
+
+  function take(cost: number, options: WaitOptions, defaultMaxWaitMs: number): Promise<Decision> {
+    const { maxWait: maxWaitMs = defaultMaxWaitMs, signal } = parse(waitOptions, options, "options");
+    return acquire(exactly(send), clock, { ...bucket, cost, maxWaitMs }, signal);
+  }
 
   return {
     trySetRate: async (rate, options) => (await setRate({ ...options, rate, ifAbsent: true })).applied,
@@ -164,55 +168,36 @@ export function createHandle(connection: Connection, clock: Clock, bucket: Bucke
     pause: async (duration) => void (await send("pause", { policy, key, duration })),
 
     async acquire(cost = 1, options = {}) {
-      const { maxWait, signal } = parse(waitOptions, options, "options");
-      const decision = await take(
-        send,
-        clock,
-        { ...bucket, cost, maxWaitMs: maxWait ?? MAX_WAIT_MS },
-        signal,
-      );
+      const decision = await take(cost, options, MAX_WAIT_MS);
       if (!decision.allowed) throw refusalError(decision);
       return decision.waitMs;
     },
 
-    async tryAcquire(cost = 1, options = {}) {
-      const { maxWait, signal } = parse(waitOptions, options, "options");
-      return (await take(send, clock, { ...bucket, cost, maxWaitMs: maxWait ?? 0 }, signal)).allowed;
-    },
+    tryAcquire: async (cost = 1, options = {}) => (await take(cost, options, 0)).allowed,
 
     async availablePermits() {
-      const decision = await send<Decision>("peek", { ...bucket, cost: 0 });
+      const decision = await send("peek", { ...bucket, cost: 0 });
       if (decision.degraded) throw refusalError(unavailable(decision));
       return decision.remaining;
     },
 
     throttle: () => throttleBucket(connection(), clock, bucket),
     limit: async ({ key, cost }) => ({
-      success: (await send<Decision>("check", { ...bucket, key, cost })).allowed,
+      success: (await send("check", { ...bucket, key, cost })).allowed,
     }),
   };
 }
 
-/**
- * Acquires permits, and treats a degraded decision as a refusal whatever the policy's `onError`. A handle paces
- * outgoing work, which must not start on a guess.
- */
-function take(
-  send: Send,
-  clock: Clock,
-  request: CheckRequest,
-  signal?: AbortSignal,
-  manner?: Manner,
-): Promise<Decision> {
-  const sendExact: Send = async (method, body) => {
-    const answer = await send<Decision>(method, body);
+/** A handle paces outgoing work, which must not start on a guess. So a degraded decision is a refusal, whatever `onError` says. */
+function exactly(send: Send): Send {
+  return async (method, request) => {
+    const answer = (await send(method, request)) as Decision;
     return (answer.degraded && !answer.shadow ? unavailable(answer) : answer) as never;
   };
-  return acquire(sendExact, clock, request, signal, manner);
 }
 
 async function rateOf(send: Send, { client: _client, ...bucket }: Bucket): Promise<StatedRate | null> {
-  return (await send<GetRateAnswer>("getRate", bucket)).rate;
+  return (await send("getRate", bucket)).rate;
 }
 
 function unavailable(decision: Decision): Decision {
@@ -232,7 +217,7 @@ function throttleBucket(send: Send, clock: Clock, bucket: Bucket): ByteStreamPai
     async acquire(bytes, signal) {
       const slice = { ...bucket, cost: bytes, maxWaitMs: MAX_WAIT_MS };
       // Asking about pauses would double a stream's calls, so a pause stops it at its next slice.
-      const decision = await take(send, clock, slice, signal, { asksAboutPauses: false });
+      const decision = await acquire(exactly(send), clock, slice, signal, { asksAboutPauses: false });
       if (decision.allowed) return decision;
       if (decision.reason === "cost-exceeds-limit" && sliceBytesOf(await readRate()) < bytes)
         return undefined;

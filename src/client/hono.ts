@@ -1,10 +1,7 @@
-import type { Context, Env, MiddlewareHandler, Next } from "hono";
-import { drainBody } from "../http/body.ts";
-import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
-import { firstRefusalOf, refusal, refusalHeaders } from "../http/refusal.ts";
+import type { Context, Env, MiddlewareHandler } from "hono";
+import { rateLimitHeaders } from "../http/headers.ts";
 import type { Lifetime } from "../limiter/slot-keeper.ts";
-import { asJoint } from "./guard/ask.ts";
-import { createGate } from "./guard/gate.ts";
+import { asJoint, createGate, withHeaders } from "./guard/gate.ts";
 import { hasSlots, holdSlots } from "./guard/held-slots.ts";
 import type { OneCheckOptions, SeveralChecksOptions } from "./guard/options.ts";
 
@@ -22,7 +19,7 @@ export interface RateLimitOptions<E extends Env = Env> extends OneCheckOptions<C
 
 /**
  * Hono middleware that checks each request, and answers with the proxy's headers and refusals. A slot is held while the
- * handler runs, and then until its body ends or the client leaves. A `WeirError` goes to the app's `onError`. If the cost
+ * handler runs, and then until its body ends or the visitor leaves. A `WeirError` goes to the app's `onError`. If the cost
  * is known only after the work, give one of `checks` an `id`, and `settle` it with the client.
  *
  * @example
@@ -35,41 +32,34 @@ export interface RateLimitOptions<E extends Env = Env> extends OneCheckOptions<C
 export function rateLimit<E extends Env = Env>(
   options: RateLimitOptions<E> | SeveralChecksOptions<Context<E>>,
 ): MiddlewareHandler<E> {
-  const { style, questionOf, ask } = createGate(options, "rateLimit");
-  const { onRefused } = options;
+  const { style, callOf, ask, refuse } = createGate(options, "rateLimit");
   /** Only an answer says whether a policy has slots. Until one has come, any might. */
   let takesSlots: boolean | undefined;
 
   return async function rateLimit(c, next) {
     const request = c.req.raw;
-    const soon = questionOf(request, c);
-    const question = soon instanceof Promise ? await soon : soon;
-    if (!question) return next();
-    const asking = ask(question);
-    // A Worker whose client leaves now would be stopped, and never hear of the slot that it has to release.
+    const soon = callOf(request, c);
+    const call = soon instanceof Promise ? await soon : soon;
+    if (!call) return next();
+    const asking = ask(call);
+    // A Worker whose visitor leaves now would be stopped, and never hear of the slot that it has to release.
     if (takesSlots !== false) lifetimeOf(c)?.waitUntil(asking.catch(() => {}));
     const answer = await asking;
-    const isHolding = hasSlots(answer);
-    if (answer.allowed) takesSlots ||= isHolding;
-
-    if (answer.allowed) {
-      await (isHolding ? nextHolding(holdSlots(question, answer, request, lifetimeOf(c)), c, next) : next());
-      return addToResponse(c, rateLimitHeaders(answer, style));
+    if (!answer.allowed) {
+      c.res = await refuse(request, c, asJoint(answer));
+      return;
     }
-    const joint = asJoint(answer);
-    c.res = onRefused
-      ? await onRefused(c, firstRefusalOf(joint))
-      : refusal(request, joint, { headers: style });
-    if (onRefused) addToResponse(c, refusalHeaders(joint, style));
-    if (request.body) await drainBody(request);
-  };
-}
 
-async function nextHolding(held: ReturnType<typeof holdSlots>, c: Context, next: Next): Promise<void> {
-  const response = await held.around(() => next().then(() => c.res));
-  // Hono has caught what the handler threw, and the response is already that of its `onError`.
-  if (c.error) await held.release();
-  if (response !== c.res) c.res = response;
+    const held = hasSlots(answer) && holdSlots(call, asJoint(answer), request, lifetimeOf(c));
+    takesSlots ||= Boolean(held);
+    if (held) {
+      const response = await held.around(() => next().then(() => c.res));
+      // Hono has caught what the handler threw, and the response is already that of its `onError`.
+      if (c.error) await held.release();
+      if (response !== c.res) c.res = response;
+    } else await next();
+    withHeaders(c, rateLimitHeaders(answer, style));
+  };
 }
 
 /** Outside Workers there is none, and Hono throws. */
@@ -78,15 +68,5 @@ function lifetimeOf(c: Context): Lifetime | undefined {
     return c.executionCtx;
   } catch {
     return undefined;
-  }
-}
-
-function addToResponse(c: Context, headers: Record<string, string>): void {
-  try {
-    addHeaders(c.res.headers, headers);
-  } catch {
-    // The headers of a fetched response or a redirect are immutable. Its copy keeps the body and the WebSocket.
-    c.res = new Response(c.res.body, c.res);
-    addHeaders(c.res.headers, headers);
   }
 }

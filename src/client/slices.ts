@@ -1,4 +1,3 @@
-import { algorithmOf } from "../algorithms/algorithms.ts";
 import { longestMs, type Period } from "../algorithms/calendar.ts";
 import type { AlgorithmName } from "../algorithms/rate.ts";
 
@@ -38,7 +37,8 @@ const MAX_LATENESS_MS = SLICE_MS / 2;
 /** The size of a stream's first slice, and the least that a full one ever is. */
 export function sliceBytesOf(pace: Pace): number {
   const { limit, burst = limit } = pace;
-  if (algorithmOf(pace).grantsAnyCost) return Math.min(bytesIn(SLICE_MS, pace), MAX_SLICE_BYTES);
+  // Smooth grants any cost, so no capacity bounds its slices.
+  if (pace.algorithm === "smooth") return Math.min(bytesIn(SLICE_MS, pace), MAX_SLICE_BYTES);
   const shareOfBurst = Math.min(Math.floor(burst / SLICES_PER_BURST), bytesIn(MAX_SLICE_MS, pace));
   return Math.min(Math.max(bytesIn(SLICE_MS, pace), shareOfBurst), burst, MAX_SLICE_BYTES);
 }

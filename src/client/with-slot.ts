@@ -3,8 +3,7 @@ import type { Clock } from "../clock.ts";
 import { expected, parse } from "../config/parse.ts";
 import { WeirError } from "../error.ts";
 import { HeldSlots, renewalGapMs, type Slot } from "../limiter/slot-keeper.ts";
-import type { Decision, ReleaseAnswer, RenewAnswer } from "../operations/answers.ts";
-import type { CheckRequest } from "../operations/requests.ts";
+import type { CheckRequest, Decision } from "../operations/public-types.ts";
 import { checkInLine } from "./acquire.ts";
 import { refusalError } from "./refusal-error.ts";
 import type { Send } from "./transports/send.ts";
@@ -47,8 +46,8 @@ export function slotsOf(send: Send, requests: readonly CheckRequest[], decisions
       holdMs: periodMs,
       isNamedByCaller: callersId !== undefined,
       // A session that closed between renewals would make each of them one of a request's 32 calls to bindings.
-      renew: async () => (await send<RenewAnswer>("renew", named, renewalGapMs(periodMs))).renewed,
-      release: () => send<ReleaseAnswer>("release", named),
+      renew: async () => (await send("renew", named, renewalGapMs(periodMs))).renewed,
+      release: () => send("release", named),
     };
   });
 }

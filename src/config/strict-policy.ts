@@ -67,7 +67,7 @@ interface AnyPolicy<Rate> {
 }
 
 interface Blocking {
-  /** How long a client that goes over the limit is then refused. */
+  /** How long a key that goes over the limit is then refused. */
   blockFor?: Duration | 0;
 }
 

@@ -1,4 +1,4 @@
-import type { Decision, JointDecision } from "../operations/released.ts";
+import type { Decision, JointDecision } from "../operations/answers.ts";
 
 export type HeaderStyle = "ietf" | "legacy" | "both" | "none";
 

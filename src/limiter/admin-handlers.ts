@@ -10,16 +10,15 @@ import type { Handlers } from "../operations/serve.ts";
 import { bucketUnder } from "../rules/policy.ts";
 import { isCounting } from "../rules/rule.ts";
 import { shardOf } from "../rules/shards.ts";
-import { suggestKeys } from "../rules/suggest-keys.ts";
 import { ask } from "./backend.ts";
 import { usedOf } from "./decision.ts";
 import { change, readPage, warningAbout } from "./directory.ts";
 import { requireListedPlan, resolvePolicy } from "./named-policy.ts";
-import { type AdminParts, hasPolicy, nearMissOf, warningOfSpelling, withWarnings } from "./slips.ts";
+import { type AdminParts, hasPolicy, nearMissOf, withWarnings } from "./slips.ts";
 
 /** `catchUp` hears of changes to policies, which a new or idle isolate may have missed. */
 export function keyAdminHandlers(
-  { backend, policies, site }: AdminParts,
+  { backend, policies, rules, guessKeys }: AdminParts,
   catchUp = async () => {},
 ): Handlers<keyof KeyAdminOperations> {
   /** A name that is not configured may be an inline policy's, so it is no error. */
@@ -29,7 +28,7 @@ export function keyAdminHandlers(
   async function inForceFor(key: string): Promise<{ policies: BucketRef[] }> {
     await catchUp();
     const [, index] = /^global:(\d+)$/.exec(key) ?? [];
-    const sharded = index ? site.rules.filter(isCounting).filter(({ shards }) => shards > 1) : [];
+    const sharded = index ? rules.filter(isCounting).filter(({ shards }) => shards > 1) : [];
     const refs = policies.all.map((policy) => {
       const { shards = 1 } =
         sharded.find((rule) => rule.policies.some(({ name }) => name === policy.name)) ?? {};
@@ -74,9 +73,8 @@ export function keyAdminHandlers(
 
     async inspect({ key, suggest }) {
       const report = toReport(key, await ask(backend, key, { op: "inspect", ...(await inForceFor(key)) }));
-      const suggestions = await suggestKeys(key, site);
-      const warning =
-        warningAbout(key) ?? (report.buckets.length === 0 && warningOfSpelling(key, suggestions, site));
+      const { suggestions, spellingWarning } = await guessKeys(key);
+      const warning = warningAbout(key) ?? (report.buckets.length === 0 && spellingWarning);
       return withWarnings(suggest ? { ...report, suggestions } : report, warning);
     },
 

@@ -1,8 +1,10 @@
 import type { Policies, PolicyInput } from "../config/policy.ts";
 import type { SettingsInput } from "../config/settings.ts";
+import { API_OPERATIONS } from "../operations/api-operations.ts";
 import type { KeyAdminOperations, Operations } from "../operations/interfaces.ts";
-import { serve } from "../operations/serve.ts";
-import { DEFAULT_IPV6_PREFIX_BITS } from "../rules/address.ts";
+import { KEY_ADMIN_OPERATIONS } from "../operations/key-admin-operations.ts";
+import { serveFrom } from "../operations/serve.ts";
+import { guessWithoutRules } from "../rules/suggest-keys.ts";
 import { keyAdminHandlers } from "./admin-handlers.ts";
 import type { Context } from "./backend.ts";
 import { limiterHandlers } from "./handlers.ts";
@@ -15,12 +17,8 @@ export interface LimiterOptions extends Pick<SettingsInput, "timeout" | "jurisdi
 /** Every operation on keys. There are no tokens, as the code that holds it is trusted. */
 export type EmbeddedLimiter = Operations & KeyAdminOperations;
 
-/** An embedded limiter has no rules, and its middleware groups addresses in the default way. */
-const NO_SITE = { rules: [], settings: { ipv6PrefixBits: DEFAULT_IPV6_PREFIX_BITS } };
-
 export function embeddedLimiter(context: Context, policies: Policies): EmbeddedLimiter {
-  const parts = { ...context, policies, site: NO_SITE };
-  return serve(
-    catchingSlips({ ...limiterHandlers({ ...parts, isAdmin: true }), ...keyAdminHandlers(parts) }, parts),
-  );
+  const parts = { ...context, policies, isAdmin: true, rules: [], guessKeys: guessWithoutRules };
+  const handlers = catchingSlips({ ...limiterHandlers(parts), ...keyAdminHandlers(parts) }, parts);
+  return serveFrom({ ...API_OPERATIONS, ...KEY_ADMIN_OPERATIONS }, handlers);
 }

@@ -5,8 +5,8 @@ import { show } from "../invalid.ts";
 import { isBlank } from "../operations/key-report.ts";
 import type { Handlers } from "../operations/serve.ts";
 import type { Policy } from "../rules/policy.ts";
-import { isCounting } from "../rules/rule.ts";
-import { type KeyedSite, mayBeSecret, type Suggestion, suggestKeys } from "../rules/suggest-keys.ts";
+import type { Rule } from "../rules/rule.ts";
+import type { GuessKeys } from "../rules/suggest-keys.ts";
 import { ask, type Backend } from "./backend.ts";
 
 /*
@@ -28,7 +28,8 @@ interface Request {
 export interface AdminParts {
   backend: Backend;
   policies: PolicyTable;
-  site: KeyedSite;
+  rules: Rule[];
+  guessKeys: GuessKeys;
 }
 
 /** The same handlers, with a look for slips before each change to a key. */
@@ -91,12 +92,17 @@ export function hasPolicy(state: UnderPolicies, name: string): boolean {
  * be a secret, so the error does not quote it. Returns a warning if it may stand for a key that nobody has used yet.
  */
 async function requireMeantKey(method: KeyChange, request: Request, parts: AdminParts) {
-  const { backend } = parts;
-  const site = siteFor(method, request, parts);
-  const suggestions = site
-    ? (await suggestKeys(request.key, site)).filter(({ key }) => key !== request.key)
-    : [];
-  if (!site || suggestions.length === 0) return undefined;
+  const { backend, policies, guessKeys } = parts;
+  const configured = typeof request.policy === "string" ? policies.find(request.policy) : undefined;
+  // A policy that is not configured has keys of its callers' own.
+  if (request.policy && !configured) return undefined;
+  const guess = await guessKeys(request.key, ({ name, plans, rate }) =>
+    method === "setPlan"
+      ? Boolean(plans) || rate?.algorithm === "fixed-window"
+      : name === (configured?.name ?? name),
+  );
+  const suggestions = guess.suggestions.filter(({ key }) => key !== request.key);
+  if (suggestions.length === 0) return undefined;
 
   const inspect = async (key: string) => ({ key, ...(await ask(backend, key, { op: "inspect" })) });
   const whole = suggestions.filter(({ needs }) => !needs).map(({ key }) => inspect(key));
@@ -109,29 +115,8 @@ async function requireMeantKey(method: KeyChange, request: Request, parts: Admin
     const cause = `this text has no usage, and stands for the key ${meant.join(" or ")}, which is in use`;
     throw new WeirError(400, `key: ${cause}. Nothing was changed; pass that key`);
   }
-  if (!mayBeSecret(request.key, site)) return warningOfSpelling(request.key, suggestions, site);
-  const hashed = suggestions.filter(({ key }) => !key.includes(request.key.trim()));
-  return `This concerns only the key as it was typed. If that is a token, the proxy would count it as ${hashed.map(describe).join(" or as ")}.`;
+  return guess.secretWarning ?? guess.spellingWarning;
 }
 
 const isRemoval = (method: KeyChange, { rate, plan, anchor }: Request) =>
   method === "unblock" || method === "reset" || [rate, plan, anchor].includes(null);
-
-/** The site with only the rules that a change bears on. A policy that is not configured has keys of its callers' own. */
-function siteFor(method: KeyChange, { policy: named }: Request, { policies, site }: AdminParts) {
-  const configured = typeof named === "string" ? policies.find(named) : undefined;
-  if (named && !configured) return undefined;
-  const isConcerned = ({ name, plans, rate }: Policy) =>
-    method === "setPlan" ? plans || rate?.algorithm === "fixed-window" : name === (configured?.name ?? name);
-  return { ...site, rules: site.rules.filter((rule) => isCounting(rule) && rule.policies.some(isConcerned)) };
-}
-
-/** For an address or an e-mail address that has no usage itself, and that the rules count under another key. */
-export function warningOfSpelling(text: string, suggestions: Suggestion[], { rules }: KeyedSite) {
-  const meant = suggestions.find(({ key, needs }) => text.includes("@") || (key.startsWith("ip:") && !needs));
-  if (!meant || rules.length === 0) return undefined;
-  return `This concerns only the key ${show(text)}. The proxy would count that as ${describe(meant)}.`;
-}
-
-const describe = ({ key, needs }: Suggestion) =>
-  needs ? `${key}, together with ${needs.join(" and ")}` : key;

@@ -7,7 +7,7 @@ export const described = <Schema extends v.GenericSchema>(schema: Schema, text: 
   v.pipe(schema, v.description(text));
 const marker = (text: string) => v.optional(described(v.literal(true), text));
 
-const standing = {
+const figures = {
   limit: v.number(),
   periodMs: v.number(),
   used: described(v.number(), "Permits that are spent and have not come back. It can exceed `limit`."),
@@ -15,18 +15,18 @@ const standing = {
   resetMs: described(v.number(), "The time until the bucket is full."),
 };
 
-const verdict = {
+const outcome = {
   allowed: v.boolean(),
   retryAfterMs: described(v.nullable(v.number()), "0 on a grant, and null when waiting will not help."),
   waitMs: described(v.number(), "Above 0 the grant is a reservation, and the caller waits this long."),
 };
 
 export const decision = v.object({
-  ...verdict,
+  ...outcome,
   reason: v.optional(v.picklist(["limited", "blocked", "cost-exceeds-limit", "overloaded", "unavailable"])),
   policy: v.string(),
   key: v.string(),
-  ...standing,
+  ...figures,
   id: v.optional(described(v.string(), "Names the slot or the reservation that was granted.")),
   unit: v.optional(
     described(v.literal("concurrent-requests"), "The policy counts slots, which last `periodMs`."),
@@ -43,15 +43,15 @@ export const warning = v.optional(
   described(v.string(), "The request was carried out, but is probably not what was meant."),
 );
 
-export const jointDecision = v.object({ ...verdict, decisions: v.array(decision) });
-export const settleAnswer = v.object({ settled: v.boolean(), remaining: standing.remaining });
+export const jointDecision = v.object({ ...outcome, decisions: v.array(decision) });
+export const settleAnswer = v.object({ settled: v.boolean(), remaining: figures.remaining });
 export const releaseAnswer = v.object({
   released: described(v.boolean(), "False if the slot had been released, or had run out."),
-  remaining: standing.remaining,
+  remaining: figures.remaining,
 });
 export const renewAnswer = v.object({
   renewed: described(v.boolean(), "False if the slot had been released, or had run out."),
-  remaining: standing.remaining,
+  remaining: figures.remaining,
 });
 export const pauseAnswer = v.object({
   endsAtMs: described(v.number(), "Unix time in milliseconds."),
@@ -87,7 +87,7 @@ export const bucketReport = v.object({
   client,
   rate: statedRate,
   plan: v.optional(described(v.string(), "The plan whose rate this is.")),
-  ...standing,
+  ...figures,
   leased,
 });
 
@@ -121,13 +121,5 @@ export const listOverridesAnswer = v.object({
 export type Decision = v.InferOutput<typeof decision>;
 /** The answer to several checks that stand or fall together. */
 export type JointDecision = v.InferOutput<typeof jointDecision>;
-export type SettleAnswer = v.InferOutput<typeof settleAnswer>;
-export type SetRateAnswer = v.InferOutput<typeof setRateAnswer>;
-export type GetRateAnswer = v.InferOutput<typeof getRateAnswer>;
 export type KeyReport = v.InferOutput<typeof keyReport>;
 export type KeyOverrides = v.InferOutput<typeof keyOverrides>;
-export type ReleaseAnswer = v.InferOutput<typeof releaseAnswer>;
-export type RenewAnswer = v.InferOutput<typeof renewAnswer>;
-export type PauseAnswer = v.InferOutput<typeof pauseAnswer>;
-export type TopUpAnswer = v.InferOutput<typeof topUpAnswer>;
-export type ListOverridesAnswer = v.InferOutput<typeof listOverridesAnswer>;

@@ -67,7 +67,7 @@ export const explainAnswer = v.object({
     "`refuse` means that it would be forwarded, but one of its limits refuses it now.",
   ),
   cause: v.optional(described(v.string(), "Why it is turned away, or exempt.")),
-  status: v.optional(described(v.number(), "What the client gets when it is turned away.")),
+  status: v.optional(described(v.number(), "What the visitor gets when it is turned away.")),
   rule: v.optional(described(v.number(), "The place in RULES of the rule that the cause is about.")),
   name: ruleName,
   matches: v.array(

@@ -1,10 +1,8 @@
 import * as v from "valibot";
 import { ON_ERROR } from "../config/policy.ts";
 import { statedRate } from "../config/rate.ts";
-import { fields } from "../config/values.ts";
+import { described } from "./answers.ts";
 import { changesAnswer } from "./set-policy.ts";
-
-export const getConfigRequest = fields({});
 
 export const statedPolicy = v.object({
   name: v.string(),
@@ -18,15 +16,12 @@ export const statedPolicy = v.object({
 });
 
 export const getConfigAnswer = v.object({
-  policies: v.pipe(v.array(statedPolicy), v.description("As they are configured, without the changes.")),
+  policies: described(v.array(statedPolicy), "As they are configured, without the changes."),
   ...changesAnswer.entries,
-  rules: v.pipe(v.array(v.record(v.string(), v.unknown())), v.description("As they were written.")),
-  allow: v.pipe(v.array(v.string()), v.description("The addresses and ranges in SETTINGS.allow.")),
-  deny: v.pipe(v.array(v.string()), v.description("The addresses and ranges in SETTINGS.deny.")),
-  role: v.pipe(
-    v.picklist(["admin", "read"]),
-    v.description("Whether the caller may change things, or only read."),
-  ),
+  rules: described(v.array(v.record(v.string(), v.unknown())), "As they were written."),
+  allow: described(v.array(v.string()), "The addresses and ranges in SETTINGS.allow."),
+  deny: described(v.array(v.string()), "The addresses and ranges in SETTINGS.deny."),
+  role: described(v.picklist(["admin", "read"]), "Whether the caller may change things, or only read."),
 });
 
 export type GetConfigAnswer = v.InferOutput<typeof getConfigAnswer>;

@@ -1,39 +1,16 @@
 import * as v from "valibot";
-import type { PartialRate, Rate } from "../algorithms/rate.ts";
 import { KEPT_MS } from "../bounds.ts";
 import { CONDITIONS } from "../config/alerts.ts";
-import { duration, lifetime } from "../config/duration.ts";
-import { readWith } from "../config/parse.ts";
-import { partialRate, readRate, statedRate } from "../config/rate.ts";
-import { fields, text } from "../config/values.ts";
-import { Invalid } from "../invalid.ts";
-import { formatRange, readRange } from "../rules/address.ts";
+import { duration } from "../config/duration.ts";
+import { statedRate } from "../config/rate.ts";
+import { fields } from "../config/values.ts";
 import { decision, described, endsAtMs, warning } from "./answers.ts";
 import { changesAnswer } from "./set-policy.ts";
 
 /** The top lists give an address as its key, "ip:192.0.2.7", and people paste it as it is. */
 export const bareAddress = (typed: string) => typed.trim().replace(/^ip:\s*/i, "");
 
-const address = v.pipe(
-  text("an address or a CIDR range"),
-  readWith((typed) => formatRange(readRange(bareAddress(typed)))),
-);
-
-function readBrakeRate(partial: PartialRate): Rate {
-  if (partial.scope === "per-client") throw new Invalid("the brake is one limit on all traffic", "scope");
-  if (partial.algorithm === "concurrency")
-    throw new Invalid("the brake is a rate, and has no slots", "algorithm");
-  // A sliding window, as a full token bucket would let twice the rate through in the first second.
-  return readRate(partial, "sliding-window");
-}
-
 export const statsRequest = fields({ duration: v.optional(duration(1000, KEPT_MS), "15m") });
-export const banRequest = fields({ address, duration: lifetime });
-export const unbanRequest = fields({ address });
-export const brakeRequest = fields({
-  rate: v.nullable(v.pipe(partialRate, readWith(readBrakeRate))),
-  duration: v.optional(lifetime, "1h"),
-});
 
 const counts = { allowed: v.number(), refused: v.number(), wouldRefuse: v.number(), degraded: v.number() };
 const countsByPolicy = v.array(
@@ -137,9 +114,6 @@ export const statsAnswer = v.object({
 /** Why a request was refused. */
 export type Cause = v.InferOutput<typeof cause>;
 export type StatsRequest = v.InferInput<typeof statsRequest>;
-export type BanRequest = v.InferInput<typeof banRequest>;
-export type UnbanRequest = v.InferInput<typeof unbanRequest>;
-export type BrakeRequest = v.InferInput<typeof brakeRequest>;
 export type StatsAnswer = v.InferOutput<typeof statsAnswer>;
 export type BansAnswer = v.InferOutput<typeof bansAnswer>;
 export type BrakeAnswer = v.InferOutput<typeof brakeAnswer>;

@@ -1,20 +1,23 @@
 import type * as v from "valibot";
 import { parse } from "../config/parse.ts";
-import type { AdminOperations } from "./interfaces.ts";
-import { type Method, OPERATIONS } from "./table.ts";
-
-type Parsed<M extends Method> = v.InferOutput<(typeof OPERATIONS)[M]["request"]>;
-type Answer<M extends Method> = v.InferOutput<(typeof OPERATIONS)[M]["answer"]>;
+import type { AdminOperations, AnswerOf } from "./interfaces.ts";
+import { type Method, OPERATIONS, type Table } from "./table.ts";
 
 /** The functions that carry out some operations. A handler gets its request already validated and parsed. */
 export type Handlers<Methods extends Method> = {
-  [M in Methods]: (request: Parsed<M>, signal?: AbortSignal) => Promise<Answer<M>>;
+  [M in Methods]: (request: v.InferOutput<Table[M]["request"]>, signal?: AbortSignal) => Promise<AnswerOf<M>>;
 };
 
 /** Turns handlers into operations, by putting each one's schema in front of it. */
-export function serve<Methods extends Method>(handlers: Handlers<Methods>): Pick<AdminOperations, Methods> {
+export const serve = <Methods extends Method>(handlers: Handlers<Methods>) => serveFrom(OPERATIONS, handlers);
+
+/** As `serve`, for a bundle that should hold only part of the table. */
+export function serveFrom<Methods extends Method>(
+  table: Pick<Table, NoInfer<Methods>>,
+  handlers: Handlers<Methods>,
+): Pick<AdminOperations, Methods> {
   const operations = Object.entries(handlers as Handlers<Method>).map(([method, handle]) => {
-    const schema = OPERATIONS[method as Method].request;
+    const schema = (table as Table)[method as Method].request;
     return [
       method,
       async (request: unknown = {}, signal?: AbortSignal) => handle(parse(schema, request) as never, signal),

@@ -1,16 +1,7 @@
 import * as v from "valibot";
-import { lifetime } from "../config/duration.ts";
-import { policyName } from "../config/policy.ts";
-import { policyChange, statedChange } from "../config/policy-change.ts";
+import { statedChange } from "../config/policy-change.ts";
 import { statedRate } from "../config/rate.ts";
-import { fields } from "../config/values.ts";
 import { described, endsAtMs } from "./answers.ts";
-
-export const setPolicyRequest = fields({
-  policy: policyName,
-  change: v.nullable(policyChange),
-  duration: v.optional(lifetime),
-});
 
 export const changeInForce = v.object({
   policy: v.string(),
@@ -32,5 +23,4 @@ export const changeInForce = v.object({
 
 export const changesAnswer = v.object({ changes: v.array(changeInForce) });
 
-export type SetPolicyRequest = v.InferInput<typeof setPolicyRequest>;
 export type ChangesAnswer = v.InferOutput<typeof changesAnswer>;

@@ -1,10 +1,9 @@
-import { drainBody } from "../../http/body.ts";
-import { addHeaders, rateLimitHeaders } from "../../http/headers.ts";
-import { firstRefusalOf, refusal, refusalHeaders } from "../../http/refusal.ts";
+import { rateLimitHeaders } from "../../http/headers.ts";
+import { refusalHeaders } from "../../http/refusal.ts";
+import { join } from "../../limiter/decision.ts";
 import type { Lifetime } from "../../limiter/slot-keeper.ts";
 import type { Decision } from "../../operations/answers.ts";
-import { asJoint, uncounted } from "./ask.ts";
-import { createGate } from "./gate.ts";
+import { asJoint, createGate, withHeaders } from "./gate.ts";
 import { hasSlots, holdSlots } from "./held-slots.ts";
 import type { GuardOptions } from "./options.ts";
 
@@ -27,7 +26,7 @@ export interface Admission {
 
   /**
    * Resolves with the refusal, or else with the handler's response and the headers. Slots are held while the
-   * handler runs, and then until its body ends or the client leaves. In a Worker pass `ctx`, which lets them be released
+   * handler runs, and then until its body ends or the visitor leaves. In a Worker pass `ctx`, which lets them be released
    * after a disconnect.
    *
    * @example
@@ -79,30 +78,21 @@ export type Guard<Context = Request> = (
  * ```
  */
 export function createGuard<Context = Request>(options: GuardOptions<Context>): Guard<Context> {
-  const { style, questionOf, ask } = createGate(options, "createGuard");
-  const { onRefused } = options;
+  const { style, callOf, ask, refuse } = createGate(options, "createGuard");
 
   async function guard(request: Request, context = request as Context): Promise<Admission> {
-    const question = await questionOf(request, context);
-    const joint = asJoint(question ? await ask(question) : uncounted());
+    const call = await callOf(request, context);
+    const joint = call ? asJoint(await ask(call)) : join([]);
     const headers = joint.allowed ? rateLimitHeaders(joint, style) : refusalHeaders(joint, style);
+    const refusal = joint.allowed ? undefined : await refuse(request, context, joint);
     const hold = (ctx?: Lifetime) =>
-      question && hasSlots(joint) ? holdSlots(question, joint, request, ctx) : undefined;
-
-    let refused: Response | undefined;
-    if (!joint.allowed) {
-      refused = onRefused
-        ? withHeaders(await onRefused(context, firstRefusalOf(joint)), headers)
-        : refusal(request, joint, { headers: style });
-      await drainBody(request);
-    }
-
+      call && hasSlots(joint) ? holdSlots(call, joint, request, ctx) : undefined;
     return {
-      refusal: refused,
+      refusal,
       headers,
       decisions: joint.decisions,
       respond: async (handler, ctx) =>
-        refused ?? withHeaders(await (hold(ctx)?.around(handler) ?? handler()), headers),
+        refusal ?? withHeaders({ res: await (hold(ctx)?.around(handler) ?? handler()) }, headers),
       async holdUntil(end, ctx) {
         const held = hold(ctx);
         await Promise.allSettled([end]);
@@ -111,16 +101,4 @@ export function createGuard<Context = Request>(options: GuardOptions<Context>): 
     };
   }
   return guard as Guard<Context>;
-}
-
-function withHeaders(response: Response, headers: Record<string, string>): Response {
-  try {
-    addHeaders(response.headers, headers);
-    return response;
-  } catch {
-    // The headers of a fetched response or a redirect are immutable. Its copy keeps the body and the WebSocket.
-    const copy = new Response(response.body, response);
-    addHeaders(copy.headers, headers);
-    return copy;
-  }
 }

@@ -1,11 +1,12 @@
 import { type BodyReader, IS_WORKER, inRuntimeStream, untilBodyEnds } from "../../http/body-end.ts";
 import { HeldSlots, type Lifetime } from "../../limiter/slot-keeper.ts";
+import type { JointDecision } from "../../operations/answers.ts";
 import { clockOf, connect } from "../transports/transport.ts";
 import { slotsOf } from "../with-slot.ts";
-import { type Answer, asJoint } from "./ask.ts";
-import type { Question } from "./question.ts";
+import type { Call } from "./call.ts";
+import type { Answer } from "./gate.ts";
 
-/** A client may vanish with no word from the runtime, so a body in which nothing moves for this long loses its slots. */
+/** A visitor may vanish with no sign from the runtime, so a body in which nothing moves for this long loses its slots. */
 const MAX_STILL_MS = 3_600_000;
 
 export function hasSlots(answer: Answer): boolean {
@@ -15,17 +16,11 @@ export function hasSlots(answer: Answer): boolean {
   );
 }
 
-/** The slots of one request. A client that leaves does not stop its handler, so they are held until that has ended. */
-export function holdSlots(
-  { transport, checks }: Question,
-  answer: Answer,
-  request: Request,
-  lifetime?: Lifetime,
-) {
-  const clock = clockOf(transport);
+/** The slots of one request. A visitor that leaves does not stop its handler, so they are held until that has ended. */
+export function holdSlots(call: Call, joint: JointDecision, request: Request, lifetime?: Lifetime) {
   // One connection makes all the renewals, so that over a binding they share a session.
-  const slots = slotsOf(connect(transport)(), checks, asJoint(answer).decisions);
-  const held = new HeldSlots(slots, clock, { left: request.signal, lifetime });
+  const slots = slotsOf(connect(call.transport)(), call.checks, joint.decisions);
+  const held = new HeldSlots(slots, clockOf(call.transport), { left: request.signal, lifetime });
 
   /** The handler's response, releasing the slots when its body ends. A WebSocket's response has no body. */
   async function around(handler: () => Response | Promise<Response>): Promise<Response> {
@@ -44,7 +39,7 @@ export function holdSlots(
 
   function untilEnd(response: Response, source: ReadableStream<Uint8Array>): Response {
     const lengthBytes = bindingLengthOf(response);
-    // A Worker with no `lifetime` is stopped when its client has gone, so it has no need to hear of that.
+    // A Worker with no `lifetime` is stopped when its visitor has gone, so it has no need to hear of that.
     const isPiped = IS_WORKER && (lifetime !== undefined || lengthBytes !== undefined);
     const end = { onEnd: held.release, lengthBytes, disconnected: request.signal };
     const body = untilBodyEnds(watched(source, isPiped), end);

@@ -3,8 +3,7 @@ import { expected, parse } from "../../config/parse.ts";
 import { choice, fields, flag } from "../../config/values.ts";
 import { WeirError } from "../../error.ts";
 import type { HeaderStyle } from "../../http/headers.ts";
-import type { Decision } from "../../operations/answers.ts";
-import type { CheckRequest } from "../../operations/requests.ts";
+import type { CheckRequest, Decision } from "../../operations/public-types.ts";
 import type { Transport } from "../transports/transport.ts";
 
 export type PerRequest<Context, Value> = Value | ((context: Context) => Value | Promise<Value>);
@@ -26,7 +25,7 @@ export interface GuardCheck extends Omit<CheckRequest, "key" | "maxWaitMs"> {
 
 export interface CommonOptions<Context> {
   transport: Transport | ((context: Context) => Transport);
-  /** Who is counted. If this is missing or comes out empty, the client's address is counted. */
+  /** Who is counted. If this is missing or comes out empty, the visitor's address is counted. */
   key?: PerRequest<Context, CheckRequest["key"] | null | undefined>;
   /** The key's plan, unless one is stored for it. */
   plan?: PerRequest<Context, CheckRequest["plan"] | null>;

@@ -1,5 +1,6 @@
 import { unwrap, WeirError } from "../../error.ts";
-import { isRepeatable, type Method } from "../../operations/table.ts";
+import { isRepeatable } from "../../operations/effects.ts";
+import type { Method } from "../../operations/table.ts";
 import type { Connection } from "./send.ts";
 import { type Rpc, Session } from "./session.ts";
 
@@ -68,14 +69,9 @@ export function connectBinding(binding: object): Connection {
 
 function toWeirError(method: string, cause: unknown): WeirError {
   if (String(cause).includes("does not implement")) {
-    const advice = 'bind to Weir with entrypoint = "Limiter", or "Admin" for the admin operations';
-    return new WeirError(403, `${method}: the service binding does not offer it; ${advice}`, { cause });
+    const remedy = 'bind to Weir with entrypoint = "Limiter", or "Admin" for the admin operations';
+    return new WeirError(403, `${method}: the service binding does not offer it; ${remedy}`, { cause });
   }
-  return new WeirError(
-    503,
-    `the service binding failed, and the call may or may not have taken effect: ${cause}`,
-    {
-      cause,
-    },
-  );
+  const detail = `the service binding failed, and the call may or may not have taken effect: ${cause}`;
+  return new WeirError(503, detail, { cause });
 }

@@ -1,7 +1,8 @@
 import { OVERRIDES_PER_PAGE } from "../../bounds.ts";
 import { systemClock } from "../../clock.ts";
 import type { Failure } from "../../error.ts";
-import { type Method, OPERATIONS } from "../../operations/table.ts";
+import { EFFECTS } from "../../operations/effects.ts";
+import type { Method } from "../../operations/table.ts";
 
 /** A binding, or the stub of a session. */
 export type Rpc = Record<string, (request?: object) => Promise<object | Failure>>;
@@ -75,6 +76,6 @@ export class Session {
 /** At worst, each key of a `checkAll` is asked and then rolled back. */
 function objectCallsOf(method: Method, request: { checks?: unknown }): number {
   if (method === "listOverrides") return OVERRIDES_PER_PAGE + 2;
-  if (method === "explain" || OPERATIONS[method].effect === "configures") return CALLS_FOR_AN_ADMIN;
+  if (method === "explain" || EFFECTS[method] === "configures") return CALLS_FOR_AN_ADMIN;
   return Array.isArray(request.checks) ? 2 * request.checks.length : 1;
 }

@@ -1,13 +1,15 @@
 import { type Clock, systemClock } from "../../clock.ts";
 import { WeirError } from "../../error.ts";
 import type { Operations } from "../../operations/interfaces.ts";
-import type * as released from "../../operations/released.ts";
 import { connectBinding, type ServiceBinding } from "./binding.ts";
 import { connectHttp, type HttpTransport } from "./http.ts";
 import type { Connection, Send } from "./send.ts";
 
-/** `{ url, token }`, a service binding to the entrypoint `Limiter` or `Admin`, or `createLimiter(...)`. */
-export type Transport = HttpTransport | ServiceBinding | released.Operations;
+/**
+ * `{ url, token }`, a service binding to the entrypoint `Limiter` or `Admin`, or `createLimiter(...)`. A test double
+ * needs only the operations that are called.
+ */
+export type Transport = HttpTransport | ServiceBinding | (Pick<Operations, "check"> & Partial<Operations>);
 
 /** A binding appears to have every property, so only own properties tell the transports apart. */
 export const isEmbedded = (transport: Transport): transport is Operations =>

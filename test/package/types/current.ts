@@ -1,10 +1,10 @@
 // What today's types take, and what the strict ones refuse. Each refused line has one mistake.
 
 import {
+  type AdminOperations,
   createLimiter,
   createWorker,
-  type FullAdminOperations,
-  type FullDecision,
+  type Decision,
   type PolicyInput,
   type RuleInput,
   type SettingsInput,
@@ -102,9 +102,9 @@ await weir.check({ policy: { name: "own", ...policies.bursts }, key: "ada", anch
 // @ts-expect-error A bare number is no rate.
 await weir.setRate({ ...bucket, rate: 100 });
 
-// Weir's own methods have the full types, however they are reached.
+// Weir's methods have the same types, however they are reached.
 const limiter = createLimiter(keys, { policies });
-const decision: FullDecision = await weir.check(bucket);
+const decision: Decision = await weir.check(bucket);
 export const used: number[] = [
   decision.used,
   (await limiter.peek(bucket)).used,
@@ -112,6 +112,6 @@ export const used: number[] = [
   ...(await weir.checkAll({ checks: [bucket] })).decisions.map((one) => one.used),
   ...(await weir.inspect({ key: "ada" })).buckets.map((one) => one.used),
 ];
-export const topUp = (admin: FullAdminOperations, request: TopUpRequest): Promise<TopUpAnswer> =>
+export const topUp = (admin: AdminOperations, request: TopUpRequest): Promise<TopUpAnswer> =>
   admin.topUp(request);
 await topUp(weir, { ...bucket, permits: 5 });

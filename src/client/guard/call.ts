@@ -1,11 +1,11 @@
 import { logMissingAddress } from "../../log.ts";
-import type { CheckRequest } from "../../operations/requests.ts";
+import type { CheckRequest } from "../../operations/public-types.ts";
 import { addressKey, NO_ADDRESS, visitorKey } from "../../rules/visitor.ts";
 import type { Transport } from "../transports/transport.ts";
 import { type GuardOptions, readChecks } from "./options.ts";
 
 /** What to ask Weir about one request. */
-export interface Question {
+export interface Call {
   transport: Transport;
   checks: CheckRequest[];
 }
@@ -17,8 +17,8 @@ type Soon<Value> = Value | Promise<Value>;
 const NAMES = ["skip", "key", "policy", "cost", "plan", "anchor", "checks"] as const;
 type Values = Partial<Record<(typeof NAMES)[number], unknown>>;
 
-/** Returns the function that works out a request's question from the options. A request that is not counted has none. */
-export function questionsFrom<Context>(options: GuardOptions<Context>) {
+/** Returns the function that works out a request's call from the options. A request that is not counted has none. */
+export function callsFrom<Context>(options: GuardOptions<Context>) {
   const { transport } = options;
   const { skip, key, policy, cost, plan, anchor, checks }: Values = options;
   const stated = { skip, key, policy, cost, plan, anchor, checks };
@@ -27,7 +27,7 @@ export function questionsFrom<Context>(options: GuardOptions<Context>) {
   const transportOf =
     typeof transport === "function" && !("fetch" in transport) ? transport : () => transport as Transport;
 
-  function goOn(request: Request, context: Context, values: Values, at: number): Soon<Question | undefined> {
+  function goOn(request: Request, context: Context, values: Values, at: number): Soon<Call | undefined> {
     if (values.skip) return undefined;
     const name = computed[at];
     if (name === undefined) {
@@ -46,7 +46,7 @@ export function questionsFrom<Context>(options: GuardOptions<Context>) {
 
 function checkOf({ policy, key, cost, plan, anchor }: Values, request: Request): CheckRequest {
   const check: Values = { policy, key: isKey(key) ? key : addressKeyOf(request), cost };
-  // Weir reads a check faster without these fields, and its first release refuses them.
+  // Weir reads a check faster without these fields.
   if (plan) check.plan = plan;
   if (anchor) check.anchor = anchor;
   return check as CheckRequest;
