@@ -5,6 +5,7 @@ import { measureBills } from "./bills.ts";
 import { orExit } from "./command-line.ts";
 import { type Contender, withoutEach } from "./contenders.ts";
 import { measureDistance } from "./distance/distance.ts";
+import { filesOfFirstRequest } from "./first-request.ts";
 import { measureFootprints } from "./footprints.ts";
 import { describeMachine } from "./machine.ts";
 import { ANSWERS_PER_LOAD } from "./new-keys.ts";
@@ -90,7 +91,9 @@ async function measureWorkloads(entrants: Entrant[]): Promise<void> {
 }
 
 async function measureBundles(): Promise<Findings> {
-  return { section: footprintSection(await measureFootprints()), isMet: true };
+  const sizes = footprintSection(await measureFootprints());
+  const files = await filesOfFirstRequest();
+  return { section: `${sizes}\n\nA first proxied request runs code in ${files.length} files.`, isMet: true };
 }
 
 function entrantsOf(workload: Workload): Entrant[] {
