@@ -1,8 +1,7 @@
 import { Command } from "commander";
 import { addInit } from "./init/command.ts";
 import { ownManifest } from "./own-package.ts";
-import { addReplay } from "./replay/command.ts";
-import { addSuggest } from "./suggest/command.ts";
+import { addLogCommands } from "./replay/commands.ts";
 import { addDevAndDeploy } from "./wrangler/commands.ts";
 
 const WHERE_OPERATIONS_GO = `
@@ -28,8 +27,7 @@ export async function createProgram(name?: string): Promise<Command> {
   addInit(program);
   addDevAndDeploy(program);
   program.commandsGroup("Access logs:");
-  addReplay(program);
-  addSuggest(program);
+  addLogCommands(program);
   if (program.commands.some((command) => command.name() === name)) return program;
 
   // Even the arguments of these commands are made from the schemas, which takes time that the others can save.

@@ -14,7 +14,7 @@ const basic = (user: string) => `Basic ${Buffer.from(`${user}:secret`).toString(
 const REQUESTS = [
   { target: "/", headers: { "user-agent": "curl/8.5.0" } },
   { method: "POST", target: "/login?next=%2Fa&b=1", headers: { referer: "https://example.com/a?b" } },
-  { target: "/missing/page", status: 404, responseBytes: 4 },
+  { target: "/missing/page", status: 404 },
   { method: "PROPFIND", target: "//a/../b%20c;d" },
   { target: '/say?q="hi"\\x41', headers: { "user-agent": 'a "quoted" \\ agent" 200 1 "', referer: "\\" } },
   { target: "/café/日本", headers: { "user-agent": "naïve\t☃" } },
@@ -27,7 +27,6 @@ const REQUESTS = [
 ].map((request) => ({
   method: "GET",
   status: 200,
-  responseBytes: 5,
   host: "shop.example",
   headers: {},
   ...request,
@@ -67,12 +66,11 @@ function logsOf(start: (folder: string) => Promise<App>, others: (string | Buffe
 
 function expectSent(entries, { fromMs, toMs }) {
   expect(entries).toMatchObject(
-    REQUESTS.map(({ method, target, status, responseBytes }) => ({
+    REQUESTS.map(({ method, target, status }) => ({
       address: "127.0.0.1",
       method,
       target,
       status,
-      responseBytes,
     })),
   );
   for (const { atMs } of entries) {

@@ -4,6 +4,7 @@ import { caddyLine, combinedLine } from "../../harness/log-lines.ts";
 import { startOrigin } from "../../harness/origin.ts";
 import { Runtime, weir } from "../../harness/runtime.ts";
 import { Random } from "../../sim/random.ts";
+import { findFiles } from "../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../src/cli/logs/read-logs.ts";
 import { Replayer } from "../../src/cli/replay/replayer.ts";
 import { parseConfig } from "../../src/config/config.ts";
@@ -118,7 +119,7 @@ async function throughProxy(vars, requests) {
 
 async function throughReplay(vars, log) {
   const entries = [];
-  for await (const batch of readLogs([folderWith({ log })("log")]).batches) entries.push(...batch);
+  for await (const batch of readLogs(findFiles([folderWith({ log })("log")])).batches) entries.push(...batch);
   const decisions = new Map();
   await new Replayer(parseConfig(vars), ({ entry, plan, isAllowed }) =>
     decisions.set(entry, isAllowed ? "allowed" : (plan.status ?? 429)),

@@ -1,40 +1,27 @@
-import { CombinedHeaders } from "./combined-headers.ts";
-import { unescapeField } from "./escapes.ts";
-import {
-  CUT_SHORT,
-  NO_ADDRESS,
-  NO_TIME,
-  NOT_HTTP,
-  type Parsed,
-  type Skip,
-  UNKNOWN_LINE,
-  UNRECORDED_HEADERS,
-  UNRECORDED_NETWORK,
-} from "./parsed.ts";
-import { readAddress, readHost, readStatus, readTarget } from "./request-parts.ts";
-import { readDateMs, wholeMs } from "./times.ts";
+import type { LoggedHeaders, Parsed, Skip } from "./entry.ts";
+import { CUT_SHORT, NO_TIME, NOT_HTTP, readAddress, readFields, UNKNOWN_LINE } from "./fields.ts";
+import { readDateMs } from "./times.ts";
 
-const COMMON_FORMAT = "Apache or nginx, common";
-const COMBINED_FORMAT = "Apache or nginx, combined";
-
-const NO_REQUEST: Skip = { cause: "the connection ended before a request came", suggests: "log" };
-const RUN_TOGETHER: Skip = { cause: "several requests with no line feed between them", suggests: "unusable" };
+const NO_REQUEST: Skip = { cause: "the connection ended before a request came", shows: "log" };
+const RUN_TOGETHER: Skip = { cause: "several requests with no line feed between them", shows: "unusable" };
 const UNKNOWN_FRONT: Skip = {
   cause: "fields before the time other than virtual host, address, identity and user",
-  suggests: "unusable",
+  shows: "unusable",
 };
 
 /** No character can be matched in two ways here, so a match that fails does so in linear time. */
 const QUOTED = String.raw`"([^"\\]*(?:\\.[^"\\]*)*)"`;
 /** The request line, the status and the size, and in the combined format Referer and User-Agent. */
-const AFTER_TIME = new RegExp(
-  String.raw`${QUOTED} (\d{1,3}|-) (\d{1,15}|-)(?: ${QUOTED} ${QUOTED})?(?=\s|$)`,
-  "ys",
-);
-const CLOSED_QUOTE = new RegExp(`^ ${QUOTED}(?! ")`, "s");
+const AFTER_TIME = RegExp(String.raw`^${QUOTED} (\d{1,3}|-) (?:\d+|-)(?: ${QUOTED} ${QUOTED})?(\s.*)?$`, "s");
+const CLOSED_QUOTE = RegExp(`^ ${QUOTED}(?! ")`, "s");
 const ANOTHER_LINE = /\r|\d\] "[A-Z]{3,7} \//;
-const PROTOCOL = /^HTTP\/\d(?:\.\d)?$/;
+/** HTTP/0.9 names no version, and has only GET. */
+const REQUEST_LINE = /^([^ ]*) (.*) HTTP\/\d(?:\.\d)?$|^GET ([^ ]*)$/s;
 const HOST_LIKE = /^(?:\[[\da-f:.]+\]|[\w.*-]*)(?::\d{1,5})?$/i;
+const ESCAPE = /(?:\\x[\da-fA-F]{2})+|\\u[\da-fA-F]{4}|\\["\\bfnrtv]/g;
+
+/** Neighbouring lines of a long log mostly share their second. */
+let last: { time: string; atMs?: number } = { time: "" };
 
 /**
  * Reads a line in Apache's and nginx's common or combined format:
@@ -42,92 +29,76 @@ const HOST_LIKE = /^(?:\[[\da-f:.]+\]|[\w.*-]*)(?::\d{1,5})?$/i;
  *     [HOST] ADDRESS IDENTITY USER [TIME] "REQUEST" STATUS SIZE ["REFERER" "USER-AGENT"] [MORE FIELDS]
  */
 export function parseCommonLog(line: string): Parsed {
-  // The client chooses the user name, which may hold spaces and even a date in brackets. But servers escape its quotes,
+  // The visitor chooses the user name, which may hold spaces and even a date in brackets. But servers escape its quotes,
   // so the first bare quote after a bracket is where the request begins.
   const timeEnd = line.indexOf('] "');
-  const timeStart = timeEnd < 0 ? -1 : line.lastIndexOf("[", timeEnd);
+  const timeStart = line.lastIndexOf("[", timeEnd);
   if (timeStart < 1) return UNKNOWN_LINE;
-  const atMs = cachedTimeMs(line.slice(timeStart + 1, timeEnd));
+  const time = line.slice(timeStart + 1, timeEnd);
+  if (time !== last.time) last = { time, atMs: readDateMs(time) };
+  const { atMs } = last;
 
-  AFTER_TIME.lastIndex = timeEnd + 2;
-  const fields = AFTER_TIME.exec(line);
+  const fields = AFTER_TIME.exec(line.slice(timeEnd + 2));
   if (!fields) return atMs === undefined ? UNKNOWN_LINE : CUT_SHORT;
   if (atMs === undefined) return NO_TIME;
-  const [, requestLine = "", status, size, referer, userAgent = ""] = fields;
-  const moreFields = line.slice(AFTER_TIME.lastIndex);
-  if (moreFields) {
-    if (ANOTHER_LINE.test(moreFields)) return RUN_TOGETHER;
-    if (referer === undefined && moreFields.startsWith(' "') && !CLOSED_QUOTE.test(moreFields))
-      return CUT_SHORT;
-  }
+  const [, requestLine = "", status, referer, userAgent = "", more = ""] = fields;
+  const isCombined = referer !== undefined;
+  if (ANOTHER_LINE.test(more)) return RUN_TOGETHER;
+  if (!isCombined && more.startsWith(' "') && !CLOSED_QUOTE.test(more)) return CUT_SHORT;
 
-  const request = readRequestLine(unescapeField(requestLine));
-  if ("cause" in request) return request;
-  const target = readTarget(request.method, request.target);
-  if ("cause" in target) return target;
+  const request = REQUEST_LINE.exec(unescaped(requestLine));
+  if (!request) return requestLine === "-" || requestLine === "" ? NO_REQUEST : NOT_HTTP;
   const front = readFront(line.slice(0, timeStart));
-  if ("cause" in front) return front;
-
-  return {
-    format: referer === undefined ? COMMON_FORMAT : COMBINED_FORMAT,
-    entry: {
-      atMs,
-      address: front.address,
-      method: request.method,
-      target: target.target,
-      host: target.host ?? front.host,
-      status: readStatus(Number(status)),
-      responseBytes: size === "-" ? 0 : Number(size),
-      headers:
-        referer === undefined ? UNRECORDED_HEADERS : new CombinedHeaders(referer, userAgent, moreFields),
-      responseHeaders: UNRECORDED_HEADERS,
-      network: UNRECORDED_NETWORK,
-    },
-  };
+  if (!front) return UNKNOWN_FRONT;
+  return readFields(isCombined ? "Apache or nginx, combined" : "Apache or nginx, common", {
+    atMs,
+    address: front.address,
+    method: request[1] ?? "GET",
+    target: request[2]?.trim() ?? request[3],
+    host: front.host,
+    status,
+    headers: isCombined ? headersOf(referer, userAgent, more) : undefined,
+  });
 }
 
-function readFront(front: string): { address: string; host?: string } | Skip {
-  const firstEnd = front.indexOf(" ");
-  if (firstEnd < 0) return NO_ADDRESS;
-  const first = front.slice(0, firstEnd);
-  // The identity is "-" on nearly every server, which shows that the word before it is the client.
-  if (front.startsWith("- ", firstEnd + 1)) {
-    const address = readAddress(first);
-    return address === undefined ? NO_ADDRESS : { address };
-  }
-
+/** Finds the words that stand for the visitor's address and the virtual host, unless there are too many to tell. */
+function readFront(front: string): { address?: string; host?: string } | undefined {
   const words = front.trimEnd().split(" ", 5);
-  const afterHost = readAddress(words[1] ?? "");
-  if (afterHost !== undefined) {
-    return HOST_LIKE.test(first) ? { address: afterHost, host: readHost(first) } : UNKNOWN_FRONT;
-  }
-  const address = readAddress(first);
-  // With more words, the first could as well be a virtual host, followed by the client's host name.
-  if (address !== undefined && words.length <= 3) return { address };
-  return words.length <= 4 ? NO_ADDRESS : UNKNOWN_FRONT;
+  const [first = "", second = ""] = words;
+  // The identity is "-" on nearly every server, which shows that the word before it is the visitor.
+  if (second === "-") return { address: first };
+  if (readAddress(second)) return HOST_LIKE.test(first) ? { address: second, host: first } : undefined;
+  // With four words, the first could as well be a virtual host, followed by the visitor's host name.
+  if (words.length <= 3) return { address: first };
+  return words.length === 4 ? {} : undefined;
 }
 
-function readRequestLine(text: string): { method: string; target: string } | Skip {
-  const methodEnd = text.indexOf(" ");
-  if (methodEnd < 0) return text === "-" || text === "" ? NO_REQUEST : NOT_HTTP;
-  const method = text.slice(0, methodEnd);
-  const targetEnd = text.lastIndexOf(" ");
-  if (targetEnd > methodEnd && PROTOCOL.test(text.slice(targetEnd + 1))) {
-    return { method, target: text.slice(methodEnd + 1, targetEnd).trim() };
-  }
-  // HTTP/0.9 names no version, and has only GET.
-  return method === "GET" && targetEnd === methodEnd
-    ? { method, target: text.slice(methodEnd + 1) }
-    : NOT_HTTP;
+/** Most headers are never asked for, so they are kept as they were written. */
+const headersOf = (referer: string, userAgent: string, more: string): LoggedHeaders => ({
+  get(name) {
+    if (name === "user-agent") return userAgent === "-" ? null : unescaped(userAgent);
+    if (name === "referer") return referer === "-" ? null : unescaped(referer);
+    return name === "x-forwarded-for" ? forwardedForIn(more) : undefined;
+  },
+});
+
+/**
+ * nginx's stock format `main` ends in X-Forwarded-For, but a log does not name its fields. So a field counts as that
+ * header only if it stands alone there and ends in an address, as the list does when a proxy has added to it. A "-"
+ * could stand for any field, and tells nothing.
+ */
+function forwardedForIn(more: string): string | undefined {
+  const field = /^ "([^"]+)"$/.exec(more)?.[1] ?? "";
+  const lastHop = field.slice(field.lastIndexOf(",") + 1).trim();
+  // An address with a port is far more likely to be nginx's $upstream_addr.
+  return readAddress(lastHop) === lastHop ? unescaped(field) : undefined;
 }
 
-let lastTime: { text: string; atMs: number | undefined } = { text: "", atMs: undefined };
-
-/** Neighbouring lines of a long log mostly share their second. */
-function cachedTimeMs(text: string): number | undefined {
-  if (text !== lastTime.text) {
-    const atMs = readDateMs(text);
-    lastTime = { text, atMs: atMs === undefined ? undefined : wholeMs(atMs) };
-  }
-  return lastTime.atMs;
+/** Undoes the escapes that Apache and nginx write inside a quoted field. All but two kinds are JSON's. */
+function unescaped(field: string): string {
+  return field.replace(ESCAPE, (escaped) => {
+    // Each \xNN is one byte, and one character may take several.
+    if (escaped.startsWith("\\x")) return Buffer.from(escaped.replaceAll("\\x", ""), "hex").toString();
+    return escaped === "\\v" ? "\v" : JSON.parse(`"${escaped}"`);
+  });
 }

@@ -1,10 +1,10 @@
-import { closeSync, createReadStream, fstatSync, openSync, readSync, type Stats, statSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { join } from "node:path";
-import { setImmediate } from "node:timers/promises";
+import { pipeline } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 import { getSystemErrorMap } from "node:util";
-import { LogError } from "./log-error.ts";
-
-const CHUNK_BYTES = 64 * 1024;
+import { createGunzip } from "node:zlib";
+import type { Reading } from "./reading.ts";
 
 export interface LogFile {
   name: string;
@@ -13,7 +13,7 @@ export interface LogFile {
   read(): AsyncIterable<Buffer>;
 }
 
-/** A file that is named twice, even by different paths, is read once: otherwise each request would count double. */
+/** "-" is standard input. A file that is named twice, even by different paths, is found once, or it would count double. */
 export function findFiles(paths: string[]): LogFile[] {
   const files = new Map<string, LogFile>();
   for (const path of paths) {
@@ -23,69 +23,63 @@ export function findFiles(paths: string[]): LogFile[] {
   return [...files.values()];
 }
 
-const STANDARD_INPUT: LogFile = {
-  name: "standard input",
-  read: () => readPipe("standard input", process.stdin),
-};
+const STANDARD_INPUT: LogFile = { name: "standard input", read: () => process.stdin };
 
-function findFile(path: string): [identity: string, file: LogFile] {
-  let stats: Stats;
+function findFile(name: string): [identity: string, file: LogFile] {
   try {
-    stats = statSync(path);
+    const stats = statSync(name, { bigint: true });
+    if (stats.isDirectory())
+      throw new Error(`${name} is a folder: name the logs in it, such as ${join(name, "access.log*")}`);
+    // Some network file systems number every file 0.
+    const identity = stats.ino ? `${stats.dev}:${stats.ino}` : `path:${name}`;
+    if (!stats.isFile()) return [identity, { name, read: () => createReadStream(name) }];
+    const sizeBytes = Number(stats.size);
+    return [identity, { name, sizeBytes, read: () => readStored(name, stats.ino, sizeBytes) }];
   } catch (error) {
-    throw cannotRead(path, error);
-  }
-  if (stats.isDirectory()) {
-    throw new LogError(`${path} is a folder: name the logs in it, such as ${join(path, "access.log*")}`);
-  }
-  const { dev, ino } = statSync(path, { bigint: true });
-  // Some network file systems number every file 0.
-  const identity = ino ? `${dev}:${ino}` : `path:${path}`;
-  if (!stats.isFile()) return [identity, { name: path, read: () => readPipe(path, createReadStream(path)) }];
-  return [identity, { name: path, sizeBytes: stats.size, read: () => readStored(path, stats) }];
-}
-
-async function* readPipe(name: string, pipe: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  try {
-    yield* pipe;
-  } catch (error) {
-    throw cannotRead(name, error);
+    throw explained(name, error);
   }
 }
 
 /** Reads as much as the file held when it was found, so that a log which is still growing has an end. */
-async function* readStored(path: string, found: Stats): AsyncGenerator<Buffer> {
-  for (let offset = 0; offset < found.size; ) {
-    const chunk = readChunk(path, found, offset);
-    offset += chunk.length;
-    yield chunk;
-    // The reads block, so this gives timers and signals their turn.
-    await setImmediate();
-  }
+async function* readStored(path: string, inode: bigint, sizeBytes: number): AsyncGenerator<Buffer> {
+  if (sizeBytes === 0) return;
+  const isSame = statSync(path, { bigint: true }).ino === inode;
+  const stream = isSame ? createReadStream(path, { end: sizeBytes - 1 }) : undefined;
+  yield* stream ?? [];
+  if (stream?.bytesRead !== sizeBytes)
+    throw new Error(`${path} was rotated while it was being read: run the command again`);
 }
 
-/** The file is open only for this one read, so any number of files can be read side by side. */
-function readChunk(path: string, found: Stats, offset: number): Buffer {
-  const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, found.size - offset));
-  let descriptor: number | undefined;
-  let readBytes = 0;
+/** The file's text in pieces, unpacked if its name ends in .gz. The last piece ends in a line feed. */
+export async function* readText(file: LogFile, reading: Reading): AsyncGenerator<string> {
+  async function* stored() {
+    for await (const chunk of file.read()) {
+      reading.readBytes += chunk.length;
+      yield chunk;
+    }
+  }
+  const decoder = new StringDecoder();
+  // An error in the pipeline also ends the loop below, which reports it.
+  const gunzip =
+    file.name.endsWith(".gz") && file.sizeBytes !== 0 && pipeline(stored, createGunzip(), () => {});
   try {
-    descriptor = openSync(path, "r");
-    if (fstatSync(descriptor).ino === found.ino)
-      readBytes = readSync(descriptor, chunk, 0, chunk.length, offset);
+    for await (const chunk of gunzip || stored()) yield decoder.write(chunk);
   } catch (error) {
-    throw cannotRead(path, error);
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
+    throw explained(file.name, error);
   }
-  if (readBytes === 0)
-    throw new LogError(`${path} was rotated while it was being read: run the command again`);
-  return chunk.subarray(0, readBytes);
+  // zlib stops without a word at a zero byte between two members.
+  if (gunzip && gunzip.bytesWritten < (file.sizeBytes ?? 0))
+    throw damaged(file.name, "more bytes follow its end");
+  yield `${decoder.end()}\n`;
 }
 
-function cannotRead(name: string, error: unknown): LogError {
-  const { errno = 0, message } = error as NodeJS.ErrnoException;
-  return new LogError(`cannot read ${name}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`, {
-    cause: error,
-  });
+function explained(name: string, error: unknown): unknown {
+  const { code, errno, message } = error as NodeJS.ErrnoException;
+  if (code?.startsWith("Z_")) return damaged(name, message);
+  return errno ? new Error(`cannot read ${name}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`) : error;
 }
+
+const damaged = (name: string, reason: string) =>
+  new Error(
+    `${name} is gzip that is cut short or damaged (${reason}). To use what is left, pipe it through "gzip -dc" and name "-" as the log`,
+  );

@@ -1,100 +1,102 @@
+import { type Batch, readBatches, SAMPLED_ENTRIES } from "./batches.ts";
 import type { LogEntry } from "./entry.ts";
-import { compareAge, reachedMsOf, startMsOf } from "./file-order.ts";
-import { type Batch, FileReader } from "./file-reader.ts";
-import { findFiles, type LogFile } from "./log-files.ts";
-import type { Reading } from "./reading.ts";
+import type { LogFile } from "./log-files.ts";
+import { Reading } from "./reading.ts";
 import { ReorderBuffer } from "./reorder-buffer.ts";
+
+export interface Logs {
+  /** This is brought up to date as the batches are taken. */
+  reading: Reading;
+  batches: AsyncIterable<LogEntry[]>;
+}
 
 /** One file's place in the merge. */
 interface Cursor {
   name: string;
-  reader: FileReader;
+  batches: AsyncGenerator<Batch>;
   startMs: number;
   /** What is still to be read from the file is expected to be no earlier than this. */
   reachedMs: number;
-  rank: number;
   largestBatchEntries: number;
   /** The first batch of a pipe, which cannot be read again. */
   firstBatch?: Batch;
 }
 
 /**
- * Reads access logs, where "-" is standard input. The batches hold the entries of all files in order of time. Within
- * one instant they keep the file's order, and the older file goes first. `reading` is updated on the way.
+ * Gives the entries of all files in order of time. Within one instant they keep the file's order, and the older file
+ * goes first. `host` is for entries that name none.
  */
-export function readLogs(paths: string[]): { reading: Reading; batches: AsyncIterable<LogEntry[]> } {
-  const files = findFiles(paths);
-  const reading = emptyReading();
-  if (files.every(({ sizeBytes }) => sizeBytes !== undefined)) {
+export function readLogs(files: LogFile[], host?: string): Logs {
+  const reading = new Reading();
+  if (files.every(({ sizeBytes }) => sizeBytes !== undefined))
     reading.totalBytes = files.reduce((sum, { sizeBytes = 0 }) => sum + sizeBytes, 0);
-  }
-  return { reading, batches: readInOrder(files, reading) };
+  return { reading, batches: merge(files, reading, host) };
 }
 
-const emptyReading = (): Reading => ({ lines: 0, skipped: 0, skips: [], formats: [], readBytes: 0 });
-
-async function* readInOrder(files: LogFile[], reading: Reading): AsyncGenerator<LogEntry[]> {
+/** Always reads on in the file that is furthest behind, so that all files pass through the buffer in step. */
+async function* merge(files: LogFile[], reading: Reading, host?: string): AsyncGenerator<LogEntry[]> {
+  const buffer = new ReorderBuffer();
   const cursors: Cursor[] = [];
+  let maxAhead = 0;
+
+  function advance(cursor: Cursor, batch: Batch | undefined): void {
+    cursor.reachedMs = batch ? medianMs(batch.entries.slice(-SAMPLED_ENTRIES)) : Infinity;
+    if (!batch) return;
+    for (const entry of batch.entries) entry.host ??= host;
+    buffer.add(batch, cursors.indexOf(cursor));
+    maxAhead += Math.max(0, batch.entries.length - cursor.largestBatchEntries);
+    cursor.largestBatchEntries = Math.max(cursor.largestBatchEntries, batch.entries.length);
+  }
+
   try {
-    for (const file of files) cursors.push(await cursorAtStart(file, reading));
-    for (const [rank, cursor] of cursors.sort(compareAge).entries()) cursor.rank = rank;
-    yield* merge(cursors);
+    for (const file of files)
+      cursors.push(
+        await cursorAtStart(
+          file,
+          readBatches(file, reading, () => buffer.takenMs),
+        ),
+      );
+    for (const cursor of cursors.sort(byAge)) if (cursor.firstBatch) advance(cursor, cursor.firstBatch);
+    for (;;) {
+      const cursor = cursors.reduce((behind, other) => (other.reachedMs < behind.reachedMs ? other : behind));
+      if (cursor.reachedMs === Infinity) break;
+      const entries = buffer.isDue ? buffer.take(cursor.reachedMs, maxAhead) : [];
+      if (entries.length > 0) yield entries;
+      advance(cursor, (await cursor.batches.next()).value);
+    }
+    yield buffer.takeAll();
   } finally {
-    await Promise.all(cursors.map(({ reader }) => reader.close()));
+    await Promise.all(cursors.map(({ batches }) => batches.return(undefined)));
   }
 }
 
 /** Looks at the start of a file, to learn when its turn comes. This also finds a file that is no log before any work. */
-async function cursorAtStart(file: LogFile, reading: Reading): Promise<Cursor> {
-  const reader = new FileReader(file, reading);
+async function cursorAtStart(file: LogFile, batches: Cursor["batches"]): Promise<Cursor> {
   const isPipe = file.sizeBytes === undefined;
   // A stored file is read again in its turn, so that thousands of them take no memory until then.
-  const scout = isPipe ? reader : new FileReader(file, emptyReading());
-  const batch = await scout.next().catch(async (error) => {
-    await scout.close();
-    throw error;
-  });
-  if (!isPipe) await scout.close();
-  return {
-    name: file.name,
-    reader,
-    startMs: startMsOf(batch.entries),
-    reachedMs: batch.entries.reduce(
-      (earliestMs, { atMs }) => Math.min(earliestMs, atMs),
-      startMsOf(batch.entries),
-    ),
-    rank: 0,
-    largestBatchEntries: 0,
-    firstBatch: isPipe ? batch : undefined,
-  };
+  const scout = isPipe ? batches : readBatches(file, new Reading());
+  const batch: Batch | undefined = (await scout.next()).value;
+  if (!isPipe) await scout.return(undefined);
+  const { entries = [] } = batch ?? {};
+  const startMs = medianMs(entries.slice(0, SAMPLED_ENTRIES));
+  const reachedMs = entries.reduce((earliestMs, { atMs }) => Math.min(earliestMs, atMs), startMs);
+  const firstBatch = isPipe ? batch : undefined;
+  return { name: file.name, batches, startMs, reachedMs, largestBatchEntries: 0, firstBatch };
 }
 
-/** Always reads on in the file that is furthest behind, so that all files pass through the buffer in step. */
-async function* merge(cursors: Cursor[]): AsyncGenerator<LogEntry[]> {
-  const buffer = new ReorderBuffer();
-  const unfinished = new Set(cursors);
-  let maxAhead = 0;
+/** A line with a wild date does not move a median. */
+const medianMs = (entries: LogEntry[]) =>
+  entries.map(({ atMs }) => atMs).sort((a, b) => a - b)[(entries.length - 1) >> 1] ?? 0;
 
-  function advance(cursor: Cursor, batch: Batch): void {
-    buffer.add(batch, cursor.rank);
-    cursor.reachedMs = reachedMsOf(batch.entries);
-    maxAhead += Math.max(0, batch.entries.length - cursor.largestBatchEntries);
-    cursor.largestBatchEntries = Math.max(cursor.largestBatchEntries, batch.entries.length);
-    if (cursor.reader.hasEnded) unfinished.delete(cursor);
-  }
+/** Puts the older file first. The order in which the files were named plays no part. */
+const byAge = (a: Cursor, b: Cursor) =>
+  a.startMs - b.startMs ||
+  rotationsOf(b.name) - rotationsOf(a.name) ||
+  a.name.localeCompare(b.name, "en", { numeric: true });
 
-  for (const cursor of cursors) if (cursor.firstBatch) advance(cursor, cursor.firstBatch);
-  for (let cursor = furthestBehind(unfinished); cursor; cursor = furthestBehind(unfinished)) {
-    const entries = buffer.isDue ? buffer.release(cursor.reachedMs, maxAhead) : [];
-    if (entries.length > 0) yield entries;
-    advance(cursor, await cursor.reader.next(buffer.releasedMs));
-  }
-  const rest = buffer.releaseAll();
-  if (rest.length > 0) yield rest;
-}
-
-function furthestBehind(cursors: Iterable<Cursor>): Cursor | undefined {
-  let furthest: Cursor | undefined;
-  for (const cursor of cursors) if (!furthest || cursor.reachedMs < furthest.reachedMs) furthest = cursor;
-  return furthest;
+/** logrotate gives older files higher numbers, or else a date, and the current file neither. */
+function rotationsOf(name: string): number {
+  const number = /\.(\d{1,4})(?:\.gz)?$/.exec(name)?.[1];
+  if (number !== undefined) return Number(number) + 1;
+  return /\d{4}-?\d\d-?\d\d[^/\\]{0,40}$/.test(name) ? 1 : 0;
 }

@@ -1,5 +1,5 @@
 import { formatCount } from "../../wording.ts";
-import type { Logs } from "./replay.ts";
+import type { Logs } from "../logs/read-logs.ts";
 
 /** A terminal has one line that is rewritten. A file or a pipe gets a new line each time, so it gets them rarely. */
 const IN_TERMINAL = { everyMs: 500, start: "\r\x1b[K", end: "" };

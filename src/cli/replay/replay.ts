@@ -1,17 +1,11 @@
 import type { Config } from "../../config/config.ts";
-import type { LogEntry } from "../logs/entry.ts";
-import type { Reading } from "../logs/reading.ts";
+import type { Logs } from "../logs/read-logs.ts";
 import { costOf } from "./cost.ts";
 import { Middlemen } from "./middlemen.ts";
 import { Replayer } from "./replayer.ts";
 import { Scoreboard } from "./scoreboard.ts";
 
 const NO_RULES = 'The configuration has no rules, so nothing is counted. "weir suggest" proposes some.';
-
-export interface Logs {
-  reading: Reading;
-  batches: AsyncIterable<LogEntry[]>;
-}
 
 /** What `weir replay --json` prints. */
 export type Report = Awaited<ReturnType<typeof replay>>;
@@ -28,14 +22,14 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   const { lines, skipped, skips, formats } = reading;
   if (lines === skipped)
     throw new Error(lines === 0 ? "Every log is empty." : "No line of the logs is a request.");
-  const { span, barMs, bars } = scoreboard.timeline;
+  const { firstMs, lastMs, barMs, bars } = scoreboard.timeline;
   return {
     lines,
     skipped,
-    firstAt: new Date(span.firstMs).toISOString(),
-    lastAt: new Date(span.lastMs).toISOString(),
+    firstAt: new Date(firstMs).toISOString(),
+    lastAt: new Date(lastMs).toISOString(),
     ...scoreboard.report(),
-    cost: costOf(lines - skipped, replayer.objects.use, span.lastMs - span.firstMs),
+    cost: costOf(lines - skipped, replayer.objects.use, lastMs - firstMs),
     warnings: [...(config.rules.length > 0 ? [] : [NO_RULES]), ...middlemen.warnings()],
     formats,
     skips,

@@ -4,7 +4,7 @@ import { barOf, formatInstant } from "../format.ts";
 import { plainText, table } from "../terminal.ts";
 import type { Report } from "./replay.ts";
 import { type Section, sectionsOf, summaryOf } from "./sections.ts";
-import { type Bar, Timeline } from "./timeline.ts";
+import { Timeline } from "./timeline.ts";
 
 const CHART_COLUMNS = 72;
 
@@ -32,7 +32,7 @@ function chartOf(report: Report): string {
   const width = Math.min(3, Math.floor(CHART_COLUMNS / bars.length));
   const lineOf = (name: "allowed" | "refused") =>
     `  ${name} │${bars.map((bar) => (barOf(bar[name], tallest) ?? " ").repeat(width)).join("")}│`;
-  const start = formatInstant((bars[0] as Bar).startMs);
+  const start = formatInstant(bars[0]?.startMs ?? 0);
   const scale = `${formatDuration(barMs)} to a bar from ${start}; the tallest is ${formatCount(tallest)}`;
   return [lineOf("allowed"), lineOf("refused"), `           ${scale}`].join("\n");
 }

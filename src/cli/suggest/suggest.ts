@@ -1,7 +1,7 @@
 import { type Config, parseConfig } from "../../config/config.ts";
 import { counted } from "../../wording.ts";
+import type { Logs } from "../logs/read-logs.ts";
 import { LOG_THE_VISITOR, Middlemen } from "../replay/middlemen.ts";
-import type { Logs } from "../replay/replay.ts";
 import { Replayer } from "../replay/replayer.ts";
 import { Effect } from "./effects.ts";
 import { forEachHit } from "./hits.ts";

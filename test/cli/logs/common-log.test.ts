@@ -20,7 +20,6 @@ test("a combined line gives its request and two headers", () => {
     target: "/a?b",
     host: undefined,
     status: 200,
-    responseBytes: 5,
   });
   expect(["user-agent", "referer", "cookie"].map((name) => entry.headers.get(name))).toEqual([
     "curl",
@@ -33,7 +32,7 @@ test.each(["304 -", "304 - 1234", '304 - "one field"'])(
   "a common line that ends in %s records no headers",
   (rest) => {
     const { format, entry } = parse({ rest });
-    expect([format, entry.status, entry.responseBytes]).toEqual(["Apache or nginx, common", 304, 0]);
+    expect([format, entry.status]).toEqual(["Apache or nginx, common", 304]);
     expect(entry.headers.get("referer")).toBeUndefined();
   },
 );
@@ -65,7 +64,7 @@ test.each([
   ["unix: - -", "no IP address"],
   ["203.0.113.9, 192.0.2.1 - -", "fields before the time"],
   ["Jan 29 00:00:00 web nginx: 192.0.2.1 - -", "fields before the time"],
-])("no client is guessed from %s", (front, cause) => {
+])("no visitor is guessed from %s", (front, cause) => {
   expect(parse({ front }).cause).toContain(cause);
 });
 

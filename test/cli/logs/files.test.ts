@@ -3,7 +3,8 @@ import { dirname } from "node:path";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { MAX_LINE_BYTES } from "../../../src/cli/logs/line-splitter.ts";
+import { MAX_LINE_CHARACTERS } from "../../../src/cli/logs/batches.ts";
+import { findFiles } from "../../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 import { causesOf, lineAt, linesOf, readAll, readText, writeLogs } from "./support.ts";
 
@@ -18,8 +19,6 @@ test.each([
   ["CRLF", TWO_LINES.replaceAll("\n", "\r\n")],
   ["a byte order mark", `\ufeff${lineAt(0, "/é")}\ufeff${lineAt(1, "/b")}`],
   ["blank lines and no last line feed", `\n \n${TWO_LINES.trim()}`],
-  ["gzip", gzipSync(TWO_LINES)],
-  ["gzip in two members", Buffer.concat([gzipSync(TWO_LINES.slice(0, 20)), gzipSync(TWO_LINES.slice(20))])],
 ])("a log with %s is read from a file, and byte by byte from a pipe", async (_, content) => {
   const bytes = Buffer.from(content);
   const counts = { lines: 2, skipped: 0, readBytes: bytes.length, formats: ["Apache or nginx, combined"] };
@@ -31,6 +30,18 @@ test.each([
   expect(piped.reading.totalBytes).toBeUndefined();
 });
 
+test.each([
+  ["gzip", gzipSync(TWO_LINES)],
+  ["gzip in two members", Buffer.concat([gzipSync(TWO_LINES.slice(0, 20)), gzipSync(TWO_LINES.slice(20))])],
+])("%s is read from a .gz file, and elsewhere gets a message that says so", async (_, bytes) => {
+  const counts = { lines: 2, skipped: 0, readBytes: bytes.length, totalBytes: bytes.length };
+  expect(await readText(bytes, "log.gz")).toMatchObject({ targets: ["/é", "/b"], reading: counts });
+  const advice = /gzip only from a file whose name ends in .gz.*gzip -dc FILE/;
+  await expect(readText(bytes)).rejects.toThrow(advice);
+  pipeIn([bytes]);
+  await expect(readAll("-")).rejects.toThrow(advice);
+});
+
 test("damaged gzip is an error, wherever the damage is", async () => {
   const packed = gzipSync(linesOf(3000, (second) => lineAt(second)));
   const flipped = Buffer.from(packed);
@@ -40,12 +51,12 @@ test("damaged gzip is an error, wherever the damage is", async () => {
     Buffer.concat([packed, between, packed]),
   );
   for (const damaged of [...cuts, flipped, ...joins]) {
-    await expect(readText(damaged)).rejects.toThrow("access.log is gzip that is cut short or damaged");
+    await expect(readText(damaged, "log.gz")).rejects.toThrow("log.gz is gzip that is cut short or damaged");
   }
 });
 
 test("a file that is named twice is read once, and empty files are no fault", async () => {
-  const [log, ...empty] = writeLogs({ log: TWO_LINES, empty: "", "empty.gz": gzipSync("") });
+  const [log, ...empty] = writeLogs({ log: TWO_LINES, empty: "", "empty.gz": gzipSync(""), "bare.gz": "" });
   symlinkSync(log, `${log}.link`);
   expect((await readAll(log, ...empty, log, `${log}.link`)).targets).toEqual(["/é", "/b"]);
   expect((await readAll(...empty)).reading.lines).toBe(0);
@@ -63,7 +74,7 @@ test("a log that grows is read as it was, and one that is rotated meanwhile is a
   appendFileSync(log, lineAt(2));
   expect((await growing).targets).toEqual(["/é", "/b"]);
 
-  const rotated = readLogs([log]).batches[Symbol.asyncIterator]();
+  const rotated = readLogs(findFiles([log])).batches[Symbol.asyncIterator]();
   renameSync(log, `${log}.1`);
   writeFileSync(log, TWO_LINES);
   await expect(rotated.next()).rejects.toThrow("was rotated while it was being read");
@@ -99,7 +110,9 @@ test("a log of host names says what to change, and one of only non-requests is s
 
 test("a line at the bound is read, and a longer one is skipped", async () => {
   const lineOfBytes = (bytes: number) => lineAt(0, "/".repeat(bytes - lineAt(0, "").trim().length));
-  const { entries, reading } = await readText(lineOfBytes(MAX_LINE_BYTES) + lineOfBytes(MAX_LINE_BYTES + 1));
+  const { entries, reading } = await readText(
+    lineOfBytes(MAX_LINE_CHARACTERS) + lineOfBytes(MAX_LINE_CHARACTERS + 1),
+  );
   expect([entries.length, causesOf(reading)]).toEqual([1, [["longer than 256 KiB", 1]]]);
 });
 

@@ -27,7 +27,6 @@ describe("Caddy", () => {
       host: "shop.example",
       target: "/a?b",
       status: 200,
-      responseBytes: 5,
     });
   });
 
@@ -59,7 +58,7 @@ describe("Caddy", () => {
     await expect(readText(log)).rejects.toThrow("seem to be milliseconds");
   });
 
-  test("the client is client_ip, remote_ip or remote_addr", () => {
+  test("the visitor is client_ip, remote_ip or remote_addr", () => {
     expect(entryOf({}, { client_ip: "203.0.113.9" }).address).toBe("203.0.113.9");
     expect(entryOf({}, { remote_ip: undefined, remote_addr: "[2001:db8::1]:4711" }).address).toBe(
       "2001:db8::1",
@@ -97,14 +96,12 @@ describe("Logpush", () => {
     });
   const entryOf = (fields = {}) => parseLine(lineOf(fields)).entry;
 
-  test("a record gives its request and what Cloudflare knows of the client", () => {
+  test("a record gives its request and what Cloudflare knows of the visitor", () => {
     const entry = entryOf({
       ClientCountry: "de",
       ClientASN: 64496,
       VerifiedBotCategory: "Search Engine Crawler",
       EdgeEndTimestamp: "2025-01-29T00:00:02Z",
-      EdgeResponseBytes: 900,
-      EdgeResponseBodyBytes: 5,
     });
     expect(entry).toMatchObject({
       atMs: START_MS,
@@ -113,7 +110,6 @@ describe("Logpush", () => {
       target: "/a?b",
       host: "shop.example",
       status: 401,
-      responseBytes: 5,
       durationMs: 2000,
       network: { country: "DE", asn: 64496, isVerifiedBot: true, botCategory: "Search Engine Crawler" },
     });

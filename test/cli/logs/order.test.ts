@@ -1,11 +1,12 @@
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { findFiles } from "../../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 import { REORDER_ENTRIES, ReorderBuffer } from "../../../src/cli/logs/reorder-buffer.ts";
 import { causesOf, lineAt, linesOf, readAll, readText, writeLogs } from "./support.ts";
 
-/** This many lines make the buffer release entries before the end. */
+/** This many lines make the buffer give up entries before the end. */
 const MANY = REORDER_ENTRIES * 1.5;
 const YEAR_SECONDS = 365 * 86_400;
 
@@ -14,7 +15,7 @@ function expectWholeAndInOrder({ entries, reading }, count: number) {
   expect(entries.findIndex(({ atMs }, index) => atMs < entries[index - 1]?.atMs)).toBe(-1);
 }
 
-test("the buffer orders as a stable sort by time and file does, whenever it is asked to release", () => {
+test("the buffer orders as a stable sort by time and file does, whenever it is asked for entries", () => {
   const batch = fc.record({
     rank: fc.nat(2),
     times: fc.array(fc.nat(20), { size: "large" }),
@@ -27,10 +28,10 @@ test("the buffer orders as a stable sort by time and file does, whenever it is a
       const entries = times.map((atMs, index) => ({ atMs, rank, id: added.length + index }));
       added.push(...entries);
       buffer.add({ entries, characters: entries.length }, rank);
-      if (asks) expect(buffer.release(20, 0)).toEqual([]);
+      if (asks) expect(buffer.take(20, 0)).toEqual([]);
     }
     const sorted = added.sort((a, b) => a.atMs - b.atMs || a.rank - b.rank);
-    expect(buffer.releaseAll().map(({ id }) => id)).toEqual(sorted.map(({ id }) => id));
+    expect(buffer.takeAll().map(({ id }) => id)).toEqual(sorted.map(({ id }) => id));
   });
   fc.assert(property, { seed: 14, numRuns: 50 });
 });
@@ -41,7 +42,7 @@ test("the buffer holds fewer entries when their lines are long", () => {
     { entries: Array.from({ length: 1000 }, (_, atMs) => ({ atMs })), characters: 1000 * 2 ** 17 },
     0,
   );
-  expect([buffer.isDue, buffer.release(1000, 0).length]).toEqual([true, 1000 - 512]);
+  expect([buffer.isDue, buffer.take(1000, 0).length]).toEqual([true, 1000 - 512]);
 });
 
 test("rotated files are read oldest first, however they are named on the command line", async () => {
@@ -94,7 +95,9 @@ test.each([
   ["forwards", 1],
   ["backwards", -1],
 ])("entries come before the end of a long log that runs %s, so it is never held whole", async (_, step) => {
-  const { reading, batches } = readLogs(writeLogs({ log: linesOf(MANY, (index) => lineAt(index * step)) }));
+  const { reading, batches } = readLogs(
+    findFiles(writeLogs({ log: linesOf(MANY, (index) => lineAt(index * step)) })),
+  );
   const iterator = batches[Symbol.asyncIterator]();
   expect((await iterator.next()).value.length).toBeGreaterThan(0);
   expect(reading.readBytes).toBeLessThan(reading.totalBytes);

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { findFiles } from "../../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 
 export const START_MS = Date.UTC(2025, 0, 29);
@@ -26,13 +27,14 @@ export function writeLogs(files: Record<string, string | Buffer>): string[] {
 }
 
 export async function readAll(...paths: string[]) {
-  const { reading, batches } = readLogs(paths);
+  const { reading, batches } = readLogs(findFiles(paths));
   const all = [];
   for await (const batch of batches) all.push(batch);
   const entries = all.flat();
   return { reading, entries, targets: entries.map(({ target }) => target) };
 }
 
-export const readText = (content: string | Buffer) => readAll(...writeLogs({ "access.log": content }));
+export const readText = (content: string | Buffer, name = "access.log") =>
+  readAll(...writeLogs({ [name]: content }));
 
 export const causesOf = ({ skips }) => skips.map(({ cause, count }) => [cause, count]);

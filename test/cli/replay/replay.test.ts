@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { findFiles } from "../../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 import { costOf } from "../../../src/cli/replay/cost.ts";
 import { withProgress } from "../../../src/cli/replay/progress.ts";
@@ -10,7 +11,7 @@ import { parseConfig } from "../../../src/config/config.ts";
 import { caddyLog, combinedLog, folderWith, START_MS, times } from "../../support/access-log.ts";
 
 const POLICIES = { two: "2/hour", five: "5/hour" };
-const logsOf = (log) => readLogs([folderWith({ log })("log")]);
+const logsOf = (log) => readLogs(findFiles([folderWith({ log })("log")]));
 const run = (RULES, log, vars = {}) => replay(logsOf(log), parseConfig({ POLICIES, RULES, ...vars }));
 
 describe("the counts", () => {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../../harness/bundle.ts";
 import { Random } from "../../../sim/random.ts";
+import { findFiles } from "../../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 import { suggest } from "../../../src/cli/suggest/suggest.ts";
 import { tomlOf } from "../../../src/cli/suggest/toml.ts";
@@ -30,7 +31,7 @@ const GUESSING = hammering(3, { method: "POST", target: "//Login/?next=/", statu
 
 function run(requests, vars = {}, write = combinedLog) {
   const path = folderWith({ log: write(requests.toSorted((a, b) => a.ms - b.ms)) })("log");
-  return suggest(() => readLogs([path]), parseConfig(vars));
+  return suggest(() => readLogs(findFiles([path])), parseConfig(vars));
 }
 
 test("a path that a few addresses hammer gets a rule that refuses only them", async () => {

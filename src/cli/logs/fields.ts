@@ -1,0 +1,92 @@
+import { isIPv6 } from "node:net";
+import { isPlainIPv4 } from "../../rules/address.ts";
+import type { LogEntry, LoggedHeaders, Parsed, Skip } from "./entry.ts";
+import { wholeMs } from "./times.ts";
+
+export const UNKNOWN_LINE: Skip = { cause: "not in the format of an access log" };
+export const CUT_SHORT: Skip = { cause: "cut short or damaged" };
+export const NOT_HTTP: Skip = {
+  cause: "not an HTTP request, such as TLS sent to a plain port",
+  shows: "log",
+};
+const TUNNEL: Skip = { cause: "a CONNECT, which asks for a tunnel and has no path", shows: "log" };
+export const NO_TIME: Skip = {
+  cause: "the time is impossible, lacks its UTC offset, or is in an unknown format",
+  shows: "unusable",
+};
+const NO_ADDRESS: Skip = {
+  cause: "no IP address where the visitor's belongs (if it is a host name, log addresses: %a in Apache)",
+  shows: "unusable",
+};
+
+const METHOD = /^[A-Za-z][\w-]{0,31}$/;
+const WHOLE_URL = /^https?:\/\/(?:[^/?#]*@)?([^/?#]*)\/?/i;
+const ADDRESS_AND_PORT = /^(?:\[([^\]]+)\](?::\d{1,5})?|([\d.]+):\d{1,5})$/;
+const HOST_AND_PORT = /^(\[[\da-f:.]+\]|[\w.-]+)(?::\d{1,5})?$/i;
+const UNRECORDED: LoggedHeaders = { get: () => undefined };
+
+/** What a format finds in a line. The first five are as the log spells them, and may be anything. */
+type Fields = Record<"address" | "method" | "target" | "host" | "status", unknown> &
+  Partial<Pick<LogEntry, "atMs" | "durationMs" | "headers" | "responseHeaders" | "network">>;
+
+/** Checks and tidies the fields of a line, in the same way for every format. */
+export function readFields(format: string, fields: Fields): Parsed {
+  const { durationMs, headers = UNRECORDED, responseHeaders = UNRECORDED, network = {} } = fields;
+  const atMs = wholeMs(fields.atMs ?? Number.NaN);
+  if (!(atMs >= 0)) return NO_TIME;
+  const method = textOf(fields.method);
+  if (method === "CONNECT") return TUNNEL;
+  // The host in a whole URL counts for more than the Host header (RFC 9112, section 3.2.2).
+  const url = WHOLE_URL.exec(textOf(fields.target));
+  const target = url ? `/${url.input.slice(url[0].length)}` : textOf(fields.target);
+  const host = readHost(url?.[1]) ?? readHost(fields.host);
+  const isTarget = target.startsWith("/") || (target === "*" && method === "OPTIONS");
+  if (!isTarget || !METHOD.test(method)) return NOT_HTTP;
+  const address = readAddress(textOf(fields.address));
+  if (address === undefined) return NO_ADDRESS;
+  // Servers write 0 when they sent no status.
+  const status = readWholeNumber(fields.status, 100, 999);
+  const entry = {
+    atMs,
+    address,
+    method,
+    target,
+    host,
+    status,
+    durationMs,
+    headers,
+    responseHeaders,
+    network,
+  };
+  return { format, entry };
+}
+
+export const textOf = (value: unknown) => (typeof value === "string" ? value : "");
+
+/** Returns an address without its port, brackets and zone, or undefined if the text is no address. */
+export function readAddress(text: string): string | undefined {
+  if (isPlainIPv4(text)) return text;
+  const [, inBrackets, beforePort] = ADDRESS_AND_PORT.exec(text) ?? [];
+  const address = inBrackets ?? beforePort ?? text;
+  // This accepts nothing that `parseAddress` refuses, and takes a fraction of its time.
+  return isPlainIPv4(address) || isIPv6(address) ? address.split("%", 1)[0] : undefined;
+}
+
+/** Returns a host in lower case and without its port. nginx writes "_" or "-" for a server that has no name. */
+function readHost(value: unknown): string | undefined {
+  const host = HOST_AND_PORT.exec(textOf(value))?.[1];
+  return host === "_" || host === "-" ? undefined : host?.toLowerCase();
+}
+
+/** Tools that pass JSON logs on often turn numbers into strings. */
+export function readWholeNumber(value: unknown, least: number, most = Infinity): number | undefined {
+  const number = typeof value === "string" || typeof value === "number" ? Number(value) : Number.NaN;
+  return Number.isSafeInteger(number) && number >= least && number <= most ? number : undefined;
+}
+
+/** Finds a header in a JSON log by its name in lower case, however the log spells it. */
+export function findHeader(headers: Record<string, unknown>, name: string): unknown {
+  for (const key in headers)
+    if (key.length === name.length && key.toLowerCase() === name) return headers[key];
+  return undefined;
+}

@@ -1,0 +1,28 @@
+import type { Command } from "commander";
+import { type CommonOptions, withCommonOptions } from "../options.ts";
+
+export type ReplayOptions = CommonOptions & { html?: string; host?: string };
+
+/** Adds `weir replay` and `weir suggest`. */
+export function addLogCommands(program: Command): void {
+  const add = (
+    name: string,
+    load: () => Promise<(paths: string[], options: ReplayOptions) => Promise<void>>,
+  ) =>
+    withCommonOptions(program.command(name))
+      .argument("[LOG...]", 'access logs, plain or .gz, in any order. "-" or none reads standard input')
+      .action(async (paths: string[], options: ReplayOptions, command: Command) => {
+        // With no file named, a person at a terminal would only see the command hang.
+        if (paths.length === 0 && process.stdin.isTTY)
+          command.error("error: name an access log, or pipe one in");
+        await (await load())(paths.length > 0 ? paths : ["-"], options);
+      });
+
+  add("replay", async () => (await import("./run.ts")).runReplay)
+    .description("run access logs through the rules, and tell who would have been refused")
+    .option("--html <FILE>", "also write the report as one page, with a timeline")
+    .option("--host <NAME>", "the site's host name, for rules that name one and logs that do not");
+  add("suggest", async () => (await import("../suggest/run.ts")).runSuggest).description(
+    "propose policies and rules from access logs, ready to paste",
+  );
+}
