@@ -24,7 +24,7 @@ export const DEMO_VARS: Vars = {
   ],
 };
 
-interface Client {
+interface Visitor {
   /** From the ranges kept for documentation. They appear only in a header. */
   address: string;
   paths: string[];
@@ -49,7 +49,7 @@ const searchers = [1, 2].map((index) => ({
   paths: ["/search?q=weir"],
   pauseMs: () => 700 * index,
 }));
-const noisyClient = {
+const noisyVisitor = {
   address: "203.0.113.66",
   paths: ["/products"],
   pauseMs: (elapsedMs: number) => 1000 / (3 + 20 * surge(elapsedMs)),
@@ -61,13 +61,13 @@ const passwordGuesser = {
   pauseMs: () => 700,
 };
 
-/** Up to about 40 requests a second, until `signal` aborts. Each client waits for its answer, so none pile up. */
+/** Up to about 40 requests a second, until `signal` aborts. Each visitor waits for its answer, so none pile up. */
 export async function sendDemoTraffic(url: string, signal: AbortSignal): Promise<void> {
-  const clients = [...visitors, ...searchers, noisyClient, passwordGuesser];
-  await Promise.all(clients.map((client) => browse(url, client, signal)));
+  const everybody = [...visitors, ...searchers, noisyVisitor, passwordGuesser];
+  await Promise.all(everybody.map((visitor) => browse(url, visitor, signal)));
 }
 
-async function browse(url: string, { address, paths, body, pauseMs }: Client, signal: AbortSignal) {
+async function browse(url: string, { address, paths, body, pauseMs }: Visitor, signal: AbortSignal) {
   const startMs = Date.now();
   const init = {
     headers: { "CF-Connecting-IP": address },

@@ -1,23 +1,25 @@
-import { serve } from "../src/cli/dev/serve.ts";
-import { report } from "../src/cli/failure.ts";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { start } from "../src/cli/dev/start.ts";
+import { exitWith } from "../src/cli/failure.ts";
+import { DEV_TOKENS } from "../src/cli/loopback.ts";
 import { OWN_PATH } from "../src/paths.ts";
 import { DEMO_VARS, sendDemoTraffic } from "./demo-traffic.ts";
 
 const TRAFFIC_MINUTES = 15;
 
-await serve({ vars: DEMO_VARS }, ({ url, adminToken }) => {
-  console.log(`
-Dashboard:   ${url}${OWN_PATH}/dashboard
-Admin token: ${adminToken}
+// Each run starts with no counts, and leaves those of `npm start` alone.
+const state = mkdtempSync(join(tmpdir(), "weir-demo-"));
+process.once("exit", () => rmSync(state, { recursive: true, force: true, maxRetries: 5 }));
 
-For ${TRAFFIC_MINUTES} minutes, steady visitors, a noisy client and a password guesser use a demo site behind Weir.
+const { url } = await start(["--persist-to", state], {}, DEMO_VARS).catch(exitWith);
+console.log(`
+Dashboard:   ${url}${OWN_PATH}/dashboard
+Admin token: ${DEV_TOKENS.ADMIN_TOKEN}
+
+For ${TRAFFIC_MINUTES} minutes, steady visitors, a noisy one and a password guesser use a demo site behind Weir.
 Find the noisy one and ban it, or pull the brake. Ctrl-C stops everything.
 `);
-  sendDemoTraffic(url, AbortSignal.timeout(TRAFFIC_MINUTES * 60_000)).then(() =>
-    console.log("The traffic has ended. Weir is still running."),
-  );
-}).catch((error) => {
-  report(error);
-  // The traffic would go on for minutes.
-  process.exit(1);
-});
+await sendDemoTraffic(url, AbortSignal.timeout(TRAFFIC_MINUTES * 60_000));
+console.log("The traffic has ended. Weir is still running.");

@@ -9,3 +9,9 @@ export class UsageError extends Error {}
 export function report(error: unknown): void {
   console.error(plainLines(error instanceof Error ? error.message : String(error)));
 }
+
+/** Ends a command that a running wrangler would keep alive. */
+export function exitWith(error: unknown): never {
+  report(error);
+  process.exit(EXIT_CODES.failed);
+}

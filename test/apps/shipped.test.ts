@@ -4,7 +4,7 @@ import { startDjango } from "../../harness/apps/django.ts";
 import { startGitea } from "../../harness/apps/gitea.ts";
 import { startJupyter } from "../../harness/apps/jupyter.ts";
 import { launchBrowser } from "../../harness/browser.ts";
-import { startDevStack } from "../../src/cli/dev/stack.ts";
+import { startDev } from "../../harness/dev.ts";
 import { newRepository, remoteUrl } from "./git.ts";
 import { visit } from "./visit.ts";
 
@@ -18,7 +18,7 @@ afterAll(() => browser?.close());
 async function behindWeir(start) {
   const app = await start();
   onTestFinished(app.stop);
-  const weir = await startDevStack({ vars: { ORIGIN: app.url } });
+  const weir = await startDev([], { ORIGIN: app.url });
   onTestFinished(weir.stop);
   return { weirUrl: weir.url, appUrl: app.url, alice: app.alice };
 }

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { ROOT } from "../../harness/bundle.ts";
+import { startOrigin } from "../../harness/origin.ts";
 import { folderWith } from "../support/access-log.ts";
 import { weirHere } from "./in-process.ts";
 
@@ -299,6 +300,12 @@ describe("configuration in code", () => {
 
   test.each([
     ["worker.ts: RULES[0].policy:", worker('{ policy: "codde" }')],
+    ["worker.ts: RULES[0].key[0]:", worker('{ policy: "coded", key: (request) => request.url }')],
+    ["got Infinity", "export default createWorker({ policies: { a: { limit: 1 / 0, period: '1s' } } });"],
+    [
+      "worker.ts: ORIGIN: expected",
+      'export default createWorker({ origin: new URL("https://example.com") });',
+    ],
     ["worker.ts: createWorker.polices: unknown", "export default createWorker({ polices: {} });"],
     [
       "worker.ts: policies.a.period:",
@@ -319,13 +326,41 @@ describe("configuration in code", () => {
       "does not call createLimiter at its top level",
       "export default { fetch: () => createLimiter(env.KEYS) };",
     ],
-    ["stopped when it was run in Node.js (Cannot read", `env.SECRET.trim();\n${worker("")}`],
+    ["stopped when it was run (Cannot read", `env.SECRET.trim();\n${worker("")}`],
     ["could not be bundled (worker.ts, line 4:", "export default {"],
   ])("is valid only as far as it was seen, if it %s", async (gap, code) => {
     const { stdout, exitCode } = await check(project(code));
     expect(exitCode).toBe(0);
     expect(stdout).toContain("is valid as far as it could be checked");
     expect(stdout).toContain(`worker.ts ${gap}`);
+  });
+
+  test("may use the runtime's globals, Node's modules, a jurisdiction, and an app as its origin", async () => {
+    const code = `const name = typeof HTMLRewriter + require("node:path").basename("a/b");
+      createLimiter(env.KEYS, { policies: { inner: "3/s" }, jurisdiction: "eu" });
+      const origin = { fetch() {} };
+      origin.self = origin;
+      export default createWorker({ origin, policies: { coded: "3/s" }, rules: [{ name, policy: "coded" }] });`;
+    expect(await findingsOn(project(code))).toMatchObject({
+      policies: [{ name: "coded" }, { name: "inner" }],
+      rules: ["functionb"],
+      warnings: [],
+    });
+  });
+
+  test.each([
+    (url) => `await fetch("${url}");`,
+    (url) => `await (await import("cloudflare:sockets")).connect("${new URL(url).host}").opened;`,
+  ])("reaches no network while it is looked at: %#", async (reach) => {
+    const origin = await startOrigin();
+    onTestFinished(() => origin.stop());
+    let connections = 0;
+    origin.server.on("connection", () => connections++);
+    const { warnings } = await findingsOn(project(`${worker('{ policy: "coded" }')}\n${reach(origin.url)}`));
+    expect(warnings).toEqual([expect.stringContaining("stopped when it was run (Disallowed operation")]);
+    // A connection that the Worker had made would be accepted before this one.
+    await (await fetch(origin.url)).arrayBuffer();
+    expect(connections).toBe(1);
   });
 
   test("is warned of if it does not export a class that is bound", async () => {

@@ -1,7 +1,7 @@
-import { expect, test, vi } from "vitest";
-import { crash, expectNothingLeft, npm, pidsOf, restartsOf, WORKERD, WRANGLER } from "./npm-run.ts";
+import { expect, test } from "vitest";
+import { expectNothingLeft, npm, pidsOf, WORKERD } from "./npm-run.ts";
 
-test("the demo prints a dashboard and a token, gives it mixed traffic to show, outlives wrangler, and stops on Ctrl-C", async () => {
+test("the demo prints a dashboard and a token, gives it mixed traffic to show, and stops on Ctrl-C", async () => {
   const demo = npm("demo", []);
   await expect.poll(() => demo.output, { timeout: 50_000 }).toContain("Ctrl-C");
   const [, url, token] = /Dashboard: +(\S+)\nAdmin token: (\S+)/.exec(demo.output);
@@ -15,18 +15,14 @@ test("the demo prints a dashboard and a token, gives it mixed traffic to show, o
     topWouldRefuse: expect.toSatisfy((list) => list.length > 0),
   });
 
-  // No demo client has this address, so only kept state can refuse its first guess after the restart.
+  // No visitor of the demo has this address, so its own guesses are what gets it refused.
   const guess = { method: "POST", headers: { "CF-Connecting-IP": "192.0.2.1" }, body: '{"email":"a@b.c"}' };
   const login = async () => (await fetch(new URL("/login", url), guess)).status;
   await expect.poll(login, { timeout: 10_000 }).toBe(429);
-  await crash(demo, WRANGLER);
-  expect(await vi.waitFor(login, { timeout: 50_000 })).toBe(429);
   // One is wrangler's proxy, and the other runs the Worker. Any more would be orphans.
   expect(await pidsOf(demo, WORKERD)).toHaveLength(2);
 
-  // The signal comes during a restart, and only to the script, which has to pass it on.
-  await crash(demo, WRANGLER);
+  // The signal comes only to the script, which has to end what it started.
   process.kill((await pidsOf(demo, "scripts/demo.ts")).at(-1), "SIGINT");
   await expectNothingLeft(demo);
-  expect(restartsOf(demo)).toEqual(Array(2).fill("wrangler dev was killed by SIGKILL. Starting it again."));
 }, 150_000);

@@ -4,11 +4,12 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { Command } from "commander";
 import { expect, onTestFinished, vi } from "vitest";
 import { ROOT } from "../../harness/bundle.ts";
-import { readLocalProject } from "../../src/cli/dev/local-project.ts";
+import { readLocalProject } from "../../src/cli/dev/start.ts";
 import { readDeployable } from "../../src/cli/project/deployable.ts";
-import { readFlags } from "../../src/cli/wrangler/flags.ts";
+import { withWranglerOptions } from "../../src/cli/wrangler/commands.ts";
 
 export const SHIPPED = readFileSync(join(ROOT, "wrangler.toml"), "utf8");
 
@@ -28,8 +29,10 @@ export function configure(toml, files = {}) {
 }
 
 /** Reads the project as `weir dev ...args` or `weir deploy ...args` does. */
-export const readAs = (command, args) =>
-  command === "dev" ? readLocalProject(args) : readDeployable(readFlags(args));
+export function readAs(command, args) {
+  const options = withWranglerOptions(new Command(command)).parse(args, { from: "user" }).opts();
+  return command === "dev" ? readLocalProject(options) : readDeployable(options);
+}
 
 /** Runs a script in a process group of its own, as a terminal does. */
 export function npm(script, args, env = {}) {
@@ -53,8 +56,8 @@ export function npm(script, args, env = {}) {
   return run;
 }
 
-export async function npmStart(args = [], env = {}) {
-  const run = npm("start", [...args, "--persist-to", scratchFolder()], env);
+export async function npmStart(args = [], env = {}, state = scratchFolder()) {
+  const run = npm("start", [...args, "--persist-to", state], env);
   await vi.waitFor(() => expect(run.output).toContain("Ctrl-C"), { timeout: 50_000 });
   return Object.assign(run, { url: /running on (\S+)/.exec(run.output)[1] });
 }
@@ -67,14 +70,4 @@ export async function pidsOf(run, text) {
   return lines.map((line) => Number(line.trim().split(/ +/)[2]));
 }
 
-export const WRANGLER = "wrangler-dev.ts";
 export const WORKERD = "workerd serve";
-
-export const restartsOf = (run) => run.output.match(/.*Starting it again.*/g) ?? [];
-
-/** Kills one of a run's processes, and waits until the script has said so. */
-export async function crash(run, name) {
-  const count = restartsOf(run).length;
-  process.kill((await pidsOf(run, name)).at(-1), "SIGKILL");
-  await vi.waitFor(() => expect(restartsOf(run).length).toBeGreaterThan(count), { timeout: 15_000 });
-}

@@ -1,8 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readLocalProject } from "../../src/cli/dev/local-project.ts";
-import { startDevStack } from "../../src/cli/dev/stack.ts";
+import { startDev } from "../../harness/dev.ts";
 import { bearing, sign } from "../support/tokens.ts";
 import { configure, npmStart, readAs, SHIPPED, scratchFolder } from "./npm-run.ts";
 
@@ -20,12 +19,12 @@ test.each(["dev", "deploy"])(
 );
 
 test("a start stops if nothing can verify a rule's tokens", async () => {
-  await expect(startDevStack({ args: configure(TOML) })).rejects.toThrow("or the secret JWT_SECRET");
+  await expect(startDev(configure(TOML))).rejects.toThrow("or the secret JWT_SECRET");
 });
 
 test("JWT_SECRET may be in .dev.vars", async () => {
   const flags = configure(TOML, { ".dev.vars": "JWT_SECRET=hush" });
-  expect((await readLocalProject(flags)).vars.JWT_SECRET).toBe("hush");
+  expect((await readAs("dev", flags)).vars.JWT_SECRET).toBe("hush");
 });
 
 test("npm start passes secrets on, and they are in no log and not in the list of processes", async () => {
@@ -38,7 +37,7 @@ test("npm start passes secrets on, and they are in no log and not in the list of
     200,
   );
   const commands = (await run.survivors()).join("\n");
-  expect(commands).toMatch(/wrangler-dev.*workerd/s);
+  expect(commands).toMatch(/main\.ts dev.*workerd/s);
   expect(commands).not.toContain("hush");
   const logged = readdirSync(logs).map((file) => readFileSync(join(logs, file), "utf8"));
   expect(logged.join()).toContain("JWT_SECRET");

@@ -4,9 +4,10 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { ROOT } from "../../harness/bundle.ts";
+import { startDev } from "../../harness/dev.ts";
 import { startOrigin } from "../../harness/origin.ts";
 import { DEMO_PASSWORD } from "../../src/cli/dev/demo-origin.ts";
-import { startDevStack } from "../../src/cli/dev/stack.ts";
+import { DEV_TOKENS } from "../../src/cli/loopback.ts";
 import { configure, expectNothingLeft, npm, npmStart, readAs, SHIPPED, scratchFolder } from "./npm-run.ts";
 
 const KEYS = '[[durable_objects.bindings]]\nname = "KEYS"\nclass_name = "KeyObject"\n';
@@ -47,7 +48,7 @@ describe("npm start", () => {
     expect((await run.survivors()).join()).toContain("workerd");
     process.kill(-run.pid, "SIGINT");
     await expectNothingLeft(run);
-    expect(run.output).not.toContain("Starting it again");
+    expect(run.output).not.toContain("workerd was killed");
   });
 
   test("ORIGIN puts it before another server, and SIGTERM to npm alone leaves nothing running", async () => {
@@ -69,20 +70,20 @@ describe("npm start", () => {
   });
 
   test("the demo stands in for a zone, and a jurisdiction is left out", async () => {
-    const stack = await startDevStack({ vars: { ORIGIN: "zone", SETTINGS: '{"jurisdiction":"eu"}' } });
-    onTestFinished(() => stack.stop());
-    expect(stack.notes.join()).toMatch(/"zone".*jurisdiction/);
-    expect(await (await fetch(stack.url)).text()).toContain("demo origin");
+    const dev = await startDev(["--var", 'SETTINGS:{"jurisdiction":"eu"}'], { ORIGIN: "zone" });
+    onTestFinished(() => dev.stop());
+    expect(dev.notes.join()).toMatch(/"zone".*jurisdiction/);
+    expect(await (await fetch(dev.url)).text()).toContain("demo origin");
     // This has no fallback, so it shows that an object answered.
-    const Authorization = `Bearer ${stack.adminToken}`;
-    expect((await post(`${stack.url}/_weir/v1/inspect`, '{"key":"a"}', { Authorization })).status).toBe(200);
+    const Authorization = `Bearer ${DEV_TOKENS.ADMIN_TOKEN}`;
+    expect((await post(`${dev.url}/_weir/v1/inspect`, '{"key":"a"}', { Authorization })).status).toBe(200);
   });
 
   test("refuses to be its own origin", async () => {
     const vacated = await startOrigin();
     await vacated.stop();
-    const options = { port: Number(new URL(vacated.url).port), vars: { ORIGIN: vacated.url } };
-    await expect(startDevStack(options)).rejects.toThrow("is Weir's own address");
+    const env = { PORT: new URL(vacated.url).port, ORIGIN: vacated.url };
+    await expect(startDev([], env)).rejects.toThrow("is Weir's own address");
   });
 });
 
@@ -97,9 +98,9 @@ describe("the host that the Worker sees", () => {
 
   async function startEcho(toml, args = []) {
     const flags = configure(`${head}\n${toml}\n${KEYS}`, { "echo.js": echo });
-    const stack = await startDevStack({ args: [...flags, ...args] });
-    onTestFinished(() => stack.stop());
-    return { url: stack.url, configPath: flags[1] };
+    const dev = await startDev([...flags, ...args]);
+    onTestFinished(() => dev.stop());
+    return { url: dev.url, configPath: flags[1] };
   }
 
   const seenAt = async (url) => (await post(`${url}/a?b`, "", { Origin: url })).json();

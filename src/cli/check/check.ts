@@ -13,12 +13,10 @@ import { jsonText, plainText, table } from "../terminal.ts";
 
 /** Validates the configuration as `weir deploy` would, and shows how Weir has understood it. */
 export async function checkConfig({ config, env, json }: CommonOptions): Promise<void> {
-  const project = await readDeployable({ config, env, needsBindings: ({ isFragment }) => !isFragment }).catch(
-    (error: Error) => {
-      if (json) console.log(jsonText({ valid: false, error: error.message }));
-      throw error;
-    },
-  );
+  const project = await readDeployable({ config, env }, { mayBeFragment: true }).catch((error: Error) => {
+    if (json) console.log(jsonText({ valid: false, error: error.message }));
+    throw error;
+  });
   const findings = findingsOf(project);
   console.log(json ? jsonText(findings) : formatFindings(findings, project));
 }
@@ -57,7 +55,7 @@ function* notesAbout({ environment, servesWeir, code, config }: Project): Iterab
 function formatFindings(findings: ReturnType<typeof findingsOf>, { code }: Project): string {
   const { file, env, policies, rules, warnings, notes } = findings;
   const subject = env ? `${file} (env.${env})` : file;
-  const verdict = code.gaps.length > 0 ? "is valid as far as it could be checked" : "is valid";
+  const outcome = code.gaps.length > 0 ? "is valid as far as it could be checked" : "is valid";
   const rows = policies.map(({ name, rate, shadow, embedded, rules }) => [
     name,
     formatRate(rate) + (shadow ? ", in shadow" : ""),
@@ -65,7 +63,7 @@ function formatFindings(findings: ReturnType<typeof findingsOf>, { code }: Proje
   ]);
   const counts = `${counted(policies.length, "policy", "policies")} and ${counted(rules.length, "rule")}`;
   return [
-    plainText(`${subject} ${verdict}, with ${counts}.`),
+    plainText(`${subject} ${outcome}, with ${counts}.`),
     rows.length > 0 && table([["Policy", "Rate", "Used by"], ...rows]),
     [...warnings.map((warning) => `Warning: ${warning}`), ...notes].map(plainText).join("\n"),
   ]

@@ -11,7 +11,7 @@ export async function adaptToThisMachine({ config, vars, code: { options } }: Pr
   const { baseUrl, binding } = config.origin ?? {};
   const isOriginInCode = options.origin !== undefined;
   const demo = baseUrl || binding || isOriginInCode ? undefined : await startDemoOrigin();
-  const overrides: Vars = { ...DEV_TOKENS, ...(demo && { ORIGIN: demo.url }) };
+  const overrides: Vars = { ...DEV_TOKENS, ...(demo && { ORIGIN: demo }) };
 
   const notes = [`Origin: ${demo ? "a demo site" : (baseUrl ?? (binding ? "a service binding" : "none"))}.`];
   if (demo && config.origin) notes.push('ORIGIN = "zone" exists only on Cloudflare, so the demo stands in.');
@@ -26,5 +26,5 @@ export async function adaptToThisMachine({ config, vars, code: { options } }: Pr
     overrides.SETTINGS = { ...(readVar(vars, "SETTINGS") as object), jurisdiction: undefined };
     notes.push("SETTINGS.jurisdiction exists only on Cloudflare, so it is left out here.");
   }
-  return { demo, overrides, notes };
+  return { overrides, notes };
 }

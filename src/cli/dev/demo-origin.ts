@@ -2,21 +2,19 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
+import { HOST } from "../loopback.ts";
 
 export const DEMO_PASSWORD = "open-sesame";
 
-/** A site for Weir to stand in front of. It greets every request, and `POST /login` wants `DEMO_PASSWORD`. */
-export async function startDemoOrigin(): Promise<{ url: string; stop(): void }> {
+/** Starts a site for Weir to stand before, and gives its URL. It greets all, but `POST /login` wants the password. */
+export async function startDemoOrigin(): Promise<string> {
   // Node closes idle connections after 5 s by default, which races with their reuse.
   const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
     const [status, text] = await answer(request);
     response.writeHead(status, { "Content-Type": "text/plain; charset=utf-8" }).end(`${text}\n`);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    stop: () => server.close().closeAllConnections(),
-  };
+  await once(server.listen(0, HOST).unref(), "listening");
+  return `http://${HOST}:${(server.address() as AddressInfo).port}`;
 }
 
 async function answer(request: IncomingMessage): Promise<[status: number, text: string]> {

@@ -3,15 +3,15 @@ import type { Config } from "../../config/config.ts";
 import { OWN_PATH, operationPath } from "../../paths.ts";
 import { countsAttempts } from "../../rules/attempts.ts";
 import { isCounting } from "../../rules/rule.ts";
-import { DEFAULT_PORT } from "../loopback.ts";
+import { DEFAULT_PORT, DEV_TOKENS } from "../loopback.ts";
 import { PACKAGE_FOLDER } from "../own-package.ts";
 import { plainText } from "../terminal.ts";
-import type { DevStack } from "./stack.ts";
+import type { Running } from "./start.ts";
 
 const MAX_FLOOD_REQUESTS = 500;
 
 /** What `weir dev` prints: commands that work on the configuration in force. */
-export function welcome({ url, apiToken, adminToken, servesWeir, config, notes }: DevStack): string {
+export function welcome({ url, servesWeir, config, notes }: Running): string {
   const opening = (subject: string) =>
     [`\n${subject} is running on ${url}`, ...notes.map(plainText)].join("\n");
   if (!servesWeir) return `${opening("Your Worker")}\n\nCtrl-C stops it.\n`;
@@ -25,9 +25,9 @@ export function welcome({ url, apiToken, adminToken, servesWeir, config, notes }
     opening("Weir"),
     `Send a request through the proxy:\n  curl -i ${url}/`,
     requests <= MAX_FLOOD_REQUESTS && `Watch 200s turn into 429s:\n  ${flood}`,
-    `Ask for a decision:\n  curl ${url}${operationPath("check")} -H 'Authorization: Bearer ${apiToken}' -d '${check}'`,
+    `Ask for a decision:\n  curl ${url}${operationPath("check")} -H 'Authorization: Bearer ${DEV_TOKENS.API_TOKEN}' -d '${check}'`,
     `See who is refused, and ban an address:\n  ${weir} stats\n  ${weir} ban 203.0.113.7 --duration 1h`,
-    `Dashboard:   ${url}${OWN_PATH}/dashboard\nAdmin token: ${adminToken}`,
+    `Dashboard:   ${url}${OWN_PATH}/dashboard\nAdmin token: ${DEV_TOKENS.ADMIN_TOKEN}`,
     "ORIGIN=http://127.0.0.1:3000 npm start puts Weir before your own server. Ctrl-C stops it.\n",
   ]
     .filter(Boolean)

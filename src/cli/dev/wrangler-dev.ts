@@ -1,96 +1,72 @@
-// This program is `wrangler dev`, with mends that no flag offers. They reach into wrangler's unstable API, so the
-// package's test tries them on the newest wrangler too. `wrangler-run.ts` runs it.
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
-import { errorMonitor } from "node:events";
 import Module, { createRequire } from "node:module";
-import { basename } from "node:path";
+import { basename, resolve } from "node:path";
 import type { unstable_DevEnv } from "wrangler";
-import { describeExit } from "../exit.ts";
+import { exitWith } from "../failure.ts";
+import { NO_CALLS_HOME } from "../wrangler/installed.ts";
 import { startSingleUseRelay } from "./single-use-relay.ts";
 
-/** What this program tells its parent. Wrangler's own message, which has the port, is a string of JSON. */
-export type Report = { workerdPids: number[] } | { error: string };
-
-/** When wrangler is failing by itself, as when workerd cannot run the Worker, it needs a moment to print why. */
+/** When workerd cannot run the Worker, wrangler needs a moment to print why. */
 const EXPLANATION_WAIT_MS = 500;
 
-const report = (message: Report) => process.connected && process.send?.(message);
-const exitSoon = () => setTimeout(() => process.exit(1), EXPLANATION_WAIT_MS).unref();
+/**
+ * Makes this process `wrangler dev ...args`, and resolves with its port once the Worker is loaded. Two mends that no
+ * flag offers reach into wrangler's unstable API, so the package's test tries them on the newest wrangler too.
+ */
+export async function becomeWranglerDev(wranglerFolder: string, args: string[]): Promise<string> {
+  const relay = await startSingleUseRelay();
+  subscribe("child_process", (message) => watchChild((message as { process: ChildProcess }).process));
+  const DevEnv = runCommandLine(wranglerFolder, ["dev", ...args]);
 
-/** Calls `listener` whenever wrangler has started the named program. */
-function onSpawn(program: string, listener: (child: ChildProcess, pid: number) => void): void {
-  subscribe("child_process", (message) => {
-    const child = (message as { process: ChildProcess }).process;
-    child.once("spawn", () => {
-      if (child.pid && basename(child.spawnfile, ".exe") === program) listener(child, child.pid);
-    });
+  // The command line makes its DevEnv on a later tick, and hands it to nobody. So the mends go on prototypes.
+  const configController: unstable_DevEnv["config"] = Object.getPrototypeOf(new DevEnv().config);
+  const { set } = configController;
+  // Given a route, wrangler writes its host into the URL and headers of every request. An empty list hides the
+  // configured routes, while a host that the user names with a flag or under [dev] still applies.
+  configController.set = function (input, throwErrors) {
+    return set.call(this, { ...input, triggers: [] }, throwErrors);
+  };
+
+  const { dispatch } = DevEnv.prototype;
+  return new Promise((resolvePort) => {
+    DevEnv.prototype.dispatch = function (event) {
+      // Wrangler 4.86 would exit over one request that its proxy could not pass on. That request has had its 500.
+      if (event.type === "error" && event.reason === "Error inside ProxyWorker") return;
+      if (event.type === "reloadComplete") {
+        const { userWorkerUrl } = event.proxyData;
+        relay.targetPort = Number(userWorkerUrl.port);
+        userWorkerUrl.port = String(relay.port);
+        resolvePort(this.proxy.ready.promise.then(({ url }) => url.port));
+      }
+      dispatch.call(this, event);
+    };
   });
 }
 
-/** Starts wrangler's command line, which runs only in the main module, and returns its exports. */
-function runWrangler(): { unstable_DevEnv: typeof unstable_DevEnv } {
+/** Wrangler's command line runs only if it is loaded afresh, as the main module. */
+function runCommandLine(wranglerFolder: string, args: string[]): typeof unstable_DevEnv {
+  Object.assign(process.env, NO_CALLS_HOME);
+  process.env.WRANGLER_LOG_PATH ||= resolve(".wrangler/logs");
+  // Some of these are secrets. The list of processes shows only the arguments that a process was started with.
+  process.argv.splice(2, Infinity, ...args);
+  const require = createRequire(import.meta.url);
+  const program = require.resolve(wranglerFolder);
+  delete require.cache[program];
   const loader = Module as unknown as { _load(path: string, parent: null, isMain: boolean): never };
-  return loader._load(
-    createRequire(import.meta.url).resolve(process.env.WEIR_WRANGLER_FOLDER as string),
-    null,
-    true,
-  );
+  return (loader._load(program, null, true) as typeof import("wrangler")).unstable_DevEnv;
 }
 
-// A parent that is killed outright cannot stop this program, but its channel closes.
-if (process.connected) process.once("disconnect", exitSoon);
-else process.exit(1);
-
-// Wrangler does not notice that a workerd has died. It stays up, and no request is ever answered again.
-const workerdPids = new Set<number>();
-onSpawn("workerd", (workerd, pid) => {
-  report({ workerdPids: [...workerdPids.add(pid)] });
-  workerd.once("exit", (code, signal) => {
-    workerdPids.delete(pid);
-    report({ workerdPids: [...workerdPids] });
-    // Wrangler kills a workerd itself whenever it reloads the Worker.
-    if (workerd.killed) return;
-    report({ error: `workerd ${describeExit(code, signal)}` });
-    exitSoon();
+function watchChild(child: ChildProcess): void {
+  // Left alone in the middle of a build, esbuild prints a page of stack traces.
+  const kill = () => child.kill("SIGKILL");
+  process.once("exit", kill);
+  child.once("exit", (code, signal) => {
+    process.off("exit", kill);
+    // Wrangler kills a workerd itself whenever it reloads the Worker. If one dies, it would stay up and answer nobody.
+    if (basename(child.spawnfile, ".exe") !== "workerd" || child.killed) return;
+    const end = signal ? `was killed by ${signal}` : `exited with code ${code}`;
+    const cause = `workerd ${end}. Wrangler keeps its logs in ${process.env.WRANGLER_LOG_PATH}`;
+    setTimeout(exitWith, EXPLANATION_WAIT_MS, cause);
   });
-});
-
-// Left alone in the middle of a build, esbuild prints a page of stack traces.
-onSpawn("esbuild", (esbuild) => process.once("exit", () => esbuild.kill("SIGKILL")));
-
-// Anybody on this machine can read the arguments that a process was started with, but not those that it adds itself.
-process.argv.push(...JSON.parse(process.env.WEIR_VAR_FLAGS as string));
-delete process.env.WEIR_VAR_FLAGS;
-
-const relay = await startSingleUseRelay();
-const { unstable_DevEnv: DevEnv } = runWrangler();
-
-// The command line makes its DevEnv on a later tick. Newer wranglers do not look that class up among their exports, so
-// it cannot be replaced, and the mends go on prototypes. The controller's class is not exported at all.
-const configController: unstable_DevEnv["config"] = Object.getPrototypeOf(new DevEnv().config);
-const { set } = configController;
-const { dispatch } = DevEnv.prototype;
-
-// Given a route, wrangler writes its host into the URL and headers of every request. An empty list hides the
-// configured routes, while a host that the user names with a flag or under [dev] still applies.
-configController.set = function (input, throwErrors) {
-  return set.call(this, { ...input, triggers: [] }, throwErrors);
-};
-
-DevEnv.prototype.dispatch = function (event) {
-  if (this.listenerCount(errorMonitor) === 0)
-    this.on(errorMonitor, (error) =>
-      report({ error: error.cause?.message || error.message || error.reason }),
-    );
-  // Wrangler would exit over one request that its proxy could not pass on. That request has had its 500.
-  if (event.type === "error" && event.reason === "Error inside ProxyWorker") return;
-  if (event.type === "reloadComplete") {
-    // Wrangler's proxy and the Worker's server both give up an idle connection after 5 s, so a request sent at
-    // that moment is lost. Through the relay, no connection is ever idle.
-    const { userWorkerUrl } = event.proxyData;
-    relay.targetPort = Number(userWorkerUrl.port);
-    userWorkerUrl.port = String(relay.port);
-  }
-  dispatch.call(this, event);
-};
+}

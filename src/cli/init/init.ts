@@ -21,7 +21,7 @@ export async function init(typedFolder: string, { from, config, json }: InitOpti
     );
 
   const source = sourceFor(folder, from);
-  const given = config === undefined ? undefined : await readProject({ config, needsBindings: () => false });
+  const given = config === undefined ? undefined : await readProject({ config });
   const files = projectFiles(folder, source, given?.environment.vars);
   const kept = Object.keys(files).filter(has);
   const written = Object.keys(files).filter((name) => !kept.includes(name));

@@ -1,29 +1,21 @@
-import { builtinModules, createRequire } from "node:module";
-import { dirname, join, resolve } from "node:path";
+import { builtinModules } from "node:module";
+import { dirname, resolve } from "node:path";
 import type { BuildFailure, Plugin } from "esbuild";
 import { isWeirsFolder } from "../own-package.ts";
-import { findWrangler } from "../wrangler/find.ts";
+import { loadFromWrangler } from "../wrangler/installed.ts";
 import type { Environment } from "./environment.ts";
-import { CLOUDFLARE_MODULE, EPILOGUE, limiterModule, PROLOGUE, WORKER_MODULE } from "./stand-ins.ts";
+import { limiterModule, WORKER_MODULE } from "./probe.ts";
 
 const WORKER_FILE = /[\\/](src|dist)[\\/]worker\.[jt]s$/;
 const LIMITER_FILE = /[\\/](src|dist)[\\/]limiter[\\/]create-limiter\.[jt]s$/;
 /** An import with this ending gets the module itself, and not its wrapper. */
 const REAL = "?real";
 
-export interface Bundle {
-  script: string;
-  exports: string[];
-  /** Whether the code can reach `createWorker`, and `createLimiter`. */
-  hasWorker: boolean;
-  hasLimiter: boolean;
-}
-
-/** Bundles a Worker as wrangler does, but with stand-ins for the runtime and for Weir's two factories. */
-export async function bundleForNode(environment: Environment & { main: string }): Promise<Bundle> {
-  const { path, main, tsconfig, alias, define } = environment;
+/** Bundles a Worker as wrangler does, but Weir's two factories tell the probe what they are given. */
+export async function bundleForProbe(main: string, { path, tsconfig, alias, define }: Environment) {
   const folder = dirname(path);
-  const { outputFiles, metafile } = await loadEsbuild(folder)
+  const esbuild: typeof import("esbuild") = loadFromWrangler(folder, "esbuild");
+  const { outputFiles, metafile } = await esbuild
     .build({
       entryPoints: [main],
       absWorkingDir: folder,
@@ -32,13 +24,11 @@ export async function bundleForNode(environment: Environment & { main: string })
       define,
       bundle: true,
       format: "esm",
-      target: `node${process.versions.node}`,
+      target: "es2024",
       conditions: ["workerd", "worker", "browser"],
-      external: ["node:*", ...builtinModules],
+      external: ["cloudflare:*", "node:*", ...builtinModules],
       loader: { ".html": "text", ".txt": "text", ".sql": "text", ".bin": "binary", ".wasm": "binary" },
-      banner: { js: PROLOGUE },
-      footer: { js: EPILOGUE },
-      plugins: [standIns],
+      plugins: [tellingFactories],
       logLevel: "silent",
       metafile: true,
       write: false,
@@ -53,28 +43,18 @@ export async function bundleForNode(environment: Environment & { main: string })
   return {
     script: outputFiles.map(({ text }) => text).join(""),
     exports: Object.values(metafile.outputs).flatMap(({ exports }) => exports),
+    // Only what the code can reach is kept.
     hasWorker: kept.some((file) => isWeirs(file, WORKER_FILE)),
     hasLimiter: kept.some((file) => isWeirs(file, LIMITER_FILE)),
   };
 }
 
-/** Wrangler brings esbuild, so the package need not make everybody who only wants the client install it. */
-function loadEsbuild(folder: string): typeof import("esbuild") {
-  try {
-    return createRequire(join(findWrangler(folder) ?? folder, "package.json"))("esbuild");
-  } catch {
-    throw new Error("that needs wrangler, which is not installed in this project");
-  }
-}
-
 const isWeirs = (file: string, ending: RegExp) =>
   ending.test(file) && isWeirsFolder(file.replace(ending, ""));
 
-const standIns: Plugin = {
-  name: "stand-ins",
+const tellingFactories: Plugin = {
+  name: "telling-factories",
   setup(build) {
-    build.onResolve({ filter: /^cloudflare:/ }, () => ({ path: "runtime", namespace: "cloudflare" }));
-    build.onLoad({ filter: /./, namespace: "cloudflare" }, () => ({ contents: CLOUDFLARE_MODULE }));
     build.onLoad({ filter: WORKER_FILE }, ({ path }) =>
       isWeirs(path, WORKER_FILE) ? { contents: WORKER_MODULE } : undefined,
     );

@@ -1,7 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { WorkerOptions } from "../../config/config.ts";
-import type { Table } from "../../config/values.ts";
 import { isWeirsFolder, PACKAGE_NAME } from "../own-package.ts";
 import type { Environment } from "./environment.ts";
 
@@ -23,27 +22,25 @@ export interface Code {
   gaps: string[];
 }
 
-const WEIR_AS_IT_COMES: Code = { isOwn: false, hasWorker: true, options: {}, limiterPolicies: [], gaps: [] };
-
 const COMMENT = /\/\*.*?\*\/|\/\/[^\n]*/gs;
-const EXPORT_OF_WEIR = new RegExp(
-  `export\\s*(\\{[\\w\\s,]*\\}|\\*)\\s*from\\s*["']${PACKAGE_NAME}["'];?`,
-  "g",
-);
+const EXPORT = /export\s*(?:\{[\w\s,]*\}|\*)\s*from\s*["'](.*?)["'];?/g;
 
 /**
- * Finds the configuration that is in code, by running the Worker's top level with `vars`. Throws if Weir refuses it
- * there. Most Workers only export Weir, and those are told by their text, which takes no time and needs no bundler.
+ * Finds the configuration that is in code, by running the Worker's top level. Throws if Weir refuses it there. Most
+ * Workers only export Weir, and those are told by their text, which takes no time and needs no wrangler.
  */
-export async function readCode(environment: Environment, vars: Table): Promise<Code> {
+export async function readCode(environment: Environment): Promise<Code> {
   const { main } = environment;
-  if (!main || !existsSync(main) || onlyExportsWeir(main)) return WEIR_AS_IT_COMES;
+  const nothing = { options: {}, limiterPolicies: [], gaps: [] };
+  if (!main || !existsSync(main) || onlyExportsWeir(main))
+    return { ...nothing, isOwn: false, hasWorker: true };
   const { observeCode } = await import("./observe.ts");
-  return observeCode({ ...environment, main }, vars);
+  return { ...nothing, isOwn: true, ...(await observeCode(main, environment)) };
 }
 
 function onlyExportsWeir(main: string): boolean {
   const source = readFileSync(main, "utf8").replace(COMMENT, "");
   if (isWeirsFolder(dirname(dirname(main)))) return /export default\s+createWorker\(\);/.test(source);
-  return /\bdefault\b/.test(source) && source.replace(EXPORT_OF_WEIR, "").trim() === "";
+  const rest = source.replace(EXPORT, (line, from) => (from === PACKAGE_NAME ? "" : line));
+  return /\bdefault\b/.test(source) && rest.trim() === "";
 }

@@ -8,7 +8,7 @@ import { readProject } from "./project.ts";
  * code that could not be seen or is doubtful, that is said on standard error.
  */
 export async function loadConfig({ config, env }: CommonOptions): Promise<Config> {
-  const project = await readProject({ config, env, needsBindings: () => false });
+  const project = await readProject({ config, env });
   for (const warning of [...project.code.gaps, ...project.config.doubts])
     console.error(`Warning: ${plainText(warning)}`);
   return project.config;

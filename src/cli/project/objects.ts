@@ -1,44 +1,40 @@
 import { bindsObject, type Environment } from "./environment.ts";
-
-/* Under each of these mistakes every call to an object fails, so `onError` would make every decision, for ever. */
+import type { Project } from "./project.ts";
 
 const CLASS_NAMES: Record<string, string | undefined> = { KEYS: "KeyObject", MONITOR: "MonitorObject" };
 const FIRST_DATE_WITH_RPC = "2024-04-03";
 
-/** An app that only embeds a limiter may bind it under any name, so there the class tells which object is Weir's. */
-export function requireWorkingObjects(environment: Environment, servesWeir: boolean): void {
+/** Under each of these every call to an object fails, so `onError` would make every decision, for ever. */
+export function* mistakesInObjects({ environment, servesWeir }: Project): Iterable<string> {
+  const { compatibility_date: date, compatibility_flags: flags } = environment;
   if (servesWeir && !bindsObject(environment, "KEYS"))
-    throw new Error("durable_objects: expected a binding named KEYS. Each environment needs its own");
+    yield "durable_objects: expected a binding named KEYS. Each environment needs its own";
   for (const { name, class_name, script_name } of environment.durable_objects.bindings) {
     const wanted = servesWeir ? CLASS_NAMES[name] : undefined;
+    // An app that only embeds a limiter may bind it under any name, so there the class tells which object is Weir's.
     if (!wanted && class_name !== CLASS_NAMES.KEYS) continue;
     if (wanted && class_name !== wanted && Object.values(CLASS_NAMES).includes(class_name))
-      throw new Error(`durable_objects: ${name} needs the class ${wanted}, and is bound to ${class_name}`);
-    requireRpc(environment);
+      yield `durable_objects: ${name} needs the class ${wanted}, and is bound to ${class_name}`;
+    if (flags.includes("no_rpc"))
+      yield 'compatibility_flags: Weir calls its objects by RPC, so remove "no_rpc"';
+    if (date && date < FIRST_DATE_WITH_RPC && !flags.includes("rpc"))
+      yield `compatibility_date: Weir calls its objects by RPC, which needs ${FIRST_DATE_WITH_RPC} or later`;
     // Another Worker's classes are declared in that Worker's file.
-    if (!script_name || script_name === environment.workerName) requireSqlite(environment, class_name);
+    if (!script_name || script_name === environment.workerName) yield* lackOfSqlite(environment, class_name);
   }
 }
 
-function requireRpc({ compatibility_date: date, compatibility_flags: flags }: Environment): void {
-  if (flags.includes("no_rpc"))
-    throw new Error('compatibility_flags: Weir calls its objects by RPC, so remove "no_rpc"');
-  if (date && date < FIRST_DATE_WITH_RPC && !flags.includes("rpc"))
-    throw new Error(
-      `compatibility_date: Weir calls its objects by RPC, which needs ${FIRST_DATE_WITH_RPC} or later`,
-    );
-}
-
-function requireSqlite({ exports, migrations }: Environment, className: string): void {
+function* lackOfSqlite({ exports, migrations }: Environment, className: string): Iterable<string> {
   if (className in exports) {
-    if (exports[className]?.storage === "sqlite") return;
-    throw new Error(`exports.${className}: this class needs storage = "sqlite"`);
+    if (exports[className]?.storage !== "sqlite")
+      yield `exports.${className}: this class needs storage = "sqlite"`;
+    return;
   }
   const hasSqlite = replayMigrations(migrations).get(className);
-  if (hasSqlite) return;
   const need = `migrations: ${className} needs SQLite, so list it under new_sqlite_classes`;
-  const ifDeployed = "If it has been deployed so, a migration must delete it first";
-  throw new Error(hasSqlite === undefined ? need : `${need} and not new_classes. ${ifDeployed}`);
+  if (hasSqlite === undefined) yield need;
+  if (hasSqlite === false)
+    yield `${need} and not new_classes. If it has been deployed so, a migration must delete it first`;
 }
 
 /** The classes that exist after the last migration, and whether each has SQLite. */

@@ -1,78 +1,80 @@
-import { Worker } from "node:worker_threads";
-import type { Table } from "../../config/values.ts";
-import { bundleForNode } from "./bundle.ts";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { loadFromWrangler } from "../wrangler/installed.ts";
+import { bundleForProbe } from "./bundle.ts";
 import type { Code } from "./code.ts";
 import type { Environment } from "./environment.ts";
-import type { Bindings, Sighting } from "./stand-ins.ts";
-import { shownPath, varAsText } from "./wrangler-file.ts";
+import { decode, PREFIX, probeModule, workerdConfig } from "./probe.ts";
+import { shownPath } from "./wrangler-file.ts";
 
 /** Cloudflare gives a top level one second, so this is reached only by one that would never end. */
 const TOP_LEVEL_TIMEOUT_MS = 10_000;
+/** The probe runs under this date, or the last that workerd knows. It has all of Node's modules, given the flag. */
+const COMPATIBILITY_DATE = "2026-04-26";
 
 /** A client's address and token often come from secrets, which are not known here, so these errors prove no mistake. */
 const MAY_LACK_SECRET = /^(token|url|transport):/;
 
-/** Runs the Worker's top level in Node.js, and sees what it gives to `createWorker` and `createLimiter`. */
-export async function observeCode(environment: Environment & { main: string }, vars: Table): Promise<Code> {
-  const main = shownPath(environment.main);
-  const unseen = (cause: string) => `${main} ${cause}, so configuration in that code is not checked.`;
-  const bundle = await bundleForNode(environment).catch((error: Error) => error);
-  if (bundle instanceof Error) {
-    const gaps = [unseen(`could not be bundled (${bundle.message})`)];
-    return { isOwn: true, options: {}, limiterPolicies: [], gaps };
-  }
+/** Runs the top level of `main` in workerd, and sees what it gives to `createWorker` and `createLimiter`. */
+export async function observeCode(main: string, environment: Environment): Promise<Partial<Code>> {
+  const file = shownPath(main);
+  const unseen = (cause: string) => `${file} ${cause}, so configuration in that code is not checked.`;
+  const bundle = await bundleForProbe(main, environment).catch((error: Error) => error);
+  if (bundle instanceof Error) return { gaps: [unseen(`could not be bundled (${bundle.message})`)] };
 
   const { script, exports, hasWorker, hasLimiter } = bundle;
   // Code that has neither function holds no configuration, so there is no reason to run it.
-  if (!hasWorker && !hasLimiter)
-    return { isOwn: true, hasWorker, options: {}, limiterPolicies: [], gaps: [] };
-  const { sightings, error } = await runTopLevel(script, {
-    vars,
-    objects: environment.durable_objects.bindings.map(({ name }) => name),
-    services: environment.services.map(({ binding }) => binding),
-  });
-  if (error?.name === "WeirError" && !MAY_LACK_SECRET.test(error.message))
-    throw new Error(`${main}: ${error.message}`);
+  if (!hasWorker && !hasLimiter) return { hasWorker };
+  const told = runProbe(script, environment);
+  const valuesOf = (wanted: string) => told.flatMap(([kind, value]) => (kind === wanted ? [value] : []));
+  const [errorName, error] = valuesOf("error")[0] ?? [];
+  if (errorName === "WeirError" && !MAY_LACK_SECRET.test(error)) throw new Error(`${file}: ${error}`);
 
-  const worker = sightings.findLast((sighting) => sighting.kind === "worker");
-  const limiters = sightings.filter((sighting) => sighting.kind === "limiter");
-  const uncalled = [hasWorker && !worker && "createWorker", hasLimiter && !limiters[0] && "createLimiter"];
+  const [workers, limiters] = [valuesOf("worker"), valuesOf("limiter")];
+  const uncalled = [
+    hasWorker && !workers.length && "createWorker",
+    hasLimiter && !limiters[0] && "createLimiter",
+  ];
   return {
-    isOwn: true,
     hasWorker,
     exports,
-    options: (worker?.hasOriginBinding ? { ...worker.options, origin: { fetch } } : worker?.options) ?? {},
-    limiterPolicies: limiters.map(({ policies }) => policies),
-    secrets: [...new Set(sightings.flatMap((sighting) => (sighting.kind === "secret" ? sighting.name : [])))],
-    gaps: error
-      ? [`${main} stopped when it was run in Node.js (${error.message}), so the rest of it is not checked.`]
-      : uncalled.filter(Boolean).map((name) => unseen(`does not call ${name} at its top level`)),
+    options: workers.at(-1) ?? {},
+    limiterPolicies: limiters,
+    secrets: [...new Set(valuesOf("secret"))],
+    gaps:
+      error === undefined
+        ? uncalled.filter(Boolean).map((name) => unseen(`does not call ${name} at its top level`))
+        : [`${file} stopped when it was run (${error}), so the rest of it is not checked.`],
   };
 }
 
-/** The code gets a thread of its own, so that it cannot print, keep this process alive or read its environment. */
-async function runTopLevel(script: string, bindings: Bindings) {
-  const thread = new Worker(
-    new URL(`data:text/javascript;base64,${Buffer.from(script).toString("base64")}`),
-    {
-      workerData: bindings,
-      env: Object.fromEntries(Object.entries(bindings.vars).map(([name, value]) => [name, varAsText(value)])),
-      execArgv: [],
-      stdout: true,
-      stderr: true,
-    },
+/** Returns all that the probe told. Workerd gets none of this process's environment. */
+function runProbe(script: string, environment: Environment) {
+  const { default: workerd, compatibilityDate } = loadFromWrangler(dirname(environment.path), "workerd");
+  const config = workerdConfig(
+    compatibilityDate < COMPATIBILITY_DATE ? compatibilityDate : COMPATIBILITY_DATE,
   );
-  const sightings: Sighting[] = [];
-  let error: Error | undefined;
-  const stop = (cause?: unknown) => {
-    if (cause !== undefined) error ??= cause instanceof Error ? cause : new Error(String(cause));
-    thread.terminate();
-  };
-  const timer = setTimeout(stop, TOP_LEVEL_TIMEOUT_MS, `no end in ${TOP_LEVEL_TIMEOUT_MS / 1000} s`);
-  thread.on("error", stop);
-  thread.on("message", (sighting: Sighting) => (sighting.kind === "end" ? stop() : sightings.push(sighting)));
-  // Every message arrives before "exit", but one may come after "error".
-  await new Promise((resolve) => thread.once("exit", resolve));
-  clearTimeout(timer);
-  return { sightings, error };
+  const files = { "config.capnp": config, "probe.js": probeModule(environment), "worker.js": script };
+  const cwd = mkdtempSync(join(tmpdir(), "weir-probe-"));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
+  const limits = { timeout: TOP_LEVEL_TIMEOUT_MS, killSignal: "SIGKILL", maxBuffer: Infinity } as const;
+  const { stdout, stderr, status, error } = spawnSync(workerd, ["test", "config.capnp"], {
+    cwd,
+    env: {},
+    ...limits,
+  });
+  rmSync(cwd, { recursive: true });
+
+  const lines = String(stdout)
+    .split("\n")
+    .filter((line) => line.startsWith(PREFIX));
+  const told = lines.map((line) => JSON.parse(line.slice(PREFIX.length), decode));
+  if (status === 0) return told;
+  const isLate = (error as NodeJS.ErrnoException)?.code === "ETIMEDOUT";
+  const cause = isLate
+    ? `no end in ${TOP_LEVEL_TIMEOUT_MS / 1000} s`
+    : (error?.message ?? String(stderr).trim());
+  return [...told, ["error", ["Error", cause]]];
 }

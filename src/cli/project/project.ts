@@ -3,9 +3,8 @@ import type { Table } from "../../config/values.ts";
 import type { CommonOptions } from "../options.ts";
 import { plainText } from "../terminal.ts";
 import { type Code, readCode } from "./code.ts";
-import { bindsObject, type Environment, environmentOf, sectionOf } from "./environment.ts";
-import { requireContent, requireKnownFields, requireKnownVars, requireNoSecrets } from "./guards.ts";
-import { requireWorkingObjects } from "./objects.ts";
+import { bindsObject, type Environment, environmentOf } from "./environment.ts";
+import { mistakesInFields, mistakesInVars } from "./guards.ts";
 import { findWranglerFile, readWranglerFile, shownPath } from "./wrangler-file.ts";
 
 /** Locally a secret comes with the vars, from `.dev.vars` or the environment. */
@@ -22,41 +21,31 @@ export interface Project {
 }
 
 export interface ProjectOptions extends CommonOptions {
-  /** The vars that wrangler's `--var` gives. */
-  flagVars?: Table;
-  /** Gives the vars that take the place of the file's, as they do on a developer's machine. */
-  localVars?(environment: Environment): Table;
-  /** Tells whether the file must bind Weir's objects. It must by default, as a Worker could not run without them. */
-  needsBindings?(environment: Environment): boolean;
+  /** What wrangler's `--var` gives, each as NAME:VALUE. */
+  var?: string[];
 }
 
-/** Reads the configuration from the wrangler file and the Worker's code, and throws if Weir could not run on it. */
-export async function readProject(options: ProjectOptions): Promise<Project> {
-  const { flagVars, localVars, needsBindings = () => true } = options;
+/**
+ * Reads the configuration from the wrangler file and the Worker's code, and throws if it has a mistake. `varsOf` may
+ * give vars that take the place of the file's, as on a developer's machine.
+ */
+export async function readProject(
+  options: ProjectOptions,
+  varsOf = (environment: Environment) => environment.vars,
+): Promise<Project> {
   const path = findWranglerFile(options.config);
   const file = readWranglerFile(path);
-  const environment = blaming(path, () => {
-    const name = options.env ?? process.env.CLOUDFLARE_ENV;
-    requireContent(file);
-    requireKnownFields(path, { ...file, ...sectionOf(file, name) });
-    return environmentOf(path, file, name);
-  });
-  if (options.env && !environment.name)
-    console.error(
-      plainText(
-        `Warning: ${shownPath(path)} has no environments, so --env ${options.env} gets its top level.`,
-      ),
-    );
-  const statedVars = { ...environment.vars, ...flagVars };
-  const givenVars = { ...(localVars?.(environment) ?? environment.vars), ...flagVars };
-  const code = await readCode(environment, givenVars);
-  const servesWeir = isWeirServed(environment, code, givenVars);
+  const name = options.env ?? process.env.CLOUDFLARE_ENV;
+  stopAtMistake(path, mistakesInFields(path, file, name));
+  const environment = blaming(path, () => environmentOf(path, file, name));
+  const noEnvironments = `${shownPath(path)} has no environments, so --env ${options.env} gets its top level.`;
+  if (options.env && !environment.name) console.error(`Warning: ${plainText(noEnvironments)}`);
 
-  blaming(path, () => {
-    requireNoSecrets(statedVars);
-    if (servesWeir) requireKnownVars(statedVars, code.isOwn);
-    if (needsBindings(environment)) requireWorkingObjects(environment, servesWeir);
-  });
+  const flagVars = Object.fromEntries((options.var ?? []).map((pair) => pair.split(/:(.*)/s)));
+  const givenVars = { ...varsOf(environment), ...flagVars };
+  const code = await readCode({ ...environment, vars: givenVars });
+  const servesWeir = isWeirServed(environment, code, givenVars);
+  stopAtMistake(path, mistakesInVars({ ...environment.vars, ...flagVars }, servesWeir, code));
   const bindsOrigin = environment.services.some(({ binding }) => binding === "ORIGIN");
   const vars = servesWeir ? { ...givenVars, ...(bindsOrigin && { ORIGIN: { fetch } }), ...flagVars } : {};
   return { environment, servesWeir, vars, ...configure(environment, vars, code) };
@@ -96,8 +85,16 @@ function optionAtFault(message: string, { options }: Code): string | undefined {
   return (options as Table | null)?.[name] === undefined ? undefined : name;
 }
 
+/** Throws the first of a file's mistakes, if it has any. */
+export function stopAtMistake(path: string, mistakes: Iterable<string>): void {
+  blaming(path, () => {
+    const [first] = mistakes;
+    if (first) throw new Error(first);
+  });
+}
+
 /** Puts the file's name in front of any error. */
-export function blaming<Result>(path: string, read: () => Result): Result {
+function blaming<Result>(path: string, read: () => Result): Result {
   try {
     return read();
   } catch (error) {
