@@ -34,15 +34,10 @@ function defineEntrypoint<Methods>(
   ctx: ExecutionContext,
   env: Env,
 ) => Entrypoint<Methods> {
-  // Each `env` is kept outside its object, because every public member of a session could be called or read over RPC.
+  // A session's `env` is kept outside it, because each of its public members could be called or read over RPC.
   const envs = new WeakMap<object, Env>();
   class Session extends RpcTarget {}
   class Base extends WorkerEntrypoint<Env> {
-    constructor(ctx: ExecutionContext, env: Env) {
-      super(ctx, env);
-      envs.set(this, env);
-    }
-
     session(): Session {
       const session = new Session();
       envs.set(session, this.env);
@@ -51,9 +46,9 @@ function defineEntrypoint<Methods>(
   }
 
   for (const method of METHODS.filter((name) => rolesOpening(name).includes(role))) {
-    async function perform(this: object, request: never): Promise<object> {
+    async function perform(this: { env: Env }, request: never): Promise<object> {
       try {
-        const operations = serviceOf(envs.get(this) as Env, workerOptions)[role] as AdminOperations;
+        const operations = serviceOf(envs.get(this) ?? this.env, workerOptions)[role] as AdminOperations;
         return await operations[method](request);
       } catch (error) {
         return toFailure(error);

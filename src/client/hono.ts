@@ -1,9 +1,9 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
 import { rateLimitHeaders } from "../http/headers.ts";
 import type { Lifetime } from "../limiter/slot-keeper.ts";
-import { asJoint, createGate, withHeaders } from "./guard/gate.ts";
 import { hasSlots, holdSlots } from "./guard/held-slots.ts";
 import type { OneCheckOptions, SeveralChecksOptions } from "./guard/options.ts";
+import { asJoint, guardSteps, withHeaders } from "./guard/steps.ts";
 
 /**
  * The options of `rateLimit` for one policy. Its functions are called with Hono's context.
@@ -32,7 +32,7 @@ export interface RateLimitOptions<E extends Env = Env> extends OneCheckOptions<C
 export function rateLimit<E extends Env = Env>(
   options: RateLimitOptions<E> | SeveralChecksOptions<Context<E>>,
 ): MiddlewareHandler<E> {
-  const { style, callOf, ask, refuse } = createGate(options, "rateLimit");
+  const { style, callOf, ask, refuse } = guardSteps(options, "rateLimit");
   /** Only an answer says whether a policy has slots. Until one has come, any might. */
   let takesSlots: boolean | undefined;
 

@@ -11,15 +11,13 @@ import type { Send } from "./transports/send.ts";
 /** What runs while a slot is held. The signal aborts if the slot is lost, as when Weir cannot be reached to renew it. */
 export type SlotWork<Result> = (signal: AbortSignal, decision: Decision) => Result | Promise<Result>;
 
-const slotWork = v.function(expected("a function to run while the slot is held"));
-
 export async function withSlot<Result>(
   send: Send,
   clock: Clock,
   request: CheckRequest,
   work: SlotWork<Result>,
 ): Promise<Result> {
-  parse(slotWork, work, "work");
+  parse(v.function(expected("a function to run while the slot is held")), work, "work");
   const { decision, sinceMs } = await checkInLine(send, clock, request ?? {});
   if (!decision.allowed) throw refusalError(decision);
   if (!decision.unit)

@@ -114,26 +114,26 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
     expect(await used()).toBe(0);
   });
 
-  /** A request whose client leaves once the handler has begun. `declared` is all the work that outlasts it. */
+  /** A request whose visitor leaves once the handler has begun. `declared` is all the work that outlasts it. */
   async function leaving(handler) {
     const site = setUp({ policy: "slots" });
-    const [client, work] = [new AbortController(), []];
+    const [visitor, work] = [new AbortController(), []];
     const ctx = { waitUntil: (promise) => work.push(promise) };
-    const served = site.serve(handler, requestWith({ signal: client.signal }), ctx);
+    const served = site.serve(handler, requestWith({ signal: visitor.signal }), ctx);
     await site.limiter.clock.advance(1);
     expect(await site.used()).toBe(1);
-    client.abort();
+    visitor.abort();
     return { ...site, served, declared: Promise.all(work) };
   }
 
-  test("a client that leaves in the body frees its slot under waitUntil", async () => {
+  test("a visitor that leaves in the body frees its slot under waitUntil", async () => {
     const cancel = vi.fn();
     const { used, declared } = await leaving(() => endless(cancel));
     await declared;
     expect([await used(), cancel.mock.calls.length]).toEqual([0, 1]);
   });
 
-  test("the slot of a client that leaves in the handler is held until the handler ends", async () => {
+  test("the slot of a visitor that leaves in the handler is held until the handler ends", async () => {
     const [handled, cancel] = [Promise.withResolvers(), vi.fn()];
     const { serve, used, limiter, declared } = await leaving(() => handled.promise);
     await limiter.clock.advance("59s");
@@ -143,7 +143,7 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
     expect([await used(), cancel.mock.calls.length]).toEqual([0, 1]);
   });
 
-  test("a handler that never ends keeps the slot of a client that has left for maxHold", async () => {
+  test("a handler that never ends keeps the slot of a visitor that has left for maxHold", async () => {
     const { used, limiter, declared } = await leaving(() => new Promise(() => {}));
     await limiter.clock.advance("59s");
     expect(await used()).toBe(1);

@@ -145,7 +145,7 @@ test.each([
 test.each([
   ["each check of a slot", { algorithm: "concurrency", period: undefined }, [1, 1]],
   ["only the first check of a rate", {}, [1, 0]],
-])("the Worker is kept alive for %s, in case its client leaves", async (_, more, want) => {
+])("the Worker is kept alive for %s, in case its visitor leaves", async (_, more, want) => {
   const answer = { current: Promise.withResolvers<void>() };
   const check = (request) => answer.current.promise.then(() => limiter.check(request));
   const app = appWith({ transport: { ...limiter, check }, policy: policyOf(5, more) });

@@ -3,9 +3,9 @@ import { refusalHeaders } from "../../http/refusal.ts";
 import { join } from "../../limiter/decision.ts";
 import type { Lifetime } from "../../limiter/slot-keeper.ts";
 import type { Decision } from "../../operations/answers.ts";
-import { asJoint, createGate, withHeaders } from "./gate.ts";
 import { hasSlots, holdSlots } from "./held-slots.ts";
 import type { GuardOptions } from "./options.ts";
+import { asJoint, guardSteps, withHeaders } from "./steps.ts";
 
 /**
  * What a guard made of one request. If it may hold a slot, call either `respond` or `holdUntil`, once.
@@ -78,7 +78,7 @@ export type Guard<Context = Request> = (
  * ```
  */
 export function createGuard<Context = Request>(options: GuardOptions<Context>): Guard<Context> {
-  const { style, callOf, ask, refuse } = createGate(options, "createGuard");
+  const { style, callOf, ask, refuse } = guardSteps(options, "createGuard");
 
   async function guard(request: Request, context = request as Context): Promise<Admission> {
     const call = await callOf(request, context);

@@ -4,7 +4,7 @@ import type { JointDecision } from "../../operations/answers.ts";
 import { clockOf, connect } from "../transports/transport.ts";
 import { slotsOf } from "../with-slot.ts";
 import type { Call } from "./call.ts";
-import type { Answer } from "./gate.ts";
+import type { Answer } from "./steps.ts";
 
 /** A visitor may vanish with no sign from the runtime, so a body in which nothing moves for this long loses its slots. */
 const MAX_STILL_MS = 3_600_000;

@@ -16,7 +16,7 @@ export const asJoint = (answer: Answer): JointDecision => ("decisions" in answer
  * The steps of a guard. The Hono middleware takes them itself, since awaiting the whole guard would add a promise to
  * every request.
  */
-export function createGate<Context>(options: GuardOptions<Context>, name: string) {
+export function guardSteps<Context>(options: GuardOptions<Context>, name: string) {
   const { style, failOpen } = readOptions(options, name);
   const { onRefused } = options;
 

@@ -1,14 +1,14 @@
 import type * as v from "valibot";
-import type { AlgorithmName, Scope } from "../algorithms/rate.ts";
-import type { Rule } from "../rules/rule.ts";
-import type { condition } from "./condition.ts";
-import type { ON_ERROR, PolicyInput } from "./policy.ts";
-import type { RuleInput } from "./rule.ts";
-import type { StrictPolicy } from "./strict-policy.ts";
-import type { StrictCondition, StrictRule } from "./strict-rule.ts";
+import type { AlgorithmName, Scope } from "../../src/algorithms/rate.ts";
+import type { condition } from "../../src/config/condition.ts";
+import type { ON_ERROR, PolicyInput } from "../../src/config/policy.ts";
+import type { RuleInput } from "../../src/config/rule.ts";
+import type { StrictPolicy } from "../../src/config/strict-policy.ts";
+import type { StrictCondition, StrictRule } from "../../src/config/strict-rule.ts";
+import type { Rule } from "../../src/rules/rule.ts";
 
 /*
- * Nothing imports this file. The strict types are written out so that their errors read well, and this stops compiling
+ * The type check runs this test. The strict types are written out so that their errors read well, and this stops compiling
  * when they and the schemas disagree. The error names the field or the word that only one of them has.
  */
 
