@@ -22,7 +22,7 @@ export function rateLimit(options: GuardOptions<express.Request>): express.Reque
   };
 }
 
-/** A client that leaves does not stop a handler that has its request and has yet to answer. So this waits for the answer. */
+/** A visitor that leaves does not stop a handler that has its request and has yet to answer. So this waits for the answer. */
 async function untilHandled(
   req: express.Request,
   res: express.Response,

@@ -18,7 +18,7 @@ const guard = createGuard<Env>({
 export default {
   async fetch(request, env, ctx) {
     const admitting = guard(request, env);
-    // A client that leaves during the check would stop this Worker before it hears of its slot.
+    // A visitor that leaves during the check would stop this Worker before it hears of its slot.
     ctx.waitUntil(admitting);
     const admission = await admitting;
     return admission.respond(() => fetch(env.FILES_URL + new URL(request.url).pathname), ctx);

@@ -28,7 +28,7 @@ export async function complete(request: HonoRequest, settings: ModelSettings, re
 
 /**
  * Passes a completion on, whether it is JSON or events, and at its end reports the tokens that the model says it used.
- * If the client leaves first, or the model does not say, nothing is reported.
+ * If the visitor leaves first, or the model does not say, nothing is reported.
  */
 function onUsage(report: Report) {
   const decoder = new TextDecoder();

@@ -8,8 +8,8 @@ import { fields } from "../config/values.ts";
 import { WeirError } from "../error.ts";
 import type { CheckRequest, Decision, SetRateRequest } from "../operations/public-types.ts";
 import { acquire, optionalSignal } from "./acquire.ts";
+import { sliceBytesOf } from "./payer.ts";
 import { refusalError } from "./refusal-error.ts";
-import { sliceBytesOf } from "./slices.ts";
 import { type ByteStreamPair, throttle } from "./throttle.ts";
 import type { Connection, Send } from "./transports/send.ts";
 

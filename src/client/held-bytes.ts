@@ -58,16 +58,12 @@ export class HeldBytes {
   }
 
   async #fill(bytes: number, durationMs: number): Promise<void> {
-    let isTimeUp = false;
     let cancel = () => {};
-    const timeUp = new Promise<void>((resolve) => {
-      cancel = this.#clock.after(durationMs, () => {
-        isTimeUp = true;
-        resolve();
-      });
+    const timeUp = new Promise<true>((resolve) => {
+      cancel = this.#clock.after(durationMs, () => resolve(true));
     });
     try {
-      while (this.#lacks(bytes) && !isTimeUp) await Promise.race([this.#read(), timeUp]);
+      while (this.#lacks(bytes)) if (await Promise.race([timeUp, this.#read()])) return;
     } finally {
       cancel();
     }

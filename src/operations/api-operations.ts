@@ -5,17 +5,7 @@ import { expected } from "../config/parse.ts";
 import { partialRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
 import * as answers from "./answers.ts";
-import {
-  checkEntries,
-  checkRequest,
-  cost,
-  forever,
-  label,
-  maxWaitMs,
-  policy,
-  terms,
-  yesOrNo,
-} from "./requests.ts";
+import { acquireRequest, checkRequest, cost, forever, label, policy, terms, yesOrNo } from "./requests.ts";
 
 const checkCount = (issue: { received: string }) =>
   `expected 1 to ${MAX_CHECKS_PER_CALL} checks, got ${issue.received}`;
@@ -74,11 +64,7 @@ export const API_OPERATIONS = {
    * const { allowed } = await weir.acquire({ policy: "vendor", key: "all", maxWaitMs: 5000 }, signal);
    * ```
    */
-  acquire: {
-    summary: "Answer once the permits are due",
-    request: fields({ ...checkEntries, maxWaitMs: v.optional(maxWaitMs, 30_000) }),
-    answer: answers.decision,
-  },
+  acquire: { summary: "Answer once the permits are due", request: acquireRequest, answer: answers.decision },
 
   /**
    * Tells whether `check` would grant, and spends and stores nothing. Use it to show a quota. Another caller may take

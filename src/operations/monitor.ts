@@ -88,7 +88,7 @@ export const statsAnswer = v.object({
   series: v.array(v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats })),
   wrongTokens: described(
     v.optional(v.number(), 0),
-    "Requests to Weir's own routes whose token opened nothing.",
+    "Requests to Weir's own endpoints whose token opened nothing.",
   ),
   causes: described(causes, "Why requests were refused, the commonest cause first."),
   topRefused: v.array(v.object({ ...topKey, causes })),

@@ -27,14 +27,14 @@ export const label = v.pipe(
 
 export const policy = v.union([policyName, inlinePolicy], expected("a policy's name, or an inline policy"));
 export const cost = tidied(wholeNumber(0, MAX_PERMITS), tidyNumber);
-export const maxWaitMs = tidied(wholeNumber(0, MAX_WAIT_MS), tidyNumber);
+const maxWaitMs = tidied(wholeNumber(0, MAX_WAIT_MS), tidyNumber);
 export const yesOrNo = v.optional(tidied(v.boolean(expected("true or false")), tidyFlag), false);
 export const forever = v.optional(lifetime, "forever");
 
 /** The plan and the anchor of the key, for a caller that keeps them itself. */
 export const terms = { plan: v.optional(planName), anchor: v.optional(anchor) };
 
-export const checkEntries = {
+const checkEntries = {
   policy,
   key: label,
   cost: v.optional(cost, 1),
@@ -44,6 +44,7 @@ export const checkEntries = {
   ...terms,
 };
 
+export const acquireRequest = fields({ ...checkEntries, maxWaitMs: v.optional(maxWaitMs, 30_000) });
 export const anyCheckRequest = fields(checkEntries);
 
 const CLEAN_NAME = /^[\w.-]{1,64}$/;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { Slices, sliceBytesOf } from "../../src/client/slices.ts";
+import { Payer, sliceBytesOf } from "../../src/client/payer.ts";
 import { throttle } from "../../src/client/throttle.ts";
 
 /** Grants at once, up to the capacity of its current rate, and notes each grant. */
@@ -49,11 +49,15 @@ test.each([
   expect(sliceBytesOf(rate)).toBe(bytes);
 });
 
-test("a slice is a share of what the bucket had left, unless the stream has stalled since", () => {
+test("a slice is a share of what the bucket had left, unless the stream has stalled since", async () => {
   const pace = { algorithm: "token-bucket", limit: 86_400_000, periodMs: 86_400_000 } as const;
-  const slices = new Slices();
-  slices.noteGrant(pace, 10_000, 0, { waitMs: 0, remaining: 64_000_000 });
-  expect([2000, 2001].map((nowMs) => slices.nextBytes(pace, nowMs))).toEqual([1_000_000, 10_000]);
+  let nowMs = 0;
+  const pacer = { acquire: async () => ({ waitMs: 0, remaining: 64_000_000 }) };
+  const payer = new Payer(pacer, { now: () => nowMs }, pace);
+  await payer.pay(10_000);
+  const sizes = [];
+  for (nowMs of [2000, 2001]) sizes.push(await payer.nextBytes());
+  expect(sizes).toEqual([1_000_000, 10_000]);
 });
 
 test("slices follow a rate that changes under way", async () => {
