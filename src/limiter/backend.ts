@@ -1,3 +1,4 @@
+import { isSamePlans, isSameRate } from "../algorithms/rate.ts";
 import type { BucketDecision, Check, Command, Op, Replies, Reply } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Host } from "./host.ts";
@@ -30,6 +31,12 @@ export interface Context {
 /** Sends a command, and gives its reply the type that goes with it. */
 export function ask<O extends Op>(backend: Backend, key: string, command: Command<O> & { op: O }) {
   return backend.send(key, command as Command) as Promise<Reply<O>>;
+}
+
+/** Whether two checks state their policy's rates alike, and mean the same one of them. */
+export function hasSameRates(a: Check, b: Check): boolean {
+  const isRateSame = a.rate === b.rate || Boolean(a.rate && b.rate && isSameRate(a.rate, b.rate));
+  return isRateSame && a.plan === b.plan && a.anchor === b.anchor && isSamePlans(a.plans, b.plans);
 }
 
 /** The runtime's messages for a queue that is too long all begin so. */

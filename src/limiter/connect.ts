@@ -4,13 +4,11 @@ import type { Backend } from "./backend.ts";
 import { objectsBackend } from "./backends/objects.ts";
 import { refusalCache, withRefusalCache } from "./backends/refusal-cache.ts";
 import { withSharedCalls } from "./backends/shared-calls.ts";
-import { withRefiling } from "./directory.ts";
 import type { Host } from "./host.ts";
-import { Tabs } from "./leases/tabs.ts";
+import { Memory } from "./leases/memory.ts";
 import { withLeases } from "./leases/with-leases.ts";
 import { type Namespace, type Placement, stubOf } from "./namespace.ts";
-import { type Fallback, withFallback } from "./outages/fallback.ts";
-import { StandIn } from "./outages/stand-in.ts";
+import { type Fallback, newOutages, withFallback } from "./outages/fallback.ts";
 
 export interface ConnectionSettings extends Placement {
   timeoutMs: number;
@@ -19,8 +17,8 @@ export interface ConnectionSettings extends Placement {
 /** What an isolate knows of one set of objects. All of its limiters share this, whatever their timeouts and hints. */
 const memoryOn = (host: Host) => ({
   refusals: refusalCache(),
-  standIn: new StandIn(host),
-  tabs: new Tabs(host.random),
+  buckets: new Memory(host),
+  outages: newOutages(),
   backendsBySettings: new Map<string, Backend>(),
 });
 
@@ -49,9 +47,9 @@ export function connect(
     (key, command, reply) => dependable.takeLate(key, command, reply),
   );
   const shared = withSharedCalls(objects, host);
-  const dependable: Fallback = withFallback(shared, host, memory.standIn);
-  const cached = withRefusalCache(withRefiling(dependable), host, memory.refusals);
-  const backend = withLeases(cached, host, memory.tabs);
+  const dependable: Fallback = withFallback(shared, host, memory.buckets, memory.outages);
+  const cached = withRefusalCache(dependable, host, memory.refusals);
+  const backend = withLeases({ backend: cached, host, owe: dependable.owe }, memory.buckets);
   memory.backendsBySettings.set(settings, backend);
   return backend;
 }

@@ -25,15 +25,9 @@ export async function change<O extends Op>(
 }
 
 /** A key whose top-ups were all spent may have been taken off the directory. A refund that brings some back files it again. */
-export function withRefiling(backend: Backend): Backend {
-  const refile = (key: string, reply: Reply) => file(backend, [[key, reply.mark as Mark]]).then(() => reply);
-  return {
-    send(key, command) {
-      const answer = backend.send(key, command);
-      if (COMMANDS[command.op].effect === "configures" || command.op === "getOverrides") return answer;
-      return answer.then((reply) => (reply.mark ? refile(key, reply) : reply));
-    },
-  };
+export async function refile(backend: Backend, key: string, { op }: Command, reply: Reply): Promise<Reply> {
+  if (reply.mark && COMMANDS[op].effect === "counts") await file(backend, [[key, reply.mark]]);
+  return reply;
 }
 
 /** Any text may be a key, so these are no errors. But a space is seldom meant, and a star most likely means many keys. */

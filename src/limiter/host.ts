@@ -6,15 +6,14 @@ export interface Host extends Clock {
   random(): number;
   /** Lets work go on after its request has been answered, or its client has left. */
   waitUntil(work: Promise<unknown>): void;
-  /** Makes a promise for the current request to await, which another request may settle. */
-  handoff<Value>(): Handoff<Value>;
+  /** Makes a promise for the current request to await, which another request may resolve. */
+  handoff(): Handoff;
   logOutage(event: string, cause: unknown, fields?: object): void;
 }
 
-export interface Handoff<Value> {
-  promise: Promise<Value>;
-  resolve(value: Value): void;
-  reject(error: unknown): void;
+export interface Handoff {
+  promise: Promise<void>;
+  resolve(): void;
 }
 
 /** Work may outlive its request by 30 s, so a failed call is tried again after these, and then left to later requests. */
@@ -32,9 +31,9 @@ export function plainHost(clock: Clock, random: () => number): Host {
     random,
     waitUntil() {},
     // This is `Promise.withResolvers`, which Node.js 20 lacks.
-    handoff<Value>() {
-      const handoff = {} as Handoff<Value>;
-      handoff.promise = new Promise((resolve, reject) => Object.assign(handoff, { resolve, reject }));
+    handoff() {
+      const handoff = {} as Handoff;
+      handoff.promise = new Promise((resolve) => Object.assign(handoff, { resolve }));
       return handoff;
     },
     logOutage() {},

@@ -13,7 +13,7 @@ export class Waiters {
 
   /** Resolves at `wakeAll`, or after `maxMs` if that is sooner. */
   async wait(maxMs: number): Promise<void> {
-    const { promise, resolve } = this.#host.handoff<void>();
+    const { promise, resolve } = this.#host.handoff();
     this.#wakes.push(resolve);
     // The runtime kills a request as hung once it has no timer of its own, even if another has just woken it.
     const giveUp = () => {

@@ -17,27 +17,20 @@ export const workersHost: Host = {
   random: Math.random,
   waitUntil: (work) => waitUntil(work),
   // With `new Promise`, optimised code resumes in the context of the request that settled it.
-  handoff: canSettleAcrossRequests() ? () => Promise.withResolvers() : polledHandoff,
+  handoff: canSettleAcrossRequests() ? () => Promise.withResolvers<void>() : polledHandoff,
   logOutage,
 };
 
-/** Where one request cannot wake another, it leaves the outcome in a variable that the other keeps looking at. */
-function polledHandoff<Value>(): Handoff<Value> {
-  let outcome: { value: Value } | { error: unknown } | undefined;
-  async function poll(): Promise<Value> {
+/** Where one request cannot wake another, it sets a variable that the other keeps looking at. */
+function polledHandoff(): Handoff {
+  let isResolved = false;
+  async function poll(): Promise<void> {
     // Unlike `setTimeout`, `scheduler.wait` goes on working in a test that fakes its timers.
-    for (let pauseMs = 1; !outcome; pauseMs = Math.min(2 * pauseMs, LONGEST_POLL_MS))
+    for (let pauseMs = 1; !isResolved; pauseMs = Math.min(2 * pauseMs, LONGEST_POLL_MS))
       await scheduler.wait(pauseMs);
-    if ("error" in outcome) throw outcome.error;
-    return outcome.value;
   }
-  return {
-    promise: poll(),
-    resolve(value) {
-      outcome ??= { value };
-    },
-    reject(error) {
-      outcome ??= { error };
-    },
+  const resolve = () => {
+    isResolved = true;
   };
+  return { promise: poll(), resolve };
 }

@@ -4,7 +4,6 @@ import { expected, parse } from "../config/parse.ts";
 import { Policies } from "../config/policy.ts";
 import { fields } from "../config/values.ts";
 import { memoryBackend } from "../limiter/backends/memory.ts";
-import { withRefiling } from "../limiter/directory.ts";
 import { type EmbeddedLimiter, embeddedLimiter, type LimiterOptions } from "../limiter/embedded.ts";
 import { plainHost } from "../limiter/host.ts";
 import { createTestClock, type TestClock } from "./test-clock.ts";
@@ -54,10 +53,7 @@ export function createTestLimiter(options: TestLimiterOptions = {}): TestLimiter
   const clock = createTestClock(now);
   const host = plainHost(clock, Math.random);
   return {
-    ...embeddedLimiter(
-      { backend: withRefiling(memoryBackend(host)), host },
-      new Policies(policies, "policies"),
-    ),
+    ...embeddedLimiter({ backend: memoryBackend(host), host }, new Policies(policies, "policies")),
     clock,
   };
 }

@@ -110,6 +110,20 @@ describe("an isolate goes on from what it heard", () => {
     });
   });
 
+  test.each(["block", "pause"])("and keeps the top-ups that a %s hid", (operation) => {
+    const { weir, worker, play, wait, fault, inTurn } = stage(QUOTA);
+    return play(async () => {
+      await worker().topUp({ ...CHECK, permits: 50 });
+      await weir.check({ ...CHECK, cost: 110 });
+      await worker().check({ ...CHECK, cost: 15 });
+      await worker()[operation]({ ...CHECK, duration: "5s" });
+      expect(await weir.check(CHECK)).toMatchObject({ allowed: false, remaining: 0 });
+      fault.is = "down";
+      await wait(6000);
+      expect(granted(await inTurn(100, () => weir.check(CHECK)))).toBe(25);
+    });
+  });
+
   test.each(["block", "pause"])("and one client's wait under a %s stops no other client", (operation) => {
     const { weir, worker, play, wait, fault } = stage({ ...QUOTA, scope: "per-client" });
     const [spent, other] = ["spent", "other"].map((client) => ({ ...CHECK, client }));
@@ -172,6 +186,47 @@ test("an overdraft that was drawn as an outage began is counted after it", () =>
     fault.is = undefined;
     await wait(30_000);
     expect((await figures()).used).toBe(19);
+  });
+});
+
+test("an overdraft is counted after a long outage, when the isolate next serves anybody", () => {
+  const { weir, play, wait, fault, figures } = stage({ ...QUOTA, overdraft: 30 });
+  return play(async () => {
+    fault.is = "down";
+    await weir.check({ ...CHECK, cost: 19 });
+    await wait(300_000);
+    fault.is = undefined;
+    await weir.check({ ...CHECK, key: "another" });
+    await wait(1000);
+    expect((await figures()).used).toBe(19);
+  });
+});
+
+test("a debt is paid with no further request, though it comes just after another was paid", () => {
+  const { weir, play, wait, fault, figures } = stage(QUOTA);
+  return play(async () => {
+    for (const pauseMs of [4000, 30_000]) {
+      fault.is = "down";
+      await weir.check(CHECK);
+      fault.is = undefined;
+      await wait(pauseMs);
+    }
+    expect((await figures()).used).toBe(2);
+  });
+});
+
+test("a settle that is paid after an outage, and brings spent top-ups back, lists its key again", () => {
+  const { weir, play, wait, fault } = stage(QUOTA);
+  const listed = async () => (await weir.listOverrides({})).overrides.map(({ key }) => key);
+  return play(async () => {
+    await weir.topUp({ ...CHECK, permits: 50 });
+    await weir.check({ ...CHECK, cost: 150, id: "job" });
+    expect(await listed()).toEqual([]);
+    fault.is = "down";
+    await expect(weir.settle({ ...CHECK, id: "job", cost: 120 })).rejects.toMatchObject({ status: 503 });
+    fault.is = undefined;
+    await wait(30_000);
+    expect(await listed()).toEqual(["k"]);
   });
 });
 

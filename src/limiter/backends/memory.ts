@@ -3,19 +3,21 @@ import { KeyState } from "../../engine/key-state.ts";
 import { MemoryIdTable } from "../../engine/memory-id-table.ts";
 import { unwrap } from "../../error.ts";
 import type { Backend } from "../backend.ts";
+import { refile } from "../directory.ts";
 import type { Host } from "../host.ts";
 
 /** The engine with no object around it. */
 export function memoryBackend(host: Pick<Host, "now" | "random">): Backend {
   const states = new Map<string, KeyState>();
-  return {
+  const backend: Backend = {
     async send(key, command) {
       const state = states.get(key) ?? new KeyState(new MemoryIdTable(), host.random);
       states.set(key, state);
       const reply = execute(state, command, host.now());
       // Nothing is stored, so the list of changes would only grow.
       state.takeChanges();
-      return unwrap(reply);
+      return refile(backend, key, command, unwrap(reply));
     },
   };
+  return backend;
 }

@@ -1,8 +1,7 @@
-import { isSamePlans, isSameRate } from "../../algorithms/rate.ts";
 import type { Clock } from "../../clock.ts";
 import { COMMANDS } from "../../engine/execute.ts";
 import type { BucketDecision, Check, Command, Reply } from "../../engine/protocol.ts";
-import { ask, type Backend } from "../backend.ts";
+import { ask, type Backend, hasSameRates } from "../backend.ts";
 import { BoundedMap } from "../bounded-map.ts";
 import { isRefused } from "../decision.ts";
 
@@ -20,8 +19,7 @@ interface Refusal {
 }
 
 /** Each key's recent refusals, newest first. */
-export type RefusalCache = BoundedMap<string, { refusals: Refusal[] }>;
-export const refusalCache = (): RefusalCache => new BoundedMap(MAX_KEYS);
+export const refusalCache = () => new BoundedMap<string, { refusals: Refusal[] }>(MAX_KEYS);
 
 /** Repeats a refusal without asking again, which is what keeps a flood cheap. It never repeats a grant. */
 export function withRefusalCache(backend: Backend, clock: Clock, cache = refusalCache()): Backend {
@@ -36,11 +34,7 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
   async function askAndRemember(key: string, command: Command<"check">): Promise<Reply> {
     const checks = command.checks;
     // The entry is taken before asking. If a change drops it meanwhile, the outdated refusal is dropped with it.
-    let entry = cache.get(key);
-    if (!entry) {
-      entry = { refusals: [] };
-      cache.set(key, entry);
-    }
+    const entry = cache.keep(key, () => ({ refusals: [] }));
     const askedAtMs = clock.now();
     const reply = await ask(backend, key, command);
     const { decisions } = reply;
@@ -86,18 +80,11 @@ function lifetimeMs(
 }
 
 function aged(decision: BucketDecision, ageMs: number): BucketDecision {
-  const { reason, limit, periodMs, used, remaining, resetMs, retryAfterMs, waitMs, unit, paused } = decision;
+  const { resetMs, retryAfterMs } = decision;
   return {
-    reason,
-    limit,
-    periodMs,
-    used,
-    unit,
-    paused,
-    remaining,
+    ...decision,
     resetMs: Math.max(0, resetMs - ageMs),
     retryAfterMs: retryAfterMs && retryAfterMs - ageMs,
-    waitMs,
   };
 }
 
@@ -119,11 +106,8 @@ function isSameCheck(a: Check, b: Check): boolean {
     a.maxWaitMs === b.maxWaitMs &&
     a.ignoresBlocks === b.ignoresBlocks &&
     a.client === b.client &&
-    a.plan === b.plan &&
-    a.anchor === b.anchor &&
-    isSamePlans(a.plans, b.plans) &&
     a.blockForMs === b.blockForMs &&
     a.shadow === b.shadow &&
-    (a.rate === b.rate || Boolean(a.rate && b.rate && isSameRate(a.rate, b.rate)))
+    hasSameRates(a, b)
   );
 }

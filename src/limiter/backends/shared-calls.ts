@@ -1,9 +1,10 @@
 import { COMMANDS } from "../../engine/execute.ts";
-import type { Command, Reply } from "../../engine/protocol.ts";
-import { type Failure, unwrap } from "../../error.ts";
+import type { Command, Replies, Reply } from "../../engine/protocol.ts";
+import { unwrap } from "../../error.ts";
 import { type BatchBackend, NoAnswer, QUEUE_TOO_LONG } from "../backend.ts";
 import { BoundedMap } from "../bounded-map.ts";
-import type { Handoff, Host } from "../host.ts";
+import type { Host } from "../host.ts";
+import { Waiters } from "../waiters.ts";
 
 /** An isolate has this many calls in flight for one key, besides the one that found it quiet, before it shares any. */
 const MAX_CALLS_IN_FLIGHT = 2;
@@ -19,9 +20,12 @@ const MAX_LANES = 10_000;
 /** The commands of one call. The request that sent the first is the leader, and makes the call. */
 interface Batch {
   commands: Command[];
-  replies: Handoff<Reply | Failure>[];
-  /** The leader waits for this, if the batch could not leave at once. */
-  turn?: Handoff<void>;
+  /** Every request waits here for the replies or the failure. */
+  waiters: Waiters;
+  replies?: Replies;
+  failure?: unknown;
+  /** The leader waits here, if the batch could not leave at once. */
+  turn?: Waiters;
   /** This is `Infinity` while the batch gathers. */
   sentAtMs: number;
 }
@@ -66,29 +70,22 @@ export function withSharedCalls(backend: BatchBackend, host: Host): BatchBackend
         Object.assign(new Error(`${QUEUE_TOO_LONG}: too many checks are unanswered`), { overloaded: true }),
       );
 
-    const reply = host.handoff<Reply | Failure>();
-    const batch = lane.gathering ?? { commands: [], replies: [], sentAtMs: Infinity };
-    batch.commands.push(command);
-    batch.replies.push(reply);
+    const batch = lane.gathering ?? { commands: [], waiters: new Waiters(host), sentAtMs: Infinity };
+    const at = batch.commands.push(command) - 1;
     lane.gathering = batch;
     leaveIfDue(lane, nowMs);
-    if (batch.commands.length === 1) host.waitUntil(lead(lane, batch));
+    if (at === 0) host.waitUntil(lead(lane, batch));
 
-    // The runtime kills a request as hung once it has no timer of its own, even if another has just settled its
-    // promise. So this timer is renewed until the request has woken. It also ends the wait for a leader that was killed.
-    // It runs a little past the call's own deadline, since an answer that nobody is waiting for would stay spent.
-    const giveUpIfLate = () => {
+    // The leader may be killed, so the wait has an end of its own. That is a little past the call's deadline, since an
+    // answer that nobody is waiting for would stay spent.
+    let leftMs = MAX_GATHER_MS + timeoutMs;
+    while (leftMs > 0 && !batch.replies && !batch.failure) {
+      await batch.waiters.wait(leftMs);
       leave(lane, batch);
-      const leftMs = batch.sentAtMs + timeoutMs + MAX_GATHER_MS - host.now();
-      if (leftMs <= 0) reply.reject(NoAnswer.after(timeoutMs));
-      cancel = host.after(leftMs > 0 ? leftMs : timeoutMs, giveUpIfLate);
-    };
-    let cancel = host.after(MAX_GATHER_MS + timeoutMs, giveUpIfLate);
-    try {
-      return unwrap(await reply.promise);
-    } finally {
-      cancel();
+      leftMs = batch.sentAtMs + timeoutMs + MAX_GATHER_MS - host.now();
     }
+    if (!batch.replies) throw batch.failure ?? NoAnswer.after(timeoutMs);
+    return unwrap(batch.replies[at] as Reply);
   }
 
   function leaveIfDue(lane: Lane, nowMs: number): void {
@@ -105,26 +102,25 @@ export function withSharedCalls(backend: BatchBackend, host: Host): BatchBackend
     lane.gathering = undefined;
     lane.sent.push(batch);
     batch.sentAtMs = host.now();
-    batch.turn?.resolve();
+    batch.turn?.wakeAll();
   }
 
   /** This runs in the leader's own request. */
   async function lead(lane: Lane, batch: Batch): Promise<void> {
     if (lane.gathering === batch) {
       lane.isCrowded = true;
-      batch.turn = host.handoff();
-      const cancel = host.after(MAX_GATHER_MS, () => leave(lane, batch));
-      await batch.turn.promise;
-      cancel();
+      batch.turn = new Waiters(host);
+      await batch.turn.wait(MAX_GATHER_MS);
+      leave(lane, batch);
       // The leader may wake late, and the deadline counts from now.
       batch.sentAtMs = host.now();
     }
     try {
-      const replies = await backend.sendAll(lane.key, batch.commands);
-      for (const [index, reply] of replies.entries()) batch.replies[index]?.resolve(reply);
+      batch.replies = await backend.sendAll(lane.key, batch.commands);
     } catch (error) {
-      for (const reply of batch.replies) reply.reject(error);
+      batch.failure = error;
     }
+    batch.waiters.wakeAll();
     lane.sent = lane.sent.filter((other) => other !== batch);
     leaveIfDue(lane, host.now());
     // A crowd that has just been answered is likely to be back at once.

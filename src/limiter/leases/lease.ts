@@ -1,70 +1,184 @@
-import { isSameRate, type Rate } from "../../algorithms/rate.ts";
-import type { LeaseState, Renewal } from "../../engine/protocol.ts";
+import { algorithmOf, periodMsAt } from "../../algorithms/algorithms.ts";
+import type { Rate } from "../../algorithms/rate.ts";
+import { rateForPlan } from "../../engine/plans.ts";
+import type { BucketDecision, Check, LeaseState, LeaseUpdate, Renewal } from "../../engine/protocol.ts";
+import { bucketOf } from "../../rules/policy.ts";
+import { Term } from "./term.ts";
 
-/** The permits of one bucket that this isolate holds. Each renewal replaces the lease before it. */
+/** One update of a lease, from when it leaves until it is answered or fails. */
+export interface Call {
+  lease: Lease;
+  update: LeaseUpdate;
+  serial: number;
+  sentAtMs: number;
+  /** The cost of the checks that it rides with, and the most that it can take from the bucket, with what is lent. */
+  cost: number;
+  permits: number;
+  /** All of these had been taken before it left, so its answer accounts for them. */
+  takenBefore: number;
+}
+
+/**
+ * What one isolate holds and owes of one bucket. It makes no calls: updates.ts does.
+ *
+ * It goes by what the object last said was free, less all that the isolate may have taken since. If no other isolate
+ * uses the bucket, at least that much is free there, however the calls overtake each other.
+ */
 export class Lease {
-  /** The latest renewal's. */
-  serial = 0;
-  /** Whether the object may have permits set aside, which are to be handed in. */
-  isOut = false;
-  endsAtMs = 0;
-  #startsAtMs = 0;
-  #rate: Rate | undefined;
-  #used = 0;
-  /** `#used` may rise to this. */
-  #maxUsed = 0;
-  #renewsAtMs = Infinity;
-  /** If the object lent less than was wanted, asking again is no use until only this much is left. */
-  #reserve = Infinity;
-  #voidThroughSerial = 0;
+  /** The check that began the lease. Those that follow have the same bucket and policy. */
+  readonly check: Check;
+  readonly overdraft: number;
+  /** Only a policy with `lease` has permits lent to it. */
+  readonly term: Term | undefined;
+  /** The call that renews the term or tells of an overdraft, while it is away. */
+  call: Call | undefined;
+  /** Until this time, a request is waiting to tell of what is overdrawn. */
+  gatheringUntilMs = 0;
+  readonly #id: number;
+  #rate: Rate;
+  /** Permits that were overdrawn, those of them that an update has told of, and those known to be counted. */
+  #overdrawn = 0;
+  #told = 0;
+  #counted = 0;
+  /** Permits that were granted, overdrawn or lent here, and the total at which the bucket is empty. */
+  #taken = 0;
+  #maxTaken: number;
+  /** Permits that the calls in flight may take. */
+  #asked = 0;
+  /** From this time on the bucket is taken to be full, as it is before the object has said anything. */
+  #fullAtMs = 0;
+  #isClosed = false;
+  #serial = 0;
+  #heardThroughSerial = 0;
+
+  constructor(check: Check, id: number) {
+    this.check = check;
+    this.term = check.leaseMs ? new Term(check.leaseMs) : undefined;
+    this.#id = id;
+    this.#rate = rateForPlan(check, undefined) as Rate;
+    this.#maxTaken = this.#capacity;
+    // Under one bucket for all clients, an overdraft for each of them would multiply it.
+    const isOwnBucket = check.client === undefined || this.#rate.scope === "per-client";
+    this.overdraft = isOwnBucket ? (check.overdraft ?? 0) : 0;
+  }
+
+  get owed(): number {
+    return this.#overdrawn - this.#counted;
+  }
+
+  get untold(): number {
+    return this.#overdrawn - this.#told;
+  }
+
+  /** The permits that are free at the object even if every call in flight is granted. */
+  get room(): number {
+    return this.#free - this.#asked;
+  }
 
   held(nowMs: number): number {
-    return nowMs < this.endsAtMs && nowMs >= this.#startsAtMs ? Math.max(0, this.#maxUsed - this.#used) : 0;
+    return this.term?.held(nowMs) ?? 0;
   }
 
-  isUnder(rate: Rate): boolean {
-    return !this.#rate || isSameRate(this.#rate, rate);
+  covers(cost: number, nowMs: number): boolean {
+    const isIdle = this.owed === 0 && this.#asked === 0 && !this.term?.renewal;
+    if (isIdle && !this.#isClosed && nowMs >= this.#fullAtMs) this.#maxTaken = this.#taken + this.#capacity;
+    return cost <= this.held(nowMs) || (this.owed + cost <= this.overdraft && cost <= this.room);
   }
 
-  use(permits: number): void {
-    this.#used += permits;
+  /** Takes permits that the lease `covers`. */
+  grant(cost: number, nowMs: number): void {
+    this.term?.noteCheck(cost, nowMs);
+    if (cost <= this.held(nowMs)) this.term?.use(cost);
+    else this.#overdraw(cost);
   }
 
-  /** It is renewed while enough of its permits and of its term are left to last until the answer. */
-  isDueForRenewal(wanted: number, nowMs: number): boolean {
-    const held = this.held(nowMs);
-    return held > 0 && (held < Math.min(wanted / 2, this.#reserve) || nowMs >= this.#renewsAtMs);
+  /** Notes permits that the isolate has taken at the object in some other way. */
+  spend(permits: number): void {
+    this.#taken += permits;
   }
 
-  /** From here on the isolate grants no more than it says that it keeps. */
-  renew(request: Omit<Renewal, "serial" | "used">): Renewal {
-    this.#maxUsed = this.#used + request.keep;
-    this.isOut ||= request.wanted > 0;
-    return { ...request, serial: ++this.serial, used: this.#used };
+  /** A grant's decision, as the object would give it if no other isolate had asked since its last answer. */
+  estimate(nowMs: number): BucketDecision {
+    const [rate, capacity] = [this.#rate, this.#capacity];
+    const remaining = Math.min(capacity - 1, this.#free + this.held(nowMs));
+    return {
+      limit: rate.limit,
+      periodMs: periodMsAt(rate, nowMs),
+      used: capacity - remaining,
+      remaining,
+      resetMs: algorithmOf(rate).guessResetMs?.(capacity - remaining, rate, nowMs) ?? 0,
+      retryAfterMs: 0,
+      waitMs: 0,
+      estimated: true,
+    };
   }
 
-  /** Takes the answer to a renewal. The term counts from before it was sent, so it ends here before it does there. */
-  receive(renewal: Renewal, { lent, rate }: LeaseState, sentAtMs: number): void {
-    if (renewal.serial !== this.serial || renewal.serial <= this.#voidThroughSerial) return;
-    this.isOut = lent !== undefined || renewal.keep > 0;
-    this.#renewsAtMs = Infinity;
-    this.#reserve = 0;
-    if (!lent) return;
-    const usedMeanwhile = this.#used - renewal.used;
-    const reserve = Math.min(lent.permits / 2, lent.permits / 4 + usedMeanwhile);
-    this.#reserve = lent.permits < renewal.wanted ? reserve : Infinity;
-    this.#maxUsed = renewal.used + lent.permits;
-    this.#rate = rate;
-    this.#startsAtMs = sentAtMs;
-    this.endsAtMs = sentAtMs + lent.termMs;
-    // A shorter term ends with its fixed window, and renewing would not lengthen it.
-    if (lent.termMs === renewal.termMs) this.#renewsAtMs = sentAtMs + lent.termMs / 2;
+  /** Every update tells of all that is owed, so no check can overtake an overdraft and spend the same permits. */
+  open(cost: number, renewal: Renewal | undefined, sentAtMs: number): Call {
+    const update: LeaseUpdate = { ...bucketOf(this.check), leaseId: this.#id, renewal };
+    if (this.owed > 0) [update.overdrawn, update.counted] = [this.#overdrawn, this.#counted];
+    this.#told = this.#overdrawn;
+    // The object lends at most half of what is free, so the other half may still be overdrawn.
+    const permits = cost + Math.min(renewal?.wanted ?? 0, Math.ceil(this.#free / 2));
+    this.#asked += permits;
+    const call = {
+      lease: this,
+      update,
+      serial: ++this.#serial,
+      sentAtMs,
+      cost,
+      permits,
+      takenBefore: this.#taken,
+    };
+    if (renewal || cost === 0) this.call = call;
+    return call;
   }
 
-  /** Grants no more from this lease, nor from one that is on its way. */
-  end(): void {
-    this.endsAtMs = 0;
-    this.#rate = undefined;
-    this.#voidThroughSerial = this.serial;
+  /** A call that has no `state` has failed. It may have taken all that it asked for, and what it told of is still owed. */
+  close(call: Call, state: LeaseState | undefined, isGranted: boolean, nowMs: number): void {
+    const { overdrawn = 0, renewal } = call.update;
+    const lent = Math.max(0, (state?.lent?.permits ?? 0) - (renewal?.keep ?? 0));
+    const taken = state ? (isGranted ? call.cost : 0) + lent : call.permits;
+    if (this.call === call) this.call = undefined;
+    this.#asked -= call.permits;
+    this.#taken += taken;
+    if (!state) return;
+    this.#counted = Math.max(this.#counted, overdrawn);
+    this.#fullAtMs = Math.max(this.#fullAtMs, nowMs + state.resetMs);
+    if (call.serial > this.#heardThroughSerial) {
+      this.#heardThroughSerial = call.serial;
+      this.#rate = state.rate;
+      this.#isClosed = state.isClosed === true;
+      this.#maxTaken = call.takenBefore + taken + state.remaining;
+    }
+    if (!this.term) return;
+    if (renewal) this.term.receive(renewal, state, call.sentAtMs);
+    // A block or another rate need not wait for the end of the term, once the isolate has heard of it.
+    if (state.isClosed || !this.term.isUnder(this.#rate)) this.term.end();
+    // Lent permits pay for what was overdrawn while they were on their way, which then needs no call of its own.
+    const paid = Math.min(this.untold, this.held(nowMs));
+    this.term.use(paid);
+    this.#overdraw(-paid);
+  }
+
+  /** Grants nothing more, until a call that has yet to leave says what is free. */
+  outdate(): void {
+    this.term?.end();
+    this.#heardThroughSerial = this.#serial;
+    this.#isClosed = true;
+    this.#maxTaken = this.#taken;
+  }
+
+  #overdraw(permits: number): void {
+    this.#overdrawn += permits;
+    this.#taken += permits;
+  }
+
+  get #capacity(): number {
+    return algorithmOf(this.#rate).capacity(this.#rate);
+  }
+
+  get #free(): number {
+    return Math.max(0, this.#maxTaken - this.#taken);
   }
 }
