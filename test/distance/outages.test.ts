@@ -202,6 +202,20 @@ test("an overdraft is counted after a long outage, when the isolate next serves 
   });
 });
 
+test("a crowd's overdrafts do not push out what is to be billed", () => {
+  const policies = { p: QUOTA, visitors: { limit: 600, period: "1m", overdraft: 50 } };
+  const { weir, play, wait, fault, figures } = stage(undefined, { policies });
+  return play(async () => {
+    fault.is = "down";
+    await weir.check({ ...CHECK, cost: 7 });
+    await times(10_000, (at) => weir.check({ policy: "visitors", key: `visitor ${at}` }));
+    await wait(500);
+    fault.is = undefined;
+    expect((await weir.peek(CHECK)).used).toBe(7);
+    expect((await figures()).used).toBe(7);
+  });
+});
+
 test("a debt is paid with no further request, though it comes just after another was paid", () => {
   const { weir, play, wait, fault, figures } = stage(QUOTA);
   return play(async () => {
@@ -217,7 +231,7 @@ test("a debt is paid with no further request, though it comes just after another
 
 test("a settle that is paid after an outage, and brings spent top-ups back, lists its key again", () => {
   const { weir, play, wait, fault } = stage(QUOTA);
-  const listed = async () => (await weir.listOverrides({})).overrides.map(({ key }) => key);
+  const listed = async () => (await weir.listOverrides({})).keys.map(({ key }) => key);
   return play(async () => {
     await weir.topUp({ ...CHECK, permits: 50 });
     await weir.check({ ...CHECK, cost: 150, id: "job" });

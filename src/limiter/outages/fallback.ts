@@ -16,6 +16,8 @@ import { pay, payLater, paySome, startPayment } from "./payments.ts";
 /** A whole engine for each key takes several kilobytes. One that is dropped starts again from what was heard. */
 const MAX_COUNTED_KEYS = 2048;
 const MAX_INDEBTED_KEYS = 10_000;
+/** A site's many visitors must not crowd out what is to be billed. Past this, an overdraft waits for its key's next check. */
+const MAX_OVERDRAWN_KEYS = 1000;
 
 /** What an isolate keeps for the keys whose objects have failed, and when it may next try to pay them. */
 export const newOutages = () => ({
@@ -157,7 +159,7 @@ export function withFallback(
     },
 
     owe(lease) {
-      debtsOf(lease.check.key).leases.add(lease);
+      if (lease.term || debts.size < MAX_OVERDRAWN_KEYS) debtsOf(lease.check.key).leases.add(lease);
       payLater(context);
     },
   };
