@@ -1,48 +1,37 @@
 import type { Answer } from "../../rules/attempts.ts";
 import type { RequestHeaders } from "../../rules/request-headers.ts";
-import type { Network, RequestFacts } from "../../rules/visit.ts";
+import type { RequestFacts } from "../../rules/visit.ts";
 import type { LogEntry } from "../logs/entry.ts";
 
 /** A URL needs a host. No rule that names one is judged on this, as its domain is reserved for names that are not real. */
 const NO_HOST = "site.invalid";
 
 /** The facts of a request from a log, as the Worker would have met it. */
-export class LoggedRequest implements RequestFacts {
-  readonly method: string;
-  readonly url: string;
-  readonly headers: RequestHeaders;
-  readonly network: Network;
-  readonly hasBody = false;
-
-  /** `headerNames` are the headers that rules may list, since a log can only be asked for a header by its name. */
-  constructor(entry: LogEntry, headerNames: string[] = []) {
-    const { method, host = NO_HOST, target } = entry;
-    this.method = method;
-    this.url = `https://${host}${target === "*" ? "/*" : target}`;
-    this.headers = new EntryHeaders(entry, headerNames);
-    this.network = entry.network;
-  }
-
-  readBody(): never {
-    throw new Error("A log has no bodies, so a rule that reads one should not have been judged.");
-  }
+export function requestOf(entry: LogEntry, headerNames: string[]): RequestFacts {
+  const { method, host = NO_HOST, target, network } = entry;
+  const url = `https://${host}${target === "*" ? "/*" : target}`;
+  return { method, url, headers: new EntryHeaders(entry, headerNames), network, hasBody: false, readBody };
 }
 
-class EntryHeaders implements RequestHeaders {
+function readBody(): never {
+  throw new Error("A log has no bodies, so a rule that reads one should not have been judged.");
+}
+
+export class EntryHeaders implements RequestHeaders {
   readonly #entry: LogEntry;
   readonly #names: string[];
 
-  constructor(entry: LogEntry, names: string[]) {
+  /** `names` are the headers that rules may list, since a log can only be asked for a header by its name. */
+  constructor(entry: LogEntry, names: string[] = []) {
     this.#entry = entry;
     this.#names = names;
   }
 
   get(name: string): string | null {
+    const { address, headers } = this.#entry;
     const lowerCase = name.toLowerCase();
     // Cloudflare would have set this header to the address that connected.
-    return lowerCase === "cf-connecting-ip"
-      ? this.#entry.address
-      : (this.#entry.headers.get(lowerCase) ?? null);
+    return lowerCase === "cf-connecting-ip" ? address : (headers.get(lowerCase) ?? null);
   }
 
   has(name: string): boolean {
@@ -50,10 +39,7 @@ class EntryHeaders implements RequestHeaders {
   }
 
   *[Symbol.iterator](): Iterator<[string, string]> {
-    for (const name of this.#names) {
-      const value = this.get(name);
-      if (value !== null) yield [name, value];
-    }
+    for (const name of this.#names) if (this.has(name)) yield [name, this.get(name) as string];
   }
 }
 

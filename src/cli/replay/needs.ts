@@ -1,8 +1,8 @@
 import { hasSlots } from "../../algorithms/rate.ts";
 import { countsAttempts } from "../../rules/attempts.ts";
-import type { Condition, Wanted } from "../../rules/conditions.ts";
+import type { Condition } from "../../rules/conditions.ts";
 import type { KeySource } from "../../rules/key-sources.ts";
-import { type CountingRule, isCounting, isPaced, type Rule } from "../../rules/rule.ts";
+import { isCounting, isPaced, type Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
 
 /** Something that a rule reads, and that a log may lack. */
@@ -13,86 +13,59 @@ export interface Need {
   headerName?: string;
 }
 
-const never = (label: string): Need => ({ label, isMetBy: () => false });
+/** With no way to `read` it, this is something that no log has. */
+function need(label: string, read?: (entry: LogEntry) => unknown, headerName?: string): Need {
+  return { label, isMetBy: (entry) => read?.(entry) !== undefined, headerName };
+}
 
-const header = (name: string): Need => ({
-  label: `the header ${name}`,
-  isMetBy: ({ headers }) => headers.get(name) !== undefined,
-  headerName: name,
-});
-
-const responseHeader = (name: string): Need => ({
-  label: `the response's header ${name}`,
-  isMetBy: ({ responseHeaders }) => responseHeaders.get(name) !== undefined,
-});
-
-const COOKIES: Need = { ...header("cookie"), label: "cookies" };
-const CREDENTIALS = header("authorization");
-const TOKEN = never("verified tokens");
-const HOST: Need = { label: "the host, which --host can give", isMetBy: ({ host }) => host !== undefined };
-const STATUS: Need = { label: "the status", isMetBy: ({ status }) => status !== undefined };
-const DURATION: Need = { label: "durations", isMetBy: ({ durationMs }) => durationMs !== undefined };
-const COUNTRY: Need = { label: "the country", isMetBy: ({ network }) => network.country !== undefined };
-const ASN: Need = { label: "the ASN", isMetBy: ({ network }) => network.asn !== undefined };
-const BOT: Need = { label: "verified bots", isMetBy: ({ network }) => network.isVerifiedBot !== undefined };
-const BOT_CATEGORY: Need = {
-  label: "the categories of verified bots",
-  isMetBy: ({ network }) => network.botCategory !== undefined,
-};
+const header = (name: string, label = `the header ${name}`) =>
+  need(label, ({ headers }) => headers.get(name), name);
+const responseHeader = (name: string) =>
+  need(`the response's header ${name}`, ({ responseHeaders }) => responseHeaders.get(name));
 /** A log can only be asked for a header by its whole name. */
-const ALL_HEADERS = never("a list of all headers");
+const wholeName = (name: string, needOf: (name: string) => Need) =>
+  name.includes("*") ? need("a list of all headers") : needOf(name);
 
-/* Both tables are exhaustive, so a new key source or condition does not compile until it says what it needs. */
+const TOKEN = need("verified tokens");
+const BOT = need("verified bots", ({ network }) => network.isVerifiedBot);
+const BOT_CATEGORY = need("the categories of verified bots", ({ network }) => network.botCategory);
 
-const OF_KEY_SOURCES: Record<KeySource["kind"], (name: string) => Need[]> = {
-  ip: () => [],
-  global: () => [],
-  path: () => [],
-  param: () => [],
-  query: () => [],
-  country: () => [COUNTRY],
-  asn: () => [ASN],
-  bearer: () => [CREDENTIALS],
-  "basic-user": () => [CREDENTIALS],
-  header: (name) => [header(name)],
-  cookie: () => [COOKIES],
-  body: () => [never("bodies")],
-  jwt: () => [TOKEN],
-};
-
-const OF_CONDITIONS: Record<keyof Wanted, (condition: Condition) => Need[]> = {
-  ip: () => [],
-  query: () => [],
-  country: () => [COUNTRY],
-  asn: () => [ASN],
-  verifiedBot: ({ verifiedBot = [] }) =>
-    verifiedBot.map((kind) => (typeof kind === "string" ? BOT_CATEGORY : BOT)),
-  header: (condition) =>
-    condition.header?.map(({ name }) => (name.includes("*") ? ALL_HEADERS : header(name))) ?? [],
-  cookie: () => [COOKIES],
+/** This is exhaustive, so a new key source or condition does not compile until it says what it needs. */
+const NEEDS: Record<Exclude<KeySource["kind"] | keyof Condition, "header" | "verifiedBot">, Need[]> = {
+  ip: [],
+  global: [],
+  path: [],
+  param: [],
+  query: [],
+  country: [need("the country", ({ network }) => network.country)],
+  asn: [need("the ASN", ({ network }) => network.asn)],
+  bearer: [header("authorization")],
+  "basic-user": [header("authorization")],
+  cookie: [header("cookie", "cookies")],
+  body: [need("bodies")],
+  jwt: [TOKEN],
 };
 
 /** What a log must record of a request for the rule to be judged on it. */
 export function needsOf(rule: Rule): Need[] {
-  const ofConditions = [...(rule.when ?? []), ...(rule.unless ?? [])].flatMap((condition) =>
-    (Object.keys(condition) as (keyof Wanted)[])
-      .filter((field) => condition[field] !== undefined)
-      .flatMap((field) => OF_CONDITIONS[field](condition)),
-  );
-  return [...(rule.hosts ? [HOST] : []), ...ofConditions, ...(isCounting(rule) ? needsToCount(rule) : [])];
-}
-
-function needsToCount(rule: CountingRule): Need[] {
-  const { keySources, planClaim, exceptResponses = [], policies } = rule;
-  const needs = keySources.flatMap(({ kind, name = "" }) => OF_KEY_SOURCES[kind](name));
-  if (planClaim) needs.push(TOKEN);
-  if (countsAttempts(rule)) needs.push(STATUS);
+  const needs = rule.hosts ? [need("the host, which --host can give", ({ host }) => host)] : [];
+  needs.push(...[...(rule.when ?? []), ...(rule.unless ?? [])].flatMap(needsOfCondition));
+  if (!isCounting(rule)) return needs;
   needs.push(
-    ...exceptResponses.flatMap(({ headers = [] }) =>
-      headers.map(({ name }) => (name.includes("*") ? ALL_HEADERS : responseHeader(name))),
-    ),
+    ...rule.keySources.flatMap(({ kind, name = "" }) => (kind === "header" ? header(name) : NEEDS[kind])),
   );
-  if (policies.some(({ rate }) => hasSlots(rate))) needs.push(DURATION);
-  if (isPaced(rule)) needs.push(never("the pace at which each download was read"));
+  if (rule.planClaim) needs.push(TOKEN);
+  if (countsAttempts(rule)) needs.push(need("the status", ({ status }) => status));
+  for (const { headers = [] } of rule.exceptResponses ?? [])
+    needs.push(...headers.map(({ name }) => wholeName(name, responseHeader)));
+  if (rule.policies.some(({ rate }) => hasSlots(rate)))
+    needs.push(need("durations", ({ durationMs }) => durationMs));
+  if (isPaced(rule)) needs.push(need("the pace at which each download was read"));
   return needs;
 }
+
+const needsOfCondition = ({ header: headers = [], verifiedBot = [], ...others }: Condition): Need[] => [
+  ...Object.entries(others).flatMap(([field, wanted]) => (wanted ? NEEDS[field as keyof typeof others] : [])),
+  ...verifiedBot.map((kind) => (typeof kind === "string" ? BOT_CATEGORY : BOT)),
+  ...headers.map(({ name }) => wholeName(name, header)),
+];

@@ -2,7 +2,7 @@ import { AddressSet } from "../../rules/address-set.ts";
 import { type Route, routeOf, type Site } from "../../rules/route.ts";
 import type { CountingRule, Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
-import { LoggedRequest } from "./logged-request.ts";
+import { requestOf } from "./logged-request.ts";
 import { type Need, needsOf } from "./needs.ts";
 import { withRememberedPaths } from "./remembered-paths.ts";
 
@@ -33,7 +33,7 @@ export class Planner {
 
   routeOf(entry: LogEntry, draw: number): Promise<Route> {
     const moment = { controls: NO_CONTROLS, nowMs: entry.atMs, draw };
-    return routeOf(new LoggedRequest(entry, this.#headerNames), this.#siteFor(entry), moment);
+    return routeOf(requestOf(entry, this.#headerNames), this.#siteFor(entry), moment);
   }
 
   #siteFor(entry: LogEntry): Site {

@@ -4,16 +4,20 @@ import { costOf } from "./cost.ts";
 import { Middlemen } from "./middlemen.ts";
 import { Replayer } from "./replayer.ts";
 import { Scoreboard } from "./scoreboard.ts";
+import { Timeline } from "./timeline.ts";
 
+const MAX_BARS = 400;
 const NO_RULES = 'The configuration has no rules, so nothing is counted. "weir suggest" proposes some.';
 
 /** What `weir replay --json` prints. */
 export type Report = Awaited<ReturnType<typeof replay>>;
 
 export async function replay({ reading, batches }: Logs, config: Config) {
+  const timeline = new Timeline(MAX_BARS);
   const scoreboard = new Scoreboard(config);
   const middlemen = new Middlemen(config.settings);
   const replayer = new Replayer(config, (outcome) => {
+    timeline.add(outcome.entry.atMs, Number(outcome.isAllowed), Number(!outcome.isAllowed));
     scoreboard.count(outcome);
     middlemen.count(outcome.plan.client);
   });
@@ -22,7 +26,7 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   const { lines, skipped, skips, formats } = reading;
   if (lines === skipped)
     throw new Error(lines === 0 ? "Every log is empty." : "No line of the logs is a request.");
-  const { firstMs, lastMs, barMs, bars } = scoreboard.timeline;
+  const { firstMs, lastMs, barMs, bars } = timeline;
   return {
     lines,
     skipped,

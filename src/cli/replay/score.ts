@@ -1,58 +1,51 @@
+import { TopList } from "../../monitor/top-list.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { RecentCounts } from "./recent-counts.ts";
-import { Refusals, type RefusedKey } from "./refusals.ts";
 import { pathOf } from "./replayer.ts";
 
 export const BURST_SPAN_MS = 10_000;
+/** Counts are exact until this many different keys have been refused. Beyond that they may be a little low. */
+const TRACKED = 10_000;
+const LISTED = { keys: 10, paths: 3, pathCharacters: 200 };
 
-/** How one policy or rule fared. A request that something else refused is neither allowed nor refused here. */
-export interface ScoreReport {
-  matched: number;
-  allowed: number;
-  refused: number;
-  /** Of those allowed, the requests that a shadow policy would have refused. `topRefused` includes them. */
-  wouldRefuse: number;
-  /** Of those allowed, the requests that first waited in a queue. */
-  waited: number;
-  topRefused: RefusedKey[];
-  /** The most requests that one key made within `BURST_SPAN_MS`, whether or not they were allowed. */
-  largestBurst: { key: string; count: number; endedAt: string } | null;
-}
+export type ScoreReport = ReturnType<Score["report"]>;
+/** Of those allowed, `wouldRefuse` are the requests that a shadow policy would have refused, and `waited` were queued. */
+type Count = "matched" | "allowed" | "refused" | "wouldRefuse" | "waited";
 
-/** Counts requests for one policy or rule. A request may reach it under several keys, and counts once. */
+/** How a policy, a rule or the whole site fared. A request that something else refused is neither allowed nor refused. */
 export class Score {
-  readonly #counts = { matched: 0, allowed: 0, refused: 0, wouldRefuse: 0, waited: 0 };
-  /** The last request that each count has taken in. */
-  readonly #counted: Partial<Record<keyof ScoreReport, LogEntry>> = {};
-  readonly #refusals = new Refusals();
+  readonly #counts: Record<Count, number> = { matched: 0, allowed: 0, refused: 0, wouldRefuse: 0, waited: 0 };
+  /** The last request that each count has taken in. A request may come under several keys, and counts once. */
+  readonly #counted: Partial<Record<Count, LogEntry>> = {};
+  readonly #refusedKeys = new TopList(TRACKED);
+  /** Its names are a key and a path with a line break between them, which no key has in it. */
+  readonly #refusedPaths = new TopList(TRACKED);
   readonly #recent = new RecentCounts(BURST_SPAN_MS, 1000);
-  #burst = { key: "", count: 0, atMs: 0 };
+  /** The most requests that one key made within `BURST_SPAN_MS`, whether or not they were allowed. */
+  #largestBurst: { key: string; count: number; endedAt: string } | null = null;
 
-  match(entry: LogEntry, key: string): void {
-    this.#countOnce("matched", entry);
-    const count = this.#recent.add(key, entry.atMs);
-    if (count > this.#burst.count) this.#burst = { key, count, atMs: entry.atMs };
-  }
-
-  allow(entry: LogEntry, hasWaited: boolean): void {
-    this.#countOnce("allowed", entry);
-    if (hasWaited) this.#countOnce("waited", entry);
-  }
-
-  refuse(entry: LogEntry, key: string, isShadow = false): void {
-    if (this.#countOnce(isShadow ? "wouldRefuse" : "refused", entry)) this.#refusals.add(key, pathOf(entry));
-  }
-
-  report(): ScoreReport {
-    const { key, count, atMs } = this.#burst;
-    const largestBurst = count > 0 ? { key, count, endedAt: new Date(atMs).toISOString() } : null;
-    return { ...this.#counts, topRefused: this.#refusals.top(), largestBurst };
-  }
-
-  #countOnce(name: "matched" | "allowed" | "refused" | "wouldRefuse" | "waited", entry: LogEntry): boolean {
-    if (this.#counted[name] === entry) return false;
+  add(name: Count, entry: LogEntry, key: string): void {
+    const count = name === "matched" ? this.#recent.add(key, entry.atMs) : 0;
+    if (count > (this.#largestBurst?.count ?? 0))
+      this.#largestBurst = { key, count, endedAt: new Date(entry.atMs).toISOString() };
+    if (this.#counted[name] === entry) return;
     this.#counted[name] = entry;
     this.#counts[name]++;
-    return true;
+    if (name !== "refused" && name !== "wouldRefuse") return;
+    this.#refusedKeys.add(key);
+    this.#refusedPaths.add(`${key}\n${pathOf(entry).slice(0, LISTED.pathCharacters)}`);
+  }
+
+  report() {
+    const ranking = this.#refusedPaths.top(TRACKED);
+    const topRefused = this.#refusedKeys.top(LISTED.keys).map(([key, count]) => {
+      const paths = ranking.filter(([name]) => name.startsWith(`${key}\n`)).slice(0, LISTED.paths);
+      return {
+        key,
+        count,
+        paths: paths.map(([name, count]) => ({ path: name.slice(key.length + 1), count })),
+      };
+    });
+    return { ...this.#counts, topRefused, largestBurst: this.#largestBurst };
   }
 }

@@ -2,10 +2,8 @@ import { formatDuration } from "../../config/duration.ts";
 import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
 import { formatInstant } from "../format.ts";
 import type { Cell } from "../terminal.ts";
-import type { RefusedKey } from "./refusals.ts";
 import type { Report } from "./replay.ts";
 import { BURST_SPAN_MS, type ScoreReport } from "./score.ts";
-import type { RuleReport } from "./scoreboard.ts";
 
 /* The terminal and the page say the same things. This file has the words, and each of them escapes and lays them out. */
 
@@ -34,7 +32,7 @@ export function summaryOf(report: Report): string[] {
 
 export function sectionsOf(report: Report): Section[] {
   const policies = Object.entries(report.policies);
-  const rules = report.rules.map((rule): [string, RuleReport] => [formatRule(rule.rule), rule]);
+  const rules = report.rules.map((rule): [string, ScoreReport] => [formatRule(rule.rule), rule]);
   const idle = policies.filter(([, { matched }]) => matched === 0).map(([name]) => name);
   return [
     { title: "Warning", notes: report.warnings },
@@ -43,7 +41,7 @@ export function sectionsOf(report: Report): Section[] {
       rows: scoreRows("policy", policies),
       notes: idle.length > 0 ? [`No request came under ${idle.join(", ")}.`] : [],
     },
-    { title: "Rules", rows: scoreRows("rule", rules), notes: rules.flatMap(notesOnRule) },
+    { title: "Rules", rows: scoreRows("rule", rules), notes: report.rules.flatMap(notesOnRule) },
     { title: "Refused most", rows: underHeadings(["key", "refused", "on"], report.topRefused.map(keyCells)) },
     { title: "Refused most by each", rows: refusedByEach(report) },
     { title: "Cost on Cloudflare", notes: notesOnCost(report) },
@@ -72,7 +70,8 @@ function burstOf({ largestBurst: burst }: ScoreReport): string {
     : "";
 }
 
-function notesOnRule([name, { matched, notJudged }]: [string, RuleReport]): string[] {
+function notesOnRule({ rule, matched, notJudged }: Report["rules"][number]): string[] {
+  const name = formatRule(rule);
   if (!notJudged) return matched === 0 ? [`${name}: never matched.`] : [];
   const requests = counted(notJudged.requests, "request");
   return [
@@ -83,7 +82,7 @@ function notesOnRule([name, { matched, notJudged }]: [string, RuleReport]): stri
 /** The JSON has the whole of a hash. */
 const shortKey = (key: string) => key.replace(/([0-9a-f]{8})[0-9a-f]{56}/g, "$1…");
 
-function keyCells({ key, count, paths }: RefusedKey): Cell[] {
+function keyCells({ key, count, paths }: ScoreReport["topRefused"][number]): Cell[] {
   const on = paths.map(({ path, count }) => (paths.length > 1 ? `${path} (${formatCount(count)})` : path));
   return [shortKey(key), count, on.join(", ")];
 }

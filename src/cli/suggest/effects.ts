@@ -1,62 +1,35 @@
 import { TopList } from "../../monitor/top-list.ts";
 import type { Outcome } from "../replay/replayer.ts";
-import { detached } from "./hits.ts";
+import { detached } from "./survey.ts";
 
 const LISTED = 10;
 const TRACKED_STATUSES = 20;
 
-export interface RefusedAddress {
-  address: string;
-  refused: number;
-  /** The status that most of these requests had in the log. It helps to tell an attack from a site's own calls. */
-  status: string | null;
-  userAgent: string | null;
-}
-
 /** What one proposed policy does in a replay of the log. */
 export class Effect {
-  #requests = 0;
-  #refused = 0;
-  readonly #policy: string;
+  readonly #counts = { requests: 0, refused: 0 };
   readonly #addresses = new Map<string, { refused: number; statuses: TopList; userAgent: string | null }>();
 
-  constructor(policy: string) {
-    this.#policy = policy;
-  }
-
-  count({ entry, plan, decisions }: Outcome): void {
-    const limit =
-      plan.outcome === "forward" && plan.limits.find(({ policy }) => policy.name === this.#policy);
-    if (!limit) return;
-    this.#requests++;
-    if (!decisions.get(limit.check)?.reason) return;
-    this.#refused++;
-    let known = this.#addresses.get(plan.client.group);
+  count({ entry, plan: route }: Outcome, isRefused: boolean): void {
+    this.#counts.requests++;
+    if (!isRefused) return;
+    this.#counts.refused++;
+    let known = this.#addresses.get(route.client.group);
     if (!known) {
-      const agent = entry.headers.get("user-agent");
-      known = {
-        refused: 0,
-        statuses: new TopList(TRACKED_STATUSES),
-        userAgent: agent ? detached(agent) : null,
-      };
-      this.#addresses.set(detached(plan.client.group), known);
+      const userAgent = detached(entry.headers.get("user-agent") ?? "") || null;
+      known = { refused: 0, statuses: new TopList(TRACKED_STATUSES), userAgent };
+      this.#addresses.set(detached(route.client.group), known);
     }
     known.refused++;
     if (entry.status !== undefined) known.statuses.add(String(entry.status));
   }
 
   report() {
-    const topRefused = [...this.#addresses]
-      .sort(([, a], [, b]) => b.refused - a.refused)
-      .slice(0, LISTED)
-      .map(([address, { refused, statuses, userAgent }]): RefusedAddress => {
-        return { address, refused, status: statuses.top(1)[0]?.[0] ?? null, userAgent };
-      });
-    return {
-      requests: this.#requests,
-      refused: this.#refused,
-      refusedAddresses: this.#addresses.size,
-      topRefused,
-    };
+    const ranking = [...this.#addresses].sort(([, a], [, b]) => b.refused - a.refused);
+    const topRefused = ranking.slice(0, LISTED).map(([address, { refused, statuses, userAgent }]) => {
+      // The status that most of these requests had in the log helps to tell an attack from a site's own calls.
+      return { address, refused, status: statuses.top(1)[0]?.[0] ?? null, userAgent };
+    });
+    return { ...this.#counts, refusedAddresses: ranking.length, topRefused };
   }
 }

@@ -1,6 +1,6 @@
 import type { Config } from "../../config/config.ts";
 import type { PolicyInput } from "../../config/policy.ts";
-import type { RouteLimit } from "./limits.ts";
+import type { EndpointLimit } from "./limits.ts";
 import { QUARTER_MINUTES } from "./survey.ts";
 
 type PolicyFields = Exclude<PolicyInput, string>;
@@ -13,11 +13,7 @@ export interface Proposal {
 }
 
 /** Writes the limits down, under names that the project does not use yet. */
-export function proposalsOf(
-  site: { limit: number; burst: number },
-  routes: RouteLimit[],
-  project: Config,
-): Proposal[] {
+export function proposalsOf(site: PolicyFields, limits: EndpointLimit[], project: Config): Proposal[] {
   const taken = new Set([...project.policies.all, ...project.rules].map(({ name }) => name?.toLowerCase()));
   function propose(wanted: string, policy: PolicyFields, scope = {}): Proposal {
     let name = wanted;
@@ -27,17 +23,14 @@ export function proposalsOf(
   }
 
   return [
-    propose("site", { limit: site.limit, period: "1m", burst: site.burst, overdraft: 50 }),
-    ...routes.map(({ route, limit }) => {
-      const [method, path] = splitRoute(route);
+    propose("site", { ...site, overdraft: 50 }),
+    ...limits.map(({ endpoint, limit }) => {
+      const [method, path = ""] = endpoint.split(/ (.*)/s);
       const policy = { algorithm: "sliding-window", limit, period: `${QUARTER_MINUTES}m` } as const;
       return propose(nameFor(path), policy, { method, path: patternFor(path) });
     }),
   ];
 }
-
-const splitRoute = (route: string) =>
-  [route.slice(0, route.indexOf(" ")), route.slice(route.indexOf(" ") + 1)] as const;
 
 /** The last segment that starts with a letter, without its extension. */
 function nameFor(path: string): string {
