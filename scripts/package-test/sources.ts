@@ -18,7 +18,9 @@ export async function packTarball(directory: string): Promise<string> {
   const [{ filename, files }] = JSON.parse(output) as [{ filename: string; files: { path: string }[] }];
   const strays = files.filter(
     ({ path }) =>
-      !/^(package\.json|(README|CHANGELOG)\.md|wrangler\.toml|docs\/.*|dist\/.*\.(js|d\.ts))$/.test(path),
+      !/^(package\.json|(README|CHANGELOG)\.md|wrangler\.toml|(docs|examples)\/.*|dist\/.*\.(js|d\.ts))$/.test(
+        path,
+      ),
   );
   assert.deepEqual(strays, [], "the tarball holds files that users do not need");
   return join(directory, filename);
