@@ -78,7 +78,7 @@ test("every operation has a command, which does it and tells the result", async 
   for (const [line, text] of steps) expect(await operate(line), line).toEqual(succeeded(text));
 });
 
-test.each(["command", "operations", "recipes"])("the operations in docs/%s.md succeed", async (page) => {
+test.each(["command", "site", "recipes"])("the operations in docs/%s.md succeed", async (page) => {
   const blocks = readFileSync(join(ROOT, `docs/${page}.md`), "utf8").match(/^```sh\n.*?^```/gms);
   const lines = blocks.join("\n").matchAll(/^(?:npx )?weir (.+?)(?: +(?:&&|\||#) .*)?$/gm);
   const commands = [...lines]

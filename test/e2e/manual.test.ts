@@ -1,0 +1,55 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { bundle } from "../../harness/bundle.ts";
+import { Runtime } from "../../harness/runtime.ts";
+
+const read = (path) => readFileSync(path, "utf8");
+const PACKED = ["README.md", ...JSON.parse(read("package.json")).files];
+const DOCS = readdirSync("docs").filter((name) => name.endsWith(".md"));
+const PAGES = ["README.md", "CHANGELOG.md", ...DOCS.map((name) => `docs/${name}`)];
+
+const proseOf = (page) => read(page).replace(/^```.*?^```/gms, "");
+const anchorsOf = (page) =>
+  Array.from(proseOf(page).matchAll(/^#+ (.*)/gm), ([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+
+test.each(PAGES)("each link in %s leads to something in the package", (page) => {
+  const links = Array.from(proseOf(page).matchAll(/\]\((?!https:)([^)]+)\)/g), ([, link]) => link);
+  const dead = links.filter((link) => {
+    const [path, anchor] = link.split("#");
+    const target = path ? join(dirname(page), path) : page;
+    const isPacked = PACKED.includes(target.split("/")[0]) && existsSync(target);
+    return !isPacked || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(dead).toEqual([]);
+});
+
+const codeIn = (page) => Array.from(read(page).matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
+
+async function start(source) {
+  const durableObjects = { KEYS: { className: "KeyObject", useSQLite: true } };
+  const runtime = await Runtime.start({ name: "app", script: await bundle({ source }), durableObjects });
+  onTestFinished(() => runtime.stop());
+  return runtime.url;
+}
+
+test("the README's Hono app limits each address", async () => {
+  const url = await start(codeIn("README.md")[0]);
+  const response = await fetch(url, { headers: { "CF-Connecting-IP": "192.0.2.7" } });
+  expect(await response.text()).toBe("Hello");
+  expect(response.headers.get("RateLimit")).toMatch(/^"visitors";a=99;/);
+});
+
+test("the first page on metering counts a request, an upgrade, a top-up and a settled job", async () => {
+  const [app, calls] = codeIn("docs/metering.md");
+  const url = await start(
+    `${app} app.get("/", async (c) => { ${calls} return c.json({ used, remaining }); });`,
+  );
+  expect(await (await fetch(`${url}/v1/7/hello`)).text()).toBe("Hello");
+  expect(await (await fetch(url)).json()).toEqual({ used: 321, remaining: 1_050_000 - 321 });
+});
