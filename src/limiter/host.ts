@@ -16,9 +16,6 @@ export interface Handoff {
   resolve(): void;
 }
 
-/** Work may outlive its request by 30 s, so a failed call is tried again after these, and then left to later requests. */
-export const RETRY_PAUSES_MS = [1000, 2000, 4000, 8000];
-
 /** An id that no caller's own will equal. */
 export const newId = ({ random }: Host) =>
   [random(), random()].map((draw) => draw.toString(36).slice(2)).join("");

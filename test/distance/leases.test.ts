@@ -29,7 +29,7 @@ function networkWith(fields, more = {}) {
 }
 
 const granted = (decisions) => decisions.filter(({ allowed }) => allowed).length;
-const isReconciling = (commands) => commands.some(({ op }) => op === "updateLeases");
+const isUpdatingLeases = (commands) => commands.some(({ op }) => op === "updateLeases");
 
 describe("a lease", () => {
   const LEASE = { lease: "10s" };
@@ -169,7 +169,7 @@ describe("a lease", () => {
   test("is lost with its isolate, and no more than that", () => {
     const { worker, play, wait, inTurn, bucket } = networkWith(LEASE);
     const weir = worker({
-      intercept: (send, commands) => (isReconciling(commands) ? new Promise(() => {}) : send()),
+      intercept: (send, commands) => (isUpdatingLeases(commands) ? new Promise(() => {}) : send()),
     });
     return play(async () => {
       await inTurn(5, () => weir.check(CHECK));
@@ -182,7 +182,7 @@ describe("a lease", () => {
     const { worker, play, wait, inTurn, bucket } = networkWith(LEASE);
     let losses = 2;
     const intercept = async (send, commands) => {
-      if (!isReconciling(commands) || losses-- <= 0) return send();
+      if (!isUpdatingLeases(commands) || losses-- <= 0) return send();
       if (lost === "answer") await send();
       throw new Error("lost");
     };
@@ -283,7 +283,7 @@ describe("an overdraft", () => {
       (algorithm) => {
         const { worker, play, wait } = networkWith({ ...OVERDRAFT, ...more, algorithm });
         const weir = worker({
-          intercept: (send, commands) => wait(isReconciling(commands) ? 700 : 0).then(send),
+          intercept: (send, commands) => wait(isUpdatingLeases(commands) ? 700 : 0).then(send),
         });
         const flood = async () =>
           granted(await times(400, (index) => wait(5 * index).then(() => weir.check(CHECK))));

@@ -202,6 +202,17 @@ test("an overdraft is counted after a long outage, when the isolate next serves 
   });
 });
 
+test("a quota that was spent in an outage is not overdrawn after it", () => {
+  const { weir, play, wait, fault, inTurn } = stage({ ...QUOTA, overdraft: 30 });
+  return play(async () => {
+    fault.is = "down";
+    expect(granted(await inTurn(300, () => weir.check(CHECK)))).toBe(100);
+    fault.is = undefined;
+    await wait(30_000);
+    expect(granted(await inTurn(5, () => weir.check(CHECK)))).toBe(0);
+  });
+});
+
 test("a crowd's overdrafts do not push out what is to be billed", () => {
   const policies = { p: QUOTA, visitors: { limit: 600, period: "1m", overdraft: 50 } };
   const { weir, play, wait, fault, figures } = stage(undefined, { policies });

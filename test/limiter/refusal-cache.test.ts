@@ -26,7 +26,7 @@ async function refused(policy, intercept) {
   return { weir, check, calls: namespace.calls };
 }
 
-test("repeats a refusal, with true advice, until the advised time", async () => {
+test("repeats a refusal, with a true `retryAfterMs`, until that has passed", async () => {
   const { weir, check, calls } = await refused("fast");
   clock.set(299);
   expect(await weir.check(check)).toEqual(await anotherWorker.peek(check));

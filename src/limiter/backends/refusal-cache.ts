@@ -43,7 +43,7 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
       cache.delete(key);
     } else if (isRepeatable(checks)) {
       // The object decided at some moment between asking and answering. To be safe whichever it was, the refusal
-      // expires counting from the first, and its advice counts down from the second.
+      // expires counting from the first, and its `retryAfterMs` counts down from the second.
       const expiresAtMs =
         askedAtMs +
         Math.min(...checks.map((check, at) => lifetimeMs(check, decisions[at] as BucketDecision)));

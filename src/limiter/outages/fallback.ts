@@ -115,10 +115,7 @@ export function withFallback(
     throw failure;
   }
 
-  function sendAndForget(key: string, command: Command): void {
-    const refiled = backend.send(key, command).then((reply) => refile(fallback, key, command, reply));
-    host.waitUntil(refiled.catch(() => {}));
-  }
+  const sendAndForget = (key: string, command: Command) => host.waitUntil(call(key, command).catch(() => {}));
 
   /** A call whose answer is lost may have taken slots, which nobody could release if the object had named them. */
   function takeSlots(key: string, command: Command<"check">): Promise<Reply> {

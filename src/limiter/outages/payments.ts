@@ -1,7 +1,6 @@
 import { sleep } from "../../clock.ts";
 import type { Command, Replies, Reply } from "../../engine/protocol.ts";
 import { NoAnswer } from "../backend.ts";
-import { RETRY_PAUSES_MS } from "../host.ts";
 import { Waiters } from "../waiters.ts";
 import type { Debts } from "./debts.ts";
 import type { FallbackContext } from "./fallback.ts";
@@ -11,6 +10,8 @@ import type { FallbackContext } from "./fallback.ts";
 const DEBTS_PER_CALL = 1000;
 const KEYS_PER_ROUND = 25;
 const ROUND_GAP_MS = 1000;
+/** Work may outlive its request by 30 s, so a failed call is tried again after these, and then left to later requests. */
+const RETRY_PAUSES_MS = [1000, 2000, 4000, 8000];
 const RETRIES_GAP_MS = 5000;
 
 /** One key's debts on their way. */
@@ -107,6 +108,8 @@ async function carryOut(
       for (const [at, call] of calls.entries()) call.lease.close(call, leaseStates?.[at], false, host.now());
       if (!replies) for (const { lease } of calls) debts.leases.add(lease);
     }
+    // What the object has just said is free leaves out the charges that follow.
+    if (debts.commands.length > 0) for (const { lease } of calls) lease.outdate();
   }
 
   try {
