@@ -27,7 +27,7 @@ export const formatTime = (atMs: number) => `${formatInstant(atMs)} UTC`;
 
 const BLOCKS = "▁▂▃▄▅▆▇█";
 
-/** One bar of a chart in the terminal. Any count but 0 leaves a mark, so that a rare refusal shows. */
+/** One bar of a chart in the terminal. Any count but 0 gets a bar, so that a rare refusal shows. */
 export const barOf = (count: number, tallest: number): string | undefined =>
   BLOCKS[Math.ceil((count / tallest) * BLOCKS.length) - 1];
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { run } from "./run.ts";
+import { run } from "./program.ts";
 
 // A reader such as `head` closes the pipe once it has seen enough, and that is no failure.
 for (const stream of [process.stdout, process.stderr]) {

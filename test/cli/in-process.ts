@@ -1,6 +1,6 @@
 import { format } from "node:util";
 import { vi } from "vitest";
-import { run } from "../../src/cli/run.ts";
+import { run } from "../../src/cli/program.ts";
 
 const UNSET = { WEIR_URL: undefined, WEIR_TOKEN: undefined, CLOUDFLARE_ENV: undefined, PORT: undefined };
 

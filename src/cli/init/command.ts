@@ -1,11 +1,5 @@
 import type { Command } from "commander";
 
-export interface InitOptions {
-  from?: string;
-  config?: string;
-  json?: boolean;
-}
-
 export function addInit(program: Command): void {
   program
     .command("init")
@@ -17,8 +11,5 @@ export function addInit(program: Command): void {
     )
     .option("-c, --config <FILE>", 'start with the vars in this file, such as "weir suggest" prints')
     .option("--json", "print JSON instead of text")
-    .action(async (folder: string, options: InitOptions) => {
-      const { init } = await import("./init.ts");
-      await init(folder, options);
-    });
+    .action(async (folder, options) => (await import("./init.ts")).init(folder, options));
 }

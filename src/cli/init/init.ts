@@ -1,11 +1,13 @@
 import { lstatSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import type { CommonOptions } from "../options.ts";
 import { readProject } from "../project/project.ts";
 import { FILE_NAMES, shownPath } from "../project/wrangler-file.ts";
 import { jsonText, plainLines } from "../terminal.ts";
-import type { InitOptions } from "./command.ts";
 import { manifestFor, projectFiles, WORKER_FILE } from "./files.ts";
 import { sourceFor } from "./source.ts";
+
+type InitOptions = CommonOptions & { from?: string };
 
 /** Writes a project into a folder, which may be new or already hold other things. No file is ever replaced. */
 export async function init(typedFolder: string, { from, config, json }: InitOptions): Promise<void> {

@@ -6,13 +6,11 @@ import { loadFromWrangler } from "../wrangler/installed.ts";
 import { bundleForProbe } from "./bundle.ts";
 import type { Code } from "./code.ts";
 import type { Environment } from "./environment.ts";
-import { decode, PREFIX, probeModule, workerdConfig } from "./probe.ts";
+import { probeModule, readTold, workerdConfig } from "./probe.ts";
 import { shownPath } from "./wrangler-file.ts";
 
 /** Cloudflare gives a top level one second, so this is reached only by one that would never end. */
 const TOP_LEVEL_TIMEOUT_MS = 10_000;
-/** The probe runs under this date, or the last that workerd knows. It has all of Node's modules, given the flag. */
-const COMPATIBILITY_DATE = "2026-04-26";
 
 /** A client's address and token often come from secrets, which are not known here, so these errors prove no mistake. */
 const MAY_LACK_SECRET = /^(token|url|transport):/;
@@ -53,28 +51,21 @@ export async function observeCode(main: string, environment: Environment): Promi
 /** Returns all that the probe told. Workerd gets none of this process's environment. */
 function runProbe(script: string, environment: Environment) {
   const { default: workerd, compatibilityDate } = loadFromWrangler(dirname(environment.path), "workerd");
-  const config = workerdConfig(
-    compatibilityDate < COMPATIBILITY_DATE ? compatibilityDate : COMPATIBILITY_DATE,
-  );
-  const files = { "config.capnp": config, "probe.js": probeModule(environment), "worker.js": script };
   const cwd = mkdtempSync(join(tmpdir(), "weir-probe-"));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
-  const limits = { timeout: TOP_LEVEL_TIMEOUT_MS, killSignal: "SIGKILL", maxBuffer: Infinity } as const;
-  const { stdout, stderr, status, error } = spawnSync(workerd, ["test", "config.capnp"], {
+  writeFileSync(join(cwd, "config.capnp"), workerdConfig(compatibilityDate));
+  writeFileSync(join(cwd, "probe.js"), probeModule(environment));
+  writeFileSync(join(cwd, "worker.js"), script);
+  const options = {
     cwd,
     env: {},
-    ...limits,
-  });
+    timeout: TOP_LEVEL_TIMEOUT_MS,
+    maxBuffer: Infinity,
+    killSignal: "SIGKILL",
+  } as const;
+  const { stdout, stderr, status, error } = spawnSync(workerd, ["test", "config.capnp"], options);
   rmSync(cwd, { recursive: true });
 
-  const lines = String(stdout)
-    .split("\n")
-    .filter((line) => line.startsWith(PREFIX));
-  const told = lines.map((line) => JSON.parse(line.slice(PREFIX.length), decode));
-  if (status === 0) return told;
-  const isLate = (error as NodeJS.ErrnoException)?.code === "ETIMEDOUT";
-  const cause = isLate
-    ? `no end in ${TOP_LEVEL_TIMEOUT_MS / 1000} s`
-    : (error?.message ?? String(stderr).trim());
-  return [...told, ["error", ["Error", cause]]];
+  const isLate = error && "code" in error && error.code === "ETIMEDOUT";
+  const cause = isLate ? `no end in ${TOP_LEVEL_TIMEOUT_MS / 1000} s` : String(error ?? stderr).trim();
+  return [...readTold(String(stdout)), ...(status === 0 ? [] : [["error", ["Error", cause]]])];
 }

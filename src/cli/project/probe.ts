@@ -3,15 +3,17 @@ import type { Environment } from "./environment.ts";
 /* This is the text of what workerd is given, so that a Worker's top level runs there and tells what it did. */
 
 /** Starts each line that the probe prints, since the Worker may print too. A kind and a value follow, as JSON. */
-export const PREFIX = "weir probe: ";
+const PREFIX = "weir probe: ";
+/** The probe runs under this date, or the last that workerd knows. */
+const COMPATIBILITY_DATE = "2026-04-26";
 
 /** No socket is opened, and the only network allows no address. Libraries may use Node's modules. */
-export const workerdConfig = (compatibilityDate: string) => `
+export const workerdConfig = (lastKnownDate: string) => `
   using Workerd = import "/workerd/workerd.capnp";
   const config :Workerd.Config = (services = [
     (name = "internet", network = (allow = [])),
     (name = "probe", worker = (
-      compatibilityDate = "${compatibilityDate}",
+      compatibilityDate = "${lastKnownDate < COMPATIBILITY_DATE ? lastKnownDate : COMPATIBILITY_DATE}",
       compatibilityFlags = ["nodejs_compat"],
       modules = [(name = "probe.js", esModule = embed "probe.js"), (name = "worker.js", esModule = embed "worker.js")],
     )),
@@ -35,11 +37,17 @@ export const probeModule = ({ vars, durable_objects, services }: Environment) =>
     for (const each of [env, process.env]) Object.setPrototypeOf(Object.assign(each, ${JSON.stringify(vars)}), missing);
     for (const { name } of ${JSON.stringify(durable_objects.bindings)}) env[name] = namespace;
     for (const { binding } of ${JSON.stringify(services)}) env[binding] = { fetch };
-    await import("worker.js").catch((error) => weirTell("error", [error.name, error.message ?? String(error)]));
+    await import("worker.js").catch((error) => weirTell("error", [error?.name, error?.message ?? String(error)]));
   } };`;
 
+/** What the probe told, as pairs of a kind and a value. */
+export function readTold(output: string) {
+  const lines = output.split("\n").filter((line) => line.startsWith(PREFIX));
+  return lines.map((line) => JSON.parse(line.slice(PREFIX.length), decode));
+}
+
 /** Undoes the probe's `encode`. JSON alone would drop or alter these values, and so hide a mistake. */
-export function decode(_: string, json: { weirFunction?: true; weirNumber?: string } | null): unknown {
+function decode(_: string, json: { weirFunction?: true; weirNumber?: string } | null): unknown {
   if (json?.weirFunction) return () => {};
   return json?.weirNumber ? Number(json.weirNumber) : json;
 }

@@ -29,9 +29,9 @@ export function formatDecision(decision: Decision): string {
 }
 
 export function formatJointDecision(joint: JointDecision): string {
-  const verdict = [joint.allowed ? "Allowed." : "Refused, so nothing was spent.", timing(joint)];
+  const outcome = [joint.allowed ? "Allowed." : "Refused, so nothing was spent.", timing(joint)];
   const lines = joint.decisions.map((decision) => `  ${formatDecision(decision)}`);
-  return [verdict.filter(Boolean).join(" "), ...lines].join("\n");
+  return [outcome.filter(Boolean).join(" "), ...lines].join("\n");
 }
 
 function timing({ allowed, retryAfterMs, waitMs }: Decision | JointDecision): string {

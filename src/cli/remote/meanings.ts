@@ -7,21 +7,21 @@ export type FieldName = { [M in Method]: keyof (typeof OPERATIONS)[M]["request"]
  * Worker. A field that is added to a request does not compile until it is here too.
  */
 export const MEANINGS: Record<FieldName, string> = {
-  address: "the client",
+  address: "whom to turn away, or let back in",
   anchor: "the key's billing day",
-  asn: "the client's network",
+  asn: "the visitor's network",
   body: "the request's body",
   change: "the fields to lay over the change in force, such as limit=500, shadow=true or shadow=null",
   checks: "one argument for each check, such as policy=api,key=user:42",
   client: "whose bucket, under a per-client rate",
   cost: "the permits",
-  country: "the client's country, such as DE",
+  country: "the visitor's country, such as DE",
   cursor: "where the last page ended",
   duration: "how long",
   headers: 'a header, such as "Cookie: theme=dark". It may be repeated',
   id: "names this call, so that it can be repeated or referred to",
   ifAbsent: "change nothing if a rate is already stored",
-  ip: "the client",
+  ip: "the visitor",
   key: "who is counted",
   maxWaitMs: "the longest wait to accept, in milliseconds unless it has a unit",
   method: "the request's method",
@@ -35,5 +35,5 @@ export const MEANINGS: Record<FieldName, string> = {
   suggest: "also list the keys that may be meant",
   unlessRepeated: "change nothing if another call has repeated the id",
   url: "the request's target",
-  verifiedBot: "Cloudflare knows the client as a good bot",
+  verifiedBot: "Cloudflare knows the visitor as a good bot",
 };

@@ -1,11 +1,15 @@
 import * as v from "valibot";
 import { createClient } from "../../client/client.ts";
 import { WeirError } from "../../error.ts";
+import type { Decision, JointDecision } from "../../operations/answers.ts";
+import { statsAnswer, statsRequest } from "../../operations/monitor.ts";
 import { type Method, OPERATIONS } from "../../operations/table.ts";
 import { EXIT_CODES } from "../failure.ts";
 import type { CommonOptions } from "../options.ts";
 import { jsonText } from "../terminal.ts";
-import { formatAnswer } from "./answer.ts";
+import { formatDecision, formatJointDecision } from "./decision.ts";
+import { formatOutline } from "./outline.ts";
+import { formatStats } from "./stats.ts";
 import { readTarget, type Target } from "./target.ts";
 
 /** With these the request never left this machine, so it certainly had no effect. */
@@ -35,6 +39,15 @@ export async function perform(
 
 async function send(method: Method, request: object, { url, token }: Target): Promise<object> {
   return createClient({ url, token })[method](request as never);
+}
+
+/** Most answers are laid out by their shape alone, so a new operation needs nothing here. */
+function formatAnswer(method: Method, request: object, answer: object): string {
+  // Parsing fills in the counts that the last release does not keep.
+  if (method === "stats")
+    return formatStats(v.parse(statsAnswer, answer), v.parse(statsRequest, request).duration);
+  if (method === "checkAll") return formatJointDecision(answer as JointDecision);
+  return "allowed" in answer ? formatDecision(answer as Decision) : formatOutline(answer);
 }
 
 /** The client's errors speak of its options and of headers. Here the reader has set two variables instead. */

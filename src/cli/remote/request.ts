@@ -71,7 +71,7 @@ function readEntries(text: string, name: string): unknown {
 }
 
 /** Text that the schema takes as it is stays as it is, so a key is never mistaken for a number or for JSON. */
-function readValue({ name, schema, isStructured }: Field, text: string): unknown {
+function readValue({ name, schema, kind }: Field, text: string): unknown {
   if (name.endsWith("Ms"))
     return /[a-z]/i.test(text) ? parse(duration(0, MAX_WAIT_MS), text, name) : tidyNumber(text);
   const word = text.trim().toLowerCase();
@@ -83,5 +83,5 @@ function readValue({ name, schema, isStructured }: Field, text: string): unknown
   const isAccepted = v.is(schema, text);
   // "none" could be the name of a plan, so only "null" clears a field that would take the word itself.
   if (NOTHING.test(word) && v.is(schema, null) && (word === "null" || !isAccepted)) return null;
-  return isAccepted || !isStructured ? text : readInline(text, name);
+  return isAccepted || kind !== "table" ? text : readInline(text, name);
 }

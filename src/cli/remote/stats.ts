@@ -1,6 +1,5 @@
-import { parse } from "../../config/parse.ts";
 import { formatCause } from "../../monitor/causes.ts";
-import { type StatsAnswer, type StatsRequest, statsRequest } from "../../operations/monitor.ts";
+import type { StatsAnswer } from "../../operations/monitor.ts";
 import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
 import { barOf, formatSpan, formatTime } from "../format.ts";
 import { type Cell, table } from "../terminal.ts";
@@ -18,35 +17,16 @@ const ALERTS: Record<StatsAnswer["alerts"][number]["condition"], string> = {
 };
 
 /** The traffic at a glance: what is wrong, how much was refused and whose it was, and which controls are in force. */
-export function formatStats(stats: StatsAnswer, request: StatsRequest): string {
-  const { policies, causes, topRefused, topWouldRefuse, topAddresses, rules, alerts } = stats;
-  const spanMs = parse(statsRequest, request).duration;
+export function formatStats(stats: StatsAnswer, spanMs: number): string {
+  const { bans, brake, changes } = stats;
+  const controls = { ...(brake && { brake }), ...(bans[0] && { bans }), ...(changes[0] && { changes }) };
   return [
-    alerts.map(alertOf).join("\n"),
-    [totalsOf(stats, spanMs), originOf(stats), wrongTokensOf(stats)].filter(Boolean).join("\n"),
+    stats.alerts.map(alertOf).join("\n"),
+    [...totalsOf(stats, spanMs)].join("\n"),
     chartOf(stats, spanMs),
-    policiesOf(policies),
-    ranking(
-      ["Why refused", "Refusals"],
-      causes.map((cause) => [formatCause(cause), cause.count]),
-    ),
-    ranking(
-      ["Refused most", "Refusals", "Why"],
-      topRefused.map(({ key, count, causes }) => [key, count, causes.map(formatCause).join(", ")]),
-    ),
-    ranking(
-      ["Would be refused", "Refusals", "In shadow"],
-      topWouldRefuse.map(({ key, count, policy = "" }) => [key, count, policy]),
-    ),
-    ranking(
-      ["Busiest addresses", "Requests"],
-      topAddresses.map(({ address, count }) => [address, count]),
-    ),
-    ranking(
-      ["Rule", "Matches"],
-      rules.map(({ rule, count }) => [formatRule(rule), count]),
-    ),
-    controlsOf(stats),
+    policiesOf(stats.policies),
+    ...rankingsOf(stats),
+    formatOutline(controls) || "No ban, brake or change of a policy is in force.",
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -57,27 +37,19 @@ function alertOf({ condition, share, sinceMs, isRecovering }: StatsAnswer["alert
   return `Alert since ${formatTime(sinceMs)}: ${formatShare(share, 1)} ${ALERTS[condition]}.${outlook}`;
 }
 
-const wrongTokensOf = ({ wrongTokens }: StatsAnswer) =>
-  wrongTokens > 0 ? `${counted(wrongTokens, "request")} had a wrong token.` : "";
-
-function totalsOf(
-  { totals: { allowed, refused, wouldRefuse, degraded } }: StatsAnswer,
-  spanMs: number,
-): string {
+function* totalsOf({ totals, origin, wrongTokens }: StatsAnswer, spanMs: number): Iterable<string> {
+  const { allowed, refused, wouldRefuse, degraded } = totals;
   const opening = `In the last ${formatSpan(spanMs)}`;
-  if (allowed + refused === 0) return `${opening}, nothing was counted. ${LAG}`;
-  return [
-    `${opening}: ${formatCount(allowed)} allowed, ${formatCount(refused)} refused (${formatShare(refused, allowed + refused)}). ${LAG}`,
-    wouldRefuse > 0 && `Policies in shadow would have refused ${formatCount(wouldRefuse)} more.`,
-    degraded > 0 && `${counted(degraded, "decision")} came from a fallback, because an object failed.`,
-  ]
-    .filter(Boolean)
-    .join("\n");
+  const counts = `${formatCount(allowed)} allowed, ${formatCount(refused)} refused`;
+  if (allowed + refused === 0) yield `${opening}, nothing was counted. ${LAG}`;
+  else yield `${opening}: ${counts} (${formatShare(refused, allowed + refused)}). ${LAG}`;
+  if (wouldRefuse > 0) yield `Policies in shadow would have refused ${formatCount(wouldRefuse)} more.`;
+  if (degraded > 0) yield `${counted(degraded, "decision")} came from a fallback, because an object failed.`;
+  if (origin.requests > 0) yield originOf(origin);
+  if (wrongTokens > 0) yield `${counted(wrongTokens, "request")} had a wrong token.`;
 }
 
-function originOf({ origin: { requests, errors, late, latency } }: StatsAnswer): string {
-  if (requests === 0) return "";
-  const { p50Ms, p95Ms } = latency;
+function originOf({ requests, errors, late, latency: { p50Ms, p95Ms } }: StatsAnswer["origin"]): string {
   const speed = p50Ms === null ? "" : ` Half were answered within ${p50Ms} ms, and 95% within ${p95Ms} ms.`;
   const waits = late > 0 ? ` ${formatCount(late)} had no answer in time.` : "";
   return `The origin got ${counted(requests, "request")}, with ${counted(errors, "error")}.${waits}${speed}`;
@@ -118,13 +90,23 @@ function policiesOf(policies: StatsAnswer["policies"]): string {
   ]);
 }
 
+function rankingsOf({ causes, topRefused, topWouldRefuse, topAddresses, rules }: StatsAnswer): string[] {
+  const reasons = causes.map((cause) => [formatCause(cause), cause.count]);
+  const refused = topRefused.map((top) => [top.key, top.count, top.causes.map(formatCause).join(", ")]);
+  const inShadow = topWouldRefuse.map(({ key, count, policy = "" }) => [key, count, policy]);
+  const addresses = topAddresses.map(({ address, count }) => [address, count]);
+  const matches = rules.map(({ rule, count }) => [formatRule(rule), count]);
+  return [
+    ranking(["Why refused", "Refusals"], reasons),
+    ranking(["Refused most", "Refusals", "Why"], refused),
+    ranking(["Would be refused", "Refusals", "In shadow"], inShadow),
+    ranking(["Busiest addresses", "Requests"], addresses),
+    ranking(["Rule", "Matches"], matches),
+  ];
+}
+
 function ranking(headings: string[], rows: Cell[][]): string {
   if (rows.length === 0) return "";
   const rest = rows.length > SHOWN_ROWS ? `\nand ${rows.length - SHOWN_ROWS} more, which --json lists` : "";
   return table([headings, ...rows.slice(0, SHOWN_ROWS)]) + rest;
-}
-
-function controlsOf({ bans, brake, changes }: StatsAnswer): string {
-  const inForce = { ...(brake && { brake }), ...(bans[0] && { bans }), ...(changes[0] && { changes }) };
-  return formatOutline(inForce) || "No ban, brake or change of a policy is in force.";
 }

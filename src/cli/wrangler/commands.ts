@@ -31,7 +31,7 @@ export function withWranglerOptions(command: Command): Command {
   for (const flag of ["--var <PAIR...>", "--env-file <FILE...>", "--port <PORT>", "--cwd <DIR>"])
     command.addOption(new Option(flag).hideHelp());
   // Given several files, wrangler serves the first, and runs the others beside it.
-  command.options[0]?.argParser((file, first) => first ?? file);
+  command.options.find(({ long }) => long === "--config")?.argParser((file, first) => first ?? file);
   return command.allowUnknownOption().on("option:cwd", () => {
     throw new Error("--cwd: name the file with --config instead");
   });
