@@ -1,15 +1,14 @@
 import { algorithmOf, countsAlike } from "../src/algorithms/algorithms.ts";
-import type { FixedWindowMeter } from "../src/algorithms/fixed-window.ts";
+import { type Count, timeOf, windowOf } from "../src/algorithms/count.ts";
 import { entries, type GrantLog, permitsAt } from "../src/algorithms/grant-log.ts";
-import type { Usage } from "../src/algorithms/usage.ts";
 import { MAX_ENDED_WINDOWS, MAX_FORMER_RATES, MAX_LEASES_PER_BUCKET } from "../src/bounds.ts";
-import { isBalanced } from "../src/engine/account.ts";
-import { type Bucket, NO_CLIENT, windowOf } from "../src/engine/bucket.ts";
+import { type Bucket, NO_CLIENT } from "../src/engine/bucket.ts";
 import { COMMANDS } from "../src/engine/execute.ts";
 import type { KeyState } from "../src/engine/key-state.ts";
 import { isHeld } from "../src/engine/leased.ts";
+import { ofKind } from "../src/engine/overrides.ts";
 import type { BucketDecision, Command, Reply } from "../src/engine/protocol.ts";
-import { type Lot, permitsIn } from "../src/engine/top-ups.ts";
+import { isBalanced, permitsIn, type TopUp } from "../src/engine/top-ups.ts";
 
 /* What holds of a key's state after every command. Tests and the simulator assert it, and no Worker carries it. */
 
@@ -50,58 +49,57 @@ const isNew = (part: object) => !seen.has(part) && seen.add(part);
 const isCount = (value: number) => Number.isInteger(value) && value >= 0;
 
 function* flawsOfState(state: KeyState): Flaws {
-  for (const [policy, lots] of state.topUps.byPolicy) {
-    if (lots.length === 0) yield `"${policy}" has an empty list of top-ups`;
-    yield* flawsOfLots(lots);
+  for (const { policy, topUps } of ofKind(state, "topUps")) {
+    if (topUps.length === 0) yield `"${policy}" has an empty list of top-ups`;
+    yield* flawsOfTopUps(topUps);
   }
   for (const bucket of state.buckets().filter(isNew))
     for (const flaw of flawsOfBucket(bucket)) yield `"${bucket.policy}": ${flaw}`;
 }
 
-function* flawsOfLots(lots: readonly Lot[]): Flaws {
-  for (const [index, [permits, endsAtMs]] of lots.entries()) {
-    if (!isCount(permits) || permits === 0) yield `a lot holds ${permits} permits`;
-    if (index > 0 && (lots[index - 1]?.[1] ?? Infinity) >= (endsAtMs ?? Infinity))
-      yield "lots are not in the order in which they end";
+function* flawsOfTopUps(topUps: readonly TopUp[]): Flaws {
+  for (const [index, [permits, endsAtMs]] of topUps.entries()) {
+    if (!isCount(permits) || permits === 0) yield `a top-up holds ${permits} permits`;
+    if (index > 0 && (topUps[index - 1]?.[1] ?? Infinity) >= (endsAtMs ?? Infinity))
+      yield "top-ups are not in the order in which they end";
   }
 }
 
 function* flawsOfBucket(bucket: Bucket): Flaws {
-  const { client, usage, drawn, former, leases } = bucket;
+  const { client, count, drawn, former, leases } = bucket;
   const counts = [bucket, ...former];
-  if (usage.rate.scope === "overall" && client !== NO_CLIENT) yield "a client's bucket has an overall rate";
+  if (count.rate.scope === "overall" && client !== NO_CLIENT) yield "a client's bucket has an overall rate";
   if (!isCount(drawn)) yield `top-ups paid for ${drawn} permits`;
   if (new Set(counts.map(({ uid }) => uid)).size < counts.length) yield "two counts have one uid";
   if (former.length > MAX_FORMER_RATES) yield `it keeps ${former.length} former counts`;
-  for (const count of former) {
-    if (!isCount(count.missed)) yield `a former count has missed ${count.missed} permits`;
-    if (countsAlike(count.usage.rate, usage.rate)) yield "a former count was not resumed under its own rate";
+  for (const one of former) {
+    if (!isCount(one.missed)) yield `a former count has missed ${one.missed} permits`;
+    if (countsAlike(one.count.rate, count.rate)) yield "a former count was not resumed under its own rate";
   }
-  for (const count of counts) yield* flawsOfUsage(count.usage);
+  for (const one of counts) yield* flawsOfCount(one.count);
 
   if (leases.length > MAX_LEASES_PER_BUCKET) yield `it keeps ${leases.length} leases`;
   if (new Set(leases.map(({ id }) => id)).size < leases.length) yield "an isolate has two leases";
   yield* flawsOfLeases(bucket);
-  yield* flawsOfAccounts(bucket);
+  yield* flawsOfWindows(bucket);
 }
 
-function* flawsOfAccounts(bucket: Bucket): Flaws {
+function* flawsOfWindows(bucket: Bucket): Flaws {
   const { ended = [] } = bucket;
   if (ended.length > MAX_ENDED_WINDOWS) yield `it keeps ${ended.length} windows that have ended`;
-  if (ended.some(({ usage }) => usage.meter.atMs >= bucket.usage.meter.atMs))
-    yield "a window has ended early";
-  for (const { account, usage, drawn } of [bucket, ...ended]) {
-    if (!account) continue;
-    if (!windowOf(usage)) yield `a ${usage.rate.algorithm} has an account`;
-    if (!isCount(account.debt)) yield `a window's debt is ${account.debt}`;
-    if (permitsIn(account.paid) > drawn) yield "top-ups have paid for permits that `used` leaves out";
-    yield* flawsOfLots(account.paid);
+  if (ended.some(({ count }) => timeOf(count) >= timeOf(bucket.count))) yield "a window has ended early";
+  for (const { topUps, count, drawn } of [bucket, ...ended]) {
+    if (!topUps) continue;
+    if (!windowOf(count)) yield `a ${count.rate.algorithm} notes top-ups as if it were a window`;
+    if (!isCount(topUps.debt)) yield `a window's debt is ${topUps.debt}`;
+    if (permitsIn(topUps.paid) > drawn) yield "top-ups have paid for permits that `used` leaves out";
+    yield* flawsOfTopUps(topUps.paid);
   }
 }
 
 /** Whatever an isolate may still grant by itself is set aside, or somebody else could be granted it too. */
 function* flawsOfLeases(bucket: Bucket): Flaws {
-  const { rate, rateChanges, queue } = bucket.usage;
+  const { rate, rateChanges, queue } = bucket.count;
   const leasedByDueMs = new Map<number, number>();
   for (const lease of bucket.leases) {
     const { lent } = lease;
@@ -117,16 +115,16 @@ function* flawsOfLeases(bucket: Bucket): Flaws {
   }
 }
 
-function* flawsOfUsage({ rate, meter, queue, vacancies }: Usage): Flaws {
+function* flawsOfCount(count: Count): Flaws {
+  const { rate, meter, queue, vacancies } = count;
   const algorithm = algorithmOf(rate);
   const available = algorithm.available(meter, rate);
   const whenFresh = algorithm.available(algorithm.fresh(rate, meter.atMs), rate);
   if (!Number.isInteger(available) || available > whenFresh)
     yield `${available} permits are available, and a fresh bucket has ${whenFresh}`;
-  if (rate.algorithm === "fixed-window") {
-    const { sinceMs, atMs, endMs } = meter as FixedWindowMeter;
-    if (!(sinceMs <= atMs && atMs < endMs)) yield "a window does not hold its meter's time";
-  }
+  const window = windowOf(count);
+  if (window && !(window.sinceMs <= meter.atMs && meter.atMs < window.endMs))
+    yield "a window does not hold its own time";
   for (const log of [meter.log, queue, vacancies]) if (log && isNew(log)) yield* flawsOfLog(log);
   for (const log of [queue, vacancies]) {
     const [first] = entries(log);
@@ -152,7 +150,7 @@ function* flawsOfLog(log: GrantLog): Flaws {
 function* flawsOfReply(reply: Reply): Flaws {
   const decisions: BucketDecision[] =
     "decisions" in reply ? reply.decisions : "retryAfterMs" in reply ? [reply] : [];
-  for (const { reason, used = 0, remaining, resetMs, waitMs, retryAfterMs } of decisions) {
+  for (const { reason, used, remaining, resetMs, waitMs, retryAfterMs } of decisions) {
     const figures = { used, remaining, resetMs, waitMs, retryAfterMs: retryAfterMs ?? 0 };
     for (const [name, figure] of Object.entries(figures))
       if (!isCount(figure)) yield `a decision's ${name} is ${figure}`;

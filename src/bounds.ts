@@ -23,7 +23,7 @@ export const MAX_ID_LIFETIME_MS = 3 * 24 * 60 * 60 * 1000;
 export const MAX_ENDED_WINDOWS = 15;
 export const MIN_HOLD_MS = 1000;
 export const MAX_PLANS = 32;
-export const MAX_LOTS_PER_POLICY = 100;
+export const MAX_TOP_UPS_PER_POLICY = 100;
 export const TOP_UP_ID_LIFETIME_MS = 35 * 24 * 60 * 60 * 1000;
 /** Each key on a page of overrides costs a call. */
 export const OVERRIDES_PER_PAGE = 100;

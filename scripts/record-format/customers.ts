@@ -1,4 +1,4 @@
-import { DIRECTORY_KEY } from "../../src/engine/overrides.ts";
+import { DIRECTORY_KEY } from "../../src/engine/directory.ts";
 import { type Driver, type Question, type Scenario, standingsOf } from "./scenario.ts";
 
 const MINUTE_MS = 60_000;

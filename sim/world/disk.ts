@@ -1,8 +1,7 @@
-import type { IdRow } from "../../src/engine/ids.ts";
-import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
-import { memoryRows } from "../../src/engine/rows.ts";
-import type { KeyStorage } from "../../src/object/key-storage.ts";
+import type { KnownGrant } from "../../src/engine/ids.ts";
+import { memoryTables } from "../../src/engine/tables.ts";
 import { type ClientRecord, decodeId, encodeId } from "../../src/object/records.ts";
+import type { KeyStorage } from "../../src/object/stored-key.ts";
 import type { Credit } from "../oracle/referee.ts";
 
 /** A map that keeps copies, as storage does, and notes how to undo each change. */
@@ -45,10 +44,11 @@ export class Disk implements KeyStorage {
   /** When the alarm is due, by the clock of the object that set it. */
   alarmAtMs: number | undefined;
   readonly #rows = new UndoableMap<unknown>(copyOf);
-  readonly #idRows = new UndoableMap<IdRow>((row) => decodeId(encodeId(row)));
+  readonly #idRows = new UndoableMap<KnownGrant>((row) => decodeId(encodeId(row)));
+  readonly #tables = memoryTables(this.#rows, this.#idRows);
 
-  readonly ids = new MemoryIdTable(this.#idRows);
-  readonly rows = memoryRows(this.#rows);
+  readonly ids = this.#tables.ids;
+  readonly rows = this.#tables.rows;
 
   get isEmpty(): boolean {
     return this.#rows.size + this.#idRows.size === 0 && this.alarmAtMs === undefined;

@@ -1,7 +1,7 @@
 import type { GrantLog } from "./grant-log.ts";
 import type { Misfit, PartialRate, Rate } from "./rate.ts";
 
-/** What an algorithm remembers, as of one instant. Meters are immutable. */
+/** What an algorithm remembers, as of one instant. Meters are immutable, and are stored with their own field names. */
 export interface Meter {
   readonly atMs: number;
   /** This is the only part that may be large, so storage keeps it in pages. */
@@ -11,7 +11,7 @@ export interface Meter {
 /**
  * One way of counting permits. Every method is pure, and speaks of the meter's own instant.
  *
- * An algorithm knows nothing of reservations, or of clocks that step back: usage.ts adds both, for all of them.
+ * An algorithm knows nothing of reservations, or of clocks that step back: count.ts adds both, for all of them.
  */
 export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   /**
@@ -21,15 +21,13 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   readonly continuous: boolean;
   /** Whether a check of any size is granted. Otherwise one above the capacity never is. */
   readonly grantsAnyCost: boolean;
-  /** The fields of a partial that only this algorithm has, each with the name that users know it by. */
+  /** The fields of a partial rate that only this algorithm has, each with the name that users know it by. */
   readonly ownFields: Partial<Record<keyof PartialRate, string>>;
 
-  /** Fills in its own fields. `replaced` is the rate that the partial takes the place of, if it has this algorithm. */
-  complete(partial: PartialRate & Pick<Rate, "periodMs" | "scope">, replaced: R | undefined): R | Misfit;
+  /** Fills in its own fields. `replaced` is the rate that `partial` takes the place of, if it has this algorithm. */
+  complete(partial: PartialRate & Pick<R, "periodMs" | "scope">, replaced: R | undefined): R | Misfit;
   /** The length of the period at a given time. An algorithm has this if its periods differ, as months do. */
   periodMsAt?(rate: R, atMs: number): number;
-  /** The last instant that counts together with `atMs`. An algorithm has this if its count starts afresh after that. */
-  lastMsOfCount?(rate: R, atMs: number): number;
   /**
    * A lease may hold no more than an isolate would use in this time. A window has this, as it cannot make up later
    * for permits that lay unused.
@@ -61,7 +59,7 @@ export interface Algorithm<R extends Rate = Rate, M extends Meter = Meter> {
   take(meter: M, rate: R, permits: number): M;
   /** Gives back permits taken at `takenAtMs`, and never leaves more than had they not been taken at all. */
   refund(meter: M, rate: R, permits: number, takenAtMs: number, hasRateChanged: boolean): M;
-  /** Carries usage over to another rate. */
+  /** Carries what is in use over to another rate. */
   convert(meter: M, from: R, to: R): M;
   /**
    * Restates a future meter as of the earlier `atMs`. An algorithm has this if a grant is priced by the rate

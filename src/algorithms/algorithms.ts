@@ -41,15 +41,19 @@ export function completeRate(
     const stray = Object.entries(ownFields).find(
       ([name]) => partial[name as keyof PartialRate] !== undefined,
     );
-    if (stray && owner !== algorithm)
-      return {
-        field: stray[1],
-        cause: `applies only to algorithm "${owner}", and this rate's is "${algorithm}"`,
-      };
+    if (!stray || owner === algorithm) continue;
+    return {
+      field: stray[1],
+      cause: `applies only to algorithm "${owner}", and this rate's is "${algorithm}"`,
+    };
   }
   const lendsPeriod = "periodMs" in base && !hasSlots(base) && algorithm !== "concurrency";
   const { periodMs = lendsPeriod ? base.periodMs : 0 } = partial;
   if (!periodMs && algorithm !== "concurrency") return { field: "period", cause: "this field is required" };
+  if (typeof periodMs === "string" && algorithm !== "fixed-window" && algorithm !== "concurrency") {
+    const cause = `"${periodMs}" needs algorithm "fixed-window"; for ${algorithm} write days, such as "30d"`;
+    return { field: "period", cause };
+  }
   const replaced = "limit" in base && base.algorithm === algorithm ? base : undefined;
   return ALGORITHMS[algorithm].complete({ ...partial, periodMs, scope }, replaced);
 }

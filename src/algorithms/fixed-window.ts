@@ -35,8 +35,6 @@ export const fixedWindow: Algorithm<FixedWindowRate, FixedWindowMeter> = {
     return endMs - startMs;
   },
 
-  lastMsOfCount: (rate, atMs) => windowAt(rate, atMs).endMs - 1,
-
   leaseSpanMs: (rate, atMs) => windowAt(rate, atMs).endMs - atMs,
 
   capacity: (rate) => rate.limit,

@@ -15,7 +15,7 @@ export interface GrantLog {
 }
 
 export type Page = readonly Entry[];
-export type Entry = readonly [atMs: number, permits: number];
+type Entry = readonly [atMs: number, permits: number];
 
 const PAGE_ENTRIES = 128;
 
@@ -32,18 +32,6 @@ export function* entries(log: GrantLog): Generator<Entry> {
       if (entry[0] > log.droppedThroughMs) yield entry;
     }
   }
-}
-
-/** The entries of two logs, oldest first. */
-export function* merged(a: GrantLog, b: GrantLog): Generator<Entry> {
-  const others = entries(b);
-  let other = others.next();
-  for (const entry of entries(a)) {
-    for (; !other.done && other.value[0] < entry[0]; other = others.next()) yield other.value;
-    yield entry;
-  }
-  if (!other.done) yield other.value;
-  yield* others;
 }
 
 export function permitsAt(log: GrantLog, atMs: number): number {
@@ -79,11 +67,8 @@ export function dropFrom(log: GrantLog, fromMs: number): GrantLog {
     .flat()
     .filter((entry) => isDropped(entry) && entry[0] > log.droppedThroughMs);
   const kept = [...pages.slice(0, index), pages[index]?.filter((entry) => !isDropped(entry)) ?? []];
-  return withPages(
-    log,
-    kept,
-    dropped.reduce((total, [, permits]) => total - permits, log.total),
-  );
+  const total = dropped.reduce((left, [, permits]) => left - permits, log.total);
+  return withPages(log, kept, total);
 }
 
 export function dropThrough(log: GrantLog, throughMs: number): GrantLog {
@@ -107,27 +92,17 @@ const pagesOf = (log: GrantLog) => [...log.sealed, log.open];
 
 /** The page in which an entry of this time belongs. */
 function pageIndexOf(pages: Page[], atMs: number): number {
-  return Math.max(
-    0,
-    pages.findLastIndex(([first]) => first !== undefined && first[0] <= atMs),
-  );
+  return pages.findLastIndex(([first], index) => index === 0 || (first !== undefined && first[0] <= atMs));
 }
 
 /** Sets the entry at `atMs`, or removes it if `permits` is 0. A page that grows too long is cut in two. */
 function withEntry(log: GrantLog, atMs: number, permits: number, total: number): GrantLog {
   const pages = pagesOf(log);
   const index = pageIndexOf(pages, atMs);
-  const page = pages[index] ?? [];
-  const own: Page = permits > 0 ? [[atMs, permits]] : [];
-  const edited = [
-    ...page.filter((entry) => entry[0] < atMs),
-    ...own,
-    ...page.filter((entry) => entry[0] > atMs),
-  ];
-  const parts =
-    edited.length > PAGE_ENTRIES
-      ? [edited.slice(0, PAGE_ENTRIES / 2), edited.slice(PAGE_ENTRIES / 2)]
-      : [edited];
+  const page = (pages[index] ?? []).filter((entry) => entry[0] !== atMs);
+  if (permits > 0) page.splice(page.findLastIndex((entry) => entry[0] < atMs) + 1, 0, [atMs, permits]);
+  const half = PAGE_ENTRIES / 2;
+  const parts = page.length > PAGE_ENTRIES ? [page.slice(0, half), page.slice(half)] : [page];
   return withPages(log, pages.toSpliced(index, 1, ...parts), total);
 }
 

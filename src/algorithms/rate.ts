@@ -74,11 +74,3 @@ export function isSamePlans(a: Rate[] | undefined, b: Rate[] | undefined): boole
 
 export const hasSlots = (rate: Rate | undefined): rate is ConcurrencyRate =>
   rate?.algorithm === "concurrency";
-
-/** Only a fixed window follows the calendar, so this is what the other algorithms say to months. */
-export function monthMisfit(algorithm: AlgorithmName, period: string): Misfit {
-  return {
-    field: "period",
-    cause: `"${period}" needs algorithm "fixed-window"; for ${algorithm} write days, such as "30d"`,
-  };
-}

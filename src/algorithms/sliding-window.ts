@@ -1,7 +1,7 @@
 import { MAX_SLIDING_WINDOW_LIMIT } from "../bounds.ts";
 import type { Algorithm, Meter } from "./algorithm.ts";
 import { add, dropThrough, EMPTY_LOG, entries, type GrantLog, newestMs, remove } from "./grant-log.ts";
-import { type ConcurrencyRate, monthMisfit, type SlidingWindowRate } from "./rate.ts";
+import type { ConcurrencyRate, SlidingWindowRate } from "./rate.ts";
 
 export interface SlidingWindowMeter extends Meter {
   readonly log: GrantLog;
@@ -49,14 +49,9 @@ export const slidingWindow: Algorithm<SlidingWindowRate, SlidingWindowMeter> = {
   ownFields: {},
 
   complete({ limit, periodMs, scope }) {
-    const algorithm = "sliding-window";
-    if (limit > MAX_SLIDING_WINDOW_LIMIT) {
-      const cause = `expected at most ${MAX_SLIDING_WINDOW_LIMIT} for a sliding window, got ${limit}`;
-      return { field: "limit", cause: `${cause}; algorithm "token-bucket" takes more` };
-    }
-    return typeof periodMs === "string"
-      ? monthMisfit(algorithm, periodMs)
-      : { algorithm, limit, periodMs, scope };
+    if (limit <= MAX_SLIDING_WINDOW_LIMIT) return { algorithm: "sliding-window", limit, periodMs, scope };
+    const cause = `expected at most ${MAX_SLIDING_WINDOW_LIMIT} for a sliding window, got ${limit}`;
+    return { field: "limit", cause: `${cause}; algorithm "token-bucket" takes more` };
   },
 
   leaseSpanMs: (rate) => rate.periodMs / 2,

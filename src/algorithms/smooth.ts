@@ -1,5 +1,5 @@
 import type { Algorithm, Meter } from "./algorithm.ts";
-import { monthMisfit, type SmoothRate } from "./rate.ts";
+import type { SmoothRate } from "./rate.ts";
 
 interface Balance extends Meter {
   /** Time still owed for earlier grants. It is relative to `atMs`, where a float keeps its precision. */
@@ -8,7 +8,7 @@ interface Balance extends Meter {
   readonly stored: number;
 }
 
-export interface SmoothMeter extends Balance {
+interface SmoothMeter extends Balance {
   /** The newest grant and the balance before it, from which a refund is worked out exactly. */
   readonly newest?: { readonly before: Balance; readonly permits: number };
 }
@@ -54,7 +54,6 @@ export const smooth: Algorithm<SmoothRate, SmoothMeter> = {
     const { limit, periodMs, scope } = partial;
     if (partial.warmupMs && partial.maxBurstMs !== undefined)
       return { field: "maxBurst", cause: "does not go with warmup, which allows no burst" };
-    if (typeof periodMs === "string") return monthMisfit("smooth", periodMs);
     // As with Guava's setRate, a new number of permits alone keeps the limiter's character.
     const kept = (!partial.algorithm && replaced) || DEFAULTS;
     const { maxBurstMs = kept.maxBurstMs, coldFactor = kept.coldFactor } = partial;
@@ -73,12 +72,8 @@ export const smooth: Algorithm<SmoothRate, SmoothMeter> = {
     const restMs = atMs - meter.atMs - meter.debtMs;
     if (restMs < 0) return { ...meter, atMs, debtMs: -restMs };
     const { maxStored, restPerPermitMs } = shapeOf(rate);
-    return {
-      ...meter,
-      atMs,
-      debtMs: 0,
-      stored: Math.min(maxStored, meter.stored + restMs / restPerPermitMs),
-    };
+    const stored = Math.min(maxStored, meter.stored + restMs / restPerPermitMs);
+    return { ...meter, atMs, debtMs: 0, stored };
   },
 
   waitMs: (meter, rate) => wholeMs(meter.debtMs, rate),

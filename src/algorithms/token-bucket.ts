@@ -1,19 +1,31 @@
 import { MAX_PERMITS } from "../bounds.ts";
 import type { Algorithm, Meter } from "./algorithm.ts";
-import { divideUp, max, min, subtract } from "./bigints.ts";
-import { type LowWater, lowerSince, lowestSince, mark } from "./low-water.ts";
-import { monthMisfit, type TokenBucketRate } from "./rate.ts";
+import type { TokenBucketRate } from "./rate.ts";
 
 /**
  * Amounts are whole numbers of parts, `periodMs` parts to a permit. One millisecond then refills exactly
  * `limit` parts, so nothing is ever rounded, at any rate.
  */
-export interface TokenBucketMeter extends Meter {
+interface TokenBucketMeter extends Meter {
   /** Parts missing from a full bucket. More than the burst is debt. */
   readonly used: bigint;
-  readonly lowWater: LowWater;
+  /**
+   * How low `used` has been since each past grant. Had a grant never been made, `used` would have been lower by its
+   * cost ever since, but never below zero. So the lowest since the grant is how much of it time has not yet returned.
+   */
+  readonly lowWater: readonly Low[];
 }
 
+/** What was in use just before the first grant of one millisecond. */
+type Low = readonly [atMs: number, used: bigint];
+
+const MAX_LOWS = 32;
+
+const min = (a: bigint, b: bigint) => (a < b ? a : b);
+const max = (a: bigint, b: bigint) => (a > b ? a : b);
+/** `a - b`, but not below zero. */
+const subtract = (a: bigint, b: bigint) => (a > b ? a - b : 0n);
+const divideUp = (amount: bigint, by: number) => (amount + BigInt(by - 1)) / BigInt(by);
 const parts = (permits: number, rate: TokenBucketRate) => BigInt(permits) * BigInt(rate.periodMs);
 const refillOver = (durationMs: number, rate: TokenBucketRate) => BigInt(durationMs) * BigInt(rate.limit);
 
@@ -30,11 +42,9 @@ export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
   ownFields: { burst: "burst" },
 
   complete({ limit, periodMs, scope, burst }, replaced) {
-    const algorithm = "token-bucket";
-    if (typeof periodMs === "string") return monthMisfit(algorithm, periodMs);
     const hasOwnBurst = replaced && replaced.burst !== replaced.limit;
     burst ??= hasOwnBurst ? scaledBurst(replaced, { limit, periodMs }) : limit;
-    return { algorithm, limit, periodMs, scope, burst };
+    return { algorithm: "token-bucket", limit, periodMs, scope, burst };
   },
 
   // A longer period divides the rate evenly, whatever the limit.
@@ -64,27 +74,35 @@ export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
   take: (meter, rate, permits) => ({
     atMs: meter.atMs,
     used: meter.used + parts(permits, rate),
-    lowWater: mark(meter.lowWater, meter.atMs, meter.used),
+    lowWater: lowsBeforeGrant(meter),
   }),
 
-  refund(meter, rate, permits, takenAtMs, hasRateChanged) {
+  refund({ atMs, used, lowWater }, rate, permits, takenAtMs, hasRateChanged) {
     const taken = parts(permits, rate);
-    // Marks that were merged understate what is owed. But time cannot have returned more than it has refilled.
-    const unrefilled = hasRateChanged ? 0n : subtract(taken, refillOver(meter.atMs - takenAtMs, rate));
-    const owed = min(taken, max(lowestSince(meter.lowWater, takenAtMs, meter.used), unrefilled));
-    return {
-      ...meter,
-      used: subtract(meter.used, owed),
-      lowWater: lowerSince(meter.lowWater, takenAtMs, owed),
-    };
+    const lowest = lowWater.reduce((least, [ms, low]) => (ms > takenAtMs ? min(low, least) : least), used);
+    // Lows that were merged understate what is owed. But time cannot have returned more than it has refilled.
+    const unrefilled = hasRateChanged ? 0n : subtract(taken, refillOver(atMs - takenAtMs, rate));
+    const owed = min(taken, max(lowest, unrefilled));
+    const lowered = lowWater.map(([ms, low]): Low => [ms, ms > takenAtMs ? subtract(low, owed) : low]);
+    return { atMs, used: subtract(used, owed), lowWater: lowered };
   },
 
-  convert: (meter, from, to) => ({
-    atMs: meter.atMs,
-    used: divideUp(meter.used * BigInt(to.periodMs), from.periodMs),
-    lowWater: meter.lowWater.map(([atMs, used]) => [
-      atMs,
-      (used * BigInt(to.periodMs)) / BigInt(from.periodMs),
-    ]),
+  convert: ({ atMs, used, lowWater }, from, to) => ({
+    atMs,
+    used: divideUp(used * BigInt(to.periodMs), from.periodMs),
+    lowWater: lowWater.map(([ms, low]) => [ms, (low * BigInt(to.periodMs)) / BigInt(from.periodMs)]),
   }),
 };
+
+function lowsBeforeGrant({ atMs, used, lowWater }: TokenBucketMeter): readonly Low[] {
+  if (lowWater.at(-1)?.[0] === atMs) return lowWater;
+  const lows = lowWater.filter(([, earlier]) => earlier < used);
+  lows.push([atMs, used]);
+  if (lows.length <= MAX_LOWS) return lows;
+
+  // The closest two become one with the later time and the lower figure, which can only make a refund smaller.
+  const gaps = lows.slice(1).map(([, low], index) => low - (lows[index] as Low)[1]);
+  const closest = gaps.indexOf(gaps.reduce(min));
+  const [[, earlier], [laterMs, later]] = lows.slice(closest) as [Low, Low];
+  return lows.toSpliced(closest, 2, [laterMs, min(earlier, later)]);
+}

@@ -1,10 +1,9 @@
-import type { FixedWindowMeter } from "../algorithms/fixed-window.ts";
+import { resetMs } from "../algorithms/availability.ts";
+import { advance, type Count, freshCount, type Timing, take, windowOf } from "../algorithms/count.ts";
 import type { Rate, Scope } from "../algorithms/rate.ts";
-import { resetMs } from "../algorithms/room.ts";
-import { advance, freshUsage, type Timing, type Usage } from "../algorithms/usage.ts";
-import { MAX_ENDED_WINDOWS } from "../bounds.ts";
-import { idLifetimeMs } from "./ids.ts";
-import type { Lot } from "./top-ups.ts";
+import { MAX_ENDED_WINDOWS, MAX_ID_LIFETIME_MS, MIN_ID_LIFETIME_MS } from "../bounds.ts";
+import type { BucketRef } from "./protocol.ts";
+import type { WindowTopUps } from "./top-ups.ts";
 
 /** The client of every bucket whose scope is overall, and of callers that name none. */
 export const NO_CLIENT = "";
@@ -12,31 +11,15 @@ export const NO_CLIENT = "";
 /** A Worker that has not said by now whether a grant stands never will. */
 const PROVISIONAL_LIFETIME_MS = 2 * 60 * 1000;
 
-/** The usage under one rate, or under rates that count alike. */
-export interface Count {
-  /** Names the count, so that a grant is never given back to a later one. */
-  readonly uid: number;
-  readonly usage: Usage;
-  /** A fixed window has this once it has met an id or a top-up. account.ts keeps it. */
-  readonly account?: Account;
-  /** What it counts of other counts' grants. rate-change.ts keeps this. */
-  readonly inherited?: {
-    /** The counts that it is a copy of, each with how often its rate had changed by then. */
-    readonly sources: readonly (readonly [uid: number, rateChanges: number])[];
-    /** The permits that it took over in one piece, newest first. */
-    readonly takeovers: readonly Timing[];
-  };
-}
-
 /** One policy's state for one key and client. It is immutable, so a check can be tried out and then dropped. */
-export interface Bucket extends Count {
+export interface Bucket extends NamedCount {
   readonly policy: string;
   readonly client: string;
-  /** The permits that came from top-ups since `usage` was last fresh. */
+  /** The permits that came from top-ups since the count was last fresh. */
   readonly drawn: number;
   /** The bucket as it stood at the end of earlier windows that a settle may yet correct, newest first. */
   readonly ended?: readonly Bucket[];
-  /** What a client has been granted since the overall count last took over its usage, if that ever did. */
+  /** What a client has been granted since the overall count last took over its count, if that ever did. */
   readonly unmerged?: number;
   /** The end of a block that the policy's `blockFor` started. */
   readonly blockedUntilMs: number;
@@ -46,22 +29,33 @@ export interface Bucket extends Count {
   readonly provisional: readonly Timing[];
   /** The counts under earlier rates, newest first. rate-change.ts says why they are kept. */
   readonly former: readonly FormerCount[];
-  /** The isolates that have lately granted from this bucket by themselves. tabs.ts keeps these. */
+  /** One for each isolate that has lately granted from this bucket by itself. leases.ts keeps these. */
   readonly leases: readonly Lease[];
   /** How late the permits of its leases were charged. leased.ts says why that matters. */
   readonly lateness?: { readonly byMs: number; readonly untilMs: number };
 }
 
-export interface Account {
-  /** What top-ups have paid for the window, in the order in which the lots end. */
-  readonly paid: readonly Lot[];
-  /** The permits that nothing has paid for, since top-ups last did. */
-  readonly debt: number;
-  /** What top-ups were given back because the limit had room for it. */
-  readonly repaid?: number;
+export interface NamedCount {
+  /** Names the count, so that a grant is never given back to a later one. */
+  readonly uid: number;
+  readonly count: Count;
+  /** A fixed window has this once it has met an id or a top-up, and is then kept after its end. */
+  readonly topUps?: WindowTopUps;
+  /** What it counts of other counts' grants. rate-change.ts keeps this. */
+  readonly inherited?: {
+    /** The counts that it is a copy of, each with how often its rate had changed by then. */
+    readonly sources: readonly (readonly [uid: number, rateChanges: number])[];
+    /** The permits that it took over in one piece, newest first. */
+    readonly takeovers: readonly Timing[];
+  };
 }
 
-/** What the object has heard from one isolate. The figures are those of its latest leaseUpdates. */
+export interface FormerCount extends NamedCount {
+  /** The permits that the bucket has granted since this count was set aside. */
+  readonly missed: number;
+}
+
+/** What the object has heard from one isolate. The figures are those of its latest updates. */
 export interface Lease {
   readonly id: number;
   readonly overdrawn: number;
@@ -72,17 +66,15 @@ export interface Lease {
   readonly endsAtMs: number;
 }
 
-export interface FormerCount extends Count {
-  /** The permits that the bucket has granted since this count was set aside. */
-  readonly missed: number;
-}
+export const clientUnder = ({ scope }: Rate, { client = NO_CLIENT }: BucketRef) =>
+  scope === "per-client" ? client : NO_CLIENT;
 
 export function freshBucket(policy: string, client: string, uid: number, rate: Rate, nowMs: number): Bucket {
   return {
     policy,
     client,
     uid,
-    usage: freshUsage(rate, nowMs),
+    count: freshCount(rate, nowMs),
     drawn: 0,
     blockedUntilMs: 0,
     blockScope: rate.scope,
@@ -92,56 +84,61 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
   };
 }
 
-export function windowOf({ rate, meter }: Usage): FixedWindowMeter | undefined {
-  return rate.algorithm === "fixed-window" ? (meter as FixedWindowMeter) : undefined;
-}
-
+/** Every check comes through here, and naming the fields is faster than spreading them. */
 export function refill(bucket: Bucket, nowMs: number): Bucket {
   const { policy, client, uid, blockedUntilMs, blockScope, lateness, inherited, unmerged } = bucket;
-  const provisional = bucket.provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
-  const former = bucket.former.length === 0 ? bucket.former : stillInUse(bucket.former, nowMs);
-  const leases =
-    bucket.leases.length === 0 ? bucket.leases : bucket.leases.filter(({ endsAtMs }) => nowMs < endsAtMs);
-  const usage = advance(bucket.usage, nowMs);
-  const endMs = windowOf(bucket.usage)?.endMs ?? Infinity;
+  const { provisional, former, leases } = bucket;
+  const count = advance(bucket.count, nowMs);
+  const endMs = windowOf(bucket.count)?.endMs ?? Infinity;
   const hasEnded = nowMs >= endMs;
-  const ended =
-    hasEnded && bucket.account ? [asOf(bucket, endMs - 1), ...(bucket.ended ?? [])] : bucket.ended;
+  const ended = hasEnded && bucket.topUps ? [asOf(bucket, endMs - 1), ...(bucket.ended ?? [])] : bucket.ended;
   return {
     policy,
     client,
     uid,
-    usage,
+    count,
     inherited,
-    drawn: bucket.drawn > 0 && !hasEnded && resetMs(usage, nowMs) > 0 ? bucket.drawn : 0,
-    account: hasEnded ? undefined : bucket.account,
+    drawn: bucket.drawn > 0 && !hasEnded && resetMs(count, nowMs) > 0 ? bucket.drawn : 0,
+    topUps: hasEnded ? undefined : bucket.topUps,
     ended: ended && stillOpen(ended, nowMs),
     unmerged,
     blockedUntilMs,
     blockScope,
-    provisional,
-    former,
-    leases,
+    provisional: provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS),
+    former: former.length === 0 ? former : stillInUse(former, nowMs),
+    leases: leases.length === 0 ? leases : leases.filter(({ endsAtMs }) => nowMs < endsAtMs),
     lateness,
   };
 }
 
-/** The count of a bucket's window at its last instant, and its account. */
-function asOf({ policy, client, uid, usage, inherited, drawn, account }: Bucket, lastMs: number): Bucket {
-  const fresh = freshBucket(policy, client, uid, usage.rate, lastMs);
-  return {
-    ...fresh,
-    usage: { ...fresh.usage, meter: advance(usage, lastMs).meter },
-    inherited,
-    drawn,
-    account,
-  };
+/** Takes permits now, whether or not they are there. */
+export const spend = (bucket: Bucket, permits: number) =>
+  withCount(bucket, take(bucket.count, permits), permits);
+
+/** The bucket with a new count, which differs from the old by `permits` granted. */
+export function withCount(bucket: Bucket, count: Count, permits: number): Bucket {
+  if (bucket.former.length === 0 && bucket.unmerged === undefined) return { ...bucket, count };
+  const former = bucket.former.map((one) => ({ ...one, missed: Math.max(0, one.missed + permits) }));
+  const unmerged = bucket.unmerged === undefined ? undefined : Math.max(0, bucket.unmerged + permits);
+  return { ...bucket, count, former, unmerged };
 }
 
-/** When the last id of a window with an account has ended. */
-function closesAtMs({ usage, account }: Bucket): number {
-  const window = account && windowOf(usage);
-  return window ? window.endMs + idLifetimeMs(window.endMs - window.sinceMs) : 0;
+export function stillInUse(former: readonly FormerCount[], nowMs: number): FormerCount[] {
+  return former
+    .map((one) => ({ ...one, count: advance(one.count, nowMs) }))
+    .filter(({ count }) => resetMs(count, nowMs) > 0);
+}
+
+/** A bucket's window at its last instant, with what top-ups paid for it and nothing else. */
+function asOf({ policy, client, uid, count, inherited, drawn, topUps }: Bucket, lastMs: number): Bucket {
+  const fresh = freshBucket(policy, client, uid, count.rate, lastMs);
+  return {
+    ...fresh,
+    count: { ...fresh.count, meter: advance(count, lastMs).meter },
+    inherited,
+    drawn,
+    topUps,
+  };
 }
 
 /** Short windows end by the hundred while an id lasts. So an older one is kept only if top-ups have paid for it. */
@@ -150,23 +147,19 @@ export function stillOpen(ended: readonly Bucket[], nowMs: number): Bucket[] | u
   return open.length > 0 ? open.slice(0, MAX_ENDED_WINDOWS) : undefined;
 }
 
-export function stillInUse(former: readonly FormerCount[], nowMs: number): FormerCount[] {
-  return former
-    .map((count) => ({ ...count, usage: advance(count.usage, nowMs) }))
-    .filter(({ usage }) => resetMs(usage, nowMs) > 0);
-}
+/** How long an id lasts, if its grant can count for `countsMs`. */
+export const idLifetimeMs = (countsMs: number) =>
+  Math.min(MAX_ID_LIFETIME_MS, Math.max(MIN_ID_LIFETIME_MS, countsMs));
 
-/** The bucket with new usage, which differs from the old by `permits` granted. */
-export function withUsage(bucket: Bucket, usage: Usage, permits: number): Bucket {
-  if (bucket.former.length === 0 && bucket.unmerged === undefined) return { ...bucket, usage };
-  const former = bucket.former.map((count) => ({ ...count, missed: Math.max(0, count.missed + permits) }));
-  const unmerged = bucket.unmerged === undefined ? undefined : Math.max(0, bucket.unmerged + permits);
-  return { ...bucket, usage, former, unmerged };
+/** When the last id of a window has ended, if it is one that is kept. */
+function closesAtMs({ count, topUps }: Bucket): number {
+  const window = topUps && windowOf(count);
+  return window ? window.endMs + idLifetimeMs(window.endMs - window.sinceMs) : 0;
 }
 
 /** From this time on, the bucket is no different from one that was never used. */
 function idleAtMs(bucket: Bucket, nowMs: number): number {
-  const resetsMs = [bucket, ...bucket.former].map(({ usage }) => resetMs(usage, nowMs));
+  const resetsMs = [bucket, ...bucket.former].map(({ count }) => resetMs(count, nowMs));
   return Math.max(nowMs + Math.max(...resetsMs), bucket.blockedUntilMs);
 }
 

@@ -1,14 +1,17 @@
 import { type Failure, toFailure, WeirError } from "../error.ts";
-import { block, getRate, inspect, lift, reset, setRate, unblock } from "./admin.ts";
-import { charge, setPlan, topUp } from "./billing.ts";
-import { postpone } from "./check.ts";
-import { handIn, settle } from "./corrections.ts";
+import { block, lift, setPlan, setRate, topUp, unblock } from "./admin.ts";
+import { charge, settle } from "./charges.ts";
+import { decide } from "./check.ts";
+import { file, hasOverrides, listFiled, markOf } from "./directory.ts";
+import { getOverrides, inspect } from "./inspect.ts";
 import type { KeyState } from "./key-state.ts";
 import { decideWithLeases, updateLeases } from "./leases.ts";
-import { file, getOverrides, hasOverrides, listFiled, markOf } from "./overrides.ts";
-import { pause } from "./pause.ts";
+import { endOverrides } from "./overrides.ts";
+import { pause, postpone } from "./postpone.ts";
 import type { BucketRef, Command, Effect, Op, Reply } from "./protocol.ts";
-import { endSlot, renewSlot } from "./slots.ts";
+import { handIn } from "./refunds.ts";
+import { changeSlot } from "./slots.ts";
+import { balanceChanged, isBalanced } from "./top-ups.ts";
 
 interface Entry<O extends Op> {
   effect: Effect;
@@ -16,23 +19,30 @@ interface Entry<O extends Op> {
 }
 
 export const COMMANDS: { [O in Op]: Entry<O> } = {
-  check: { effect: "counts", handle: decideWithLeases },
+  check: {
+    effect: "counts",
+    handle: (state, command, nowMs) =>
+      (command.leaseUpdates ? decideWithLeases : decide)(state, command, nowMs),
+  },
   updateLeases: { effect: "counts", handle: updateLeases },
   postpone: { effect: "counts", handle: postpone },
   handIn: { effect: "counts", handle: handIn },
   settle: { effect: "counts", handle: settle },
   charge: { effect: "counts", handle: charge },
-  endSlot: { effect: "counts", handle: endSlot },
-  renewSlot: { effect: "counts", handle: renewSlot },
+  endSlot: { effect: "counts", handle: changeSlot },
+  renewSlot: { effect: "counts", handle: changeSlot },
   pause: { effect: "configures", handle: pause },
   topUp: { effect: "configures", handle: topUp },
   setPlan: { effect: "configures", handle: setPlan },
   setRate: { effect: "configures", handle: setRate },
-  getRate: { effect: "reads", handle: getRate },
+  getRate: {
+    effect: "reads",
+    handle: (state, ref, nowMs) => ({ rate: state.rateInForce(ref, nowMs) ?? null }),
+  },
   block: { effect: "configures", handle: block },
   unblock: { effect: "configures", handle: unblock },
   lift: { effect: "configures", handle: lift },
-  reset: { effect: "configures", handle: reset },
+  reset: { effect: "configures", handle: unblock },
   inspect: { effect: "reads", handle: inspect },
   getOverrides: { effect: "reads", handle: getOverrides },
   file: { effect: "configures", handle: file },
@@ -40,22 +50,18 @@ export const COMMANDS: { [O in Op]: Entry<O> } = {
 };
 
 /** Carries out one command in memory. A command that fails has changed no decision. */
-export function execute<O extends Op>(
-  state: KeyState,
-  command: Command<O>,
-  nowMs: number,
-): Reply<O> | Failure {
-  const entry: Entry<O> | undefined = COMMANDS[command.op];
+export function execute<O extends Op>(state: KeyState, sent: Command<O>, nowMs: number): Reply<O> | Failure {
+  const entry: Entry<O> | undefined = COMMANDS[sent.op];
   try {
-    if (!entry) throw new WeirError(503, `this key's object runs an older handIn, without "${command.op}"`);
-    state.endOverrides(nowMs);
+    if (!entry) throw new WeirError(503, `this key's object runs an older release, without "${sent.op}"`);
+    if (state.overrides.length > 0) endOverrides(state, nowMs);
     const hadOverrides = entry.effect === "configures" && hasOverrides(markOf(state, nowMs));
-    const hadTopUps = state.topUps.byPolicy.size > 0;
-    const respelt = respell(state, command);
-    if (state.hasUsedTopUps) state.balanceUnder(refsIn(respelt), nowMs);
-    const reply = entry.handle(state, respelt, nowMs);
-    state.balanceTopUps(nowMs);
-    const hasRegainedTopUps = !hadTopUps && state.topUps.byPolicy.size > 0;
+    const hadTopUps = hasTopUps(state);
+    const command = respell(state, sent);
+    if (state.toBalance) balanceUnder(state, command, nowMs);
+    const reply = entry.handle(state, command, nowMs);
+    if (state.toBalance) balanceChanged(state, nowMs);
+    const hasRegainedTopUps = !hadTopUps && hasTopUps(state);
     if (entry.effect !== "configures" && !hasRegainedTopUps) return reply;
     const mark = markOf(state, nowMs);
     return hadOverrides || hasOverrides(mark) ? { ...reply, mark } : reply;
@@ -64,20 +70,32 @@ export function execute<O extends Op>(
   }
 }
 
-function refsIn(command: object): BucketRef[] {
-  const { checks, leaseUpdates, policies } = command as Record<string, BucketRef[] | undefined>;
-  return checks ?? leaseUpdates ?? policies ?? ("policy" in command ? [command as BucketRef] : []);
-}
+const hasTopUps = ({ overrides }: KeyState) => overrides.some(({ kind }) => kind === "topUps");
+
+/** A command names buckets in these lists, or names one itself. */
+const LISTS = ["checks", "leaseUpdates", "policies"] as const;
+type Naming = { op?: Op; policy?: string } & { [List in (typeof LISTS)[number]]?: BucketRef[] };
 
 /** The command or check, with its policies named as the key spells them, or else as the command first did. */
-function respell<Named extends object>(state: KeyState, named: Named, met: string[] = []): Named {
-  let result = named as { policy?: string; checks?: object[]; leaseUpdates?: object[]; policies?: object[] };
-  for (const list of ["checks", "leaseUpdates", "policies"] as const) {
-    const respelt = result[list]?.map((item) => respell(state, item, met));
-    if (respelt?.some((item, index) => item !== result[list]?.[index]))
-      result = { ...result, [list]: respelt };
+function respell<Named extends Naming>(state: KeyState, named: Named, met: string[] = []): Named {
+  let result = named;
+  for (const list of LISTS) {
+    const refs = named[list]?.map((ref) => respell(state, ref, met));
+    if (refs?.some((ref, index) => ref !== named[list]?.[index])) result = { ...result, [list]: refs };
   }
-  const spelt = result.policy && state.spell(result.policy, met);
-  if (spelt) met.push(spelt);
-  return (spelt === result.policy ? result : { ...result, policy: spelt }) as Named;
+  const policy = named.policy && state.spell(named.policy, met);
+  if (policy) met.push(policy);
+  return policy === named.policy ? result : { ...result, policy };
+}
+
+/** A command's rate may be the first news that a raise has begun or ended, which changes what top-ups have paid. */
+function balanceUnder(state: KeyState, command: Naming, nowMs: number): void {
+  const { checks, leaseUpdates, policies, policy } = command;
+  for (const ref of checks ?? leaseUpdates ?? policies ?? (policy ? [command as BucketRef] : [])) {
+    const bucket = state.hasBuckets(ref.policy) && state.rateInForce(ref, nowMs) && state.view(ref, nowMs);
+    if (!bucket || isBalanced(bucket, nowMs)) continue;
+    state.adoptRate(bucket);
+    state.put(bucket);
+  }
+  balanceChanged(state, nowMs);
 }

@@ -1,20 +1,25 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
+import { resetMs } from "../algorithms/availability.ts";
+import { isLogged } from "../algorithms/count.ts";
 import { hasSlots } from "../algorithms/rate.ts";
-import { resetMs } from "../algorithms/room.ts";
-import type { Usage } from "../algorithms/usage.ts";
-import { MAX_ID_LIFETIME_MS, MAX_IDS_PER_KEY, MAX_POLICIES_PER_KEY, MIN_ID_LIFETIME_MS } from "../bounds.ts";
+import { MAX_IDS_PER_KEY, MAX_POLICIES_PER_KEY } from "../bounds.ts";
+import { WeirError } from "../error.ts";
+import { type Bucket, idLifetimeMs } from "./bucket.ts";
+import type { KeyState } from "./key-state.ts";
 import type { Grant } from "./protocol.ts";
+import { holds } from "./rate-change.ts";
+
+/*
+ * A key remembers grants by their ids, so that a check can be repeated or settled. `KeyState.ids` sums their table up,
+ * so a key without ids never touches the table, or creates it. That also has how the ids spell their policies, since an
+ * id may outlast its bucket and must be found in any letter case.
+ */
 
 /** An id belongs to one bucket. */
-export interface IdName {
-  policy: string;
-  client: string;
-  id: string;
-}
+export type IdName = Required<Pick<Grant, "policy" | "client" | "id">>;
 
-/** What is remembered of the grant that an id stands for. */
-export interface IdRow {
-  grant: Grant;
+export interface KnownGrant {
+  grant: Grant & IdName;
   /** When the caller may go ahead. */
   usedAtMs: number;
   /** A reservation has this. It is "paused" once a pause has moved it. */
@@ -30,94 +35,58 @@ export interface IdRow {
   endsAtMs: number;
 }
 
-/** Where the rows are kept. A key may have too many for memory, so they are read one at a time. */
-export interface IdTable {
-  get(name: IdName): IdRow | undefined;
-  put(name: IdName, row: IdRow): void;
-  usedAfter(policy: string, afterMs: number): IdRow[];
-  /** Deletes one policy's rows, or all. Returns when the last of the remaining rows ends, or 0. */
-  deletePolicy(policy: string | undefined): number;
-  /** Deletes the rows that have ended, and all but the newest `most` of the others. */
-  deleteOld(nowMs: number, most: number): void;
+const SWEEP_EVERY = MAX_IDS_PER_KEY / 10;
+
+export function findId(state: KeyState, { policy, client }: Omit<IdName, "id">, id: string, nowMs: number) {
+  const known = nowMs < state.ids.endsAtMs ? state.tables.ids.get({ policy, client, id }) : undefined;
+  return known && nowMs < known.endsAtMs ? known : undefined;
 }
 
-const SWEEP_EVERY = MAX_IDS_PER_KEY / 10;
-const MAX_WOKEN = 10_000;
+/** The grant that a check or a charge repeats, if there is one. */
+export function findRepeated(state: KeyState, bucket: Bucket, id: string, cost: number, nowMs: number) {
+  const known = findId(state, bucket, id, nowMs);
+  // A grant that was undone holds no permits, so repeating it would be free.
+  if (!known || known.settledCost === 0) return undefined;
+  if (hasSlots(bucket.count.rate) && !isSlotHeld(bucket, known.grant)) return undefined;
+  if (known.grant.permits === cost) return known;
+  throw new WeirError(409, `id: already used with cost ${known.grant.permits}, and this check costs ${cost}`);
+}
 
-/** How long an id lasts, if its grant can count for `countsMs`. */
-export const idLifetimeMs = (countsMs: number) =>
-  Math.min(MAX_ID_LIFETIME_MS, Math.max(MIN_ID_LIFETIME_MS, countsMs));
+/** A slot lasts while its bucket still counts it. */
+export const isSlotHeld = (bucket: Bucket, grant: Grant) =>
+  holds(bucket, grant) && isLogged(bucket.count, grant);
 
-/** The grants that a key remembers by their ids, so that a check can be repeated or settled. */
-export class Ids {
-  /** These three are stored with the key, so that a key without ids never touches the table, or creates it. */
-  issued = 0;
-  endsAtMs = 0;
-  /** How the rows spell their policies. An id may outlast its bucket, and must be found in any letter case. */
-  policies: string[] = [];
-  readonly #table: IdTable;
-  /** The serials of the waiters that were lately told to go ahead. Forgetting one only makes a pause count it twice. */
-  readonly #woken = new Set<number>();
+/**
+ * Makes a grant that `bucket` has the key's newest. Its id lasts a whole period even if its window is about to end,
+ * since a retry that found nothing would be billed again in the next.
+ */
+export function addId(
+  state: KeyState,
+  { count }: Bucket,
+  known: Omit<KnownGrant, "serial" | "endsAtMs">,
+  nowMs: number,
+): void {
+  const { ids } = state;
+  const { rate } = count;
+  const { policy } = known.grant;
+  const fromMs = Math.max(known.usedAtMs, nowMs);
+  const countsMs = Math.max(periodMsAt(rate, nowMs), nowMs + resetMs(count, nowMs) - fromMs);
+  // A slot can be released only by its id, however long it may be held.
+  const endsAtMs = fromMs + Math.max(idLifetimeMs(countsMs), hasSlots(rate) ? rate.periodMs : 0);
+  state.tables.ids.put({ ...known, serial: ids.issued + 1, endsAtMs });
+  ids.issued++;
+  ids.endsAtMs = Math.max(ids.endsAtMs, endsAtMs);
+  if (!ids.policies.includes(policy)) ids.policies = [...ids.policies, policy].slice(-MAX_POLICIES_PER_KEY);
+  state.markChanged();
+  if (ids.issued % SWEEP_EVERY === 0) sweepIds(state, nowMs);
+}
 
-  constructor(table: IdTable) {
-    this.#table = table;
-  }
+/** A repeat of an id holds the grant too, so it stays spent even if the first caller leaves. */
+export function share(state: KeyState, known: KnownGrant): void {
+  if (known.settledCost === undefined) state.tables.ids.put({ ...known, holders: known.holders + 1 });
+}
 
-  find(name: IdName, nowMs: number): IdRow | undefined {
-    const row = nowMs < this.endsAtMs ? this.#table.get(name) : undefined;
-    return row && nowMs < row.endsAtMs ? row : undefined;
-  }
-
-  /** A policy's reservations that are due after `afterMs` and have not been told to go ahead, in their order. */
-  waiters(policy: string, afterMs: number, nowMs: number): IdRow[] {
-    const rows = nowMs < this.endsAtMs ? this.#table.usedAfter(policy, afterMs) : [];
-    return rows
-      .filter(
-        ({ wait, settledCost, serial }) => wait && settledCost === undefined && !this.#woken.has(serial),
-      )
-      .sort((a, b) => a.usedAtMs - b.usedAtMs || a.serial - b.serial);
-  }
-
-  noteWoken({ serial }: IdRow): void {
-    if (this.#woken.size >= MAX_WOKEN) this.#woken.clear();
-    this.#woken.add(serial);
-  }
-
-  /**
-   * Makes a row the key's newest. `usage` has its grant. The row lasts a whole period even if its window is about to
-   * end, since a retry that found nothing would be billed again in the next.
-   */
-  add(name: IdName, row: Omit<IdRow, "serial" | "endsAtMs">, usage: Usage, nowMs: number): void {
-    const { rate } = usage;
-    const fromMs = Math.max(row.usedAtMs, nowMs);
-    const countsMs = Math.max(periodMsAt(rate, nowMs), nowMs + resetMs(usage, nowMs) - fromMs);
-    // A slot can be released only by its id, however long it may be held.
-    const endsAtMs = fromMs + Math.max(idLifetimeMs(countsMs), hasSlots(rate) ? rate.periodMs : 0);
-    this.#table.put(name, { ...row, serial: this.issued + 1, endsAtMs });
-    this.issued++;
-    if (!this.policies.includes(name.policy))
-      this.policies = [...this.policies, name.policy].slice(-MAX_POLICIES_PER_KEY);
-    this.endsAtMs = Math.max(this.endsAtMs, endsAtMs);
-    if (this.issued % SWEEP_EVERY === 0) this.sweep(nowMs);
-  }
-
-  /** A repeat of an id holds the grant too, so it stays spent even if the first caller leaves. */
-  share(row: IdRow): void {
-    if (row.settledCost !== undefined) return;
-    this.update({ ...row.grant, id: row.grant.id as string }, { ...row, holders: row.holders + 1 });
-  }
-
-  update(name: IdName, row: IdRow): void {
-    this.#table.put(name, row);
-  }
-
-  /** Forgets one policy's ids, or all. */
-  forget(policy?: string): void {
-    if (this.issued > 0) this.endsAtMs = this.#table.deletePolicy(policy);
-  }
-
-  /** Only ids that still last count towards the bound, so that a flood of brief ones leaves those of a quota alone. */
-  sweep(nowMs: number): void {
-    if (this.issued > 0) this.#table.deleteOld(nowMs, MAX_IDS_PER_KEY);
-  }
+/** Only ids that still last count towards the bound, so that a flood of brief ones leaves those of a quota alone. */
+export function sweepIds(state: KeyState, nowMs: number): void {
+  if (state.ids.issued > 0) state.tables.ids.deleteOld(nowMs, MAX_IDS_PER_KEY);
 }

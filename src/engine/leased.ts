@@ -1,29 +1,27 @@
-import { resetMs } from "../algorithms/room.ts";
-import { refund, type Usage, withoutSetAside } from "../algorithms/usage.ts";
+import { resetMs } from "../algorithms/availability.ts";
+import { type Count, refund, timeOf, withoutSetAside } from "../algorithms/count.ts";
 import type { Bucket, Lease } from "./bucket.ts";
 import { holds } from "./rate-change.ts";
 
-/* What a bucket's leases mean for the checks that it decides beside them. tabs.ts lends and takes back. */
+/* What a bucket's leases mean for the checks that it decides beside them. leases.ts lends and takes back. */
 
 /** A lease is handed in as its term ends, which the object learns within about this time. */
 const HAND_IN_MS = 1000;
 
-/** Whether a lease's lease is set aside in the bucket's present count. */
+/** Whether what a lease was lent is set aside in the bucket's present count. */
 export function isHeld(bucket: Bucket, { lent }: Lease): boolean {
-  return lent !== undefined && holds(bucket, lent) && lent.dueAtMs > bucket.usage.meter.atMs;
+  return lent !== undefined && holds(bucket, lent) && lent.dueAtMs > timeOf(bucket.count);
 }
 
 export function leasedPermits(bucket: Bucket): number {
-  return bucket.leases.reduce(
-    (sum, lease) => sum + (isHeld(bucket, lease) ? (lease.lent?.permits ?? 0) : 0),
-    0,
-  );
+  const held = bucket.leases.filter((lease) => isHeld(bucket, lease));
+  return held.reduce((sum, { lent }) => sum + (lent?.permits ?? 0), 0);
 }
 
 /** The leases that may yet come back unused. */
 function awaited(bucket: Bucket) {
   return bucket.leases.flatMap(({ lent }) =>
-    lent && holds(bucket, lent) && lent.dueAtMs + HAND_IN_MS > bucket.usage.meter.atMs ? [lent] : [],
+    lent && holds(bucket, lent) && lent.dueAtMs + HAND_IN_MS > timeOf(bucket.count) ? [lent] : [],
   );
 }
 
@@ -36,10 +34,10 @@ export function firstHandInMs(bucket: Bucket): number {
   return Math.min(...awaited(bucket).map(({ dueAtMs }) => dueAtMs + HAND_IN_MS));
 }
 
-/** The bucket's `usage` as it would be with nothing set aside, and with every lease handed in unused. */
-export function withoutLeases(bucket: Bucket, usage: Usage): Usage {
-  const due = awaited(bucket).filter(({ dueAtMs }) => dueAtMs <= usage.meter.atMs);
-  return withoutSetAside(due.reduce(refund, usage));
+/** The bucket's `count` as it would be with nothing set aside, and with every lease handed in unused. */
+export function withoutLeases(bucket: Bucket, count: Count): Count {
+  const due = awaited(bucket).filter(({ dueAtMs }) => dueAtMs <= timeOf(count));
+  return withoutSetAside(due.reduce(refund, count));
 }
 
 /**
@@ -47,12 +45,12 @@ export function withoutLeases(bucket: Bucket, usage: Usage): Usage {
  * could expect, for as long as the bucket takes to refill.
  */
 export function withLateness(bucket: Bucket, byMs: number): Bucket {
-  const nowMs = bucket.usage.meter.atMs;
-  const untilMs = nowMs + resetMs(withoutSetAside(bucket.usage), nowMs);
+  const nowMs = timeOf(bucket.count);
+  const untilMs = nowMs + resetMs(withoutSetAside(bucket.count), nowMs);
   return { ...bucket, lateness: { byMs: Math.max(byMs, lateMs(bucket)), untilMs } };
 }
 
 /** A wait of up to this long may be due only to permits that were charged late. */
-export function lateMs({ lateness, usage }: Bucket): number {
-  return lateness && usage.meter.atMs < lateness.untilMs ? lateness.byMs : 0;
+export function lateMs({ lateness, count }: Bucket): number {
+  return lateness && timeOf(count) < lateness.untilMs ? lateness.byMs : 0;
 }

@@ -1,15 +1,16 @@
 import { algorithmOf, canLend } from "../algorithms/algorithms.ts";
-import { remaining, resetMs } from "../algorithms/room.ts";
-import { book, take, type Usage } from "../algorithms/usage.ts";
+import { remaining, resetMs } from "../algorithms/availability.ts";
+import { book, type Count, timeOf, windowOf } from "../algorithms/count.ts";
 import { MAX_LEASES_PER_BUCKET } from "../bounds.ts";
-import { blockEndMs, pausedMs } from "./blocks.ts";
-import { type Bucket, type Lease, withUsage } from "./bucket.ts";
+import { type Bucket, type Lease, spend, withCount } from "./bucket.ts";
+import { overspend } from "./charges.ts";
 import { decide } from "./check.ts";
-import { overspend, refunded } from "./corrections.ts";
+import { blockEndMs, pauseLeftMs } from "./decision.ts";
+import { makeRoom } from "./forget.ts";
 import type { KeyState } from "./key-state.ts";
 import { awaitedPermits, isHeld, withLateness } from "./leased.ts";
-import { makeRoom } from "./occupancy.ts";
-import type { Command, LeaseState, LeaseUpdate, Renewal, Reply } from "./protocol.ts";
+import type { Command, LeaseState, LeaseUpdate, Renewal } from "./protocol.ts";
+import { refunded } from "./refunds.ts";
 
 /*
  * The object's side of leases and overdrafts.
@@ -26,31 +27,26 @@ import type { Command, LeaseState, LeaseUpdate, Renewal, Reply } from "./protoco
  * Updates give running totals, so one that is repeated, overtaken or lost is made good by any later one.
  */
 
-/** A update that is delayed or tried again comes within this time, as no work outlives its request for longer. */
-const MAX_STATEMENT_DELAY_MS = 30_000;
+/** An update that is delayed or tried again comes within this time, as no work outlives its request for longer. */
+const MAX_UPDATE_DELAY_MS = 30_000;
 /** A fixed window does not refill, so what was unused of its lease is worth waiting out an outage for. */
 const MAX_HAND_IN_DELAY_MS = 15 * 60_000;
 
-/** Takes in leaseUpdates that came by themselves. */
-export function updateLeases(
-  state: KeyState,
-  command: Command<"updateLeases">,
-  nowMs: number,
-): Reply<"updateLeases"> {
-  const { leaseUpdates } = command;
-  const renewals = leaseUpdates.map((update) => takeIn(state, update, nowMs));
-  return { leaseStates: leaseUpdates.map((update, at) => allow(state, update, renewals[at], nowMs)) };
+/** Takes in updates that came by themselves. */
+export function updateLeases(state: KeyState, { leaseUpdates }: Command<"updateLeases">, nowMs: number) {
+  return {
+    leaseStates: decideWithLeases(state, { op: "check", checks: [], leaseUpdates }, nowMs).leaseStates,
+  };
 }
 
-/** Decides checks after what their leaseUpdates bring back, and before any new lease. A refusal gets no lease. */
-export function decideWithLeases(state: KeyState, command: Command<"check">, nowMs: number): Reply<"check"> {
-  const { leaseUpdates, checks } = command;
-  if (!leaseUpdates) return decide(state, command, nowMs);
+/** Decides checks after what their updates bring back, and before any new lease. A refusal gets no lease. */
+export function decideWithLeases(state: KeyState, command: Command<"check">, nowMs: number) {
+  const { leaseUpdates = [], checks } = command;
   const renewals = leaseUpdates.map((update) => takeIn(state, update, nowMs));
   const { decisions } = decide(state, command, nowMs);
   const isRefused = decisions.some(({ reason }, at) => reason && !checks[at]?.shadow);
   const leaseStates = leaseUpdates.map((update, at) =>
-    allow(state, update, isRefused ? undefined : renewals[at], nowMs),
+    answer(state, update, isRefused ? undefined : renewals[at], nowMs),
   );
   return { decisions, leaseStates };
 }
@@ -85,29 +81,25 @@ function takeBack(bucket: Bucket, lease: Lease, { serial, used, keep }: Renewal)
   const moved = isHeld(bucket, lease) ? spent : 0;
   const freed = refunded(bucket, { ...lent, permits: lent.permits - kept - spent + moved });
   const rest = kept > 0 ? { ...lent, permits: kept } : undefined;
-  const charged = withUsage(freed, take(freed.usage, moved), moved);
-  const heldMs = Math.min(bucket.usage.meter.atMs, lent.dueAtMs) - lent.lentAtMs;
-  return withLease(spent > 0 ? withLateness(charged, heldMs) : charged, {
-    ...lease,
-    serial,
-    used,
-    lent: rest,
-  });
+  const charged = spend(freed, moved);
+  const heldMs = Math.min(timeOf(bucket.count), lent.dueAtMs) - lent.lentAtMs;
+  const late = spent > 0 ? withLateness(charged, heldMs) : charged;
+  return withLease(late, { ...lease, serial, used, lent: rest });
 }
 
-function allow(
+function answer(
   state: KeyState,
   update: LeaseUpdate,
   renewal: Renewal | undefined,
   nowMs: number,
 ): LeaseState {
   let bucket = state.view(update, nowMs);
-  const { rate } = bucket.usage;
+  const { rate } = bucket.count;
   const isStopped =
-    blockEndMs(state, bucket, update.client) > nowMs || pausedMs(state, bucket.policy, nowMs) > 0;
+    blockEndMs(state, bucket, update.client) > nowMs || pauseLeftMs(state, bucket.policy, nowMs) > 0;
   // The rate in force may be a stored one, of an algorithm that cannot lend. And top-ups must not be spent while the
   // bucket's own permits lie in a lease.
-  if (isStopped || !canLend(rate) || state.topUps.balanceOf(bucket.policy) > 0)
+  if (isStopped || !canLend(rate) || state.topUpsLeft(bucket.policy) > 0)
     return { rate, isClosed: true, remaining: 0, resetMs: 0 };
 
   const leased = renewal?.wanted ? lend(bucket, leaseOf(bucket, update), renewal) : undefined;
@@ -119,8 +111,8 @@ function allow(
   }
   return {
     rate,
-    remaining: remaining(bucket.usage),
-    resetMs: resetMs(bucket.usage, nowMs),
+    remaining: remaining(bucket.count),
+    resetMs: resetMs(bucket.count, nowMs),
     lent: leased?.lent,
   };
 }
@@ -128,60 +120,51 @@ function allow(
 /** Puts a new lease in place of what the isolate has kept, if the bucket can spare one. */
 function lend(bucket: Bucket, lease: Lease, renewal: Renewal) {
   const { serial, used, least, termMs } = renewal;
-  const { rate, meter } = bucket.usage;
+  const atMs = timeOf(bucket.count);
   // After a change of rate, the present count may have taken the lease over from the one that holds it.
-  const kept = lease.lent && lease.lent.dueAtMs > meter.atMs ? lease.lent : undefined;
+  const kept = lease.lent && lease.lent.dueAtMs > atMs ? lease.lent : undefined;
   const freed = kept ? refunded(bucket, kept) : bucket;
   const others = bucket.leases.filter(({ id }) => id !== lease.id);
   const fewest = Math.max(least, kept?.permits ?? 0);
   const holders = others.filter((other) => isHeld(bucket, other)).length + 1;
   const lentElsewhere = awaitedPermits({ ...bucket, leases: others });
-  const permits = leaseSize(freed.usage, renewal, { holders, fewest, lentElsewhere });
-  const endMs = Math.min(
-    meter.atMs + termMs,
-    algorithmOf(rate).lastMsOfCount?.(rate, meter.atMs) ?? Infinity,
-  );
-  if (permits < fewest || endMs <= meter.atMs || others.length >= MAX_LEASES_PER_BUCKET) return undefined;
+  const permits = leaseSize(freed.count, renewal, { holders, fewest, lentElsewhere });
+  const endMs = Math.min(atMs + termMs, (windowOf(bucket.count)?.endMs ?? Infinity) - 1);
+  if (permits < fewest || endMs <= atMs || others.length >= MAX_LEASES_PER_BUCKET) return undefined;
 
   // Until it has this answer, the isolate goes by the old term.
-  const [usage, timing] = book(freed.usage, permits, meter.atMs, Math.max(endMs, kept?.dueAtMs ?? 0));
-  const renewed = {
-    ...lease,
-    serial,
-    used,
-    lent: { ...timing, bucketUid: bucket.uid, lentAtMs: meter.atMs },
-  };
+  const [count, timing] = book(freed.count, permits, atMs, Math.max(endMs, kept?.dueAtMs ?? 0));
+  const renewed = { ...lease, serial, used, lent: { ...timing, bucketUid: bucket.uid, lentAtMs: atMs } };
   return {
-    bucket: withLease(withUsage(freed, usage, permits), renewed),
-    lent: { permits, termMs: endMs - meter.atMs },
+    bucket: withLease(withCount(freed, count, permits), renewed),
+    lent: { permits, termMs: endMs - atMs },
   };
 }
 
 function leaseSize(
-  usage: Usage,
+  count: Count,
   { wanted, spanMs }: Renewal,
   { holders, fewest, lentElsewhere }: { holders: number; fewest: number; lentElsewhere: number },
 ): number {
-  const { rate, meter } = usage;
+  const { rate } = count;
   const algorithm = algorithmOf(rate);
-  const needed = wanted * Math.min(1, (algorithm.leaseSpanMs?.(rate, meter.atMs) ?? Infinity) / spanMs);
+  const needed = wanted * Math.min(1, (algorithm.leaseSpanMs?.(rate, timeOf(count)) ?? Infinity) / spanMs);
   // Lent permits may lie unused while another isolate asks, so half of the capacity is never lent.
   const lendable = algorithm.capacity(rate) / 2;
   const share = Math.max(fewest, lendable / holders);
-  return Math.floor(Math.min(needed, share, lendable - lentElsewhere, remaining(usage) / 2));
+  return Math.floor(Math.min(needed, share, lendable - lentElsewhere, remaining(count) / 2));
 }
 
 function leaseOf({ leases }: Bucket, { leaseId: id }: LeaseUpdate): Lease {
   return leases.find((lease) => lease.id === id) ?? { id, overdrawn: 0, serial: 0, used: 0, endsAtMs: 0 };
 }
 
-/** A bucket that has no room for the lease goes without it. It holds no lease then, so a repeat only admits less. */
+/** A bucket that has no room for the lease goes without it. Nothing is lent to it then, so a repeat only admits less. */
 function withLease(bucket: Bucket, lease: Lease): Bucket {
   const others = bucket.leases.filter(({ id }) => id !== lease.id);
   if (others.length >= MAX_LEASES_PER_BUCKET) return bucket;
-  const { rate, meter } = bucket.usage;
-  const isBilled = lease.lent && rate.algorithm === "fixed-window";
-  const keptMs = isBilled ? MAX_HAND_IN_DELAY_MS : MAX_STATEMENT_DELAY_MS;
-  const endsAtMs = Math.max(meter.atMs, lease.lent?.dueAtMs ?? 0) + keptMs;
+  const isBilled = lease.lent && windowOf(bucket.count);
+  const keptMs = isBilled ? MAX_HAND_IN_DELAY_MS : MAX_UPDATE_DELAY_MS;
+  const endsAtMs = Math.max(timeOf(bucket.count), lease.lent?.dueAtMs ?? 0) + keptMs;
   return { ...bucket, leases: [...others, { ...lease, endsAtMs }] };
 }

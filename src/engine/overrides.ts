@@ -1,70 +1,80 @@
-import { MAX_KEY_BYTES } from "../bounds.ts";
-import { ALL_POLICIES } from "./blocks.ts";
+import type { Rate } from "../algorithms/rate.ts";
 import type { KeyState } from "./key-state.ts";
-import type { Command, Mark, Overrides, Reply } from "./protocol.ts";
+import { lastNamedPlan } from "./plans.ts";
+import { ALL_POLICIES, type BucketRef } from "./protocol.ts";
+import { addTopUps, balanceChanged, endOf, type TopUp } from "./top-ups.ts";
 
-/*
- * A key's overrides are what sets it apart from its policies. Objects cannot be listed, so one of them keeps a directory
- * of the keys that have any. It holds only names, and a listing asks each key for the truth.
+/* What sets a key apart from its policies, and how that ends. admin.ts has the commands that set it. */
+
+interface Kinds {
+  /** `ownRate` is the policy's own as it was last heard, which takes over at the end. */
+  rate: { rate: Rate; ownRate?: Rate };
+  plan: PlanOrAnchor;
+  anchor: PlanOrAnchor;
+  /** Its end is that of the first top-up. */
+  topUps: { topUps: readonly TopUp[] };
+  block: unknown;
+  pause: unknown;
+}
+
+interface PlanOrAnchor {
+  value: string;
+  /** The value without an end that this one interrupts, as a trial does. */
+  after?: string;
+  /** The policies that have plans, whose buckets change rate when a plan ends. */
+  ownRates: BucketRef[];
+}
+
+/** A plan, an anchor and some blocks are on `ALL_POLICIES`. An end that never comes is `Infinity`. */
+export type Override<Kind extends keyof Kinds = keyof Kinds> = {
+  [Name in Kind]: { kind: Name; policy: string; endsAtMs: number } & Kinds[Name];
+}[Kind];
+
+export const ofKind = <Kind extends keyof Kinds>({ overrides }: KeyState, kind: Kind) =>
+  overrides.filter((one) => one.kind === kind) as Override<Kind>[];
+
+/** When each part of an override ends. */
+export function endTimesOf(override: Override): number[] {
+  if (override.kind === "topUps") return override.topUps.map(endOf);
+  return "after" in override && override.after ? [override.endsAtMs, Infinity] : [override.endsAtMs];
+}
+
+/**
+ * Ends the overrides whose time is up. A rate or a plan ends as of its own time, so it refills nothing after that.
+ * A block or a pause that is over binds nobody, and is left for `forgetIdle`.
  */
-
-/** This name is too long to be anybody's key. */
-export const DIRECTORY_KEY = "weir:directory".padEnd(MAX_KEY_BYTES + 1, ".");
-const PREFIX = "directory/";
-
-export const orNever = (endsAtMs: number) => (endsAtMs === Infinity ? null : endsAtMs);
-
-export function overridesOf(state: KeyState, nowMs: number): Overrides {
-  const { rates, blocks, plan, anchor, topUps } = state;
-  return {
-    rates: Array.from(rates, ([policy, { rate, endsAtMs }]) => ({
-      policy,
-      rate,
-      endsAtMs: orNever(endsAtMs),
-    })),
-    blocks: [...blocks]
-      .filter(([, endsAtMs]) => endsAtMs > nowMs)
-      .map(([policy, endsAtMs]) => ({
-        policy: policy === ALL_POLICIES ? null : policy,
-        endsAtMs: orNever(endsAtMs),
-      })),
-    plan: plan && { name: plan.name, endsAtMs: orNever(plan.endsAtMs), after: plan.after },
-    anchor: anchor && { from: anchor.anchor, endsAtMs: orNever(anchor.endsAtMs), after: anchor.after },
-    topUps:
-      topUps.byPolicy.size === 0
-        ? undefined
-        : [...topUps.byPolicy].flatMap(([policy, lots]) =>
-            lots.map(([permits, endsAtMs]) => ({ policy, permits, endsAtMs })),
-          ),
-  };
-}
-
-export function markOf(state: KeyState, nowMs: number): Mark {
-  const lastMs = state.overrideEndTimesMs.reduce((a, b) => Math.max(a, b), nowMs);
-  return { atMs: nowMs, endsAtMs: orNever(lastMs) };
-}
-
-export const hasOverrides = ({ atMs, endsAtMs }: Mark) => endsAtMs !== atMs;
-
-export function getOverrides(state: KeyState, _command: unknown, nowMs: number): Reply<"getOverrides"> {
-  return { ...overridesOf(state, nowMs), mark: markOf(state, nowMs) };
-}
-
-/** Marks may come in any order. So an entry goes only for a later one, and in doubt it stays until a listing meets it. */
-export function file(state: KeyState, { marks }: Command<"file">, nowMs: number): Reply<"file"> {
-  for (const [key, mark] of marks) {
-    const name = PREFIX + key;
-    const filedAtMs = state.rows.get<{ atMs: number }>(name)?.atMs;
-    // The key's clock is not the directory's, so its end is taken as a duration.
-    const endsAtMs = nowMs + (mark.endsAtMs ?? Infinity) - mark.atMs;
-    if (hasOverrides(mark)) state.keepRow(name, { atMs: Math.max(mark.atMs, filedAtMs ?? 0) }, endsAtMs);
-    else if (filedAtMs !== undefined && filedAtMs < mark.atMs) state.rows.delete(name);
+export function endOverrides(state: KeyState, nowMs: number): void {
+  if (state.overrides.every(({ endsAtMs }) => endsAtMs > nowMs)) return;
+  const ended = <Kind extends keyof Kinds>(kind: Kind) =>
+    ofKind(state, kind).filter(({ endsAtMs }) => endsAtMs <= nowMs);
+  for (const { kind, ownRates, endsAtMs } of [...ended("anchor"), ...ended("plan")])
+    endPlanOrAnchor(state, kind, ownRates, endsAtMs);
+  for (const { policy, ownRate, endsAtMs } of ended("rate")) {
+    state.dropOverride("rate", policy);
+    applyRate(state, { policy, rate: ownRate }, endsAtMs);
   }
-  if (listFiled(state, { op: "listFiled", limit: 1 }).keys.length === 0) state.endRows();
-  return {};
+  for (const { policy } of ended("topUps")) addTopUps(state, policy, [], nowMs);
 }
 
-export function listFiled(state: KeyState, { after, limit }: Command<"listFiled">): Reply<"listFiled"> {
-  const rows = state.rows.list({ prefix: PREFIX, limit, ...(after && { startAfter: PREFIX + after }) });
-  return { keys: Array.from(rows, ([name]) => name.slice(PREFIX.length)) };
+/** What was interrupted comes back. Without that, the buckets of `policies` go to the plan that was last named. */
+export function endPlanOrAnchor(
+  state: KeyState,
+  kind: "plan" | "anchor",
+  policies: BucketRef[],
+  atMs: number,
+): void {
+  const value = state.override(kind, ALL_POLICIES)?.after;
+  if (value) state.setOverride({ kind, policy: ALL_POLICIES, value, endsAtMs: Infinity, ownRates: [] });
+  else state.dropOverride(kind);
+  for (const ref of policies) {
+    const policy = state.spell(ref.policy);
+    applyRate(state, { ...ref, policy, plan: lastNamedPlan(state, policy, atMs) ?? "" }, atMs);
+  }
+}
+
+/** Brings all of a policy's buckets under the rate in force at `atMs`, if there is one. */
+export function applyRate(state: KeyState, ref: BucketRef, atMs: number): void {
+  if (!state.rateInForce(ref, atMs)) return;
+  for (const { client } of state.buckets(ref.policy)) state.adoptRate(state.view({ ...ref, client }, atMs));
+  balanceChanged(state, atMs);
 }

@@ -1,15 +1,18 @@
+import type { Timing } from "../algorithms/count.ts";
 import type { PartialRate, Rate } from "../algorithms/rate.ts";
-import type { Timing } from "../algorithms/usage.ts";
 import type { Failure } from "../error.ts";
-import type { Lot } from "./top-ups.ts";
+import type { TopUp } from "./top-ups.ts";
 
 /*
  * What a Worker and a key's object say to each other.
  *
- * During a deploy new Workers call old objects, and the reverse. So nothing here is renamed or given another
- * meaning: a release may add operations and optional fields, and each side ignores the fields it does not know.
- * wire.ts deals with the fields that must not be ignored.
+ * During a deploy new Workers call old objects, and the reverse. So nothing here is given another meaning: a
+ * release may add operations and optional fields, and each side ignores the fields it does not know. wire.ts has the
+ * names that travel, and deals with the fields that must not be ignored.
  */
+
+/** This stands in place of a policy's name, which cannot contain it. */
+export const ALL_POLICIES = "*";
 
 /** Names a bucket. `rate` is the policy's own, which a rate stored for the key overrides. */
 export interface BucketRef {
@@ -49,8 +52,8 @@ export interface Grant extends Timing {
   id?: string;
   /** Tells this grant from a later one with the same id. */
   serial?: number;
-  /** This much of `permits` came from top-ups, and is not in a window's account. */
-  drawn?: Lot[];
+  /** This much of `permits` came from top-ups, and is not noted with a window. */
+  drawn?: TopUp[];
   /** Top-ups paid for all of it, so none of it is in the bucket's queue. */
   isPaid?: true;
   /** The object is waiting to hear whether it stands. */
@@ -62,8 +65,7 @@ export interface Grant extends Timing {
 export interface Figures {
   limit: number;
   periodMs: number;
-  /** An object of the first release leaves this out. */
-  used?: number;
+  used: number;
   remaining: number;
   resetMs: number;
 }
@@ -206,7 +208,7 @@ interface Operations {
   listFiled: [{ after?: string; limit: number }, { keys: string[] }];
 }
 
-/** What an operation does to what is stored: nothing, a change of usage, or a change of rates, blocks or bans. */
+/** What an operation does to what is stored: nothing, a change of counts, or a change of rates, blocks or bans. */
 export type Effect = "reads" | "counts" | "configures";
 
 export type Op = keyof Operations;
@@ -215,7 +217,7 @@ export type Command<O extends Op = Op> = { [Name in O]: { op: Name } & Operation
 export type Reply<O extends Op = Op> = Operations[O][1] & { mark?: Mark };
 
 export interface KeyObjectProtocol {
-  /** Carries out each command separately and in order. The text is JSON: `Command[]` in, `Replies` out. */
+  /** Carries out each command separately and in order. The text is wire.ts's: `Command[]` in, `Replies` out. */
   run(commands: string): Promise<string>;
 }
 

@@ -1,15 +1,48 @@
+import { advance, windowOf } from "../algorithms/count.ts";
+import { type Bucket, type NamedCount, spend } from "./bucket.ts";
+import type { KeyState } from "./key-state.ts";
+
+/*
+ * Top-ups belong to a policy and not to a bucket, so they outlast windows, plans and resets. They are spent in the
+ * order in which they end.
+ *
+ * They pay only for what a fixed window's final use exceeds. So what they pay is noted with the window, and not with
+ * the grant that happened to come last. With a limit of 2,000, and a top-up of 5,000:
+ *
+ *     A estimates 2,000     own: 2,000   paid: 0       top-ups: 5,000
+ *     B estimates 1,000     own: 2,000   paid: 1,000   top-ups: 4,000
+ *     A settles at 100      own: 1,100   paid: 0       top-ups: 5,000
+ *
+ * A higher limit gives top-ups back what it has room for. If that limit ends within the window, they pay it again, so a
+ * trial or an hour's raise neither costs a customer anything nor makes them a gift.
+ *
+ * The other algorithms have no final use, and a reservation may come due in a later window. Such a grant keeps the
+ * top-ups that it drew, and only its own refund gives them back.
+ */
+
 /** Extra permits that end together. */
-export type Lot = readonly [permits: number, endsAtMs: number | null];
+export type TopUp = readonly [permits: number, endsAtMs: number | null];
 
-const endOf = ([, endsAtMs]: Lot) => endsAtMs ?? Infinity;
+export interface WindowTopUps {
+  /** What top-ups have paid for the window, in the order in which they end. */
+  readonly paid: readonly TopUp[];
+  /** The permits that nothing has paid for, since top-ups last did. */
+  readonly debt: number;
+  /** What top-ups were given back because the limit had room for it. */
+  readonly repaid?: number;
+}
 
-export const permitsIn = (lots: readonly Lot[] = []) => lots.reduce((sum, [permits]) => sum + permits, 0);
+export const endOf = ([, endsAtMs]: TopUp) => endsAtMs ?? Infinity;
 
-/** Takes up to `permits` from the front of the lots. Returns those, and the rest. */
-export function split(lots: readonly Lot[], permits: number): [taken: Lot[], rest: Lot[]] {
-  const [taken, rest]: [Lot[], Lot[]] = [[], []];
-  let wanted = permits;
-  for (const [size, endsAtMs] of lots) {
+export const permitsIn = (topUps: readonly TopUp[] = []) =>
+  topUps.reduce((sum, [permits]) => sum + permits, 0);
+
+export const topUpsOf = (state: KeyState, policy: string) => state.override("topUps", policy)?.topUps ?? [];
+
+/** Takes up to `wanted` permits from the front. Returns those, and the rest. */
+function split(topUps: readonly TopUp[], wanted: number): [taken: TopUp[], rest: TopUp[]] {
+  const [taken, rest]: [TopUp[], TopUp[]] = [[], []];
+  for (const [size, endsAtMs] of topUps) {
     const part = Math.min(size, wanted);
     wanted -= part;
     if (part > 0) taken.push([part, endsAtMs]);
@@ -18,56 +51,114 @@ export function split(lots: readonly Lot[], permits: number): [taken: Lot[], res
   return [taken, rest];
 }
 
-/** One lot for each end, in the order of their ends. */
-export function merged(lots: readonly Lot[]): Lot[] {
+/** One top-up for each end, in the order of their ends. */
+function merged(topUps: readonly TopUp[]): TopUp[] {
   const byEnd = new Map<number | null, number>();
-  for (const [permits, endsAtMs] of lots) byEnd.set(endsAtMs, permits + (byEnd.get(endsAtMs) ?? 0));
-  return Array.from(byEnd, ([endsAtMs, permits]): Lot => [permits, endsAtMs]).sort(
-    (a, b) => endOf(a) - endOf(b),
+  for (const [permits, endsAtMs] of topUps) byEnd.set(endsAtMs, permits + (byEnd.get(endsAtMs) ?? 0));
+  const all = Array.from(byEnd, ([endsAtMs, permits]): TopUp => [permits, endsAtMs]);
+  return all.sort((a, b) => endOf(a) - endOf(b));
+}
+
+export const topUpsOverride = (policy: string, topUps: readonly TopUp[]) =>
+  ({ kind: "topUps", policy, topUps, endsAtMs: Math.min(...topUps.map(endOf)) }) as const;
+
+function setTopUps(state: KeyState, policy: string, topUps: readonly TopUp[]): void {
+  if (topUps.length > 0) state.setOverride(topUpsOverride(policy, topUps));
+  else state.dropOverride("topUps", policy);
+}
+
+/** Adds to a policy's top-ups, and drops those that have ended. */
+export function addTopUps(state: KeyState, policy: string, added: readonly TopUp[], nowMs: number): void {
+  setTopUps(
+    state,
+    policy,
+    merged([...topUpsOf(state, policy), ...added].filter((one) => endOf(one) > nowMs)),
   );
 }
 
-/** A key's extra permits. They belong to a policy and not to a bucket, so they outlast windows, plans and resets. */
-export class TopUps {
-  /** The lots of each policy are in the order in which they end, which is the order in which they are spent. */
-  readonly byPolicy = new Map<string, readonly Lot[]>();
-  readonly #onChange: () => void;
+/** Gives back the last `permits` of what was drawn. Returns how many that was, and what stays drawn. */
+export function returnDrawn(
+  state: KeyState,
+  policy: string,
+  drawn: readonly TopUp[],
+  permits: number,
+  nowMs: number,
+): [number, TopUp[]] {
+  const [returned, rest] = split(drawn.toReversed(), permits);
+  if (returned.length > 0) addTopUps(state, policy, returned, nowMs);
+  return [permitsIn(returned), rest.reverse()];
+}
 
-  constructor(onChange: () => void) {
-    this.#onChange = onChange;
-  }
+/** Lets a fixed window be corrected after its end, by giving it a place to note top-ups. */
+export function correctable(bucket: Bucket): Bucket {
+  return bucket.topUps || !windowOf(bucket.count) ? bucket : { ...bucket, topUps: { paid: [], debt: 0 } };
+}
 
-  lotsOf(policy: string): readonly Lot[] {
-    return this.byPolicy.get(policy) ?? [];
-  }
+/** Pays for permits from top-ups. Returns what it drew, if that is the grant's to keep. */
+export function draw(
+  state: KeyState,
+  bucket: Bucket,
+  permits: number,
+  isReserved = false,
+): [Bucket, TopUp[]?] {
+  if (permits === 0) return [bucket];
+  const [taken, rest] = split(topUpsOf(state, bucket.policy), permits);
+  setTopUps(state, bucket.policy, rest);
+  const drawn = bucket.drawn + permits;
+  if (isReserved || !windowOf(bucket.count)) return [{ ...bucket, drawn }, taken];
+  const paid = merged([...(bucket.topUps?.paid ?? []), ...taken]);
+  return [{ ...bucket, drawn, topUps: { ...bucket.topUps, paid, debt: 0 } }];
+}
 
-  balanceOf(policy: string): number {
-    return this.byPolicy.size === 0 ? 0 : permitsIn(this.byPolicy.get(policy));
-  }
+/**
+ * Undoes what a window took last: debt, and then what top-ups paid. Returns how many of `permits` went back to top-ups.
+ * The rest are for the caller to give back to the window.
+ */
+export function undraw(state: KeyState, bucket: Bucket, permits: number, nowMs: number): [Bucket, number] {
+  const { policy, topUps } = bucket;
+  if (!topUps?.paid.length) return [bucket, 0];
+  const forgiven = Math.min(permits, topUps.debt);
+  const [returned, paid] = returnDrawn(state, policy, topUps.paid, permits - forgiven, nowMs);
+  const drawn = Math.max(0, bucket.drawn - returned);
+  return [{ ...bucket, drawn, topUps: { ...topUps, paid, debt: topUps.debt - forgiven } }, returned];
+}
 
-  /** Adds new lots, or gives back those that were drawn. */
-  add(policy: string, added: readonly Lot[], nowMs: number): void {
-    this.#set(policy, merged([...this.lotsOf(policy), ...added].filter((lot) => endOf(lot) > nowMs)));
-  }
+export const hasMetTopUps = ({ topUps }: NamedCount) => Boolean(topUps?.paid.length || topUps?.repaid);
 
-  draw(policy: string, permits: number): Lot[] {
-    const [taken, rest] = split(this.lotsOf(policy), permits);
-    this.#set(policy, rest);
-    return taken;
-  }
+/** What top-ups paid that the limit has room for, as after an upgrade. Those that have ended are of no use to anybody. */
+function overpaid({ topUps, count }: Bucket, nowMs: number): number {
+  const lasting = permitsIn(topUps?.paid.filter((one) => endOf(one) > nowMs));
+  const window = lasting > 0 && windowOf(count);
+  // The room is what will be left at the window's end, whoever is waiting for permits now.
+  const last = window && windowOf(advance(count, window.endMs - 1));
+  return last ? Math.max(0, Math.min(lasting, count.rate.limit - last.used)) : 0;
+}
 
-  dropEnded(nowMs: number): void {
-    for (const [policy, [first]] of this.byPolicy)
-      if (first && endOf(first) <= nowMs) this.add(policy, [], nowMs);
-  }
+/** What top-ups were given back under a higher limit, and the present one has no room for. */
+function underpaid({ topUps, count }: Bucket): number {
+  return Math.max(0, Math.min(topUps?.repaid ?? 0, (windowOf(count)?.used ?? 0) - count.rate.limit));
+}
 
-  get endTimesMs(): number[] {
-    return [...this.byPolicy.values()].flat().map(endOf);
-  }
+export const isBalanced = (bucket: Bucket, nowMs: number) =>
+  overpaid(bucket, nowMs) + underpaid(bucket) === 0;
 
-  #set(policy: string, lots: readonly Lot[]): void {
-    if (lots.length > 0) this.byPolicy.set(policy, lots);
-    else this.byPolicy.delete(policy);
-    this.#onChange();
+/** Moves permits between the limit and the top-ups, until those pay for just what the limit has no room for. */
+export function balanced(state: KeyState, bucket: Bucket, nowMs: number): Bucket {
+  const [over, under] = [overpaid(bucket, nowMs), underpaid(bucket)];
+  if (!bucket.topUps || over + under === 0) return bucket;
+  const drawn = Math.min(under, state.topUpsLeft(bucket.policy));
+  // What top-ups cannot pay now is debt like any other, which later top-ups do not pay off.
+  const repaid = drawn < under ? 0 : (bucket.topUps.repaid ?? 0) + over - under;
+  const noted = { ...bucket, topUps: { ...bucket.topUps, debt: 0, repaid } };
+  const [moved] = over > 0 ? undraw(state, noted, over, nowMs) : draw(state, noted, drawn);
+  return spend(moved, over - drawn);
+}
+
+/** Balances the windows that have changed, by a refund or by another limit. */
+export function balanceChanged(state: KeyState, nowMs: number): void {
+  for (const { policy, client } of state.toBalance ?? []) {
+    const bucket = state.find(policy, client);
+    if (bucket && !isBalanced(bucket, nowMs)) state.put(balanced(state, bucket, nowMs));
   }
+  state.toBalance &&= [];
 }

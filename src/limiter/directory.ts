@@ -1,12 +1,12 @@
 import { OVERRIDES_PER_PAGE } from "../bounds.ts";
+import { DIRECTORY_KEY, hasOverrides } from "../engine/directory.ts";
 import { COMMANDS } from "../engine/execute.ts";
-import { DIRECTORY_KEY, hasOverrides } from "../engine/overrides.ts";
 import type { Command, Mark, Op, Overrides, Reply } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { show } from "../invalid.ts";
 import { ask, type Backend } from "./backend.ts";
 
-/* The Worker's side of the directory of keys that have overrides. engine/overrides.ts has the object's. */
+/* The Worker's side of the directory of keys that have overrides. engine/directory.ts has the object's. */
 
 const NOT_FILED = "The change is made, but list-overrides may miss this key until it is changed again.";
 

@@ -1,8 +1,7 @@
 import { algorithmOf } from "../algorithms/algorithms.ts";
 import { longestMs } from "../algorithms/calendar.ts";
 import type { Rate } from "../algorithms/rate.ts";
-import { take } from "../algorithms/usage.ts";
-import { type Bucket, refill, withUsage } from "../engine/bucket.ts";
+import { type Bucket, refill, spend } from "../engine/bucket.ts";
 import type { Changes } from "../engine/key-state.ts";
 
 /** This is stored beside a bucket, and says that up to `permits` more may be granted until `untilMs`, with no further write. */
@@ -25,9 +24,10 @@ const MAX_SHARE_OF_CAPACITY = 0.1;
 /** A crash charges all of a credit, and nobody may be the poorer for it for longer than this. */
 const MAX_LOSS_MS = 60_000;
 
-interface Account {
+/** A run of calls that have granted from one bucket. */
+interface Streak {
   client: string;
-  streak: number;
+  calls: number;
   grantedAtMs: number;
   /** Permits granted since the streak began, or since the last credit opened. */
   demand: { sinceMs: number; permits: number };
@@ -41,13 +41,12 @@ interface Account {
  * been used is the one assumption that never admits too much: any earlier, and refill would forgive some.
  */
 export function chargeCredit(bucket: Bucket, credit: Credit, nowMs: number): Bucket {
-  const refilled = refill(bucket, Math.min(credit.untilMs, nowMs));
-  return withUsage(refilled, take(refilled.usage, credit.permits), credit.permits);
+  return spend(refill(bucket, Math.min(credit.untilMs, nowMs)), credit.permits);
 }
 
 /** Write-ahead credit lets a key's busy buckets grant from memory, while storage still covers every grant. */
 export class Credits {
-  readonly #accounts = new Map<number, Account>();
+  readonly #streaks = new Map<number, Streak>();
   readonly #isOff: boolean;
 
   constructor(isOff = false) {
@@ -56,79 +55,78 @@ export class Credits {
 
   /** What is left of a bucket's credit. */
   of(bucket: Bucket): Credit | undefined {
-    return this.#accounts.get(bucket.uid)?.credit;
+    return this.#streaks.get(bucket.uid)?.credit;
   }
 
   get isAnyOpen(): boolean {
-    return [...this.#accounts.values()].some(({ credit }) => credit);
+    return [...this.#streaks.values()].some(({ credit }) => credit);
   }
 
   /** Pays for the grants from credit if it can, and returns the clients whose record must be written. */
   cover({ clients, grants }: Changes, nowMs: number): Set<string> {
     // Any other change may have been to the rate, which the credit was sized for.
     if (clients.size > 0) {
-      for (const account of this.#accounts.values())
-        if (clients.has(account.client)) account.credit = undefined;
+      for (const streak of this.#streaks.values()) if (clients.has(streak.client)) streak.credit = undefined;
     }
-    const draws = [...grants.values()].map((grant) => ({ ...grant, account: this.#record(grant, nowMs) }));
+    const draws = [...grants.values()].map((grant) => ({ ...grant, streak: this.#record(grant, nowMs) }));
     const isCovered = draws.every(
-      ({ account: { credit }, permits }) => credit && permits <= credit.permits && nowMs <= credit.untilMs,
+      ({ streak: { credit }, permits }) => credit && permits <= credit.permits && nowMs <= credit.untilMs,
     );
     if (isCovered) {
-      for (const { account, permits } of draws) if (account.credit) account.credit.permits -= permits;
+      for (const { streak, permits } of draws) if (streak.credit) streak.credit.permits -= permits;
       return clients;
     }
 
     // Buckets that are granted together are written together, so credit for only some of them saves nothing.
-    const sizes = draws.map(({ account, bucket, permits }) => creditSize(account, bucket, permits, nowMs));
+    const sizes = draws.map(({ streak, bucket, permits }) => creditSize(streak, bucket, permits, nowMs));
     const isWorthwhile = !this.#isOff && clients.size === 0 && !sizes.includes(0);
-    for (const [index, { account }] of draws.entries()) {
-      account.credit = isWorthwhile ? { permits: sizes[index] ?? 0, untilMs: nowMs + TERM_MS } : undefined;
-      if (isWorthwhile) account.demand = { sinceMs: nowMs, permits: 0 };
+    for (const [index, { streak }] of draws.entries()) {
+      streak.credit = isWorthwhile ? { permits: sizes[index] ?? 0, untilMs: nowMs + TERM_MS } : undefined;
+      if (isWorthwhile) streak.demand = { sinceMs: nowMs, permits: 0 };
     }
-    return new Set([...clients, ...draws.map(({ account }) => account.client)]);
+    return new Set([...clients, ...draws.map(({ streak }) => streak.client)]);
   }
 
   /** Ends the credit of buckets that have gone quiet, and returns the clients whose record can now be exact. */
   withdrawUnused(): Set<string> {
     const clients = new Set<string>();
-    for (const [uid, account] of this.#accounts) {
-      if (account.isUnused && account.credit) clients.add(account.client);
-      if (account.isUnused) this.#accounts.delete(uid);
-      account.isUnused = true;
+    for (const [uid, streak] of this.#streaks) {
+      if (streak.isUnused && streak.credit) clients.add(streak.client);
+      if (streak.isUnused) this.#streaks.delete(uid);
+      streak.isUnused = true;
     }
     return clients;
   }
 
-  /** Drops the accounts that hold no credit. */
+  /** Drops the streaks that hold no credit. */
   prune(): void {
-    for (const [uid, { credit }] of this.#accounts) if (!credit) this.#accounts.delete(uid);
+    for (const [uid, { credit }] of this.#streaks) if (!credit) this.#streaks.delete(uid);
   }
 
-  #record({ bucket, permits }: { bucket: Bucket; permits: number }, nowMs: number): Account {
-    let account = this.#accounts.get(bucket.uid);
+  #record({ bucket, permits }: { bucket: Bucket; permits: number }, nowMs: number): Streak {
+    let streak = this.#streaks.get(bucket.uid);
     // While there is credit, the timer alone says when the bucket has gone quiet.
-    if (!account || (!account.credit && nowMs - account.grantedAtMs > BUSY_GAP_MS)) {
+    if (!streak || (!streak.credit && nowMs - streak.grantedAtMs > BUSY_GAP_MS)) {
       const demand = { sinceMs: nowMs, permits: 0 };
-      account = { client: bucket.client, streak: 0, grantedAtMs: nowMs, demand, isUnused: false };
-      this.#accounts.set(bucket.uid, account);
+      streak = { client: bucket.client, calls: 0, grantedAtMs: nowMs, demand, isUnused: false };
+      this.#streaks.set(bucket.uid, streak);
     }
-    account.streak++;
-    account.grantedAtMs = nowMs;
-    account.demand.permits += permits;
-    account.isUnused = false;
-    return account;
+    streak.calls++;
+    streak.grantedAtMs = nowMs;
+    streak.demand.permits += permits;
+    streak.isUnused = false;
+    return streak;
   }
 }
 
 /** Twice what recent demand would take in one term, or 0 where credit would not pay. */
-function creditSize(account: Account, bucket: Bucket, lastGrant: number, nowMs: number): number {
-  const { rate } = bucket.usage;
+function creditSize(streak: Streak, bucket: Bucket, lastGrant: number, nowMs: number): number {
+  const { rate } = bucket.count;
   // A former count would take over what a crash charges, and may keep it for far longer.
-  if (account.streak < BUSY_STREAK || rate.limit < MIN_LIMIT || bucket.former.length > 0) return 0;
+  if (streak.calls < BUSY_STREAK || rate.limit < MIN_LIMIT || bucket.former.length > 0) return 0;
   // A burst within a few milliseconds says little about the next few seconds.
-  const observedMs = Math.max(1000, nowMs - account.demand.sinceMs);
-  const wanted = Math.ceil((2 * account.demand.permits * TERM_MS) / observedMs);
+  const observedMs = Math.max(1000, nowMs - streak.demand.sinceMs);
+  const wanted = Math.ceil((2 * streak.demand.permits * TERM_MS) / observedMs);
   const most = Math.min(algorithmOf(rate).capacity(rate) * MAX_SHARE_OF_CAPACITY, regained(rate));
   const size = Math.min(wanted, Math.floor(most));
   return size >= MIN_GRANTS_COVERED * lastGrant ? size : 0;

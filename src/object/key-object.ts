@@ -1,9 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
 import { systemClock } from "../clock.ts";
 import type { KeyObjectProtocol } from "../engine/protocol.ts";
-import type { KeyStorage } from "./key-storage.ts";
-import { SqlIdTable } from "./sql-id-table.ts";
-import { StoredKey } from "./stored-key.ts";
+import { sqlIdTable } from "./id-table.ts";
+import { type KeyStorage, StoredKey } from "./stored-key.ts";
 
 /**
  * The Durable Object that is the authority on one key. Export it from your Worker, and bind it with SQLite storage.
@@ -29,7 +28,9 @@ export function storageOf(ctx: DurableObjectState): KeyStorage {
   const { storage } = ctx;
   return {
     rows: storage.kv,
-    ids: new SqlIdTable(storage.sql),
+    get ids() {
+      return sqlIdTable(storage.sql);
+    },
     setAlarm: (atMs) => void storage.setAlarm(atMs),
     deleteAll: (hasAlarm, done) =>
       ctx.blockConcurrencyWhile(async () => {

@@ -1,23 +1,18 @@
-import { EMPTY_LOG } from "../algorithms/grant-log.ts";
-import type { Rate, Scope } from "../algorithms/rate.ts";
-import type { Timing, Usage } from "../algorithms/usage.ts";
-import type { Bucket, Count, Lease } from "../engine/bucket.ts";
-import type { IdRow } from "../engine/ids.ts";
+import { isInWeeks, windowAt } from "../algorithms/calendar.ts";
+import type { FixedWindowMeter } from "../algorithms/fixed-window.ts";
+import { EMPTY_LOG, type GrantLog, type Page } from "../algorithms/grant-log.ts";
+import type { FixedWindowRate, Rate } from "../algorithms/rate.ts";
+import type { Bucket, Lease, NamedCount } from "../engine/bucket.ts";
+import type { KnownGrant } from "../engine/ids.ts";
 import type { KeyState } from "../engine/key-state.ts";
-import type { BucketRef, Grant } from "../engine/protocol.ts";
-import {
-  decodeLog,
-  decodeMeter,
-  encodeLog,
-  encodeMeter,
-  type LogRecord,
-  type MeterRecord,
-} from "./meter-records.ts";
-import type { Pages } from "./pages.ts";
+import { type Override, ofKind } from "../engine/overrides.ts";
+import { ALL_POLICIES } from "../engine/protocol.ts";
+import { topUpsOverride } from "../engine/top-ups.ts";
+import type { Credit } from "./credit.ts";
 
 /*
- * The storage format. Records name their own fields, so that a change to the types in memory cannot change it.
- * Rates and grants are the exception: they are stored as they travel, in shapes that the protocol has frozen.
+ * The storage format, which is whatever the `encode` functions return. What they pass on whole, such as a rate, a meter
+ * or a list of top-ups, is stored under its own field names, so those are frozen too.
  *
  * Every later release must open what a release has stored. A record may gain an optional field, and any other
  * change needs a new version.
@@ -29,269 +24,203 @@ import type { Pages } from "./pages.ts";
 
 export const NEWEST_FORMAT = 3;
 
-export function formatOf({ buckets, key }: Omit<ClientRecord, "version">): number {
-  const rates = [
-    ...buckets.flatMap((bucket) => [bucket, ...(bucket.former ?? [])]).map(({ usage }) => usage.rate),
+/** All of one client's buckets in one row, so that a check of several policies is one write. */
+export interface ClientRecord {
+  version: number;
+  buckets: BucketRecord[];
+  /** Only the record of `NO_CLIENT` has this. That record exists whenever anything is stored. */
+  key?: ReturnType<typeof encodeKey>;
+}
+
+export type BucketRecord = ReturnType<typeof encodeWindow> & { ended?: BucketRecord[]; credit?: Credit };
+
+/** A record has its logs without their sealed pages, which are rows of their own. */
+export type LogName = "log" | "queue" | "vacancies";
+type ReadPages = (uid: number, log: LogName) => Page[];
+
+export function formatOf(buckets: Bucket[], key: ClientRecord["key"]): number {
+  const rates: (Rate | undefined)[] = [
+    ...buckets.flatMap((bucket) => [bucket, ...bucket.former]).map(({ count }) => count.rate),
     ...(key?.rates.flatMap(([, { rate, ownRate }]) => [rate, ownRate]) ?? []),
     ...(key?.more?.plan?.ownRates.flatMap(({ rate, plans = [] }) => [rate, ...plans]) ?? []),
   ];
   return rates.some((rate) => typeof rate?.periodMs === "string" && rate.periodMs !== "month") ? 3 : 2;
 }
 
-/** All of one client's buckets in one row, so that a check of several policies is one write. */
-export interface ClientRecord {
-  version: number;
-  buckets: BucketRecord[];
-  /** Only the record of `NO_CLIENT` has this. That record exists whenever anything is stored. */
-  key?: KeyRecord;
-}
-
-export interface KeyRecord {
-  alarmAtMs: number;
-  rates: [policy: string, stored: { rate: Rate; endsAtMs: number; ownRate?: Rate }][];
-  blocks: [policy: string, endsAtMs: number][];
-  receipts: { issued: number; endsAtMs: number; policies?: string[] };
-  more?: MoreRecord;
-}
-
-/** What format 2 adds to a key. The rows are those of top-ups' ids, and of the directory. */
-interface MoreRecord {
-  plan?: { name: string; endsAtMs: number; after?: string; ownRates: BucketRef[] };
-  anchor?: { anchor: string; endsAtMs: number; after?: string };
-  topUps: [policy: string, lots: LotsRecord][];
-  pauses: [policy: string, endsAtMs: number][];
-  rowsEndAtMs: number;
-  named?: [policy: string, named: { plan?: string; anchor?: string; untilMs: number }][];
-}
-
-type LotsRecord = readonly (readonly [permits: number, endsAtMs: number | null])[];
-
-interface CountRecord {
-  uid: number;
-  usage: UsageRecord;
-  inherited?: {
-    sources: readonly (readonly [uid: number, rateChanges: number])[];
-    takeovers: readonly TimingRecord[];
-  };
-  account?: { paid: LotsRecord; debt: number; repaid?: number };
-}
-
-export interface BucketRecord extends CountRecord {
-  policy: string;
-  client: string;
-  drawn?: number;
-  ended?: BucketRecord[];
-  unmerged?: number;
-  blockedUntilMs: number;
-  /** Without this, it is the scope of the usage's rate. */
-  blockScope?: Scope;
-  provisional: TimingRecord[];
-  former?: (CountRecord & { missed: number })[];
-  credit?: { permits: number; untilMs: number };
-  /** A lease is in its usage's queue too, so a release that knows no tabs still charges it. */
-  tabs?: TabRecord[];
-  lateness?: { byMs: number; untilMs: number };
-}
-
-/** These are lists with no field names, as a busy key writes hundreds of them with every call. */
-type TabRecord = [
-  id: number,
-  overdrawn: number,
-  serial: number,
-  used: number,
-  endsAtMs: number,
-  lease?: LeaseRecord,
-];
-type LeaseRecord = [
-  permits: number,
-  dueAtMs: number,
-  takenAtMs: number,
-  rateChanges: number,
-  bucketUid: number,
-  lentAtMs: number,
-];
-
-interface UsageRecord {
-  rate: Rate;
-  rateChanges: number;
-  meter: MeterRecord;
-  queue: LogRecord;
-  vacancies?: LogRecord;
-  awaitedUntilMs: number;
-}
-
-interface TimingRecord {
-  permits: number;
-  dueAtMs: number;
-  takenAtMs: number;
-  rateChanges: number;
-}
-
-/** The columns of the table `receipts`, apart from the id's name. `receipt` is an `IdJson`. */
-type IdRecord = { serial: number; endsAtMs: number; receipt: string };
-
-interface IdJson {
-  ticket: Grant;
-  usedAtMs: number;
-  settledCost?: number;
-  settledAtMs?: number;
-  earlyCost?: number;
-  holders?: number;
-  wait?: "reserved" | "paused";
-}
-
-export function encodeKey(state: KeyState, alarmAtMs: number): KeyRecord {
-  const { rates, blocks, ids, plan, anchor, topUps, pauses, rowsEndAtMs, named } = state;
-  const hasMore =
-    plan || anchor || topUps.byPolicy.size + pauses.size + named.byPolicy.size + rowsEndAtMs > 0;
+export function encodeKey(state: KeyState, alarmAtMs: number) {
+  const { overrides, ids, named, rowsEndAtMs } = state;
+  const isPlain = overrides.length + named.size + rowsEndAtMs === 0;
+  const rates = isPlain ? [] : ofKind(state, "rate");
   return {
     alarmAtMs,
-    rates: Array.from(rates, ([policy, { rate, endsAtMs, ownRate }]) => [
-      policy,
-      { rate, endsAtMs, ownRate },
-    ]),
-    blocks: [...blocks],
-    receipts: { issued: ids.issued, endsAtMs: ids.endsAtMs, policies: ids.policies },
-    ...(hasMore && {
-      more: {
-        plan,
-        anchor,
-        topUps: [...topUps.byPolicy],
-        pauses: [...pauses],
-        rowsEndAtMs,
-        named: [...named.byPolicy],
-      },
-    }),
+    rates: rates.map(({ policy, rate, endsAtMs, ownRate }) => [policy, { rate, endsAtMs, ownRate }] as const),
+    blocks: isPlain ? [] : encodeEnds(state, "block"),
+    receipts: { issued: ids.issued, endsAtMs: ids.endsAtMs, policies: ids.policies as string[] | undefined },
+    ...(!isPlain && { more: encodeMore(state) }),
   };
 }
 
-export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }: KeyRecord): void {
-  for (const [policy, { rate, endsAtMs, ownRate }] of rates)
-    state.rates.set(policy, { rate, endsAtMs, ownRate });
-  for (const [policy, endsAtMs] of blocks) state.blocks.set(policy, endsAtMs);
-  state.ids.issued = receipts.issued;
-  state.ids.endsAtMs = receipts.endsAtMs;
-  state.ids.policies = receipts.policies ?? [];
-  if (!more) return;
-  [state.plan, state.anchor, state.rowsEndAtMs] = [more.plan, more.anchor, more.rowsEndAtMs];
-  for (const [policy, lots] of more.topUps) state.topUps.byPolicy.set(policy, lots);
-  for (const [policy, endsAtMs] of more.pauses) state.pauses.set(policy, endsAtMs);
-  for (const [policy, named] of more.named ?? []) state.named.byPolicy.set(policy, named);
+/** What format 2 adds to a key. */
+function encodeMore(state: KeyState) {
+  const [plan, anchor] = [state.override("plan", ALL_POLICIES), state.override("anchor", ALL_POLICIES)];
+  return {
+    plan: plan && { name: plan.value, endsAtMs: plan.endsAtMs, after: plan.after, ownRates: plan.ownRates },
+    anchor: anchor && { anchor: anchor.value, endsAtMs: anchor.endsAtMs, after: anchor.after },
+    topUps: ofKind(state, "topUps").map(({ policy, topUps }) => [policy, topUps] as const),
+    pauses: encodeEnds(state, "pause"),
+    rowsEndAtMs: state.rowsEndAtMs,
+    ...(state.named.size > 0 && { named: [...state.named] }),
+  };
 }
 
-export function encodeBucket(bucket: Bucket, credit: BucketRecord["credit"]): BucketRecord {
-  const { policy, client, usage, ended, unmerged, blockedUntilMs, provisional, former, leases, lateness } =
-    bucket;
+const encodeEnds = (state: KeyState, kind: "block" | "pause") =>
+  ofKind(state, kind).map(({ policy, endsAtMs }) => [policy, endsAtMs] as const);
+
+export function decodeKeyInto(
+  state: KeyState,
+  { rates, blocks, receipts, more }: ReturnType<typeof encodeKey>,
+): void {
+  const { plan, anchor, topUps = [], pauses = [], named = [], rowsEndAtMs = 0 } = more ?? {};
+  const overrides: Override[] = [];
+  for (const [policy, stored] of rates) overrides.push({ kind: "rate", policy, ...stored });
+  for (const [policy, list] of topUps) overrides.push(topUpsOverride(policy, list));
+  for (const [policy, endsAtMs] of blocks) overrides.push({ kind: "block", policy, endsAtMs });
+  for (const [policy, endsAtMs] of pauses) overrides.push({ kind: "pause", policy, endsAtMs });
+  if (plan) overrides.push({ ...plan, kind: "plan", policy: ALL_POLICIES, value: plan.name });
+  if (anchor)
+    overrides.push({ ...anchor, kind: "anchor", policy: ALL_POLICIES, value: anchor.anchor, ownRates: [] });
+  for (const [policy, one] of named) state.named.set(policy, one);
+  state.overrides = overrides;
+  state.ids = { ...receipts, policies: receipts.policies ?? [] };
+  state.rowsEndAtMs = rowsEndAtMs;
+}
+
+export function encodeBucket(bucket: Bucket, credit: Credit | undefined): BucketRecord {
+  const record: BucketRecord = encodeWindow(bucket);
+  if (bucket.ended) record.ended = bucket.ended.map(encodeWindow);
+  if (credit) record.credit = { permits: credit.permits, untilMs: credit.untilMs };
+  return record;
+}
+
+function encodeWindow(bucket: Bucket) {
+  const {
+    policy,
+    client,
+    drawn,
+    unmerged,
+    blockedUntilMs,
+    blockScope,
+    provisional,
+    former,
+    leases,
+    lateness,
+  } = bucket;
   return {
     policy,
     client,
     ...encodeCount(bucket),
-    ...(bucket.drawn > 0 && { drawn: bucket.drawn }),
-    ...(ended && { ended: ended.map((one) => encodeBucket(one, undefined)) }),
-    ...(unmerged !== undefined && { unmerged }),
     blockedUntilMs,
-    blockScope: bucket.blockScope === usage.rate.scope ? undefined : bucket.blockScope,
-    provisional: provisional.map(copyTiming),
-    former:
-      former.length > 0
-        ? former.map((count) => ({ ...encodeCount(count), missed: count.missed }))
-        : undefined,
-    credit: credit && { permits: credit.permits, untilMs: credit.untilMs },
-    tabs: leases.length > 0 ? leases.map(encodeTab) : undefined,
-    lateness: lateness && { byMs: lateness.byMs, untilMs: lateness.untilMs },
+    provisional,
+    ...(drawn > 0 && { drawn }),
+    ...(unmerged !== undefined && { unmerged }),
+    ...(blockScope !== bucket.count.rate.scope && { blockScope }),
+    ...(former.length > 0 && { former: former.map((one) => ({ ...encodeCount(one), missed: one.missed })) }),
+    ...(leases.length > 0 && { tabs: leases.map(encodeLease) }),
+    ...(lateness && { lateness }),
   };
 }
 
 /** The bucket as it was written. Its credit is for the caller to charge. */
-export function decodeBucket(record: BucketRecord, pages: Pages): Bucket {
-  const { policy, client, usage, blockedUntilMs, provisional, former = [], tabs = [], lateness } = record;
+export function decodeBucket(record: BucketRecord, readPages: ReadPages): Bucket {
+  const {
+    policy,
+    client,
+    drawn = 0,
+    unmerged,
+    blockedUntilMs,
+    provisional,
+    former = [],
+    tabs = [],
+    lateness,
+  } = record;
   return {
     policy,
     client,
-    ...decodeCount(record, pages),
-    drawn: record.drawn ?? 0,
-    ended: record.ended?.map((one) => decodeBucket(one, pages)),
-    unmerged: record.unmerged,
+    ...decodeCount(record, readPages),
+    drawn,
+    ended: record.ended?.map((one) => decodeBucket(one, readPages)),
+    unmerged,
     blockedUntilMs,
-    blockScope: record.blockScope ?? usage.rate.scope,
-    provisional: provisional.map(copyTiming),
-    former: former.map((count) => ({ ...decodeCount(count, pages), missed: count.missed })),
-    leases: tabs.map(decodeTab),
+    blockScope: record.blockScope ?? record.usage.rate.scope,
+    provisional,
+    former: former.map((one) => ({ ...decodeCount(one, readPages), missed: one.missed })),
+    leases: tabs.map(decodeLease),
     lateness,
   };
 }
 
-function encodeCount({ uid, usage, inherited, account }: Count): CountRecord {
-  return { uid, usage: encodeUsage(usage), ...(inherited && { inherited }), ...(account && { account }) };
-}
-
-function decodeCount({ uid, usage, inherited, account }: CountRecord, pages: Pages): Count {
-  return { uid, usage: decodeUsage(usage, uid, pages), inherited, account };
-}
-
-function encodeUsage({ rate, rateChanges, meter, queue, vacancies, awaitedUntilMs }: Usage): UsageRecord {
-  return {
+function encodeCount({ uid, count, inherited, topUps }: NamedCount) {
+  const { rate, rateChanges, meter, queue, vacancies, awaitedUntilMs } = count;
+  const usage = {
     rate,
     rateChanges,
-    meter: encodeMeter(meter, rate),
+    meter: meter.log ? { ...meter, log: encodeLog(meter.log) } : meter,
     queue: encodeLog(queue),
     vacancies: vacancies.total > 0 ? encodeLog(vacancies) : undefined,
     awaitedUntilMs,
   };
+  return { uid, usage, ...(inherited && { inherited }), ...(topUps && { account: topUps }) };
 }
 
-function decodeUsage(record: UsageRecord, uid: number, pages: Pages): Usage {
-  const { rate, rateChanges, awaitedUntilMs } = record;
-  const meter = decodeMeter(record.meter, rate, () => pages.read(uid, "log"));
-  const queue = decodeLog(record.queue, () => pages.read(uid, "queue"));
-  const vacancies = record.vacancies
-    ? decodeLog(record.vacancies, () => pages.read(uid, "vacancies"))
-    : EMPTY_LOG;
-  return { rate, rateChanges, meter, queue, vacancies, awaitedUntilMs, projection: {} };
+function decodeCount(
+  { uid, usage, inherited, account }: ReturnType<typeof encodeCount>,
+  readPages: ReadPages,
+): NamedCount {
+  const decodeLog = (name: LogName, log = EMPTY_LOG) =>
+    log.total > 0 ? { ...log, sealed: readPages(uid, name) } : log;
+  let { rate, rateChanges, meter, awaitedUntilMs } = usage;
+  if (meter.log) meter = { ...meter, log: decodeLog("log", meter.log) };
+  if (rate.algorithm === "fixed-window" && !("endMs" in meter))
+    meter = withEnd(meter as FixedWindowMeter, rate);
+  const [queue, vacancies] = [decodeLog("queue", usage.queue), decodeLog("vacancies", usage.vacancies)];
+  const count = { rate, rateChanges, meter, queue, vacancies, awaitedUntilMs, projection: {} };
+  return { uid, count, inherited, topUps: account };
 }
 
-function copyTiming({
-  permits,
-  dueAtMs,
-  takenAtMs,
-  rateChanges,
-}: Timing & TimingRecord): Timing & TimingRecord {
-  return { permits, dueAtMs, takenAtMs, rateChanges };
+/** In a record that states no end, weeks with no anchor count from the Unix epoch. That week still ends on its Thursday. */
+function withEnd(meter: FixedWindowMeter, rate: FixedWindowRate): FixedWindowMeter {
+  const anchor = rate.anchor ?? (isInWeeks(rate.periodMs) ? "1970-01-01" : undefined);
+  return { ...meter, endMs: windowAt({ ...rate, anchor }, meter.atMs).endMs };
 }
 
-function encodeTab({ id, overdrawn, serial, used, endsAtMs, lent: lease }: Lease): TabRecord {
-  if (!lease) return [id, overdrawn, serial, used, endsAtMs];
-  const { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs } = lease;
-  return [
-    id,
-    overdrawn,
-    serial,
-    used,
-    endsAtMs,
-    [permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs],
-  ];
+const encodeLog = ({ open, droppedThroughMs, total }: GrantLog): GrantLog => ({
+  sealed: [],
+  open,
+  droppedThroughMs,
+  total,
+});
+
+/** A lease is a list with no field names, as a busy key writes hundreds of them with every call. */
+function encodeLease({ id, overdrawn, serial, used, endsAtMs, lent }: Lease) {
+  if (!lent) return [id, overdrawn, serial, used, endsAtMs] as const;
+  const { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs } = lent;
+  const list = [permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs] as const;
+  return [id, overdrawn, serial, used, endsAtMs, list] as const;
 }
 
-function decodeTab([id, overdrawn, serial, used, endsAtMs, lease]: TabRecord): Lease {
-  if (!lease) return { id, overdrawn, serial, used, endsAtMs };
-  const [permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs] = lease;
-  return {
-    id,
-    overdrawn,
-    serial,
-    used,
-    endsAtMs,
-    lent: { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs },
-  };
+function decodeLease([id, overdrawn, serial, used, endsAtMs, list]: ReturnType<typeof encodeLease>): Lease {
+  if (!list) return { id, overdrawn, serial, used, endsAtMs };
+  const [permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs] = list;
+  const lent = { permits, dueAtMs, takenAtMs, rateChanges, bucketUid, lentAtMs };
+  return { id, overdrawn, serial, used, endsAtMs, lent };
 }
 
-export function encodeId(row: IdRow): IdRecord {
-  const { serial, endsAtMs, grant, usedAtMs, settledCost, settledAtMs, earlyCost, holders, wait } = row;
-  const json: IdJson = { ticket: grant, usedAtMs, settledCost, settledAtMs, earlyCost, holders, wait };
-  return { serial, endsAtMs, receipt: JSON.stringify(json) };
+/** A row of the table `receipts`, apart from the id's name. */
+export function encodeId({ serial, endsAtMs, grant, ...rest }: KnownGrant) {
+  return { serial, endsAtMs, receipt: JSON.stringify({ ticket: grant, ...rest }) };
 }
 
-export function decodeId({ serial, endsAtMs, receipt }: IdRecord): IdRow {
-  const { ticket, holders = 1, ...rest }: IdJson = JSON.parse(receipt);
+export function decodeId({ serial, endsAtMs, receipt }: ReturnType<typeof encodeId>): KnownGrant {
+  const { ticket, holders = 1, ...rest } = JSON.parse(receipt);
   return { ...rest, serial, endsAtMs, grant: ticket, holders };
 }

@@ -1,15 +1,29 @@
 import type { Clock } from "../clock.ts";
-import { sweepTopUpIds } from "../engine/billing.ts";
+import { sweepTopUpIds } from "../engine/admin.ts";
 import { NO_CLIENT, refill } from "../engine/bucket.ts";
 import { COMMANDS, execute } from "../engine/execute.ts";
+import { endTimesMs, forgetIdle, nextAlarmMs } from "../engine/forget.ts";
+import { sweepIds } from "../engine/ids.ts";
+import { endOverrides } from "../engine/overrides.ts";
 import type { KeyObjectProtocol, Replies } from "../engine/protocol.ts";
+import type { Tables } from "../engine/tables.ts";
 import { decodeCommands, encodeReplies } from "../engine/wire.ts";
-import { nextAlarmMs } from "./alarm.ts";
 import { BUSY_GAP_MS, Credits } from "./credit.ts";
-import type { KeyStorage } from "./key-storage.ts";
 import { Store } from "./store.ts";
 
-export interface Surroundings {
+/**
+ * What a key needs of the place where it lives. Writes with no `await` between them commit together, and no answer
+ * leaves before the writes that came before it are durable.
+ */
+export interface KeyStorage extends Tables {
+  setAlarm(atMs: number): void;
+  /** Deletes everything and then calls `done`, letting no call in meanwhile. */
+  deleteAll(hasAlarm: boolean, done: () => void): Promise<void>;
+  /** Drops the key's memory, and fails the calls in flight. */
+  abort(reason: string): void;
+}
+
+interface Surroundings {
   clock: Clock;
   random: () => number;
   /** The benchmark turns write-ahead credit off, to measure what it saves. */
@@ -50,9 +64,9 @@ export class StoredKey implements KeyObjectProtocol {
     const nowMs = this.#clock.now();
     const { state } = this.#store;
     this.#store.alarmAtMs = 0;
-    state.endOverrides(nowMs);
+    endOverrides(state, nowMs);
     for (const bucket of state.buckets()) state.put(refill(bucket, nowMs));
-    state.ids.sweep(nowMs);
+    sweepIds(state, nowMs);
     sweepTopUpIds(state, nowMs);
     state.markChanged();
     await this.#tidy(nowMs);
@@ -67,10 +81,13 @@ export class StoredKey implements KeyObjectProtocol {
   /** Forgets what is idle, and deletes all storage if that is everything. */
   async #tidy(nowMs: number): Promise<void> {
     const { state, alarmAtMs, isEmpty } = this.#store;
-    state.forgetIdle(nowMs);
+    forgetIdle(state, nowMs);
     this.#credits.prune();
-    if (state.endTimesMs(nowMs).length > 0) {
-      if (alarmAtMs > nextAlarmMs(state, nowMs)) this.#store.alarmAtMs = 0;
+    if (endTimesMs(state, nowMs).length > 0) {
+      if (alarmAtMs > nextAlarmMs(state, nowMs)) {
+        this.#store.alarmAtMs = 0;
+        state.markChanged();
+      }
       this.#save(nowMs);
       return;
     }

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
+import { endTimesMs, forgetIdle } from "../../src/engine/forget.ts";
 import { costOf, histories, play } from "../support/histories.ts";
 import { Key } from "../support/key.ts";
 
@@ -105,7 +106,7 @@ describe.each(TIMED_ALGORITHM_NAMES)("%s", (algorithm) => {
         // Beyond a few thousand years, a float no longer tells milliseconds apart.
         if (reason !== "limited" || retryAfterMs > 1e14) return;
         // The advice assumes that vacancies will be filled. One that is not makes room, but lets a warm limiter cool.
-        const hasVacancy = key.state.buckets("p").some(({ usage }) => usage.vacancies.total > 0);
+        const hasVacancy = key.state.buckets("p").some(({ count }) => count.vacancies.total > 0);
         if (hasVacancy && key.rate.warmupMs) return;
         if (!hasVacancy)
           expect(key.at(nowMs + retryAfterMs - 1).peek(permits)).toMatchObject({
@@ -148,9 +149,9 @@ describe.each(TIMED_ALGORITHM_NAMES)("%s", (algorithm) => {
   test("decides the same with or without cleanup, and leaves nothing once idle", () => {
     holds(histories(algorithm, EVERYTHING), ({ rate, steps }) => {
       const tidy = new Key(rate);
-      const checks = play(tidy, steps, { beforeStep: () => tidy.state.forgetIdle(tidy.nowMs) });
+      const checks = play(tidy, steps, { beforeStep: () => forgetIdle(tidy.state, tidy.nowMs) });
       expect(visible(checks)).toEqual(visible(play(new Key(rate), steps, { cleanUp() {} })));
-      tidy.state.forgetIdle(2 * Math.max(0, ...tidy.state.endTimesMs(tidy.nowMs).filter(Number.isFinite)));
+      forgetIdle(tidy.state, 2 * Math.max(0, ...endTimesMs(tidy.state, tidy.nowMs).filter(Number.isFinite)));
       expect(tidy.state.buckets()).toEqual([]);
     });
   });

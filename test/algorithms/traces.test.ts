@@ -29,7 +29,7 @@ function createLimiter(algorithm, params) {
   if (params.maxBurstMs) {
     // Guava's bursty limiter starts empty, and Weir's as if it had long been idle.
     const bucket = freshBucket("p", "", 1, rate, 0);
-    key.state.restore({ ...bucket, usage: { ...bucket.usage, meter: { ...bucket.usage.meter, stored: 0 } } });
+    key.state.restore({ ...bucket, count: { ...bucket.count, meter: { ...bucket.count.meter, stored: 0 } } });
   }
   return key;
 }
@@ -49,7 +49,7 @@ function perform(key, { op, cost, maxWaitMs, params, keepState, client = "a" }) 
 
 /** What Go calls tokens: fractional, and negative while reservations are outstanding. */
 function tokensOf(key) {
-  const { rate, meter, queue } = key.state.view({ policy: "p" }, key.nowMs).usage;
+  const { rate, meter, queue } = key.state.view({ policy: "p" }, key.nowMs).count;
   return rate.burst - Number(meter.used) / rate.periodMs - queue.total;
 }
 

@@ -107,7 +107,7 @@ test("a bucket keeps the counts of three former rates", () => {
     key.rate = rateOf({ algorithm: "fixed-window", limit: 100, period: `${hours}h` });
     key.check();
   }
-  expect(key.state.buckets()[0].former.map(({ usage }) => usage.rate.periodMs / 3_600_000)).toEqual([
+  expect(key.state.buckets()[0].former.map(({ count }) => count.rate.periodMs / 3_600_000)).toEqual([
     8, 7, 6,
   ]);
 });

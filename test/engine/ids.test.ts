@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { MAX_IDS_PER_KEY } from "../../src/bounds.ts";
+import { forgetIdle } from "../../src/engine/forget.ts";
 import { Key, rateOf } from "../support/key.ts";
 
 const MINUTE_MS = 60_000;
@@ -77,7 +78,7 @@ describe("a policy's name in another letter case", () => {
   test("finds an id that has outlasted its bucket", () => {
     const key = new Key({ limit: 1000, period: "10s" });
     key.check(100, { ...JOB, policy: "exports" });
-    key.state.forgetIdle(5 * MINUTE_MS);
+    forgetIdle(key.state, 5 * MINUTE_MS);
     expect(key.at(5 * MINUTE_MS).check(100, { ...JOB, policy: "EXPORTS" }).replayed).toBe(true);
   });
 

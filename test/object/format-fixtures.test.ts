@@ -7,7 +7,7 @@ import {
 import { env } from "cloudflare:workers";
 import { expect, test, vi } from "vitest";
 import { samplesOf } from "../../scripts/record-format/samples.ts";
-import { DIRECTORY_KEY } from "../../src/engine/overrides.ts";
+import { DIRECTORY_KEY } from "../../src/engine/directory.ts";
 import { createWorker } from "../../src/index.ts";
 import keys1 from "../fixtures/format-1/keys.json?raw";
 import monitor1 from "../fixtures/format-1/monitor.json?raw";

@@ -2,11 +2,12 @@ import { env } from "cloudflare:workers";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { TIMED_ALGORITHM_NAMES } from "../../src/algorithms/rate.ts";
-import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
+import { forgetIdle } from "../../src/engine/forget.ts";
+import { memoryTables } from "../../src/engine/tables.ts";
 import { decodeReplies, encodeCommands } from "../../src/engine/wire.ts";
 import { createLimiter } from "../../src/index.ts";
 import { Credits } from "../../src/object/credit.ts";
-import { SqlIdTable } from "../../src/object/sql-id-table.ts";
+import { sqlIdTable } from "../../src/object/id-table.ts";
 import { useControlledClock } from "../support/clock.ts";
 import { histories, play } from "../support/histories.ts";
 import { Key, rateOf } from "../support/key.ts";
@@ -68,7 +69,7 @@ test("logs of many pages survive refunds, expiry and eviction, and leave no page
     }
     const names = () => Array.from(storage.kv.list(), ([name]) => name);
     expect(names().join()).toMatch(/\/log\/.*\/queue\//);
-    key.state.forgetIdle(1e6);
+    forgetIdle(key.state, 1e6);
     save();
     expect(names()).toEqual(["record/"]);
   }));
@@ -100,11 +101,11 @@ test("a sliding window's writes do not grow with its log", async () => {
 
 test("a sweep keeps the newest ids that last, in SQLite as in memory", () =>
   inObject(newKey(), (_object, { storage }) => {
-    for (const table of [new SqlIdTable(storage.sql), new MemoryIdTable()]) {
+    for (const table of [sqlIdTable(storage.sql), memoryTables().ids]) {
       const endTimesMs = [9, 9, 9, 1, 1];
       const names = endTimesMs.map((_endsAtMs, index) => ({ policy: "p", client: "", id: `${index}` }));
       for (const [index, endsAtMs] of endTimesMs.entries())
-        table.put(names[index], { grant: {}, serial: index + 1, endsAtMs });
+        table.put({ grant: names[index], serial: index + 1, endsAtMs });
       table.deleteOld(5, 2);
       expect(names.filter((name) => table.get(name)).map(({ id }) => id)).toEqual(["1", "2"]);
     }

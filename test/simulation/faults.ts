@@ -21,8 +21,8 @@ export const FAULTS = {
   },
   "an object lends for 500 ms too long": {
     file: "src/engine/leases.ts",
-    find: "termMs: endMs - meter.atMs }",
-    replace: "termMs: endMs - meter.atMs + 500 }",
+    find: "termMs: endMs - atMs }",
+    replace: "termMs: endMs - atMs + 500 }",
     trial: "borrowers",
     message: /termMs was/,
   },
@@ -77,7 +77,7 @@ export const FAULTS = {
   },
   "a pause is not stored": {
     file: "src/object/records.ts",
-    find: "pauses: [...pauses],",
+    find: 'pauses: encodeEnds(state, "pause"),',
     replace: "pauses: [],",
     trial: "programs",
     message: /in the object's answer/,
@@ -98,8 +98,8 @@ export const FAULTS = {
   },
   "an emptied list of top-ups is kept": {
     file: "src/engine/top-ups.ts",
-    find: "if (lots.length > 0) this.byPolicy.set",
-    replace: "if (lots.length >= 0) this.byPolicy.set",
+    find: "if (topUps.length > 0) state.setOverride",
+    replace: "if (topUps.length >= 0) state.setOverride",
     trial: "programs",
     message: /broke an invariant/,
   },

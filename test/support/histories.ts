@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { forgetIdle } from "../../src/engine/forget.ts";
 
 /** Small numbers collide, which is where the faults are. Large ones find lost precision. */
 const amount = (small, large) =>
@@ -56,7 +57,7 @@ const spanMs = (rate, share) =>
 export function play(
   key,
   steps,
-  { beforeStep = (_step) => {}, cleanUp = () => key.state.forgetIdle(key.nowMs) } = {},
+  { beforeStep = (_step) => {}, cleanUp = () => forgetIdle(key.state, key.nowMs) } = {},
 ) {
   const firstRate = key.partial;
   const checks = [];

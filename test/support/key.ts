@@ -2,7 +2,6 @@ import { parse } from "../../src/config/parse.ts";
 import { partialRate, readRate } from "../../src/config/rate.ts";
 import { execute } from "../../src/engine/execute.ts";
 import { KeyState } from "../../src/engine/key-state.ts";
-import { MemoryIdTable } from "../../src/engine/memory-id-table.ts";
 import { unwrap } from "../../src/error.ts";
 import "./watch-engine.ts";
 
@@ -10,7 +9,7 @@ export const rateOf = (stated) => readRate(parse(partialRate, stated), "token-bu
 
 /** One key's state in memory, with one policy and a clock that is set by hand. */
 export class Key {
-  state = new KeyState(new MemoryIdTable(), Math.random);
+  state = new KeyState(Math.random);
   nowMs = 0;
   rate;
   partial;

@@ -1,7 +1,7 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { decodeCommands } from "../../src/engine/wire.ts";
-import { SqlIdTable } from "../../src/object/sql-id-table.ts";
+import { sqlIdTable } from "../../src/object/id-table.ts";
 import { Store } from "../../src/object/store.ts";
 import "./watch-engine.ts";
 
@@ -10,7 +10,7 @@ export const newKey = () => crypto.randomUUID();
 export const inObject = (key, action) => runInDurableObject(env.KEYS.getByName(key), action);
 
 export const openStore = ({ kv, sql }, nowMs) =>
-  new Store({ rows: kv, ids: new SqlIdTable(sql) }, nowMs, Math.random);
+  new Store({ rows: kv, ids: sqlIdTable(sql) }, nowMs, Math.random);
 
 /** Drops the object's memory with no warning, as a crash does. */
 export async function crash(key) {

@@ -1,5 +1,4 @@
 import { EMPTY_LOG } from "../../../src/algorithms/grant-log.ts";
-import { encodeLog } from "../../../src/object/meter-records.ts";
 import { tamperedObject } from "./tampered.ts";
 
 export { default, MonitorObject } from "./probed.ts";
@@ -7,5 +6,5 @@ export { default, MonitorObject } from "./probed.ts";
 /** It finds no leases in its storage, and so grants again what was granted from them. Nothing else is queued here. */
 export const KeyObject = tamperedObject(({ tabs, usage, ...bucket }) => ({
   ...bucket,
-  usage: { ...usage, queue: encodeLog(EMPTY_LOG) },
+  usage: { ...usage, queue: EMPTY_LOG },
 }));

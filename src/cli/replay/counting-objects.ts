@@ -1,11 +1,11 @@
 import { execute } from "../../engine/execute.ts";
+import { endTimesMs, forgetIdle, nextAlarmMs } from "../../engine/forget.ts";
+import { sweepIds } from "../../engine/ids.ts";
 import { KeyState } from "../../engine/key-state.ts";
-import { MemoryIdTable } from "../../engine/memory-id-table.ts";
 import type { Command, Reply } from "../../engine/protocol.ts";
 import { unwrap } from "../../error.ts";
 import type { Backend } from "../../limiter/backend.ts";
 import type { Host } from "../../limiter/host.ts";
-import { nextAlarmMs } from "../../object/alarm.ts";
 import { Timers } from "../../testing/timers.ts";
 
 /** What Cloudflare bills of the keys' objects. An alarm is a call when it fires, and a row when it is set. */
@@ -38,7 +38,7 @@ export class CountingObjects implements Backend {
     const nowMs = this.#host.now();
     this.fireAlarmsUntil(nowMs);
     const known = this.#states.get(key);
-    const state = known ?? this.#spare.pop() ?? new KeyState(new MemoryIdTable(), this.#host.random);
+    const state = known ?? this.#spare.pop() ?? new KeyState(this.#host.random);
     const idsBefore = state.ids.issued;
     const reply = execute(state, command, nowMs);
     const { clients, grants } = state.takeChanges();
@@ -66,10 +66,10 @@ export class CountingObjects implements Backend {
     // The object either writes what is left or deletes it all.
     this.use.calls++;
     this.use.rows++;
-    state.ids.sweep(nowMs);
-    state.forgetIdle(nowMs);
+    sweepIds(state, nowMs);
+    forgetIdle(state, nowMs);
     state.takeChanges();
-    if (state.endTimesMs(nowMs).length > 0) this.#keep(key, state, nowMs);
+    if (endTimesMs(state, nowMs).length > 0) this.#keep(key, state, nowMs);
     else {
       this.#states.delete(key);
       this.#spare.push(state);

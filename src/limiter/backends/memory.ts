@@ -1,6 +1,5 @@
 import { execute } from "../../engine/execute.ts";
 import { KeyState } from "../../engine/key-state.ts";
-import { MemoryIdTable } from "../../engine/memory-id-table.ts";
 import { unwrap } from "../../error.ts";
 import type { Backend } from "../backend.ts";
 import { refile } from "../directory.ts";
@@ -11,7 +10,7 @@ export function memoryBackend(host: Pick<Host, "now" | "random">): Backend {
   const states = new Map<string, KeyState>();
   const backend: Backend = {
     async send(key, command) {
-      const state = states.get(key) ?? new KeyState(new MemoryIdTable(), host.random);
+      const state = states.get(key) ?? new KeyState(host.random);
       states.set(key, state);
       const reply = execute(state, command, host.now());
       // Nothing is stored, so the list of changes would only grow.

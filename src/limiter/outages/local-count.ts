@@ -1,7 +1,7 @@
 import { hasSlots } from "../../algorithms/rate.ts";
 import { execute } from "../../engine/execute.ts";
+import { forgetIdle } from "../../engine/forget.ts";
 import { KeyState } from "../../engine/key-state.ts";
-import { MemoryIdTable } from "../../engine/memory-id-table.ts";
 import type { BucketRef, Command, Op, Reply } from "../../engine/protocol.ts";
 import type { Failure } from "../../error.ts";
 import { bucketOf } from "../../rules/policy.ts";
@@ -13,7 +13,6 @@ export class LocalCount {
   readonly #key: string;
   readonly #host: Host;
   readonly #memory: Memory;
-  readonly #ids = new MemoryIdTable();
   /** The buckets that have taken over what was heard of them. */
   readonly #begun = new Set<string>();
   #state: KeyState;
@@ -22,7 +21,7 @@ export class LocalCount {
     this.#key = key;
     this.#host = host;
     this.#memory = memory;
-    this.#state = new KeyState(this.#ids, host.random);
+    this.#state = new KeyState(host.random);
   }
 
   run<O extends Op>(command: Command<O>, atMs = this.#host.now()): Reply<O> | Failure {
@@ -45,17 +44,17 @@ export class LocalCount {
 
   usedOf(bucket: BucketRef): number {
     const figures = this.run({ op: "charge", ...bucketOf(bucket), cost: 0 });
-    return "error" in figures ? 0 : (figures.used ?? 0);
+    return "error" in figures ? 0 : figures.used;
   }
 
   /** The object's figures stand again. Only slots stay, for their holders to renew and release. Says if there are any. */
   keepOnlySlots(): boolean {
     const last = this.#state;
-    last.forgetIdle(this.#host.now());
-    const slots = last.buckets().filter(({ usage }) => hasSlots(usage.rate));
+    forgetIdle(last, this.#host.now());
+    const slots = last.buckets().filter(({ count }) => hasSlots(count.rate));
     this.#begun.clear();
-    this.#state = new KeyState(this.#ids, this.#host.random);
-    Object.assign(this.#state.ids, last.ids);
+    this.#state = new KeyState(this.#host.random, last.tables);
+    this.#state.ids = last.ids;
     for (const bucket of slots) this.#state.restore(bucket);
     return slots.length > 0;
   }
@@ -64,11 +63,17 @@ export class LocalCount {
   #replay(heard: Heard): void {
     const { used, topUps, stop, atMs } = heard;
     const [state, bucket] = [this.#state, bucketOf(heard.bucket)];
-    if (heard.rate) state.rates.set(state.spell(bucket.policy), { rate: heard.rate, endsAtMs: Infinity });
+    if (heard.rate)
+      state.setOverride({
+        kind: "rate",
+        policy: state.spell(bucket.policy),
+        rate: heard.rate,
+        endsAtMs: Infinity,
+      });
     const rate = state.rateInForce(bucket, atMs);
     // The object's slots are left out, since nobody would tell this isolate when they are released.
     if (rate && !hasSlots(rate)) {
-      const permits = topUps - state.topUps.balanceOf(bucket.policy);
+      const permits = topUps - state.topUpsLeft(bucket.policy);
       this.run({ op: "charge", ...bucket, cost: used }, atMs);
       if (permits > 0) this.run({ op: "topUp", ...bucket, permits, durationMs: null }, atMs);
     }
