@@ -1,6 +1,6 @@
 import { type AlertCondition, type AlertSettings, CONDITIONS } from "../config/alerts.ts";
 import { log } from "../log.ts";
-import { changedAtMs, evidenceIn, judge, type Standing } from "./conditions.ts";
+import { type ConditionState, changedAtMs, evidenceIn, judge } from "./conditions.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Alert, Report } from "./protocol.ts";
 import { followSilence, isHang, type Silence } from "./silence.ts";
@@ -13,7 +13,7 @@ const RECOVERING_AFTER_MS = 10_000;
 
 interface AlertsRecord {
   version: number;
-  standings: Partial<Record<AlertCondition, Standing>>;
+  standings: Partial<Record<AlertCondition, ConditionState>>;
   silence?: Silence;
   /** When the origin was last known to hang. */
   hungUntilMs?: number;
@@ -51,7 +51,7 @@ export class Alerts {
       const threshold = settings[condition];
       if (!threshold) continue;
       const before = this.#record.standings[condition] ?? {};
-      const after: Standing =
+      const after: ConditionState =
         hang && condition === "originErrors"
           ? { alert: before.alert ?? { sinceMs: hang.sinceMs, share: 1 } }
           : judge(before, evidence[condition], { ...settings, threshold }, nowMs);

@@ -3,9 +3,9 @@ import { endedOf, errorsOf } from "./origin-counts.ts";
 import type { Report } from "./protocol.ts";
 
 /*
- * When a condition begins and ends. The first report that contradicts its standing raises a doubt. From then on the
+ * When a condition begins and ends. The first report that contradicts its state raises a doubt. From then on the
  * traffic is judged in samples, each of at least `minRequests` and a quarter of `for`. One sample that agrees with
- * the standing ends the doubt. The standing changes when all samples have contradicted it for the whole of `for`.
+ * the state ends the doubt. The state changes when all samples have contradicted it for the whole of `for`.
  * With the defaults, and an origin that fails from 0 s to 100 s:
  *
  *       0 s   a report has over 25% errors, which raises a doubt
@@ -17,12 +17,12 @@ import type { Report } from "./protocol.ts";
  * Only traffic is evidence. Visitors leave a site that is down, so silence neither begins a condition nor ends one.
  */
 
-const SAMPLES_PER_HOLD = 4;
+const SAMPLES_PER_CHANGE = 4;
 /** A condition ends only well below its threshold, so that a share which hovers there is one alert and not many. */
 const RECOVERY_FACTOR = 0.5;
 
 /** Some requests, and how many of them met a condition. */
-export interface Evidence {
+interface Evidence {
   bad: number;
   total: number;
   /** When the last of those that met it began, if that is known. */
@@ -30,7 +30,7 @@ export interface Evidence {
 }
 
 /** This is stored, so a release may only add to it. */
-export interface Standing {
+export interface ConditionState {
   /** It is there while the condition holds. `share` is that of the sample with which it began. */
   alert?: { sinceMs: number; share: number };
   doubt?: { sinceMs: number; sample: Evidence & { startMs: number } };
@@ -43,7 +43,7 @@ export interface Standing {
   clearSinceMs?: number;
 }
 
-export interface Terms {
+interface Terms {
   threshold: number;
   forMs: number;
   minRequests: number;
@@ -66,23 +66,28 @@ export function evidenceIn(
   };
 }
 
-/** A condition's standing after one more report. */
-export function judge(standing: Standing, evidence: Evidence, terms: Terms, nowMs: number): Standing {
-  if (evidence.total === 0) return standing;
-  const next = weigh(standing, evidence, terms, nowMs);
+/** A condition's state after one more report. */
+export function judge(
+  state: ConditionState,
+  evidence: Evidence,
+  terms: Terms,
+  nowMs: number,
+): ConditionState {
+  if (evidence.total === 0) return state;
+  const next = weigh(state, evidence, terms, nowMs);
   if (!next.alert && !next.doubt) return next;
-  const { doubt, lagMs, clearSinceMs = nowMs } = standing;
+  const { doubt, lagMs, clearSinceMs = nowMs } = state;
   if (evidence.bad / evidence.total < terms.threshold * RECOVERY_FACTOR)
     return { ...next, lagMs, clearSinceMs };
   return { ...next, lagMs: doubt ? lagMs : Math.max(0, nowMs - (evidence.badAtMs ?? nowMs)) };
 }
 
 /** When the change that is in doubt took place. The rest of the time was the wait to be sure. */
-export const changedAtMs = ({ doubt, lagMs = 0 }: Standing, nowMs: number) =>
+export const changedAtMs = ({ doubt, lagMs = 0 }: ConditionState, nowMs: number) =>
   (doubt?.sinceMs ?? nowMs) - lagMs;
 
-function weigh(standing: Standing, evidence: Evidence, terms: Terms, nowMs: number): Standing {
-  const { alert, doubt } = standing;
+function weigh(state: ConditionState, evidence: Evidence, terms: Terms, nowMs: number): ConditionState {
+  const { alert, doubt } = state;
   const { threshold, forMs, minRequests } = terms;
   const sinceMs = doubt?.sinceMs ?? nowMs;
   const { startMs, bad, total } = doubt?.sample ?? { startMs: nowMs, bad: 0, total: 0 };
@@ -90,7 +95,7 @@ function weigh(standing: Standing, evidence: Evidence, terms: Terms, nowMs: numb
 
   const share = sample.bad / sample.total;
   const contradicts = (share: number) => (alert ? share < threshold * RECOVERY_FACTOR : share >= threshold);
-  const sampleMs = forMs / SAMPLES_PER_HOLD;
+  const sampleMs = forMs / SAMPLES_PER_CHANGE;
   const isComplete = sample.total >= minRequests && nowMs - startMs >= sampleMs;
   // A doubt is stored while it lasts, so one that a stray error has raised is dropped before its sample is complete.
   const isFirst = startMs === sinceMs;
@@ -102,5 +107,5 @@ function weigh(standing: Standing, evidence: Evidence, terms: Terms, nowMs: numb
   // The last sample must begin late. Otherwise one burst, and a request an hour later, would pass for an hour's trouble.
   const isLast = startMs - sinceMs >= forMs - sampleMs;
   if (!isLast) return { alert, doubt: { sinceMs, sample: { startMs: nowMs, bad: 0, total: 0 } } };
-  return alert ? {} : { alert: { sinceMs: changedAtMs(standing, nowMs), share } };
+  return alert ? {} : { alert: { sinceMs: changedAtMs(state, nowMs), share } };
 }

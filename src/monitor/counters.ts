@@ -1,7 +1,7 @@
 import { KEPT_MS } from "../bounds.ts";
 import type { Minutes } from "./minutes.ts";
 import type { Traffic } from "./protocol.ts";
-import { MAX_POLICIES, noCounts, OTHER_POLICIES, Tally } from "./tally.ts";
+import { MAX_POLICIES, OTHER_POLICIES, sumOf } from "./tally.ts";
 
 const FORMAT_VERSION = 1;
 const RECORD = "counters";
@@ -34,9 +34,7 @@ export class Counters {
     // What is read must be on disk. A counter that a crash set back would look like one that began again from zero.
     this.#minutes.save();
     const { traffic, untilMs } = this.catchUp(nowMs);
-    const sum = new Tally(0).merge(traffic);
-    for (const minute of this.#minutes.trafficSince(untilMs)) sum.merge(minute);
-    return sum.traffic();
+    return sumOf([traffic, ...this.#minutes.trafficSince(untilMs)]);
   }
 
   /** Adds the minutes that have closed to the stored sum. This must happen before they are forgotten. */
@@ -48,12 +46,9 @@ export class Counters {
     const last = closed.at(-1);
     if (!last) return stored;
 
-    const sum = new Tally(0).merge(stored.traffic);
-    for (const minute of closed) {
-      sum.merge(minute);
-      for (const [policy] of minute.policies) stored.seenAtMs.set(policy, minute.atMs);
-    }
-    const traffic = sum.traffic();
+    const traffic = sumOf([stored.traffic, ...closed]);
+    for (const { atMs, policies } of closed)
+      for (const [policy] of policies) stored.seenAtMs.set(policy, atMs);
     const seenAtMsOf = (policy: string) => stored.seenAtMs.get(policy) ?? 0;
     const inUse = traffic.policies.filter(
       ([policy]) => policy !== OTHER_POLICIES && seenAtMsOf(policy) > nowMs - KEPT_MS,
@@ -70,7 +65,6 @@ export class Counters {
   #load(): CountersRecord {
     const stored = this.#kv.get<CountersRecord>(RECORD);
     if (stored?.version === FORMAT_VERSION) return stored;
-    const traffic = { totals: noCounts(), policies: [] };
-    return { version: FORMAT_VERSION, untilMs: 0, traffic, seenAtMs: new Map() };
+    return { version: FORMAT_VERSION, untilMs: 0, traffic: sumOf([]), seenAtMs: new Map() };
   }
 }

@@ -1,7 +1,7 @@
 import { type AlertSettings, CONDITIONS } from "../config/alerts.ts";
-import { LATENCY_BOUNDS_MS, noOriginCounts } from "./origin-counts.ts";
 import type { Counts, History, OriginCounts, PolicyCounts, Traffic } from "./protocol.ts";
-import { noCounts } from "./tally.ts";
+import { LATENCY_BOUNDS_MS } from "./protocol.ts";
+import { noCounts, noOriginCounts } from "./tally.ts";
 
 export const METRICS_MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8";
 

@@ -12,7 +12,6 @@ import { Minutes } from "./minutes.ts";
 import { Outbox } from "./outbox.ts";
 import { Pacing } from "./pacing.ts";
 import type { History, MonitorProtocol, Report } from "./protocol.ts";
-import { hasTraffic } from "./tally.ts";
 
 /** Counts are written at most this often, so this much is all that a crash can lose. */
 const SAVE_EVERY_MS = 1500;
@@ -44,7 +43,8 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   async report(report: Report): Promise<News> {
     const { summary, revision, alerts } = report;
     const nowMs = Date.now();
-    if (hasTraffic(summary)) {
+    // An answer from the origin may come in a later report than its request, and be all that this report has.
+    if (summary.totals.allowed + summary.totals.refused > 0 || summary.origin || summary.wrongTokens) {
       this.#minutes.add(summary, nowMs);
       if (alerts) this.#alerts.hear(report, alerts, nowMs);
       await this.#saveSoon(nowMs);

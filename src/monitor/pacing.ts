@@ -1,4 +1,5 @@
-export const MIN_INTERVAL_MS = 2000;
+import { MIN_INTERVAL_MS } from "./protocol.ts";
+
 const MAX_INTERVAL_MS = 60_000;
 /** One turn every 10 ms makes 100 reports a second, a tenth of what one object serves. */
 const TURN_MS = 10;

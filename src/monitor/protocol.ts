@@ -1,8 +1,21 @@
 import type { AlertCondition, AlertSettings } from "../config/alerts.ts";
 import type { Controls, ControlsProtocol, News } from "../controls/protocol.ts";
 import type { Cause } from "../operations/monitor.ts";
+import type { Ranked } from "./top-list.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
+
+/** An isolate reports no more often than this. */
+export const MIN_INTERVAL_MS = 2000;
+
+/** A call to the origin with no answer after this long is late. That alone is no fault. */
+export const LATE_MS = 5000;
+
+/**
+ * The upper bound of each latency bucket. One more bucket holds the rest. Stored minutes and other releases count by
+ * these positions, so they must never change.
+ */
+export const LATENCY_BOUNDS_MS = [5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000];
 
 export interface Counts {
   allowed: number;
@@ -19,6 +32,7 @@ export interface PolicyCounts extends Counts {
 
 /** The last two stand for the 502 and the 504 that Weir gives when the origin does not answer. */
 export type ResponseClass = "1xx" | "2xx" | "3xx" | "4xx" | "5xx" | "unreachable" | "timeout";
+export const ERRORS: ResponseClass[] = ["5xx", "unreachable", "timeout"];
 
 /** Each count is taken when it is known, so one call may be counted in three spans: as it begins, goes late and ends. */
 export interface OriginCounts {
@@ -36,20 +50,21 @@ export interface Traffic {
   totals: Counts;
   policies: [policy: string, counts: PolicyCounts][];
   origin?: OriginCounts;
-  /** Requests to Weir's own routes whose token opened nothing. */
+  /** Requests to Weir's own endpoints whose token opened nothing. */
   wrongTokens?: number;
 }
 
 /** Traffic, with the names that stood out in it. */
 export interface Summary extends Traffic {
   /** A key is listed once for each cause. */
-  refusedKeys: [key: string, count: number, cause?: Cause][];
+  refusedKeys: Ranked<string, Cause>[];
   /** This has the refusals of all keys, also of those that do not stand out. */
-  causes?: [cause: Cause, count: number][];
-  wouldRefuseKeys: [key: string, count: number, policy?: string][];
-  addresses: [address: string, count: number][];
+  causes?: Ranked<Cause>[];
+  /** A key is listed once for each policy. */
+  wouldRefuseKeys: Ranked<string, string>[];
+  addresses: Ranked[];
   /** How many requests each rule applied to, by its name or else its number. */
-  rules?: [rule: string | number, count: number][];
+  rules?: Ranked<string | number>[];
 }
 
 /** What it takes to judge the calls to the origin in a report, besides their counts. */
@@ -96,3 +111,6 @@ export interface MonitorProtocol extends ControlsProtocol {
   report(report: Report): Promise<News>;
   history(durationMs: number, options?: { withCounters?: boolean }): Promise<History>;
 }
+
+/** Makes one call to the monitor, and rejects if that fails or stalls. */
+export type MonitorCall = <Answer>(ask: (monitor: MonitorProtocol) => Promise<Answer>) => Promise<Answer>;

@@ -1,26 +1,50 @@
-import { sleep } from "../clock.ts";
+import { sleep, systemClock } from "../clock.ts";
 import type { AlertSettings } from "../config/alerts.ts";
 import type { AskForNews, LiveControls } from "../controls/live-controls.ts";
 import type { Host } from "../limiter/host.ts";
+import { type Namespace, type Placement, stubOf } from "../limiter/namespace.ts";
 import type { Decision } from "../operations/answers.ts";
 import { type Analytics, writeDataPoints } from "./analytics.ts";
-import type { MonitorCall } from "./call.ts";
-import { OriginCalls, type Outcome } from "./origin-calls.ts";
-import { LATE_MS } from "./origin-counts.ts";
-import { MIN_INTERVAL_MS } from "./pacing.ts";
+import type { CallNotes, MonitorCall, ResponseClass } from "./protocol.ts";
+import { ERRORS, LATE_MS, LATENCY_BOUNDS_MS, MIN_INTERVAL_MS } from "./protocol.ts";
 import { type Source, Tally } from "./tally.ts";
 
+/** There is one monitor for everybody, so it may be far away, and a day's history takes it a while. */
+const TIMEOUT_MS = 8000;
 /** Work may outlive its request by 30 s. A report that is due later than this is left to a later request. */
 const MAX_DELAY_MS = 20_000;
 /** A report that has not ended this long after it was due has died with its request. */
 const GRACE_MS = 10_000;
 /** This is long enough for a lone request to be decided, so that it costs one report and not two. */
 const MIN_DELAY_MS = 250;
-/**
- * Every tracked name is reported, because a client that is spread thinly over many isolates stands out only in their
- * sum.
- */
+/** Every tracked name is reported, as a visitor who is spread thinly over many isolates stands out only in their sum. */
 const TRACKED_NAMES = 256;
+/** With these values of `CF-Cache-Status`, Cloudflare answered whether or not the origin could. */
+const FROM_CACHE = ["HIT", "STALE", "UPDATING"];
+
+/** What came of a call to the origin. */
+interface Outcome {
+  /** There is none if the visitor broke the call off. */
+  kind?: ResponseClass;
+  latencyMs?: number;
+  answer?: Response | Error;
+}
+
+interface OriginCall {
+  beganAtMs: number;
+}
+
+export const classOf = (status: number) =>
+  (status >= 100 && status < 500 ? `${Math.floor(status / 100)}xx` : "5xx") as ResponseClass;
+
+export const connectMonitor =
+  (namespace: Namespace, placement?: Placement): MonitorCall =>
+  (ask) =>
+    new Promise((resolve, reject) => {
+      const answer = ask(stubOf(namespace, "monitor", placement));
+      const giveUp = () => reject(new Error(`no answer within ${TIMEOUT_MS} ms`));
+      answer.then(resolve, reject).finally(systemClock.after(TIMEOUT_MS, giveUp));
+    });
 
 /** A report with no counts is how every release of the monitor can be asked for the controls. */
 export const askForNews =
@@ -28,15 +52,20 @@ export const askForNews =
   (revision) =>
     call((monitor) => monitor.report({ summary: new Tally(0).summary(), revision }));
 
-/** Sends an isolate's counts to the monitor, and takes the controls from its answers. No request waits for it. */
+/** Tells the monitor what an isolate has seen, and takes the controls from its answers. No request waits for it. */
 export class Reporter {
   readonly #host: Host;
   readonly #call: MonitorCall | undefined;
   readonly #controls: LiveControls;
   readonly #analytics: Analytics | undefined;
   readonly #alerts: AlertSettings | undefined;
-  readonly #originCalls = new OriginCalls();
+  /**
+   * The calls at the origin, the oldest first. A call leaves when it ends or is found late, so one that dies with its
+   * request is counted all the same, and is not kept for ever.
+   */
+  readonly #waiting = new Set<OriginCall>();
   #tally = new Tally(TRACKED_NAMES);
+  #notes: CallNotes = { cached: 0 };
   #intervalMs = MIN_INTERVAL_MS;
   #reportedAtMs = -Infinity;
   /** While a report is waiting for its time, there is no need of another. */
@@ -68,57 +97,86 @@ export class Reporter {
   /** Counts a call to the origin as it begins. Tell the returned function what came of it. */
   recordCall(): (outcome: Outcome) => void {
     if (!this.#call) return () => {};
-    const originCall = this.#originCalls.begin(this.#host.now());
+    const originCall = { beganAtMs: this.#host.now() };
+    this.#waiting.add(originCall);
+    this.#tally.ofOrigin().requests++;
     this.#schedule();
     return (outcome) => {
-      this.#originCalls.end(originCall, outcome, this.#host.now());
+      this.#countEnd(originCall, outcome);
       this.#schedule();
     };
   }
 
-  /** Counts a request to one of Weir's own routes whose token opened nothing. */
+  /** Counts a request to one of Weir's own endpoints whose token opened nothing. */
   recordWrongToken(): void {
-    if (!this.#call) return;
-    this.#tally.countWrongToken();
+    this.#tally.wrongTokens++;
     this.#schedule();
   }
 
   /** Counts an attempt that the origin's answer gave back. It is sent in the same report as that answer. */
   recordGivenBack(policy: string): void {
-    if (this.#call) this.#tally.countGivenBack(policy);
+    this.#tally.ofPolicy(policy).givenBack++;
+  }
+
+  #countEnd(originCall: OriginCall, { kind, latencyMs, answer }: Outcome): void {
+    // The origin owes an answer even to a visitor who has left, so such a call goes on waiting.
+    if (!kind) return;
+    if (kind === "timeout" || this.#isLate(originCall)) this.#countLate(originCall);
+    this.#waiting.delete(originCall);
+    const { responses, latency } = this.#tally.ofOrigin();
+    responses[kind]++;
+    if (latencyMs !== undefined) {
+      const bucket = LATENCY_BOUNDS_MS.findLastIndex((boundMs) => latencyMs > boundMs) + 1;
+      latency.counts[bucket] = (latency.counts[bucket] ?? 0) + 1;
+      latency.sumMs += latencyMs;
+    }
+    const notes = this.#notes;
+    if (ERRORS.includes(kind)) notes.failedAtMs = Math.max(notes.failedAtMs ?? 0, originCall.beganAtMs);
+    else if (
+      answer &&
+      "headers" in answer &&
+      FROM_CACHE.includes(answer.headers.get("CF-Cache-Status") ?? "")
+    )
+      notes.cached++;
+  }
+
+  #isLate({ beganAtMs }: OriginCall): boolean {
+    return this.#host.now() - beganAtMs >= LATE_MS;
+  }
+
+  #countLate(originCall: OriginCall): void {
+    if (!this.#waiting.delete(originCall)) return;
+    this.#tally.ofOrigin().late++;
+    this.#notes.lateSinceMs = Math.min(this.#notes.lateSinceMs ?? Infinity, originCall.beganAtMs);
   }
 
   /** Makes sure that a report follows whatever was just counted, so that counts arrive even when traffic stops. */
   #schedule(): void {
     const nowMs = this.#host.now();
     if (!this.#call || nowMs < this.#scheduledUntilMs) return;
-    const delayMs = this.#delayMsAt(nowMs);
+    const delayMs = Math.max(MIN_DELAY_MS, this.#intervalMs - Math.max(0, nowMs - this.#reportedAtMs));
     if (delayMs > MAX_DELAY_MS) return;
     this.#scheduledUntilMs = nowMs + delayMs + GRACE_MS;
     this.#host.waitUntil(this.#report(this.#call, delayMs));
   }
 
-  #delayMsAt(nowMs: number): number {
-    const elapsedMs = Math.max(0, nowMs - this.#reportedAtMs);
-    return Math.max(MIN_DELAY_MS, this.#intervalMs - elapsedMs);
-  }
-
   async #report(call: MonitorCall, delayMs: number): Promise<void> {
     await sleep(this.#host, delayMs);
     const sending = this.#send(call);
-    if (!this.#originCalls.isAnyWaiting) return sending;
+    if (this.#waiting.size === 0) return sending;
 
     // If the origin hangs and no other request comes, this is the only one that can tell of the calls that go late.
     const reportedAtMs = this.#reportedAtMs;
     await Promise.all([sending, sleep(this.#host, LATE_MS)]);
     const isIdle = this.#reportedAtMs === reportedAtMs && this.#scheduledUntilMs === 0;
-    if (isIdle && this.#originCalls.isAnyWaiting && this.#intervalMs <= LATE_MS) await this.#send(call);
+    if (isIdle && this.#waiting.size > 0 && this.#intervalMs <= LATE_MS) await this.#send(call);
   }
 
   async #send(call: MonitorCall): Promise<void> {
-    const { origin, notes } = this.#originCalls.take(this.#host.now());
-    const counts = { summary: { ...this.#tally.summary(), origin }, notes, alerts: this.#alerts };
+    for (const originCall of this.#waiting) if (this.#isLate(originCall)) this.#countLate(originCall);
+    const counts = { summary: this.#tally.summary(), notes: this.#notes, alerts: this.#alerts };
     this.#tally = new Tally(TRACKED_NAMES);
+    this.#notes = { cached: 0 };
     this.#reportedAtMs = this.#host.now();
     this.#scheduledUntilMs = 0;
     try {

@@ -1,7 +1,8 @@
 import type { AlertSettings } from "../config/alerts.ts";
 import type { StatsAnswer } from "../operations/monitor.ts";
-import { errorsOf, LATENCY_BOUNDS_MS, noOriginCounts, quantileMs, requestsOf } from "./origin-counts.ts";
-import type { History, Summary, Traffic } from "./protocol.ts";
+import { endedOf, errorsOf, quantileMs } from "./origin-counts.ts";
+import { type History, LATENCY_BOUNDS_MS, type Summary, type Traffic } from "./protocol.ts";
+import { noOriginCounts } from "./tally.ts";
 
 /** The monitor's history as `stats` gives it. What an earlier release did not count is zero. */
 export function stateHistory(
@@ -44,7 +45,7 @@ function stateParts({ policies, origin = noOriginCounts() }: Traffic) {
   return {
     policies: policies.map(([policy, counts]) => ({ policy, ...counts, givenBack: counts.givenBack ?? 0 })),
     origin: {
-      requests: requestsOf(origin),
+      requests: origin.requests ?? endedOf(origin),
       late: origin.late ?? 0,
       errors: errorsOf(origin),
       responses: origin.responses,

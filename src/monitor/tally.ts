@@ -2,8 +2,9 @@ import { BRAKE_POLICY } from "../controls/brake.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { Cause } from "../operations/monitor.ts";
 import { addressKey } from "../rules/visitor.ts";
-import { addOriginCounts, noOriginCounts } from "./origin-counts.ts";
+import { endedOf } from "./origin-counts.ts";
 import type { Counts, OriginCounts, PolicyCounts, Summary, Traffic } from "./protocol.ts";
+import { LATENCY_BOUNDS_MS } from "./protocol.ts";
 import { TopList } from "./top-list.ts";
 
 /** The number of policies needs a bound, because callers can invent inline ones without end. */
@@ -11,7 +12,7 @@ export const MAX_POLICIES = 100;
 export const OTHER_POLICIES = "weir:other";
 
 export interface Source {
-  /** The client's address, which only proxied requests have. */
+  /** The visitor's address, which only proxied requests have. */
   address?: string;
   /** The rules that applied, each by its name or else its number. */
   rules?: (string | number)[];
@@ -21,21 +22,37 @@ export interface Source {
 
 export const noCounts = (): Counts => ({ allowed: 0, refused: 0, wouldRefuse: 0, degraded: 0 });
 
-/** An answer from the origin may come in a later report than its request, and be all that this report has. */
-export const hasTraffic = ({ totals, origin, wrongTokens }: Traffic) =>
-  totals.allowed + totals.refused > 0 || Boolean(origin || wrongTokens);
+export const noOriginCounts = (): Required<OriginCounts> => ({
+  requests: 0,
+  late: 0,
+  responses: { "1xx": 0, "2xx": 0, "3xx": 0, "4xx": 0, "5xx": 0, unreachable: 0, timeout: 0 },
+  latency: { counts: Array(LATENCY_BOUNDS_MS.length + 1).fill(0), sumMs: 0 },
+});
+
+/** Adds to each number in `sum`, however deep, the one at the same place in `part`. Another release may count more or less. */
+export function addTo(sum: object, part: object | undefined): void {
+  for (const [field, total] of Object.entries(sum)) {
+    const amount = part && Reflect.get(part, field);
+    if (typeof total === "number") Reflect.set(sum, field, total + (amount ?? 0));
+    else addTo(total, amount);
+  }
+}
+
+/** The sum of several spans, without their top lists. */
+export const sumOf = (spans: Traffic[]) =>
+  spans.reduce((sum, span) => sum.addTraffic(span), new Tally(0)).traffic();
 
 /** Sums up traffic, in fixed memory. */
 export class Tally {
+  wrongTokens = 0;
   readonly #totals = noCounts();
   readonly #policies = new Map<string, Required<PolicyCounts>>();
   #origin: Required<OriginCounts> | undefined;
-  #wrongTokens = 0;
   /** Only a deploy can add a rule, so these need no bound. */
-  readonly #rules = new Map<string | number, number>();
+  readonly #rules = new TopList<string | number>(Infinity);
   readonly #causes: TopList<Cause>;
-  readonly #refusedKeys: TopList<[key: string, cause?: Cause]>;
-  readonly #wouldRefuseKeys: TopList<[key: string, policy?: string]>;
+  readonly #refusedKeys: TopList<string, Cause>;
+  readonly #wouldRefuseKeys: TopList<string, string>;
   readonly #addresses: TopList;
 
   /** Each top list follows up to `trackedNames` names. */
@@ -56,87 +73,73 @@ export class Tally {
     if (cause) this.#causes.add(cause);
     // The brake's key is everybody's, so it says nothing about who is refused.
     if (cause && cause.policy !== BRAKE_POLICY)
-      this.#refusedKeys.add([refusal?.key ?? addressKey(address ?? "unknown"), cause]);
+      this.#refusedKeys.add(refusal?.key ?? addressKey(address ?? "unknown"), 1, cause);
     if (address) this.#addresses.add(address);
-    for (const rule of rules) this.#addToRule(rule, 1);
+    for (const rule of rules) this.#rules.add(rule);
 
     for (const { policy, key, allowed, wouldRefuse, degraded } of decisions) {
       // If one policy refused the request, those that had room neither let it through nor stopped it, so they count
       // nothing.
       if (refusal && allowed) continue;
-      const counts = this.#countsOf(policy);
+      const counts = this.ofPolicy(policy);
       counts[allowed ? "allowed" : "refused"]++;
       if (degraded) counts.degraded++;
       if (wouldRefuse) {
         counts.wouldRefuse++;
-        this.#wouldRefuseKeys.add([key, policy]);
+        this.#wouldRefuseKeys.add(key, 1, policy);
       }
     }
   }
 
-  countWrongToken(): void {
-    this.#wrongTokens++;
-  }
-
-  countGivenBack(policy: string): void {
-    this.#countsOf(policy).givenBack++;
-  }
-
-  merge(summary: Traffic & Partial<Summary>): this {
-    addCounts(this.#totals, summary.totals);
-    for (const [policy, counts] of summary.policies) addCounts(this.#countsOf(policy), counts);
-    if (summary.origin) {
-      this.#origin ??= noOriginCounts();
-      addOriginCounts(this.#origin, summary.origin);
-    }
-    this.#wrongTokens += summary.wrongTokens ?? 0;
-    for (const [cause, count] of summary.causes ?? []) this.#causes.add(cause, count);
-    for (const [key, count, cause] of summary.refusedKeys ?? []) this.#refusedKeys.add([key, cause], count);
-    for (const [key, count, policy] of summary.wouldRefuseKeys ?? [])
-      this.#wouldRefuseKeys.add([key, policy], count);
-    for (const [address, count] of summary.addresses ?? []) this.#addresses.add(address, count);
-    for (const [rule, count] of summary.rules ?? []) this.#addToRule(rule, count);
-    return this;
-  }
-
-  traffic(): Traffic {
-    return {
-      totals: this.#totals,
-      policies: [...this.#policies],
-      ...(this.#origin && { origin: this.#origin }),
-      ...(this.#wrongTokens > 0 && { wrongTokens: this.#wrongTokens }),
-    };
-  }
-
-  summary(listedNames = Infinity): Summary {
-    return {
-      ...this.traffic(),
-      causes: this.#causes.top(listedNames),
-      refusedKeys: this.#refusedKeys.top(listedNames).map(([[key, cause], count]) => [key, count, cause]),
-      wouldRefuseKeys: this.#wouldRefuseKeys
-        .top(listedNames)
-        .map(([[key, policy], count]) => [key, count, policy]),
-      addresses: this.#addresses.top(listedNames),
-      ...(this.#rules.size > 0 && { rules: [...this.#rules] }),
-    };
-  }
-
-  #addToRule(rule: string | number, count: number): void {
-    this.#rules.set(rule, (this.#rules.get(rule) ?? 0) + count);
-  }
-
-  #countsOf(policy: string): Required<PolicyCounts> {
+  /** A policy's counts, to add to. */
+  ofPolicy(policy: string): Required<PolicyCounts> {
     const known = this.#policies.get(policy);
     if (known) return known;
     if (this.#policies.size >= MAX_POLICIES && policy !== OTHER_POLICIES)
-      return this.#countsOf(OTHER_POLICIES);
+      return this.ofPolicy(OTHER_POLICIES);
     const counts = { ...noCounts(), givenBack: 0 };
     this.#policies.set(policy, counts);
     return counts;
   }
-}
 
-function addCounts(sum: PolicyCounts, counts: PolicyCounts): void {
-  for (const field of Object.keys(sum) as (keyof PolicyCounts)[])
-    sum[field] = (sum[field] ?? 0) + (counts[field] ?? 0);
+  /** The origin's counts, to add to. Traffic that never called the origin has none. */
+  ofOrigin(): Required<OriginCounts> {
+    this.#origin ??= noOriginCounts();
+    return this.#origin;
+  }
+
+  addTraffic({ totals, policies, origin, wrongTokens = 0 }: Traffic): this {
+    addTo(this.#totals, totals);
+    for (const [policy, counts] of policies) addTo(this.ofPolicy(policy), counts);
+    // An earlier release counted a call only when it ended.
+    if (origin) addTo(this.ofOrigin(), { requests: endedOf(origin), ...origin });
+    this.wrongTokens += wrongTokens;
+    return this;
+  }
+
+  addSummary(summary: Summary): this {
+    for (const row of summary.causes ?? []) this.#causes.add(...row);
+    for (const row of summary.refusedKeys) this.#refusedKeys.add(...row);
+    for (const row of summary.wouldRefuseKeys) this.#wouldRefuseKeys.add(...row);
+    for (const row of summary.addresses) this.#addresses.add(...row);
+    for (const row of summary.rules ?? []) this.#rules.add(...row);
+    return this.addTraffic(summary);
+  }
+
+  traffic(): Traffic {
+    const wrongTokens = this.wrongTokens || undefined;
+    return { totals: this.#totals, policies: [...this.#policies], origin: this.#origin, wrongTokens };
+  }
+
+  summary(listedNames = Infinity): Summary {
+    const rules = this.#rules.top(Infinity);
+    return {
+      ...this.traffic(),
+      causes: this.#causes.top(listedNames),
+      refusedKeys: this.#refusedKeys.top(listedNames),
+      wouldRefuseKeys: this.#wouldRefuseKeys.top(listedNames),
+      addresses: this.#addresses.top(listedNames),
+      rules: rules.length > 0 ? rules : undefined,
+    };
+  }
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { toBars } from "../../src/dashboard/page/chart/bars.ts";
 import { formatSpan } from "../../src/dashboard/page/format.ts";
-import { noOriginCounts } from "../../src/monitor/origin-counts.ts";
+import { noOriginCounts } from "../../src/monitor/tally.ts";
 import { formatShare } from "../../src/wording.ts";
 
 test("bars sum the points that they cover, for all traffic or one policy", () => {

@@ -15,12 +15,12 @@ const span = (fromS, toS, bad, total, everyS = 2) =>
 /** The seconds at which the condition begins and ends. */
 function changesOf(...spans) {
   const changes = [];
-  let standing = {};
+  let state = {};
   for (const { atS, ...evidence } of spans.flat()) {
-    const next = judge(standing, evidence, TERMS, atS * 1000);
-    if (Boolean(next.alert) !== Boolean(standing.alert))
+    const next = judge(state, evidence, TERMS, atS * 1000);
+    if (Boolean(next.alert) !== Boolean(state.alert))
       changes.push(`${next.alert ? "begins" : "ends"} ${atS}`);
-    standing = next;
+    state = next;
   }
   return changes;
 }

@@ -102,7 +102,7 @@ test("a day of counts outlives a crash, and the alarm clears it away and then st
   expect(counters.totals.allowed).toBe(30 * 60);
 });
 
-test("a client that is last in every isolate's report, but first in their sum, leads the list", async () => {
+test("a visitor who is last in every isolate's report, but first in their sum, leads the list", async () => {
   const monitor = newMonitor();
   const others = (index) => Array.from({ length: 100 }, (_, other) => `10.0.${index}.${other}`);
   await reportEach(monitor, 100, 500, (index) => [...others(index), ...others(index), ADDRESS]);
@@ -111,7 +111,7 @@ test("a client that is last in every isolate's report, but first in their sum, l
   expect(addresses[0]).toEqual([ADDRESS, 100]);
 });
 
-test("a client that is 81st in every minute, but first over two hours, leads the list", async () => {
+test("a visitor who is 81st in every minute, but first over two hours, leads the list", async () => {
   const monitor = newMonitor();
   const others = (index) => Array.from({ length: 80 }, (_, other) => `10.0.${index}.${other}`);
   await reportEach(monitor, 120, MINUTE_MS, (index) => [...others(index), ...others(index), ADDRESS]);

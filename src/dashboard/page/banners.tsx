@@ -1,5 +1,6 @@
 import type { Child } from "hono/jsx";
-import { endedOf, LATE_MS } from "../../monitor/origin-counts.ts";
+import { endedOf } from "../../monitor/origin-counts.ts";
+import { LATE_MS } from "../../monitor/protocol.ts";
 import { counted, formatCount, formatLimit, formatShare } from "../../wording.ts";
 import { releaseBrake } from "./actions/brake.ts";
 import { causeOf, type Stats, statusOf } from "./answers.ts";

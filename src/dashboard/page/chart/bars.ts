@@ -1,5 +1,5 @@
-import { addOriginCounts, noOriginCounts } from "../../../monitor/origin-counts.ts";
 import type { OriginCounts } from "../../../monitor/protocol.ts";
+import { addTo, noOriginCounts } from "../../../monitor/tally.ts";
 import type { Counts, Stats } from "../answers.ts";
 import { OUTCOMES } from "../outcomes.ts";
 
@@ -12,7 +12,7 @@ export function sumOf(points: Series, policy?: string, atMs = 0): Bar {
   for (const point of points) {
     const counts = policy ? point.policies.find((counts) => counts.policy === policy) : point;
     for (const { field } of OUTCOMES) bar[field] += counts?.[field] ?? 0;
-    addOriginCounts(bar.origin, point.origin);
+    addTo(bar.origin, point.origin);
   }
   return bar;
 }

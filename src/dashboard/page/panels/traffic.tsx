@@ -1,6 +1,7 @@
 import type { Child } from "hono/jsx";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "hono/jsx/dom";
-import { endedOf, errorsOf, LATE_MS, quantileMs } from "../../../monitor/origin-counts.ts";
+import { endedOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
+import { LATE_MS } from "../../../monitor/protocol.ts";
 import { formatCount, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
