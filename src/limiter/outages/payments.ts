@@ -88,32 +88,36 @@ async function carryOut(
   }
   function hear(commands: Command[], replies: Replies): void {
     if (debts.isEmpty && outages.debts.get(key) === debts) outages.debts.delete(key);
-    for (const [at, reply] of replies.entries())
-      if (!("error" in reply))
-        host.waitUntil(Promise.resolve(context.hear(key, commands[at] as Command, reply)));
+    for (const [at, command] of commands.entries()) {
+      const reply = replies[at] as Replies[number];
+      if (!("error" in reply)) host.waitUntil(Promise.resolve(context.hear(key, command, reply)));
+    }
   }
+  /** Each lease has a command to itself, as two of one bucket may state different rates. */
   async function updateLeases(): Promise<void> {
     const calls = [...debts.leases].map((lease) => {
       const renewal = lease.term?.renewal;
       return lease.open(0, renewal?.wanted === 0 ? renewal : undefined, host.now());
     });
-    const command = { op: "updateLeases", leaseUpdates: calls.map(({ update }) => update) } satisfies Command;
+    const commands = calls.map(({ update }): Command => ({ op: "updateLeases", leaseUpdates: [update] }));
     let replies: Replies | undefined;
     debts.leases.clear();
     try {
-      replies = await send([command]);
-      hear([command], replies);
+      replies = await send(calls.length > 0 ? commands : [{ op: "inspect" }]);
+      hear(commands, replies);
     } finally {
-      const { leaseStates } = (replies?.[0] ?? {}) as Partial<Reply<"updateLeases">>;
-      for (const [at, call] of calls.entries()) call.lease.close(call, leaseStates?.[at], false, host.now());
-      if (!replies) for (const { lease } of calls) debts.leases.add(lease);
+      for (const [at, call] of calls.entries()) {
+        const { leaseStates } = (replies?.[at] ?? {}) as Partial<Reply<"updateLeases">>;
+        call.lease.close(call, leaseStates?.[0], false, host.now());
+        if (!replies) debts.leases.add(call.lease);
+        // What the object has just said is free leaves out the charges that follow.
+        else if (debts.commands.length > 0) call.lease.outdate();
+      }
     }
-    // What the object has just said is free leaves out the charges that follow.
-    if (debts.commands.length > 0) for (const { lease } of calls) lease.outdate();
   }
 
   try {
-    // A sum that may have arrived must keep its size. So this goes first, even with no lease, and sums grow while it fails.
+    // A sum that may have arrived must keep its size. So the leases or a read go first, and sums grow while that fails.
     await updateLeases();
     while (debts.commands.length > 0) {
       const due = new Set(debts.commands.slice(0, DEBTS_PER_CALL));
