@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { configureEntrypoints } from "./api/entrypoints.ts";
 import { apiRoutes } from "./api/routes.ts";
-import { type Env, serviceOf } from "./api/service.ts";
+import { type Env, partsOf, serviceOf } from "./api/service.ts";
 import type { WorkerOptions } from "./config/config.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { WeirError } from "./error.ts";
@@ -47,17 +47,7 @@ export function createWorker(options: WorkerOptions = {}): WeirWorker {
 
   async function passToProxy(request: Request, env: Env): Promise<Response> {
     try {
-      const { config, backend, host, controls, reporter, verifyToken } = serviceOf(env, options);
-      if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
-      return await proxy(request, {
-        config,
-        origin: config.origin,
-        backend,
-        host,
-        controls,
-        reporter,
-        verifyToken,
-      });
+      return await proxy(request, partsOf(env, options));
     } catch (error) {
       return answerError(error, request);
     }
@@ -65,7 +55,7 @@ export function createWorker(options: WorkerOptions = {}): WeirWorker {
 
   app.notFound(({ req, env }) => {
     if (!isOwnPath(req.path)) return passToProxy(req.raw, env);
-    serviceOf(env, options);
+    partsOf(env, options);
     throw new WeirError(404, `Weir has no such route; see ${OWN_PATH}/openapi.json`);
   });
   app.onError((error, { req }) => answerError(error, req.raw));

@@ -80,7 +80,7 @@ export const queuers: Trial = async (drawn, random) => {
     passage.countedAtMs = [...grants.byCheck.values()].flatMap(({ grant, paused }) =>
       grant && !paused ? grant.dueAtMs : [],
     );
-    grants.keepSlots();
+    grants.renewSlots();
     await sleep(time, random.upTo(2500));
     passage.hasFailed = random.chance(failingShare);
     await grants.settle(({ provisional }) => (provisional ? (passage.hasFailed ? "keep" : 1) : undefined));
@@ -109,7 +109,7 @@ export const queuers: Trial = async (drawn, random) => {
     if (way === "late") world.failFor(1, "delay");
     const grants = await decide(isolate, checks, { timedOut: leaving.signal }).catch(ignoreNoAnswer);
     if (!grants) return expectHeld(0, "after the caller had timed out");
-    grants.keepSlots(leaving.signal);
+    grants.renewSlots(leaving.signal);
     if (way === "leaving") {
       leaving.abort();
       await sleep(time, maxHoldMs - 1);

@@ -2,7 +2,7 @@ import { sleep } from "../../src/clock.ts";
 import { decide } from "../../src/limiter/decide.ts";
 import { toDecision } from "../../src/limiter/decision.ts";
 import { AddressSet } from "../../src/rules/address-set.ts";
-import { refundOf } from "../../src/rules/checks.ts";
+import { refundsOf } from "../../src/rules/attempts.ts";
 import { routeOf } from "../../src/rules/route.ts";
 import type { Part } from "../history.ts";
 import type { Isolate, World } from "../world/world.ts";
@@ -51,7 +51,7 @@ export async function visit(world: World, isolate: Isolate, visitor: Visitor, pa
     await sleep(isolate.host, random.upTo(500));
     const status = random.pick([200, 401]);
     if (status === 200) (parts[checks.indexOf(attempt.check)] as Part).finalCost = 0;
-    const refund = refundOf(attempt, { status, headers }) || "keep";
+    const refund = refundsOf([attempt], [{ status, headers }]).get(attempt.check);
     await (await deciding).settle((check) => (check === attempt.check ? refund : undefined));
   });
 }

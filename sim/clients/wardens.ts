@@ -1,6 +1,6 @@
 import { sleep } from "../../src/clock.ts";
 import { parseConfig } from "../../src/config/config.ts";
-import { decideInForce } from "../../src/controls/decide.ts";
+import { admit } from "../../src/proxy/admit.ts";
 import { routeOf } from "../../src/rules/route.ts";
 import { amended, type Controls, changeOf, covers, listChanges } from "../model/controls.ts";
 import { differenceOf } from "../model/model.ts";
@@ -121,19 +121,10 @@ export const wardens: Trial = async (drawn, random) => {
     const { controls, reporter, hearing } = monitor.workerIn(isolate);
     const [{ questions }, isBusy] = [hearing, time.now() < hearing.heardAtMs + 4000];
     const [facts, draw] = [factsOf({ headers: new Headers({ "CF-Connecting-IP": address }) }), random.next()];
-    const [{ checks, isTurnedAway }, { decisions, isGranted }] = await decideInForce(
-      controls,
-      isolate,
-      async () => {
-        const { inForce } = controls;
-        const { limits, outcome } = await routeOf(facts, inForce.config, {
-          controls: inForce,
-          nowMs: time.now(),
-          draw,
-        });
-        return { checks: limits.map(({ check }) => check), isTurnedAway: outcome !== "forward" };
-      },
-    );
+    const routeNow = () =>
+      routeOf(facts, controls.inForce.config, { controls: controls.inForce, nowMs: time.now(), draw });
+    const { route, grants } = await admit({ ...isolate, controls }, routeNow, {});
+    const [{ checks }, isTurnedAway, { decisions, isGranted }] = [route, route.outcome !== "forward", grants];
     if (isBusy && hearing.questions > questions)
       journal.report("any", "a visit to a busy isolate waited for the monitor");
     reporter.record(decisions);

@@ -1,37 +1,36 @@
 import type * as v from "valibot";
-import { BRAKE_POLICY } from "../controls/brake.ts";
-import type { InForce } from "../controls/live-controls.ts";
+import type { LiveControls } from "../controls/live-controls.ts";
 import { bodyTooLarge } from "../error.ts";
 import { statusOf } from "../http/refusal.ts";
-import { ask, type Backend } from "../limiter/backend.ts";
+import type { Context } from "../limiter/backend.ts";
 import { join } from "../limiter/decision.ts";
-import { byKey, decisionsOf, note } from "../limiter/verdicts.ts";
+import { Grants } from "../limiter/grants.ts";
 import type { ExplainAnswer, explainRequest } from "../operations/explain.ts";
 import { isOwnPath, OWN_PATH } from "../paths.ts";
-import type { Limit, RouteCheck } from "../rules/checks.ts";
+import type { Limit, RouteLimit } from "../rules/checks.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { missingSourcesOf } from "../rules/keys.ts";
 import { matchRule } from "../rules/match.ts";
-import { type Moment, type Route, routeOf } from "../rules/route.ts";
+import { type Route, routeOf } from "../rules/route.ts";
 import { isCounting, type Rule } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import type { RequestFacts, Visit } from "../rules/visit.ts";
 
 type Imagined = v.InferOutput<typeof explainRequest>;
 
-/** Returns the proxy's own plan for an imagined request, and what its limits would say now. Nothing is sent or spent. */
+/** Returns the proxy's own route for an imagined request, and what its limits would say now. Nothing is sent or spent. */
 export async function explain(
-  backend: Backend,
   request: Imagined,
-  readMoment: () => Promise<Moment & { controls: InForce }>,
+  parts: Context & { controls: LiveControls; verifyToken?: VerifyToken },
 ): Promise<ExplainAnswer> {
   const facts = factsOf(request);
   if (isOwnPath(new URL(facts.url).pathname)) {
     const cause = `paths under ${OWN_PATH} are Weir's own, and are never counted or forwarded`;
     return { outcome: "reject", cause, matches: [], builtIn: [] };
   }
-  const { verifyToken, ...moment } = await readMoment();
-  const { config } = moment.controls;
+  const { verifyToken, host } = parts;
+  const controls = await parts.controls.refresh();
+  const { config } = controls;
   const tokenFaults: string[] = [];
   const verifyAndNote: VerifyToken | undefined =
     verifyToken &&
@@ -40,30 +39,32 @@ export async function explain(
       if (token.fault) tokenFaults.push(token.fault);
       return token;
     });
-  const plan = await routeOf(facts, config, { ...moment, verifyToken: verifyAndNote });
-  const { outcome, cause, rule } = plan;
-  const missing = plan.visit ? await findMissing(config.rules, plan.visit) : [];
+  const route = await routeOf(facts, config, {
+    controls,
+    nowMs: host.now(),
+    draw: 0,
+    verifyToken: verifyAndNote,
+  });
+  const { outcome, cause, rule } = route;
+  const missing = route.visit ? await findMissing(config.rules, route.visit) : [];
   return {
     outcome,
     cause,
-    status: outcome === "forward" ? undefined : plan.status,
+    status: outcome === "forward" ? undefined : route.status,
     rule: rule?.index,
     name: rule?.name,
-    matches: matchesIn(plan),
-    builtIn: plan.limits.filter(({ rules }) => rules.length === 0).map(stateLimit),
+    matches: matchesIn(route),
+    builtIn: route.limits.filter(({ rules }) => rules.length === 0).map(stateLimit),
     ...(missing.length > 0 && { missing }),
     ...(tokenFaults.length > 0 && { tokenFaults }),
-    ...(await findRefusals(backend, plan.limits, moment.nowMs)),
+    ...(await findRefusals(parts, route)),
   };
 }
 
 /** Every key is asked, since an admin who lifts one refusal wants to know of the next. */
-async function findRefusals(backend: Backend, limits: RouteCheck[], nowMs: number) {
-  const groups = Array.from(byKey(limits.map(({ check }) => check)), async ([key, checks]) => {
-    const { decisions } = await ask(backend, key, { op: "check", checks, peek: true });
-    return decisionsOf(note(new Map(), checks, decisions));
-  });
-  const joint = join((await Promise.all(groups)).flat());
+async function findRefusals(context: Context, { checks }: Route) {
+  const nowMs = context.host.now();
+  const joint = join((await new Grants(context, checks).peek()).decisions);
   const refusals = joint.decisions.flatMap(({ allowed, policy, key, reason, retryAfterMs }) =>
     allowed || !reason
       ? []
@@ -71,9 +72,8 @@ async function findRefusals(backend: Backend, limits: RouteCheck[], nowMs: numbe
   );
   const [first] = refusals;
   if (!first) return undefined;
-  const status = first.policy === BRAKE_POLICY ? 503 : statusOf(joint);
   const cause = `the policy ${first.policy} would refuse the key ${first.key} now`;
-  return { outcome: "refuse" as const, status, cause, refusals };
+  return { outcome: "refuse" as const, status: statusOf(joint), cause, refusals };
 }
 
 async function findMissing(rules: Rule[], visit: Visit): Promise<NonNullable<ExplainAnswer["missing"]>> {
@@ -116,17 +116,17 @@ function factsOf(request: Imagined): RequestFacts {
   };
 }
 
-function matchesIn(plan: Route): ExplainAnswer["matches"] {
-  return plan.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
+function matchesIn(route: Route): ExplainAnswer["matches"] {
+  return route.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
     policies.map((policy) => {
       const limit = { policy, key, shards };
-      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, plan.limits), cost };
+      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, route.limits), cost };
     }),
   );
 }
 
 /** Reads the plan from the check that would be sent, as rules that share a bucket also share its plan. */
-function statePlan({ policy, key }: Limit, limits: RouteCheck[]): { plan?: string } {
+function statePlan({ policy, key }: Limit, limits: RouteLimit[]): { plan?: string } {
   const plan = limits.find((limit) => limit.policy === policy && limit.key === key)?.check.plan;
   return policy.plans?.some((rate) => rate.plan === plan) ? { plan } : {};
 }

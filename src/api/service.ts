@@ -17,7 +17,9 @@ import { log, logOutage } from "../log.ts";
 import type { Analytics } from "../monitor/analytics.ts";
 import { callForUsers, monitorHandlers } from "../monitor/handlers.ts";
 import { metricsText } from "../monitor/metrics.ts";
+import type { MonitorCall } from "../monitor/protocol.ts";
 import { askForNews, connectMonitor, Reporter } from "../monitor/reporter.ts";
+import type { Decision } from "../operations/answers.ts";
 import type { AdminOperations, Operations } from "../operations/interfaces.ts";
 import { serve } from "../operations/serve.ts";
 import { keyGuesser } from "../rules/suggest-keys.ts";
@@ -38,11 +40,19 @@ export interface Env extends Vars {
 }
 
 /** The parts of a running Weir, put together once for each isolate. */
-export interface Service extends Context {
+interface Parts extends Context {
   config: Config;
+  monitor?: MonitorCall;
   controls: LiveControls;
   reporter: Reporter;
   verifyToken?: VerifyToken;
+  /** An isolate that only proxies never makes this. */
+  service?: Service;
+}
+
+/** The operations, as each token may use them. */
+export interface Service {
+  reporter: Reporter;
   api: Operations;
   admin: AdminOperations;
   /** What `READ_TOKEN` sees. The routes let it call only the operations that read. */
@@ -51,16 +61,16 @@ export interface Service extends Context {
   metrics(): Promise<string>;
 }
 
-const services = new WeakMap<WorkerOptions, WeakMap<Env, Service>>();
+const partsByOptions = new WeakMap<WorkerOptions, WeakMap<Env, Parts>>();
 
 /** Throws a 500 under a bad configuration, whose cause goes to the log and not to visitors. */
-export function serviceOf(env: Env, options: WorkerOptions): Service {
-  const known = services.get(options)?.get(env);
+export function partsOf(env: Env, options: WorkerOptions): Parts {
+  const known = partsByOptions.get(options)?.get(env);
   if (known) return known;
   try {
-    const service = assemble(env, parseConfig(env, options));
-    services.set(options, (services.get(options) ?? new WeakMap()).set(env, service));
-    return service;
+    const parts = assemble(env, parseConfig(env, options));
+    partsByOptions.set(options, (partsByOptions.get(options) ?? new WeakMap()).set(env, parts));
+    return parts;
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;
     logOutage("bad-configuration", error.message);
@@ -68,8 +78,14 @@ export function serviceOf(env: Env, options: WorkerOptions): Service {
   }
 }
 
-function assemble(env: Env, config: Config): Service {
-  const { policies, settings } = config;
+export function serviceOf(env: Env, options: WorkerOptions): Service {
+  const parts = partsOf(env, options);
+  parts.service ??= serveOperations(parts);
+  return parts.service;
+}
+
+function assemble(env: Env, config: Config): Parts {
+  const { settings } = config;
   if (!env.KEYS) throw new WeirError(500, "KEYS: expected a Durable Object binding to the class KeyObject");
   const trust = trustOf(config.rules, settings.jwt, env.JWT_SECRET);
   const verifyToken = trust && createVerifier(trust, host);
@@ -79,52 +95,38 @@ function assemble(env: Env, config: Config): Service {
   const monitor = settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings) : undefined;
   const alertDoubt = doubtAboutAlerts(env.ALERT_URL, monitor !== undefined);
   if (alertDoubt) log("error", "doubtful-configuration", { cause: alertDoubt });
-  const askMonitor = callForUsers(monitor);
   const controls = new LiveControls(host, config, monitor && askForNews(monitor));
   const reporter = new Reporter(host, monitor, controls, env.ANALYTICS, settings.alerts);
-  const limiter = (isAdmin: boolean) =>
-    limiterHandlersUnder(controls, {
-      backend,
-      host,
-      isAdmin,
-      onDecided: (decisions) => reporter.record(decisions),
-    });
+  return { config, backend, host, monitor, controls, reporter, verifyToken };
+}
+
+function serveOperations({ config, backend, monitor, controls, reporter, verifyToken }: Parts): Service {
+  const { policies, settings } = config;
+  const askMonitor = callForUsers(monitor);
+  const onDecided = (decisions: Decision[]) => reporter.record(decisions);
+  const limiter = (isAdmin: boolean) => limiterHandlersUnder(controls, { backend, host, isAdmin, onDecided });
   const configFor = (role: "admin" | "read") => async () =>
     describeConfig(config, await controls.refresh(), role);
-  const readMoment = async () => ({
-    controls: await controls.refresh(),
-    nowMs: host.now(),
-    draw: 0,
-    verifyToken,
-  });
   const parts = { backend, policies: controls.policies, rules: config.rules, guessKeys: keyGuesser(config) };
   const admin = withAudit(
     serve({
       ...catchingSlips({ ...limiter(true), ...keyAdminHandlers(parts, () => controls.catchUp(0)) }, parts),
       ...monitorHandlers(askMonitor, controls, settings.alerts),
       ...controlHandlers(askMonitor, controls, config),
-      explain: (request) => explain(backend, request, readMoment),
+      explain: (request) => explain(request, { backend, host, controls, verifyToken }),
       getConfig: configFor("admin"),
     }),
     config,
   );
   return {
-    config,
-    backend,
-    host,
-    controls,
     reporter,
-    verifyToken,
     api: serve(limiter(false)),
     admin,
     read: { ...admin, ...serve({ getConfig: configFor("read") }) },
     async metrics() {
       const history = await askMonitor((object) => object.history(0, { withCounters: true }));
-      return metricsText(
-        history,
-        policies.all.map(({ name }) => name),
-        settings.alerts,
-      );
+      const names = policies.all.map(({ name }) => name);
+      return metricsText(history, names, settings.alerts);
     },
   };
 }

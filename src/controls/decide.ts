@@ -1,6 +1,6 @@
 import type { Check } from "../engine/protocol.ts";
 import type { Context } from "../limiter/backend.ts";
-import { decide, type Manner } from "../limiter/decide.ts";
+import { type DecideOptions, decide } from "../limiter/decide.ts";
 import type { Grants } from "../limiter/grants.ts";
 import type { LiveControls } from "./live-controls.ts";
 
@@ -11,74 +11,53 @@ import type { LiveControls } from "./live-controls.ts";
  */
 
 /** A refusal is in no hurry, so it is made only under controls that are all but current. */
-const REFUSAL_TOLERANCE_MS = 2000;
+export const REFUSAL_TOLERANCE_MS = 2000;
 /**
  * On a quiet site every page meets an idle isolate, and should not wait for a distant monitor. So for this long, the first
  * request goes ahead of the news. Any that follow it wait, as they may be the flood that was banned.
  */
 export const GRANT_TOLERANCE_MS = 60_000;
 
-export const isCurrent = ({ overdueMs }: LiveControls) => overdueMs <= REFUSAL_TOLERANCE_MS;
+export const isOutOfDate = ({ overdueMs }: LiveControls) => overdueMs > REFUSAL_TOLERANCE_MS;
 
-/** What the controls in force make of a request. */
-export interface Checked {
+/** What the controls in force make of a request. One with a `status` is turned away, whatever it is granted. */
+interface Routed {
   checks: Check[];
-  /** The request does not go ahead, whatever its checks are granted. */
-  isTurnedAway?: boolean;
+  status?: number;
 }
 
-/** Routes a request and decides it. It gives the route that the grants belong to. */
-export async function decideInForce<Routed extends Checked>(
+/** Decides a request in an isolate that is out of date. It gives the route that the grants belong to. */
+export function decideBesideNews<Route extends Routed>(
   controls: LiveControls,
   context: Context,
-  routeNow: () => Routed | Promise<Routed>,
-  manner?: Manner,
-): Promise<[Routed, Grants]> {
-  if (!isCurrent(controls)) {
-    const deciding = decideBesideNews(controls, context, routeNow, manner);
-    // What is granted to a client that leaves before the news has come must still be ended.
-    context.host.waitUntil(deciding.catch(() => {}));
-    return deciding;
+  routeNow: () => Route | Promise<Route>,
+  options: DecideOptions,
+): Promise<{ route: Route; grants: Grants }> {
+  async function decideOnceOrTwice() {
+    const { overdueMs, inForce } = controls;
+    const hasHeadStart = overdueMs <= GRANT_TOLERANCE_MS && controls.takeHeadStart();
+    const news = hasHeadStart ? undefined : controls.catchUp(REFUSAL_TOLERANCE_MS);
+    const route = await routeNow();
+    const needsNewsFirst = route.checks.some(hasHeadStart ? mayBlock : cannotBeTakenBack);
+    const grants = needsNewsFirst ? undefined : await decide(context, route.checks, options);
+    if (hasHeadStart && grants?.isGranted && !route.status) return { route, grants };
+
+    await (news ?? controls.catchUp(REFUSAL_TOLERANCE_MS));
+    const latest = controls.inForce === inForce ? route : await routeNow();
+    if (grants && !options.timedOut?.aborted && isSameRoute(route, latest)) return { route, grants };
+    await grants?.giveBack();
+    return { route: latest, grants: await decide(context, latest.checks, options) };
   }
-  const route = await routeNow();
-  return [route, await decide(context, route.checks, manner)];
+  const deciding = decideOnceOrTwice();
+  // What is granted to a visitor who leaves before the news has come must still be ended.
+  context.host.waitUntil(deciding.catch(() => {}));
+  return deciding;
 }
 
-async function decideBesideNews<Routed extends Checked>(
-  controls: LiveControls,
-  context: Context,
-  routeNow: () => Routed | Promise<Routed>,
-  manner?: Manner,
-): Promise<[Routed, Grants]> {
-  const { overdueMs, inForce } = controls;
-  const hasHeadStart = overdueMs <= GRANT_TOLERANCE_MS && controls.takeHeadStart();
-  const news = hasHeadStart ? undefined : controls.catchUp(REFUSAL_TOLERANCE_MS);
-  const route = await routeNow();
-  const needsNewsFirst = route.checks.some(hasHeadStart ? mayBlock : cannotBeTakenBack);
-  const grants = needsNewsFirst ? undefined : await decide(context, route.checks, manner);
-  if (hasHeadStart && grants?.isGranted && !route.isTurnedAway) return [route, grants];
-
-  await (news ?? controls.catchUp(REFUSAL_TOLERANCE_MS));
-  const latest = controls.inForce === inForce ? route : await routeNow();
-  if (grants && !manner?.timedOut?.aborted && isSameRoute(route, latest)) return [route, grants];
-  await grants?.giveBack();
-  return [latest, await decide(context, latest.checks, manner)];
-}
-
-const isSameRoute = (a: Checked, b: Checked) =>
-  a === b || (a.isTurnedAway === b.isTurnedAway && JSON.stringify(a.checks) === JSON.stringify(b.checks));
+const isSameRoute = (a: Routed, b: Routed) =>
+  a === b || (a.status === b.status && JSON.stringify(a.checks) === JSON.stringify(b.checks));
 
 const mayBlock = ({ blockForMs }: Check) => blockForMs;
 
 /** A block that has begun, a wait and an answer to an id all outlast a refund. */
 const cannotBeTakenBack = ({ blockForMs, maxWaitMs, id }: Check) => Boolean(blockForMs || maxWaitMs || id);
-
-/** Reads while it asks for news that is overdue, and reads again if there was any. */
-export async function readUnder<Answer>(
-  controls: LiveControls,
-  read: () => Promise<Answer>,
-): Promise<Answer> {
-  const { inForce } = controls;
-  const [answer] = await Promise.all([read(), controls.catchUp(REFUSAL_TOLERANCE_MS)]);
-  return controls.inForce.config === inForce.config ? answer : read();
-}

@@ -7,13 +7,13 @@ export interface BodyReader {
 export interface BodyEnd {
   /** Runs once the body has ended, broken off or been given up. It may be called again, and must not reject. */
   onEnd(): Promise<void>;
-  /** The body's length, if the client knows it. */
+  /** The body's length, if the visitor knows it. */
   lengthBytes?: number;
   /** The request's signal. A runtime may not notice a disconnect in any other way until there is more to send. */
   disconnected?: AbortSignal;
 }
 
-/** Passes a body on. Its end is held back until `onEnd` is done, so that the client's next request finds that done. */
+/** Passes a body on. Its end is held back until `onEnd` is done, so that the visitor's next request finds that done. */
 export function untilBodyEnds(source: BodyReader, { onEnd, lengthBytes, disconnected }: BodyEnd) {
   let leftBytes = lengthBytes ?? Infinity;
   let fail: (reason: unknown) => void;
@@ -47,7 +47,7 @@ export function untilBodyEnds(source: BodyReader, { onEnd, lengthBytes, disconne
     else disconnected?.addEventListener("abort", leave, { once: true });
   }
 
-  // Nothing is read ahead, or a short body would seem to have ended before a slow client had any of it.
+  // Nothing is read ahead, or a short body would seem to have ended before a slow visitor had any of it.
   return new ReadableStream<Uint8Array>({ start, pull, cancel: giveUp }, { highWaterMark: 0 });
 }
 
@@ -62,7 +62,7 @@ export const IS_WORKER = "FixedLengthStream" in runtime;
 /**
  * Passes a body through a stream of the Workers runtime's own, which reads one chunk ahead.
  *
- * When a write to the client fails, the runtime gives no signal, and cancels only such a stream. It also ignores a
+ * When a write to the visitor fails, the runtime gives no signal, and cancels only such a stream. It also ignores a
  * Content-Length that is set by hand, and takes it from a stream of fixed length.
  */
 export function inRuntimeStream(body: ReadableStream<Uint8Array>, lengthBytes: number | undefined) {

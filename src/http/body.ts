@@ -8,24 +8,21 @@ const MAX_DRAIN_MS = 1000;
 
 type Message = Pick<Request | Response, "headers" | "body">;
 
-/** The whole body, or a 413 as soon as it is known to be too large. */
-export async function readBody(request: Message, maxBytes = MAX_BODY_BYTES): Promise<Uint8Array> {
-  if (declaredBytesOf(request) > maxBytes) throw bodyTooLarge(maxBytes);
+/** The whole body, or a 413 as soon as it is known to be too large. With "start", its first `maxBytes` will do. */
+export async function readBody(
+  request: Message,
+  maxBytes = MAX_BODY_BYTES,
+  part?: "start",
+): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
-  const isWhole = await read(request, maxBytes, (chunk) => chunks.push(chunk));
-  if (!isWhole) throw bodyTooLarge(maxBytes);
+  const readUpTo = (bytes: number) => read(request, bytes, (chunk) => chunks.push(chunk));
+  if (part) return readUpTo(maxBytes - 1).then(() => new Blob(chunks).slice(0, maxBytes).bytes());
+  if (declaredBytesOf(request) > maxBytes || !(await readUpTo(maxBytes))) throw bodyTooLarge(maxBytes);
   return chunks.length === 1 ? (chunks[0] as Uint8Array) : new Blob(chunks).bytes();
 }
 
-/** The first `bytes` of the body, or all of a shorter one. */
-export async function readStart(request: Message, bytes: number): Promise<Uint8Array> {
-  const chunks: Uint8Array[] = [];
-  await read(request, bytes - 1, (chunk) => chunks.push(chunk));
-  return new Blob(chunks).slice(0, bytes).bytes();
-}
-
 /**
- * Reads and discards the body. Answering with a body unread resets the connection, which would fail the client's next
+ * Reads and discards the body. Answering with a body unread resets the connection, which would fail the visitor's next
  * request.
  */
 export async function drainBody(request: Request): Promise<void> {

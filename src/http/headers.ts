@@ -12,7 +12,7 @@ const MAX_INTEGER = 999_999_999_999_999;
 export const toSeconds = (durationMs: number) => Math.min(MAX_INTEGER, Math.ceil(durationMs / 1000));
 
 /**
- * Returns the headers that tell a client where it stands, with `Retry-After` on a refusal that waiting will end. Use it
+ * Returns the headers that tell a visitor where they stand, with `Retry-After` on a refusal that waiting will end. Use it
  * when you answer a request yourself after `check` or `checkAll`. The Hono middleware adds them for you.
  *
  * @example
@@ -30,7 +30,7 @@ export function rateLimitHeaders(
   const items = tightestPerPolicy("decisions" in answer ? answer.decisions : [answer]);
   if (items.length > 0 && (style === "ietf" || style === "both")) {
     headers["RateLimit-Policy"] = listOf(items, policyItem);
-    headers.RateLimit = listOf(items, standingItem);
+    headers.RateLimit = listOf(items, remainingItem);
   }
   if (items.length > 0 && (style === "legacy" || style === "both")) {
     const tightest = items.reduce(tighter);
@@ -97,7 +97,7 @@ function policyItem({ policy, limit, periodMs, unit }: Item): string {
 }
 
 /** Draft 12 calls the parameters `a` and `w`, and earlier drafts `r` and `t`. Each ignores the other's. */
-function standingItem(item: Item): string {
+function remainingItem(item: Item): string {
   const [permits, seconds] = [Math.min(MAX_INTEGER, item.remaining), toSeconds(windowMs(item))];
   return `"${item.policy}";a=${permits};w=${seconds};r=${permits};t=${seconds}`;
 }

@@ -22,11 +22,11 @@ export function refusalNotice(
     status === 429 && isOwnDoing
       ? ["Too many requests", "This site has had more requests from you than it allows."]
       : ["This site is busy", "It cannot take your request right now."];
-  const advice =
+  const nextStep =
     retryAfterSeconds === undefined
       ? "If you think this is a mistake, contact the site’s owner."
       : `Please ${mayBeLonger ? "wait at least" : "try again in"} ${inWords(retryAfterSeconds)}.`;
-  return { status, title, message: `${cause} ${advice}`, retryAfterSeconds };
+  return { status, title, message: `${cause} ${nextStep}`, retryAfterSeconds };
 }
 
 /** The notice for a request that was turned away before any limit, or that found no origin. */

@@ -1,20 +1,14 @@
 import type { Notice, PageTemplate } from "../config/page-template.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
-import { isCommonKey } from "../rules/common-keys.ts";
+import { BRAKE_KEY, isCommonKey } from "../rules/common-keys.ts";
 import { type HeaderStyle, rateLimitHeaders, toSeconds } from "./headers.ts";
 import { problem, problemBody, problemResponse } from "./problem.ts";
 import { failureNotice, refusalNotice, standardPage } from "./refusal-page.ts";
 
 /** How Weir words its own answers. These are the proxy's settings of the same names. */
-export interface Manner {
+export interface RefusalSettings {
   headers?: HeaderStyle;
   refusalPage?: PageTemplate;
-}
-
-/** What a refused client is told. */
-export interface Advice extends JointDecision {
-  /** Some of the request's limits were not asked, and may have a longer wait. */
-  mayBeLonger?: boolean;
 }
 
 const PROBLEM_TYPES = "https://iana.org/assignments/http-problem-types#";
@@ -34,11 +28,7 @@ const FAILURE_CODES: Record<number, string> = {
 };
 
 /** A flood's refusals are all alike, and writing their body would take a tenth of each one's time. */
-let last: { status: number; seconds?: number; refusals: Decision[]; body: string } = {
-  status: 0,
-  refusals: [],
-  body: "",
-};
+let last = { gist: "", body: "" };
 
 export function refusalHeaders(joint: JointDecision, style?: HeaderStyle): Record<string, string> {
   const headers = rateLimitHeaders(joint, style);
@@ -49,33 +39,28 @@ export function refusalHeaders(joint: JointDecision, style?: HeaderStyle): Recor
 export const firstRefusalOf = ({ decisions }: JointDecision) =>
   decisions.find(({ allowed }) => !allowed) as Decision;
 
-/** The answer to a refused request, from the proxy and the middleware alike. */
+/**
+ * The answer to a refused request, from the proxy and the middleware alike. `mayBeLonger` says that some of its limits
+ * were not asked, and may have a longer wait.
+ */
 export function refusal(
   request: Request,
-  joint: Advice,
-  manner: Manner = {},
-  status = statusOf(joint),
-): Response {
-  const headers = refusalHeaders(joint, manner.headers);
+  joint: JointDecision,
+  settings: RefusalSettings = {},
+  mayBeLonger = false,
+) {
+  const status = statusOf(joint);
+  const headers = refusalHeaders(joint, settings.headers);
   const seconds = joint.retryAfterMs === null ? undefined : toSeconds(joint.retryAfterMs);
   const refusals = joint.decisions.filter(({ allowed }) => !allowed);
   if (isNavigation(request)) {
     const isOwnDoing = refusals.some(({ key, reason }) => !isCommonKey(key) && reason !== "unavailable");
-    return page(
-      refusalNotice(status, seconds, { isOwnDoing, mayBeLonger: joint.mayBeLonger }),
-      manner,
-      headers,
-    );
+    return page(refusalNotice(status, seconds, { isOwnDoing, mayBeLonger }), settings, headers);
   }
 
-  const isAsLast =
-    last.status === status &&
-    last.seconds === seconds &&
-    last.refusals.length === refusals.length &&
-    last.refusals.every(
-      ({ policy, reason }, at) => policy === refusals[at]?.policy && reason === refusals[at]?.reason,
-    );
-  if (!isAsLast) last = { status, seconds, refusals, body: refusalBody(status, seconds, refusals) };
+  let gist = `${status} ${seconds} ${refusals[0]?.reason}`;
+  for (const { policy } of refusals) gist += ` ${policy}`;
+  if (gist !== last.gist) last = { gist, body: refusalBody(status, seconds, refusals) };
   return problemResponse(status, last.body, headers);
 }
 
@@ -93,16 +78,21 @@ function refusalBody(status: number, seconds: number | undefined, refusals: Deci
 }
 
 /** The answer to a visitor whose request failed: a page for a person, and a problem for a program. */
-export function failure(request: Request, status: number, message: string, manner: Manner = {}): Response {
+export function failure(
+  request: Request,
+  status: number,
+  message: string,
+  settings: RefusalSettings = {},
+): Response {
   const headers: Record<string, string> = status < 500 ? { [SHOULD_RETRY]: "false" } : {};
-  if (isNavigation(request)) return page(failureNotice(status), manner, headers);
+  if (isNavigation(request)) return page(failureNotice(status), settings, headers);
   const code = FAILURE_CODES[status] ?? (status < 500 ? "bad-request" : "unavailable");
   return problem(status, message, headers, { error: { message, code } });
 }
 
 function page(
   notice: Notice,
-  { refusalPage = standardPage }: Manner,
+  { refusalPage = standardPage }: RefusalSettings,
   headers: Record<string, string>,
 ): Response {
   return new Response(refusalPage(notice), {
@@ -111,9 +101,11 @@ function page(
   });
 }
 
-/** Returns 429, which blames the client, unless the limiter's own failure is the only cause of the refusal. */
-export function statusOf({ decisions }: JointDecision): 429 | 503 {
-  return decisions.every(({ allowed, reason }) => allowed || reason === "unavailable") ? 503 : 429;
+/** Returns 429, which blames the visitor, unless the brake refused, or the limiter's own failure is the only cause. */
+export function statusOf(joint: JointDecision): 429 | 503 {
+  // The brake's policy has the name of its key, which no other policy can have.
+  if (firstRefusalOf(joint).policy === BRAKE_KEY) return 503;
+  return joint.decisions.every(({ allowed, reason }) => allowed || reason === "unavailable") ? 503 : 429;
 }
 
 /** Browsers ask for HTML first when they navigate, and not for a script, an image or a `fetch`. */

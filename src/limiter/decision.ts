@@ -2,38 +2,38 @@ import type { BucketDecision, Check, Figures } from "../engine/protocol.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 
 /** Whether the checks of one key were refused. A shadow policy refuses nobody. */
-export function isRefused(checks: Check[], verdicts: BucketDecision[]): boolean {
-  return verdicts.some(({ reason }, index) => reason && !checks[index]?.shadow);
+export function isRefused(checks: Check[], decisions: BucketDecision[]): boolean {
+  return decisions.some(({ reason }, index) => reason && !checks[index]?.shadow);
 }
 
 /** An object of the first release does not say what is used, and this is the nearest that its figures give. */
 export const usedOf = ({ used, limit, remaining }: Figures) => used ?? Math.max(0, limit - remaining);
 
-/** A verdict as callers see it: with its policy and key, under shadow mode, and without the grant. */
+/** A bucket's decision as callers see it: with its policy and key, under shadow mode, and without the grant. */
 export function toDecision(
   { policy, key, shadow }: Pick<Check, "policy" | "key" | "shadow">,
-  verdict: BucketDecision,
+  given: BucketDecision,
 ): Decision {
-  const { reason, limit, periodMs, remaining, resetMs, retryAfterMs, waitMs } = verdict;
+  const { reason, limit, periodMs, remaining, resetMs, retryAfterMs, waitMs } = given;
   const decision: Decision = {
     allowed: !reason,
     policy,
     key,
     limit,
     periodMs,
-    used: usedOf(verdict),
+    used: usedOf(given),
     remaining,
     resetMs,
     retryAfterMs,
     waitMs,
   };
   if (reason) decision.reason = reason;
-  else if (verdict.id !== undefined) decision.id = verdict.id;
-  if (verdict.unit) decision.unit = verdict.unit;
-  if (verdict.paused) decision.paused = true;
-  if (verdict.replayed) decision.replayed = true;
-  if (verdict.degraded) decision.degraded = true;
-  if (verdict.estimated) decision.estimated = true;
+  else if (given.id !== undefined) decision.id = given.id;
+  if (given.unit) decision.unit = given.unit;
+  if (given.paused) decision.paused = true;
+  if (given.replayed) decision.replayed = true;
+  if (given.degraded) decision.degraded = true;
+  if (given.estimated) decision.estimated = true;
   if (!shadow) return decision;
   return {
     ...decision,

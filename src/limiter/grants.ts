@@ -3,54 +3,94 @@ import { WeirError } from "../error.ts";
 import type { Decision } from "../operations/answers.ts";
 import { bucketOf } from "../rules/policy.ts";
 import { ask, type Context } from "./backend.ts";
+import { toDecision } from "./decision.ts";
 import { HeldSlots, type Slot } from "./slot-keeper.ts";
-import { byKey, type DecisionsByCheck, decisionsOf, note } from "./verdicts.ts";
+
+type Group = [key: string, checks: Check[]];
 
 /** How many of a check's permits to give back, or that its grant stands, or that this is not yet known. */
 export type RefundOf = (check: Check) => number | "keep" | undefined;
 
-/** What one request was granted. However the request ends, its permits, attempts and slots end through this. */
+/**
+ * The handle on one request: its decisions, and what it was granted. However the request ends, its permits, attempts,
+ * places in queues and slots end through this.
+ */
 export class Grants {
+  readonly context: Context;
   readonly checks: Check[];
-  readonly byCheck: DecisionsByCheck = new Map();
-  readonly #context: Context;
+  /** These are in the order of asking. A check that was never asked has none. */
+  readonly byCheck = new Map<Check, BucketDecision>();
   #slots: HeldSlots | undefined;
 
   constructor(context: Context, checks: Check[]) {
-    this.#context = context;
+    this.context = context;
     this.checks = checks;
   }
 
   get decisions(): Decision[] {
-    return decisionsOf(this.byCheck);
+    const decisions: Decision[] = [];
+    for (const [check, decision] of this.byCheck) decisions.push(toDecision(check, decision));
+    return decisions;
   }
 
-  /** A shadow policy refuses nobody. */
+  /** The key that refused the request, if one did. A shadow policy refuses nobody. */
+  get refusedKey(): string | undefined {
+    for (const [{ key, shadow }, { reason }] of this.byCheck) if (reason && !shadow) return key;
+    return undefined;
+  }
+
   get isGranted(): boolean {
-    for (const [{ shadow }, { reason }] of this.byCheck) if (reason && !shadow) return false;
-    return true;
+    return this.refusedKey === undefined;
   }
 
-  note(checks: Check[], verdicts: BucketDecision[]): this {
-    note(this.byCheck, checks, verdicts);
+  /** The latest decision on a check that has been asked. */
+  of(check: Check): BucketDecision {
+    return this.byCheck.get(check) as BucketDecision;
+  }
+
+  note(checks: Check[], decisions: BucketDecision[]): this {
+    for (const [at, check] of checks.entries()) this.byCheck.set(check, decisions[at] as BucketDecision);
     return this;
   }
 
-  /**
-   * Hands grants in, with one call for each key that needs one. The verdicts are updated to say what then remains. A
-   * call that fails is no error, as permits that stay spent only admit less.
-   */
-  async settle(refundOf: RefundOf): Promise<void> {
-    const groups = byKey(this.byCheck.keys());
-    await Promise.all(Array.from(groups, ([key, checks]) => this.#settleKey(key, checks, refundOf)));
+  amend(check: Check, fields: Partial<BucketDecision> | null | undefined): void {
+    this.byCheck.set(check, { ...this.of(check), ...fields });
+  }
+
+  /** Asks a key for the permits of its checks. `sent` is what travels in their place. */
+  ask(key: string, checks: Check[], sent = checks): Promise<this> {
+    const asking = ask(this.context.backend, key, { op: "check", checks: sent, wantsGrants: true });
+    return asking.then(({ decisions }) => this.note(checks, decisions));
+  }
+
+  /** Finds out what the checks that have not been asked would be told. This spends nothing. */
+  async peek(): Promise<this> {
+    const groups = byKey(this.checks.filter((check) => !this.byCheck.has(check)));
+    const peekAt = async ([key, checks]: Group) =>
+      [checks, await ask(this.context.backend, key, { op: "check", checks, peek: true })] as const;
+    for (const [checks, { decisions }] of await Promise.all(groups.map(peekAt))) this.note(checks, decisions);
+    return this;
+  }
+
+  /** Tells the objects that the provisional grants stand, except those of attempts, which the origin has yet to judge. */
+  keep(): Promise<void> {
+    return this.settle(({ provisional }) => (provisional ? undefined : "keep"));
   }
 
   giveBack(): Promise<void> {
     return this.settle(({ cost }) => cost);
   }
 
-  /** Renews the slots until `end` or `abandon`. The signal says that the client has left, which abandons them. */
-  keepSlots(left?: AbortSignal): void {
+  /**
+   * Hands grants in, with one call for each key that needs one. The decisions are updated to say what then remains. A
+   * call that fails is no error, as permits that stay spent only admit less.
+   */
+  async settle(refundOf: RefundOf): Promise<void> {
+    await Promise.all(byKey(this.byCheck.keys()).map((group) => this.#settleKey(...group, refundOf)));
+  }
+
+  /** Renews the slots until `end` or `abandon`. The signal says that the visitor has left, which abandons them. */
+  renewSlots(left?: AbortSignal): void {
     this.#slots = this.#slotsOf(this.checks, left);
   }
 
@@ -59,7 +99,7 @@ export class Grants {
     this.#slots?.abandon();
   }
 
-  /** Releases the slots that are being kept. It may be called again, and never rejects. */
+  /** Releases the slots that are being renewed. It may be called again, and never rejects. */
   async end(): Promise<void> {
     await this.#slots?.release();
   }
@@ -69,7 +109,7 @@ export class Grants {
     const refund: Grant[] = [];
     const keep: Grant[] = [];
     for (const check of checks) {
-      const grant = this.byCheck.get(check)?.grant;
+      const { grant } = this.of(check);
       const permits = refundOf(check);
       if (!grant || permits === undefined) continue;
       if (permits === "keep") {
@@ -78,13 +118,13 @@ export class Grants {
         refunded.push(check);
         refund.push({ ...grant, permits });
         // A grant that was given back twice would admit too much.
-        this.#amend(check, { grant: undefined });
+        this.amend(check, { grant: undefined });
       }
     }
     if (refund.length + keep.length === 0) return;
     try {
-      const { figures } = await ask(this.#context.backend, key, { op: "handIn", refund, keep });
-      for (const [at, check] of refunded.entries()) this.#amend(check, figures[at]);
+      const { figures } = await ask(this.context.backend, key, { op: "handIn", refund, keep });
+      for (const [at, check] of refunded.entries()) this.amend(check, figures[at]);
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
       // A slot is safe to release again, unless the caller named it: another call with that name may be using it.
@@ -92,14 +132,10 @@ export class Grants {
     }
   }
 
-  #amend(check: Check, fields: Partial<BucketDecision> | null | undefined): void {
-    this.byCheck.set(check, { ...(this.byCheck.get(check) as BucketDecision), ...fields });
-  }
-
   #slotsOf(checks: Check[], left?: AbortSignal): HeldSlots | undefined {
-    const { backend, host } = this.#context;
+    const { backend, host } = this.context;
     const slots = checks.flatMap((check): Slot[] => {
-      const { unit, id, periodMs } = this.byCheck.get(check) as BucketDecision;
+      const { unit, id, periodMs } = this.of(check);
       if (!unit || id === undefined) return [];
       const named = { ...bucketOf(check), id };
       const renew = async () => (await ask(backend, check.key, { op: "renewSlot", ...named })).wasHeld;
@@ -108,4 +144,11 @@ export class Grants {
     });
     return slots.length > 0 ? new HeldSlots(slots, host, { lifetime: host, left }) : undefined;
   }
+}
+
+/** Groups checks in the order in which each key first appears. This is `Map.groupBy`, which Node.js 20 lacks. */
+export function byKey(checks: Iterable<Check>): Group[] {
+  const groups = new Map<string, Check[]>();
+  for (const check of checks) groups.set(check.key, [...(groups.get(check.key) ?? []), check]);
+  return [...groups];
 }

@@ -1,48 +1,59 @@
 import type * as v from "valibot";
 import type { PolicyTable } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
-import type { BucketDecision, BucketRef, Check } from "../engine/protocol.ts";
+import type { BucketRef, Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { Operations } from "../operations/interfaces.ts";
 import type { checkRequest } from "../operations/requests.ts";
 import type { Handlers } from "../operations/serve.ts";
-import { bucketUnder, checkUnder, type Policy } from "../rules/policy.ts";
+import { bucketUnder, checkUnder } from "../rules/policy.ts";
 import { ask, type Context } from "./backend.ts";
-import { decide, type Manner } from "./decide.ts";
+import { type DecideOptions, decide } from "./decide.ts";
 import { join, toDecision } from "./decision.ts";
 import { change } from "./directory.ts";
-import type { Grants } from "./grants.ts";
+import { byKey, Grants } from "./grants.ts";
 import { requireListedPlan, resolvePolicy } from "./named-policy.ts";
 import { tryTwice } from "./slot-keeper.ts";
-import { byKey, note } from "./verdicts.ts";
 
 export interface LimiterParts extends Context {
   policies: PolicyTable;
   /** Whether `setRate` and `pause` may override a configured policy. */
   isAdmin: boolean;
-  /** Only a limiter whose policies can change needs this. */
-  decideInForce?: (checksNow: () => Check[], manner: Manner) => Promise<Grants>;
   /** Hears the decisions of each check that could spend. */
   onDecided?: (decisions: Decision[]) => void;
 }
 
-/** The operations of the API token, over any backend. */
-export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations> {
+type CheckRequest = v.InferOutput<typeof checkRequest>;
+type BucketRequest = Pick<CheckRequest, "policy" | "client" | "plan" | "anchor">;
+
+/** The operations of the API token, over any backend. Only a limiter whose policies can change needs `decideInForce`. */
+export function limiterHandlers(
+  parts: LimiterParts,
+  decideInForce = (checksNow: () => Check[], options: DecideOptions) => decide(parts, checksNow(), options),
+): Handlers<keyof Operations> {
   const { backend, policies, isAdmin, onDecided } = parts;
 
-  const resolve = (named: string | Policy) => resolvePolicy(policies, named);
-
-  function toCheck(request: v.InferOutput<typeof checkRequest>): Check {
+  function toCheck(request: CheckRequest): Check {
     if (request.plan) requireListedPlan(request.plan, policies, [request.policy]);
-    return checkUnder(resolve(request.policy), request);
+    return checkUnder(resolvePolicy(policies, request.policy), request);
   }
 
-  function toBucket(
-    request: { policy: string | Policy } & Pick<Check, "client" | "plan" | "anchor">,
-  ): BucketRef {
+  function toChecks(requests: CheckRequest[]): Check[] {
+    const named = requests.map(({ policy }) => policy);
+    const checks = requests.map((one, index) => {
+      requireListedPlan(one.plan, policies, named, `checks[${index}].plan`);
+      return checkUnder(resolvePolicy(policies, one.policy), one);
+    });
+    if (byKey(checks).length > 1 && checks.some(({ maxWaitMs }) => maxWaitMs))
+      throw new WeirError(400, "checks: maxWaitMs above 0 needs every check to have the same key");
+    requireOneDefinitionEach(checks);
+    return checks;
+  }
+
+  function toBucket(request: BucketRequest): BucketRef {
     requireListedPlan(request.plan, policies, [request.policy]);
-    return bucketUnder(resolve(request.policy), request);
+    return bucketUnder(resolvePolicy(policies, request.policy), request);
   }
 
   function requireMayChange({ policy }: BucketRef, change: string): void {
@@ -50,44 +61,21 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
       throw new WeirError(403, `policy: "${policy}" is configured, so only an admin may ${change}`);
   }
 
-  /** Decides a request under the policies in force, and reports its decisions. */
-  async function decideAndReport(checksNow: () => Check[], manner: Manner) {
-    const grants = await (parts.decideInForce?.(checksNow, manner) ?? decide(parts, checksNow(), manner));
-    const { checks, byCheck, decisions } = grants;
+  async function decideOne(request: CheckRequest, options: DecideOptions): Promise<Decision> {
+    const { decisions } = await decideInForce(() => [toCheck(request)], options);
     onDecided?.(decisions);
-    return { checks, byCheck, decisions };
+    return decisions[0] as Decision;
   }
-
-  async function decideOne(request: v.InferOutput<typeof checkRequest>, manner: Manner) {
-    return (await decideAndReport(() => [toCheck(request)], manner)).decisions[0] as Decision;
-  }
-
-  function toChecks(requests: v.InferOutput<typeof checkRequest>[]): Check[] {
-    const named = requests.map(({ policy }) => policy);
-    const checks = requests.map((one, index) => {
-      requireListedPlan(one.plan, policies, named, `checks[${index}].plan`);
-      return checkUnder(resolve(one.policy), one);
-    });
-    if (byKey(checks).size > 1 && checks.some(({ maxWaitMs }) => maxWaitMs))
-      throw new WeirError(400, "checks: maxWaitMs above 0 needs every check to have the same key");
-    requireOneDefinitionEach(checks);
-    return checks;
-  }
-
-  const peek = async (key: string, checks: Check[]) =>
-    (await ask(backend, key, { op: "check", checks, peek: true })).decisions;
 
   return {
     check: (request, timedOut) => decideOne(request, { timedOut }),
 
-    async checkAll({ checks: asked, parallel }, timedOut) {
-      const { checks, byCheck } = await decideAndReport(() => toChecks(asked), { parallel, timedOut });
-      // Keys that a refusal spared are only looked at, so that there is still a decision for each check.
-      const unasked = byKey(checks.filter((check) => !byCheck.has(check)));
-      await Promise.all(
-        Array.from(unasked, async ([key, group]) => note(byCheck, group, await peek(key, group))),
-      );
-      return join(checks.map((check) => toDecision(check, byCheck.get(check) as BucketDecision)));
+    async checkAll({ checks, parallel }, timedOut) {
+      const grants = await decideInForce(() => toChecks(checks), { parallel, timedOut });
+      onDecided?.(grants.decisions);
+      // The keys that a refusal spared are peeked at, so that there is still a decision for each check.
+      if (!grants.isGranted) await grants.peek();
+      return join(grants.checks.map((check) => toDecision(check, grants.of(check))));
     },
 
     async acquire(request, signal) {
@@ -95,10 +83,7 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
       return decideOne(request, { hold: { signal } });
     },
 
-    async peek(request) {
-      const check = toCheck(request);
-      return toDecision(check, (await peek(check.key, [check]))[0] as BucketDecision);
-    },
+    peek: async (request) => (await new Grants(parts, [toCheck(request)]).peek()).decisions[0] as Decision,
 
     async settle(request) {
       const { key, id, cost, unlessRepeated } = request;
@@ -148,14 +133,8 @@ export function limiterHandlers(parts: LimiterParts): Handlers<keyof Operations>
 
 /** A name means one bucket, which cannot keep two rates. */
 function requireOneDefinitionEach(checks: Check[]): void {
-  const definitionOf = ({
-    key: _key,
-    cost: _cost,
-    maxWaitMs: _wait,
-    client: _client,
-    id: _id,
-    ...stated
-  }: Check) => JSON.stringify(stated);
+  const definitionOf = (check: Check) =>
+    JSON.stringify({ ...check, cost: 0, maxWaitMs: 0, client: "", id: "" });
   for (const [index, check] of checks.entries()) {
     const { key, policy } = check;
     const first = checks.find(

@@ -30,7 +30,7 @@ interface Keeping {
   /** When the slots were asked for. Their time has been running at most since then. */
   sinceMs?: number;
   onLost?: () => void;
-  /** Says that the client has left, which abandons the slots. */
+  /** Says that the visitor has left, which abandons the slots. */
   left?: AbortSignal;
   lifetime?: Lifetime;
 }
@@ -50,7 +50,7 @@ export class HeldSlots {
     this.#clock = clock;
     this.#left = keeping.left;
     this.#stopRenewals = slots.map((slot) => keepRenewing(slot, clock, keeping));
-    // A Worker whose client has left lives on only for work that it has declared by then.
+    // A Worker whose visitor has left lives on only for work that it has declared by then.
     keeping.lifetime?.waitUntil(new Promise<void>((resolve) => (this.#finish = resolve)));
     if (this.#left?.aborted) this.abandon();
     else this.#left?.addEventListener("abort", this.abandon);

@@ -11,7 +11,6 @@ export function addCors(
   corsOrigins: string[],
   author: "weir" | "origin",
 ): void {
-  if (corsOrigins.length === 0) return;
   const pageOrigin = request.headers.get("Origin") ?? "";
   const isListed = corsOrigins.includes(pageOrigin);
   if (author === "weir") headers.append("Vary", "Origin");

@@ -1,26 +1,22 @@
-import type { Config } from "../config/config.ts";
+import type { Clock } from "../clock.ts";
 import type { Origin } from "../config/origin.ts";
-import { WeirError } from "../error.ts";
-import { logOutage } from "../log.ts";
+import { failure } from "../http/refusal.ts";
 import type { ResponseClass } from "../monitor/protocol.ts";
-import { classOf } from "../monitor/reporter.ts";
-import { holdsUntilAnswered, isAttempt } from "../rules/attempts.ts";
-import { countsBytes, needsSlot } from "../rules/checks.ts";
+import { classOf, type Reporter } from "../monitor/reporter.ts";
+import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot } from "../rules/checks.ts";
 import type { Forwarding } from "../rules/route.ts";
-import { Deadline } from "./deadline.ts";
-import { finalAnswerAfter, isInterim } from "./interim.ts";
-import type { LiveRequest } from "./live-request.ts";
+import { finalAnswerFrom } from "./interim.ts";
 import { originHeadersOf } from "./origin-headers.ts";
+import { pace } from "./pace.ts";
+import type { ProxyContext } from "./proxy.ts";
+import { translateResponse } from "./rewrite-host.ts";
 import { type Upload, uploadOf } from "./upload.ts";
 
 /** What came of a call to the origin. */
-export interface Forwarded {
-  /** If the origin gave none, this is the 408, 502 or 504 that stands for it. */
-  answer: Response | WeirError;
-  /** There is none if the client broke the call off, as that says nothing about the origin. */
-  kind?: ResponseClass;
-  /** From the end of the upload to the answer's headers. */
-  latencyMs?: number;
+export interface OriginCall {
+  /** This is for the visitor. If the origin gave no answer, it is the 408, 502 or 504 that stands for one. */
+  response: Response;
+  answer?: Response;
   /** The origin hung up on an upload, which it may have done because it had judged the request. */
   isUploadBrokenOff?: boolean;
   /** After a 504 the origin is still at work, and this is the answer that it may yet give. */
@@ -32,85 +28,126 @@ export interface Forwarded {
 /** These are what a gateway answers, Cloudflare's included, when the server behind it hangs up. */
 const HANG_UP_STATUSES = [502, 520];
 
-/** `onAsked` hears when the origin has the whole request. That may be never, or after its answer. */
-export async function forward(
-  live: LiveRequest,
-  plan: Forwarding,
-  origin: Origin,
-  { settings, rewrittenUrl }: Config,
-  onAsked: () => void,
-): Promise<Forwarded> {
-  const deadline = new Deadline(settings.originTimeoutMs);
-  const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(plan), deadline) : undefined;
-  const call = () => send(live, plan, origin, rewrittenUrl, upload);
+/** Calls the origin, and tells the monitor what came of that. */
+export async function forward(context: ProxyContext, route: Forwarding, origin: Origin): Promise<OriginCall> {
+  const { live, parts } = context;
+  const { config, host, reporter } = parts;
+  const deadline = new Deadline(host, config.settings.originTimeoutMs);
+  const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(route), () => deadline.start()) : undefined;
+  // The origin is not late while the visitor is still uploading, so its call counts from when it has the whole request.
+  let recordOutcome: ReturnType<Reporter["recordCall"]> | undefined;
+  const recordCall = () => (recordOutcome ??= reporter.recordCall());
   if (upload?.whole) {
-    void upload.whole.then((isWhole) => isWhole && onAsked());
+    void upload.whole.then((isWhole) => isWhole && recordCall());
   } else {
     deadline.start();
-    onAsked();
+    recordCall();
   }
+
+  /** There is no `kind` if the visitor broke the call off, as that says nothing about the origin. */
+  function failed(status: number, message: string, kind?: ResponseClass): OriginCall {
+    if (kind) recordCall()({ kind });
+    return { response: failure(live.request, status, message, config.settings), deadline };
+  }
+
+  let answer: Response | undefined;
+  let answering: Promise<Response>;
   try {
+    const call = () => send(context, route, origin, upload);
     // An attempt waits for its first bytes, since only those can show whether the origin was there to take them.
-    let answering = upload?.begun && plan.limits.some(isAttempt) ? upload.begun.then(call) : call();
-    let answer = await deadline.race(answering);
-    if (answer && isInterim(answer)) {
-      answering = finalAnswerAfter(answer);
+    answering = upload?.begun && hasAttempt(route) ? upload.begun.then(call) : call();
+    answer = await deadline.race(answering);
+    if (answer && answer.status < 200) {
+      answering = finalAnswerFrom(answer);
       answer = await deadline.race(answering);
     }
-    if (answer) {
-      const isUploadBrokenOff = upload?.isBrokenOff && HANG_UP_STATUSES.includes(answer.status);
-      return {
-        answer,
-        kind: classOf(answer.status),
-        latencyMs: deadline.elapsedMs,
-        isUploadBrokenOff,
-        deadline,
-      };
-    }
-    if (upload?.isAwaitingClient) {
-      upload.stop?.abort();
-      return { answer: new WeirError(408, "The upload stopped before its end."), deadline };
-    }
-    // The call to the origin is not aborted, as it ends with this request.
-    logOutage("origin-timeout", `no answer in ${settings.originTimeoutMs} ms`);
-    const timeout = new WeirError(504, "The origin did not answer in time.");
-    return { answer: timeout, kind: "timeout", lateAnswer: answering, deadline };
   } catch (error) {
-    const answer = new WeirError(502, "The origin could not be reached.");
-    if (upload?.stop?.signal.aborted || (upload && live.request.signal.aborted)) return { answer, deadline };
+    const message = "The origin could not be reached.";
+    if (upload && (upload.stop?.signal.aborted || live.request.signal.aborted)) return failed(502, message);
     // URLs are removed from the logged error, as they may hold a secret.
-    logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
-    return { answer, kind: "unreachable", isUploadBrokenOff: upload?.isBrokenOff, deadline };
+    host.logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
+    return { ...failed(502, message, "unreachable"), isUploadBrokenOff: upload?.isBrokenOff };
   } finally {
-    if (!needsSlot(plan)) deadline.cancel();
+    if (!needsSlot(route)) deadline.cancel();
   }
+
+  if (answer) {
+    recordCall()({ answer, kind: classOf(answer.status), latencyMs: deadline.elapsedMs });
+    const isUploadBrokenOff = upload?.isBrokenOff && HANG_UP_STATUSES.includes(answer.status);
+    return { response: relay(context, route, answer), answer, isUploadBrokenOff, deadline };
+  }
+  if (upload?.isAwaitingVisitor) {
+    upload.stop?.abort();
+    return failed(408, "The upload stopped before its end.");
+  }
+  // The call to the origin is not aborted, as it ends with this request.
+  host.logOutage("origin-timeout", `no answer in ${deadline.durationMs} ms`);
+  return { ...failed(504, "The origin did not answer in time.", "timeout"), lateAnswer: answering };
 }
 
-/** The call is never aborted for a client that leaves: an origin seldom notices, and its slot would be free too soon. */
-function send(
-  live: LiveRequest,
-  plan: Forwarding,
-  origin: Origin,
-  rewrittenTo: URL | undefined,
-  upload: Upload | undefined,
-): Promise<Response> {
+/** The call is never aborted for a visitor who leaves: an origin seldom notices, and its slot would be free too soon. */
+function send({ live, parts }: ProxyContext, route: Forwarding, origin: Origin, upload?: Upload) {
   const { request, method } = live;
-  const { url } = plan;
   // The URL is joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
-  const { href } = url;
-  const target = (origin.baseUrl ?? url.origin) + href.slice(href.indexOf("/", "https://".length));
-  const destination = { isZone: !origin.baseUrl && !origin.binding, rewrittenTo };
+  const { href } = route.url;
+  const target = (origin.baseUrl ?? route.url.origin) + href.slice(href.indexOf("/", "https://".length));
   const init: RequestInit = {
-    headers: originHeadersOf(live.headers, plan, destination),
+    headers: originHeadersOf(live.headers, route, origin, parts.config.rewrittenUrl),
     redirect: "manual",
     // A body that Weir reads itself is paid for, and passed on, as the bytes on the wire.
-    encodeResponseBody: needsSlot(plan) || plan.limits.some(countsBytes) ? "manual" : "automatic",
+    encodeResponseBody: needsSlot(route) || route.limits.some(countsBytes) ? "manual" : "automatic",
     signal: upload?.stop?.signal,
-    // A bound Worker knows only as much of the client as it is handed.
+    // A bound Worker knows only as much of the visitor as it is handed.
     cf: origin.binding && (request.cf as RequestInit["cf"]),
   };
-
   const outgoing =
     upload && !upload.body ? new Request(request, init) : Object.assign(init, { method, body: upload?.body });
   return origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing);
+}
+
+/** The origin's answer as the visitor gets it: paced, under the public name, and open to more headers. */
+function relay({ live, parts, grants }: ProxyContext, route: Forwarding, answer: Response): Response {
+  const paced = route.limits.filter(countsBytes).map(({ check }) => check);
+  const response =
+    paced.length > 0 ? pace(answer, grants, paced, live.request.signal) : new Response(answer.body, answer);
+  if (parts.config.rewrittenUrl) translateResponse(response.headers, route.url, parts.config.rewrittenUrl);
+  return response;
+}
+
+/** The timer of a call to the origin. It may be started late or afresh, or be cancelled first. */
+class Deadline {
+  durationMs: number;
+  onPassed = () => {};
+  readonly #clock: Clock;
+  #cancelTimer = () => {};
+  #isCancelled = false;
+  #startedAtMs = Infinity;
+
+  constructor(clock: Clock, durationMs: number) {
+    this.#clock = clock;
+    this.durationMs = durationMs;
+  }
+
+  get elapsedMs(): number {
+    return Math.max(0, this.#clock.now() - this.#startedAtMs);
+  }
+
+  /** Resolves with the answer, or with nothing if the deadline passes first. */
+  race(answer: Promise<Response>): Promise<Response | undefined> {
+    return new Promise((resolve, reject) => {
+      this.onPassed = () => resolve(undefined);
+      Promise.resolve(answer).then(resolve, reject);
+    });
+  }
+
+  start(): void {
+    this.#startedAtMs = this.#clock.now();
+    this.#cancelTimer();
+    if (!this.#isCancelled) this.#cancelTimer = this.#clock.after(this.durationMs, () => this.onPassed());
+  }
+
+  cancel(): void {
+    this.#isCancelled = true;
+    this.#cancelTimer();
+  }
 }

@@ -13,12 +13,13 @@ const LINE_FEED = 0x0a;
 
 const decoder = new TextDecoder();
 
-export const isInterim = ({ status }: { status: number }) => status < 200 && status !== 101;
+const isInterim = ({ status }: { status: number }) => status < 200 && status !== 101;
 
-/** The answer that follows an interim one. Its body is as the origin encoded it. Throws if there is none. */
-export async function finalAnswerAfter(interim: Response): Promise<Response> {
-  if (!interim.body) throw new Error("the runtime gives nothing after an interim answer to a HEAD");
-  const wire = new Wire(interim.body);
+/** The first answer from this one on that is final. Its body is as the origin encoded it. Throws if there is none. */
+export async function finalAnswerFrom(first: Response): Promise<Response> {
+  if (!isInterim(first)) return first;
+  if (!first.body) throw new Error("the runtime gives nothing after an interim answer to a HEAD");
+  const wire = new Wire(first.body);
   let head = await readHead(wire);
   while (isInterim(head)) head = await readHead(wire);
 

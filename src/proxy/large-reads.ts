@@ -1,4 +1,4 @@
-import type { ChunkReader } from "../client/held-bytes.ts";
+import type { BodyReader } from "../http/body-end.ts";
 
 const FIRST_READ_BYTES = 16 * 1024;
 /** Larger reads than this save no more CPU. */
@@ -12,7 +12,7 @@ const GROWTH = 4;
  * `readAtLeast` would also join the chunks of a chunked body. But such a read cannot be ended early, so it would hold
  * back the last bytes before a pause for as long as the origin is silent.
  */
-export function inLargeReads(body: ReadableStream<Uint8Array>): ChunkReader {
+export function inLargeReads(body: ReadableStream<Uint8Array>): BodyReader {
   const reader = byobReaderOf(body);
   if (!reader) return body.getReader();
   // The buffer grows only when a read fills it, so a quiet feed keeps a small one.

@@ -1,4 +1,4 @@
-import { readBody, readStart } from "../http/body.ts";
+import { readBody } from "../http/body.ts";
 import type { Network, RequestFacts } from "../rules/visit.ts";
 
 /** The facts of a request that has really arrived. Reading its body leaves it fit to be forwarded. */
@@ -33,9 +33,9 @@ export class LiveRequest implements RequestFacts {
   async readBody(maxBytes: number, part?: "start"): Promise<Uint8Array> {
     const copy = this.request.clone() as Request;
     try {
-      if (part) return await readStart(copy, maxBytes);
-      this.body = await readBody(copy, maxBytes);
-      return this.body;
+      const bytes = await readBody(copy, maxBytes, part);
+      if (!part) this.body = bytes;
+      return bytes;
     } finally {
       // Left open, the copy would hold the whole upload in memory.
       copy.body?.cancel().catch(() => {});

@@ -1,3 +1,4 @@
+import type { Origin } from "../config/origin.ts";
 import type { Forwarding } from "../rules/route.ts";
 import { translateRequest } from "./rewrite-host.ts";
 
@@ -22,7 +23,7 @@ export function dropHopByHop(headers: Headers, isUnwanted?: (name: string) => bo
 }
 
 /**
- * CGI-style servers read "_" as "-". Cloudflare's own headers can be trusted, but not a client's copy that is spelled
+ * CGI-style servers read "_" as "-". Cloudflare's own headers can be trusted, but not a visitor's copy that is spelled
  * with "_".
  */
 function isForwarding(name: string): boolean {
@@ -31,34 +32,34 @@ function isForwarding(name: string): boolean {
   return FORWARDING.test(asRead) || asRead.startsWith("cf-");
 }
 
-interface Destination {
-  isZone: boolean;
-  /** The origin's URL, if `rewriteHost` is on. */
-  rewrittenTo?: URL;
-}
-
 /** `Expect` would have the origin send a go-ahead that nobody is waiting for. */
 const isUnwanted = (name: string) => name === "expect" || isForwarding(name);
 
-/** The client's headers as the origin gets them, with Weir's word on who asked and under which name. */
-export function originHeadersOf(sent: Headers, { client, url }: Forwarding, to: Destination): Headers {
+/** The visitor's headers as the origin gets them, saying who asked. `rewrittenTo` is its URL, under `rewriteHost`. */
+export function originHeadersOf(
+  sent: Headers,
+  route: Forwarding,
+  origin: Origin,
+  rewrittenTo?: URL,
+): Headers {
+  const { visitor, url } = route;
   const headers = new Headers(sent);
   dropHopByHop(headers, isUnwanted);
   if (sent.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
 
-  if (client.address) {
-    const address = client.address.kind() === "ipv4" ? client.group : client.address.toString();
+  if (visitor.address) {
+    const address = visitor.address.kind() === "ipv4" ? visitor.group : visitor.address.toString();
     headers.set("X-Forwarded-For", address);
     // Within a zone, Cloudflare makes the origin's CF-Connecting-IP from this one.
     headers.set("X-Real-IP", address);
-    if (client.address !== client.peer) headers.set("CF-Connecting-IP", address);
+    if (visitor.address !== visitor.peer) headers.set("CF-Connecting-IP", address);
   }
 
   // Frameworks compare `Origin` with `X-Forwarded-Proto` and `X-Forwarded-Host` where those are present, so all three
   // must agree.
-  if (to.rewrittenTo) translateRequest(headers, url, to.rewrittenTo);
-  headers.set("X-Forwarded-Proto", (to.rewrittenTo ?? url).protocol.slice(0, -1));
+  if (rewrittenTo) translateRequest(headers, url, rewrittenTo);
+  headers.set("X-Forwarded-Proto", (rewrittenTo ?? url).protocol.slice(0, -1));
   // Within a zone the host stays, and this header is part of the cache key, so it would make purges by URL miss.
-  if (!to.rewrittenTo && !to.isZone) headers.set("X-Forwarded-Host", url.host);
+  if (!rewrittenTo && (origin.baseUrl || origin.binding)) headers.set("X-Forwarded-Host", url.host);
   return headers;
 }

@@ -1,197 +1,160 @@
+import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Config } from "../config/config.ts";
-import type { Origin } from "../config/origin.ts";
-import { BRAKE_POLICY } from "../controls/brake.ts";
-import { decideInForce } from "../controls/decide.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
-import type { BucketDecision, Check } from "../engine/protocol.ts";
+import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
-import { type Advice, failure, isNavigation, refusal } from "../http/refusal.ts";
+import { failure, isNavigation, refusal } from "../http/refusal.ts";
 import type { Context } from "../limiter/backend.ts";
+import { isKnownToBeRefused } from "../limiter/decide.ts";
+import { join } from "../limiter/decision.ts";
 import { Grants } from "../limiter/grants.ts";
-import { byKey, type DecisionsByCheck } from "../limiter/verdicts.ts";
 import { logMissingAddress } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
-import { holdsUntilAnswered, isAttempt } from "../rules/attempts.ts";
-import { countsBytes, needsSlot, refundsOf } from "../rules/checks.ts";
-import { type Forwarding, type Route, routeOf, type TurningAway } from "../rules/route.ts";
+import type { Decision, JointDecision } from "../operations/answers.ts";
+import { refundsOf } from "../rules/attempts.ts";
+import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
+import { type Route, routeOf } from "../rules/route.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
-import { adviceOf } from "./advice.ts";
+import { admit } from "./admit.ts";
 import { addCors } from "./cors.ts";
-import { type Forwarded, forward } from "./forward.ts";
+import { forward, type OriginCall } from "./forward.ts";
 import { LiveRequest } from "./live-request.ts";
-import { pace } from "./pace.ts";
-import { translateResponse } from "./rewrite-host.ts";
 import { endWithOrigin } from "./slots.ts";
-import { adviceForPage } from "./whole-wait.ts";
+import { peekAtSpared } from "./whole-wait.ts";
 
+/** What the proxy works with. An isolate puts these together once. */
 export interface ProxyParts extends Context {
   config: Config;
-  origin: Origin;
   controls: LiveControls;
   reporter: Reporter;
   verifyToken?: VerifyToken;
 }
 
-/** Routes a request, decides it, and then forwards it or answers it here. */
+/** One request, as it goes from phase to phase. */
+export interface ProxyContext {
+  parts: ProxyParts;
+  live: LiveRequest;
+  route: Route;
+  grants: Grants;
+}
+
+/**
+ * The life of a proxied request:
+ *
+ *     route ── admit ─┬─ forward ─┬─ finish
+ *                     └─ refuse ──┘
+ */
 export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
-  const { config, reporter, host } = parts;
+  const { config, host, reporter } = parts;
+  if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
   const live = new LiveRequest(request);
-  const [plan, grants] = await admit(live, parts);
-  if (!plan.client.address) logMissingAddress();
-  reporter.record(grants.decisions, sourceOf(plan));
-
-  if (!grants.isGranted) return answerItself(request, await refuse(request, plan, grants, parts), config);
-  if (plan.outcome !== "forward") return answerItself(request, turnAway(request, plan, config), config);
-  if (!holdsUntilAnswered(plan)) return passOn(live, plan, grants, parts);
-
-  grants.keepSlots(request.signal);
-  const response = passOn(live, plan, grants, parts);
-  // The origin works on, and judges an attempt, whether or not the client stays.
-  host.waitUntil(response.catch(() => grants.end()));
-  return response;
-}
-
-async function admit(live: LiveRequest, parts: ProxyParts): Promise<[Route, Grants]> {
-  const { controls, backend, host, verifyToken } = parts;
   const draw = host.random();
-  const isRefused = (checks: Check[]) => [...byKey(checks)].some((group) => backend.recall?.(...group));
-  let plan: Route | undefined;
-  async function routeNow() {
-    const { inForce } = controls;
-    const moment = { controls: inForce, nowMs: host.now(), draw, verifyToken, isRefused };
-    plan = await routeOf(live, inForce.config, moment);
-    return { plan, checks: plan.limits.map(({ check }) => check), isTurnedAway: plan.outcome !== "forward" };
-  }
-  try {
-    // The runtime makes a request's signal when it is first read, and only a request that is held needs it.
-    const [route, grants] = await decideInForce(controls, parts, routeNow, { hold: live.request });
-    return [route.plan, grants];
-  } catch (error) {
-    if (!plan || !(error instanceof WeirError)) throw error;
-    return [
-      { ...plan, outcome: "reject", status: error.status, cause: error.message },
-      new Grants(parts, []),
-    ];
-  }
-}
+  const { route, grants } = await admit(parts, () => routeNow(live, parts, draw), request);
+  const context = { parts, live, route, grants };
+  reporter.record(grants.decisions, sourceOf(route));
+  if (!route.visitor.address) logMissingAddress();
 
-async function refuse(
-  request: Request,
-  { limits }: Route,
-  grants: Grants,
-  parts: ProxyParts,
-): Promise<Response> {
-  const { byCheck } = grants;
-  const advice = isNavigation(request)
-    ? await adviceForPage(limits, byCheck, parts)
-    : adviceOf(limits, byCheck, parts.host.now());
-  return refusal(request, advice, parts.config.settings, isBraked(advice) ? 503 : undefined);
-}
+  if (route.outcome !== "forward" || !grants.isGranted) return finish(context, await refuse(context));
 
-const isBraked = ({ decisions }: Advice) =>
-  decisions.some(({ allowed, policy }) => !allowed && policy === BRAKE_POLICY);
-
-function turnAway(request: Request, plan: TurningAway, { settings }: Config): Response {
-  // Why it was denied is for the admin to know, through `explain`.
-  const denial = plan.rule
-    ? "This site does not accept this request."
-    : "This address may not use this site.";
-  return failure(request, plan.status, plan.outcome === "deny" ? denial : plan.cause, settings);
-}
-
-async function passOn(
-  live: LiveRequest,
-  plan: Forwarding,
-  grants: Grants,
-  parts: ProxyParts,
-): Promise<Response> {
-  const { config, origin, host, reporter } = parts;
-  const { request } = live;
-  const { settings } = config;
-  const { byCheck } = grants;
-  // The origin is not late while the client is still uploading, so its call counts from when it has been asked.
-  let recordOutcome: ReturnType<Reporter["recordCall"]> | undefined;
-  const recordCall = () => (recordOutcome ??= reporter.recordCall());
-  const forwarded = await forward(live, plan, origin, config, recordCall);
-  if (forwarded.kind) recordCall()(forwarded);
-
-  const { answer } = forwarded;
-  const isOwn = answer instanceof WeirError;
-  const response = isOwn
-    ? failure(request, answer.status, answer.message, settings)
-    : relay(answer, request, plan, byCheck, parts);
-  // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
-  if (plan.limits.some(isAttempt))
-    await judgeAttempts(plan, grants, isOwn ? [response] : [answer, response], forwarded, reporter);
-
-  addHeaders(
-    response.headers,
-    rateLimitHeaders(adviceOf(plan.limits, byCheck, host.now()), settings.headers),
+  if (needsSlot(route)) grants.renewSlots(request.signal);
+  const finishing = forward(context, route, config.origin).then((call) =>
+    finish(context, call.response, call),
   );
-  if (!isOwn && byCheck.size > 0) addCors(response.headers, request, settings.corsOrigins, "origin");
-  const ending = needsSlot(plan) ? await endWithOrigin(response, forwarded, request, plan, grants) : response;
-  return isOwn ? answerItself(request, ending, config) : ending;
+  // The origin works on, and judges an attempt, whether or not the visitor stays.
+  if (holdsUntilAnswered(route)) host.waitUntil(finishing.catch(() => grants.end()));
+  return finishing;
 }
 
-/** Await this, so that the client's next request finds its permit back. */
-function judgeAttempts(
-  { limits }: Route,
-  grants: Grants,
-  views: Response[],
-  { isUploadBrokenOff }: Forwarded,
-  reporter: Reporter,
-): Promise<void> {
-  const refunds = refundsOf(limits.filter(isAttempt), views);
-  for (const [check, refund] of refunds) {
-    if (isUploadBrokenOff) refunds.set(check, "keep");
-    else if (refund !== "keep" && grants.byCheck.get(check)?.grant) reporter.recordGivenBack(check.policy);
+/** What the rules and the controls that are in force make of the request. */
+function routeNow(live: LiveRequest, parts: ProxyParts, draw: number): Promise<Route> {
+  const { controls, host, verifyToken } = parts;
+  const { inForce } = controls;
+  const isRefused = (checks: Check[]) => isKnownToBeRefused(new Grants(parts, checks));
+  return routeOf(live, inForce.config, {
+    controls: inForce,
+    nowMs: host.now(),
+    draw,
+    verifyToken,
+    isRefused,
+  });
+}
+
+/** The answer to a request that may not go ahead. A limit's refusal comes before anything else that is wrong with it. */
+async function refuse(context: ProxyContext): Promise<Response> {
+  const { parts, live, route, grants } = context;
+  const { settings } = parts.config;
+  if (route.outcome !== "forward" && grants.isGranted) {
+    // Why it was denied is for the admin to know, through `explain`.
+    const denial = route.rule
+      ? "This site does not accept this request."
+      : "This address may not use this site.";
+    return failure(live.request, route.status, route.outcome === "deny" ? denial : route.cause, settings);
   }
+  const spared = isNavigation(live.request) ? await peekAtSpared(grants) : undefined;
+  const joint = jointDecisionOf(context, spared?.refusals);
+  return refusal(live.request, joint, settings, spared?.mayBeLonger);
+}
+
+/** Every request leaves through here, with or without a call to the origin. Whatever it still holds ends here too. */
+async function finish(context: ProxyContext, response: Response, call?: OriginCall): Promise<Response> {
+  const { parts, live, route, grants } = context;
+  const { headers, corsOrigins } = parts.config.settings;
+  const isOwn = !call?.answer;
+  // This is awaited, so that the visitor's next request finds its permit back.
+  if (call && hasAttempt(route)) await settleAttempts(context, call);
+  if (call) addHeaders(response.headers, rateLimitHeaders(jointDecisionOf(context), headers));
+  if (corsOrigins.length > 0 && (isOwn || grants.byCheck.size > 0))
+    addCors(response.headers, live.request, corsOrigins, isOwn ? "weir" : "origin");
+  const ending = call && needsSlot(route) ? await endWithOrigin(context, call) : response;
+  if (isOwn) await drainBody(live.request);
+  return ending;
+}
+
+function settleAttempts({ parts, route, grants }: ProxyContext, call: OriginCall): Promise<void> {
+  const { response, answer = response, isUploadBrokenOff } = call;
+  // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
+  const refunds = refundsOf(route.limits, isUploadBrokenOff ? [] : [answer, response]);
+  for (const [check, refund] of refunds)
+    if (refund !== "keep" && grants.of(check).grant) parts.reporter.recordGivenBack(check.policy);
   return grants.settle((check) => refunds.get(check));
 }
 
-/** The origin's answer as the client gets it: paced, under the public name, and open to more headers. */
-function relay(
-  answer: Response,
-  request: Request,
-  plan: Forwarding,
-  byCheck: DecisionsByCheck,
-  parts: ProxyParts,
-): Response {
-  const { rewrittenUrl } = parts.config;
-  const paced = plan.limits.filter(countsBytes);
-  const admissions = paced.map(({ check }) => [check, byCheck.get(check) as BucketDecision] as const);
-  const response =
-    paced.length > 0
-      ? pace(answer, new Map(admissions), parts, request.signal)
-      : new Response(answer.body, answer);
-  if (rewrittenUrl) translateResponse(response.headers, plan.url, rewrittenUrl);
-  return response;
+/** What the visitor is told. Weir's own policies are named only when they refuse. */
+function jointDecisionOf({ parts, route, grants }: ProxyContext, more: Decision[] = []): JointDecision {
+  const told: Decision[] = [];
+  for (const decision of [...grants.decisions, ...more]) {
+    const isItsLimit = ({ check }: RouteLimit) =>
+      check.key === decision.key && check.policy === decision.policy;
+    const limit = route.limits.find(isItsLimit) as RouteLimit;
+    const { policy, shards, rules } = limit;
+    // Only the headers read this unit, and no decision that callers get has it.
+    if (countsBytes(limit)) decision.unit = "content-bytes" as never;
+    // The one shard that was asked stands for all of them, so `remaining` is an estimate.
+    const whole = shards > 1 && {
+      limit: policy.rate.limit,
+      periodMs: periodMsAt(policy.rate, parts.host.now()),
+      remaining: decision.remaining * shards,
+    };
+    if (rules.length > 0 || decision.reason) told.push(whole ? { ...decision, ...whole } : decision);
+  }
+  return join(told);
 }
 
-function sourceOf(plan: Route): Source {
-  const { client, rule, matches } = plan;
-  const rules = matches.map((match) => nameOrNumberOf(match.rule));
-  if (rule) rules.push(nameOrNumberOf(rule));
+/** What the monitor counts a request under. */
+function sourceOf(route: Route): Source {
+  const rule = route.rule && nameOrNumberOf(route.rule);
+  const rules = route.matches.map((match) => nameOrNumberOf(match.rule));
+  if (rule !== undefined) rules.push(rule);
   // A rule matches once for each of its keys, and counts the request once.
-  return {
-    address: client.group,
+  const source: Source = {
+    address: route.visitor.group,
     rules: rules.length > 1 ? [...new Set(rules)] : rules,
-    turnedAway: plan.outcome === "forward" ? undefined : causeOf(plan),
   };
-}
-
-function causeOf({ outcome, isBanned, rule, status }: TurningAway): Source["turnedAway"] {
-  const named = rule && nameOrNumberOf(rule);
-  if (outcome === "reject") return { reason: "rejected", rule: named, status };
-  return { reason: isBanned ? "banned" : "denied", rule: named };
-}
-
-async function answerItself(request: Request, response: Response, { settings }: Config): Promise<Response> {
-  addCors(response.headers, request, settings.corsOrigins, "weir");
-  await drainBody(request);
-  return response;
+  if (route.outcome === "reject") source.turnedAway = { reason: "rejected", rule, status: route.status };
+  if (route.outcome === "deny") source.turnedAway = { reason: route.isBanned ? "banned" : "denied", rule };
+  return source;
 }

@@ -1,7 +1,7 @@
 /*
  * A Worker cannot set `Host`, so an origin that is given as a URL sees its own name there. It then refuses forms
  * whose `Origin` is the public name, and redirects to its own. `rewriteHost` translates between the two names.
- * Throughout, `publicUrl` is what the client asked for, and `baseUrl` is ORIGIN.
+ * Throughout, `publicUrl` is what the visitor asked for, and `baseUrl` is ORIGIN.
  */
 
 const basePathOf = ({ pathname }: URL) => pathname.replace(/\/$/, "");
@@ -19,7 +19,7 @@ export function translateRequest(headers: Headers, publicUrl: URL, baseUrl: URL)
 
 const WHOLE_VALUE = /^()(.+)/;
 
-/** The headers that send a client somewhere. Each pattern has two groups: what comes before a location, and that. */
+/** The headers that send a visitor somewhere. Each pattern has two groups: what comes before a location, and that. */
 const LOCATIONS = Object.entries({
   Location: WHOLE_VALUE,
   "Content-Location": WHOLE_VALUE,

@@ -1,5 +1,4 @@
-import type { ChunkReader } from "../client/held-bytes.ts";
-import type { Deadline } from "./deadline.ts";
+import type { BodyReader } from "../http/body-end.ts";
 import { inLargeReads } from "./large-reads.ts";
 import type { LiveRequest } from "./live-request.ts";
 
@@ -9,12 +8,12 @@ export interface Upload {
   body?: ReadableStream<Uint8Array> | Uint8Array;
   /** For a body that is still coming, this resolves at its end, with whether it all went. */
   whole?: Promise<boolean>;
-  /** Resolves when the client has sent its first bytes. */
+  /** Resolves when the visitor has sent its first bytes. */
   begun?: Promise<unknown>;
-  isAwaitingClient?: boolean;
+  isAwaitingVisitor?: boolean;
   /** If the origin hangs up now, it may be doing so on the upload. */
   isBrokenOff?: boolean;
-  /** Aborts the call if the client's side fails. Aborting only the body could make a chunked one look whole. */
+  /** Aborts the call if the visitor's side fails. Aborting only the body could make a chunked one look whole. */
   stop?: AbortController;
 }
 
@@ -27,7 +26,7 @@ const PROBE_BYTES = 2;
  * Starts the upload. One that is still coming starts the deadline itself. Watching it costs CPU, so that is only for
  * a request that holds a slot or an attempt until it is answered.
  */
-export function uploadOf(live: LiveRequest, isWatched: boolean, deadline: Deadline): Upload {
+export function uploadOf(live: LiveRequest, isWatched: boolean, startDeadline: () => void): Upload {
   const { request, method, body } = live;
   // The runtime lets these methods inherit a body from another request, but not be given one. So it cannot be watched.
   if (method === "GET" || method === "HEAD") return { isBrokenOff: true };
@@ -37,10 +36,10 @@ export function uploadOf(live: LiveRequest, isWatched: boolean, deadline: Deadli
   const lengthBytes = body?.length || Number(request.headers.get("Content-Length")) || undefined;
   const stream = lengthBytes ? new FixedLengthStream(lengthBytes) : new IdentityTransformStream();
   const source = (body ? new Response(body) : request).body as ReadableStream<Uint8Array>;
-  if (isWatched) return new WatchedUpload(inLargeReads(source), stream, lengthBytes, deadline);
-  // A slow upload is the client's doing, so the origin's time starts when that has ended. If it breaks off, so does the
+  if (isWatched) return new WatchedUpload(inLargeReads(source), stream, lengthBytes, startDeadline);
+  // A slow upload is the visitor's doing, so the origin's time starts when that has ended. If it breaks off, so does the
   // call to the origin, which is where that is handled.
-  const piping = source.pipeTo(stream.writable).finally(() => deadline.start());
+  const piping = source.pipeTo(stream.writable).finally(startDeadline);
   return { body: stream.readable, whole: succeeds(piping) };
 }
 
@@ -52,25 +51,25 @@ class WatchedUpload implements Upload {
   readonly whole: Promise<boolean>;
   readonly begun: Promise<unknown>;
   readonly stop = new AbortController();
-  isAwaitingClient = false;
-  readonly #source: ChunkReader;
+  isAwaitingVisitor = false;
+  readonly #source: BodyReader;
   readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
-  readonly #deadline: Deadline;
+  readonly #startDeadline: () => void;
   #takenBytes = 0;
-  /** The client has sent all of a body that is small. */
+  /** The visitor has sent all of a body that is small. */
   #isSmall = false;
 
   constructor(
-    source: ChunkReader,
+    source: BodyReader,
     { readable, writable }: IdentityTransformStream,
     lengthBytes: number | undefined,
-    deadline: Deadline,
+    startDeadline: () => void,
   ) {
     this.body = readable;
     this.#source = source;
     this.#writer = writable.getWriter();
-    this.#deadline = deadline;
-    deadline.start();
+    this.#startDeadline = startDeadline;
+    startDeadline();
     const first = this.#read();
     this.begun = first;
     // An origin that stops reading may still answer, and if it does not, its call fails.
@@ -78,10 +77,10 @@ class WatchedUpload implements Upload {
   }
 
   get isBrokenOff(): boolean {
-    return !this.#isSmall && (this.#takenBytes >= PROBE_BYTES || this.isAwaitingClient);
+    return !this.#isSmall && (this.#takenBytes >= PROBE_BYTES || this.isAwaitingVisitor);
   }
 
-  async #copy(first: ReturnType<ChunkReader["read"]>, lengthBytes?: number): Promise<void> {
+  async #copy(first: ReturnType<BodyReader["read"]>, lengthBytes?: number): Promise<void> {
     for (let part = await first; !part.done; part = await this.#read()) {
       const sentBytes = this.#takenBytes + part.value.length;
       this.#isSmall = sentBytes === lengthBytes && sentBytes <= SMALL_BYTES;
@@ -91,22 +90,22 @@ class WatchedUpload implements Upload {
         this.#takenBytes += bytes;
         rest = rest.subarray(bytes);
       }
-      this.#deadline.start();
-      // The origin has the whole request, so from here a client that leaves must not stop the call.
+      this.#startDeadline();
+      // The origin has the whole request, so from here a visitor who leaves must not stop the call.
       if (sentBytes === lengthBytes) break;
     }
     this.#isSmall = this.#takenBytes <= SMALL_BYTES;
     await this.#writer.close();
   }
 
-  async #read(): ReturnType<ChunkReader["read"]> {
-    this.isAwaitingClient = true;
+  async #read(): ReturnType<BodyReader["read"]> {
+    this.isAwaitingVisitor = true;
     const part = await this.#source.read().catch((error) => {
       this.stop.abort();
       throw error;
     });
-    this.isAwaitingClient = false;
-    this.#deadline.start();
+    this.isAwaitingVisitor = false;
+    this.#startDeadline();
     return part;
   }
 }

@@ -1,5 +1,5 @@
-import { hasSlots } from "../algorithms/rate.ts";
 import type { Check } from "../engine/protocol.ts";
+import type { RouteLimit } from "./checks.ts";
 import { type Expectation, meets } from "./expectations.ts";
 
 /** The origin's answer to an attempt, or the 408, 502 or 504 that Weir gives in its place. */
@@ -24,14 +24,25 @@ export interface AttemptFilter {
 export const countsAttempts = ({ countStatus, exceptResponses }: AttemptFilter) =>
   Boolean(countStatus || exceptResponses);
 
-export const isAttempt = ({ check }: { check: Check }) => check.provisional;
-
-/** Whether a request holds anything that only the origin's answer ends: an attempt, or a slot. */
-export const holdsUntilAnswered = ({ limits }: { limits: { check: Check }[] }) =>
-  limits.some((limit) => isAttempt(limit) || hasSlots(limit.check.rate));
+/**
+ * How many permits each attempt gives back, now that its answer is known. Of several views of that answer, the one that
+ * gives back most counts. With none, every attempt stays counted.
+ */
+export function refundsOf(limits: RouteLimit[], views: Answer[]): Map<Check, number | "keep"> {
+  const refunds = new Map<Check, number | "keep">();
+  for (const { check, rules } of limits.filter(({ check }) => check.provisional)) {
+    const costAfter = (view: Answer) =>
+      Math.max(
+        0,
+        ...rules.map((rule) => (isCounted(rule, view) && rule.cost !== "response-bytes" ? rule.cost : 0)),
+      );
+    refunds.set(check, check.cost - Math.min(check.cost, ...views.map(costAfter)) || "keep");
+  }
+  return refunds;
+}
 
 /** Whether a request that got this answer stays counted under a rule. */
-export function isCounted({ countStatus, exceptResponses }: AttemptFilter, answer: Answer): boolean {
+function isCounted({ countStatus, exceptResponses }: AttemptFilter, answer: Answer): boolean {
   if (countStatus && !countStatus.has(answer.status)) return false;
   if (!exceptResponses) return true;
   if (!countStatus && wasNeverJudged(answer.status)) return false;

@@ -1,7 +1,7 @@
 import { hasSlots } from "../algorithms/rate.ts";
 import { MAX_WAIT_MS } from "../bounds.ts";
 import type { Check } from "../engine/protocol.ts";
-import { type Answer, countsAttempts, isCounted } from "./attempts.ts";
+import { countsAttempts } from "./attempts.ts";
 import { checkUnder, mostGenerousPlan, type RatedPolicy } from "./policy.ts";
 import { type CountingRule, isGlobal, isPaced } from "./rule.ts";
 import { shardOf } from "./shards.ts";
@@ -22,7 +22,7 @@ export interface Limit {
 }
 
 /** A limit that a request must pass, on behalf of every rule that counts the request there. */
-export interface RouteCheck extends Limit {
+export interface RouteLimit extends Limit {
   /** The rules that count the request here. A limit of Weir's own, such as the brake, has none. */
   rules: CountingRule[];
   /** The check of the one shard that the request meets. */
@@ -34,13 +34,13 @@ export interface RouteCheck extends Limit {
  * requests that the other limits allow. `draw` picks the shard. The whole request uses one draw, so that policies with
  * the same number of shards share a call.
  */
-export function limitsOf(matches: Match[], draw: number): RouteCheck[] {
-  const limits: RouteCheck[] = [];
+export function limitsOf(matches: Match[], draw: number): RouteLimit[] {
+  const limits: RouteLimit[] = [];
   for (const { rule, key, plans } of matches.some(hasGlobalKey) ? matches.toSorted(globalLast) : matches) {
     for (const policy of rule.policies) {
       let limit = limits.find((known) => known.key === key && known.policy === policy);
       if (!limit) {
-        limit = routeCheckOf({ policy, key, shards: rule.shards }, 0, draw);
+        limit = routeLimitOf({ policy, key, shards: rule.shards }, 0, draw);
         limits.push(limit);
       }
       const { rules, check } = limit;
@@ -60,36 +60,21 @@ export function limitsOf(matches: Match[], draw: number): RouteCheck[] {
   return limits;
 }
 
-/** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has no attempt to give back. */
-export function limitsOfRejection(matches: Match[], draw: number): RouteCheck[] {
-  return limitsOf(matches, draw)
-    .filter((limit) => !hasSlots(limit.policy.rate) && !countsBytes(limit))
-    .map((limit) => ({ ...limit, check: { ...limit.check, provisional: undefined } }));
-}
-
 const hasGlobalKey = ({ rule }: Match) => isGlobal(rule);
 const globalLast = (a: Match, b: Match) => Number(hasGlobalKey(a)) - Number(hasGlobalKey(b));
 
-export function routeCheckOf({ policy, key, shards }: Limit, cost: number, draw: number): RouteCheck {
+export function routeLimitOf({ policy, key, shards }: Limit, cost: number, draw: number): RouteLimit {
   const shard = shardOf(policy, key, shards, draw);
   return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost }) };
 }
 
-export const needsSlot = ({ limits }: { limits: RouteCheck[] }) =>
-  limits.some(({ check }) => hasSlots(check.rate));
+export const needsSlot = ({ checks }: { checks: Check[] }) => checks.some(({ rate }) => hasSlots(rate));
 
-export const countsBytes = ({ rules, policy }: RouteCheck) => rules.some(isPaced) && !hasSlots(policy.rate);
+export const hasAttempt = ({ checks }: { checks: Check[] }) => checks.some(({ provisional }) => provisional);
 
-/** How many of an attempt's permits to give back, now that the answer is known. */
-export function refundOf({ check, rules }: RouteCheck, answer: Answer): number {
-  return check.cost - Math.max(0, ...rules.filter((rule) => isCounted(rule, answer)).map(upfrontCostOf));
-}
+/** Whether a request holds anything that only the origin's answer ends. */
+export const holdsUntilAnswered = (route: { checks: Check[] }) => hasAttempt(route) || needsSlot(route);
 
-/** What becomes of each attempt's grant. Of several views of one answer, the one that gives back most counts. */
-export function refundsOf(attempts: RouteCheck[], views: Answer[]): Map<Check, number | "keep"> {
-  return new Map(
-    attempts.map((limit) => [limit.check, Math.max(...views.map((view) => refundOf(limit, view))) || "keep"]),
-  );
-}
+export const countsBytes = ({ rules, policy }: RouteLimit) => rules.some(isPaced) && !hasSlots(policy.rate);
 
 const upfrontCostOf = ({ cost }: CountingRule) => (typeof cost === "number" ? cost : 0);

@@ -1,15 +1,9 @@
+import { hasSlots } from "../algorithms/rate.ts";
 import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { AddressSet } from "./address-set.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
-import {
-  type Limit,
-  limitsOf,
-  limitsOfRejection,
-  type Match,
-  type RouteCheck,
-  routeCheckOf,
-} from "./checks.ts";
+import { countsBytes, type Limit, limitsOf, type Match, type RouteLimit, routeLimitOf } from "./checks.ts";
 import { matchesOf, plainMatchesOf } from "./keys.ts";
 import { matchRule } from "./match.ts";
 import type { Params } from "./pattern.ts";
@@ -19,7 +13,7 @@ import type { VerifyToken } from "./tokens.ts";
 import { type RequestFacts, Visit, type VisitSettings } from "./visit.ts";
 import { addressKey, type Visitor, type VisitorSettings, visitorOf } from "./visitor.ts";
 
-/** The part of the configuration that bears on a plan. */
+/** The part of the configuration that bears on a route. */
 export interface Site {
   rules: Rule[];
   settings: VisitorSettings & VisitSettings & { allow: AddressSet; deny: AddressSet };
@@ -32,8 +26,8 @@ export interface ControlsInForce {
   brake?: Limit & { endsAtMs: number };
 }
 
-/** What a plan depends on besides the request and the configuration. */
-export interface Moment {
+/** What a route depends on besides the request and the configuration. */
+export interface RouteOptions {
   controls: ControlsInForce;
   nowMs: number;
   /** A random number from 0 up to 1, which picks among shards. */
@@ -45,11 +39,13 @@ export interface Moment {
 }
 
 interface Findings {
-  client: Visitor;
+  visitor: Visitor;
   /** The rule that settled the outcome, if one did. */
   rule?: Rule;
   matches: Match[];
-  limits: RouteCheck[];
+  limits: RouteLimit[];
+  /** The check of each limit. */
+  checks: Check[];
   /** The request as the counting rules saw it, if it got as far as them. */
   visit?: Visit;
 }
@@ -77,35 +73,34 @@ const PREFLIGHTS: RatedPolicy = {
 };
 
 /** What is to be done with a request. This reads no clock and asks no bucket, so it runs anywhere. */
-export async function routeOf(facts: RequestFacts, site: Site, moment: Moment): Promise<Route> {
+export async function routeOf(facts: RequestFacts, site: Site, options: RouteOptions): Promise<Route> {
   const { settings } = site;
-  const client = visitorOf(facts.headers, settings);
+  const visitor = visitorOf(facts.headers, settings);
   const turnAway = (status: number, cause: string, rule?: Rule): TurningAway => {
     const outcome = status === 403 ? "deny" : "reject";
-    return { outcome, status, cause, rule, client, matches: [], limits: [] };
+    return { outcome, status, cause, rule, visitor, matches: [], limits: [], checks: [] };
   };
 
-  if (settings.deny.has(client.address)) return turnAway(403, "the address is in SETTINGS.deny");
-  if (moment.controls.bans.has(client.address, moment.nowMs))
+  if (settings.deny.has(visitor.address)) return turnAway(403, "the address is in SETTINGS.deny");
+  if (options.controls.bans.has(visitor.address, options.nowMs))
     return { ...turnAway(403, "the address is banned"), isBanned: true };
   const url = parseUrl(facts.url);
   if (!url) return turnAway(400, "Host: expected a valid host name and port");
-  const visit = new Visit(facts, url, client, settings, moment.verifyToken);
+  const visit = new Visit(facts, url, visitor, settings, options.verifyToken);
 
   const { denying, allowing, counting } = matchRules(site.rules, visit);
   if (denying) return turnAway(403, `${describe(denying)} denies it`, denying);
   if (site.origin?.hasBasePath && hasEscapedParent(visit.rawPath))
     return turnAway(400, `path: an escaped ".." could lead out of the origin's base path`);
-  if (allowing || settings.allow.has(client.address)) {
+  if (allowing || settings.allow.has(visitor.address)) {
     const cause = allowing ? `${describe(allowing)} allows it` : "the address is in SETTINGS.allow";
-    return { outcome: "forward", cause, rule: allowing, client, url, matches: [], limits: [] };
+    return { outcome: "forward", cause, rule: allowing, visitor, url, matches: [], limits: [], checks: [] };
   }
 
   if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
     const matches = counting.flatMap(([rule]) => plainMatchesOf(rule, visit) ?? []);
-    const limits = limitsOfRejection(matches, moment.draw);
-    if (moment.isRefused?.(limits.map(({ check }) => check)))
-      return { ...turnAway(429, "the address is over its limit"), matches, limits };
+    const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, options.draw);
+    if (options.isRefused?.(spent.checks)) return spent;
   }
 
   const matches: Match[] = [];
@@ -118,11 +113,28 @@ export async function routeOf(facts: RequestFacts, site: Site, moment: Moment): 
       rejection ??= turnAway(error.status, error.message, rule);
     }
   }
-  if (!rejection)
-    return { outcome: "forward", client, url, visit, matches, limits: allLimitsOf(matches, visit, moment) };
   // A 503 is not the visitor's doing, so it counts for nothing.
-  const limits = rejection.status === 503 ? [] : limitsOfRejection(matches, moment.draw);
-  return { ...rejection, visit, matches, limits };
+  if (rejection?.status === 503) return { ...rejection, visit, matches };
+  if (rejection) return countedUnder({ ...rejection, visit }, matches, options.draw);
+  const limits = allLimitsOf(matches, visit, options);
+  return {
+    outcome: "forward",
+    visitor,
+    url,
+    visit,
+    matches,
+    limits,
+    checks: limits.map(({ check }) => check),
+  };
+}
+
+/** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has no attempt to give back. */
+function countedUnder(rejection: TurningAway, matches: Match[], draw: number): TurningAway {
+  const limits = limitsOf(matches, draw).filter(
+    (limit) => !hasSlots(limit.policy.rate) && !countsBytes(limit),
+  );
+  for (const { check } of limits) check.provisional = undefined;
+  return { ...rejection, matches, limits, checks: limits.map(({ check }) => check) };
 }
 
 /** Does what `URL.parse` does, which early releases of Node.js 20 lack. */
@@ -150,17 +162,15 @@ function matchRules(rules: Rule[], visit: Visit) {
   return { denying, allowing, counting };
 }
 
-/** The brake comes last, so that a client whom the rules refuse uses none of it. */
+/** The brake comes last, so that a visitor whom the rules refuse uses none of it. */
 function allLimitsOf(
   matches: Match[],
-  visit: Visit,
-  { controls: { brake }, nowMs, draw }: Moment,
-): RouteCheck[] {
+  { isPreflight, client: visitor }: Visit,
+  { controls: { brake }, nowMs, draw }: RouteOptions,
+): RouteLimit[] {
   const limits = limitsOf(matches, draw);
-  if (visit.isPreflight)
-    limits.unshift(
-      routeCheckOf({ policy: PREFLIGHTS, key: addressKey(visit.client.group), shards: 1 }, 1, draw),
-    );
-  if (brake && nowMs < brake.endsAtMs) limits.push(routeCheckOf(brake, 1, draw));
+  if (isPreflight)
+    limits.unshift(routeLimitOf({ policy: PREFLIGHTS, key: addressKey(visitor.group), shards: 1 }, 1, draw));
+  if (brake && nowMs < brake.endsAtMs) limits.push(routeLimitOf(brake, 1, draw));
   return limits;
 }

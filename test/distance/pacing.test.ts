@@ -24,9 +24,8 @@ function createSite(policy, legMs = 20, morePolicies = {}) {
   /** Returns what arrived when. The origin sends `chunkBytes` at each multiple of `pauseMs`. */
   async function download(bytes, { chunkBytes = bytes, pauseMs = 0, hasLength = false, signal } = {}) {
     const { context, config } = network.worker();
-    const plan = await planOf(config, "/", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
-    const checks = plan.limits.map(({ check }) => check);
-    const { byCheck } = await decide(context, checks, { hold: {} });
+    const { checks } = await planOf(config, "/", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
+    const grants = await decide(context, checks, { hold: {} });
     async function* send() {
       for (let leftBytes = bytes, atMs = pauseMs; leftBytes > 0; leftBytes -= chunkBytes, atMs += pauseMs) {
         if (atMs > network.nowMs()) await network.wait(atMs - network.nowMs());
@@ -44,7 +43,7 @@ function createSite(policy, legMs = 20, morePolicies = {}) {
       headers: hasLength ? { "Content-Length": bytes } : {},
     });
     const arrivals = [];
-    for await (const chunk of pace(answer, byCheck, context, signal ?? new AbortController().signal).body)
+    for await (const chunk of pace(answer, grants, checks, signal ?? new AbortController().signal).body)
       arrivals.push({ atMs: network.nowMs(), bytes: chunk.byteLength });
     expect(bytesOf(arrivals)).toBe(bytes);
     return arrivals;

@@ -121,8 +121,8 @@ async function throughReplay(vars, log) {
   const entries = [];
   for await (const batch of readLogs(findFiles([folderWith({ log })("log")])).batches) entries.push(...batch);
   const decisions = new Map();
-  await new Replayer(parseConfig(vars), ({ entry, plan, isAllowed }) =>
-    decisions.set(entry, isAllowed ? "allowed" : (plan.status ?? 429)),
+  await new Replayer(parseConfig(vars), ({ entry, route, isAllowed }) =>
+    decisions.set(entry, isAllowed ? "allowed" : (route.status ?? 429)),
   ).replay([entries]);
   return entries.map((entry) => decisions.get(entry));
 }

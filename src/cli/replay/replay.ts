@@ -19,7 +19,7 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   const replayer = new Replayer(config, (outcome) => {
     timeline.add(outcome.entry.atMs, Number(outcome.isAllowed), Number(!outcome.isAllowed));
     scoreboard.count(outcome);
-    middlemen.count(outcome.plan.client);
+    middlemen.count(outcome.route.visitor);
   });
   await replayer.replay(batches);
 

@@ -1,8 +1,8 @@
 import type { Config } from "../../config/config.ts";
 import { nameOrNumberOf, type Rule } from "../../rules/rule.ts";
 import { addressKey } from "../../rules/visitor.ts";
-import { isStandIn } from "./planner.ts";
-import { type Outcome, refusedKeyOf } from "./replayer.ts";
+import type { Outcome } from "./replayer.ts";
+import { isStandIn } from "./router.ts";
 import { Score } from "./score.ts";
 
 /** Sums up a replay's outcomes: in all, for each policy, and for each rule. */
@@ -18,9 +18,9 @@ export class Scoreboard {
     this.#rules = rules.map((rule) => ({ rule, score: new Score(), unjudged: 0, lacking: new Set() }));
   }
 
-  count({ entry, plan: route, decisions, isAllowed }: Outcome): void {
-    const refusedKey = refusedKeyOf(decisions);
-    const visitorKey = addressKey(route.client.group);
+  count({ entry, route, grants, isAllowed }: Outcome): void {
+    const { refusedKey } = grants;
+    const visitorKey = addressKey(route.visitor.group);
     this.#site.add(isAllowed ? "allowed" : "refused", entry, refusedKey ?? visitorKey);
     // A limit's refusal is answered in place of a rejection.
     const isTurnedAway = route.outcome !== "forward" && refusedKey === undefined;
@@ -44,7 +44,7 @@ export class Scoreboard {
       if (!this.#policies.has(policy.name)) this.#policies.set(policy.name, new Score());
       const ofPolicy = this.#policies.get(policy.name);
       ofPolicy?.add("matched", entry, key);
-      const decision = decisions.get(check);
+      const decision = grants.byCheck.get(check);
       for (const score of [ofPolicy, ...rules.map(({ index }) => this.#rules[index]?.score)]) {
         if (isAllowed) score?.add("allowed", entry, key);
         if (isAllowed && decision?.waitMs && !check.shadow) score?.add("waited", entry, key);

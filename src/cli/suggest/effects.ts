@@ -10,15 +10,15 @@ export class Effect {
   readonly #counts = { requests: 0, refused: 0 };
   readonly #addresses = new Map<string, { refused: number; statuses: TopList; userAgent: string | null }>();
 
-  count({ entry, plan: route }: Outcome, isRefused: boolean): void {
+  count({ entry, route }: Outcome, isRefused: boolean): void {
     this.#counts.requests++;
     if (!isRefused) return;
     this.#counts.refused++;
-    let known = this.#addresses.get(route.client.group);
+    let known = this.#addresses.get(route.visitor.group);
     if (!known) {
       const userAgent = detached(entry.headers.get("user-agent") ?? "") || null;
       known = { refused: 0, statuses: new TopList(TRACKED_STATUSES), userAgent };
-      this.#addresses.set(detached(route.client.group), known);
+      this.#addresses.set(detached(route.visitor.group), known);
     }
     known.refused++;
     if (entry.status !== undefined) known.statuses.add(String(entry.status));

@@ -32,8 +32,8 @@ export async function suggest(read: (doing: string) => Logs, project: Config) {
   const inShadow = proposals.map((one) => ({ ...one, policy: { ...one.policy, shadow: true } }));
   const tried = proposals.map((proposal) => ({ proposal, effect: new Effect() }));
   const replayer = new Replayer({ rules: parseConfig(varsOf(inShadow)).rules, settings }, (outcome) => {
-    for (const { policy, check } of outcome.plan.outcome === "forward" ? outcome.plan.limits : []) {
-      const isRefused = Boolean(outcome.decisions.get(check)?.reason);
+    for (const { policy, check } of outcome.route.outcome === "forward" ? outcome.route.limits : []) {
+      const isRefused = Boolean(outcome.grants.byCheck.get(check)?.reason);
       tried.find(({ proposal }) => proposal.name === policy.name)?.effect.count(outcome, isRefused);
     }
   });

@@ -9,15 +9,15 @@ import { withRememberedPaths } from "./remembered-paths.ts";
 /** Bans and the brake are set on a running Weir, so a replay has none. */
 const NO_CONTROLS = { bans: new AddressSet([]) };
 
-/** Takes the place of a rule that cannot be judged. It limits nothing, and shows in a plan where the rule might apply. */
+/** Takes the place of a rule that cannot be judged. It limits nothing, and shows in a route where the rule might apply. */
 export interface StandIn extends CountingRule {
   lacking: string[];
 }
 
 export const isStandIn = (rule: Rule): rule is StandIn => "lacking" in rule;
 
-/** Makes the proxy's plan for each entry, with the rules that the entry says enough for. */
-export class Planner {
+/** Makes the proxy's route for each entry, with the rules that the entry says enough for. */
+export class Router {
   readonly #site: Site;
   /** Every need of any rule, once. */
   readonly #needs: Need[];
@@ -32,8 +32,8 @@ export class Planner {
   }
 
   routeOf(entry: LogEntry, draw: number): Promise<Route> {
-    const moment = { controls: NO_CONTROLS, nowMs: entry.atMs, draw };
-    return routeOf(requestOf(entry, this.#headerNames), this.#siteFor(entry), moment);
+    const options = { controls: NO_CONTROLS, nowMs: entry.atMs, draw };
+    return routeOf(requestOf(entry, this.#headerNames), this.#siteFor(entry), options);
   }
 
   #siteFor(entry: LogEntry): Site {
