@@ -10,8 +10,8 @@ import { createVerifier } from "../jwt/verifier.ts";
 import { keyAdminHandlers } from "../limiter/admin-handlers.ts";
 import type { Context } from "../limiter/backend.ts";
 import { connect } from "../limiter/connect.ts";
+import { catchingMistakes } from "../limiter/mistakes.ts";
 import type { Namespace } from "../limiter/namespace.ts";
-import { catchingSlips } from "../limiter/slips.ts";
 import { workersHost as host } from "../limiter/workers-host.ts";
 import { log, logOutage } from "../log.ts";
 import type { Analytics } from "../monitor/analytics.ts";
@@ -110,7 +110,7 @@ function serveOperations({ config, backend, monitor, controls, reporter, verifyT
   const parts = { backend, policies: controls.policies, rules: config.rules, guessKeys: keyGuesser(config) };
   const admin = withAudit(
     serve({
-      ...catchingSlips({ ...limiter(true), ...keyAdminHandlers(parts, () => controls.catchUp(0)) }, parts),
+      ...catchingMistakes({ ...limiter(true), ...keyAdminHandlers(parts, () => controls.catchUp(0)) }, parts),
       ...monitorHandlers(askMonitor, controls, settings.alerts),
       ...controlHandlers(askMonitor, controls, config),
       explain: (request) => explain(request, { backend, host, controls, verifyToken }),

@@ -30,7 +30,7 @@ export function authorize(request: Request, env: Env, accepted: Role[], reporter
   throw new WeirError(401, `Authorization: expected Bearer and the ${needed} secret${length}`);
 }
 
-/** The token stays out of the log, as a wrong one is often a right one with a slip, or some other password. */
+/** The token stays out of the log, as a wrong one is often a right one with a typo, or some other password. */
 function logWrongToken({ headers }: Request, env: Env): void {
   const cause = ["A request's token opened nothing", ...doubtsAboutTokens(env)].join(". ");
   logOutage("wrong-token", cause, { address: headers.get("CF-Connecting-IP") });

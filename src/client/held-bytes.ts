@@ -1,10 +1,5 @@
 import type { Clock } from "../clock.ts";
-
-/** As much of a stream's reader as it takes to drain or cancel it. */
-export interface ChunkReader {
-  read(): Promise<{ done: true } | { done: false; value: Uint8Array }>;
-  cancel(reason: unknown): Promise<void>;
-}
+import type { BodyReader } from "../http/body-end.ts";
 
 /** A part-filled slice waits at least this long, so that bytes that arrive together are paid for together. */
 const MIN_GATHER_MS = 10;
@@ -13,7 +8,7 @@ const SMALL_CHUNK_BYTES = 32 * 1024;
 
 /** A stream's bytes, held until they are paid for. */
 export class HeldBytes {
-  readonly #reader: ChunkReader;
+  readonly #reader: BodyReader;
   readonly #clock: Clock;
   readonly #chunks: Uint8Array[] = [];
   #heldBytes = 0;
@@ -21,7 +16,7 @@ export class HeldBytes {
   /** A read that outlasted the last gathering. */
   #reading: Promise<void> | undefined;
 
-  constructor(reader: ChunkReader, clock: Clock) {
+  constructor(reader: BodyReader, clock: Clock) {
     this.#reader = reader;
     this.#clock = clock;
   }

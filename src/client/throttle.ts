@@ -1,5 +1,6 @@
 import { type Clock, systemClock } from "../clock.ts";
-import { type ChunkReader, HeldBytes } from "./held-bytes.ts";
+import type { BodyReader } from "../http/body-end.ts";
+import { HeldBytes } from "./held-bytes.ts";
 import { type Pacer, Payer } from "./payer.ts";
 
 export interface ByteStreamPair {
@@ -17,7 +18,7 @@ export function throttle(pacer: Pacer): ByteStreamPair {
 }
 
 /** Passes bytes on unchanged, no faster than they are granted. It pays only for bytes that it already holds. */
-export function throttled(source: ChunkReader, payer: Payer, clock: Clock): ReadableStream<Uint8Array> {
+export function throttled(source: BodyReader, payer: Payer, clock: Clock): ReadableStream<Uint8Array> {
   const held = new HeldBytes(source, clock);
   const cancelled = new AbortController();
   let gatherUntilMs = 0;

@@ -11,10 +11,9 @@ import { bucketUnder } from "../rules/policy.ts";
 import { isCounting } from "../rules/rule.ts";
 import { shardOf } from "../rules/shards.ts";
 import { ask } from "./backend.ts";
-import { usedOf } from "./decision.ts";
 import { change, readPage, warningAbout } from "./directory.ts";
+import { type AdminParts, hasPolicy, nearMissOf, withWarnings } from "./mistakes.ts";
 import { requireListedPlan, resolvePolicy } from "./named-policy.ts";
-import { type AdminParts, hasPolicy, nearMissOf, withWarnings } from "./slips.ts";
 
 /** `catchUp` hears of changes to policies, which a new or idle isolate may have missed. */
 export function keyAdminHandlers(
@@ -146,7 +145,6 @@ function toReport(key: string, inspection: Inspection & { warning?: string }): K
     ...stateOverrides(key, inspection),
     buckets: buckets.map((bucket) => ({
       ...bucket,
-      used: usedOf(bucket),
       rate: stateRate(bucket.rate),
       ...(bucket.rate.plan && { plan: bucket.rate.plan }),
     })),

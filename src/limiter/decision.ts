@@ -1,13 +1,10 @@
-import type { BucketDecision, Check, Figures } from "../engine/protocol.ts";
+import type { BucketDecision, Check } from "../engine/protocol.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 
 /** Whether the checks of one key were refused. A shadow policy refuses nobody. */
 export function isRefused(checks: Check[], decisions: BucketDecision[]): boolean {
   return decisions.some(({ reason }, index) => reason && !checks[index]?.shadow);
 }
-
-/** An object of the first release does not say what is used, and this is the nearest that its figures give. */
-export const usedOf = ({ used, limit, remaining }: Figures) => used ?? Math.max(0, limit - remaining);
 
 /** A bucket's decision as callers see it: with its policy and key, under shadow mode, and without the grant. */
 export function toDecision(
@@ -21,7 +18,7 @@ export function toDecision(
     key,
     limit,
     periodMs,
-    used: usedOf(given),
+    used: given.used,
     remaining,
     resetMs,
     retryAfterMs,

@@ -8,7 +8,7 @@ import { guessWithoutRules } from "../rules/suggest-keys.ts";
 import { keyAdminHandlers } from "./admin-handlers.ts";
 import type { Context } from "./backend.ts";
 import { limiterHandlers } from "./handlers.ts";
-import { catchingSlips } from "./slips.ts";
+import { catchingMistakes } from "./mistakes.ts";
 
 export interface LimiterOptions extends Pick<SettingsInput, "timeout" | "jurisdiction" | "locationHint"> {
   policies?: Record<string, PolicyInput>;
@@ -19,6 +19,6 @@ export type EmbeddedLimiter = Operations & KeyAdminOperations;
 
 export function embeddedLimiter(context: Context, policies: Policies): EmbeddedLimiter {
   const parts = { ...context, policies, isAdmin: true, rules: [], guessKeys: guessWithoutRules };
-  const handlers = catchingSlips({ ...limiterHandlers(parts), ...keyAdminHandlers(parts) }, parts);
+  const handlers = catchingMistakes({ ...limiterHandlers(parts), ...keyAdminHandlers(parts) }, parts);
   return serveFrom({ ...API_OPERATIONS, ...KEY_ADMIN_OPERATIONS }, handlers);
 }

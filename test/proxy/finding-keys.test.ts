@@ -64,7 +64,7 @@ test("explain names what each rule lacks, and the rules after one that rejects",
   });
 });
 
-describe("slips in an admin's change", () => {
+describe("mistakes in an admin's change", () => {
   const TOKEN = "sk-live-abc";
   const paidApi = (key = "bearer") =>
     createSite({

@@ -10,8 +10,8 @@ import type { GuessKeys } from "../rules/suggest-keys.ts";
 import { ask, type Backend } from "./backend.ts";
 
 /*
- * Any text may be a key or a policy's name, so a change with a slip in it would be made, and affect nobody. The slips that
- * can be told from what is meant are refused here, before anything is stored or logged.
+ * Any text may be a key or a policy's name, so a change with a mistake in it would be made, and affect nobody. The mistakes
+ * that can be told from what is meant are refused here, before anything is stored or logged.
  */
 
 const KEY_CHANGES = ["block", "unblock", "reset", "setRate", "setPlan", "topUp", "pause"] as const;
@@ -32,8 +32,8 @@ export interface AdminParts {
   guessKeys: GuessKeys;
 }
 
-/** The same handlers, with a look for slips before each change to a key. */
-export function catchingSlips<All extends Handlers<KeyChange>>(handlers: All, parts: AdminParts): All {
+/** The same handlers, with a look for mistakes before each change to a key. */
+export function catchingMistakes<All extends Handlers<KeyChange>>(handlers: All, parts: AdminParts): All {
   const careful = KEY_CHANGES.map((method) => [
     method,
     async (request: Request) => {
@@ -62,16 +62,16 @@ async function requireMeantPolicy(
   if (nearMiss && !hasPolicy(await ask(backend, key, { op: "inspect" }), policy)) throw nearMiss;
 }
 
-/** The error for a name that is one slip of the fingers from a configured one. */
+/** The error for a name that is one typo from a configured one. */
 export function nearMissOf(name: string, policies: PolicyTable): WeirError | undefined {
   if (policies.find(name)) return undefined;
-  const meant = policies.all.find((policy) => isOneSlipApart(name.toLowerCase(), policy.name.toLowerCase()));
+  const meant = policies.all.find((policy) => isOneTypoApart(name.toLowerCase(), policy.name.toLowerCase()));
   const cause = `${show(name)} is neither configured nor in use here; did you mean ${show(meant?.name)}?`;
   return meant && new WeirError(404, `policy: ${cause}`);
 }
 
-/** A slip drops, adds or replaces one character, or swaps two. Names that differ in a digit are a series, and no slip. */
-function isOneSlipApart(typed: string, name: string): boolean {
+/** A typo drops, adds or replaces one character, or swaps two. Names that differ in a digit are a series, and no typo. */
+function isOneTypoApart(typed: string, name: string): boolean {
   const [a, b] = [[...typed], [...name]];
   while (a.length > 0 && a[0] === b[0]) for (const rest of [a, b]) rest.shift();
   while (a.length > 0 && a.at(-1) === b.at(-1)) for (const rest of [a, b]) rest.pop();
@@ -109,7 +109,7 @@ async function requireMeantKey(method: KeyChange, request: Request, parts: Admin
   const [own, ...others] = await Promise.all([inspect(request.key), ...whole]);
   if (own.buckets.length > 0) return undefined;
   const meant = others.filter((other) => !isBlank(other)).map(({ key }) => key);
-  // What an earlier slip has stored can still be taken away.
+  // What an earlier mistake has stored can still be taken away.
   const isCleaningUp = isRemoval(method, request) && !isBlank(own);
   if (meant.length > 0 && !isCleaningUp) {
     const cause = `this text has no usage, and stands for the key ${meant.join(" or ")}, which is in use`;
