@@ -63,10 +63,11 @@ export function parseCommonLog(line: string): Parsed {
 
 /** Finds the words that stand for the visitor's address and the virtual host, unless there are too many to tell. */
 function readFront(front: string): { address?: string; host?: string } | undefined {
-  const words = front.trimEnd().split(" ", 5);
-  const [first = "", second = ""] = words;
+  const first = front.slice(0, front.indexOf(" "));
   // The identity is "-" on nearly every server, which shows that the word before it is the visitor.
-  if (second === "-") return { address: first };
+  if (front.startsWith(" - ", first.length)) return { address: first };
+  const words = front.trimEnd().split(" ", 5);
+  const second = words[1] ?? "";
   if (readAddress(second)) return HOST_LIKE.test(first) ? { address: second, host: first } : undefined;
   // With four words, the first could as well be a virtual host, followed by the visitor's host name.
   if (words.length <= 3) return { address: first };
@@ -96,6 +97,7 @@ function forwardedForIn(more: string): string | undefined {
 
 /** Undoes the escapes that Apache and nginx write inside a quoted field. All but two kinds are JSON's. */
 function unescaped(field: string): string {
+  if (!field.includes("\\")) return field;
   return field.replace(ESCAPE, (escaped) => {
     // Each \xNN is one byte, and one character may take several.
     if (escaped.startsWith("\\x")) return Buffer.from(escaped.replaceAll("\\x", ""), "hex").toString();

@@ -23,6 +23,7 @@ const METHOD = /^[A-Za-z][\w-]{0,31}$/;
 const WHOLE_URL = /^https?:\/\/(?:[^/?#]*@)?([^/?#]*)\/?/i;
 const ADDRESS_AND_PORT = /^(?:\[([^\]]+)\](?::\d{1,5})?|([\d.]+):\d{1,5})$/;
 const HOST_AND_PORT = /^(\[[\da-f:.]+\]|[\w.-]+)(?::\d{1,5})?$/i;
+const UNKNOWN = {};
 const UNRECORDED: LoggedHeaders = { get: () => undefined };
 
 /** What a format finds in a line. The first five are as the log spells them, and may be anything. */
@@ -31,7 +32,7 @@ type Fields = Record<"address" | "method" | "target" | "host" | "status", unknow
 
 /** Checks and tidies the fields of a line, in the same way for every format. */
 export function readFields(format: string, fields: Fields): Parsed {
-  const { durationMs, headers = UNRECORDED, responseHeaders = UNRECORDED, network = {} } = fields;
+  const { durationMs, headers = UNRECORDED, responseHeaders = UNRECORDED, network = UNKNOWN } = fields;
   const atMs = wholeMs(fields.atMs ?? Number.NaN);
   if (!(atMs >= 0)) return NO_TIME;
   const method = textOf(fields.method);

@@ -1,7 +1,14 @@
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { type CommonOptions, withCommonOptions } from "../options.ts";
 
 export type ReplayOptions = CommonOptions & { html?: string; host?: string };
+
+/**
+ * A replay makes garbage very fast. V8 would take routes for long-lived and make them old, where they are dear to
+ * collect, and it would be slow to enlarge its young generation.
+ */
+const HEAP_FLAGS = "--no-allocation-site-pretenuring --semi-space-growth-factor=16";
 
 /** Adds `weir replay` and `weir suggest`. */
 export function addLogCommands(program: Command): void {
@@ -15,7 +22,9 @@ export function addLogCommands(program: Command): void {
         // With no file named, a person at a terminal would only see the command hang.
         if (paths.length === 0 && process.stdin.isTTY)
           command.error("error: name an access log, or pipe one in");
-        await (await load())(paths.length > 0 ? paths : ["-"], options);
+        const run = await load();
+        setFlagsFromString(HEAP_FLAGS);
+        await run(paths.length > 0 ? paths : ["-"], options);
       });
 
   add("replay", async () => (await import("./run.ts")).runReplay)

@@ -10,13 +10,8 @@ const DAY_MS = 86_400_000;
 /** A shorter log says too little about a month. */
 const MIN_SPAN_MS = 3_600_000;
 
-export interface Cost extends ObjectUse {
-  requests: number;
-  /** A month of such traffic. It is null if the log is too short to tell. */
-  month: { dollars: number; fitsFreePlan: boolean } | null;
-}
-
-export function costOf(requests: number, { calls, rows }: ObjectUse, spanMs: number): Cost {
+/** `month` is the price of a month of such traffic, or null if the log is too short to tell. */
+export function costOf(requests: number, { calls, rows }: ObjectUse, spanMs: number) {
   if (!(spanMs >= MIN_SPAN_MS)) return { requests, calls, rows, month: null };
   const perDay = (count: number) => (count * DAY_MS) / spanMs;
   // Cloudflare rounds what goes beyond the plan up to a whole million.

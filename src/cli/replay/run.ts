@@ -1,6 +1,5 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { setFlagsFromString } from "node:v8";
 import { UsageError } from "../failure.ts";
 import { findFiles } from "../logs/log-files.ts";
 import { readLogs } from "../logs/read-logs.ts";
@@ -13,8 +12,6 @@ import { replay } from "./replay.ts";
 import { textOf } from "./text.ts";
 
 export async function runReplay(paths: string[], options: ReplayOptions): Promise<void> {
-  // V8 would take routes for long-lived and make them old, and collecting them there takes a quarter of the time.
-  setFlagsFromString("--no-allocation-site-pretenuring");
   if (options.html !== undefined) requirePlaceForPage(options.html);
   const host = options.host === undefined ? undefined : readHost(options.host);
   const config = await loadConfig(options);
