@@ -154,6 +154,6 @@ function* flawsOfReply(reply: Reply): Flaws {
     const figures = { used, remaining, resetMs, waitMs, retryAfterMs: retryAfterMs ?? 0 };
     for (const [name, figure] of Object.entries(figures))
       if (!isCount(figure)) yield `a decision's ${name} is ${figure}`;
-    if (Boolean(reason) === (retryAfterMs === 0)) yield "a decision's advice belies its reason";
+    if (Boolean(reason) === (retryAfterMs === 0)) yield "a decision's retryAfterMs belies its reason";
   }
 }

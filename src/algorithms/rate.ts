@@ -72,5 +72,10 @@ export function isSamePlans(a: Rate[] | undefined, b: Rate[] | undefined): boole
   );
 }
 
+/** A policy's rate for a plan, or its own if it has no such plan. */
+export function rateForPlan(policy: { rate?: Rate; plans?: Rate[]; plan?: string }, name = policy.plan) {
+  return policy.plans?.find(({ plan }) => plan === name) ?? policy.rate;
+}
+
 export const hasSlots = (rate: Rate | undefined): rate is ConcurrencyRate =>
   rate?.algorithm === "concurrency";

@@ -1,5 +1,5 @@
 import { completeRate } from "../algorithms/algorithms.ts";
-import { hasSlots, type PartialRate, type Rate } from "../algorithms/rate.ts";
+import { hasSlots, type PartialRate, type Rate, rateForPlan } from "../algorithms/rate.ts";
 import { scaledBurst } from "../algorithms/token-bucket.ts";
 import { MAX_PERMITS, MAX_TOP_UPS_PER_POLICY, TOP_UP_ID_LIFETIME_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
@@ -8,7 +8,6 @@ import { makeRoom } from "./forget.ts";
 import { inspect } from "./inspect.ts";
 import type { KeyState } from "./key-state.ts";
 import { applyRate, endPlanOrAnchor } from "./overrides.ts";
-import { rateForPlan } from "./plans.ts";
 import { ALL_POLICIES, type Command, type Inspection, type Reply } from "./protocol.ts";
 import { requirePermits } from "./slots.ts";
 import { addTopUps, topUpsOf } from "./top-ups.ts";

@@ -1,6 +1,5 @@
-import { remaining } from "../algorithms/availability.ts";
 import { timeOf, windowOf } from "../algorithms/count.ts";
-import { type Bucket, NO_CLIENT, spend, withCount } from "./bucket.ts";
+import { type Bucket, NO_CLIENT, withCount } from "./bucket.ts";
 import { figuresOf } from "./decision.ts";
 import { makeRoom } from "./forget.ts";
 import { addId, findId, findRepeated, share } from "./ids.ts";
@@ -8,7 +7,7 @@ import type { KeyState } from "./key-state.ts";
 import type { Command, Reply } from "./protocol.ts";
 import { correctEnded, isBeforeWindow, undo } from "./refunds.ts";
 import { requirePermits } from "./slots.ts";
-import { correctable, draw, type TopUp } from "./top-ups.ts";
+import { correctable, overspend, type Paid } from "./top-ups.ts";
 
 /* The commands that count work after it is done. Nothing refuses them: not the limit, a block or a pause. */
 
@@ -27,7 +26,7 @@ export function charge(state: KeyState, command: Command<"charge">, nowMs: numbe
   state.adoptRate(viewed, command);
   const settledCost = settledMeanwhile(state, viewed, command, nowMs);
   const cost = settledCost ?? command.cost;
-  const [bucket, drawn] = overspend(state, id === undefined ? viewed : correctable(viewed), cost, atMs);
+  const [bucket, drawn] = overspendAt(state, id === undefined ? viewed : correctable(viewed), cost, atMs);
   if (cost > 0) state.put(bucket);
   if (id !== undefined && settledCost !== 0) {
     const grant = { ...grantOf(bucket, id, command.cost, atMs), serial: state.newUid(), drawn };
@@ -60,13 +59,18 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
     state.tables.ids.put({ ...known, holders: known.holders - 1 });
     return unsettled;
   }
-  if (unlessRepeated && isGrantedUnderOtherScope(state, bucket, command, nowMs)) return unsettled;
+  if (unlessRepeated && command.client !== undefined) {
+    // If the scope changed between two tries, each has a grant of its own, and nobody can tell whose this one is.
+    const client = bucket.client === NO_CLIENT ? command.client : NO_CLIENT;
+    const other = findId(state, { policy: bucket.policy, client }, id, nowMs);
+    if (other && other.settledCost === undefined) return unsettled;
+  }
 
   const excess = cost - known.grant.permits;
   if (excess !== 0 && cost > 0) requirePermits(bucket, "another cost");
   if (excess > 0) makeRoom(state, [bucket], nowMs);
   let corrected = bucket;
-  if (excess > 0) [corrected] = overspend(state, bucket, excess, known.grant.takenAtMs);
+  if (excess > 0) [corrected] = overspendAt(state, bucket, excess, known.grant.takenAtMs);
   if (excess < 0) corrected = undo(state, bucket, { ...known.grant, permits: -excess }, nowMs);
   if (corrected !== bucket) {
     state.adoptRate(bucket, command);
@@ -74,19 +78,6 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
   }
   state.tables.ids.put({ ...known, settledCost: cost, settledAtMs: nowMs });
   return { settled: true, remaining: figuresOf(state, corrected, nowMs).remaining };
-}
-
-/** If the scope changed between two tries, each has a grant of its own, and nobody can tell whose this one is. */
-function isGrantedUnderOtherScope(
-  state: KeyState,
-  bucket: Bucket,
-  command: Command<"settle">,
-  nowMs: number,
-) {
-  if (command.client === undefined) return false;
-  const client = bucket.client === NO_CLIENT ? command.client : NO_CLIENT;
-  const other = findId(state, { policy: bucket.policy, client }, command.id, nowMs);
-  return other !== undefined && other.settledCost === undefined;
 }
 
 /** A grant for work that is done already, by default just now. */
@@ -97,26 +88,10 @@ function grantOf(bucket: Bucket, id: string, permits: number, atMs = Infinity) {
   return { permits, dueAtMs: takenAtMs, takenAtMs, rateChanges, policy, client, bucketUid: uid, id };
 }
 
-/**
- * Takes permits for work that was done at `atMs`: the bucket's own while it has any, then top-ups, and the rest as
- * debt. If the work was done in an earlier window, they are no part of this one.
- */
-export function overspend(
-  state: KeyState,
-  bucket: Bucket,
-  permits: number,
-  atMs = Infinity,
-): [Bucket, drawn?: TopUp[]] {
-  if (isBeforeWindow(bucket, atMs)) {
-    const corrected = correctEnded(bucket, atMs, (ended) => overspend(state, ended, permits)[0]);
-    // A former count may have a longer period, which has not ended.
-    return [withCount(corrected, corrected.count, permits)];
-  }
-  const lacking = Math.max(0, permits - remaining(bucket.count));
-  const left = state.topUpsLeft(bucket.policy);
-  const extra = Math.min(left, lacking);
-  const [paid, drawn] = draw(state, spend(left > 0 ? correctable(bucket) : bucket, permits - extra), extra);
-  const { topUps } = paid;
-  if (lacking === extra || !topUps?.paid.length) return [paid, drawn];
-  return [{ ...paid, topUps: { ...topUps, debt: topUps.debt + lacking - extra } }, drawn];
+/** Takes permits for work that was done at `atMs`. If that was in an earlier window, they are no part of this one. */
+function overspendAt(state: KeyState, bucket: Bucket, permits: number, atMs = Infinity): Paid {
+  if (!isBeforeWindow(bucket, atMs)) return overspend(state, bucket, permits);
+  const corrected = correctEnded(bucket, atMs, (ended) => overspend(state, ended, permits)[0]);
+  // A former count may have a longer period, which has not ended.
+  return [withCount(corrected, corrected.count, permits)];
 }

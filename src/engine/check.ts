@@ -30,7 +30,12 @@ export function decide(state: KeyState, command: Command<"check">, nowMs: number
   }
   for (const { repeats, waitMs } of granted)
     if (repeats?.wait && waitMs === 0) noteWoken(state, repeats.serial);
-  return { decisions: all.map((judged) => decisionOn(state, judged, command.wantsGrants ?? false, nowMs)) };
+  const decisions = all.map((judged) => {
+    const decision = decisionOn(state, judged, nowMs);
+    if (command.wantsGrants) decision.grant = judged.grant;
+    return decision;
+  });
+  return { decisions };
 }
 
 /** Lengthens the waits of the checks until they are all the same. Returns whether they are all granted. */
@@ -78,11 +83,8 @@ export function grantTo(state: KeyState, judged: JudgedCheck, nowMs: number): vo
   if (extra > 0 && extra === cost) grant.isPaid = true;
 
   // Tracking costs the Worker a call, so it is done only where a refusal would block, or advise a long wait.
-  const mayComeBack = check.provisional && !isSlot;
-  if (
-    mayComeBack &&
-    (check.blockForMs || (!check.maxWaitMs && waitMs(count, cost, nowMs) > NEGLIGIBLE_WAIT_MS))
-  ) {
+  const isCostly = () => !check.maxWaitMs && waitMs(count, cost, nowMs) > NEGLIGIBLE_WAIT_MS;
+  if (check.provisional && !isSlot && (check.blockForMs || isCostly())) {
     grant.provisional = true;
     bucket = { ...bucket, provisional: [...provisional, timing] };
   }

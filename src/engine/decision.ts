@@ -1,6 +1,6 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import { inUse, remaining, resetMs, vacancyAtMs, waitMs } from "../algorithms/availability.ts";
-import { refund, windowOf } from "../algorithms/count.ts";
+import { type Count, refund, windowOf } from "../algorithms/count.ts";
 import { hasSlots } from "../algorithms/rate.ts";
 import { WeirError } from "../error.ts";
 import { type Bucket, NO_CLIENT } from "./bucket.ts";
@@ -41,15 +41,15 @@ export function judge(state: KeyState, check: Check, earlier: JudgedCheck[], now
   const { id, cost } = check;
   const bucket = state.view(check, nowMs);
   const { policy, client, count } = bucket;
-  const twins = earlier.filter(
-    ({ shared }) => shared.bucket.policy === policy && shared.bucket.client === client,
-  );
+  const ofPolicy = earlier.filter(({ shared }) => shared.bucket.policy === policy);
+  const twins = ofPolicy.filter(({ shared }) => shared.bucket.client === client);
   if (id !== undefined && twins.some((twin) => twin.check.id === id))
     throw new WeirError(400, "id: two checks of one bucket have the same id");
   const shared = twins[0]?.shared ?? { bucket };
   const repeats = id === undefined ? undefined : findRepeated(state, bucket, id, cost, nowMs);
   const taken = twins.at(-1)?.permits ?? 0;
-  let extra = repeats ? 0 : extraFor(state, bucket, cost, taken, earlier, nowMs);
+  const topUpsLeft = ofPolicy.reduce((left, { extra }) => left - extra, state.topUpsLeft(policy));
+  let extra = repeats ? 0 : extraFor(count, cost, taken, topUpsLeft, nowMs);
   // A check that must wait for the next window even so needs top-ups only for what that window cannot hold.
   if (extra > 0 && check.maxWaitMs && windowOf(count) && taken + cost - extra > remaining(count))
     extra = Math.min(extra, Math.max(0, taken + cost - count.rate.limit));
@@ -70,28 +70,18 @@ export function judge(state: KeyState, check: Check, earlier: JudgedCheck[], now
 }
 
 /** How much of a cost the top-ups pay: what the bucket cannot grant now, after `taken`, as far as they reach. */
-export function extraFor(
-  state: KeyState,
-  { policy, count }: Bucket,
-  cost: number,
-  taken: number,
-  earlier: JudgedCheck[],
-  nowMs: number,
-): number {
-  let left = state.topUpsLeft(policy);
-  if (left === 0 || hasSlots(count.rate) || waitMs(count, taken + cost, nowMs) === 0) return 0;
-  for (const { shared, extra } of earlier) if (shared.bucket.policy === policy) left -= extra;
-  return Math.max(0, Math.min(left, cost - Math.max(0, remaining(count) - taken)));
+export function extraFor(count: Count, cost: number, taken: number, topUpsLeft: number, nowMs: number) {
+  if (topUpsLeft <= 0 || hasSlots(count.rate) || waitMs(count, taken + cost, nowMs) === 0) return 0;
+  return Math.max(0, Math.min(topUpsLeft, cost - Math.max(0, remaining(count) - taken)));
 }
 
 export const pauseLeftMs = (state: KeyState, policy: string, nowMs: number) =>
   Math.max(0, (state.override("pause", policy)?.endsAtMs ?? 0) - nowMs);
 
-const adminBlockEndMs = (state: KeyState, policy: string) =>
-  Math.max(
-    state.override("block", policy)?.endsAtMs ?? 0,
-    state.override("block", ALL_POLICIES)?.endsAtMs ?? 0,
-  );
+function adminBlockEndMs(state: KeyState, policy: string): number {
+  const endMs = (name: string) => state.override("block", name)?.endsAtMs ?? 0;
+  return Math.max(endMs(policy), endMs(ALL_POLICIES));
+}
 
 /** When the last block on a caller ends. A block that was started under the policy's other scope stands too. */
 export function blockEndMs(state: KeyState, bucket: Bucket, caller = NO_CLIENT): number {
@@ -123,10 +113,7 @@ const maxWaitMsOf = ({ check, shared }: JudgedCheck) =>
 const ifGivenBack = ({ count, provisional }: Bucket) => provisional.reduceRight(refund, count);
 
 /** The wait if every provisional grant came back, which is the least that it can turn out to be. */
-function leastWaitMs(
-  { shared: { bucket }, permits, readyInMs, repeats }: JudgedCheck,
-  nowMs: number,
-): number {
+function leastWaitMs({ shared: { bucket }, permits, readyInMs, repeats }: JudgedCheck, nowMs: number) {
   if (repeats || bucket.provisional.length === 0) return readyInMs;
   return Math.min(readyInMs, waitMs(ifGivenBack(bucket), permits, nowMs));
 }
@@ -160,12 +147,7 @@ export function figuresOf(state: KeyState, bucket: Bucket, nowMs: number): Figur
   };
 }
 
-export function decisionOn(
-  state: KeyState,
-  judged: JudgedCheck,
-  wantsGrant: boolean,
-  nowMs: number,
-): BucketDecision {
+export function decisionOn(state: KeyState, judged: JudgedCheck, nowMs: number): BucketDecision {
   const { check, shared, reason, repeats, pausedMs, readyInMs, grant } = judged;
   const { count } = shared.bucket;
   const { limit, periodMs, used, remaining, resetMs } = figuresOf(state, shared.bucket, nowMs);
@@ -181,7 +163,6 @@ export function decisionOn(
     decision.waitMs = judged.waitMs;
     if (grant && (isSlot || judged.waitMs > 0)) decision.id = grant.id;
     if (repeats) decision.replayed = true;
-    if (wantsGrant) decision.grant = grant;
     return decision;
   }
 

@@ -35,6 +35,8 @@ export interface KnownGrant {
   endsAtMs: number;
 }
 
+type NewGrant = Omit<KnownGrant, "serial" | "endsAtMs">;
+
 const SWEEP_EVERY = MAX_IDS_PER_KEY / 10;
 
 export function findId(state: KeyState, { policy, client }: Omit<IdName, "id">, id: string, nowMs: number) {
@@ -57,15 +59,10 @@ export const isSlotHeld = (bucket: Bucket, grant: Grant) =>
   holds(bucket, grant) && isLogged(bucket.count, grant);
 
 /**
- * Makes a grant that `bucket` has the key's newest. Its id lasts a whole period even if its window is about to end,
+ * Remembers one of a bucket's grants under the key's newest id. That lasts a whole period even if its window is about to end,
  * since a retry that found nothing would be billed again in the next.
  */
-export function addId(
-  state: KeyState,
-  { count }: Bucket,
-  known: Omit<KnownGrant, "serial" | "endsAtMs">,
-  nowMs: number,
-): void {
+export function addId(state: KeyState, { count }: Bucket, known: NewGrant, nowMs: number): void {
   const { ids } = state;
   const { rate } = count;
   const { policy } = known.grant;

@@ -5,20 +5,14 @@ import { markOf, orNever } from "./directory.ts";
 import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
 import { ofKind } from "./overrides.ts";
-import {
-  ALL_POLICIES,
-  type BucketRef,
-  type Inspecting,
-  type Inspection,
-  type Overrides,
-} from "./protocol.ts";
+import { ALL_POLICIES, type Inspecting, type Inspection, type Overrides } from "./protocol.ts";
 
 /* What an admin is shown of a key. What has ended or gone idle is left out, whether or not the alarm has run since. */
 
-export function inspect(state: KeyState, { policies }: Inspecting, nowMs: number): Inspection {
+export function inspect(state: KeyState, command: Inspecting, nowMs: number): Inspection {
   const buckets = state
     .buckets()
-    .map((bucket) => shown(state, bucket, policies, nowMs))
+    .map((bucket) => shown(state, bucket, command, nowMs))
     .filter((bucket) => resetMs(bucket.count, nowMs) > 0 || bucket.blockedUntilMs > nowMs);
   const overrides = overridesOf(state, nowMs);
   const blocks: Inspection["blocks"] = overrides.blocks;
@@ -67,7 +61,7 @@ function overridesOf(state: KeyState, nowMs: number): Overrides {
 }
 
 /** A bucket as its next check will find it. One that no check reaches under the scope in force is shown as it was left. */
-function shown(state: KeyState, bucket: Bucket, policies: BucketRef[] | undefined, nowMs: number): Bucket {
+function shown(state: KeyState, bucket: Bucket, { policies }: Inspecting, nowMs: number): Bucket {
   const { policy, client } = bucket;
   const ref = policies?.find((one) => one.policy === policy);
   const viewed = ref && state.view({ ...ref, client }, nowMs);

@@ -1,10 +1,10 @@
 import { inUse } from "../algorithms/availability.ts";
 import { advance, timeOf } from "../algorithms/count.ts";
-import { hasSlots, isSameRate, type Rate } from "../algorithms/rate.ts";
+import { hasSlots, isSameRate, type Rate, rateForPlan } from "../algorithms/rate.ts";
 import { WeirError } from "../error.ts";
 import { type Bucket, clientUnder, freshBucket, NO_CLIENT, refill, spend } from "./bucket.ts";
 import type { Override } from "./overrides.ts";
-import { type Named, noteNamed, planInForce, rateForPlan, withAnchor } from "./plans.ts";
+import { type Named, noteNamed, planInForce, withAnchor } from "./plans.ts";
 import type { BucketRef } from "./protocol.ts";
 import { changeRate } from "./rate-change.ts";
 import { memoryTables, type Tables } from "./tables.ts";
@@ -52,16 +52,14 @@ export class KeyState {
   view(ref: BucketRef, nowMs: number): Bucket {
     const { policy } = ref;
     const rate = this.rateInForce(ref, nowMs);
-    if (!rate)
-      throw new WeirError(
-        404,
-        `policy: "${policy}" is not configured, and this key has no rate stored for it`,
-      );
+    if (!rate) {
+      const cause = `"${policy}" is not configured, and this key has no rate stored for it`;
+      throw new WeirError(404, `policy: ${cause}`);
+    }
     const client = clientUnder(rate, ref);
     const known = this.find(policy, client);
-    const bucket = known
-      ? changeRate(refill(known, nowMs), rate, nowMs, this.newUid)
-      : freshBucket(policy, client, this.newUid(), rate, nowMs);
+    let bucket = known ? refill(known, nowMs) : freshBucket(policy, client, this.newUid(), rate, nowMs);
+    if (known && !isSameRate(known.count.rate, rate)) bucket = changeRate(bucket, rate, nowMs, this.newUid);
     let permits = 0;
     for (const { count, unmerged = Infinity } of this.#unmerged(bucket))
       permits += Math.min(unmerged, inUse(advance(count, nowMs)));
@@ -106,15 +104,9 @@ export class KeyState {
   /** Names match in any letter case, and a key keeps the spelling that it met first, or else one of `others`. */
   spell(policy: string, others: string[] = []): string {
     if (this.#buckets.has(policy)) return policy;
-    const overridden = this.overrides.map((one) => one.policy);
-    const known = [
-      ...this.#buckets.keys(),
-      ...overridden,
-      ...this.named.keys(),
-      ...this.ids.policies,
-      ...others,
-    ];
-    return known.find((name) => name.toLowerCase() === policy.toLowerCase()) ?? policy;
+    const known = [...this.#buckets.keys(), ...this.overrides.map((one) => one.policy), ...this.named.keys()];
+    const lowerCase = policy.toLowerCase();
+    return known.concat(this.ids.policies, others).find((name) => name.toLowerCase() === lowerCase) ?? policy;
   }
 
   find(policy: string, client: string): Bucket | undefined {
@@ -170,9 +162,8 @@ export class KeyState {
   }
 
   override<Kind extends Override["kind"]>(kind: Kind, policy: string): Override<Kind> | undefined {
-    for (const one of this.overrides)
-      if (one.kind === kind && one.policy === policy) return one as Override<Kind>;
-    return undefined;
+    if (this.overrides.length === 0) return undefined;
+    return this.overrides.find((one) => one.kind === kind && one.policy === policy) as Override<Kind>;
   }
 
   topUpsLeft(policy: string): number {
@@ -182,10 +173,9 @@ export class KeyState {
 
   /** A policy has at most one override of each kind. */
   setOverride(override: Override): void {
-    const index = this.overrides.findIndex(
-      ({ kind, policy }) => kind === override.kind && policy === override.policy,
-    );
-    this.overrides = index === -1 ? [...this.overrides, override] : this.overrides.with(index, override);
+    const replaced = this.override(override.kind, override.policy);
+    if (replaced) this.overrides = this.overrides.with(this.overrides.indexOf(replaced), override);
+    else this.overrides = [...this.overrides, override];
     this.markChanged();
   }
 

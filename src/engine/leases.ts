@@ -3,7 +3,6 @@ import { remaining, resetMs } from "../algorithms/availability.ts";
 import { book, type Count, timeOf, windowOf } from "../algorithms/count.ts";
 import { MAX_LEASES_PER_BUCKET } from "../bounds.ts";
 import { type Bucket, type Lease, spend, withCount } from "./bucket.ts";
-import { overspend } from "./charges.ts";
 import { decide } from "./check.ts";
 import { blockEndMs, pauseLeftMs } from "./decision.ts";
 import { makeRoom } from "./forget.ts";
@@ -11,6 +10,7 @@ import type { KeyState } from "./key-state.ts";
 import { awaitedPermits, isHeld, withLateness } from "./leased.ts";
 import type { Command, LeaseState, LeaseUpdate, Renewal } from "./protocol.ts";
 import { refunded } from "./refunds.ts";
+import { overspend } from "./top-ups.ts";
 
 /*
  * The object's side of leases and overdrafts.
@@ -34,9 +34,8 @@ const MAX_HAND_IN_DELAY_MS = 15 * 60_000;
 
 /** Takes in updates that came by themselves. */
 export function updateLeases(state: KeyState, { leaseUpdates }: Command<"updateLeases">, nowMs: number) {
-  return {
-    leaseStates: decideWithLeases(state, { op: "check", checks: [], leaseUpdates }, nowMs).leaseStates,
-  };
+  const { leaseStates } = decideWithLeases(state, { op: "check", checks: [], leaseUpdates }, nowMs);
+  return { leaseStates };
 }
 
 /** Decides checks after what their updates bring back, and before any new lease. A refusal gets no lease. */
@@ -64,7 +63,8 @@ function takeIn(state: KeyState, update: LeaseUpdate, nowMs: number): Renewal | 
   makeRoom(state, [viewed], nowMs);
   state.adoptRate(viewed, update);
   const lease = { ...known, overdrawn: Math.max(overdrawn, known.overdrawn) };
-  const [charged] = overspend(state, viewed, owed);
+  const hasTopUps = viewed.topUps || state.topUpsLeft(viewed.policy) > 0;
+  const charged = hasTopUps ? overspend(state, viewed, owed)[0] : spend(viewed, owed);
   // Write-ahead credit may cover an overdraft. If a crash then loses the lease, a repeat can only be charged twice.
   if (returned) state.put(takeBack(charged, lease, returned));
   else if (charged.drawn > 0) state.put(withLease(charged, lease));
@@ -109,12 +109,8 @@ function answer(
     bucket = leased.bucket;
     state.put(bucket);
   }
-  return {
-    rate,
-    remaining: remaining(bucket.count),
-    resetMs: resetMs(bucket.count, nowMs),
-    lent: leased?.lent,
-  };
+  const { count } = bucket;
+  return { rate, remaining: remaining(count), resetMs: resetMs(count, nowMs), lent: leased?.lent };
 }
 
 /** Puts a new lease in place of what the isolate has kept, if the bucket can spare one. */

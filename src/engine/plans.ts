@@ -19,9 +19,6 @@ export interface Named {
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-export const rateForPlan = (ref: BucketRef, name = ref.plan) =>
-  ref.plans?.find(({ plan }) => plan === name) ?? ref.rate;
-
 export function planInForce(state: KeyState, ref: BucketRef, nowMs: number): string | undefined {
   const stated = state.override("plan", ALL_POLICIES)?.value ?? ref.plan;
   if (stated !== undefined) return stated;

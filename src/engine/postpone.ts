@@ -26,29 +26,21 @@ export function postpone(state: KeyState, command: Command<"postpone">, nowMs: n
   const dueAtMs = nowMs + command.waitMs;
   const decisions = command.checks.map((check) => {
     const bucket = state.view(check, nowMs);
-    const extra = fitsThen(bucket, check.cost, dueAtMs)
-      ? 0
-      : extraFor(state, bucket, check.cost, 0, [], nowMs);
+    const { policy, count } = bucket;
+    const topUpsLeft = fitsThen(bucket, check.cost, dueAtMs) ? 0 : state.topUpsLeft(policy);
+    const extra = extraFor(count, check.cost, 0, topUpsLeft, nowMs);
     const permits = check.cost - extra;
-    const pausedMs = pauseLeftMs(state, bucket.policy, nowMs);
-    const shared = { bucket };
-    const judged: JudgedCheck = {
-      check,
-      shared,
-      permits,
-      extra,
-      pausedMs,
-      readyInMs: 0,
-      waitMs: command.waitMs,
-    };
+    const pausedMs = pauseLeftMs(state, policy, nowMs);
+    const timing = { pausedMs, readyInMs: 0, waitMs: command.waitMs };
+    const judged: JudgedCheck = { check, shared: { bucket }, permits, extra, ...timing };
     if (fitsThen(bucket, permits, dueAtMs) && pausedMs <= command.waitMs) {
       state.adoptRate(bucket, check);
       grantTo(state, judged, nowMs);
     } else {
       judged.reason = "limited";
-      judged.readyInMs = waitMs(bucket.count, permits, nowMs);
+      judged.readyInMs = waitMs(count, permits, nowMs);
     }
-    return decisionOn(state, judged, true, nowMs);
+    return { ...decisionOn(state, judged, nowMs), grant: judged.grant };
   });
   return { decisions };
 }
@@ -76,9 +68,9 @@ export function pause(state: KeyState, command: Command<"pause">, nowMs: number)
   makeRoom(state, [{ policy }], nowMs);
   state.setOverride({ kind: "pause", policy, endsAtMs });
 
-  const waiters = (
-    nowMs < state.ids.endsAtMs ? state.tables.ids.usedAfter(policy, nowMs - MAX_ASKING_MS) : []
-  )
+  if (nowMs >= state.ids.endsAtMs) return { endsAtMs };
+  const waiters = state.tables.ids
+    .usedAfter(policy, nowMs - MAX_ASKING_MS)
     .filter(({ wait, settledCost, serial }) => wait && settledCost === undefined && !state.woken?.has(serial))
     .sort((a, b) => a.usedAtMs - b.usedAtMs || a.serial - b.serial);
   for (const client of new Set(waiters.map(({ grant }) => grant.client))) {

@@ -27,7 +27,6 @@ export type Refund = Timing & { bucketUid: number };
 /** A refilled bucket under another rate. Its block stands, whatever the rate. */
 export function changeRate(bucket: Bucket, rate: Rate, nowMs: number, newUid: () => number): Bucket {
   const { uid, count, inherited, former } = bucket;
-  if (isSameRate(count.rate, rate)) return bucket;
   if (countsAlike(count.rate, rate)) return { ...bucket, count: convert(count, rate) };
 
   // What top-ups paid belongs to its window. That may move, but it cannot become a window of another length.

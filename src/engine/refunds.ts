@@ -28,7 +28,7 @@ export function giveBack(state: KeyState, sent: Grant, nowMs: number): Bucket | 
   const grant = sent.id === undefined ? sent : letGo(state, sent, sent.id, nowMs);
   if (!grant) return undefined;
   const known = state.find(grant.policy, grant.client);
-  if (!known) return void returnDrawn(state, grant.policy, grant.drawn ?? [], grant.permits, nowMs);
+  if (!known) return void returnDrawn(state, grant, nowMs);
   const bucket = refill(known, nowMs);
   const undone = undo(state, bucket, grant, nowMs);
   if (undone === bucket) return undefined;
@@ -48,7 +48,7 @@ function letGo(state: KeyState, sent: Grant, id: string, nowMs: number): Grant |
 
 /** Gives back `grant.permits` in the reverse of the order in which they were taken, so top-ups come first. */
 export function undo(state: KeyState, bucket: Bucket, grant: Grant, nowMs: number): Bucket {
-  const [extra] = returnDrawn(state, grant.policy, grant.drawn ?? [], grant.permits, nowMs);
+  const extra = returnDrawn(state, grant, nowMs);
   const rest = { ...grant, permits: grant.permits - extra };
   function undoIn(window: Bucket): Bucket {
     // A grant that waited may have drawn in an earlier window, so what top-ups paid for this one is the least that is left.

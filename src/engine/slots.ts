@@ -5,18 +5,14 @@ import { WeirError } from "../error.ts";
 import type { Bucket } from "./bucket.ts";
 import { addId, findId, isSlotHeld } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
-import type { Command, Reply } from "./protocol.ts";
+import type { Command } from "./protocol.ts";
 import { refundEverywhere } from "./rate-change.ts";
 
 /**
  * Releases or renews a slot, which is a grant under a limit on concurrency. One that has run out is not taken again, as
  * somebody else may have it by now.
  */
-export function changeSlot(
-  state: KeyState,
-  command: Command<"endSlot" | "renewSlot">,
-  nowMs: number,
-): Reply<"endSlot"> {
+export function changeSlot(state: KeyState, command: Command<"endSlot" | "renewSlot">, nowMs: number) {
   let bucket = state.view(command, nowMs);
   const { policy, count } = bucket;
   if (!hasSlots(count.rate)) {
@@ -32,12 +28,8 @@ export function changeSlot(
     bucket = refundEverywhere(bucket, grant);
     state.tables.ids.put({ ...known, settledCost: 0 });
   } else {
-    const [renewed, timing] = book(
-      refund(count, grant),
-      grant.permits,
-      nowMs,
-      Math.max(nowMs, grant.dueAtMs),
-    );
+    const dueAtMs = Math.max(nowMs, grant.dueAtMs);
+    const [renewed, timing] = book(refund(count, grant), grant.permits, nowMs, dueAtMs);
     bucket = { ...bucket, count: renewed };
     addId(state, bucket, { ...known, grant: { ...grant, ...timing } }, nowMs);
   }

@@ -49,9 +49,8 @@ export function memoryTables(rows = new Map<string, unknown>(), ids = new Map<st
         return others.reduce((latestMs, { endsAtMs }) => Math.max(latestMs, endsAtMs), 0);
       },
       deleteOld(nowMs, most) {
-        const newestFirst = deleteIds(({ endsAtMs }) => endsAtMs <= nowMs).sort(
-          (a, b) => b.serial - a.serial,
-        );
+        const lasting = deleteIds(({ endsAtMs }) => endsAtMs <= nowMs);
+        const newestFirst = lasting.sort((a, b) => b.serial - a.serial);
         for (const { grant } of newestFirst.slice(most)) ids.delete(textOf(grant));
       },
     },

@@ -1,6 +1,8 @@
+import { remaining } from "../algorithms/availability.ts";
 import { advance, windowOf } from "../algorithms/count.ts";
 import { type Bucket, type NamedCount, spend } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
+import type { Grant } from "./protocol.ts";
 
 /*
  * Top-ups belong to a policy and not to a bucket, so they outlast windows, plans and resets. They are spent in the
@@ -69,24 +71,15 @@ function setTopUps(state: KeyState, policy: string, topUps: readonly TopUp[]): v
 
 /** Adds to a policy's top-ups, and drops those that have ended. */
 export function addTopUps(state: KeyState, policy: string, added: readonly TopUp[], nowMs: number): void {
-  setTopUps(
-    state,
-    policy,
-    merged([...topUpsOf(state, policy), ...added].filter((one) => endOf(one) > nowMs)),
-  );
+  const lasting = [...topUpsOf(state, policy), ...added].filter((one) => endOf(one) > nowMs);
+  setTopUps(state, policy, merged(lasting));
 }
 
-/** Gives back the last `permits` of what was drawn. Returns how many that was, and what stays drawn. */
-export function returnDrawn(
-  state: KeyState,
-  policy: string,
-  drawn: readonly TopUp[],
-  permits: number,
-  nowMs: number,
-): [number, TopUp[]] {
-  const [returned, rest] = split(drawn.toReversed(), permits);
+/** Gives back as much of a grant as it drew from top-ups, the last first. Returns how many permits that was. */
+export function returnDrawn(state: KeyState, { policy, permits, drawn = [] }: Grant, nowMs: number): number {
+  const [returned] = split(drawn.toReversed(), permits);
   if (returned.length > 0) addTopUps(state, policy, returned, nowMs);
-  return [permitsIn(returned), rest.reverse()];
+  return permitsIn(returned);
 }
 
 /** Lets a fixed window be corrected after its end, by giving it a place to note top-ups. */
@@ -94,13 +87,22 @@ export function correctable(bucket: Bucket): Bucket {
   return bucket.topUps || !windowOf(bucket.count) ? bucket : { ...bucket, topUps: { paid: [], debt: 0 } };
 }
 
-/** Pays for permits from top-ups. Returns what it drew, if that is the grant's to keep. */
-export function draw(
-  state: KeyState,
-  bucket: Bucket,
-  permits: number,
-  isReserved = false,
-): [Bucket, TopUp[]?] {
+/** A bucket that has taken permits, and what it drew for them, if that is the grant's to keep. */
+export type Paid = [Bucket, drawn?: TopUp[]];
+
+/** Takes permits for work that is done: the bucket's own while it has any, then top-ups, and the rest as debt. */
+export function overspend(state: KeyState, bucket: Bucket, permits: number): Paid {
+  const lacking = Math.max(0, permits - remaining(bucket.count));
+  const left = state.topUpsLeft(bucket.policy);
+  const extra = Math.min(left, lacking);
+  const [paid, drawn] = draw(state, spend(left > 0 ? correctable(bucket) : bucket, permits - extra), extra);
+  const { topUps } = paid;
+  if (lacking === extra || !topUps?.paid.length) return [paid, drawn];
+  return [{ ...paid, topUps: { ...topUps, debt: topUps.debt + lacking - extra } }, drawn];
+}
+
+/** Pays for permits from top-ups. */
+export function draw(state: KeyState, bucket: Bucket, permits: number, isReserved = false): Paid {
   if (permits === 0) return [bucket];
   const [taken, rest] = split(topUpsOf(state, bucket.policy), permits);
   setTopUps(state, bucket.policy, rest);
@@ -118,9 +120,11 @@ export function undraw(state: KeyState, bucket: Bucket, permits: number, nowMs: 
   const { policy, topUps } = bucket;
   if (!topUps?.paid.length) return [bucket, 0];
   const forgiven = Math.min(permits, topUps.debt);
-  const [returned, paid] = returnDrawn(state, policy, topUps.paid, permits - forgiven, nowMs);
-  const drawn = Math.max(0, bucket.drawn - returned);
-  return [{ ...bucket, drawn, topUps: { ...topUps, paid, debt: topUps.debt - forgiven } }, returned];
+  const [returned, rest] = split(topUps.paid.toReversed(), permits - forgiven);
+  if (returned.length > 0) addTopUps(state, policy, returned, nowMs);
+  const drawn = Math.max(0, bucket.drawn - permitsIn(returned));
+  const left = { ...topUps, paid: rest.reverse(), debt: topUps.debt - forgiven };
+  return [{ ...bucket, drawn, topUps: left }, permitsIn(returned)];
 }
 
 export const hasMetTopUps = ({ topUps }: NamedCount) => Boolean(topUps?.paid.length || topUps?.repaid);

@@ -29,16 +29,18 @@ export interface ClientRecord {
   version: number;
   buckets: BucketRecord[];
   /** Only the record of `NO_CLIENT` has this. That record exists whenever anything is stored. */
-  key?: ReturnType<typeof encodeKey>;
+  key?: KeyRecord;
 }
 
+type KeyRecord = ReturnType<typeof encodeKey>;
+type CountRecord = ReturnType<typeof encodeCount>;
 export type BucketRecord = ReturnType<typeof encodeWindow> & { ended?: BucketRecord[]; credit?: Credit };
 
 /** A record has its logs without their sealed pages, which are rows of their own. */
 export type LogName = "log" | "queue" | "vacancies";
 type ReadPages = (uid: number, log: LogName) => Page[];
 
-export function formatOf(buckets: Bucket[], key: ClientRecord["key"]): number {
+export function formatOf(buckets: Bucket[], key: KeyRecord | undefined): number {
   const rates: (Rate | undefined)[] = [
     ...buckets.flatMap((bucket) => [bucket, ...bucket.former]).map(({ count }) => count.rate),
     ...(key?.rates.flatMap(([, { rate, ownRate }]) => [rate, ownRate]) ?? []),
@@ -76,10 +78,7 @@ function encodeMore(state: KeyState) {
 const encodeEnds = (state: KeyState, kind: "block" | "pause") =>
   ofKind(state, kind).map(({ policy, endsAtMs }) => [policy, endsAtMs] as const);
 
-export function decodeKeyInto(
-  state: KeyState,
-  { rates, blocks, receipts, more }: ReturnType<typeof encodeKey>,
-): void {
+export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }: KeyRecord): void {
   const { plan, anchor, topUps = [], pauses = [], named = [], rowsEndAtMs = 0 } = more ?? {};
   const overrides: Override[] = [];
   for (const [policy, stored] of rates) overrides.push({ kind: "rate", policy, ...stored });
@@ -103,24 +102,13 @@ export function encodeBucket(bucket: Bucket, credit: Credit | undefined): Bucket
 }
 
 function encodeWindow(bucket: Bucket) {
-  const {
-    policy,
-    client,
-    drawn,
-    unmerged,
-    blockedUntilMs,
-    blockScope,
-    provisional,
-    former,
-    leases,
-    lateness,
-  } = bucket;
+  const { policy, client, drawn, unmerged, blockedUntilMs, blockScope, former, leases, lateness } = bucket;
   return {
     policy,
     client,
     ...encodeCount(bucket),
     blockedUntilMs,
-    provisional,
+    provisional: bucket.provisional,
     ...(drawn > 0 && { drawn }),
     ...(unmerged !== undefined && { unmerged }),
     ...(blockScope !== bucket.count.rate.scope && { blockScope }),
@@ -132,22 +120,12 @@ function encodeWindow(bucket: Bucket) {
 
 /** The bucket as it was written. Its credit is for the caller to charge. */
 export function decodeBucket(record: BucketRecord, readPages: ReadPages): Bucket {
-  const {
-    policy,
-    client,
-    drawn = 0,
-    unmerged,
-    blockedUntilMs,
-    provisional,
-    former = [],
-    tabs = [],
-    lateness,
-  } = record;
+  const { policy, client, unmerged, blockedUntilMs, provisional, former = [], tabs = [], lateness } = record;
   return {
     policy,
     client,
     ...decodeCount(record, readPages),
-    drawn,
+    drawn: record.drawn ?? 0,
     ended: record.ended?.map((one) => decodeBucket(one, readPages)),
     unmerged,
     blockedUntilMs,
@@ -172,10 +150,7 @@ function encodeCount({ uid, count, inherited, topUps }: NamedCount) {
   return { uid, usage, ...(inherited && { inherited }), ...(topUps && { account: topUps }) };
 }
 
-function decodeCount(
-  { uid, usage, inherited, account }: ReturnType<typeof encodeCount>,
-  readPages: ReadPages,
-): NamedCount {
+function decodeCount({ uid, usage, inherited, account }: CountRecord, readPages: ReadPages): NamedCount {
   const decodeLog = (name: LogName, log = EMPTY_LOG) =>
     log.total > 0 ? { ...log, sealed: readPages(uid, name) } : log;
   let { rate, rateChanges, meter, awaitedUntilMs } = usage;
@@ -193,12 +168,9 @@ function withEnd(meter: FixedWindowMeter, rate: FixedWindowRate): FixedWindowMet
   return { ...meter, endMs: windowAt({ ...rate, anchor }, meter.atMs).endMs };
 }
 
-const encodeLog = ({ open, droppedThroughMs, total }: GrantLog): GrantLog => ({
-  sealed: [],
-  open,
-  droppedThroughMs,
-  total,
-});
+function encodeLog({ open, droppedThroughMs, total }: GrantLog): GrantLog {
+  return { sealed: [], open, droppedThroughMs, total };
+}
 
 /** A lease is a list with no field names, as a busy key writes hundreds of them with every call. */
 function encodeLease({ id, overdrawn, serial, used, endsAtMs, lent }: Lease) {

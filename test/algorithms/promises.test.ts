@@ -105,7 +105,7 @@ describe.each(TIMED_ALGORITHM_NAMES)("%s", (algorithm) => {
         const { reason, retryAfterMs } = key.peek(permits);
         // Beyond a few thousand years, a float no longer tells milliseconds apart.
         if (reason !== "limited" || retryAfterMs > 1e14) return;
-        // The advice assumes that vacancies will be filled. One that is not makes room, but lets a warm limiter cool.
+        // `retryAfterMs` assumes that vacancies will be filled. One that is not makes room, but lets a warm limiter cool.
         const hasVacancy = key.state.buckets("p").some(({ count }) => count.vacancies.total > 0);
         if (hasVacancy && key.rate.warmupMs) return;
         if (!hasVacancy)

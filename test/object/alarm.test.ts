@@ -63,6 +63,15 @@ test("firing it early, late, twice or never changes no decision", async () => {
   ).toEqual(never);
 });
 
+test("an admin's command that changes nothing still brings forward an alarm that is too late", async () => {
+  const key = newKey();
+  await weir.check({ policy: { name: "p", limit: 6, period: "1h" }, key, cost: 6 });
+  await weir.check({ policy: { name: "p", limit: 42, period: "1h" }, key });
+  expect((await storageOf(key)).alarmAtMs).toBe(START_MS + 60 * MINUTE_MS);
+  await weir.unblock({ key });
+  expect((await storageOf(key)).alarmAtMs).toBe(START_MS + 10 * MINUTE_MS);
+});
+
 test("an alarm that never fires locks nobody out, and is armed again by the next write", async () => {
   const key = newKey();
   await weir.check({ policy: "brief", key, cost: 2 });

@@ -116,7 +116,7 @@ test("credit ends with its term, since a crash charges it no later than that", (
     expect(survivor.at(85_000).remaining).toBeLessThanOrEqual(key.at(85_000).remaining);
   }));
 
-test("a crash's credit is charged once, so a later eviction changes no advice", async () => {
+test("a crash's credit is charged once, so a later eviction changes no decision", async () => {
   const check = {
     policy: { name: "p", algorithm: "sliding-window", limit: 1000, period: "1h" },
     key: newKey(),

@@ -1,6 +1,6 @@
 import { algorithmOf, periodMsAt } from "../../algorithms/algorithms.ts";
 import type { Rate } from "../../algorithms/rate.ts";
-import { rateForPlan } from "../../engine/plans.ts";
+import { rateForPlan } from "../../algorithms/rate.ts";
 import type { BucketDecision, Check, LeaseState, LeaseUpdate, Renewal } from "../../engine/protocol.ts";
 import { bucketOf } from "../../rules/policy.ts";
 import { Term } from "./term.ts";
@@ -55,7 +55,7 @@ export class Lease {
     this.check = check;
     this.term = check.leaseMs ? new Term(check.leaseMs) : undefined;
     this.#id = id;
-    this.#rate = rateForPlan(check, undefined) as Rate;
+    this.#rate = rateForPlan(check) as Rate;
     this.#maxTaken = this.#capacity;
     // Under one bucket for all clients, an overdraft for each of them would multiply it.
     const isOwnBucket = check.client === undefined || this.#rate.scope === "per-client";

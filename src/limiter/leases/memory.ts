@@ -1,6 +1,6 @@
 import { algorithmOf } from "../../algorithms/algorithms.ts";
 import type { Rate } from "../../algorithms/rate.ts";
-import { rateForPlan } from "../../engine/plans.ts";
+import { rateForPlan } from "../../algorithms/rate.ts";
 import type { BucketDecision, BucketRef, Check, Command, Inspection, Reply } from "../../engine/protocol.ts";
 import { hasSameRates } from "../backend.ts";
 import { BoundedMap } from "../bounded-map.ts";
@@ -110,7 +110,7 @@ export class Memory {
     // Of two calls that were away together, either may have been decided last. The lower figure is the safe one.
     if (last && last.serial > askedAtSerial && last.remaining < (remaining ?? 0)) return;
     const heard = { ...last, ...news, bucket, atMs, serial: ++this.serial } as Heard;
-    const rate = heard.rate ?? rateForPlan(bucket, undefined);
+    const rate = heard.rate ?? rateForPlan(bucket);
     const capacity = rate ? algorithmOf(rate).capacity(rate) : 0;
     const own = Math.min(remaining ?? Infinity, Math.max(0, capacity - used));
     // Hidden top-ups are as they were, but for what has since been used beyond the capacity.
