@@ -6,7 +6,7 @@ import type { WorkerOptions } from "./config/config.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { WeirError } from "./error.ts";
 import { drainBody } from "./http/body.ts";
-import { problem } from "./http/problem.ts";
+import { problem, problemBody } from "./http/problem.ts";
 import { failure, isNavigation } from "./http/refusal.ts";
 import { logOutage } from "./log.ts";
 import { isOwnPath, OWN_PATH } from "./paths.ts";
@@ -82,5 +82,5 @@ async function answerError(error: unknown, request: Request): Promise<Response> 
   // A visitor gets a page. Whoever opens one of Weir's own paths is an admin, and wants the cause.
   if (status >= 500 && isNavigation(request) && !isOwnPath(new URL(request.url).pathname))
     return failure(request, status, message);
-  return problem(status, message, HEADERS_BY_STATUS[status]);
+  return problem(status, problemBody(status, message), { ...HEADERS_BY_STATUS[status] });
 }

@@ -37,10 +37,7 @@ function startTraffic(world: World): void {
     cost: random.pick([1, 1, 1, 2, 5]),
     maxWaitMs,
   });
-  const visitorOf = (account?: number): Visitor => ({
-    headers: new Headers({ "CF-Connecting-IP": random.pick(ADDRESSES) }),
-    account,
-  });
+  const visitorOf = (account?: number): Visitor => ({ address: random.pick(ADDRESSES), account });
   /** Does something many times, at once or at gaps of its own. */
   function repeat(maxCount: number, action: () => unknown): void {
     const gapMs = random.upTo(600) - 1;
@@ -57,12 +54,7 @@ function startTraffic(world: World): void {
       // A crowd fills the site's queue, and one visitor keeps coming while it drains.
       const visitor = visitorOf();
       for (let left = random.upTo(60); left > 0; left--)
-        visit(
-          world,
-          world.anyIsolate(),
-          { headers: new Headers({ "CF-Connecting-IP": `198.51.100.${left}` }) },
-          undefined,
-        );
+        visit(world, world.anyIsolate(), { address: `198.51.100.${left}` }, undefined);
       repeat(60, () => visit(world, world.anyIsolate(), visitor, undefined));
     },
     () => {

@@ -1,57 +1,101 @@
 import { sleep } from "../../src/clock.ts";
-import { decide } from "../../src/limiter/decide.ts";
-import { toDecision } from "../../src/limiter/decision.ts";
-import { AddressSet } from "../../src/rules/address-set.ts";
-import { refundsOf } from "../../src/rules/attempts.ts";
-import { routeOf } from "../../src/rules/route.ts";
+import { LiveControls } from "../../src/controls/live-controls.ts";
+import { Reporter } from "../../src/monitor/reporter.ts";
+import type { Decision } from "../../src/operations/answers.ts";
+import { type ProxyParts, proxy } from "../../src/proxy/proxy.ts";
+import { isCounting } from "../../src/rules/rule.ts";
 import type { Part } from "../history.ts";
 import type { Isolate, World } from "../world/world.ts";
 import { type Patience, Watch } from "./watch.ts";
 
-const NO_CONTROLS = { bans: new AddressSet([]) };
-
 export interface Visitor {
-  headers: Headers;
+  address: string;
   /** A visitor with an account is logging in. Its number travels as the ASN, since other keys need a real hash. */
   account?: number;
 }
 
-export function factsOf({ headers, account }: Visitor) {
+/** The origin's statuses. Weir never answers with one of them itself. */
+const [OK, WRONG_PASSWORD] = [200, 401];
+
+/**
+ * Sends a request through the real proxy. `decided` gives the decisions when the proxy reports them, and `answered` the
+ * status that the visitor gets. Both reject if the visitor leaves before it is decided.
+ */
+export function throughProxy(
+  parts: ProxyParts,
+  { address, account }: Visitor,
+  origin = async () => OK,
+  signal?: AbortSignal,
+) {
   const url = `https://example.com/${account ? "login" : ""}`;
-  return { method: "GET", url, headers, network: { asn: account }, hasBody: false, readBody: Promise.reject };
+  const request = new Request(url, { headers: { "CF-Connecting-IP": address }, signal });
+  const binding = { fetch: async () => new Response(null, { status: await origin() }) };
+  let [resolve, reject] = [(_decisions: Decision[]) => {}, (_reason: unknown) => {}];
+  const decided = new Promise<Decision[]>((...settlers) => ([resolve, reject] = settlers));
+  const reporter = {
+    record(...report: Parameters<Reporter["record"]>) {
+      parts.reporter.record(...report);
+      resolve(report[0]);
+    },
+    recordCall: () => parts.reporter.recordCall(),
+    recordGivenBack: (policy) => parts.reporter.recordGivenBack(policy),
+  } as Reporter;
+  const config = { ...parts.config, origin: { binding } };
+  const answered = proxy(Object.assign(request, { cf: { asn: account } }), {
+    ...parts,
+    config,
+    reporter,
+  }).then(({ status }) => status);
+  answered.catch(reject);
+  return { decided, answered };
 }
 
-/** One request to the site, as the proxy handles it: the plan, its checks, the origin, and what is given back. */
+/** One request to a site that has no monitor, with its history. */
 export async function visit(world: World, isolate: Isolate, visitor: Visitor, patienceMs: Patience) {
   const { random } = world;
-  const { headers, account } = visitor;
-  const plan = await routeOf(factsOf(visitor), isolate.config, {
-    controls: NO_CONTROLS,
-    nowMs: isolate.host.now(),
-    draw: 0,
-  });
-  if (plan.outcome !== "forward") throw new Error(`the plan turns a visitor away: ${plan.cause}`);
+  const { config, host } = isolate;
+  const parts = partsOf(isolate, visitor);
+  const attempt = parts.find(({ policy }) => policy === "logins");
+  const watch = new Watch(world, isolate, attempt ? "login" : "visit", parts, patienceMs);
+  async function origin(): Promise<number> {
+    if (!attempt) return OK;
+    await sleep(host, random.upTo(500));
+    const status = random.pick([OK, WRONG_PASSWORD]);
+    if (status === OK) attempt.finalCost = 0;
+    return status;
+  }
 
-  const checks = plan.limits.map(({ check }) => check);
-  const parts = checks.map(
-    ({ key, policy, cost, maxWaitMs = 0 }): Part => ({ key, policy, cost, maxWaitMs }),
+  const controls = new LiveControls(host, config);
+  const proxyParts = {
+    ...watch.context,
+    config,
+    controls,
+    reporter: new Reporter(host, undefined, controls),
+  };
+  const { decided, answered } = throughProxy(proxyParts, visitor, origin, watch.signal);
+  const isGranted = await watch.follow(
+    decided.then((decisions) =>
+      parts.map((part) => decisions.find(({ policy, key }) => policy === part.policy && key === part.key)),
+    ),
   );
-  const watch = new Watch(world, isolate, account ? "login" : "visit", parts, patienceMs);
-  const deciding = decide(watch.context, checks, { hold: { signal: watch.signal } });
-  const decisions = deciding.then(({ byCheck }) =>
-    checks.map((check) => {
-      const decision = byCheck.get(check);
-      return decision && toDecision(check, decision);
-    }),
-  );
-  const attempt = plan.limits.find(({ check }) => check.provisional);
-  if (!(await watch.follow(decisions)) || !attempt) return;
+  if (watch.request.outcome === "left") return;
+  if (isGranted) await watch.close(() => answered);
+  const status = await answered;
+  if (!(isGranted ? [OK, WRONG_PASSWORD] : [429, 503]).includes(status))
+    throw new Error(`a request that was ${watch.request.outcome} was answered with ${status}`);
+}
 
-  await watch.close(async () => {
-    await sleep(isolate.host, random.upTo(500));
-    const status = random.pick([200, 401]);
-    if (status === 200) (parts[checks.indexOf(attempt.check)] as Part).finalCost = 0;
-    const refund = refundsOf([attempt], [{ status, headers }]).get(attempt.check);
-    await (await deciding).settle((check) => (check === attempt.check ? refund : undefined));
-  });
+/** What the scenario's rules must count a request under. */
+function partsOf({ config }: Isolate, { address, account }: Visitor): Part[] {
+  const keys: Record<string, string | undefined> = {
+    address: `ip:${address}`,
+    logins: account ? `asn:${account}` : undefined,
+    site: "global",
+  };
+  return config.rules
+    .filter(isCounting)
+    .flatMap(({ policies, maxWaitMs }) => policies.map(({ name }) => ({ policy: name, maxWaitMs })))
+    .flatMap(({ policy, maxWaitMs }) =>
+      keys[policy] ? { key: keys[policy], policy, cost: 1, maxWaitMs } : [],
+    );
 }

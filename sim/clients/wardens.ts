@@ -1,7 +1,7 @@
 import { sleep } from "../../src/clock.ts";
 import { parseConfig } from "../../src/config/config.ts";
-import { admit } from "../../src/proxy/admit.ts";
-import { routeOf } from "../../src/rules/route.ts";
+import type { Check } from "../../src/engine/protocol.ts";
+import type { Backend } from "../../src/limiter/backend.ts";
 import { amended, type Controls, changeOf, covers, listChanges } from "../model/controls.ts";
 import { differenceOf } from "../model/model.ts";
 import { orNull } from "../model/terms.ts";
@@ -11,7 +11,7 @@ import { calmed } from "../scenario.ts";
 import type { Trial } from "../trials.ts";
 import { MonitorHome } from "../world/monitor-home.ts";
 import { World } from "../world/world.ts";
-import { factsOf } from "./visitors.ts";
+import { throughProxy } from "./visitors.ts";
 
 const ADDRESSES = ["192.0.2.1", "192.0.2.200", "198.51.100.7"];
 const RANGES = [
@@ -31,6 +31,7 @@ const POLICIES = {
 };
 const SITE = parseConfig({}, { policies: POLICIES, rules: [{ policy: "visitors" }] });
 const PAUSES_MS = [0, 300, 1999, 2501, 4500, 5001, 5001, 20_000, 61_000, 63_001, 70_000];
+const BRAKE = "weir:brake";
 const PERMITS_PER_SHARD = 250;
 
 /** Admins who ban, brake and change policies, in a world with no delays, while visitors and services meet any isolate. */
@@ -116,35 +117,38 @@ export const wardens: Trial = async (drawn, random) => {
     return change("setPolicy", request, after, { changes: listChanges(after) });
   }
 
-  /** This is what the proxy does before it forwards a request. */
   async function visit(isolate = world.anyIsolate(), address = random.pick(ADDRESSES)): Promise<void> {
     const { controls, reporter, hearing } = monitor.workerIn(isolate);
     const [{ questions }, isBusy] = [hearing, time.now() < hearing.heardAtMs + 4000];
-    const [facts, draw] = [factsOf({ headers: new Headers({ "CF-Connecting-IP": address }) }), random.next()];
-    const routeNow = () =>
-      routeOf(facts, controls.inForce.config, { controls: controls.inForce, nowMs: time.now(), draw });
-    const { route, grants } = await admit({ ...isolate, controls }, routeNow, {});
-    const [{ checks }, isTurnedAway, { decisions, isGranted }] = [route, route.outcome !== "forward", grants];
+    const [draw, asked] = [random.next(), new Map<string, Check>()];
+    const [host, backend] = [{ ...isolate.host, random: () => draw }, noting(isolate.backend, asked)];
+    const { decided, answered } = throughProxy(
+      { config: SITE, host, backend, controls, reporter },
+      { address },
+    );
+    const [decisions, status] = await Promise.all([decided, answered]);
     if (isBusy && hearing.questions > questions)
       journal.report("any", "a visit to a busy isolate waited for the monitor");
-    reporter.record(decisions);
-    if (isGranted && decisions[0] && !decisions[0].reason) spent.set(address, (spent.get(address) ?? 0) + 1);
+    if (status === 200 && !decisions[0]?.reason) spent.set(address, (spent.get(address) ?? 0) + 1);
+    if (status === 503) journal.count("visits that the brake turned away");
     const heard = {
-      isTurnedAway,
-      limits: checks.map(({ rate, shadow = false }) => ({ ...rate, shadow })),
+      status,
+      limits: decisions.map(({ policy, shadow = false }) => ({ policy, ...asked.get(policy)?.rate, shadow })),
     };
-    const flaw = obedience.judge(
-      isolate,
-      time.now(),
-      isGranted && !isTurnedAway ? "pass" : "refusal",
-      (controls) => {
-        if (controls.bans.some((one) => covers(one.address, address)))
-          return differenceOf({ isTurnedAway: true, limits: [] }, heard);
-        const { limit = POLICIES.visitors.limit, shadow = false } = changeOf(controls, "visitors");
-        const braked = controls.brake ? [{ ...shareOf(controls.brake, draw), shadow: false }] : [];
-        return differenceOf({ isTurnedAway: false, limits: [{ limit, shadow }, ...braked] }, heard);
-      },
-    );
+    const refuser = decisions.find(({ allowed }) => !allowed)?.policy;
+    const flaw = obedience.judge(isolate, time.now(), status === 200 ? "pass" : "refusal", (controls) => {
+      if (controls.bans.some((one) => covers(one.address, address)))
+        return differenceOf({ status: 403, limits: [] }, heard);
+      const { limit = POLICIES.visitors.limit, shadow = false } = changeOf(controls, "visitors");
+      const braked = controls.brake
+        ? [{ policy: BRAKE, ...shareOf(controls.brake, draw), shadow: false }]
+        : [];
+      // A refusal spares the keys that it makes no use to ask.
+      const limits = [{ policy: "visitors", limit, shadow }, ...braked].filter(
+        ({ policy }) => !refuser || decisions.some((decision) => decision.policy === policy),
+      );
+      return differenceOf({ status: refuser ? (refuser === BRAKE ? 503 : 429) : 200, limits }, heard);
+    });
     report(`a visit from ${address} to isolate ${isolate.index}`, heard, flaw);
   }
   async function flood(): Promise<void> {
@@ -217,6 +221,24 @@ export const wardens: Trial = async (drawn, random) => {
   act().then(raiseLogins);
   return { history: await world.run(), failures: [], counts: {} };
 };
+
+/** The backend, noting the last check that it was asked under each policy. */
+function noting(backend: Backend, asked: Map<string, Check>): Backend {
+  const note = (checks: Check[]) => {
+    for (const check of checks) asked.set(check.policy, check);
+  };
+  return {
+    ...backend,
+    send(key, command) {
+      if (command.op === "check") note(command.checks);
+      return backend.send(key, command);
+    },
+    recall(key, checks) {
+      note(checks);
+      return backend.recall?.(key, checks);
+    },
+  };
+}
 
 /** A high brake is split over shards whose limits add up to it, and `draw` picks one. */
 function shareOf({ limit, isBucket }: NonNullable<Controls["brake"]>, draw: number) {

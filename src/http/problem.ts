@@ -13,22 +13,13 @@ const TITLES: Record<number, string> = {
   504: "Gateway Timeout",
 };
 
-/** An RFC 9457 problem. `members` are added to its body, and may give it a `type`. */
-export function problem(
-  status: number,
-  detail: string,
-  headers: Record<string, string> = {},
-  members: object = {},
-): Response {
-  return problemResponse(status, problemBody(status, detail, members), { ...headers });
-}
-
-export function problemBody(status: number, detail: string, members: object): string {
+/** The body of an RFC 9457 problem. `members` are added to it, and may give it a `type`. */
+export function problemBody(status: number, detail: string, members?: object): string {
   return JSON.stringify({ type: "about:blank", title: TITLES[status], status, detail, ...members });
 }
 
 /** This takes `headers` over, and adds its own to them. */
-export function problemResponse(status: number, body: string, headers: Record<string, string>): Response {
+export function problem(status: number, body: string, headers: Record<string, string>): Response {
   headers["Content-Type"] = "application/problem+json";
   headers["Cache-Control"] = "no-store";
   return new Response(body, { status, headers });

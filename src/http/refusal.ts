@@ -2,7 +2,7 @@ import type { Notice, PageTemplate } from "../config/page-template.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 import { BRAKE_KEY, isCommonKey } from "../rules/common-keys.ts";
 import { type HeaderStyle, rateLimitHeaders, toSeconds } from "./headers.ts";
-import { problem, problemBody, problemResponse } from "./problem.ts";
+import { problem, problemBody } from "./problem.ts";
 import { failureNotice, refusalNotice, standardPage } from "./refusal-page.ts";
 
 /** How Weir words its own answers. These are the proxy's settings of the same names. */
@@ -61,7 +61,7 @@ export function refusal(
   let gist = `${status} ${seconds} ${refusals[0]?.reason}`;
   for (const { policy } of refusals) gist += ` ${policy}`;
   if (gist !== last.gist) last = { gist, body: refusalBody(status, seconds, refusals) };
-  return problemResponse(status, last.body, headers);
+  return problem(status, last.body, headers);
 }
 
 function refusalBody(status: number, seconds: number | undefined, refusals: Decision[]): string {
@@ -87,7 +87,7 @@ export function failure(
   const headers: Record<string, string> = status < 500 ? { [SHOULD_RETRY]: "false" } : {};
   if (isNavigation(request)) return page(failureNotice(status), settings, headers);
   const code = FAILURE_CODES[status] ?? (status < 500 ? "bad-request" : "unavailable");
-  return problem(status, message, headers, { error: { message, code } });
+  return problem(status, problemBody(status, message, { error: { message, code } }), headers);
 }
 
 function page(

@@ -3,7 +3,7 @@ import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Context } from "./backend.ts";
 import { byKey, Grants, type RefundOf } from "./grants.ts";
-import { Wait } from "./wait.ts";
+import { waitOf } from "./wait.ts";
 
 export interface DecideOptions {
   /** With this the request is held here until its permits are due. The signal says that whoever sent it has left. */
@@ -59,7 +59,7 @@ const ABANDONED: RefundOf = (check) => (isHeld(check) ? check.cost : "keep");
 async function allOrNone(grants: Grants, { hold, timedOut, parallel }: DecideOptions): Promise<Grants> {
   const left = hold?.signal;
   try {
-    await (parallel ? askAtOnce(grants) : askInTurn(grants, hold && new Wait(grants, left)));
+    await (parallel ? askAtOnce(grants) : askInTurn(grants, hold && waitOf(grants, left)));
     if (grants.isGranted) left?.throwIfAborted();
     if (timedOut?.aborted) throw new WeirError(503, "the caller stopped waiting for the decision");
   } catch (error) {
@@ -71,14 +71,17 @@ async function allOrNone(grants: Grants, { hold, timedOut, parallel }: DecideOpt
 }
 
 /** The first refusal stops the asking, so that later keys are shielded. */
-async function askInTurn(grants: Grants, wait?: Wait): Promise<void> {
+async function askInTurn(grants: Grants, wait?: ReturnType<typeof waitOf>): Promise<void> {
   const groups = byKey(grants.checks);
   for (const [index, [key, checks]] of groups.entries()) {
     const isLast = index === groups.length - 1;
-    await (wait ?? grants).ask(key, checks, isLast ? checks : asProvisional(checks));
-    if (grants.isGranted && wait?.isDelayed) await wait.postpone((check) => check.key !== key);
+    const sent = isLast ? checks : asProvisional(checks);
+    let isDelayed = false;
+    if (wait) isDelayed = await wait.askKey(key, checks, sent);
+    else await grants.ask(key, checks, sent);
+    if (grants.isGranted && isDelayed) await wait?.postpone((check) => check.key !== key);
     if (grants.isGranted && isLast && index > 0) grants.context.host.waitUntil(grants.keep());
-    if (grants.isGranted && wait?.isDelayed) await wait.untilDue();
+    if (isDelayed) await wait?.untilDue();
     if (!grants.isGranted) return;
   }
 }

@@ -11,14 +11,14 @@ export function toDecision(
   { policy, key, shadow }: Pick<Check, "policy" | "key" | "shadow">,
   given: BucketDecision,
 ): Decision {
-  const { reason, limit, periodMs, remaining, resetMs, retryAfterMs, waitMs } = given;
+  const { reason, limit, periodMs, used, remaining, resetMs, retryAfterMs, waitMs } = given;
   const decision: Decision = {
     allowed: !reason,
     policy,
     key,
     limit,
     periodMs,
-    used: given.used,
+    used,
     remaining,
     resetMs,
     retryAfterMs,

@@ -76,17 +76,10 @@ export class HeldSlots {
 
   async #release(): Promise<void> {
     this.#stop();
-    const held = await stillHeld(this.#slots, (slot) => tryTwice(this.#clock, slot.release));
-    void this.#releaseLater(held.filter(({ isNamedByCaller }) => !isNamedByCaller)).then(this.#finish);
-  }
-
-  async #releaseLater(slots: Slot[]): Promise<void> {
-    let held = slots;
-    for (const pauseMs of RELEASE_PAUSES_MS) {
-      if (held.length === 0) return;
-      await sleep(this.#clock, pauseMs);
-      held = await stillHeld(held, (slot) => slot.release());
-    }
+    const tries = this.#slots.map((slot) => tryTwice(this.#clock, slot.release));
+    const laterTries = this.#slots.map((slot, at) => tries[at]?.catch(() => releaseLater(slot, this.#clock)));
+    void Promise.all(laterTries).then(this.#finish);
+    await Promise.allSettled(tries);
   }
 
   #stop(): void {
@@ -96,10 +89,12 @@ export class HeldSlots {
   }
 }
 
-/** Tries to release the slots, and returns those for which that failed. */
-async function stillHeld(slots: Slot[], release: (slot: Slot) => Promise<unknown>): Promise<Slot[]> {
-  const outcomes = await Promise.allSettled(slots.map(release));
-  return slots.filter((_slot, at) => outcomes[at]?.status === "rejected");
+async function releaseLater({ release, isNamedByCaller }: Slot, clock: Clock): Promise<void> {
+  for (const pauseMs of isNamedByCaller ? [] : RELEASE_PAUSES_MS) {
+    await sleep(clock, pauseMs);
+    const [{ status }] = await Promise.allSettled([release()]);
+    if (status === "fulfilled") return;
+  }
 }
 
 /** Repeats a release at once if it fails. One that failed slowly is not repeated, as somebody is waiting for it. */

@@ -1,6 +1,6 @@
 import { hasSlots } from "../algorithms/rate.ts";
 import { sleep } from "../clock.ts";
-import type { Check, Grant } from "../engine/protocol.ts";
+import type { BucketDecision, Check, Grant } from "../engine/protocol.ts";
 import { ask } from "./backend.ts";
 import { byKey, Grants } from "./grants.ts";
 import { askInLine } from "./line.ts";
@@ -18,97 +18,79 @@ const MAX_PENDING_MS = 10_000;
  *     0 s   the address grants; the global key reserves 5 s; the address's grant is postponed to 5 s
  *     5 s   the request goes on to any later key, or to the origin
  */
-export class Wait {
-  /** Whether the key that was asked last has made the request wait, or will. */
-  isDelayed = false;
-  readonly #grants: Grants;
-  readonly #left: AbortSignal | undefined;
+export function waitOf(grants: Grants, left: AbortSignal | undefined) {
+  const { backend, host } = grants.context;
   /** Waits do not add up: together they may be as long as the longest that any check allows. */
-  #waitLeftMs: number;
-  #dueAtMs = 0;
+  let waitLeftMs = Math.max(...grants.checks.map(({ maxWaitMs = 0 }) => maxWaitMs));
+  let dueAtMs = 0;
+  const untilDueMs = () => Math.max(0, dueAtMs - host.now());
 
-  constructor(grants: Grants, left: AbortSignal | undefined) {
-    this.#grants = grants;
-    this.#left = left;
-    this.#waitLeftMs = Math.max(...grants.checks.map(({ maxWaitMs = 0 }) => maxWaitMs));
-  }
-
-  /** Asks a key, and again for as long as only slots or attempts stand in the way, and the checks may wait for those. */
-  ask(key: string, checks: Check[], sent: Check[]): Promise<void> {
-    const grants = this.#grants;
-    const { backend, host } = grants.context;
-    const leftMs = this.#waitLeftMs;
-    const binding = checks.filter(({ shadow }) => !shadow);
-    return askInLine(
-      backend,
-      JSON.stringify([key, ...checks.map(({ policy, client }) => [policy, client])]),
-      {
-        clock: host,
-        maxWaitMs: Math.max(0, ...binding.map((check) => patienceMsOf(check, leftMs))),
-        signal: this.#left,
-        ask: async (waitedMs) => {
-          const maxWaitMs = Math.max(0, Math.floor(leftMs - waitedMs));
-          const capped = sent.map((one) => ((one.maxWaitMs ?? 0) > maxWaitMs ? { ...one, maxWaitMs } : one));
-          await grants.ask(key, checks, capped);
-          const waitMs = Math.max(0, ...binding.map((check) => grants.of(check).waitMs));
-          this.#waitLeftMs = maxWaitMs - waitMs;
-          this.#dueAtMs = host.now() + waitMs;
-          this.isDelayed = waitMs + waitedMs > 0;
-        },
-        roomAfter(_answer, waitedMs) {
-          if (grants.isGranted)
-            return Math.max(1, Math.min(...checks.map((one) => grants.of(one).remaining)));
-          const mayLapse = (check: Check) =>
-            grants.of(check).pending && waitedMs < patienceMsOf(check, leftMs);
-          return binding.some((check) => grants.of(check).reason && !mayLapse(check)) ? Infinity : 0;
-        },
-      },
+  /** Of the checks that bind the request and that their objects have counted, those whose decisions pass a test. */
+  const countedWhere = (test: (decision: BucketDecision) => unknown) =>
+    [...grants.byCheck.keys()].filter(
+      (one) => !one.shadow && !grants.of(one).degraded && test(grants.of(one)),
     );
+
+  /**
+   * Asks a key, and again for as long as only slots or attempts stand in the way, and the checks may wait for those.
+   * Returns whether the key has made the request wait, or will.
+   */
+  function askKey(key: string, checks: Check[], sent: Check[]): Promise<boolean> {
+    const atFirstMs = waitLeftMs;
+    const binding = checks.filter(({ shadow }) => !shadow);
+    const name = JSON.stringify([key, ...checks.map(({ policy, client }) => [policy, client])]);
+    return askInLine(backend, name, {
+      clock: host,
+      maxWaitMs: Math.max(0, ...binding.map((check) => patienceMsOf(check, atFirstMs))),
+      signal: left,
+      async ask(waitedMs) {
+        const maxWaitMs = Math.max(0, Math.floor(atFirstMs - waitedMs));
+        const capped = sent.map((one) => ((one.maxWaitMs ?? 0) > maxWaitMs ? { ...one, maxWaitMs } : one));
+        await grants.ask(key, checks, capped);
+        const waitMs = Math.max(0, ...binding.map((check) => grants.of(check).waitMs));
+        waitLeftMs = maxWaitMs - waitMs;
+        dueAtMs = host.now() + waitMs;
+        return waitMs + waitedMs > 0;
+      },
+      roomAfter(_isDelayed, waitedMs) {
+        const refused = binding.filter((check) => grants.of(check).reason);
+        const mayLapse = (one: Check) => grants.of(one).pending && waitedMs < patienceMsOf(one, atFirstMs);
+        if (refused.length > 0) return refused.every(mayLapse) ? 0 : Infinity;
+        return Math.max(1, Math.min(...checks.map((check) => grants.of(check).remaining)));
+      },
+    });
   }
 
   /** Moves grants to the time when the request is due. One that does not fit there becomes a refusal. */
-  async postpone(isEarly: (check: Check) => boolean): Promise<void> {
-    const grants = this.#grants;
-    const movable = this.#counted.filter(
-      (check) => isEarly(check) && check.cost > 0 && grants.of(check).grant,
-    );
+  async function postpone(isEarly: (check: Check) => boolean): Promise<void> {
+    const movable = countedWhere(({ grant }) => grant).filter((check) => check.cost > 0 && isEarly(check));
     const moving = byKey(movable).map(async ([key, checks]) => {
       const early = checks.map((check) => grants.of(check).grant as Grant);
-      const command = { op: "postpone", checks, grants: early, waitMs: this.#untilDueMs } as const;
-      grants.note(checks, (await ask(grants.context.backend, key, command)).decisions);
+      const command = { op: "postpone", checks, grants: early, waitMs: untilDueMs() } as const;
+      grants.note(checks, (await ask(backend, key, command)).decisions);
     });
     await Promise.all(moving);
   }
 
   /** Waits, and then waits again for as long as a pause says so. A wait that is too long becomes a refusal. */
-  async untilDue(): Promise<void> {
-    const grants = this.#grants;
-    const { host } = grants.context;
+  async function untilDue(): Promise<void> {
     while (grants.isGranted) {
-      if (this.#untilDueMs > 0) await sleep(host, this.#untilDueMs, this.#left);
-      const { paused, waitMs } = await this.#longestPause();
-      this.#left?.throwIfAborted();
+      if (untilDueMs() > 0) await sleep(host, untilDueMs(), left);
+      const { paused, waitMs } = await longestPause();
+      left?.throwIfAborted();
       if (waitMs === 0) return;
-      this.#waitLeftMs -= waitMs;
-      this.#dueAtMs = host.now() + waitMs;
-      for (const check of paused) {
-        const refusal = this.#waitLeftMs < 0 && {
-          reason: "limited" as const,
-          retryAfterMs: waitMs,
-          waitMs: 0,
-        };
+      waitLeftMs -= waitMs;
+      dueAtMs = host.now() + waitMs;
+      const refusal = waitLeftMs < 0 && { reason: "limited" as const, retryAfterMs: waitMs, waitMs: 0 };
+      for (const check of paused)
         grants.amend(check, { paused: true, waitMs: grants.of(check).waitMs + waitMs, ...refusal });
-      }
-      if (grants.isGranted) await this.postpone((check) => !paused.includes(check));
+      if (!refusal) await postpone((check) => !paused.includes(check));
     }
   }
 
   /** The reservations that a pause holds up longest. An object that fails to say has granted them all the same. */
-  async #longestPause(): Promise<{ paused: Check[]; waitMs: number }> {
-    const grants = this.#grants;
-    const reserved = this.#counted.filter(
-      (one) => grants.of(one).id !== undefined && grants.of(one).waitMs > 0,
-    );
+  async function longestPause(): Promise<{ paused: Check[]; waitMs: number }> {
+    const reserved = countedWhere(({ id, waitMs }) => id !== undefined && waitMs > 0);
     const repeats = reserved.map((check) => ({ ...check, id: grants.of(check).id }));
     const latest = await new Grants(grants.context, repeats).peek();
     const waitsMs = repeats
@@ -118,16 +100,7 @@ export class Wait {
     return { paused: reserved.filter((_check, at) => waitsMs[at] === waitMs), waitMs };
   }
 
-  /** The checks that bind the request, and that their objects have counted. */
-  get #counted(): Check[] {
-    return [...this.#grants.byCheck].flatMap(([check, { degraded }]) =>
-      check.shadow || degraded ? [] : check,
-    );
-  }
-
-  get #untilDueMs(): number {
-    return Math.max(0, this.#dueAtMs - this.#grants.context.host.now());
-  }
+  return { askKey, postpone, untilDue };
 }
 
 /**

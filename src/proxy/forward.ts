@@ -1,5 +1,4 @@
 import type { Clock } from "../clock.ts";
-import type { Origin } from "../config/origin.ts";
 import { failure } from "../http/refusal.ts";
 import type { ResponseClass } from "../monitor/protocol.ts";
 import { classOf, type Reporter } from "../monitor/reporter.ts";
@@ -22,18 +21,18 @@ export interface OriginCall {
   /** After a 504 the origin is still at work, and this is the answer that it may yet give. */
   lateAnswer?: Promise<Response>;
   /** Under a slot it is still running, and whoever passes the body on must stop it. */
-  deadline: Deadline;
+  deadline: ReturnType<typeof deadlineOf>;
 }
 
 /** These are what a gateway answers, Cloudflare's included, when the server behind it hangs up. */
 const HANG_UP_STATUSES = [502, 520];
 
 /** Calls the origin, and tells the monitor what came of that. */
-export async function forward(context: ProxyContext, route: Forwarding, origin: Origin): Promise<OriginCall> {
-  const { live, parts } = context;
+export async function forward(context: ProxyContext<Forwarding>): Promise<OriginCall> {
+  const { live, parts, route } = context;
   const { config, host, reporter } = parts;
-  const deadline = new Deadline(host, config.settings.originTimeoutMs);
-  const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(route), () => deadline.start()) : undefined;
+  const deadline = deadlineOf(host, config.settings.originTimeoutMs);
+  const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(route), deadline.start) : undefined;
   // The origin is not late while the visitor is still uploading, so its call counts from when it has the whole request.
   let recordOutcome: ReturnType<Reporter["recordCall"]> | undefined;
   const recordCall = () => (recordOutcome ??= reporter.recordCall());
@@ -53,7 +52,7 @@ export async function forward(context: ProxyContext, route: Forwarding, origin: 
   let answer: Response | undefined;
   let answering: Promise<Response>;
   try {
-    const call = () => send(context, route, origin, upload);
+    const call = () => send(context, upload);
     // An attempt waits for its first bytes, since only those can show whether the origin was there to take them.
     answering = upload?.begun && hasAttempt(route) ? upload.begun.then(call) : call();
     answer = await deadline.race(answering);
@@ -72,9 +71,9 @@ export async function forward(context: ProxyContext, route: Forwarding, origin: 
   }
 
   if (answer) {
-    recordCall()({ answer, kind: classOf(answer.status), latencyMs: deadline.elapsedMs });
+    recordCall()({ answer, kind: classOf(answer.status), latencyMs: deadline.elapsedMs() });
     const isUploadBrokenOff = upload?.isBrokenOff && HANG_UP_STATUSES.includes(answer.status);
-    return { response: relay(context, route, answer), answer, isUploadBrokenOff, deadline };
+    return { response: relay(context, answer), answer, isUploadBrokenOff, deadline };
   }
   if (upload?.isAwaitingVisitor) {
     upload.stop?.abort();
@@ -86,7 +85,7 @@ export async function forward(context: ProxyContext, route: Forwarding, origin: 
 }
 
 /** The call is never aborted for a visitor who leaves: an origin seldom notices, and its slot would be free too soon. */
-function send({ live, parts }: ProxyContext, route: Forwarding, origin: Origin, upload?: Upload) {
+function send({ live, parts, route, origin }: ProxyContext<Forwarding>, upload?: Upload) {
   const { request, method } = live;
   // The URL is joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
   const { href } = route.url;
@@ -106,7 +105,7 @@ function send({ live, parts }: ProxyContext, route: Forwarding, origin: Origin, 
 }
 
 /** The origin's answer as the visitor gets it: paced, under the public name, and open to more headers. */
-function relay({ live, parts, grants }: ProxyContext, route: Forwarding, answer: Response): Response {
+function relay({ live, parts, route, grants }: ProxyContext<Forwarding>, answer: Response): Response {
   const paced = route.limits.filter(countsBytes).map(({ check }) => check);
   const response =
     paced.length > 0 ? pace(answer, grants, paced, live.request.signal) : new Response(answer.body, answer);
@@ -115,39 +114,27 @@ function relay({ live, parts, grants }: ProxyContext, route: Forwarding, answer:
 }
 
 /** The timer of a call to the origin. It may be started late or afresh, or be cancelled first. */
-class Deadline {
-  durationMs: number;
-  onPassed = () => {};
-  readonly #clock: Clock;
-  #cancelTimer = () => {};
-  #isCancelled = false;
-  #startedAtMs = Infinity;
-
-  constructor(clock: Clock, durationMs: number) {
-    this.#clock = clock;
-    this.durationMs = durationMs;
-  }
-
-  get elapsedMs(): number {
-    return Math.max(0, this.#clock.now() - this.#startedAtMs);
-  }
-
-  /** Resolves with the answer, or with nothing if the deadline passes first. */
-  race(answer: Promise<Response>): Promise<Response | undefined> {
-    return new Promise((resolve, reject) => {
-      this.onPassed = () => resolve(undefined);
-      Promise.resolve(answer).then(resolve, reject);
-    });
-  }
-
-  start(): void {
-    this.#startedAtMs = this.#clock.now();
-    this.#cancelTimer();
-    if (!this.#isCancelled) this.#cancelTimer = this.#clock.after(this.durationMs, () => this.onPassed());
-  }
-
-  cancel(): void {
-    this.#isCancelled = true;
-    this.#cancelTimer();
-  }
+function deadlineOf(clock: Clock, durationMs: number) {
+  let [startedAtMs, isCancelled, cancelTimer] = [Infinity, false, () => {}];
+  const deadline = {
+    durationMs,
+    onPassed() {},
+    elapsedMs: () => Math.max(0, clock.now() - startedAtMs),
+    start() {
+      startedAtMs = clock.now();
+      cancelTimer();
+      if (!isCancelled) cancelTimer = clock.after(deadline.durationMs, () => deadline.onPassed());
+    },
+    cancel() {
+      isCancelled = true;
+      cancelTimer();
+    },
+    /** Resolves with the answer, or with nothing if the deadline passes first. */
+    race: (answer: Promise<Response>) =>
+      new Promise<Response | undefined>((resolve, reject) => {
+        deadline.onPassed = () => resolve(undefined);
+        Promise.resolve(answer).then(resolve, reject);
+      }),
+  };
+  return deadline;
 }

@@ -1,5 +1,6 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Config } from "../config/config.ts";
+import type { Origin } from "../config/origin.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
@@ -16,7 +17,7 @@ import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 import { refundsOf } from "../rules/attempts.ts";
 import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
-import { type Route, routeOf } from "../rules/route.ts";
+import { type Forwarding, type Route, routeOf } from "../rules/route.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import { admit } from "./admit.ts";
@@ -35,10 +36,11 @@ export interface ProxyParts extends Context {
 }
 
 /** One request, as it goes from phase to phase. */
-export interface ProxyContext {
+export interface ProxyContext<Routed = Route> {
   parts: ProxyParts;
+  origin: Origin;
   live: LiveRequest;
-  route: Route;
+  route: Routed;
   grants: Grants;
 }
 
@@ -54,16 +56,14 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
   const live = new LiveRequest(request);
   const draw = host.random();
   const { route, grants } = await admit(parts, () => routeNow(live, parts, draw), request);
-  const context = { parts, live, route, grants };
+  const context = { parts, origin: config.origin, live, route, grants };
   reporter.record(grants.decisions, sourceOf(route));
   if (!route.visitor.address) logMissingAddress();
 
-  if (route.outcome !== "forward" || !grants.isGranted) return finish(context, await refuse(context));
+  if (!isAdmitted(context)) return finish(context, await refuse(context));
 
   if (needsSlot(route)) grants.renewSlots(request.signal);
-  const finishing = forward(context, route, config.origin).then((call) =>
-    finish(context, call.response, call),
-  );
+  const finishing = forward(context).then((call) => finish(context, call.response, call));
   // The origin works on, and judges an attempt, whether or not the visitor stays.
   if (holdsUntilAnswered(route)) host.waitUntil(finishing.catch(() => grants.end()));
   return finishing;
@@ -82,6 +82,9 @@ function routeNow(live: LiveRequest, parts: ProxyParts, draw: number): Promise<R
     isRefused,
   });
 }
+
+const isAdmitted = (context: ProxyContext): context is ProxyContext<Forwarding> =>
+  context.route.outcome === "forward" && context.grants.isGranted;
 
 /** The answer to a request that may not go ahead. A limit's refusal comes before anything else that is wrong with it. */
 async function refuse(context: ProxyContext): Promise<Response> {

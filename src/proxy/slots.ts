@@ -40,7 +40,7 @@ export async function endWithOrigin(
   deadline.start();
   const source = inLargeReads(response.body);
   const body = untilBodyEnds(
-    { read: () => source.read().finally(() => deadline.start()), cancel: (reason) => source.cancel(reason) },
+    { read: () => source.read().finally(deadline.start), cancel: (reason) => source.cancel(reason) },
     { onEnd: end, lengthBytes, disconnected: AbortSignal.any([live.request.signal, stalled.signal]) },
   );
   return new Response(inRuntimeStream(body, lengthBytes), {

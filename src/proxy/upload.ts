@@ -36,7 +36,7 @@ export function uploadOf(live: LiveRequest, isWatched: boolean, startDeadline: (
   const lengthBytes = body?.length || Number(request.headers.get("Content-Length")) || undefined;
   const stream = lengthBytes ? new FixedLengthStream(lengthBytes) : new IdentityTransformStream();
   const source = (body ? new Response(body) : request).body as ReadableStream<Uint8Array>;
-  if (isWatched) return new WatchedUpload(inLargeReads(source), stream, lengthBytes, startDeadline);
+  if (isWatched) return watched(inLargeReads(source), stream, lengthBytes, startDeadline);
   // A slow upload is the visitor's doing, so the origin's time starts when that has ended. If it breaks off, so does the
   // call to the origin, which is where that is handled.
   const piping = source.pipeTo(stream.writable).finally(startDeadline);
@@ -46,66 +46,56 @@ export function uploadOf(live: LiveRequest, isWatched: boolean, startDeadline: (
 const succeeds = (work: Promise<unknown>) => work.then(() => true).catch(() => false);
 
 /** Passes an upload on chunk by chunk. The deadline starts afresh whenever anything moves. */
-class WatchedUpload implements Upload {
-  readonly body: ReadableStream<Uint8Array>;
-  readonly whole: Promise<boolean>;
-  readonly begun: Promise<unknown>;
-  readonly stop = new AbortController();
-  isAwaitingVisitor = false;
-  readonly #source: BodyReader;
-  readonly #writer: WritableStreamDefaultWriter<Uint8Array>;
-  readonly #startDeadline: () => void;
-  #takenBytes = 0;
+function watched(
+  source: BodyReader,
+  { readable, writable }: IdentityTransformStream,
+  lengthBytes: number | undefined,
+  startDeadline: () => void,
+): Upload {
+  const writer = writable.getWriter();
+  const stop = new AbortController();
+  let takenBytes = 0;
   /** The visitor has sent all of a body that is small. */
-  #isSmall = false;
+  let isSmall = false;
+  const upload: Upload = {
+    body: readable,
+    stop,
+    get isBrokenOff() {
+      return !isSmall && (takenBytes >= PROBE_BYTES || upload.isAwaitingVisitor);
+    },
+  };
 
-  constructor(
-    source: BodyReader,
-    { readable, writable }: IdentityTransformStream,
-    lengthBytes: number | undefined,
-    startDeadline: () => void,
-  ) {
-    this.body = readable;
-    this.#source = source;
-    this.#writer = writable.getWriter();
-    this.#startDeadline = startDeadline;
+  async function read() {
+    upload.isAwaitingVisitor = true;
     startDeadline();
-    const first = this.#read();
-    this.begun = first;
-    // An origin that stops reading may still answer, and if it does not, its call fails.
-    this.whole = succeeds(this.#copy(first, lengthBytes));
+    const part = await source.read().catch((error) => {
+      stop.abort();
+      throw error;
+    });
+    upload.isAwaitingVisitor = false;
+    startDeadline();
+    return part;
   }
 
-  get isBrokenOff(): boolean {
-    return !this.#isSmall && (this.#takenBytes >= PROBE_BYTES || this.isAwaitingVisitor);
-  }
-
-  async #copy(first: ReturnType<BodyReader["read"]>, lengthBytes?: number): Promise<void> {
-    for (let part = await first; !part.done; part = await this.#read()) {
-      const sentBytes = this.#takenBytes + part.value.length;
-      this.#isSmall = sentBytes === lengthBytes && sentBytes <= SMALL_BYTES;
+  async function copy(): Promise<void> {
+    for (let part = await begun; !part.done; part = await read()) {
+      const sentBytes = takenBytes + part.value.length;
+      isSmall = sentBytes === lengthBytes && sentBytes <= SMALL_BYTES;
       for (let rest = part.value; rest.length > 0; ) {
-        const bytes = this.#takenBytes < PROBE_BYTES && !this.#isSmall ? 1 : rest.length;
-        await this.#writer.write(rest.subarray(0, bytes));
-        this.#takenBytes += bytes;
+        const bytes = takenBytes < PROBE_BYTES && !isSmall ? 1 : rest.length;
+        await writer.write(rest.subarray(0, bytes));
+        takenBytes += bytes;
         rest = rest.subarray(bytes);
       }
-      this.#startDeadline();
       // The origin has the whole request, so from here a visitor who leaves must not stop the call.
       if (sentBytes === lengthBytes) break;
     }
-    this.#isSmall = this.#takenBytes <= SMALL_BYTES;
-    await this.#writer.close();
+    isSmall = takenBytes <= SMALL_BYTES;
+    startDeadline();
+    await writer.close();
   }
 
-  async #read(): ReturnType<BodyReader["read"]> {
-    this.isAwaitingVisitor = true;
-    const part = await this.#source.read().catch((error) => {
-      this.stop.abort();
-      throw error;
-    });
-    this.isAwaitingVisitor = false;
-    this.#startDeadline();
-    return part;
-  }
+  const begun = read();
+  // An origin that stops reading may still answer, and if it does not, its call fails.
+  return Object.assign(upload, { begun, whole: succeeds(copy()) });
 }

@@ -64,7 +64,7 @@ const hasGlobalKey = ({ rule }: Match) => isGlobal(rule);
 const globalLast = (a: Match, b: Match) => Number(hasGlobalKey(a)) - Number(hasGlobalKey(b));
 
 export function routeLimitOf({ policy, key, shards }: Limit, cost: number, draw: number): RouteLimit {
-  const shard = shardOf(policy, key, shards, draw);
+  const shard = shards > 1 ? shardOf(policy, key, shards, draw) : { policy, key };
   return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost }) };
 }
 
