@@ -2,12 +2,11 @@ import type { Config } from "../config/config.ts";
 import { formatDuration } from "../config/duration.ts";
 import { statePlans, stateRate } from "../config/rate.ts";
 import type { ChangedConfig } from "../controls/changed-config.ts";
-import { stateChanges } from "../controls/state-controls.ts";
 import type { GetConfigAnswer } from "../operations/get-config.ts";
 
 export function describeConfig(
   { policies, statedRules, settings }: Config,
-  changed: ChangedConfig,
+  { changes }: ChangedConfig,
   role: GetConfigAnswer["role"],
 ): GetConfigAnswer {
   return {
@@ -21,7 +20,7 @@ export function describeConfig(
       shadow,
       onError,
     })),
-    changes: stateChanges(changed),
+    changes,
     rules: statedRules,
     ...settings.statedLists,
     role,

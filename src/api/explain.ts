@@ -11,10 +11,10 @@ import type { Limit, RouteLimit } from "../rules/checks.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { missingSourcesOf } from "../rules/keys.ts";
 import { matchRule } from "../rules/match.ts";
+import type { ParsedRequest, RequestFacts } from "../rules/request.ts";
 import { type Route, routeOf } from "../rules/route.ts";
 import { isCounting, type Rule } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
-import type { RequestFacts, Visit } from "../rules/visit.ts";
 
 type Imagined = v.InferOutput<typeof explainRequest>;
 
@@ -28,7 +28,7 @@ export async function explain(
     const cause = `paths under ${OWN_PATH} are Weir's own, and are never counted or forwarded`;
     return { outcome: "reject", cause, matches: [], builtIn: [] };
   }
-  const { verifyToken, host } = parts;
+  const { verifyToken } = parts;
   const controls = await parts.controls.refresh();
   const { config } = controls;
   const tokenFaults: string[] = [];
@@ -39,14 +39,9 @@ export async function explain(
       if (token.fault) tokenFaults.push(token.fault);
       return token;
     });
-  const route = await routeOf(facts, config, {
-    controls,
-    nowMs: host.now(),
-    draw: 0,
-    verifyToken: verifyAndNote,
-  });
+  const route = await routeOf(facts, config, { controls, draw: 0, verifyToken: verifyAndNote });
   const { outcome, cause, rule } = route;
-  const missing = route.visit ? await findMissing(config.rules, route.visit) : [];
+  const missing = route.request ? await findMissing(config.rules, route.request) : [];
   return {
     outcome,
     cause,
@@ -76,11 +71,14 @@ async function findRefusals(context: Context, { checks }: Route) {
   return { outcome: "refuse" as const, status: statusOf(joint), cause, refusals };
 }
 
-async function findMissing(rules: Rule[], visit: Visit): Promise<NonNullable<ExplainAnswer["missing"]>> {
+async function findMissing(
+  rules: Rule[],
+  request: ParsedRequest,
+): Promise<NonNullable<ExplainAnswer["missing"]>> {
   const missing = [];
   for (const rule of rules.filter(isCounting)) {
-    const params = matchRule(rule, visit);
-    const sources = params ? (await missingSourcesOf(rule, visit, params)).map(labelOf) : [];
+    const params = matchRule(rule, request);
+    const sources = params ? (await missingSourcesOf(rule, request, params)).map(labelOf) : [];
     if (sources.length === 0) continue;
     const { index, name, policies, onMissingKey } = rule;
     missing.push({

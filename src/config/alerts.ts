@@ -2,8 +2,7 @@ import * as v from "valibot";
 import { KEPT_MS, MAX_PERMITS } from "../bounds.ts";
 import { Invalid, show } from "../invalid.ts";
 import { duration } from "./duration.ts";
-import { expected, readWith } from "./parse.ts";
-import { fields, numberOrText, text, tidyFlag, wholeNumber } from "./values.ts";
+import { anyWord, fields, matching, numberOrText, readFlag, scalar, wholeNumber } from "./values.ts";
 
 /** What can go wrong. Each is a share of the traffic, and has the setting of its name as its threshold. */
 export const CONDITIONS = ["originErrors", "degraded", "refused"] as const;
@@ -11,28 +10,18 @@ export type AlertCondition = (typeof CONDITIONS)[number];
 
 const SHARE = 'a share above 0 and up to "100%", such as "25%" or 0.25, or false for no alert';
 
-function readShare(input: string | number | boolean): number | false {
-  if (tidyFlag(input) === false) return false;
-  const [, digits, percent] = /^(\d*\.?\d+)\s*(%)?$/.exec(String(input).trim()) ?? [];
+const share = scalar(anyWord, SHARE, (typed, input): number | false | undefined => {
+  if (readFlag(typed) === false) return false;
+  const [, digits, percent] = /^(\d*\.?\d+)\s*(%)?$/.exec(typed) ?? [];
   const number = Number(digits);
   if (!percent && number >= 1 && number <= 100)
     throw new Invalid(`${show(input)} is ambiguous; write a share with its sign, such as "${number}%"`);
   const share = percent ? number / 100 : number;
-  if (share > 0 && share <= 1) return share;
-  throw new Invalid(`expected ${SHARE}, got ${show(input)}`);
-}
-
-const share = v.pipe(v.union([v.string(), v.number(), v.boolean()], expected(SHARE)), readWith(readShare));
+  return share > 0 && share <= 1 ? share : undefined;
+});
 
 /** It goes into chat messages, so it has none of the signs that could mention somebody there. */
-const siteName = v.pipe(
-  text(),
-  v.trim(),
-  v.regex(
-    /^[\p{L}\p{M}\p{N} ._-]{1,64}$/u,
-    expected("1 to 64 letters, digits, spaces, dots, hyphens or underscores"),
-  ),
-);
+const SITE_NAME = /^[\p{L}\p{M}\p{N} ._-]{1,64}$/u;
 
 export const alertSettings = v.pipe(
   fields(
@@ -42,7 +31,7 @@ export const alertSettings = v.pipe(
       refused: v.optional(share, "50%"),
       for: v.optional(duration(1000, KEPT_MS), "1m"),
       minRequests: v.optional(numberOrText(wholeNumber(1, MAX_PERMITS)), 10),
-      name: v.optional(siteName),
+      name: v.optional(matching(SITE_NAME, "1 to 64 letters, digits, spaces, dots, hyphens or underscores")),
     },
     'a table such as { originErrors = "25%", for = "1m" }',
   ),

@@ -1,7 +1,7 @@
-import * as v from "valibot";
+import type * as v from "valibot";
 import { Invalid, show } from "../invalid.ts";
-import { expected, readWith } from "./parse.ts";
-import { text, tidied } from "./values.ts";
+import { unexpected } from "./parse.ts";
+import { described, scalar, text, tidied } from "./values.ts";
 
 const ZONE = 'an IANA time zone such as "Asia/Shanghai", or "UTC"';
 /** Abbreviations are left out, as "CST" and "IST" each stand for several zones. */
@@ -11,16 +11,12 @@ const MAX_KNOWN_ZONES = 1000;
 /** Asking the runtime about a zone is slow, and an inline policy names its zone with every check. */
 const knownZones = new Map<string, string>();
 
-function readTimeZone(input: string): string {
-  const typed = input
-    .trim()
-    .replace(/\s*\/\s*/g, "/")
-    .replace(/\s+/g, "_");
+export const timeZone = scalar(described(text), ZONE, (input) => {
+  const typed = input.replace(/\s*\/\s*/g, "/").replace(/\s+/g, "_");
   const zone = knownZones.get(typed) ?? (ZONE_FORM.test(typed) ? spellingOf(typed) : undefined);
-  if (!zone) throw new Invalid(`expected ${ZONE}, got ${show(input)}`);
-  if (knownZones.size < MAX_KNOWN_ZONES) knownZones.set(typed, zone);
+  if (zone && knownZones.size < MAX_KNOWN_ZONES) knownZones.set(typed, zone);
   return zone;
-}
+});
 
 /** The runtime answers with a former name for some zones, such as Calcutta for Kolkata. Those stay as they were typed. */
 function spellingOf(typed: string): string | undefined {
@@ -33,19 +29,17 @@ function spellingOf(typed: string): string | undefined {
   }
 }
 
-export const timeZone = v.pipe(text(ZONE), v.description(`Text: ${ZONE}.`), readWith(readTimeZone));
-
 const ANCHOR = 'an ISO date such as "2026-01-31", or a time such as "2026-01-31T09:30:00Z"';
 const ANCHOR_FORM =
   /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?) ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/;
 
 /** Gives a date, a wall time, or an instant in UTC, each in one spelling. */
 function readAnchor(input: string): string {
-  const [, date, time, offset] = ANCHOR_FORM.exec(input.trim().toUpperCase()) ?? [];
+  const [, date, time, offset] = ANCHOR_FORM.exec(input.toUpperCase()) ?? [];
   const wall = new Date(`${date}T${time ?? "00:00"}Z`);
   // `Date` takes the 30th of February for a day in March.
   if (!date || !(wall.getTime() >= 0) || !wall.toISOString().startsWith(date))
-    throw new Invalid(`expected ${ANCHOR}, from 1970 on, got ${show(input)}`);
+    throw unexpected(`${ANCHOR}, from 1970 on`, input);
   if (!time) return date;
   if (!offset) return wall.toISOString().slice(0, -1);
   const [, sign, hours = 0, minutes = 0] = /([+-])(\d\d):?(\d\d)?/.exec(offset) ?? [];
@@ -58,8 +52,5 @@ function readAnchor(input: string): string {
 /** TOML reads a date that has no quotes as a `Date`, and code may well pass one. */
 const tidyDate = (input: unknown) => (input instanceof Date ? (input.toJSON() ?? String(input)) : input);
 
-export const anchor = v.pipe(
-  tidied(v.string(expected(ANCHOR)) as v.GenericSchema<string | Date, string>, tidyDate),
-  v.description(`Text: ${ANCHOR}.`),
-  readWith(readAnchor),
-);
+const anchorText = scalar(described(text), ANCHOR, readAnchor) as v.GenericSchema<string | Date, string>;
+export const anchor = tidied(anchorText, tidyDate);

@@ -1,51 +1,45 @@
 import * as v from "valibot";
-import { Invalid, show } from "../invalid.ts";
+import { Invalid } from "../invalid.ts";
 import type { ResponsePattern } from "../rules/attempts.ts";
 import type { Condition } from "../rules/conditions.ts";
 import type { Expectation } from "../rules/expectations.ts";
+import { HEADER_NAME } from "../rules/header-values.ts";
 import { addressSet, asn, country, verifiedBot } from "./network.ts";
-import { expected, readWith } from "./parse.ts";
-import { fields, HEADER_NAME, numberOrWord, oneOrMany, table } from "./values.ts";
+import { readWith, unexpected } from "./parse.ts";
+import { anyWord, fields, givenIn, numberOrWord, oneOrMany, scalar, table } from "./values.ts";
 
 /* What a rule asks of a request, in `when` and `unless`, and of a response, in `countStatus` and `exceptResponse`. */
 
-type Wanted = string | number | boolean;
-
-const wanted = v.pipe(
-  v.union([v.string(), v.number(), v.boolean()], expected("text, true or false")),
-  v.transform((input) => (typeof input === "boolean" ? input : String(input).trim())),
+const wanted = oneOrMany(
+  scalar(anyWord, "text, true or false", (typed, input) => (typeof input === "boolean" ? input : typed)),
 );
 
 /** A table from names to what is wanted of each. */
-function expectations(readName: (name: string) => string = (name) => name) {
-  const schema: v.GenericSchema<unknown, Expectation[]> = v.pipe(
-    table,
-    v.transform((input): unknown => input),
-    v.record(v.string(), oneOrMany(wanted)),
-    readWith((byName) => {
-      const entries = Object.entries(byName);
-      if (entries.length === 0) throw new Invalid("expected at least one name");
-      return entries.map(([name, wanted]) => ({ name: readName(name.trim()), wanted }));
-    }),
-  );
-  return schema as v.GenericSchema<Record<string, Wanted | readonly Wanted[]>, Expectation[]>;
+function expectations(readName = (name: string) => name) {
+  const read = (byName: Record<string, Expectation["wanted"]>) =>
+    Object.entries(requireSome(byName, "name")).map(([name, wanted]) => ({
+      name: readName(name.trim()),
+      wanted,
+    }));
+  const record = v.record(v.string(), wanted);
+  return v.pipe(table as v.GenericSchema<v.InferInput<typeof record>>, record, readWith(read));
 }
 
 function readHeaderName(name: string): string {
-  if (!HEADER_NAME.test(name)) throw new Invalid(`expected a header's name, got ${show(name)}`);
+  if (!HEADER_NAME.test(name)) throw unexpected("a header's name", name);
   return name.toLowerCase();
 }
 
 /** An answer's headers are looked up by name, and cannot be listed. */
 function readWholeHeaderName(name: string): string {
-  if (name.includes("*")) throw new Invalid(`expected a header's whole name, with no *, got ${show(name)}`);
+  if (name.includes("*")) throw unexpected("a header's whole name, with no *", name);
   return readHeaderName(name);
 }
 
 /** Refuses an empty table, which would hold for everything and so is never what was meant. */
-function requireSome<Stated extends object>(stated: Stated): Stated {
-  if (Object.values(stated).some((value) => value !== undefined)) return stated;
-  throw new Invalid("expected at least one field");
+function requireSome<Stated extends object>(stated: Stated, entry = "field"): Stated {
+  if (givenIn(stated).length > 0) return stated;
+  throw new Invalid(`expected at least one ${entry}`);
 }
 
 export const condition = v.pipe(
@@ -61,17 +55,14 @@ export const condition = v.pipe(
   readWith((stated): Condition => requireSome(stated)),
 );
 
-const STATUS = 'a status such as 401, or a class such as "5xx"';
-
-function readStatuses(input: number | string): number[] {
-  const [, hundreds, rest] = /^([1-5])(\d\d|xx)$/.exec(String(input).trim().toLowerCase()) ?? [];
-  if (!hundreds) throw new Invalid(`expected ${STATUS}, got ${show(input)}`);
-  if (rest !== "xx") return [Number(input)];
-  return Array.from({ length: 100 }, (_, units) => Number(hundreds) * 100 + units);
-}
+const status = scalar(numberOrWord, 'a status such as 401, or a class such as "5xx"', (typed) => {
+  if (/^[1-5]xx$/i.test(typed))
+    return Array.from({ length: 100 }, (_, units) => Number(typed[0]) * 100 + units);
+  return /^[1-5]\d\d$/.test(typed) ? [Number(typed)] : undefined;
+});
 
 export const statuses = v.pipe(
-  oneOrMany(v.pipe(numberOrWord(STATUS), readWith(readStatuses))),
+  oneOrMany(status),
   v.transform((lists) => new Set(lists.flat())),
 );
 

@@ -2,11 +2,11 @@ import * as v from "valibot";
 import { WeirError } from "../error.ts";
 import type { Rule } from "../rules/rule.ts";
 import { doubtsAbout } from "./doubts.ts";
-import { type Fetches, type Origin, origin } from "./origin.ts";
+import { type Fetches, type Origin, originSchema } from "./origin.ts";
 import { parse } from "./parse.ts";
 import { Policies, type PolicyInput } from "./policy.ts";
-import { type RuleInput, rules } from "./rule.ts";
-import { type Settings, type SettingsInput, settings } from "./settings.ts";
+import { type RuleInput, readRules } from "./rule.ts";
+import { type Settings, type SettingsInput, settingsSchema } from "./settings.ts";
 import { fields, table } from "./values.ts";
 
 /** Configuration in code. Each field that is given takes the place of the var of that name. */
@@ -25,15 +25,11 @@ export interface Config {
   /** The origin's URL, if `rewriteHost` translates to and from it. */
   rewrittenUrl?: URL;
   policies: Policies;
-  /** The policies as they were written, which is what a live change is laid over. */
-  statedPolicies: Record<string, unknown>;
   rules: Rule[];
   /** The rules as they were written, which is how admins are shown them. */
   statedRules: RuleInput[];
   settings: Settings;
-  /**
-   * Warnings about what is valid but probably not meant. They stop a start or a deploy, and a running Worker logs them.
-   */
+  /** What is valid but probably not meant. These stop a start or a deploy, and a running Worker logs them. */
   doubts: string[];
 }
 
@@ -43,36 +39,23 @@ const workerOptions = fields({ origin: anything, policies: anything, rules: anyt
 /** Throws a `WeirError` that names the first fault. Nothing is ever left out to make the rest work. */
 export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   parse(workerOptions, options, "createWorker");
-  const statedPolicies = options.policies ?? readVar(vars, "POLICIES") ?? {};
-  const policies = new Policies(statedPolicies, "POLICIES");
+  const policies = new Policies(options.policies ?? readVar(vars, "POLICIES") ?? {}, "POLICIES");
   const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
-  const statedOrigin = options.origin ?? findVar(vars, "ORIGIN");
   const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
-  const parsedOrigin = parse(v.optional(origin), statedOrigin, "ORIGIN");
-  const parsedRules = parse(rules(policies), statedRules, "RULES");
+  const origin = parse(v.optional(originSchema), options.origin ?? findVar(vars, "ORIGIN"), "ORIGIN");
+  const rules = readRules(statedRules, policies);
   // Cloudflare never gives up on a bound Worker, so Weir waits for one as long as it can.
-  const defaults = parsedOrigin?.binding && { originTimeout: "1h" };
-  const parsedSettings = parse(settings, { ...defaults, ...statedSettings }, "SETTINGS");
-  return {
-    origin: parsedOrigin,
-    rewrittenUrl:
-      parsedSettings.rewriteHost && parsedOrigin?.baseUrl ? new URL(parsedOrigin.baseUrl) : undefined,
-    policies,
-    statedPolicies: Object.fromEntries(
-      Object.entries(statedPolicies).map(([name, one]) => [name.trim(), one]),
-    ),
-    rules: parsedRules,
-    statedRules,
-    settings: parsedSettings,
-    doubts: doubtsAbout(parsedRules, statedRules),
-  };
+  const defaults = origin?.binding && { originTimeout: "1h" };
+  const settings = parse(settingsSchema, { ...defaults, ...statedSettings }, "SETTINGS");
+  const rewrittenUrl = settings.rewriteHost && origin?.baseUrl ? new URL(origin.baseUrl) : undefined;
+  const doubts = doubtsAbout(rules, statedRules);
+  return { origin, rewrittenUrl, policies, rules, statedRules, settings, doubts };
 }
 
 /** The configuration as it would be with one policy written anew. Throws a 400 if that or a rule is then at fault. */
 export function withPolicy(config: Config, name: string, stated: unknown): Config {
-  const statedPolicies = { ...config.statedPolicies, [name]: stated };
-  const policies = new Policies(statedPolicies, "POLICIES");
-  return { ...config, policies, statedPolicies, rules: parse(rules(policies), config.statedRules, "RULES") };
+  const policies = new Policies(Object.fromEntries([...config.policies.stated, [name, stated]]), "POLICIES");
+  return { ...config, policies, rules: readRules(config.statedRules, policies) };
 }
 
 /** Reads a var, which may be JSON text, because that is how Cloudflare's dashboard stores a table. */

@@ -1,9 +1,8 @@
-import { MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { isOwnPath, OWN_PATH } from "../paths.ts";
 import type { Expectation } from "../rules/expectations.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { type CountingRule, isCounting, type Rule } from "../rules/rule.ts";
-import { firstToOverfillKey } from "./coherence.ts";
+import { type Findings, findingsIn, firstToOverfillKey, OVERFULL } from "./coherence.ts";
 import { patternsMeantBy, toToml } from "./pattern-advice.ts";
 import type { RuleInput } from "./rule.ts";
 
@@ -12,35 +11,24 @@ import type { RuleInput } from "./rule.ts";
  * serving. It stops `npm start` and `npm run deploy` instead.
  */
 
-type Doubt = [field: string, cause: string];
-
-/**
- * Too many policies on the key source "ip" itself are already an error. This doubt covers rules that only fall back to
- * the address.
- */
-const OVERFULL_ADDRESS: Doubt = [
-  "policy",
-  `a key holds at most ${MAX_POLICIES_PER_KEY} policies, and the rules so far can put more on the key source "ip", ` +
-    'since a request that lacks its key is counted under its address; set onMissingKey to "skip" or "reject"',
-];
-
-/** Every request has a value for these. */
-const NEVER_MISSING = new Set(["ip", "global", "path"]);
+/** Too many policies on the key source "ip" itself are an error. This doubt covers rules that only fall back to it. */
+const OVERFULL_ADDRESS =
+  'can put more on the key source "ip", since a request that lacks its key is counted under its address; set onMissingKey to "skip" or "reject"';
 
 /** Returns the doubts, each of which names its field. `statedRules` are the same rules as they were written. */
 export function doubtsAbout(rules: Rule[], statedRules: RuleInput[]): string[] {
-  const overfilling = firstToOverfillKey(rules.filter(isCounting).filter(mayCountUnderAddress));
-  return rules.flatMap((rule) =>
-    [
-      ...aboutPatterns(rule, statedRules[rule.index] as RuleInput),
-      ...aboutConditions(rule),
-      ...aboutKey(rule),
-      ...(rule === overfilling ? [OVERFULL_ADDRESS] : []),
-    ].map(([field, cause]) => `RULES[${rule.index}].${field}: ${cause}`),
-  );
+  const overfilling = firstToOverfillKey(rules.filter(isCounting).filter(mayCountUnderAddress), () => "ip");
+  return findingsIn(rules, function* (rule): Findings {
+    yield* aboutPatterns(rule, statedRules[rule.index] as RuleInput);
+    yield* aboutConditions(rule);
+    for (const label of isCounting(rule) ? rule.keySources.map(labelOf) : [])
+      if (label.includes(","))
+        yield ["key", `"${label}" is read as one name; write ${toToml(label.split(","))}`];
+    if (rule === overfilling) yield ["policy", `${OVERFULL} ${OVERFULL_ADDRESS}`];
+  });
 }
 
-function* aboutPatterns({ action }: Rule, stated: RuleInput): Iterable<Doubt> {
+function* aboutPatterns({ action }: Rule, stated: RuleInput): Findings {
   for (const field of ["host", "path", "exceptPath"] as const) {
     for (const pattern of [stated[field] ?? []].flat()) {
       const meant = patternsMeantBy(pattern, field === "host" ? "." : "/");
@@ -64,28 +52,20 @@ function looksLikeRegularExpression({ name, wanted }: Expectation): boolean {
 }
 
 /** These doubts do not quote the condition's text, as it may be a secret. */
-function* aboutConditions(rule: Rule): Iterable<Doubt> {
+function* aboutConditions({ when, unless }: Rule): Findings {
   const cause =
     'looks like a regular expression, but only * is special here; write a list, as in ["*curl*", "*wget*"]';
-  const lists = { when: rule.when, unless: rule.unless };
-  for (const [field, conditions = []] of Object.entries(lists)) {
+  for (const [field, conditions = []] of Object.entries({ when, unless })) {
     for (const place of ["header", "cookie", "query"] as const) {
-      const doubted = conditions
-        .flatMap((condition) => condition[place] ?? [])
-        .filter(looksLikeRegularExpression);
-      for (const { name } of doubted) yield [`${field}.${place}.${name}`, cause];
+      const all = conditions.flatMap((condition) => condition[place] ?? []);
+      for (const { name } of all.filter(looksLikeRegularExpression))
+        yield [`${field}.${place}.${name}`, cause];
     }
   }
 }
 
-function* aboutKey(rule: Rule): Iterable<Doubt> {
-  for (const label of isCounting(rule) ? rule.keySources.map(labelOf) : []) {
-    if (label.includes(","))
-      yield ["key", `"${label}" is read as one name; write ${toToml(label.split(","))}`];
-  }
-}
-
+/** Every request has a value for "ip", "global" and "path". */
 function mayCountUnderAddress({ keySources, onMissingKey }: CountingRule): boolean {
   if (keySources.length === 1 && keySources[0]?.kind === "ip") return true;
-  return onMissingKey === "ip" && keySources.some(({ kind }) => !NEVER_MISSING.has(kind));
+  return onMissingKey === "ip" && keySources.some(({ kind }) => !["ip", "global", "path"].includes(kind));
 }

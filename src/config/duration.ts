@@ -1,23 +1,18 @@
-import * as v from "valibot";
 import type { Period } from "../algorithms/calendar.ts";
 import { MAX_PERIOD_MS } from "../bounds.ts";
 import { Invalid, show } from "../invalid.ts";
-import { readWith } from "./parse.ts";
-import { numberOrWord } from "./values.ts";
+import { unexpected } from "./parse.ts";
+import { described, numberOrWord, scalar } from "./values.ts";
 
 /** The units are listed largest first, which is the order that formatting tries them in. */
 const UNITS = [
-  { symbol: "d", ms: 86_400_000, spelling: /^(d|days?)$/ },
-  { symbol: "h", ms: 3_600_000, spelling: /^(h|hrs?|hours?)$/ },
-  { symbol: "m", ms: 60_000, spelling: /^(m|mins?|minutes?)$/ },
-  { symbol: "s", ms: 1000, spelling: /^(s|secs?|seconds?)$/ },
-  { symbol: "ms", ms: 1, spelling: /^(ms|msecs?|millis|milliseconds?)$/ },
-  { symbol: "w", ms: 604_800_000, spelling: /^(w|weeks?)$/ },
+  { symbol: "d", ms: 86_400_000, spelling: /^(d|days?)$/i },
+  { symbol: "h", ms: 3_600_000, spelling: /^(h|hrs?|hours?)$/i },
+  { symbol: "m", ms: 60_000, spelling: /^(m|mins?|minutes?)$/i },
+  { symbol: "s", ms: 1000, spelling: /^(s|secs?|seconds?)$/i },
+  { symbol: "ms", ms: 1, spelling: /^(ms|msecs?|millis|milliseconds?)$/i },
+  { symbol: "w", ms: 604_800_000, spelling: /^(w|weeks?)$/i },
 ];
-
-const ACCEPTED = 'a duration such as "250ms", "1.5s", "15 min", "1h30m" or "day"';
-const CALENDAR_HINT =
-  'Months and years vary in length, so write days, such as "30d". Only the period of a fixed window can be whole months, such as "month", "3 months" or "year"';
 
 /** The units of the calendar, and how many months each has. */
 const CALENDAR_UNITS = [
@@ -26,81 +21,62 @@ const CALENDAR_UNITS = [
   { months: 12, spelling: /^(y|yrs?|years?|yearly|annual|annually)$/i },
 ];
 const MAX_MONTHS = 12;
-/** A period can also be typed as how often it comes. Shorthand such as "5/daily" puts a 1 before the word. */
-const ADVERBS: Record<string, string | undefined> = { hourly: "1h", daily: "1d", weekly: "1w" };
 const TEN_YEARS_MS = 3660 * 86_400_000;
+
+const ACCEPTED = 'a duration such as "250ms", "1.5s", "15 min", "1h30m" or "day"';
+const CALENDAR_HINT =
+  'Months and years vary in length, so write days, such as "30d". Only the period of a fixed window can be whole months, such as "month", "3 months" or "year"';
 
 /** An amount and its unit, and whatever joins it to the next. */
 const TERM = /(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)(?:(?<=[a-z]),?\s*(?:and\s+)?(?=\d)|$)/giy;
-const WHOLE_WORD = /^(second|minute|hour|day|week)$/i;
+/** A word that stands for one of a unit, and starts with its symbol. Shorthand such as "5/daily" puts a 1 before it. */
+const ONE_UNIT = /^1?(?=(?:second|minute|hour|day|week|hourly|daily|weekly)$)(.).*/i;
 
-/**
- * Sums terms such as "1h" and "30m". Each unit must be smaller than the one before, as any other order is likely a
- * typing mistake.
- */
-function sumTermsMs(input: string | number): number {
-  const typed = String(input).trim().replace(WHOLE_WORD, "1$1");
-  const terms = [...typed.matchAll(TERM)];
-  const hint = /month|quarter|year/i.test(typed) ? `. ${CALENDAR_HINT}` : "";
-  const invalid = () => new Invalid(`expected ${ACCEPTED}, got ${show(input)}${hint}`);
-  if (!typed || terms.map(([term]) => term).join("") !== typed) throw invalid();
-
-  const [, firstAmount, firstUnit] = terms[0] ?? [];
-  if (!firstUnit && Number(firstAmount) === 0) return 0;
-  if (!firstUnit) {
-    const advice = `write "${firstAmount}s" or "${firstAmount}ms"`;
-    throw new Invalid(`${show(input)} is ambiguous without a unit; ${advice}`);
+/** Sums terms such as "1h" and "30m". Units in any other order than falling are likely a typing mistake, and give NaN. */
+function sumMs(terms: RegExpExecArray[]): number {
+  let [totalMs, lastUnitMs] = [0, Infinity];
+  for (const [, amount, unit = ""] of terms) {
+    const unitMs = UNITS.find(({ spelling }) => spelling.test(unit))?.ms ?? NaN;
+    totalMs += unitMs < lastUnitMs ? Number(amount) * unitMs : NaN;
+    lastUnitMs = unitMs;
   }
-  if (firstUnit === "M") {
-    const advice = `Write "${firstAmount}min", or a number of days`;
-    throw new Invalid(`${show(input)} is ambiguous: minutes or months? ${advice}`);
-  }
-
-  let [sumMs, lastUnitMs] = [0, Infinity];
-  for (const [, amount, unitName = ""] of terms) {
-    const unit = UNITS.find(({ spelling }) => spelling.test(unitName.toLowerCase()));
-    if (!unit || unit.ms >= lastUnitMs) throw invalid();
-    [sumMs, lastUnitMs] = [sumMs + Number(amount) * unit.ms, unit.ms];
-  }
-  return sumMs;
+  return totalMs;
 }
 
 function readDurationMs(input: string | number, minMs: number, maxMs: number): number {
-  const exactMs = sumTermsMs(input);
-  const durationMs = Math.round(exactMs);
-  if (Math.abs(exactMs - durationMs) > 1e-3)
-    throw new Invalid(`expected whole milliseconds, got ${show(input)}`);
-  if (durationMs < minMs || durationMs > maxMs) {
-    throw new Invalid(
-      `expected a duration from ${formatDuration(minMs)} to ${formatDuration(maxMs)}, got ${show(input)}`,
-    );
+  const spell = (_word: string, symbol: string) => `1${symbol.toLowerCase()}`;
+  const typed = String(input).trim().replace(ONE_UNIT, spell);
+  const terms = [...typed.matchAll(TERM)];
+  const [, amount, unit] = (terms.map(([term]) => term).join("") === typed && terms[0]) || [];
+  const ambiguous = (cause: string) => new Invalid(`${show(input)} is ambiguous${cause}`);
+  if (unit === "" && Number(amount) > 0)
+    throw ambiguous(` without a unit; write "${amount}s" or "${amount}ms"`);
+  if (unit === "M") throw ambiguous(`: minutes or months? Write "${amount}min", or a number of days`);
+
+  const exactMs = unit ? sumMs(terms) : Number(amount);
+  if (Number.isNaN(exactMs)) {
+    const hint = /month|quarter|year/i.test(typed) ? `. ${CALENDAR_HINT}` : "";
+    throw new Invalid(`expected ${ACCEPTED}, got ${show(input)}${hint}`);
   }
-  return durationMs;
+  const durationMs = Math.round(exactMs);
+  if (Math.abs(exactMs - durationMs) > 1e-3) throw unexpected("whole milliseconds", input);
+  if (durationMs >= minMs && durationMs <= maxMs) return durationMs;
+  throw unexpected(`a duration from ${formatDuration(minMs)} to ${formatDuration(maxMs)}`, input);
 }
 
-function monthsOf(typed: string): number | undefined {
+/** How many calendar months a period is, if it is typed in those. Only a fixed window can follow them. */
+export function monthsOf(typed: string): number | undefined {
   const [, amount = 1, unitName = ""] = /^(\d+)?\s*([a-z]+)$/i.exec(typed) ?? [];
   const unit = CALENDAR_UNITS.find(({ spelling }) => spelling.test(unitName));
   return unit && Number(amount) * unit.months;
 }
 
-/** Whether a period is typed in calendar months, which only a fixed window can follow. */
-export const isInMonths = (typed: string) => monthsOf(typed) !== undefined;
-
-function readPeriod(input: string | number): Period {
-  const typed = String(input).trim();
+function readPeriod(typed: string, input: string | number): Period {
   const months = monthsOf(typed);
-  if (months === undefined) {
-    const [, adverb = ""] = /^1?(\w+ly)$/.exec(typed.toLowerCase()) ?? [];
-    return readDurationMs(ADVERBS[adverb] ?? input, 1, MAX_PERIOD_MS);
-  }
-  if (months < 1 || months > MAX_MONTHS)
-    throw new Invalid(`expected 1 to ${MAX_MONTHS} months, got ${show(input)}`);
+  if (months === undefined) return readDurationMs(input, 1, MAX_PERIOD_MS);
+  if (months < 1 || months > MAX_MONTHS) throw unexpected(`1 to ${MAX_MONTHS} months`, input);
   return months === 1 ? "month" : `${months} months`;
 }
-
-export const formatPeriod = (period: Period) =>
-  typeof period === "number" ? formatDuration(period) : period;
 
 /** Formats a duration in the largest unit that needs no fraction. */
 export function formatDuration(durationMs: number): string {
@@ -108,43 +84,29 @@ export function formatDuration(durationMs: number): string {
   return unit ? `${durationMs / unit.ms}${unit.symbol}` : `${durationMs}ms`;
 }
 
-/** Numbers pass this schema so that the later error can explain why a number with no unit is ambiguous. */
-const durationInput = (more = "") =>
-  v.pipe(numberOrWord(ACCEPTED), v.description(`Text: ${ACCEPTED}${more}.`));
+/** Numbers pass this, so that the error can explain why a number with no unit is ambiguous. */
+const types = /* @__PURE__ */ described(numberOrWord);
 
 /** Parses to milliseconds. */
-export function duration(minMs: number, maxMs: number) {
-  return v.pipe(
-    durationInput(),
-    readWith((input) => readDurationMs(input, minMs, maxMs)),
-  );
-}
+export const duration = (minMs: number, maxMs: number) =>
+  scalar(types, ACCEPTED, (_typed, input) => readDurationMs(input, minMs, maxMs));
 
 /** As `duration`, for a field with a narrow range that 0 turns off. The usual examples would mislead there. */
 export function durationOrOff(minMs: number, maxMs: number) {
-  const accepted = `a duration with its unit, from "${formatDuration(minMs)}" to "${formatDuration(maxMs)}", or 0 for none`;
-  return v.pipe(
-    numberOrWord(accepted),
-    v.description(`Text: ${accepted}.`),
-    readWith((input) => {
-      try {
-        return sumTermsMs(input) === 0 ? undefined : readDurationMs(input, minMs, maxMs);
-      } catch {
-        throw new Invalid(`expected ${accepted}, got ${show(input)}`);
-      }
-    }),
-  );
+  const range = `from "${formatDuration(minMs)}" to "${formatDuration(maxMs)}"`;
+  return scalar(types, `a duration with its unit, ${range}, or 0 for none`, (typed) => {
+    try {
+      return readDurationMs(typed, 0, maxMs) && readDurationMs(typed, minMs, maxMs);
+    } catch {
+      return undefined;
+    }
+  });
 }
 
-export const period = v.pipe(
-  durationInput(', or "month", "3 months" or "year" for a fixed window'),
-  readWith(readPeriod),
-);
+const PERIOD = `${ACCEPTED}, or "month", "3 months" or "year" for a fixed window`;
+export const period = /* @__PURE__ */ scalar(types, PERIOD, readPeriod);
 
 /** How long something stays in force: milliseconds, or `null` for ever. */
-export const lifetime = v.pipe(
-  durationInput(', or "forever"'),
-  readWith((input) =>
-    /^forever$/i.test(String(input).trim()) ? null : readDurationMs(input, 1, TEN_YEARS_MS),
-  ),
+export const lifetime = /* @__PURE__ */ scalar(types, `${ACCEPTED}, or "forever"`, (typed, input) =>
+  /^forever$/i.test(typed) ? null : readDurationMs(input, 1, TEN_YEARS_MS),
 );

@@ -1,75 +1,65 @@
 import * as v from "valibot";
 import { WeirError } from "../error.ts";
-import { Invalid, show } from "../invalid.ts";
+import { Invalid } from "../invalid.ts";
 import { isCounting, type Rule, readsTokens } from "../rules/rule.ts";
-import { readTokenSource } from "./key-source.ts";
+import { tokenSource } from "./key-source.ts";
 import { parseWebUrl } from "./origin.ts";
 import { readWith } from "./parse.ts";
-import { fields, oneOrMany, text } from "./values.ts";
+import { tokenIn } from "./token-length.ts";
+import { fields, matching, oneOrMany, scalar, text } from "./values.ts";
 
 const SECRET_ALGORITHMS = ["HS256", "HS384", "HS512"];
 const PUBLIC_KEY_ALGORITHMS = [
   ...["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
   ...["ES256", "ES384", "ES512", "EdDSA", "Ed25519"],
 ];
+const ALGORITHMS = [...SECRET_ALGORITHMS, ...PUBLIC_KEY_ALGORITHMS];
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export const needsSecret = (algorithm: string) => SECRET_ALGORITHMS.includes(algorithm);
 
-function readAlgorithm(input: string): string {
-  const known = [...SECRET_ALGORITHMS, ...PUBLIC_KEY_ALGORITHMS];
-  const algorithm = known.find((name) => name.toLowerCase() === input.trim().toLowerCase());
-  if (!algorithm) throw new Invalid(`expected one of ${known.join(", ")}, got ${show(input)}`);
-  return algorithm;
-}
+const algorithm = scalar(text, `one of ${ALGORITHMS.join(", ")}`, (typed) =>
+  ALGORITHMS.find((name) => name.toLowerCase() === typed.toLowerCase()),
+);
 
 /** These errors do not show the URL, as it may have a secret in it. */
 function readJwksUrl(input: string): string {
   const url = parseWebUrl(input);
   if (!url) throw new Invalid('expected a URL such as "https://auth.example.com/.well-known/jwks.json"');
   if (url.username || url.password) throw new Invalid("expected a URL with no credentials");
-  if (url.protocol !== "https:" && !LOOPBACK.test(url.hostname))
-    throw new Invalid(
-      "expected https, since whoever can change the keys can forge tokens; http is for loopback",
-    );
-  return url.href;
+  if (url.protocol === "https:" || LOOPBACK.test(url.hostname)) return url.href;
+  throw new Invalid(
+    "expected https, since whoever can change the keys can forge tokens; http is for loopback",
+  );
 }
 
-const names = v.optional(oneOrMany(v.pipe(text(), v.trim(), v.nonEmpty("expected text that is not empty"))));
+const names = v.optional(oneOrMany(matching(/./, "text that is not empty")));
 
-const unlessAny = (accepted?: string[]) => (accepted?.includes("*") ? undefined : accepted);
-
-export const jwtSettings = v.pipe(
-  fields(
-    {
-      jwksUrl: v.optional(v.pipe(text("a URL"), readWith(readJwksUrl))),
-      from: v.optional(
-        oneOrMany(v.pipe(text('a place such as "cookie:session"'), readWith(readTokenSource))),
-        "bearer",
-      ),
-      issuer: names,
-      audience: names,
-      algorithms: v.optional(oneOrMany(v.pipe(text("an algorithm"), readWith(readAlgorithm)))),
-    },
-    'a table such as { jwksUrl = "https://auth.example.com/.well-known/jwks.json", issuer = "...", audience = "..." }',
-  ),
-  readWith((stated) => {
-    const keyless = stated.jwksUrl ? undefined : stated.algorithms?.find((name) => !needsSecret(name));
-    if (keyless) throw new Invalid(`${keyless} needs jwksUrl`, "algorithms");
-    // A provider signs for all of its applications and tenants with the same keys.
-    for (const [field, claim] of [
-      ["issuer", "iss"],
-      ["audience", "aud"],
-    ] as const) {
-      if (stated.jwksUrl && !stated[field])
-        throw new Invalid(
-          `this field is required with jwksUrl; give the "${claim}" of your tokens, or "*" to accept any`,
-          field,
-        );
-    }
-    return { ...stated, issuer: unlessAny(stated.issuer), audience: unlessAny(stated.audience) };
-  }),
+const jwtFields = fields(
+  {
+    jwksUrl: v.optional(v.pipe(text("a URL"), readWith(readJwksUrl))),
+    from: v.optional(oneOrMany(tokenSource), "bearer"),
+    issuer: names,
+    audience: names,
+    algorithms: v.optional(oneOrMany(algorithm)),
+  },
+  'a table such as { jwksUrl = "https://auth.example.com/.well-known/jwks.json", issuer = "...", audience = "..." }',
 );
+
+function readJwtSettings(stated: v.InferOutput<typeof jwtFields>) {
+  const keyless = stated.jwksUrl ? undefined : stated.algorithms?.find((name) => !needsSecret(name));
+  if (keyless) throw new Invalid(`${keyless} needs jwksUrl`, "algorithms");
+  function accepted(field: "issuer" | "audience", claim: string): string[] | undefined {
+    const advice = `give the "${claim}" of your tokens, or "*" to accept any`;
+    // A provider signs for all of its applications and tenants with the same keys.
+    if (stated.jwksUrl && !stated[field])
+      throw new Invalid(`this field is required with jwksUrl; ${advice}`, field);
+    return stated[field]?.includes("*") ? undefined : stated[field];
+  }
+  return { ...stated, issuer: accepted("issuer", "iss"), audience: accepted("audience", "aud") };
+}
+
+export const jwtSettings = v.pipe(jwtFields, readWith(readJwtSettings));
 
 type JwtSettings = Partial<v.InferOutput<typeof jwtSettings>>;
 
@@ -80,15 +70,10 @@ export type Trust = JwtSettings & { algorithms: string[]; secret?: string };
  * Joins the settings with `JWT_SECRET`, which a deploy cannot see. Returns nothing if no rule reads a token, and throws
  * if one does but a key is lacking.
  */
-export function trustOf(
-  rules: Rule[],
-  settings: JwtSettings = {},
-  typedSecret: unknown = "",
-): Trust | undefined {
+export function trustOf(rules: Rule[], settings: JwtSettings = {}, typedSecret?: unknown): Trust | undefined {
   const reader = rules.filter(isCounting).find(readsTokens);
   if (!reader) return undefined;
-  // A secret piped in from a file often ends in a newline.
-  const secret = String(typedSecret).trim() || undefined;
+  const secret = tokenIn(typedSecret) || undefined;
   const algorithms = settings.algorithms ?? [
     ...(secret ? ["HS256"] : []),
     ...(settings.jwksUrl ? PUBLIC_KEY_ALGORITHMS : []),

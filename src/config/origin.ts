@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { Invalid, show } from "../invalid.ts";
-import { expected, readWith } from "./parse.ts";
+import { Invalid } from "../invalid.ts";
+import { expected, readWith, unexpected } from "./parse.ts";
 
 export interface Fetches {
   fetch(url: string, init: RequestInit): Promise<Response>;
@@ -15,10 +15,7 @@ export interface Origin {
 
 const ACCEPTED = 'an http or https URL, "zone", or a service binding';
 
-/**
- * Parses exactly one http or https URL. The URL parser alone would also accept a list or a pattern, as some strange
- * host or path.
- */
+/** Parses one http or https URL. The URL parser alone would also take a list or a pattern for some strange host. */
 export function parseWebUrl(input: string): URL | undefined {
   const typed = input.trim();
   return /^https?:\/\/[^\s,;*]+$/i.test(typed) && URL.canParse(typed) ? new URL(typed) : undefined;
@@ -30,12 +27,12 @@ function readOrigin(input: string | Fetches): Origin {
   // The value is not shown here, as it would put a secret in the log.
   if (/[@?#]/.test(input)) throw new Invalid("expected a URL with no credentials, query or fragment");
   const url = parseWebUrl(input);
-  if (!url) throw new Invalid(`expected ${ACCEPTED}, got ${show(input)}`);
+  if (!url) throw unexpected(ACCEPTED, input);
   const basePath = url.pathname.replace(/\/+$/, "");
   return { baseUrl: url.origin + basePath, hasBasePath: basePath !== "" };
 }
 
-export const origin = v.pipe(
+export const originSchema = v.pipe(
   v.custom<string | Fetches>(
     (input) => typeof input === "string" || typeof (input as Partial<Fetches> | null)?.fetch === "function",
     expected(ACCEPTED),

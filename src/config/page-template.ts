@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import { Invalid, show } from "../invalid.ts";
+import { unexpected } from "./parse.ts";
 
 /** What a person is told when Weir turns a navigation away. It holds no text from the request. */
 export interface Notice {
@@ -23,11 +23,9 @@ const readerOf = (name: string) => VALUES.get(name.toLowerCase().replace(/[-_]/g
 
 /** Reads the setting `refusalPage`. */
 export function readPageTemplate(source: string): PageTemplate {
-  if (!source.includes("<")) throw new Invalid(`expected the page's HTML itself, got ${show(source)}`);
-  for (const [placeholder, name = ""] of source.matchAll(PLACEHOLDER)) {
-    if (!readerOf(name))
-      throw new Invalid(`expected {{status}}, {{message}} or {{retryAfter}}, got ${show(placeholder)}`);
-  }
+  if (!source.includes("<")) throw unexpected("the page's HTML itself", source);
+  for (const [placeholder, name = ""] of source.matchAll(PLACEHOLDER))
+    if (!readerOf(name)) throw unexpected("{{status}}, {{message}} or {{retryAfter}}", placeholder);
   return (notice) =>
     source.replace(PLACEHOLDER, (_placeholder, name) => `${html`${readerOf(name)?.(notice)}`}`);
 }

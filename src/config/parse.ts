@@ -30,8 +30,12 @@ function describe(issue: Issue, parent: string): string {
   return closest ? describe(closest, path) : `${path || "body"}: ${issue.message}`;
 }
 
-export const expected = (accepted: string) => (issue: Issue) =>
-  `expected ${accepted}, got ${show(issue.input)}`;
+export function expected(accepted: string) {
+  return ({ input }: Pick<Issue, "input">) => `expected ${accepted}, got ${show(input)}`;
+}
+
+/** The same message, for a reader to throw. */
+export const unexpected = (accepted: string, input: unknown) => new Invalid(expected(accepted)({ input }));
 
 /** A step that turns a value into its parsed form with a plain function, which throws `Invalid`. */
 export function readWith<Input, Output>(reader: (input: Input) => Output) {

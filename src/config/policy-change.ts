@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { algorithmOf } from "../algorithms/algorithms.ts";
-import { ALGORITHM_NAMES, hasSlots, type Rate, type TokenBucketRate } from "../algorithms/rate.ts";
+import { ALGORITHM_NAMES, hasSlots, type TokenBucketRate } from "../algorithms/rate.ts";
 import { scaledBurst } from "../algorithms/token-bucket.ts";
 import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
@@ -9,7 +9,7 @@ import { formatDuration } from "./duration.ts";
 import { parse, readWith } from "./parse.ts";
 import { configuredPolicy } from "./policy.ts";
 import { rateEntries, rateOr, statedRate, tidyShorthand } from "./rate.ts";
-import { flag, tidied } from "./values.ts";
+import { flag, givenIn, type Table, tidied } from "./values.ts";
 
 /** The command line has only text, and no field of a change could otherwise take this word. */
 const tidyNull = (input: unknown) =>
@@ -37,35 +37,30 @@ export interface Amendment {
   durationMs?: number | null;
 }
 
-function stateChange({ period, maxBurst, warmup, maxHold, ...rest }: v.InferOutput<typeof changeFields>) {
-  const durations = Object.entries({ period, maxBurst, warmup, maxHold }).map(([field, value]) => [
-    field,
-    typeof value === "number" ? formatDuration(value) : value,
-  ]);
-  const given = [...Object.entries(rest), ...durations].filter(([, value]) => value !== undefined);
+function stateChange(stated: v.InferOutput<typeof changeFields>): Amendment["fields"] {
+  const given = givenIn(stated).map(([field, value]) => {
+    const isDuration =
+      typeof value === "number" && ["period", "maxBurst", "warmup", "maxHold"].includes(field);
+    return [field, isDuration ? formatDuration(value) : value];
+  });
   if (given.length === 0) throw new Invalid("expected a rate field or shadow, or null to end the change");
-  return Object.fromEntries(given) as Amendment["fields"];
+  return Object.fromEntries(given);
 }
 
 export const policyChange = v.pipe(changeFields, readWith(stateChange));
-
-export type PolicyFields = Record<string, unknown>;
 
 /**
  * Lays a change over a policy as it was written, and returns the policy as it would have to be written instead. Throws a
  * 400 if the two do not fit.
  */
-export function restatePolicy(configured: RatedPolicy, written: unknown, change: StatedChange): PolicyFields {
+export function restatePolicy(configured: RatedPolicy, written: unknown, change: StatedChange): Table {
   const { rate: before, overdraft } = configured;
-  const { algorithm = before.algorithm } = change;
-  if (hasSlots(before) !== hasSlots({ algorithm } as Rate))
-    throw new WeirError(
-      400,
-      "change.algorithm: only a deploy can turn a rate into slots, or slots into a rate",
-    );
-
-  const kept = withoutDisplaced(tidyShorthand(written) as PolicyFields, change);
-  const fields: PolicyFields = { ...kept, ...change };
+  if (change.algorithm && hasSlots(before) !== (change.algorithm === "concurrency")) {
+    const cause = "only a deploy can turn a rate into slots, or slots into a rate";
+    throw new WeirError(400, `change.algorithm: ${cause}`);
+  }
+  const kept = withoutDisplaced(tidyShorthand(written) as Table, change);
+  const fields: Table = { ...kept, ...change };
   const read = () => parse(configuredPolicy, { ...fields, overdraft: undefined }, "change");
   if ("burst" in before && kept.burst !== undefined && change.burst === undefined)
     fields.burst = scaledBurst(before, read().rate as TokenBucketRate);
@@ -78,7 +73,7 @@ export function restatePolicy(configured: RatedPolicy, written: unknown, change:
 }
 
 /** The fields that are set, without those that cannot stand beside a change's. */
-export function withoutDisplaced(fields: PolicyFields, change: Amendment["fields"]): PolicyFields {
+export function withoutDisplaced(fields: Table, change: Amendment["fields"]): Table {
   const others = change.algorithm ? ALGORITHM_NAMES.filter((name) => name !== change.algorithm) : [];
   const displaced = others.flatMap((algorithm) => Object.values(algorithmOf({ algorithm }).ownFields));
   // A smooth rate has either a burst or a warm-up.

@@ -3,12 +3,12 @@ import { algorithmOf, canLend, completeRate } from "../algorithms/algorithms.ts"
 import { hasSlots, type Rate } from "../algorithms/rate.ts";
 import { MAX_LEASE_MS, MAX_PERIOD_MS, MAX_PERMITS, MAX_PLANS, MIN_LEASE_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
-import { Invalid } from "../invalid.ts";
+import { Invalid, show } from "../invalid.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
 import { duration, durationOrOff } from "./duration.ts";
 import { expected, parse, readWith } from "./parse.ts";
 import { rateEntries, rateOr, readRate, toPartialRate } from "./rate.ts";
-import { choice, fields, flag, numberOrText, table, text, tidied, wholeNumber } from "./values.ts";
+import { choice, fields, flag, givenIn, numberOrText, table, text, tidied, wholeNumber } from "./values.ts";
 
 const NAME = '1 to 64 letters, digits, "_", "-" or "."';
 export const policyName = v.pipe(text(NAME), v.regex(/^\s*[\w.-]{1,64}\s*$/, expected(NAME)), v.trim());
@@ -47,7 +47,7 @@ function readPolicy(stated: Stated): Omit<RatedPolicy, "name"> {
   const { shadow = false, onError = blockForMs ? "deny" : "local" } = stated;
   const rate = readRate(toPartialRate(stated), "token-bucket");
   const plans = readPlans(stated, rate);
-  const [leaseMs, overdraft] = [stated.lease, stated.overdraft || undefined];
+  const [leaseMs, overdraft] = [stated.lease || undefined, stated.overdraft || undefined];
   return requireCoherent({ rate, ...(plans && { plans }), blockForMs, leaseMs, overdraft, shadow, onError });
 }
 
@@ -67,8 +67,7 @@ function readPlans(stated: Stated, own: Rate): Rate[] | undefined {
       if ((differences[field] ?? own[field]) !== own[field])
         throw invalid(`expected "${own[field]}", as in the policy, so that usage can carry over`, field);
     }
-    const given = Object.entries(differences).filter(([, value]) => value !== undefined);
-    const rate = completeRate(toPartialRate({ ...stated, ...Object.fromEntries(given) }), own);
+    const rate = completeRate(toPartialRate({ ...stated, ...Object.fromEntries(givenIn(differences)) }), own);
     if ("cause" in rate) throw invalid(rate.cause, rate.field);
     rates.push({ ...rate, plan });
   }
@@ -88,7 +87,7 @@ function requireCoherent(policy: Omit<RatedPolicy, "name">): Omit<RatedPolicy, "
     throw new Invalid(`expected at most ${name} (${capacity}), got ${overdraft}`, "overdraft");
   }
   if (overdraft && blockForMs)
-    throw new Invalid("does not go with blockFor, as it would let a blocked client in", "overdraft");
+    throw new Invalid("does not go with blockFor, as it would let a blocked key in", "overdraft");
   if (blockForMs && hasSlots(rate))
     throw new Invalid('does not go with "concurrency", where a refusal is no sign of abuse', "blockFor");
   return policy;
@@ -106,6 +105,8 @@ export type PolicyTable = Pick<Policies, "find" | "all">;
 
 /** The configured policies. Their names match in any letter case, as they do in RateLimit headers. */
 export class Policies {
+  /** The policies as they were written, which is what a live change is laid over. */
+  readonly stated = new Map<string, unknown>();
   readonly #byLowerCaseName = new Map<string, RatedPolicy>();
 
   constructor(input: unknown, root: string) {
@@ -113,15 +114,22 @@ export class Policies {
       const name = parse(policyName, typedName, root);
       const twin = this.find(name);
       if (twin) throw new WeirError(400, `${root}.${name}: differs from "${twin.name}" only in letter case`);
-      this.#byLowerCaseName.set(name.toLowerCase(), {
-        name,
-        ...parse(configuredPolicy, stated, `${root}.${name}`),
-      });
+      const policy = parse(configuredPolicy, stated, `${root}.${name}`);
+      this.#byLowerCaseName.set(name.toLowerCase(), { name, ...policy });
+      this.stated.set(name, stated);
     }
   }
 
   find(name: string): RatedPolicy | undefined {
     return this.#byLowerCaseName.get(name.toLowerCase());
+  }
+
+  /** Throws a 400 about the field at `path` if there is no such policy. */
+  require(name: string, path: string): RatedPolicy {
+    const policy = this.find(name);
+    if (policy) return policy;
+    const known = [...this.stated.keys()].map(show).join(", ") || "there are none";
+    throw new WeirError(400, `${path}: expected a configured policy (${known}), got ${show(name)}`);
   }
 
   get all(): RatedPolicy[] {

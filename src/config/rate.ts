@@ -10,12 +10,13 @@ import {
 import { MAX_PERIOD_MS, MAX_PERMITS, MIN_HOLD_MS } from "../bounds.ts";
 import { Invalid } from "../invalid.ts";
 import { anchor, timeZone } from "./calendar.ts";
-import { duration, formatDuration, formatPeriod, isInMonths, period } from "./duration.ts";
+import { duration, formatDuration, monthsOf, period } from "./duration.ts";
 import { expected, readWith } from "./parse.ts";
 import { choice, fields, numberOrText, tidied, wholeNumber } from "./values.ts";
 
 const permits = numberOrText(wholeNumber(1, MAX_PERMITS));
-const coldFactorMessage = expected("a number from 1 to 1000");
+const factorRange = expected("a number from 1 to 1000");
+const factor = v.pipe(v.number(factorRange), v.minValue(1, factorRange), v.maxValue(1000, factorRange));
 
 export const rateEntries = {
   limit: permits,
@@ -24,15 +25,7 @@ export const rateEntries = {
   burst: v.optional(permits),
   maxBurst: v.optional(duration(0, MAX_PERIOD_MS)),
   warmup: v.optional(duration(0, MAX_PERIOD_MS)),
-  coldFactor: v.optional(
-    numberOrText(
-      v.pipe(
-        v.number(coldFactorMessage),
-        v.minValue(1, coldFactorMessage),
-        v.maxValue(1000, coldFactorMessage),
-      ),
-    ),
-  ),
+  coldFactor: v.optional(numberOrText(factor)),
   scope: v.optional(choice(SCOPES)),
   timeZone: v.optional(timeZone),
   anchor: v.optional(anchor),
@@ -47,18 +40,16 @@ export function tidyShorthand(input: unknown): unknown {
   const unit = per ?? initial?.toLowerCase();
   if (!unit) return input;
   // Only a fixed window can follow the calendar.
-  if (isInMonths(unit)) return { limit, period: unit, algorithm: "fixed-window" };
+  if (monthsOf(unit) !== undefined) return { limit, period: unit, algorithm: "fixed-window" };
   return { limit, period: /^[a-z]+$/i.test(unit) ? `1${unit}` : unit };
 }
 
 type Fields<Entries extends v.ObjectEntries> = v.StrictObjectSchema<Entries, undefined>;
-type RateOr<Entries extends v.ObjectEntries> = v.GenericSchema<
-  v.InferInput<Fields<Entries>> | string,
-  v.InferOutput<Fields<Entries>>
->;
 
 /** An object with these fields, or a rate in shorthand. */
-export function rateOr<Entries extends v.ObjectEntries>(entries: Entries): RateOr<Entries> {
+export function rateOr<Entries extends v.ObjectEntries>(
+  entries: Entries,
+): v.GenericSchema<v.InferInput<Fields<Entries>> | string, v.InferOutput<Fields<Entries>>> {
   return tidied(fields(entries, 'an object, or a rate such as "100/minute"'), tidyShorthand);
 }
 
@@ -67,21 +58,9 @@ export const rateFields = rateOr(rateEntries);
 export type RateInput = v.InferInput<typeof rateFields>;
 
 export function toPartialRate(stated: v.InferOutput<typeof rateFields>): PartialRate {
-  const { limit, period, algorithm, scope, burst, maxBurst, warmup, coldFactor, timeZone, anchor, maxHold } =
-    stated;
-  return {
-    limit,
-    periodMs: period,
-    algorithm,
-    scope,
-    burst,
-    maxBurstMs: maxBurst,
-    warmupMs: warmup,
-    coldFactor,
-    timeZone,
-    anchor,
-    maxHoldMs: maxHold,
-  };
+  const { limit, period, algorithm, scope, burst, maxBurst, warmup, coldFactor, timeZone, anchor } = stated;
+  const durations = { periodMs: period, maxBurstMs: maxBurst, warmupMs: warmup, maxHoldMs: stated.maxHold };
+  return { limit, algorithm, scope, burst, coldFactor, timeZone, anchor, ...durations };
 }
 
 export const partialRate = v.pipe(rateFields, readWith(toPartialRate));
@@ -113,7 +92,7 @@ export function stateRate(rate: Rate): StatedRate {
   const common = {
     algorithm,
     limit,
-    period: formatPeriod(periodMs),
+    period: typeof periodMs === "number" ? formatDuration(periodMs) : periodMs,
     scope,
   };
   if ("burst" in rate) return { ...common, burst: rate.burst };

@@ -1,4 +1,4 @@
-import type { NAMED_KINDS, PLAIN_KINDS } from "../rules/key-sources.ts";
+import type { KeySourceText } from "../rules/key-sources.ts";
 import type { Duration } from "./strict-policy.ts";
 
 /* Rules as types that refuse what the parser would. They take one spelling of each word, where it takes many. */
@@ -6,7 +6,6 @@ import type { Duration } from "./strict-policy.ts";
 type OneOrMany<Item> = Item | readonly Item[];
 
 type Claim = `jwt:${string}`;
-type KeySource = (typeof PLAIN_KINDS)[number] | `${(typeof NAMED_KINDS)[number]}:${string}` | Claim;
 type Status = number | `${1 | 2 | 3 | 4 | 5}xx`;
 
 /** What is wanted of each name: a value, one of several, or `true` or `false` for whether it is there at all. */
@@ -41,7 +40,7 @@ interface CountingRule<PolicyName> extends AnyRule {
   action?: "count";
   policy: OneOrMany<PolicyName>;
   /** Who is counted. The default is `"ip"`. */
-  key?: OneOrMany<KeySource>;
+  key?: OneOrMany<KeySourceText>;
   /** The claim of a verified token that names the key's plan. */
   plan?: Claim;
   onMissingKey?: "ip" | "skip" | "reject";

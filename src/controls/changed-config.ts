@@ -1,52 +1,38 @@
 import { type Config, withPolicy } from "../config/config.ts";
-import { type PolicyFields, restatePolicy } from "../config/policy-change.ts";
-import { WeirError } from "../error.ts";
-import { show } from "../invalid.ts";
-import type { RatedPolicy } from "../rules/policy.ts";
+import { restatePolicy } from "../config/policy-change.ts";
+import { statePlans, stateRate } from "../config/rate.ts";
+import { toFailure } from "../error.ts";
+import type { ChangesAnswer } from "../operations/set-policy.ts";
 import type { PolicyChange } from "./protocol.ts";
-import { stagesOf } from "./stages.ts";
+import { changesTo, stateEnds } from "./stages.ts";
 
-/** What became of a change under one Worker's configuration. A deploy can leave a change with nothing that it fits. */
-type Outcome = { config: Config; changed: RatedPolicy; fields: PolicyFields } | { fault: string };
+/** A configuration with every change that fits it, and the changes as answers show them. */
+export type ChangedConfig = { config: Config } & ChangesAnswer;
 
-/** A policy's whole change, with all of its stages. */
-export type LaidChange = PolicyChange & Outcome & { stages: PolicyChange[] };
-
-export interface ChangedConfig {
-  config: Config;
-  changes: LaidChange[];
-}
-
-/** The configuration with every change that fits it. */
-export function layChanges(configured: Config, changes: PolicyChange[]): ChangedConfig {
+/** A deploy can leave a change with nothing that it fits. Its fault is whatever a deploy of it would be refused for. */
+export function layChanges(configured: Config, all: PolicyChange[]): ChangedConfig {
   let config = configured;
-  const laid = changes.flatMap((one): LaidChange[] => {
-    const stages = stagesOf(changes, one.policy);
-    if (one !== stages[0]) return [];
-    const outcome = layChange(config, one);
-    if ("fault" in outcome) return [{ ...one, ...outcome, stages }];
-    config = outcome.config;
-    return [{ ...one, ...outcome, stages, policy: outcome.changed.name }];
+  const current = all.filter((one) => one === changesTo(all, one.policy)[0]);
+  const changes = current.map(({ policy, change }) => {
+    const stated = { policy, change, ...stateEnds(changesTo(all, policy)) };
+    try {
+      const before = config.policies.require(policy, "policy");
+      const fields = restatePolicy(before, config.policies.stated.get(before.name), change);
+      config = withPolicy(config, before.name, fields);
+      const { name, rate, plans, shadow } = config.policies.require(policy, "policy");
+      const toml = tomlLine([name, fields]);
+      return { ...stated, policy: name, rate: stateRate(rate), plans: statePlans(plans), shadow, toml };
+    } catch (error) {
+      return { ...stated, fault: toFailure(error).error.detail };
+    }
   });
-  return { config, changes: laid };
+  return { config, changes };
 }
 
-/** The fault is whatever a deploy of the same policy would be refused for. */
-export function layChange(before: Config, { policy: name, change }: PolicyChange): Outcome {
-  try {
-    const policy = requireConfigured(before, name);
-    const fields = restatePolicy(policy, before.statedPolicies[policy.name], change);
-    const config = withPolicy(before, policy.name, fields);
-    return { config, fields, changed: requireConfigured(config, name) };
-  } catch (error) {
-    if (!(error instanceof WeirError)) throw error;
-    return { fault: error.message };
-  }
-}
-
-export function requireConfigured({ policies }: Config, name: string): RatedPolicy {
-  const policy = policies.find(name);
-  if (policy) return policy;
-  const known = policies.all.map((other) => show(other.name)).join(", ") || "there are none";
-  throw new WeirError(400, `policy: expected a configured policy (${known}), got ${show(name)}`);
+/** TOML libraries write a table over several lines, and a line is easier to put in the place of another. */
+function tomlLine([name, value]: [string, unknown]): string {
+  const key = /^[\w-]+$/.test(name) ? name : JSON.stringify(name);
+  if (typeof value !== "object") return `${key} = ${JSON.stringify(value)}`;
+  const given = Object.entries(value as object).filter(([, field]) => field !== undefined && field !== null);
+  return `${key} = { ${given.map(tomlLine).join(", ")} }`;
 }

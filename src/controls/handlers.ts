@@ -4,39 +4,34 @@ import { type Failure, unwrap, WeirError } from "../error.ts";
 import type { ControlOperations } from "../operations/interfaces.ts";
 import type { Handlers } from "../operations/serve.ts";
 import { readRange } from "../rules/address.ts";
-import { layChange, requireConfigured } from "./changed-config.ts";
+import { stateBrake } from "./brake.ts";
+import { layChanges } from "./changed-config.ts";
 import type { LiveControls } from "./live-controls.ts";
 import type { Controls, ControlsProtocol, PolicyChange } from "./protocol.ts";
 import { warningOfCover, warningOfSize } from "./ranges.ts";
-import { amend, stagesOf } from "./stages.ts";
-import { stateBrake, stateChanges } from "./state-controls.ts";
+import { amend, changesTo } from "./stages.ts";
 
-interface Monitor extends ControlsProtocol {
-  history(durationMs: number): Promise<{ controls: Controls }>;
-}
-
-type Change = (monitor: Monitor) => Promise<Controls | Failure>;
+type Ask<Answer> = (monitor: ControlsProtocol) => Promise<Answer>;
 
 /** `askMonitor` rejects with a `WeirError` if the monitor is off or fails. */
 export function controlHandlers(
-  askMonitor: <Answer>(call: (monitor: Monitor) => Promise<Answer>) => Promise<Answer>,
+  askMonitor: <Answer>(ask: Ask<Answer>) => Promise<Answer>,
   live: LiveControls,
   configured: Config,
 ): Handlers<keyof ControlOperations> {
   /** The Worker that makes a change obeys it at once, without waiting for its next report. */
-  async function make(change: Change): Promise<Controls> {
+  async function make(change: Ask<Controls | Failure>): Promise<Controls> {
     const controls = unwrap(await askMonitor(change));
     live.adopt(controls);
     return controls;
   }
 
-  /** Throws a 400 unless the change will fit at each of its stages. */
+  /** Throws a 400 unless the change will fit both now and as its fields end. */
   function requireFit(earlier: PolicyChange[], amendment: Amendment): void {
-    for (const [index, stage] of amend(earlier, amendment, Date.now()).entries()) {
-      const outcome = layChange(configured, stage);
-      if (!("fault" in outcome)) continue;
+    for (const [index, change] of amend(earlier, amendment, Date.now()).entries()) {
+      const fault = layChanges(configured, [change]).changes[0]?.fault;
       const when = index > 0 ? "duration: the fields that last longer would not fit by themselves; " : "";
-      throw new WeirError(400, when + outcome.fault);
+      if (fault) throw new WeirError(400, when + fault);
     }
   }
 
@@ -48,30 +43,26 @@ export function controlHandlers(
     },
     async unban({ address }) {
       // The monitor answers a change with what is left, which does not tell whether there was such a ban.
-      const { controls: before } = await askMonitor((monitor) => monitor.history(0));
+      const wasBanned = (await live.refresh()).controls.bans.some((ban) => ban.address === address);
       const { bans } = await make((monitor) => monitor.unban(address));
-      const wasBanned = before.bans.some((ban) => ban.address === address);
-      const warning = [
-        !wasBanned && `There was no ban on exactly ${address}, so none was lifted.`,
-        warningOfCover(address, bans, configured.settings.statedLists.deny),
-      ]
-        .filter(Boolean)
-        .join(" ");
-      return { bans, ...(warning && { warning }) };
+      const miss = wasBanned ? "" : `There was no ban on exactly ${address}, so none was lifted.`;
+      const cover = warningOfCover(address, bans, configured.settings.statedLists.deny) ?? "";
+      return { bans, ...((miss || cover) && { warning: `${miss} ${cover}`.trim() }) };
     },
     async brake({ rate, duration }) {
       return { brake: stateBrake(await make((monitor) => monitor.brake(rate, duration))) };
     },
     async setPolicy({ policy, change: fields, duration: durationMs }) {
-      const [earlier] = stagesOf((await live.refresh()).changes, policy);
+      const { changes, controls } = await live.refresh();
+      const [earlier] = changesTo(changes, policy);
       // A change outlasts a deploy that removes its policy, and can then still be ended.
-      if (fields || !earlier) requireConfigured(configured, policy);
+      if (fields || !earlier) configured.policies.require(policy, "policy");
       // One that a deploy has left with a fault is not in force, so nothing of it is kept.
-      const isFaulty = earlier && "fault" in earlier;
-      if (fields) requireFit(earlier && !isFaulty ? earlier.stages : [], { policy, fields, durationMs });
-      if (!fields || isFaulty) await make((monitor) => monitor.setPolicy(policy, null, null));
+      const kept = earlier?.fault ? [] : changesTo(controls.changes, policy);
+      if (fields) requireFit(kept, { policy, fields, durationMs });
+      if (!fields || earlier?.fault) await make((monitor) => monitor.setPolicy(policy, null, null));
       if (fields) await make((monitor) => monitor.amendPolicy({ policy, fields, durationMs }));
-      return { changes: stateChanges(live.inForce) };
+      return { changes: live.inForce.changes };
     },
   };
 }

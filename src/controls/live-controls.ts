@@ -2,12 +2,12 @@ import type { Config } from "../config/config.ts";
 import type { PolicyTable } from "../config/policy.ts";
 import type { Host } from "../limiter/host.ts";
 import { Waiters } from "../limiter/waiters.ts";
-import { readRange } from "../rules/address.ts";
-import { AddressSet } from "../rules/address-set.ts";
+import { AddressSet, readRange } from "../rules/address.ts";
 import type { ControlsInForce } from "../rules/route.ts";
+import { addressRule } from "../rules/rule.ts";
 import { pull } from "./brake.ts";
 import { type ChangedConfig, layChanges } from "./changed-config.ts";
-import { type Controls, isInForce, type News } from "./protocol.ts";
+import { type Controls, inForceAt, type News } from "./protocol.ts";
 
 /** This is enough for a monitor that is asleep and an ocean away. */
 const MAX_WAIT_MS = 750;
@@ -15,7 +15,7 @@ const MAX_WAIT_MS = 750;
 const RETRY_AFTER_MS = 30_000;
 
 /** What one request is decided under. It is replaced whenever any part changes, and is never changed itself. */
-export interface InForce extends ChangedConfig, ControlsInForce {}
+export type InForce = ChangedConfig & ControlsInForce & { controls: Required<Controls> };
 
 export type AskForNews = (revision: number) => Promise<News>;
 
@@ -24,9 +24,8 @@ export class LiveControls {
   readonly #host: Host;
   readonly #configured: Config;
   readonly #askForNews: AskForNews | undefined;
-  #controls: Controls = { revision: 0, bans: [], brake: null };
   #inForce: InForce;
-  /** When the first of the changes in force ends. */
+  /** When the first of the controls in force ends. */
   #untilMs = Infinity;
   /** When the monitor wanted to be asked again. Reports see to that, but an idle isolate makes none. */
   #dueAtMs: number;
@@ -43,11 +42,15 @@ export class LiveControls {
     this.#configured = configured;
     this.#askForNews = askForNews;
     this.#dueAtMs = askForNews ? -Infinity : Infinity;
-    this.#inForce = { config: configured, changes: [], bans: new AddressSet([]) };
+    this.#inForce = {
+      config: configured,
+      changes: [],
+      controls: { revision: 0, bans: [], brake: null, changes: [] },
+    };
   }
 
   get inForce(): InForce {
-    if (this.#host.now() >= this.#untilMs) this.#apply();
+    if (this.#host.now() >= this.#untilMs) this.#apply(this.#inForce.controls);
     return this.#inForce;
   }
 
@@ -76,16 +79,14 @@ export class LiveControls {
 
   /** Takes the controls that the monitor answered a change with, so that the Worker that made it obeys at once. */
   adopt(controls: Controls): void {
-    if (controls.revision <= this.#controls.revision) return;
-    this.#controls = controls;
-    this.#apply();
+    if (controls.revision > this.#inForce.controls.revision) this.#apply(controls);
   }
 
   /** Asks for news in the given way, and takes it in. A report is one such way. Rejects if the monitor fails. */
   async hear(ask: AskForNews): Promise<News> {
     const askedAtMs = this.#host.now();
     try {
-      const news = await ask(this.#controls.revision);
+      const news = await ask(this.#inForce.controls.revision);
       if (news.controls) this.adopt(news.controls);
       this.#dueAtMs = Math.max(this.#dueAtMs, askedAtMs + news.intervalMs);
       this.#failedAtMs = undefined;
@@ -129,13 +130,15 @@ export class LiveControls {
     );
   }
 
-  #apply(): void {
-    const { bans, brake, changes = [] } = this.#controls;
-    const current = changes.filter((change) => isInForce(change, this.#host.now()));
-    this.#untilMs = Math.min(...current.map(({ endsAtMs }) => endsAtMs ?? Infinity));
+  #apply(heard: Controls): void {
+    const controls = inForceAt(heard, this.#host.now());
+    const { bans, brake, changes } = controls;
+    this.#untilMs = Math.min(...[...bans, brake, ...changes].map((one) => one?.endsAtMs ?? Infinity));
+    const banned = new AddressSet(bans.map(({ address }) => readRange(address)));
     this.#inForce = {
-      ...layChanges(this.#configured, current),
-      bans: new AddressSet(bans.map(({ address, endsAtMs }) => ({ ...readRange(address), endsAtMs }))),
+      ...layChanges(this.#configured, changes),
+      controls,
+      banRule: addressRule("deny", banned, "the address is banned"),
       brake: brake ? pull(brake) : undefined,
     };
   }

@@ -5,30 +5,19 @@ import type { Failure } from "../error.ts";
 /* What Workers and the monitor say to each other about controls. A release may only add to it. */
 
 /** `null` as an end time means never. */
-export interface Ban {
-  address: string;
-  endsAtMs: number | null;
-}
+type Ending<Control> = Control & { endsAtMs: number | null };
 
-export interface Brake {
-  rate: Rate;
-  endsAtMs: number | null;
-}
-
+export type Brake = Ending<{ rate: Rate }>;
 /** The monitor knows no configuration. Each Worker lays a change over its own, so the change outlasts a deploy. */
-export interface PolicyChange {
-  policy: string;
-  change: StatedChange;
-  endsAtMs: number | null;
-}
+export type PolicyChange = Ending<{ policy: string; change: StatedChange }>;
 
 /** What admins have put in force for everybody, without a deploy. */
 export interface Controls {
   /** This number rises with every change. */
   revision: number;
-  bans: Ban[];
+  bans: Ending<{ address: string }>[];
   brake: Brake | null;
-  /** A policy has an entry for each of its change's stages, which stages.ts explains. */
+  /** A policy has an entry for each time at which some of its change ends, as stages.ts explains. */
   changes?: PolicyChange[];
 }
 
@@ -49,5 +38,16 @@ export interface ControlsProtocol {
   amendPolicy(amendment: Amendment): Promise<Controls>;
 }
 
-export const isInForce = ({ endsAtMs }: { endsAtMs: number | null }, nowMs: number) =>
-  nowMs < (endsAtMs ?? Infinity);
+/** The controls that have not ended. */
+export function inForceAt(
+  { revision, bans, brake, changes = [] }: Controls,
+  nowMs: number,
+): Required<Controls> {
+  const lasts = ({ endsAtMs }: Ending<object>) => nowMs < (endsAtMs ?? Infinity);
+  return {
+    revision,
+    bans: bans.filter(lasts),
+    brake: brake && lasts(brake) ? brake : null,
+    changes: changes.filter(lasts),
+  };
+}

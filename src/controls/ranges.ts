@@ -3,39 +3,24 @@ import {
   bitsOf,
   DEFAULT_IPV6_PREFIX_BITS,
   formatRange,
+  rangeAround,
   readRange,
 } from "../rules/address.ts";
+import { formatCount } from "../wording.ts";
 
 /* What the API and the dashboard both say about a banned range. */
 
-const formatCount = (count: number) => count.toLocaleString("en");
-
-/** There may be a thousand bans, and each is compared with every listed address on each refresh. */
-const rangesByEntry = new WeakMap<object, AddressRange>();
-
-function rangeOf(entry: { address: string }): AddressRange {
-  const range = rangesByEntry.get(entry) ?? readRange(entry.address);
-  rangesByEntry.set(entry, range);
-  return range;
-}
-
-function covers(outer: AddressRange, inner: AddressRange): boolean {
-  return (
-    bitsOf(outer.network) === bitsOf(inner.network) &&
-    outer.prefixBits <= inner.prefixBits &&
-    inner.network.match(outer.network, outer.prefixBits)
-  );
-}
-
 /** Those of `entries` that cover all of `address`, which may be a range. Text that is neither has none. */
 export function covering<Entry extends { address: string }>(entries: Entry[], address: string): Entry[] {
-  let inner: AddressRange;
   try {
-    inner = readRange(address);
+    // A range has one spelling, so the ranges around this one can be listed and looked for.
+    const { network, prefixBits } = readRange(address);
+    const ranges = Array.from({ length: prefixBits + 1 }, (_, bits) => rangeAround(network, bits));
+    const around = new Set(ranges.map(formatRange));
+    return entries.filter((entry) => around.has(entry.address));
   } catch {
     return [];
   }
-  return entries.filter((entry) => covers(rangeOf(entry), inner));
 }
 
 /** Whether a range is larger than one organisation is likely to hold. */
@@ -61,15 +46,9 @@ export function warningOfSize(range: AddressRange): string | undefined {
 }
 
 /** Says what turns `address` away even with no ban of its own. `deny` is the list in SETTINGS. */
-export function warningOfCover(
-  address: string,
-  bans: { address: string }[],
-  deny: string[],
-): string | undefined {
+export function warningOfCover(address: string, bans: { address: string }[], deny: string[]) {
   const wider = covering(bans, address).filter((one) => one.address !== address);
   if (wider.length > 0) return `It stays banned as part of ${wider.map((one) => one.address).join(" and ")}.`;
   const denied = deny.map((address) => ({ address }));
-  return covering(denied, address).length > 0
-    ? "It is still turned away, as it is in SETTINGS.deny."
-    : undefined;
+  return covering(denied, address)[0] && "It is still turned away, as it is in SETTINGS.deny.";
 }

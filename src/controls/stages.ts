@@ -9,7 +9,7 @@ import type { PolicyChange } from "./protocol.ts";
 
 const DEFAULT_DURATION_MS = 24 * 60 * 60_000;
 
-export const stagesOf = <Change extends PolicyChange>(changes: Change[], policy: string) =>
+export const changesTo = <Change extends { policy: string }>(changes: Change[], policy: string) =>
   changes.filter((one) => one.policy.toLowerCase() === policy.toLowerCase());
 
 /** The stages with an amendment laid over them. With no `durationMs` the ends stay, and a new field takes the last. */
@@ -32,4 +32,14 @@ export function amend(
     change: Object.fromEntries(entries.filter(([field]) => endOf(field) >= endsAtMs)) as StatedChange,
     endsAtMs: endsAtMs === Infinity ? null : endsAtMs,
   }));
+}
+
+/** When a change ends, and which of its fields end sooner, as answers show it. */
+export function stateEnds(stages: PolicyChange[]) {
+  const ends = stages.map(({ change, endsAtMs }, index) => ({
+    fields: Object.keys(change).filter((field) => !(field in (stages[index + 1]?.change ?? {}))),
+    endsAtMs,
+  }));
+  const endsAtMs = ends.pop()?.endsAtMs ?? null;
+  return { endsAtMs, ...(ends.length > 0 && { endsSooner: ends }) };
 }

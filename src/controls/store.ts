@@ -3,10 +3,10 @@ import { MAX_BANS } from "../bounds.ts";
 import type { Clock } from "../clock.ts";
 import type { Amendment, StatedChange } from "../config/policy-change.ts";
 import type { Failure } from "../error.ts";
-import { type Controls, isInForce, type PolicyChange } from "./protocol.ts";
-import { amend, stagesOf } from "./stages.ts";
+import { type Controls, inForceAt, type PolicyChange } from "./protocol.ts";
+import { amend, changesTo } from "./stages.ts";
 
-const FORMAT_VERSION = 1;
+const FORMAT = 1;
 const RECORD = "controls";
 
 /** The part of a Durable Object's storage that is used here. */
@@ -23,12 +23,10 @@ export class ControlStore {
 
   /** Throws on a format from a later release. Workers then keep what they know, and the record is left intact. */
   constructor(kv: Records, clock: Clock) {
-    const empty = { version: FORMAT_VERSION, revision: 0, bans: [], brake: null };
+    const empty = { version: FORMAT, revision: 0, bans: [], brake: null };
     const { version, ...controls } = kv.get<Controls & { version: number }>(RECORD) ?? empty;
-    if (version !== FORMAT_VERSION)
-      throw new Error(
-        `the controls are stored in format ${version}, and this release reads ${FORMAT_VERSION}`,
-      );
+    if (version !== FORMAT)
+      throw new Error(`the controls are stored in format ${version}, and this release reads ${FORMAT}`);
     this.#kv = kv;
     this.#clock = clock;
     this.#controls = controls;
@@ -40,14 +38,7 @@ export class ControlStore {
   }
 
   inForce(): Required<Controls> {
-    const { revision, bans, brake, changes = [] } = this.#controls;
-    const nowMs = this.#clock.now();
-    return {
-      revision,
-      bans: bans.filter((ban) => isInForce(ban, nowMs)),
-      brake: brake && isInForce(brake, nowMs) ? brake : null,
-      changes: changes.filter((change) => isInForce(change, nowMs)),
-    };
+    return inForceAt(this.#controls, this.#clock.now());
   }
 
   ban(address: string, durationMs: number | null): Controls | Failure {
@@ -68,19 +59,19 @@ export class ControlStore {
   }
 
   setPolicy(policy: string, change: StatedChange | null, durationMs: number | null): Controls {
-    return this.#restage(policy, () =>
+    return this.#replace(policy, () =>
       change ? [{ policy, change, endsAtMs: this.#endOf(durationMs) }] : [],
     );
   }
 
   amendPolicy(amendment: Amendment): Controls {
-    return this.#restage(amendment.policy, (stages) => amend(stages, amendment, this.#clock.now()));
+    return this.#replace(amendment.policy, (earlier) => amend(earlier, amendment, this.#clock.now()));
   }
 
-  #restage(policy: string, replace: (stages: PolicyChange[]) => PolicyChange[]): Controls {
+  #replace(policy: string, replace: (earlier: PolicyChange[]) => PolicyChange[]): Controls {
     const { changes } = this.inForce();
-    const stages = stagesOf(changes, policy);
-    return this.#save({ changes: [...changes.filter((one) => !stages.includes(one)), ...replace(stages)] });
+    const earlier = changesTo(changes, policy);
+    return this.#save({ changes: [...changes.filter((one) => !earlier.includes(one)), ...replace(earlier)] });
   }
 
   #bansBut(address: string) {
@@ -91,7 +82,7 @@ export class ControlStore {
     // The revision follows the clock, so that Workers still take changes from a monitor whose storage was deleted.
     const revision = Math.max(this.#controls.revision + 1, this.#clock.now());
     this.#controls = { ...this.inForce(), ...part, revision };
-    this.#kv.put(RECORD, { ...this.#controls, version: FORMAT_VERSION });
+    this.#kv.put(RECORD, { ...this.#controls, version: FORMAT });
     return this.#controls;
   }
 

@@ -1,6 +1,6 @@
 import type { AlertSettings } from "../config/alerts.ts";
+import { stateBrake } from "../controls/brake.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
-import { stateBrake, stateChanges } from "../controls/state-controls.ts";
 import { WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
 import type { MonitorOperations } from "../operations/interfaces.ts";
@@ -18,7 +18,7 @@ export function monitorHandlers(
       const history = await askMonitor((monitor) => monitor.history(duration));
       const { controls } = history;
       live.adopt(controls);
-      const changes = stateChanges(live.inForce);
+      const { changes } = live.inForce;
       return { ...stateHistory(history, alerts), bans: controls.bans, brake: stateBrake(controls), changes };
     },
   };

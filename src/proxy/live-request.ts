@@ -1,5 +1,5 @@
 import { readBody } from "../http/body.ts";
-import type { Network, RequestFacts } from "../rules/visit.ts";
+import type { Network, RequestFacts } from "../rules/request.ts";
 
 /** The facts of a request that has really arrived. Reading its body leaves it fit to be forwarded. */
 export class LiveRequest implements RequestFacts {

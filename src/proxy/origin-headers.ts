@@ -47,12 +47,12 @@ export function originHeadersOf(
   dropHopByHop(headers, isUnwanted);
   if (sent.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
 
-  if (visitor.address) {
-    const address = visitor.address.kind() === "ipv4" ? visitor.group : visitor.address.toString();
+  const { address, peer } = visitor;
+  if (address) {
     headers.set("X-Forwarded-For", address);
     // Within a zone, Cloudflare makes the origin's CF-Connecting-IP from this one.
     headers.set("X-Real-IP", address);
-    if (visitor.address !== visitor.peer) headers.set("CF-Connecting-IP", address);
+    if (address !== peer) headers.set("CF-Connecting-IP", address);
   }
 
   // Frameworks compare `Origin` with `X-Forwarded-Proto` and `X-Forwarded-Host` where those are present, so all three

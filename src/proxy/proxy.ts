@@ -71,16 +71,10 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
 
 /** What the rules and the controls that are in force make of the request. */
 function routeNow(live: LiveRequest, parts: ProxyParts, draw: number): Promise<Route> {
-  const { controls, host, verifyToken } = parts;
+  const { controls, verifyToken } = parts;
   const { inForce } = controls;
   const isRefused = (checks: Check[]) => isKnownToBeRefused(new Grants(parts, checks));
-  return routeOf(live, inForce.config, {
-    controls: inForce,
-    nowMs: host.now(),
-    draw,
-    verifyToken,
-    isRefused,
-  });
+  return routeOf(live, inForce.config, { controls: inForce, draw, verifyToken, isRefused });
 }
 
 const isAdmitted = (context: ProxyContext): context is ProxyContext<Forwarding> =>

@@ -1,7 +1,8 @@
-import ipaddr from "ipaddr.js";
+import { parseIp, stringifyIp } from "ip-bigint";
 import { Invalid, show } from "../invalid.ts";
 
-export type Address = ipaddr.IPv4 | ipaddr.IPv6;
+/** An address in its one spelling: four decimal octets, or IPv6 as RFC 5952 writes it. */
+export type Address = string;
 
 export interface AddressRange {
   network: Address;
@@ -10,50 +11,67 @@ export interface AddressRange {
 
 export const DEFAULT_IPV6_PREFIX_BITS = 64;
 const MAPPED_PREFIX_BITS = 96;
-export const bitsOf = (address: Address) => (address.kind() === "ipv4" ? 32 : 128);
+export const bitsOf = (address: Address) => (address.includes(":") ? 128 : 32);
 
-const OCTET = String.raw`(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`;
-const PLAIN_IPV4 = new RegExp(String.raw`^${OCTET}\.${OCTET}\.${OCTET}\.${OCTET}$`);
-/** Whether the text is four decimal octets, which is the only spelling that Weir gives an IPv4 address. */
-export const isPlainIPv4 = (input: string) => PLAIN_IPV4.test(input);
+/** Short, octal and hexadecimal IPv4 are left out, because parsers disagree about them. */
+const IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
+export const isPlainIPv4 = (input: string) => IPV4.test(input);
+const IPV6_AND_ZONE = /^([\da-f:.]+)(?:%[\da-z]+)?$/i;
 
-/**
- * Parses an address, and reads IPv4 inside IPv6 as IPv4. Short, octal and hexadecimal IPv4 are refused, because parsers
- * disagree about them.
- */
+/** Parses an address, and reads IPv4 inside IPv6 as IPv4. */
 export function parseAddress(input: string): Address | undefined {
-  const octets = PLAIN_IPV4.exec(input);
-  if (octets)
-    return new ipaddr.IPv4([Number(octets[1]), Number(octets[2]), Number(octets[3]), Number(octets[4])]);
-  if (!input.includes(":")) return undefined;
-  try {
-    const address = ipaddr.IPv6.parse(input);
-    return address.isIPv4MappedAddress() ? address.toIPv4Address() : address;
-  } catch {
-    return undefined;
-  }
+  if (isPlainIPv4(input)) return input;
+  const [, text] = IPV6_AND_ZONE.exec(input) ?? [];
+  // The library takes any text for an address, and the URL parser does not.
+  if (!text || !URL.canParse(`http://[${text}]`)) return undefined;
+  const { number } = parseIp(text);
+  const holdsIPv4 = number >> 32n === 0xffffn || /^::\d+\./.test(text);
+  return stringifyIp(holdsIPv4 ? { number: number & 0xffff_ffffn, version: 4 } : { number, version: 6 });
 }
 
 export function rangeAround(address: Address, prefixBits: number): AddressRange {
-  // The library would write the address out and parse it again, on every request from IPv6.
-  const bytes = address
-    .toByteArray()
-    .map((byte, at) => byte & (0xff00 >> Math.min(8, Math.max(0, prefixBits - 8 * at))));
-  return { network: ipaddr.fromByteArray(bytes), prefixBits };
+  const { number, version } = parseIp(address);
+  const hostBits = BigInt(bitsOf(address) - prefixBits);
+  return { network: stringifyIp({ number: (number >> hostBits) << hostBits, version }), prefixBits };
 }
 
 /** Returns the one spelling of a range. A single address is written without a prefix length. */
 export function formatRange({ network, prefixBits }: AddressRange): string {
-  return prefixBits === bitsOf(network) ? `${network}` : `${network}/${prefixBits}`;
+  return prefixBits === bitsOf(network) ? network : `${network}/${prefixBits}`;
 }
 
 export function readRange(input: string): AddressRange {
   const [, spelled = "", prefix] = /^([^/\s]+)(?:\s*\/\s*(\d{1,3}))?$/.exec(input.trim()) ?? [];
   const address = parseAddress(spelled);
   if (address) {
-    const isMapped = address.kind() === "ipv4" && spelled.includes(":");
+    const isMapped = bitsOf(address) < bitsOf(spelled);
     const prefixBits = prefix ? Number(prefix) - (isMapped ? MAPPED_PREFIX_BITS : 0) : bitsOf(address);
     if (prefixBits >= 0 && prefixBits <= bitsOf(address)) return rangeAround(address, prefixBits);
   }
   throw new Invalid(`expected an address or a CIDR range such as "192.0.2.0/24", got ${show(input)}`);
+}
+
+/** Address ranges. A look-up costs one step for each prefix length, and not for each range. */
+export class AddressSet {
+  readonly ranges: AddressRange[];
+  /** For each version of IP, the ranges' prefixes by how many bits follow them. */
+  readonly #prefixes = { 4: new Map<bigint, Set<bigint>>(), 6: new Map<bigint, Set<bigint>>() };
+
+  constructor(ranges: AddressRange[]) {
+    this.ranges = ranges;
+    for (const { network, prefixBits } of ranges) {
+      const { number, version } = parseIp(network);
+      const hostBits = BigInt(bitsOf(network) - prefixBits);
+      const prefixes = this.#prefixes[version].get(hostBits) ?? new Set();
+      this.#prefixes[version].set(hostBits, prefixes.add(number >> hostBits));
+    }
+  }
+
+  has(address: Address | undefined): boolean {
+    if (!address || this.ranges.length === 0) return false;
+    const { number, version } = parseIp(address);
+    for (const [hostBits, prefixes] of this.#prefixes[version])
+      if (prefixes.has(number >> hostBits)) return true;
+    return false;
+  }
 }

@@ -20,10 +20,6 @@ export interface AttemptFilter {
   exceptResponses?: ResponsePattern[];
 }
 
-/** Whether the origin's answer decides if a request counts, as it does for a login. */
-export const countsAttempts = ({ countStatus, exceptResponses }: AttemptFilter) =>
-  Boolean(countStatus || exceptResponses);
-
 /**
  * How many permits each attempt gives back, now that its answer is known. Of several views of that answer, the one that
  * gives back most counts. With none, every attempt stays counted.

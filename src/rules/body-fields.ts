@@ -2,11 +2,10 @@ import { WeirError } from "../error.ts";
 import { Fields } from "./fields.ts";
 import { jsonFields } from "./json-fields.ts";
 import { multipartFields } from "./multipart-fields.ts";
-import type { RequestHeaders } from "./request-headers.ts";
-import type { RequestFacts } from "./visit.ts";
+import { perRequest, type RequestFacts } from "./request.ts";
 
 /*
- * A client that can make Weir read one value and the origin another gets a fresh key with every request. So a body
+ * A visitor who can make Weir read one value and the origin another gets a fresh key with every request. So a body
  * is read in every way that an origin might read it, and refused where Weir cannot follow.
  */
 
@@ -27,19 +26,19 @@ const FORM_START = /^[\w%.+[\]&-]+=\P{Cc}*\s*$/u;
 const NO_FIELDS = () => [];
 const unreadable = (expected: string) => new WeirError(400, `body: expected ${expected}`);
 
-/** Gives every value that an origin might read from a body under this name. */
-export type BodyFields = (name: string) => string[];
-
-export async function readBodyFields(request: RequestFacts, maxBytes: number): Promise<BodyFields> {
-  if (!request.hasBody) return NO_FIELDS;
-  const contentType = readContentType(request.headers);
-  if (!TYPE_WITH_FIELDS.test(contentType) && !(await startsLikeFields(request))) return NO_FIELDS;
-  const body = await request.readBody(maxBytes);
+/** Gives a function that finds every value that an origin might read from the body under a name. */
+export const bodyFieldsOf = perRequest(async ({ facts, settings }): Promise<(name: string) => string[]> => {
+  if (!facts.hasBody) return NO_FIELDS;
+  const contentType = readContentType(facts);
+  if (!TYPE_WITH_FIELDS.test(contentType) && !(await startsLikeFields(facts))) return NO_FIELDS;
+  const body = await facts.readBody(settings.maxBodyBytes);
   if (body.length === 0) return NO_FIELDS;
   const text = new TextDecoder().decode(body);
 
   // Many origins read JSON whatever the content type says.
-  const inJson = /^\s*\{/.test(text) ? readJson(text) : NO_FIELDS;
+  const inJson = /^\s*\{/.test(text) ? jsonFields(text) : NO_FIELDS;
+  // A lenient origin still reads JSON that has something after it, so broken JSON cannot pass for having no fields.
+  if (!inJson) throw unreadable("well-formed JSON");
   const form = new Fields(readForm(text, contentType));
   return (name) =>
     [...inJson(name), ...form.valuesOf(name)].flatMap((value) => {
@@ -47,7 +46,7 @@ export async function readBodyFields(request: RequestFacts, maxBytes: number): P
       if (typeof value === "object") throw new WeirError(400, `body:${name}: expected text or a number`);
       return String(value);
     });
-}
+});
 
 /** An upload is left alone. But many origins never look at the type, so a login must not pass for an upload. */
 async function startsLikeFields(request: RequestFacts): Promise<boolean> {
@@ -56,7 +55,7 @@ async function startsLikeFields(request: RequestFacts): Promise<boolean> {
   return JSON_START.test(start.replaceAll("\0", "")) || FORM_START.test(start);
 }
 
-function readContentType(headers: RequestHeaders): string {
+function readContentType({ headers }: RequestFacts): string {
   const contentType = headers.get("Content-Type") ?? "";
   if (!/^(?:identity)?$/i.test(headers.get("Content-Encoding") ?? ""))
     throw unreadable("no Content-Encoding");
@@ -67,28 +66,14 @@ function readContentType(headers: RequestHeaders): string {
   return contentType;
 }
 
-/**
- * Refuses broken JSON instead of finding no fields in it, because a lenient origin still reads JSON that has something
- * after it.
- */
-function readJson(text: string): (name: string) => unknown[] {
-  try {
-    return jsonFields(text);
-  } catch {
-    throw unreadable("well-formed JSON");
-  }
-}
-
 function readForm(text: string, contentType: string): Iterable<[string, unknown]> {
   if (MULTIPART_TYPE.test(contentType)) {
     if (text.match(PART_TYPE)?.some((type) => FOREIGN_CHARSET.test(type))) throw unreadable("text in UTF-8");
-    try {
-      return multipartFields(text, contentType);
-    } catch {
-      throw unreadable(
-        "well-formed multipart/form-data, with one boundary of at most 70 characters and plain fields",
-      );
-    }
+    const fields = multipartFields(text, contentType);
+    if (fields) return fields;
+    throw unreadable(
+      "well-formed multipart/form-data, with one boundary of at most 70 characters and plain fields",
+    );
   }
   // Some JSON readers detect UTF-16 by its NUL bytes, and would find fields that Weir does not.
   if (text.includes("\0")) throw unreadable("text in UTF-8");

@@ -1,3 +1,5 @@
+import { perRequest } from "./request.ts";
+
 const decoder = new TextDecoder("utf-8", { fatal: false, ignoreBOM: true });
 
 /** Decodes once. Unlike `decodeURIComponent` it never throws, so a stray `%` cannot hide the rest. */
@@ -33,11 +35,17 @@ const SCRIPT_END = /\.(?:php\d?|phtml|f?cgi|pl|py|asp|as[phm]x|jsp|cf[mc])(?=\/)
 const MAX_SCRIPTS = 3;
 
 /** The scripts that an origin might run for a longer path, as PHP runs "/login.php" for "/login.php/x". */
-export function scriptsIn(path: string): string[] {
+function scriptsIn(path: string): string[] {
   if (!path.includes(".")) return [];
   const ends = [...path.matchAll(SCRIPT_END)].slice(0, MAX_SCRIPTS);
   return ends.map(({ index, 0: extension }) => path.slice(0, index) + extension);
 }
+
+/** A request's path in each form that patterns are matched against. */
+export const pathsOf = perRequest(({ url: { pathname: raw } }) => {
+  const readings = readingsOf(raw);
+  return { raw, canonical: readings[0] as string, readings, scripts: readings.flatMap(scriptsIn) };
+});
 
 /**
  * Matches, in a decoded path, a ".." segment, a parameter before a slash, another escape, or a character that may end

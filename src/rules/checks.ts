@@ -1,9 +1,8 @@
 import { hasSlots } from "../algorithms/rate.ts";
 import { MAX_WAIT_MS } from "../bounds.ts";
 import type { Check } from "../engine/protocol.ts";
-import { countsAttempts } from "./attempts.ts";
 import { checkUnder, mostGenerousPlan, type RatedPolicy } from "./policy.ts";
-import { type CountingRule, isGlobal, isPaced } from "./rule.ts";
+import { type CountingRule, countsAttempts, isGlobal, isPaced } from "./rule.ts";
 import { shardOf } from "./shards.ts";
 
 /** A rule that counts a request, and under which key. */

@@ -1,45 +1,34 @@
-import type { AddressSet } from "./address-set.ts";
+import type { AddressSet } from "./address.ts";
 import { type Certainty, type Expectation, meets } from "./expectations.ts";
-import type { Fields } from "./fields.ts";
+import { cookiesOf, type Fields, headersOf, queryOf } from "./fields.ts";
 import { isOneValue, splitJoined } from "./header-values.ts";
-import type { Visit } from "./visit.ts";
-
-export interface Wanted {
-  ip: AddressSet;
-  country: string[];
-  asn: number[];
-  /** Whether it is a verified bot at all, or the category of one. */
-  verifiedBot: (boolean | string)[];
-  header: Expectation[];
-  cookie: Expectation[];
-  query: Expectation[];
-}
+import { networkOf, type ParsedRequest } from "./request.ts";
 
 /** One entry of `when` or `unless`. Every field that it has must hold. */
-export type Condition = Partial<Wanted>;
+export interface Condition {
+  ip?: AddressSet;
+  country?: string[];
+  asn?: number[];
+  /** Whether it is a verified bot at all, or the category of one. */
+  verifiedBot?: (boolean | string)[];
+  header?: Expectation[];
+  cookie?: Expectation[];
+  query?: Expectation[];
+}
 
-const TESTS: {
-  [Field in keyof Wanted]: (wanted: Wanted[Field], visit: Visit, certainty: Certainty) => boolean;
-} = {
-  ip: (addresses, { client }) => addresses.has(client.address),
-  country: (countries, { network }) => countries.some((country) => country === network.country),
-  asn: (asns, { network }) => asns.some((asn) => asn === network.asn),
-  verifiedBot: (kinds, { network }) =>
-    kinds.some((kind) => kind === Boolean(network.isVerifiedBot) || kind === network.botCategory),
-  header: (all, { headerFields }, certainty) =>
-    all.every((one) => meets(one, headerReadings(headerFields, one, certainty), certainty)),
-  cookie: (all, { cookies }, certainty) => all.every((one) => meets(one, readings(cookies, one), certainty)),
-  query: (all, { query }, certainty) => all.every((one) => meets(one, readings(query, one), certainty)),
-};
-
-/** Whether any of the conditions holds. */
-export function holds(conditions: Condition[], visit: Visit, certainty: Certainty): boolean {
-  const passes = <Field extends keyof Wanted>(condition: Condition, field: Field) => {
-    const wanted = condition[field] as Wanted[Field] | undefined;
-    return wanted === undefined || TESTS[field](wanted, visit, certainty);
-  };
-  return conditions.some((condition) =>
-    (Object.keys(condition) as (keyof Wanted)[]).every((field) => passes(condition, field)),
+export function holds(condition: Condition, request: ParsedRequest, certainty: Certainty): boolean {
+  const { ip, country, asn, verifiedBot, header = [], cookie = [], query = [] } = condition;
+  const network = country || asn || verifiedBot ? networkOf(request) : {};
+  const isAny = (wanted: unknown[] | undefined, ...found: unknown[]) =>
+    !wanted || wanted.some((one) => found.includes(one));
+  return (
+    (!ip || ip.has(request.visitor.address)) &&
+    isAny(country, network.country) &&
+    isAny(asn, network.asn) &&
+    isAny(verifiedBot, Boolean(network.isVerifiedBot), network.botCategory) &&
+    header.every((one) => meets(one, headerReadings(headersOf(request), one, certainty), certainty)) &&
+    cookie.every((one) => meets(one, readings(cookiesOf(request), one), certainty)) &&
+    query.every((one) => meets(one, readings(queryOf(request), one), certainty))
   );
 }
 

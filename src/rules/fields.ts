@@ -1,6 +1,6 @@
 import { percentDecode } from "./canonical-path.ts";
 import { matchesWildcards } from "./expectations.ts";
-import type { RequestHeaders } from "./request-headers.ts";
+import { perRequest } from "./request.ts";
 
 /** The steps of a name that leads into nested fields, written as `user.email` or as `user[email]`. */
 export const stepsOf = (name: string) => name.split(/[\s.[\]]+/).filter(Boolean);
@@ -44,19 +44,18 @@ export class Fields<Value = string> {
   }
 }
 
-/** CGI-style servers read "_" in a header's name as "-". */
-export const headerFieldsOf = (headers: RequestHeaders) =>
-  new Fields(headers, (name) => name.replaceAll("_", "-"));
+export const queryOf = perRequest(({ url }) => new Fields(url.searchParams));
 
-/**
- * Reads cookies without their quotes and percent-escapes, as origins do, so that a client cannot use either to make a
- * new key.
- */
-export function cookiesOf(headers: RequestHeaders): Fields {
-  const pairs = (headers.get("Cookie") ?? "").split(/;|, /).map((pair): [string, string] => {
-    const [name = "", ...rest] = pair.split("=");
-    const value = rest.join("=").trim();
-    return [percentDecode(name.trim()), percentDecode(value.replace(/^"(.*)"$/, "$1"))];
+/** CGI-style servers read "_" in a header's name as "-". */
+export const headersOf = perRequest(
+  ({ facts }) => new Fields(facts.headers, (name) => name.replaceAll("_", "-")),
+);
+
+/** Cookies lose their quotes and percent-escapes, as they do at origins, so that neither can make a new key. */
+export const cookiesOf = perRequest(({ facts }) => {
+  const pairs = (facts.headers.get("Cookie") ?? "").split(/;|, /).map((pair): [string, string] => {
+    const [name = "", value = ""] = pair.split(/=(.*)/s).map((part) => part.trim());
+    return [percentDecode(name), percentDecode(value.replace(/^"(.*)"$/, "$1"))];
   });
   return new Fields(pairs);
-}
+});

@@ -1,8 +1,10 @@
-import type { RequestHeaders } from "./request-headers.ts";
+import type { ParsedRequest } from "./request.ts";
+
+export const HEADER_NAME = /^[\w!#$%&'*+.^`~-]{1,64}$/;
 
 /**
  * Matches the headers that have commas by their definition, being lists or dates. Lists of proxies, such as
- * X-Forwarded-For, are left out, because a client writes the start of those and somebody else the end.
+ * X-Forwarded-For, are left out, because a visitor writes the start of those and somebody else the end.
  */
 const ONE_VALUE = new RegExp(
   `^(accept|sec-ch|if)\\b|^(${[
@@ -26,7 +28,7 @@ export function splitJoined(joined: string): string[] {
 const CREDENTIALS = /^([\w-]+) +([\w-]+ *= *[^=\s].*)/s;
 /** Matches a further parameter, or the end of a quoted one that had a comma in it. */
 const CONTINUATION = /^[\w-]+ *= *[^=\s]|^[^"]*"$/;
-const NAMES_THE_CLIENT = /^(token|username) *=/i;
+const NAMES_THE_VISITOR = /^(token|username) *=/i;
 
 /**
  * The values of a header, for use as keys. The parameters of one set of credentials are not values of their own:
@@ -34,33 +36,31 @@ const NAMES_THE_CLIENT = /^(token|username) *=/i;
  */
 export function keyValuesOf(joined: string): string[] {
   const groups: string[][] = [];
-  let credentials: string[] | undefined;
+  let isInCredentials = false;
   for (const part of splitJoined(joined)) {
-    if (credentials && CONTINUATION.test(part)) {
-      credentials.push(part);
-      continue;
+    if (isInCredentials && CONTINUATION.test(part)) groups.at(-1)?.push(part);
+    else {
+      groups.push([part]);
+      isInCredentials = CREDENTIALS.test(part);
     }
-    const group = [part];
-    groups.push(group);
-    credentials = CREDENTIALS.test(part) ? group : undefined;
   }
   return groups.flatMap((group) => (group.length === 1 ? group : identitiesOf(group)));
 }
 
 /**
- * Returns the parameters that name the client. The others are ignored, because Digest changes them with every request
- * and a client can add its own.
+ * Returns the parameters that name the visitor. The others are ignored, because Digest changes them with every request
+ * and a visitor can add its own.
  */
 function identitiesOf(group: string[]): string[] {
   const [first = "", ...rest] = group;
   const [, scheme, parameter = ""] = CREDENTIALS.exec(first) ?? [];
-  const identities = [parameter, ...rest].filter((one) => NAMES_THE_CLIENT.test(one));
+  const identities = [parameter, ...rest].filter((one) => NAMES_THE_VISITOR.test(one));
   return identities.length > 0 ? identities.map((one) => `${scheme} ${one}`) : [group.join(", ")];
 }
 
 /** The words that follow this scheme in `Authorization`. Given several, some origins take the first and some the last. */
-export function credentialsOf(headers: RequestHeaders, scheme: "basic" | "bearer"): string[] {
-  return splitJoined(headers.get("Authorization") ?? "").flatMap((credentials) => {
+export function credentialsOf({ facts }: ParsedRequest, scheme: "basic" | "bearer"): string[] {
+  return splitJoined(facts.headers.get("Authorization") ?? "").flatMap((credentials) => {
     const [typedScheme = "", ...words] = credentials.split(/\s+/);
     return typedScheme.toLowerCase() === scheme ? words : [];
   });

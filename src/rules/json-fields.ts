@@ -3,10 +3,14 @@ import { Fields, stepsOf } from "./fields.ts";
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?\d{16,}$/;
 
-/** Finds every value under a name, which may lead into nested objects. Throws unless the text is JSON. */
-export function jsonFields(text: string): (name: string) => unknown[] {
-  // The rewriting below is sound, and takes linear time, only for valid JSON.
-  JSON.parse(text);
+/** Finds every value under a name, which may lead into nested objects. It gives nothing unless the text is JSON. */
+export function jsonFields(text: string): ((name: string) => unknown[]) | undefined {
+  try {
+    // The rewriting below is sound, and takes linear time, only for valid JSON.
+    JSON.parse(text);
+  } catch {
+    return undefined;
+  }
   // JSON.parse keeps only the last of two fields with one name, and an origin may keep the first, so the names are
   // numbered to keep them all. JSON.parse also rounds long integers, which would give two accounts one key, so those
   // are quoted.

@@ -17,22 +17,22 @@ const ENCODED = /^content-transfer-encoding:\s*(?:base64|quoted-printable)/im;
 /** A file is no text, and so cannot be a key. */
 const FILE = {};
 
-/** The fields of a multipart body. Throws unless every origin would find the same ones in it. */
-export function multipartFields(text: string, contentType: string): [string, unknown][] {
+/** The fields of a multipart body, if every origin would find the same ones in it. */
+export function multipartFields(text: string, contentType: string): [string, unknown][] | undefined {
   const [, quoted, boundary = quoted] = BOUNDARY.exec(contentType) ?? [];
-  if (!boundary || contentType.match(/boundary[\s*\d]*=/gi)?.length !== 1)
-    throw new Error("not one boundary");
+  if (!boundary || contentType.match(/boundary[\s*\d]*=/gi)?.length !== 1) return undefined;
   const [_preamble, ...parts] = text.split(`--${boundary}`);
-  if (!parts.pop()?.startsWith("--")) throw new Error("no last boundary");
-  if ((text.match(DISPOSITION)?.length ?? 0) !== parts.length) throw new Error("not one name for each part");
-  return parts.map(fieldOf);
+  const hasLastBoundary = parts.pop()?.startsWith("--");
+  if (!hasLastBoundary || (text.match(DISPOSITION)?.length ?? 0) !== parts.length) return undefined;
+  const fields = parts.map(fieldOf);
+  return fields.every((field) => field !== undefined) ? fields : undefined;
 }
 
-function fieldOf(part: string): [string, unknown] {
+function fieldOf(part: string): [string, unknown] | undefined {
   const [, lineEnd, headers = "", value = ""] = PART.exec(part) ?? [];
   // An origin that knows only CRLF would take all before such a blank line for headers.
-  if (lineEnd === "\n" && value.includes("\r\n\r\n")) throw new Error("mixed line ends");
+  if (lineEnd === "\n" && value.includes("\r\n\r\n")) return undefined;
   const [, quotedName, name = quotedName, file] = PLAIN_DISPOSITION.exec(`\n${headers}`) ?? [];
-  if (name === undefined || ENCODED.test(headers)) throw new Error("an unusual part");
+  if (name === undefined || ENCODED.test(headers)) return undefined;
   return [name, file ? FILE : value.replace(/\r?\n$/, "")];
 }

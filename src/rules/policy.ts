@@ -40,17 +40,11 @@ export function bucketOf({ policy, rate, client, plans, plan, anchor }: BucketRe
 
 /** Makes a check under a policy. Fields that are left undefined are not sent to the object. */
 export function checkUnder(
-  { name, rate, plans, blockForMs, leaseMs, overdraft, shadow, onError }: Policy,
-  {
-    key,
-    cost,
-    maxWaitMs,
-    client,
-    id,
-    plan,
-    anchor,
-  }: Pick<Check, "key" | "cost" | "maxWaitMs" | "id"> & Terms,
+  policy: Policy,
+  asked: Pick<Check, "key" | "cost" | "maxWaitMs" | "id"> & Terms,
 ): Check {
+  const { name, rate, plans, blockForMs, leaseMs, overdraft, shadow, onError } = policy;
+  const { key, cost, maxWaitMs, client, id, plan, anchor } = asked;
   return {
     policy: name,
     rate,

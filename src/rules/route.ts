@@ -1,35 +1,33 @@
 import { hasSlots } from "../algorithms/rate.ts";
 import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
-import type { AddressSet } from "./address-set.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
 import { countsBytes, type Limit, limitsOf, type Match, type RouteLimit, routeLimitOf } from "./checks.ts";
-import { matchesOf, plainMatchesOf } from "./keys.ts";
-import { matchRule } from "./match.ts";
+import { matchesOf } from "./keys.ts";
+import { matchRule, plainMatchesOf } from "./match.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
-import { type CountingRule, nameOrNumberOf, type Rule, readsBody } from "./rule.ts";
+import { isPreflight, type ParsedRequest, type RequestFacts, type RequestSettings } from "./request.ts";
+import { type AccessRule, type CountingRule, type Rule, readsBody } from "./rule.ts";
 import type { VerifyToken } from "./tokens.ts";
-import { type RequestFacts, Visit, type VisitSettings } from "./visit.ts";
-import { addressKey, type Visitor, type VisitorSettings, visitorOf } from "./visitor.ts";
+import { addressKey, type Visitor, visitorOf } from "./visitor.ts";
 
 /** The part of the configuration that bears on a route. */
 export interface Site {
   rules: Rule[];
-  settings: VisitorSettings & VisitSettings & { allow: AddressSet; deny: AddressSet };
+  settings: RequestSettings & { allow?: AccessRule; deny?: AccessRule };
   origin?: { hasBasePath?: boolean };
 }
 
 /** What an admin has put in force without a deploy. */
 export interface ControlsInForce {
-  bans: AddressSet;
-  brake?: Limit & { endsAtMs: number };
+  banRule?: AccessRule;
+  brake?: Limit;
 }
 
 /** What a route depends on besides the request and the configuration. */
 export interface RouteOptions {
   controls: ControlsInForce;
-  nowMs: number;
   /** A random number from 0 up to 1, which picks among shards. */
   draw: number;
   /** Without it, no request has a token. */
@@ -40,14 +38,14 @@ export interface RouteOptions {
 
 interface Findings {
   visitor: Visitor;
-  /** The rule that settled the outcome, if one did. */
+  /** The entry of RULES that settled the outcome, if one did. */
   rule?: Rule;
   matches: Match[];
   limits: RouteLimit[];
   /** The check of each limit. */
   checks: Check[];
   /** The request as the counting rules saw it, if it got as far as them. */
-  visit?: Visit;
+  request?: ParsedRequest;
 }
 
 /** The request goes to the origin if all of its limits have room. `cause` says why it is exempt, if it is. */
@@ -60,7 +58,7 @@ export type TurningAway = Findings & {
   outcome: "deny" | "reject";
   cause: string;
   status: number;
-  isBanned?: true;
+  isBanned?: boolean;
 };
 export type Route = Forwarding | TurningAway;
 
@@ -81,24 +79,31 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
     return { outcome, status, cause, rule, visitor, matches: [], limits: [], checks: [] };
   };
 
-  if (settings.deny.has(visitor.address)) return turnAway(403, "the address is in SETTINGS.deny");
-  if (options.controls.bans.has(visitor.address, options.nowMs))
-    return { ...turnAway(403, "the address is banned"), isBanned: true };
   const url = parseUrl(facts.url);
   if (!url) return turnAway(400, "Host: expected a valid host name and port");
-  const visit = new Visit(facts, url, visitor, settings, options.verifyToken);
+  const request = { facts, url, visitor, settings, verifyToken: options.verifyToken };
 
-  const { denying, allowing, counting } = matchRules(site.rules, visit);
-  if (denying) return turnAway(403, `${describe(denying)} denies it`, denying);
-  if (site.origin?.hasBasePath && hasEscapedParent(visit.rawPath))
+  const { banRule } = options.controls;
+  const { access, counting } = matchRules([settings.deny, banRule, ...site.rules, settings.allow], request);
+  const rule = access && "index" in access ? (access as Rule) : undefined;
+  if (access?.action === "deny")
+    return { ...turnAway(403, access.cause, rule), isBanned: access === banRule };
+  if (site.origin?.hasBasePath && hasEscapedParent(url.pathname))
     return turnAway(400, `path: an escaped ".." could lead out of the origin's base path`);
-  if (allowing || settings.allow.has(visitor.address)) {
-    const cause = allowing ? `${describe(allowing)} allows it` : "the address is in SETTINGS.allow";
-    return { outcome: "forward", cause, rule: allowing, visitor, url, matches: [], limits: [], checks: [] };
-  }
+  if (access)
+    return {
+      outcome: "forward",
+      cause: access.cause,
+      rule,
+      visitor,
+      url,
+      matches: [],
+      limits: [],
+      checks: [],
+    };
 
   if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
-    const matches = counting.flatMap(([rule]) => plainMatchesOf(rule, visit) ?? []);
+    const matches = counting.flatMap(([rule]) => plainMatchesOf(rule, request) ?? []);
     const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, options.draw);
     if (options.isRefused?.(spent.checks)) return spent;
   }
@@ -107,21 +112,21 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   let rejection: TurningAway | undefined;
   for (const [rule, params] of counting) {
     try {
-      matches.push(...(plainMatchesOf(rule, visit) ?? (await matchesOf(rule, visit, params))));
+      matches.push(...(plainMatchesOf(rule, request) ?? (await matchesOf(rule, request, params))));
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
       rejection ??= turnAway(error.status, error.message, rule);
     }
   }
   // A 503 is not the visitor's doing, so it counts for nothing.
-  if (rejection?.status === 503) return { ...rejection, visit, matches };
-  if (rejection) return countedUnder({ ...rejection, visit }, matches, options.draw);
-  const limits = allLimitsOf(matches, visit, options);
+  if (rejection?.status === 503) return { ...rejection, request, matches };
+  if (rejection) return countedUnder({ ...rejection, request }, matches, options.draw);
+  const limits = allLimitsOf(matches, request, options);
   return {
     outcome: "forward",
     visitor,
     url,
-    visit,
+    request,
     matches,
     limits,
     checks: limits.map(({ check }) => check),
@@ -146,31 +151,31 @@ function parseUrl(text: string): URL | undefined {
   }
 }
 
-const describe = (rule: Rule) => `rule ${JSON.stringify(nameOrNumberOf(rule))}`;
-
-function matchRules(rules: Rule[], visit: Visit) {
-  let denying: Rule | undefined;
-  let allowing: Rule | undefined;
+/** The first denial wins, wherever it stands, and otherwise the first rule that allows. */
+function matchRules(rules: (AccessRule | CountingRule | undefined)[], request: ParsedRequest) {
+  let access: AccessRule | undefined;
   const counting: [CountingRule, Params][] = [];
   for (const rule of rules) {
-    const params = matchRule(rule, visit);
+    const params = rule && matchRule(rule, request);
     if (!params) continue;
     if (rule.action === "count") counting.push([rule, params]);
-    else if (rule.action === "deny") denying ??= rule;
-    else allowing ??= rule;
+    else if (rule.action === "deny") return { access: rule, counting };
+    else access ??= rule;
   }
-  return { denying, allowing, counting };
+  return { access, counting };
 }
 
 /** The brake comes last, so that a visitor whom the rules refuse uses none of it. */
 function allLimitsOf(
   matches: Match[],
-  { isPreflight, client: visitor }: Visit,
-  { controls: { brake }, nowMs, draw }: RouteOptions,
+  request: ParsedRequest,
+  { controls: { brake }, draw }: RouteOptions,
 ): RouteLimit[] {
   const limits = limitsOf(matches, draw);
-  if (isPreflight)
-    limits.unshift(routeLimitOf({ policy: PREFLIGHTS, key: addressKey(visitor.group), shards: 1 }, 1, draw));
-  if (brake && nowMs < brake.endsAtMs) limits.push(routeLimitOf(brake, 1, draw));
+  if (isPreflight(request))
+    limits.unshift(
+      routeLimitOf({ policy: PREFLIGHTS, key: addressKey(request.visitor.group), shards: 1 }, 1, draw),
+    );
+  if (brake) limits.push(routeLimitOf(brake, 1, draw));
   return limits;
 }

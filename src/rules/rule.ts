@@ -1,3 +1,4 @@
+import type { AddressSet } from "./address.ts";
 import type { AttemptFilter } from "./attempts.ts";
 import type { Condition } from "./conditions.ts";
 import type { KeySource } from "./key-sources.ts";
@@ -5,7 +6,7 @@ import type { Matcher, PathPattern } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
 
 /** Which requests a rule applies to. A field that is absent matches every request. */
-export interface Scope {
+interface Scope {
   hosts?: Matcher[];
   paths?: PathPattern[];
   exceptPaths?: PathPattern[];
@@ -21,8 +22,10 @@ interface Labelled {
 }
 
 /** Lets requests skip the counting rules, or turns them away. */
-export interface AccessRule extends Scope, Labelled {
+export interface AccessRule extends Scope {
   action: "allow" | "deny";
+  /** Why a request that it matches is exempt, or is turned away. */
+  cause: string;
 }
 
 export interface CountingRule extends Scope, Labelled, AttemptFilter {
@@ -37,7 +40,17 @@ export interface CountingRule extends Scope, Labelled, AttemptFilter {
   shards: number;
 }
 
-export type Rule = AccessRule | CountingRule;
+/** An entry of RULES. */
+export type Rule = (AccessRule & Labelled) | CountingRule;
+
+/** The rule that a list of addresses stands for, unless that is empty. It is not in RULES, and so has no number. */
+export function addressRule(
+  action: AccessRule["action"],
+  ip: AddressSet,
+  cause: string,
+): AccessRule | undefined {
+  return ip.ranges.length > 0 ? { action, when: [{ ip }], cause } : undefined;
+}
 
 /** What people call a rule. A name is never a number, so the two cannot be confused. */
 export const nameOrNumberOf = ({ name, index }: Labelled) => name ?? index;
@@ -47,4 +60,6 @@ export const isGlobal = ({ keySources }: CountingRule) => keySources.every(({ ki
 export const isKeyedByToken = ({ keySources }: CountingRule) => keySources.some(({ kind }) => kind === "jwt");
 export const readsBody = ({ keySources }: CountingRule) => keySources.some(({ kind }) => kind === "body");
 export const readsTokens = (rule: CountingRule) => rule.planClaim !== undefined || isKeyedByToken(rule);
+/** Whether the origin's answer decides if a request counts, as it does for a login. */
+export const countsAttempts = (rule: AttemptFilter) => Boolean(rule.countStatus || rule.exceptResponses);
 export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";

@@ -2,7 +2,7 @@ import { decodeJwt } from "jose";
 import { show } from "../invalid.ts";
 import { foldAccount } from "./accounts.ts";
 import { DEFAULT_IPV6_PREFIX_BITS, parseAddress } from "./address.ts";
-import { type KeySource, labelOf, NAMED_KINDS, PLAIN_KINDS } from "./key-sources.ts";
+import { isLabelled, type KeySource, labelOf } from "./key-sources.ts";
 import { partOf } from "./keys.ts";
 import type { Policy } from "./policy.ts";
 import { isCounting, type Rule } from "./rule.ts";
@@ -107,7 +107,7 @@ export function mayBeSecret(text: string, rules: Rule[]): boolean {
 }
 
 /** The token only leads an admin to a key, so it need not be verified. */
-function claimIn(text: string, name: string): string | undefined {
+function claimIn(text: string, name = ""): string | undefined {
   try {
     return claimOf({ claims: decodeJwt(text.trim().replace(BEARER, "")) }, name);
   } catch {
@@ -153,8 +153,7 @@ function valueFor(source: KeySource, typed: string): string | undefined {
   const label = `${labelOf(source)}:`;
   const lowerCase = typed.toLowerCase();
   const hasLabel = lowerCase.startsWith(label.toLowerCase());
-  const isLabelled = [...PLAIN_KINDS, ...NAMED_KINDS].some((kind) => lowerCase.startsWith(`${kind}:`));
-  if (!hasLabel && isLabelled) return undefined;
+  if (!hasLabel && isLabelled(lowerCase)) return undefined;
   const value = hasLabel ? typed.slice(label.length).trim() : typed;
   // Such text is a key already.
   if (hasLabel && HASH.test(value)) return undefined;

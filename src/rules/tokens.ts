@@ -1,13 +1,15 @@
 import { WeirError } from "../error.ts";
+import { cookiesOf, headersOf, queryOf } from "./fields.ts";
 import { credentialsOf } from "./header-values.ts";
-import { labelOf } from "./key-sources.ts";
-import type { Visit } from "./visit.ts";
+import { type ParsedRequest, perRequest } from "./request.ts";
 
 /** What is known of one bearer token. A `fault` is fixed text that quotes nothing from the token. */
-export type Token =
-  | { claims: object; fault?: undefined; isUnjudged?: undefined }
-  /** A token is unjudged if it may be good, but the key that would show it cannot be had. */
-  | { claims?: undefined; fault: string; isUnjudged?: boolean };
+export interface Token {
+  claims?: object;
+  fault?: string;
+  /** The token may be good, but the key that would show it cannot be had. */
+  isUnjudged?: boolean;
+}
 
 /** Checks a token's signature and its registered claims. It never rejects. */
 export type VerifyToken = (token: string) => Promise<Token>;
@@ -24,38 +26,34 @@ const MAX_TOKENS = 4;
  * Verifies each bearer token of a request, since the origin may act on any. Too many are a 400, because a good token
  * could otherwise hide behind the ones that are tried.
  */
-export async function verifyTokens(
-  visit: Visit,
-  sources: TokenSource[],
-  verify: VerifyToken | undefined,
-): Promise<Token[]> {
-  const tokens = [...new Set(sources.flatMap((source) => tokensIn(visit, source)))];
+export const tokensOf = perRequest(async (request): Promise<Token[]> => {
+  const { settings, verifyToken } = request;
+  const sources = settings.jwt?.from ?? [{ kind: "bearer" }];
+  const places = sources
+    .map((one) => (one.kind === "bearer" ? "Authorization" : `${one.kind}:${one.name}`))
+    .join(" or ");
+  const tokens = [...new Set(sources.flatMap((source) => tokensIn(request, source)))];
   if (tokens.length > MAX_TOKENS)
-    throw new WeirError(400, `${placesOf(sources)}: expected at most ${MAX_TOKENS} bearer tokens`);
-  if (!verify || tokens.length === 0) return [{ fault: `${NO_TOKEN.fault} in ${placesOf(sources)}` }];
-  const verified = await Promise.all(tokens.map((token) => verify(token)));
-  // Where tokens have several places, honest clients send a stale cookie beside a good token.
+    throw new WeirError(400, `${places}: expected at most ${MAX_TOKENS} bearer tokens`);
+  if (!verifyToken || tokens.length === 0) return [{ fault: `${NO_TOKEN.fault} in ${places}` }];
+  const verified = await Promise.all(tokens.map((token) => verifyToken(token)));
+  // Where tokens have several places, honest visitors send a stale cookie beside a good token.
   const ignoresBad = sources.length > 1 && verified.some(({ claims }) => claims);
   return ignoresBad ? verified.filter(({ claims, isUnjudged }) => claims || isUnjudged) : verified;
-}
+});
 
-const placesOf = (sources: TokenSource[]) =>
-  sources.map((source) => (source.kind === "bearer" ? "Authorization" : labelOf(source))).join(" or ");
+const FIELDS = { header: headersOf, cookie: cookiesOf, query: queryOf };
 
-const FIELDS = { header: "headerFields", cookie: "cookies", query: "query" } as const;
-
-function tokensIn(visit: Visit, source: TokenSource): string[] {
-  if (source.kind === "bearer") return credentialsOf(visit.headers, "bearer");
+function tokensIn(request: ParsedRequest, source: TokenSource): string[] {
+  if (source.kind === "bearer") return credentialsOf(request, "bearer");
   // Some applications put the word "Bearer" before a token wherever it stands.
-  return visit[FIELDS[source.kind]]
+  return FIELDS[source.kind](request)
     .valuesOf(source.name)
     .flatMap((value) => value.split(/[\s,]+/))
     .filter((word) => !/^(?:bearer)?$/i.test(word));
 }
 
-export function claimOf({ claims }: Token, name: string): string | undefined {
-  return textOf(find(claims, name));
-}
+export const claimOf = ({ claims }: Token, name: string) => textOf(find(claims, name));
 
 /** The plans that a claim names, in lower case. It may be a list, such as a user's groups. */
 export function plansIn({ claims }: Token, name: string): string[] {

@@ -1,16 +1,17 @@
 import {
   type Address,
+  type AddressSet,
   bitsOf,
   DEFAULT_IPV6_PREFIX_BITS,
   formatRange,
-  isPlainIPv4,
   parseAddress,
   rangeAround,
 } from "./address.ts";
-import type { AddressSet } from "./address-set.ts";
-import type { RequestHeaders } from "./request-headers.ts";
 
-/** Another proxy in front of Cloudflare, which Weir trusts to report the client's address. */
+/** All that rules read of a request's headers. A replay supplies this much, as making `Headers` is slow in Node.js. */
+export type RequestHeaders = Pick<Headers, "get" | "has"> & Iterable<[name: string, value: string]>;
+
+/** Another proxy in front of Cloudflare, which Weir trusts to report the visitor's address. */
 export interface TrustedProxy {
   from: AddressSet;
   header: string;
@@ -26,7 +27,7 @@ export interface Visitor {
   address?: Address;
   /** The address, or for IPv6 its prefix, since one subscriber holds all of that. */
   group: string;
-  /** Who connected to Cloudflare: the client, or a trusted proxy. */
+  /** Who connected to Cloudflare: the visitor, or a trusted proxy. */
   peer?: Address;
 }
 
@@ -35,34 +36,26 @@ export const NO_ADDRESS = "unknown";
 
 export const addressKey = (group: string) => `ip:${group}`;
 
-export function visitorOf(
-  headers: RequestHeaders,
-  { ipv6PrefixBits, trustedProxy }: VisitorSettings,
-): Visitor {
-  const spelled = spelledPeerOf(headers);
-  const peer = parseAddress(spelled);
+export function visitorOf(headers: RequestHeaders, settings: VisitorSettings): Visitor {
+  const { ipv6PrefixBits, trustedProxy } = settings;
+  const peer = peerOf(headers);
   const address = (trustedProxy?.from.has(peer) && addressBehind(trustedProxy, headers)) || peer;
-  const isAsSpelled = peer !== undefined && address === peer && !spelled.includes(":");
-  return { address, group: isAsSpelled ? spelled : groupOf(address, ipv6PrefixBits), peer };
+  return { address, group: groupOf(address, ipv6PrefixBits), peer };
 }
 
-/** The key of the client's address under the default settings. Most are IPv4, which needs no parsing. */
-export function visitorKey(headers: RequestHeaders): string {
-  const spelled = spelledPeerOf(headers);
-  return addressKey(
-    isPlainIPv4(spelled) ? spelled : groupOf(parseAddress(spelled), DEFAULT_IPV6_PREFIX_BITS),
-  );
-}
+/** The key of the visitor's address under the default settings. */
+export const visitorKey = (headers: RequestHeaders) =>
+  addressKey(groupOf(peerOf(headers), DEFAULT_IPV6_PREFIX_BITS));
 
 /** Matches 240.0.0.0/4, the range of Cloudflare's Pseudo IPv4, which holds nobody's real address. */
 const PSEUDO_IPV4 = /^2[45]\d\./;
 
-/** Reads `CF-Connecting-IP`, which Cloudflare sets itself. `X-Forwarded-For` starts with whatever the client likes. */
-function spelledPeerOf(headers: RequestHeaders): string {
+/** Reads `CF-Connecting-IP`, which Cloudflare sets itself. `X-Forwarded-For` starts with whatever the visitor likes. */
+function peerOf(headers: RequestHeaders): Address | undefined {
   const spelled = headers.get("CF-Connecting-IP") ?? "";
   // The zone setting Pseudo IPv4 gives each address of an IPv6 prefix its own stand-in, and moves the real address to
   // another header.
-  return (PSEUDO_IPV4.test(spelled) && headers.get("CF-Connecting-IPv6")) || spelled;
+  return parseAddress((PSEUDO_IPV4.test(spelled) && headers.get("CF-Connecting-IPv6")) || spelled);
 }
 
 /**
@@ -86,5 +79,5 @@ function readHop(hop: string, endsInPort: boolean): Address | undefined {
 
 export function groupOf(address: Address | undefined, ipv6PrefixBits: number): string {
   if (!address) return NO_ADDRESS;
-  return bitsOf(address) === 32 ? address.toString() : formatRange(rangeAround(address, ipv6PrefixBits));
+  return bitsOf(address) === 32 ? address : formatRange(rangeAround(address, ipv6PrefixBits));
 }

@@ -3,6 +3,7 @@ import { parseConfig } from "../../src/config/config.ts";
 import { parseAddress } from "../../src/rules/address.ts";
 
 const read = (SETTINGS) => parseConfig({ SETTINGS }).settings;
+const lists = (rule, address) => rule?.when[0].ip.has(parseAddress(address)) ?? false;
 
 test("every setting has a default", () => {
   const { allow, deny, ...others } = read(undefined);
@@ -18,7 +19,7 @@ test("every setting has a default", () => {
     statedLists: { allow: [], deny: [] },
     alerts: { originErrors: 0.25, degraded: 0.1, refused: 0.5, forMs: 60_000, minRequests: 10 },
   });
-  expect([allow, deny].map((set) => set.has(parseAddress("192.0.2.7")))).toEqual([false, false]);
+  expect([allow, deny].map((rule) => lists(rule, "192.0.2.7"))).toEqual([false, false]);
 });
 
 test("by default Weir outwaits Cloudflare, which gives a server 120 s and a bound Worker any time", () => {
@@ -84,7 +85,7 @@ test.each([
   [["192.0.2.1", "198.51.100.0/24"], "198.51.100.4", "192.0.2.2"],
 ])("the range %j holds %s and not %s", (range, inside, outside) => {
   const { allow } = read({ allow: range });
-  expect([inside, outside].map((address) => allow.has(parseAddress(address)))).toEqual([true, false]);
+  expect([inside, outside].map((address) => lists(allow, address))).toEqual([true, false]);
 });
 
 test.each([

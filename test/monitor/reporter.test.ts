@@ -3,7 +3,6 @@ import { parseConfig } from "../../src/config/config.ts";
 import { LiveControls } from "../../src/controls/live-controls.ts";
 import { workersHost } from "../../src/limiter/workers-host.ts";
 import { askForNews, connectMonitor, Reporter } from "../../src/monitor/reporter.ts";
-import { parseAddress } from "../../src/rules/address.ts";
 import { START_MS } from "../support/clock.ts";
 import { decision } from "./support.ts";
 
@@ -31,7 +30,7 @@ function setUp(reply = async () => ({ intervalMs: 2000 })) {
   const controls = new LiveControls(workersHost, parseConfig({}), askForNews(call));
   const reporter = new Reporter(workersHost, call, controls);
   const visit = () => {
-    const isBanned = controls.inForce.bans.has(parseAddress(ADDRESS), Date.now());
+    const isBanned = controls.inForce.banRule?.when[0].ip.has(ADDRESS) ?? false;
     reporter.record([decision()]);
     return isBanned;
   };

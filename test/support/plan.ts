@@ -1,4 +1,3 @@
-import { AddressSet } from "../../src/rules/address-set.ts";
 import { routeOf } from "../../src/rules/route.ts";
 
 /** The plan for a request, with no ban and no brake in force. */
@@ -12,5 +11,5 @@ export function planOf(config, target, { method = "GET", headers = {}, body = ""
     readBody: async () => new TextEncoder().encode(body),
   };
   if (!facts.headers.has("CF-Connecting-IP")) facts.headers.set("CF-Connecting-IP", "192.0.2.7");
-  return routeOf(facts, config, { controls: { bans: new AddressSet([]) }, nowMs: 0, draw: 0 });
+  return routeOf(facts, config, { controls: {}, draw: 0 });
 }

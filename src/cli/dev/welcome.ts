@@ -1,8 +1,7 @@
 import { algorithmOf } from "../../algorithms/algorithms.ts";
 import type { Config } from "../../config/config.ts";
 import { OWN_PATH, operationPath } from "../../paths.ts";
-import { countsAttempts } from "../../rules/attempts.ts";
-import { isCounting } from "../../rules/rule.ts";
+import { countsAttempts, isCounting } from "../../rules/rule.ts";
 import { DEFAULT_PORT, DEV_TOKENS } from "../loopback.ts";
 import { PACKAGE_FOLDER } from "../own-package.ts";
 import { plainText } from "../terminal.ts";

@@ -1,4 +1,4 @@
-import type { Network } from "../../rules/visit.ts";
+import type { Network } from "../../rules/request.ts";
 
 /** One request, as a log of any format tells it. A field is absent if the log does not record it. */
 export interface LogEntry {

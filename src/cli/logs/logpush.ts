@@ -1,5 +1,5 @@
 import { isTable } from "../../config/values.ts";
-import type { Network } from "../../rules/visit.ts";
+import type { Network } from "../../rules/request.ts";
 import type { LoggedHeaders, Parsed } from "./entry.ts";
 import { findHeader, readFields, readWholeNumber, textOf } from "./fields.ts";
 import { readTimestampMs, wholeMs } from "./times.ts";

@@ -1,6 +1,6 @@
 import type { Answer } from "../../rules/attempts.ts";
-import type { RequestHeaders } from "../../rules/request-headers.ts";
-import type { RequestFacts } from "../../rules/visit.ts";
+import type { RequestFacts } from "../../rules/request.ts";
+import type { RequestHeaders } from "../../rules/visitor.ts";
 import type { LogEntry } from "../logs/entry.ts";
 
 /** A URL needs a host. No rule that names one is judged on this, as its domain is reserved for names that are not real. */

@@ -1,5 +1,4 @@
-import { readRange } from "../../rules/address.ts";
-import { AddressSet } from "../../rules/address-set.ts";
+import { AddressSet, readRange } from "../../rules/address.ts";
 import type { Visitor, VisitorSettings } from "../../rules/visitor.ts";
 
 const rangesOf = (list: string) => new AddressSet(list.split(/\s+/).map(readRange));

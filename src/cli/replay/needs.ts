@@ -1,8 +1,7 @@
 import { hasSlots } from "../../algorithms/rate.ts";
-import { countsAttempts } from "../../rules/attempts.ts";
 import type { Condition } from "../../rules/conditions.ts";
 import type { KeySource } from "../../rules/key-sources.ts";
-import { isCounting, isPaced, type Rule } from "../../rules/rule.ts";
+import { countsAttempts, isCounting, isPaced, type Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
 
 /** Something that a rule reads, and that a log may lack. */

@@ -1,13 +1,9 @@
-import { AddressSet } from "../../rules/address-set.ts";
 import { type Route, routeOf, type Site } from "../../rules/route.ts";
 import type { CountingRule, Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { requestOf } from "./logged-request.ts";
 import { type Need, needsOf } from "./needs.ts";
 import { withRememberedPaths } from "./remembered-paths.ts";
-
-/** Bans and the brake are set on a running Weir, so a replay has none. */
-const NO_CONTROLS = { bans: new AddressSet([]) };
 
 /** Takes the place of a rule that cannot be judged. It limits nothing, and shows in a route where the rule might apply. */
 export interface StandIn extends CountingRule {
@@ -32,7 +28,8 @@ export class Router {
   }
 
   routeOf(entry: LogEntry, draw: number): Promise<Route> {
-    const options = { controls: NO_CONTROLS, nowMs: entry.atMs, draw };
+    // Bans and the brake are set on a running Weir, so a replay has none.
+    const options = { controls: {}, draw };
     return routeOf(requestOf(entry, this.#headerNames), this.#siteFor(entry), options);
   }
 

@@ -3,6 +3,7 @@ import type { Config } from "../../config/config.ts";
 import { method } from "../../config/method.ts";
 import { TopList } from "../../monitor/top-list.ts";
 import { isOwnPath } from "../../paths.ts";
+import { AddressSet, readRange } from "../../rules/address.ts";
 import { canonicalPath } from "../../rules/canonical-path.ts";
 import { type Visitor, visitorOf } from "../../rules/visitor.ts";
 import type { LogEntry } from "../logs/entry.ts";
@@ -34,6 +35,8 @@ export type Traffic = { requests: number; minutePeak: number; quarterPeak: numbe
  * Following every endpoint would take too much memory.
  */
 export async function survey(read: (doing: string) => Logs, settings: Config["settings"]) {
+  const listed = new AddressSet(Object.values(settings.statedLists).flat().map(readRange));
+
   /** Calls `count` for each request that a counting rule would meet. */
   async function scan(doing: string, count: (entry: LogEntry, visitor: Visitor, endpoint: string) => void) {
     const { reading, batches } = read(doing);
@@ -42,7 +45,7 @@ export async function survey(read: (doing: string) => Logs, settings: Config["se
         // Apache sends `OPTIONS *` to itself.
         if (entry.target === "*" || isOwnPath(pathOf(entry))) continue;
         const visitor = visitorOf(new EntryHeaders(entry), settings);
-        if (settings.allow.has(visitor.address) || settings.deny.has(visitor.address)) continue;
+        if (listed.has(visitor.address)) continue;
         // A rule for GET covers HEAD too.
         count(
           entry,

@@ -1,0 +1,76 @@
+import type { TokenSource, VerifyToken } from "./tokens.ts";
+import type { RequestHeaders, Visitor, VisitorSettings } from "./visitor.ts";
+
+/** What Cloudflare knows of the address that connected to it. */
+export interface Network {
+  country?: string;
+  asn?: number;
+  isVerifiedBot?: boolean;
+  /** What kind of verified bot it is, such as "Search Engine Crawler". */
+  botCategory?: string;
+}
+
+/** All that rules may know of a request, whether it is live, imagined or from a log. */
+export interface RequestFacts {
+  readonly method: string;
+  readonly url: string;
+  readonly headers: RequestHeaders;
+  readonly network: Network;
+  readonly hasBody: boolean;
+  /** Reads the body, and throws a 413 if there is more than `maxBytes`. With "start" it gives just that many instead. */
+  readBody(maxBytes: number, part?: "start"): Promise<Uint8Array>;
+}
+
+export interface RequestSettings extends VisitorSettings {
+  maxBodyBytes: number;
+  jwt?: { from: TokenSource[] };
+}
+
+/** A request as rules see it. */
+export interface ParsedRequest {
+  readonly facts: RequestFacts;
+  readonly url: URL;
+  readonly visitor: Visitor;
+  readonly settings: RequestSettings;
+  /** Without it, no request has a token. */
+  readonly verifyToken?: VerifyToken;
+  /** What each reader has made of it so far. */
+  known?: Map<unknown, unknown>;
+}
+
+/** Makes a reader run at most once for each request, and so only if a rule asks for what it reads. */
+export function perRequest<Value>(read: (request: ParsedRequest) => Value): typeof read {
+  return (request) => {
+    request.known ??= new Map();
+    if (!request.known.has(read)) request.known.set(read, read(request));
+    return request.known.get(read) as Value;
+  };
+}
+
+/** Behind a trusted proxy nothing is known, as Cloudflare describes that proxy and not the visitor. */
+export const networkOf = perRequest<Network>(({ visitor, facts }) =>
+  visitor.address === visitor.peer ? facts.network : {},
+);
+
+const METHOD_OVERRIDE_HEADERS = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
+
+/** Many frameworks let a request name another method than the one it came with. */
+export const methodOverridesOf = perRequest(({ url, facts }) => {
+  const named = url.search ? url.searchParams.getAll("_method") : [];
+  for (const name of METHOD_OVERRIDE_HEADERS) named.push(...(facts.headers.get(name)?.split(",") ?? []));
+  return named.map((method) => method.trim().toUpperCase());
+});
+
+/** A browser sends none of these with a preflight, so a request that has one is only posing as one. */
+const NEVER_IN_PREFLIGHT = ["Authorization", "Cookie", "Transfer-Encoding"];
+
+const hasPreflightForm = perRequest(
+  ({ facts: { headers, hasBody } }) =>
+    headers.has("Origin") &&
+    headers.has("Access-Control-Request-Method") &&
+    !NEVER_IN_PREFLIGHT.some((name) => headers.has(name)) &&
+    !hasBody,
+);
+
+export const isPreflight = (request: ParsedRequest) =>
+  request.facts.method === "OPTIONS" && hasPreflightForm(request) && methodOverridesOf(request).length === 0;
