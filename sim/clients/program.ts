@@ -12,7 +12,7 @@ import { ANCHORS, stateTerms } from "./catalogue.ts";
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 86_400_000;
-/** How long ids, provisional grants and tabs last, and when an object is evicted. */
+/** How long ids, provisional grants and leases last, and when an object is evicted. */
 const LIFETIMES_MS = [10_000, 30_000, 2 * MINUTE_MS, 15 * MINUTE_MS, 15 * MINUTE_MS, 3 * DAY_MS, 35 * DAY_MS];
 
 /** What the programs of one world have in common. */

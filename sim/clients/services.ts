@@ -71,7 +71,7 @@ export function job(world: World, asked: Part, id: string): void {
   if (isRetried) time.after(retryInMs, () => isDone || attempt(undefined));
 }
 
-/** The only caller of its key. It spends what there is, and then tries the advice, or tries too soon. */
+/** The only caller of its key. It spends what there is, and then tries the time to retry, or tries too soon. */
 export async function probe(world: World, asked: Part): Promise<void> {
   const { random, time, history } = world;
   const isolate = world.anyIsolate();

@@ -238,7 +238,7 @@ function decisionOn(key: Key, one: Case, wantsGrant: boolean | undefined, heard:
   };
 }
 
-/** Behind grants that may yet come back, and behind leases, the advice is the least that the wait can be. */
+/** Behind grants that may yet come back, and behind leases, the time to retry is the least that the wait can be. */
 function adviceOn(key: Key, one: Case, blockedMs: number, pausedMs: number) {
   const { check, on, reason, permits, readyInMs } = one;
   const { bucket } = on;

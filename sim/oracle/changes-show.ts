@@ -1,6 +1,6 @@
 import type { History, Request } from "../history.ts";
 import { lastMsOf, mayBeLeased, STALE_MS } from "./never-less.ts";
-import { hasFault, type Story, settledMs, tabOf, type Use, type Violation } from "./stories.ts";
+import { hasFault, leaseOf, type Story, settledMs, type Use, type Violation } from "./stories.ts";
 
 /** Guarantee 4, for blocks: one binds from when it is acknowledged, whatever is deployed meanwhile. */
 export function* blocksBind(story: Story, history: History): Generator<Violation> {
@@ -30,8 +30,8 @@ export function* blocksBind(story: Story, history: History): Generator<Violation
     const grant = under.find((use) => {
       if (!use.decision?.estimated) return true;
       if (use.request.startMs <= fromMs + graceMs) return false;
-      const permits = (overdrawn.get(tabOf(use)) ?? 0) + use.cost;
-      overdrawn.set(tabOf(use), permits);
+      const permits = (overdrawn.get(leaseOf(use)) ?? 0) + use.cost;
+      overdrawn.set(leaseOf(use), permits);
       return permits > policy.overdraft;
     });
     if (grant)

@@ -2,10 +2,10 @@ import type { History, Rate } from "../history.ts";
 import {
   groupBy,
   hasFault,
+  leaseOf,
   ownerOf,
   type Story,
   settledMs,
-  tabOf,
   type Use,
   type Violation,
 } from "./stories.ts";
@@ -110,7 +110,7 @@ function findExcess(arrivals: Arrival[], story: Story, history: History): Violat
         break;
       permits += arrival.permits;
       largest = Math.max(largest, arrival.permits);
-      if (overdraft > 0 && arrival.use.decision?.estimated) overdrawers.add(tabOf(arrival.use));
+      if (overdraft > 0 && arrival.use.decision?.estimated) overdrawers.add(leaseOf(arrival.use));
       const most = mostWithin(
         widened(rate, overdraft * overdrawers.size),
         fromMs - slackMs,
@@ -131,7 +131,7 @@ function findExcess(arrivals: Arrival[], story: Story, history: History): Violat
 
 /** How much each isolate may add to the limit. One that has a key to itself adds nothing, as it knows all that is spent. */
 function overdraftOf({ uses, policy, changes }: Story): number {
-  const isAlone = policy.rates.length === 1 && new Set(uses.map(tabOf)).size === 1;
+  const isAlone = policy.rates.length === 1 && new Set(uses.map(leaseOf)).size === 1;
   // An isolate that has not heard of a new rate overdraws under the old one.
   return isAlone ? 0 : policy.overdraft * (1 + 2 * changes.filter(({ op }) => op === "setRate").length);
 }

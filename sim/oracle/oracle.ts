@@ -3,7 +3,7 @@ import { blocksBind, blocksEnd } from "./changes-show.ts";
 import { neverLess } from "./never-less.ts";
 import { degradedOnlyByFaults, neverMore } from "./never-more.ts";
 import { storiesOf, type Violation } from "./stories.ts";
-import { trueAdvice } from "./true-advice.ts";
+import { trueRetry } from "./true-retry.ts";
 
 /* The oracle knows the guarantees from the docs alone. It imports nothing from src/, so it cannot share a mistake. */
 
@@ -11,7 +11,7 @@ const JUDGES = [
   ["never more than the limit", neverMore],
   ["never more than the limit", degradedOnlyByFaults],
   ["never less without cause", neverLess],
-  ["the advice is true", trueAdvice],
+  ["the time to retry is true", trueRetry],
   ["changes show within a second", blocksBind],
   ["changes show within a second", blocksEnd],
 ] as const;

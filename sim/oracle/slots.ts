@@ -61,10 +61,10 @@ export function* judgePool(pool: Pool, history: History): Generator<Finding> {
 
 function eventsOf(holder: Holder, index: number): Finding["events"] {
   const { startMs, decidedMs, decision, isWorking, lostMs, doneMs, freedMs, closedMs } = holder;
-  const verdict = isWorking ? "goes to work" : decision?.allowed ? "is refused by the rate" : "is refused";
+  const outcome = isWorking ? "goes to work" : decision?.allowed ? "is refused by the rate" : "is refused";
   const events: [number | undefined, string][] = [
     [startMs, `asks in isolate ${holder.isolate}`],
-    [decidedMs, decision?.degraded ? `${verdict}, degraded` : verdict],
+    [decidedMs, decision?.degraded ? `${outcome}, degraded` : outcome],
     [lostMs, "hears that its slot is lost"],
     [doneMs, "is done"],
     [freedMs, "has released its slot"],

@@ -60,7 +60,7 @@ export function storiesOf({ requests, policies, changes, faults }: History): Sto
 export const ownerOf = ({ client = "" }: Use, { scope }: Rate) => (scope === "per-client" ? client : "");
 
 /** Names the isolate that a use met, as far as leases and overdrafts go. It keeps them apart for each client. */
-export const tabOf = ({ request, client }: Use) => `${request.isolate} ${client}`;
+export const leaseOf = ({ request, client }: Use) => `${request.isolate} ${client}`;
 
 /** Whether something went wrong with the key that could have touched a call made in this span. */
 export function hasFault(

@@ -196,7 +196,7 @@ export class World {
       (one) => one.leaseUpdates ?? [],
     );
     const copy = encodeCommands([{ op: "updateLeases", leaseUpdates } as never]);
-    this.#note("repeated statement", key);
+    this.#note("repeated lease update", key);
     this.time.after(this.random.upTo(MAX_LATENESS_MS), () => this.#homeOf(key).run(copy));
   }
 

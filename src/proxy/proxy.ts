@@ -96,7 +96,7 @@ async function refuse(context: ProxyContext): Promise<Response> {
   return refusal(live.request, joint, settings, spared?.mayBeLonger);
 }
 
-/** Every request leaves through here, with or without a call to the origin. Whatever it still holds ends here too. */
+/** Every request that was decided leaves through here, forwarded or not. Whatever it still holds ends here too. */
 async function finish(context: ProxyContext, response: Response, call?: OriginCall): Promise<Response> {
   const { parts, live, route, grants } = context;
   const { headers, corsOrigins } = parts.config.settings;

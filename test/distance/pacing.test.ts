@@ -116,7 +116,7 @@ describe("a download by itself", () => {
     expect(Math.max(...between(arrivals, 33_000, Infinity).map(({ bytes }) => bytes))).toBe(500);
   });
 
-  test("gives a grown slice back when its client leaves", () => {
+  test("gives a grown slice back when its visitor leaves", () => {
     const { play, download, wait, worker } = createSite(RATE);
     const leaving = new AbortController();
     const waitForBurstMs = async () =>

@@ -55,10 +55,10 @@ test.each([
   [7_200_000, "in 2 hours."],
   [40 * 86_400_000, "in 40 days."],
   [null, "contact the site’s owner."],
-])("a navigation that must wait %s ms is told %j", async (retryAfterMs, advice) => {
+])("a navigation that must wait %s ms is told %j", async (retryAfterMs, words) => {
   const response = answer("text/html,*/*;q=0.8", refused({ retryAfterMs }));
   expect([response.status, response.headers.get("Content-Type")]).toEqual([429, "text/html; charset=utf-8"]);
-  expect(await response.text()).toContain(advice);
+  expect(await response.text()).toContain(words);
 });
 
 test.each([

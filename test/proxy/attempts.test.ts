@@ -67,8 +67,8 @@ describe("an attempt that the origin never judged", () => {
 });
 
 test("a sixth attempt waits for the five at the origin, but not for ever, and starts no block", async () => {
-  const verdict = Promise.withResolvers();
-  const answer = () => verdict.promise.then(answering(200));
+  const judged = Promise.withResolvers();
+  const answer = () => judged.promise.then(answering(200));
   const site = createSite({ policies, rules: { policy: "site", countStatus: 401 }, answer });
   const five = Array.from({ length: 5 }, () => site.status());
   while (site.reached.length < 5) await scheduler.wait(5);
@@ -84,6 +84,6 @@ test("a sixth attempt waits for the five at the origin, but not for ever, and st
   expect([await site.status(), site.reached.length]).toEqual([429, 5]);
   expect(Math.floor(pausedMs / 1000)).toBe(10);
 
-  verdict.resolve();
+  judged.resolve();
   expect([...(await Promise.all(five)), await site.status()]).toEqual(Array(6).fill(200));
 });

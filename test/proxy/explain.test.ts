@@ -173,7 +173,7 @@ test("explain and the proxy agree on random requests and configurations", async 
       numRuns: 120,
     },
   );
-  // The samples must have reached every kind of plan.
+  // The samples must have reached every kind of route.
   const kinds = [200, 400, 403, 413, "a rule allows it", "a rule denies it", "the address is banned"];
   const keys = "ip global bearer basic-user country asn header cookie query body weir:brake weir:preflight";
   expect([...seen]).toEqual(expect.arrayContaining([...kinds, ...keys.split(" ")]));

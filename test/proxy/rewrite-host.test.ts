@@ -4,7 +4,7 @@ import { createSite } from "./site.ts";
 const PUBLIC = "https://www.example.com";
 const ORIGIN = "http://app.internal.example.com:3000";
 
-/** What the origin is sent, and what the client gets, when the origin answers with these headers. */
+/** What the origin is sent, and what the visitor gets, when the origin answers with these headers. */
 async function exchange({ base = "/app", rewriteHost = true, sent = {}, answered = [], rules = [] }) {
   const fetched = vi
     .spyOn(globalThis, "fetch")

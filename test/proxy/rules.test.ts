@@ -61,13 +61,13 @@ test("obeying Retry-After is not refused again", async () => {
     clock.set(ms);
     return (await site.send()).headers.get("Retry-After");
   };
-  const advice = [
+  const waits = [
     await retryAfterAt(0),
     await retryAfterAt(0),
     await retryAfterAt(1199),
     await retryAfterAt(2000),
   ];
-  expect(advice).toEqual([null, "2", "1", null]);
+  expect(waits).toEqual([null, "2", "1", null]);
   expect(site.reached).toHaveLength(2);
 });
 
@@ -87,7 +87,7 @@ describe("several keys", () => {
     expect([await site.remaining("address", IP), await site.remaining("all", "global")]).toEqual([1, 8]);
   });
 
-  test("an address rule placed first shields the keys that a client invents", async () => {
+  test("an address rule placed first shields the keys that a visitor invents", async () => {
     const site = createSite({ policies, rules });
     for (const token of "abcdef") await site.send("/", as(token));
     expect(kindsAsked(site).filter((kind) => kind === "check bearer")).toHaveLength(2);
@@ -156,14 +156,14 @@ describe("maxWait", () => {
     expect(await site.statuses(5)).toEqual([200, 200, 200, 200, 429]);
   });
 
-  test("gives the permit back, and forwards nothing, if the client leaves", async () => {
+  test("gives the permit back, and forwards nothing, if the visitor leaves", async () => {
     const site = createSite({ policies: { site: perHour(1) }, rules: { policy: "site", maxWait: "1h" } });
     const waitMs = async () => (await site.call("peek", { policy: "site", key: IP })).retryAfterMs;
     await site.send();
-    const client = new AbortController();
-    const held = site.send("/", { signal: client.signal });
+    const visitor = new AbortController();
+    const held = site.send("/", { signal: visitor.signal });
     while ((await waitMs()) === 3_600_000) await scheduler.wait(5);
-    client.abort();
+    visitor.abort();
     await held;
     expect([await waitMs(), site.reached.length]).toEqual([3_600_000, 1]);
   });
@@ -184,7 +184,7 @@ describe("shards", () => {
     expect(site.reached).toHaveLength(19);
   });
 
-  test("show the client the whole policy", async () => {
+  test("show the visitor the whole policy", async () => {
     const { headers } = await createSite({ policies, rules }).send();
     expect(headers.get("RateLimit-Policy")).toBe('"all";q=10;w=3600');
   });

@@ -3,7 +3,7 @@ import { mayBeLeased, STALE_MS } from "./never-less.ts";
 import { hasFault, type Story, type Violation } from "./stories.ts";
 
 /** Guarantee 3: with no other traffic, a retry at the advised time is granted, and an earlier one is not. */
-export function* trueAdvice(story: Story, history: History): Generator<Violation> {
+export function* trueRetry(story: Story, history: History): Generator<Violation> {
   const { skewMs, roundTripMs } = history;
   const { rates, overdraft } = story.policy;
   // An overdraft that is yet to be told of is other traffic, as far as the object knows.
@@ -23,11 +23,11 @@ export function* trueAdvice(story: Story, history: History): Generator<Violation
       retry.request,
     ];
     if (hasFault(story, history, startMs - roundTripMs - 1000, answeredMs)) continue;
-    // Nobody knows how much of a lease will come back, so behind one the advice is a guess.
+    // Nobody knows how much of a lease will come back, so behind one the time to retry is a guess.
     if (mayBeLeased({ ...refusal.request, startMs: startMs - 2 * STALE_MS }, story, history)) continue;
 
     const violation = { key: story.key, requests: [refusal.request, retry.request] };
-    // The object gave the advice at some moment during the call, or during the one that the cache repeats.
+    // The object gave the time to retry at some moment during the call, or during the one that the cache repeats.
     if (!retry.decision?.allowed && retriedMs >= endMs + adviceMs + 2 * skewMs)
       yield { ...violation, message: "a retry at the advised time was refused" };
     if (retry.decision?.allowed && answeredMs < startMs - roundTripMs + adviceMs - 2 * skewMs)
