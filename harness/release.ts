@@ -48,8 +48,8 @@ async function findCommit(revision: string): Promise<string> {
   try {
     return (await run(ROOT, "git", "rev-parse", "--verify", `${revision}^{commit}`)).stdout.trim();
   } catch (cause) {
-    const advice =
+    const remedy =
       'this needs git and a clone with its history. In a shallow one, run "git fetch --unshallow"';
-    throw new Error(`commit ${revision} is missing: ${advice}`, { cause });
+    throw new Error(`commit ${revision} is missing: ${remedy}`, { cause });
   }
 }

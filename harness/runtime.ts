@@ -66,7 +66,7 @@ export class Runtime {
     return this.urlOf(this.#workers[0]?.name ?? "");
   }
 
-  /** A Worker's direct socket, which skips Miniflare's front Worker. Only the client sets `CF-Connecting-IP` there. */
+  /** A Worker's direct socket, which skips Miniflare's front Worker. Only the caller sets `CF-Connecting-IP` there. */
   urlOf(name: string): string {
     const url = this.#live.urls.get(name);
     if (!url) throw new Error(`no Worker is named "${name}"`);

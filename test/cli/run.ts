@@ -37,19 +37,19 @@ async function build(): Promise<string> {
   if (!existsSync(folder)) {
     mkdirSync(BUILDS, { recursive: true });
     removeOldBuilds();
-    const draft = mkdtempSync(join(BUILDS, "draft-"));
-    for (const file of PACKED_FILES) cpSync(join(ROOT, file), join(draft, file));
-    const args = ["-p", "tsconfig.cli.json", "--outDir", join(draft, "dist")];
+    const unfinished = mkdtempSync(join(BUILDS, "unfinished-"));
+    for (const file of PACKED_FILES) cpSync(join(ROOT, file), join(unfinished, file));
+    const args = ["-p", "tsconfig.cli.json", "--outDir", join(unfinished, "dist")];
     await promisify(execFile)(join(ROOT, "node_modules/.bin/tsc"), args, { cwd: ROOT }).catch(
       ({ stdout }) => {
         throw new Error(`The command does not compile:\n${stdout}`);
       },
     );
     try {
-      renameSync(draft, folder);
+      renameSync(unfinished, folder);
     } catch {
       // Another test file has finished the same build first.
-      rmSync(draft, { recursive: true });
+      rmSync(unfinished, { recursive: true });
     }
   }
   return join(folder, "dist/cli/main.js");

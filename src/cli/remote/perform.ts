@@ -66,8 +66,8 @@ function explain({ status, message, cause }: WeirError, target: Target): string 
   const failure = (cause as { cause?: NodeJS.ErrnoException } | undefined)?.cause;
   if (!failure) return message;
   if (!NO_CONNECTION.includes(failure.code ?? "")) return `${message} (${failure.code ?? failure.message})`;
-  const advice = target.isDefaultUrl
+  const remedy = target.isDefaultUrl
     ? 'Start Weir with "npm start", or set WEIR_URL and WEIR_TOKEN for one that runs elsewhere.'
     : "Is WEIR_URL right, and is Weir running there?";
-  return `Nothing answers at ${origin} (${failure.code}). ${advice}`;
+  return `Nothing answers at ${origin} (${failure.code}). ${remedy}`;
 }
