@@ -112,6 +112,7 @@ export function block(state: KeyState, command: Command<"block">, nowMs: number)
   return inspect(state, command, nowMs);
 }
 
+/** Lifts blocks, lockouts and pauses. A reset also forgets what was granted. */
 export function unblock(state: KeyState, command: Command<"unblock" | "reset">, nowMs: number): Inspection {
   const { op, policy } = command;
   if (op === "reset") forgetGrants(state, policy);

@@ -82,7 +82,7 @@ export function grantTo(state: KeyState, judged: JudgedCheck, nowMs: number): vo
   if (extra > 0) [bucket, grant.drawn] = draw(state, bucket, extra, isReserved);
   if (extra > 0 && extra === cost) grant.isPaid = true;
 
-  // Tracking costs the Worker a call, so it is done only where a refusal would block, or advise a long wait.
+  // Tracking costs the Worker a call, so it is done only where a refusal would block, or name a long wait.
   const isCostly = () => !check.maxWaitMs && waitMs(count, cost, nowMs) > NEGLIGIBLE_WAIT_MS;
   if (check.provisional && !isSlot && (check.blockForMs || isCostly())) {
     grant.provisional = true;

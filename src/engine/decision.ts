@@ -6,7 +6,7 @@ import { WeirError } from "../error.ts";
 import { type Bucket, NO_CLIENT } from "./bucket.ts";
 import { findRepeated, type KnownGrant } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
-import { firstHandInMs, lateMs, leasedPermits, withoutLeases } from "./leased.ts";
+import { lateMs, leasedPermits, waitForLeasesMs, withoutLeases } from "./leased.ts";
 import { ALL_POLICIES, type BucketDecision, type Check, type Figures, type Grant } from "./protocol.ts";
 
 /* Works out the decision on one check. Nothing here changes the key: check.ts does that. */
@@ -118,13 +118,6 @@ function leastWaitMs({ shared: { bucket }, permits, readyInMs, repeats }: Judged
   return Math.min(readyInMs, waitMs(ifGivenBack(bucket), permits, nowMs));
 }
 
-/** The wait if the leases came back unused. A wait of an hour would be wrong for permits that are back in seconds. */
-function waitForLeasesMs({ shared: { bucket }, permits }: JudgedCheck, nowMs: number): number {
-  const handInMs = bucket.leases.length === 0 ? Infinity : firstHandInMs(bucket) - nowMs;
-  if (handInMs === Infinity) return Infinity;
-  return Math.max(handInMs, waitMs(withoutLeases(bucket, bucket.count), permits, nowMs));
-}
-
 /**
  * Whether a refusal is the caller's own doing. It is not if it is due to grants that may yet come back, such as logins
  * in flight, to permits that are set aside because other people have filled another bucket's queue, or to leases.
@@ -149,11 +142,12 @@ export function figuresOf(state: KeyState, bucket: Bucket, nowMs: number): Figur
 
 export function decisionOn(state: KeyState, judged: JudgedCheck, nowMs: number): BucketDecision {
   const { check, shared, reason, repeats, pausedMs, readyInMs, grant } = judged;
-  const { count } = shared.bucket;
-  const { limit, periodMs, used, remaining, resetMs } = figuresOf(state, shared.bucket, nowMs);
+  const { bucket } = shared;
+  const { count } = bucket;
+  const { limit, periodMs, used, remaining, resetMs } = figuresOf(state, bucket, nowMs);
   const decision: BucketDecision = { limit, periodMs, used, remaining, resetMs, retryAfterMs: 0, waitMs: 0 };
   const isSlot = hasSlots(count.rate);
-  const blockedMs = Math.max(0, blockEndMs(state, shared.bucket, check.client) - nowMs);
+  const blockedMs = Math.max(0, blockEndMs(state, bucket, check.client) - nowMs);
   if (blockedMs + pausedMs > 0) decision.remaining = 0;
   if (state.overrides.some(({ kind }) => kind === "rate" || kind === "plan" || kind === "anchor"))
     decision.rate = count.rate;
@@ -168,7 +162,8 @@ export function decisionOn(state: KeyState, judged: JudgedCheck, nowMs: number):
 
   const isFull = isSlot && readyInMs > 0 && readyInMs < Infinity;
   const leastMs = Math.max(pausedMs, isFull ? 0 : leastWaitMs(judged, nowMs));
-  const soonestRetryMs = isFull ? SLOT_RETRY_MS : Math.min(leastMs, waitForLeasesMs(judged, nowMs));
+  const leasesMs = bucket.leases.length === 0 ? Infinity : waitForLeasesMs(bucket, judged.permits, nowMs);
+  const soonestRetryMs = isFull ? SLOT_RETRY_MS : Math.min(leastMs, leasesMs);
   const retryAfterMs = Math.max(1, soonestRetryMs, pausedMs, check.ignoresBlocks ? 0 : blockedMs);
   decision.reason = reason;
   decision.retryAfterMs = retryAfterMs === Infinity ? null : retryAfterMs;

@@ -1,4 +1,4 @@
-import { resetMs } from "../algorithms/availability.ts";
+import { resetMs, waitMs } from "../algorithms/availability.ts";
 import { type Count, refund, timeOf, withoutSetAside } from "../algorithms/count.ts";
 import type { Bucket, Lease } from "./bucket.ts";
 import { holds } from "./rate-change.ts";
@@ -18,20 +18,18 @@ export function leasedPermits(bucket: Bucket): number {
   return held.reduce((sum, { lent }) => sum + (lent?.permits ?? 0), 0);
 }
 
-/** The leases that may yet come back unused. */
-function awaited(bucket: Bucket) {
-  return bucket.leases.flatMap(({ lent }) =>
+/** What is lent and may yet come back unused. */
+export function awaited(bucket: Bucket, leases = bucket.leases) {
+  return leases.flatMap(({ lent }) =>
     lent && holds(bucket, lent) && lent.dueAtMs + HAND_IN_MS > timeOf(bucket.count) ? [lent] : [],
   );
 }
 
-export function awaitedPermits(bucket: Bucket): number {
-  return awaited(bucket).reduce((sum, { permits }) => sum + permits, 0);
-}
-
-/** When the first of those will have been handed in, or `Infinity`. */
-export function firstHandInMs(bucket: Bucket): number {
-  return Math.min(...awaited(bucket).map(({ dueAtMs }) => dueAtMs + HAND_IN_MS));
+/** The wait if the leases came back unused. A wait of an hour would be wrong for permits that are back in seconds. */
+export function waitForLeasesMs(bucket: Bucket, permits: number, nowMs: number): number {
+  const handInMs = Math.min(...awaited(bucket).map(({ dueAtMs }) => dueAtMs + HAND_IN_MS)) - nowMs;
+  if (handInMs === Infinity) return Infinity;
+  return Math.max(handInMs, waitMs(withoutLeases(bucket, bucket.count), permits, nowMs));
 }
 
 /** The bucket's `count` as it would be with nothing set aside, and with every lease handed in unused. */

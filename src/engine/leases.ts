@@ -7,7 +7,7 @@ import { decide } from "./check.ts";
 import { blockEndMs, pauseLeftMs } from "./decision.ts";
 import { makeRoom } from "./forget.ts";
 import type { KeyState } from "./key-state.ts";
-import { awaitedPermits, isHeld, withLateness } from "./leased.ts";
+import { awaited, isHeld, withLateness } from "./leased.ts";
 import type { Command, LeaseState, LeaseUpdate, Renewal } from "./protocol.ts";
 import { refunded } from "./refunds.ts";
 import { overspend } from "./top-ups.ts";
@@ -123,7 +123,7 @@ function lend(bucket: Bucket, lease: Lease, renewal: Renewal) {
   const others = bucket.leases.filter(({ id }) => id !== lease.id);
   const fewest = Math.max(least, kept?.permits ?? 0);
   const holders = others.filter((other) => isHeld(bucket, other)).length + 1;
-  const lentElsewhere = awaitedPermits({ ...bucket, leases: others });
+  const lentElsewhere = awaited(bucket, others).reduce((sum, { permits }) => sum + permits, 0);
   const permits = leaseSize(freed.count, renewal, { holders, fewest, lentElsewhere });
   const endMs = Math.min(atMs + termMs, (windowOf(bucket.count)?.endMs ?? Infinity) - 1);
   if (permits < fewest || endMs <= atMs || others.length >= MAX_LEASES_PER_BUCKET) return undefined;

@@ -148,7 +148,7 @@ export interface Inspecting {
 }
 
 export interface Inspection extends Overrides {
-  /** These include lockouts, which are the blocks that `blockFor` started. An older object does not mark them. */
+  /** These include lockouts, which are the blocks that `blockFor` started. */
   blocks: (Overrides["blocks"][number] & { lockout?: true })[];
   buckets: (Figures & { policy: string; client?: string; rate: Rate; leased?: number })[];
   pauses?: { policy: string; endsAtMs: number }[];
@@ -198,7 +198,6 @@ interface Operations {
   getRate: [BucketRef, { rate: Rate | null }];
   block: [Inspecting & { policy?: string; durationMs: number | null }, Inspection];
   unblock: [Inspecting & { policy?: string }, Inspection];
-  /** This is no field of `unblock`, because an older object would ignore that and lift everything. */
   lift: [Inspecting & { only: "block" | "lockout" | "pause"; policy?: string; client?: string }, Inspection];
   reset: [Inspecting & { policy?: string }, Inspection];
   inspect: [Inspecting, Inspection];

@@ -30,7 +30,7 @@ interface Streak {
   calls: number;
   grantedAtMs: number;
   /** Permits granted since the streak began, or since the last credit opened. */
-  demand: { sinceMs: number; permits: number };
+  recent: { sinceMs: number; permits: number };
   /** No grant has come since the last call of `withdrawUnused`. */
   isUnused: boolean;
   credit?: Credit;
@@ -82,7 +82,7 @@ export class Credits {
     const isWorthwhile = !this.#isOff && clients.size === 0 && !sizes.includes(0);
     for (const [index, { streak }] of draws.entries()) {
       streak.credit = isWorthwhile ? { permits: sizes[index] ?? 0, untilMs: nowMs + TERM_MS } : undefined;
-      if (isWorthwhile) streak.demand = { sinceMs: nowMs, permits: 0 };
+      if (isWorthwhile) streak.recent = { sinceMs: nowMs, permits: 0 };
     }
     return new Set([...clients, ...draws.map(({ streak }) => streak.client)]);
   }
@@ -107,26 +107,26 @@ export class Credits {
     let streak = this.#streaks.get(bucket.uid);
     // While there is credit, the timer alone says when the bucket has gone quiet.
     if (!streak || (!streak.credit && nowMs - streak.grantedAtMs > BUSY_GAP_MS)) {
-      const demand = { sinceMs: nowMs, permits: 0 };
-      streak = { client: bucket.client, calls: 0, grantedAtMs: nowMs, demand, isUnused: false };
+      const recent = { sinceMs: nowMs, permits: 0 };
+      streak = { client: bucket.client, calls: 0, grantedAtMs: nowMs, recent, isUnused: false };
       this.#streaks.set(bucket.uid, streak);
     }
     streak.calls++;
     streak.grantedAtMs = nowMs;
-    streak.demand.permits += permits;
+    streak.recent.permits += permits;
     streak.isUnused = false;
     return streak;
   }
 }
 
-/** Twice what recent demand would take in one term, or 0 where credit would not pay. */
+/** Twice what one term would take at the recent pace, or 0 where credit would not pay. */
 function creditSize(streak: Streak, bucket: Bucket, lastGrant: number, nowMs: number): number {
   const { rate } = bucket.count;
   // A former count would take over what a crash charges, and may keep it for far longer.
   if (streak.calls < BUSY_STREAK || rate.limit < MIN_LIMIT || bucket.former.length > 0) return 0;
   // A burst within a few milliseconds says little about the next few seconds.
-  const observedMs = Math.max(1000, nowMs - streak.demand.sinceMs);
-  const wanted = Math.ceil((2 * streak.demand.permits * TERM_MS) / observedMs);
+  const observedMs = Math.max(1000, nowMs - streak.recent.sinceMs);
+  const wanted = Math.ceil((2 * streak.recent.permits * TERM_MS) / observedMs);
   const most = Math.min(algorithmOf(rate).capacity(rate) * MAX_SHARE_OF_CAPACITY, regained(rate));
   const size = Math.min(wanted, Math.floor(most));
   return size >= MIN_GRANTS_COVERED * lastGrant ? size : 0;
