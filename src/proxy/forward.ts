@@ -85,13 +85,14 @@ export async function forward(context: ProxyContext<Forwarding>): Promise<Origin
 }
 
 /** The call is never aborted for a visitor who leaves: an origin seldom notices, and its slot would be free too soon. */
-function send({ live, parts, route, origin }: ProxyContext<Forwarding>, upload?: Upload) {
+function send(context: ProxyContext<Forwarding>, upload?: Upload): Promise<Response> {
+  const { live, route, origin } = context;
   const { request, method } = live;
   // The URL is joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
   const { href } = route.url;
   const target = (origin.baseUrl ?? route.url.origin) + href.slice(href.indexOf("/", "https://".length));
   const init: RequestInit = {
-    headers: originHeadersOf(live.headers, route, origin, parts.config.rewrittenUrl),
+    headers: originHeadersOf(context),
     redirect: "manual",
     // A body that Weir reads itself is paid for, and passed on, as the bytes on the wire.
     encodeResponseBody: needsSlot(route) || route.limits.some(countsBytes) ? "manual" : "automatic",

@@ -1,5 +1,5 @@
-import type { Origin } from "../config/origin.ts";
 import type { Forwarding } from "../rules/route.ts";
+import type { ProxyContext } from "./proxy.ts";
 import { translateRequest } from "./rewrite-host.ts";
 
 /** These headers concern only one connection (RFC 9110, section 7.6.1). */
@@ -35,17 +35,13 @@ function isForwarding(name: string): boolean {
 /** `Expect` would have the origin send a go-ahead that nobody is waiting for. */
 const isUnwanted = (name: string) => name === "expect" || isForwarding(name);
 
-/** The visitor's headers as the origin gets them, saying who asked. `rewrittenTo` is its URL, under `rewriteHost`. */
-export function originHeadersOf(
-  sent: Headers,
-  route: Forwarding,
-  origin: Origin,
-  rewrittenTo?: URL,
-): Headers {
+/** The visitor's headers as the origin gets them, saying who asked and under which name. */
+export function originHeadersOf({ live, route, origin, parts }: ProxyContext<Forwarding>): Headers {
   const { visitor, url } = route;
-  const headers = new Headers(sent);
+  const { rewrittenUrl } = parts.config;
+  const headers = new Headers(live.headers);
   dropHopByHop(headers, isUnwanted);
-  if (sent.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
+  if (live.headers.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
 
   const { address, peer } = visitor;
   if (address) {
@@ -57,9 +53,9 @@ export function originHeadersOf(
 
   // Frameworks compare `Origin` with `X-Forwarded-Proto` and `X-Forwarded-Host` where those are present, so all three
   // must agree.
-  if (rewrittenTo) translateRequest(headers, url, rewrittenTo);
-  headers.set("X-Forwarded-Proto", (rewrittenTo ?? url).protocol.slice(0, -1));
+  if (rewrittenUrl) translateRequest(headers, url, rewrittenUrl);
+  headers.set("X-Forwarded-Proto", (rewrittenUrl ?? url).protocol.slice(0, -1));
   // Within a zone the host stays, and this header is part of the cache key, so it would make purges by URL miss.
-  if (!rewrittenTo && (origin.baseUrl || origin.binding)) headers.set("X-Forwarded-Host", url.host);
+  if (!rewrittenUrl && (origin.baseUrl || origin.binding)) headers.set("X-Forwarded-Host", url.host);
   return headers;
 }

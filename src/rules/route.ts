@@ -62,6 +62,8 @@ export type TurningAway = Findings & {
 };
 export type Route = Forwarding | TurningAway;
 
+export const UNCOUNTED = { matches: [], limits: [], checks: [] };
+
 /** Weir's own policies have a colon in their name, which nobody else's can. */
 const PREFLIGHTS: RatedPolicy = {
   name: "weir:preflight",
@@ -73,38 +75,29 @@ const PREFLIGHTS: RatedPolicy = {
 /** What is to be done with a request. This reads no clock and asks no bucket, so it runs anywhere. */
 export async function routeOf(facts: RequestFacts, site: Site, options: RouteOptions): Promise<Route> {
   const { settings } = site;
+  const { controls, draw, verifyToken } = options;
   const visitor = visitorOf(facts.headers, settings);
   const turnAway = (status: number, cause: string, rule?: Rule): TurningAway => {
     const outcome = status === 403 ? "deny" : "reject";
-    return { outcome, status, cause, rule, visitor, matches: [], limits: [], checks: [] };
+    return { outcome, status, cause, rule, visitor, ...UNCOUNTED };
   };
 
   const url = parseUrl(facts.url);
   if (!url) return turnAway(400, "Host: expected a valid host name and port");
-  const request = { facts, url, visitor, settings, verifyToken: options.verifyToken };
+  const request = { facts, url, visitor, settings, verifyToken };
 
-  const { banRule } = options.controls;
+  const { banRule } = controls;
   const { access, counting } = matchRules([settings.deny, banRule, ...site.rules, settings.allow], request);
   const rule = access && "index" in access ? (access as Rule) : undefined;
   if (access?.action === "deny")
     return { ...turnAway(403, access.cause, rule), isBanned: access === banRule };
   if (site.origin?.hasBasePath && hasEscapedParent(url.pathname))
     return turnAway(400, `path: an escaped ".." could lead out of the origin's base path`);
-  if (access)
-    return {
-      outcome: "forward",
-      cause: access.cause,
-      rule,
-      visitor,
-      url,
-      matches: [],
-      limits: [],
-      checks: [],
-    };
+  if (access) return { outcome: "forward", cause: access.cause, rule, visitor, url, ...UNCOUNTED };
 
   if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
     const matches = counting.flatMap(([rule]) => plainMatchesOf(rule, request) ?? []);
-    const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, options.draw);
+    const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, draw);
     if (options.isRefused?.(spent.checks)) return spent;
   }
 
@@ -120,17 +113,14 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   }
   // A 503 is not the visitor's doing, so it counts for nothing.
   if (rejection?.status === 503) return { ...rejection, request, matches };
-  if (rejection) return countedUnder({ ...rejection, request }, matches, options.draw);
-  const limits = allLimitsOf(matches, request, options);
-  return {
-    outcome: "forward",
-    visitor,
-    url,
-    request,
-    matches,
-    limits,
-    checks: limits.map(({ check }) => check),
-  };
+  if (rejection) return countedUnder({ ...rejection, request }, matches, draw);
+
+  const limits = limitsOf(matches, draw);
+  if (isPreflight(request))
+    limits.unshift(routeLimitOf({ policy: PREFLIGHTS, key: addressKey(visitor.group), shards: 1 }, 1, draw));
+  // The brake comes last, so that a visitor whom the rules refuse uses none of it.
+  if (controls.brake) limits.push(routeLimitOf(controls.brake, 1, draw));
+  return { outcome: "forward", visitor, url, request, matches, limits, checks: checksOf(limits) };
 }
 
 /** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has no attempt to give back. */
@@ -139,8 +129,10 @@ function countedUnder(rejection: TurningAway, matches: Match[], draw: number): T
     (limit) => !hasSlots(limit.policy.rate) && !countsBytes(limit),
   );
   for (const { check } of limits) check.provisional = undefined;
-  return { ...rejection, matches, limits, checks: limits.map(({ check }) => check) };
+  return { ...rejection, matches, limits, checks: checksOf(limits) };
 }
+
+const checksOf = (limits: RouteLimit[]) => limits.map(({ check }) => check);
 
 /** Does what `URL.parse` does, which early releases of Node.js 20 lack. */
 function parseUrl(text: string): URL | undefined {
@@ -163,19 +155,4 @@ function matchRules(rules: (AccessRule | CountingRule | undefined)[], request: P
     else access ??= rule;
   }
   return { access, counting };
-}
-
-/** The brake comes last, so that a visitor whom the rules refuse uses none of it. */
-function allLimitsOf(
-  matches: Match[],
-  request: ParsedRequest,
-  { controls: { brake }, draw }: RouteOptions,
-): RouteLimit[] {
-  const limits = limitsOf(matches, draw);
-  if (isPreflight(request))
-    limits.unshift(
-      routeLimitOf({ policy: PREFLIGHTS, key: addressKey(request.visitor.group), shards: 1 }, 1, draw),
-    );
-  if (brake) limits.push(routeLimitOf(brake, 1, draw));
-  return limits;
 }

@@ -7,7 +7,7 @@ import { isOwnPath, OWN_PATH } from "../../paths.ts";
 import { admit } from "../../proxy/admit.ts";
 import { refundsOf } from "../../rules/attempts.ts";
 import { holdsUntilAnswered } from "../../rules/checks.ts";
-import type { Forwarding, Route, Site } from "../../rules/route.ts";
+import { type Forwarding, type Route, type Site, UNCOUNTED } from "../../rules/route.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { CountingObjects } from "./counting-objects.ts";
 import { LogTime } from "./log-time.ts";
@@ -87,7 +87,7 @@ const isForWeir = (entry: LogEntry) => entry.target.startsWith(OWN_PATH) && isOw
 /** The Worker answers its own paths before any rule or list is asked. */
 function exempt(entry: LogEntry, { visitor }: Route): Forwarding {
   const url = new URL(entry.target, "https://weir.invalid");
-  return { outcome: "forward", visitor, url, matches: [], limits: [], checks: [] };
+  return { outcome: "forward", visitor, url, ...UNCOUNTED };
 }
 
 /** Shards are picked by chance, and two replays of one log should agree. This is Park and Miller's generator. */
