@@ -23,34 +23,18 @@ function countersOf(
   // A configured policy is listed from the start, as Prometheus misses the increase with which a series first appears.
   const unused = policyNames.map((name): [string, PolicyCounts] => [name, noCounts()]);
   const byPolicy = [...new Map([...unused, ...policies])];
+  const decisions = byPolicy.flatMap(([policy, counts]) => outcomesOf(counts, { policy }));
+  const givenBack = byPolicy.map(([policy, counts]): Sample => [counts.givenBack ?? 0, { policy }]);
+  const responses = Object.entries(origin.responses).map(([kind, count]): Sample => [count, { class: kind }]);
+  const { late = 0 } = origin;
   return [
     ["weir_requests_total", "counter", "Proxied requests and checks through the API.", outcomesOf(totals)],
     ["weir_degraded_requests_total", "counter", "Requests that onError decided.", [[totals.degraded]]],
-    [
-      "weir_decisions_total",
-      "counter",
-      "What each policy decided.",
-      byPolicy.flatMap(([policy, counts]) => outcomesOf(counts, { policy })),
-    ],
-    [
-      "weir_given_back_total",
-      "counter",
-      "Allowed attempts that the origin's answer gave back.",
-      byPolicy.map(([policy, { givenBack = 0 }]) => [givenBack, { policy }]),
-    ],
-    [
-      "weir_origin_responses_total",
-      "counter",
-      "Calls to the origin, by how they ended.",
-      Object.entries(origin.responses).map(([kind, count]) => [count, { class: kind }]),
-    ],
+    ["weir_decisions_total", "counter", "What each policy decided.", decisions],
+    ["weir_given_back_total", "counter", "Allowed attempts that the origin's answer gave back.", givenBack],
+    ["weir_origin_responses_total", "counter", "Calls to the origin, by how they ended.", responses],
     ["weir_origin_latency_seconds", "histogram", "Time until the origin's headers.", histogramOf(origin)],
-    [
-      "weir_origin_late_total",
-      "counter",
-      "Calls to the origin with no answer after 5 s.",
-      [[origin.late ?? 0]],
-    ],
+    ["weir_origin_late_total", "counter", "Calls to the origin with no answer after 5 s.", [[late]]],
     ["weir_wrong_tokens_total", "counter", "Requests to Weir whose token opened nothing.", [[wrongTokens]]],
   ];
 }

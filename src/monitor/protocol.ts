@@ -1,6 +1,6 @@
-import type { AlertCondition, AlertSettings } from "../config/alerts.ts";
+import type { AlertSettings } from "../config/alerts.ts";
 import type { Controls, ControlsProtocol, News } from "../controls/protocol.ts";
-import type { Cause } from "../operations/monitor.ts";
+import type { Cause, StatsAnswer } from "../operations/monitor.ts";
 import type { Ranked } from "./top-list.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
@@ -17,13 +17,8 @@ export const LATE_MS = 5000;
  */
 export const LATENCY_BOUNDS_MS = [5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000];
 
-export interface Counts {
-  allowed: number;
-  refused: number;
-  /** How many of the allowed requests only shadow mode let through. */
-  wouldRefuse: number;
-  degraded: number;
-}
+/** `wouldRefuse` is how many of the allowed requests only shadow mode let through. */
+export type Counts = StatsAnswer["totals"];
 
 export interface PolicyCounts extends Counts {
   /** How many of the allowed requests were attempts that the origin's answer gave back. */
@@ -88,14 +83,8 @@ export interface Report {
 
 export type Point = Traffic & { atMs: number };
 
-/** A condition that holds. `share` is how much of the traffic met it when the alert was raised. */
-export interface Alert {
-  condition: AlertCondition;
-  sinceMs: number;
-  share: number;
-  /** Whether the latest traffic speaks against it, though not yet enough to end it. */
-  isRecovering?: boolean;
-}
+/** A condition that holds. */
+export type Alert = StatsAnswer["alerts"][number];
 
 export interface History {
   summary: Summary;

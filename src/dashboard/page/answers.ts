@@ -1,16 +1,13 @@
+import type { Client } from "../../client/client.ts";
 import { WeirError } from "../../error.ts";
-import type { GetConfigAnswer } from "../../operations/get-config.ts";
 
 /* The answers of Weir's client, under the names that the page uses. */
 
-export type { StatedRate } from "../../config/rate.ts";
-export type { Counts } from "../../monitor/protocol.ts";
-export type { KeyOverrides, KeyReport } from "../../operations/answers.ts";
-export type { ExplainAnswer as Explanation } from "../../operations/explain.ts";
-export type { GetConfigAnswer as Config } from "../../operations/get-config.ts";
-export type { StatsAnswer as Stats } from "../../operations/monitor.ts";
-
-export type PolicyChange = GetConfigAnswer["changes"][number];
+export type Config = Awaited<ReturnType<Client["getConfig"]>>;
+export type Stats = Awaited<ReturnType<Client["stats"]>>;
+export type KeyReport = Awaited<ReturnType<Client["inspect"]>>;
+export type Policy = Config["policies"][number];
+export type PolicyChange = Config["changes"][number];
 
 export const statusOf = (error: unknown) => (error instanceof WeirError ? error.status : undefined);
 

@@ -1,5 +1,13 @@
 import { formatCount, formatLimit } from "../../wording.ts";
-import type { StatedRate } from "./answers.ts";
+import type { Policy, PolicyChange } from "./answers.ts";
+
+/** The four counts, in the order and with the words that the whole page uses. */
+export const OUTCOMES = [
+  ["allowed", "Allowed"],
+  ["refused", "Refused"],
+  ["wouldRefuse", "Would refuse"],
+  ["degraded", "Degraded"],
+] as const;
 
 const rounded = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
@@ -14,19 +22,15 @@ export function formatSpan(durationMs: number): string {
   return days ? `${days} d ${hours % 24} h` : `${hours} h ${minutes % 60} min`;
 }
 
-export function formatTimeLeft(endsAtMs: number | null, nowMs: number): string {
-  return endsAtMs === null ? "with no end" : `${formatSpan(endsAtMs - nowMs)} left`;
-}
-
 export const formatLatency = (timeMs: number | null) =>
   timeMs === null ? "–" : timeMs < 1000 ? `${timeMs} ms` : `${formatRoughly(timeMs / 1000)} s`;
 
 export const formatTime = (atMs: number) => new Date(atMs).toLocaleTimeString();
 
-export const formatRate = (rate: StatedRate) => `${formatLimit(rate)}, ${formatAlgorithm(rate)}`;
+export const formatRate = (rate: Policy["rate"]) => `${formatLimit(rate)}, ${formatAlgorithm(rate)}`;
 
 /** Formats whatever the rate says besides its limit and period. */
-export function formatAlgorithm({ algorithm, limit, burst, warmup, maxHold, scope }: StatedRate): string {
+export function formatAlgorithm({ algorithm, limit, burst, warmup, maxHold, scope }: Policy["rate"]): string {
   const details = [
     algorithm.replace("-", " "),
     burst !== undefined && burst !== limit && `burst ${formatCount(burst)}`,
@@ -36,3 +40,6 @@ export function formatAlgorithm({ algorithm, limit, burst, warmup, maxHold, scop
   ];
   return details.filter(Boolean).join(", ");
 }
+
+export const formatChange = ({ rate, shadow }: PolicyChange) =>
+  `${rate && formatRate(rate)}${shadow ? ", in shadow mode" : ""}`;

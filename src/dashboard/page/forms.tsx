@@ -1,55 +1,76 @@
-import type { Child } from "hono/jsx";
-import { useState } from "hono/jsx/dom";
-import type { JSX } from "hono/jsx/dom/jsx-runtime";
-import type { StatedRate } from "./answers.ts";
+import type { ButtonHTMLAttributes, ComponentChildren as Children, InputHTMLAttributes } from "preact";
+import { useState } from "preact/hooks";
+import { Failure } from "./parts.tsx";
+
+/** Gives what a form's field holds, by its name. */
+export type Fields = (name: string) => string;
+
+export const Button = ({ text, ...button }: ButtonHTMLAttributes & { text: string }) => (
+  <button type="button" {...button}>
+    {text}
+  </button>
+);
+
+interface FormProps {
+  onSend(field: Fields): unknown;
+  /** The text of the button that sends it, and that button's class. */
+  verb?: string;
+  look?: string;
+  isBusy?: boolean;
+  children: Children;
+  /** Fields that come after the button. */
+  more?: Children;
+}
 
 /**
- * A form whose fields the browser holds, so that no render can disturb what is half typed. If `onSend` throws, the form
+ * A form whose fields the browser holds, so that no render can disturb what is half typed. If `onSend` fails, the form
  * shows why.
  */
-export function Form(props: { onSend(field: (name: string) => string): void; children: Child }) {
-  const [error, setError] = useState<Error | undefined>(undefined);
-  function send(event: Event) {
+export function Form({ onSend, verb, look, isBusy, children, more }: FormProps) {
+  const [error, setError] = useState<Error>();
+  async function send(event: Event) {
     event.preventDefault();
     const fields = new FormData(event.currentTarget as HTMLFormElement);
+    setError(undefined);
     try {
-      props.onSend((name) => String(fields.get(name) ?? ""));
-      setError(undefined);
+      await onSend((name) => String(fields.get(name) ?? ""));
     } catch (error) {
       setError(error as Error);
     }
   }
   return (
     <form onSubmit={send}>
-      {props.children}
+      {children}
+      {verb && <Button type="submit" class={look} aria-busy={isBusy} text={verb} />}
+      {more}
       <Failure error={error} />
     </form>
   );
 }
 
-interface FieldProps {
-  label: string;
-  width?: "narrow" | "full";
-}
+type FieldProps = InputHTMLAttributes & { label: string; width?: "narrow" | "full"; rows?: number };
 
-/** A field that shows `value`, and follows it until something else is typed. */
-export function Field({ label, width, value = "", ...input }: JSX.IntrinsicElements["input"] & FieldProps) {
+/** Keys, paths and addresses are no prose. */
+const AS_TYPED = {
+  autocomplete: "off",
+  autocapitalize: "off",
+  autoCorrect: "off",
+  spellcheck: false,
+} as const;
+
+/** A field that shows `value`, and follows it until something else is typed. With `rows` it takes several lines. */
+export function Field({ label, width, value = "", ...attributes }: FieldProps) {
   function follow(element: HTMLInputElement | null) {
     if (!element || element.defaultValue === String(value)) return;
     if (element.value === element.defaultValue) element.value = String(value);
     element.defaultValue = String(value);
   }
+  const Control = (attributes.rows ? "textarea" : "input") as "input";
   return (
+    // biome-ignore lint/a11y/noLabelWithoutControl: `Control` is one.
     <label class={`field ${width ?? ""}`}>
-      <span>{label}</span>
-      <input
-        ref={follow}
-        autocomplete="off"
-        autocapitalize="off"
-        autocorrect="off"
-        spellcheck={"false" as never}
-        {...input}
-      />
+      <small>{label}</small>
+      <Control ref={follow} {...AS_TYPED} {...attributes} />
     </label>
   );
 }
@@ -57,48 +78,22 @@ export function Field({ label, width, value = "", ...input }: JSX.IntrinsicEleme
 interface SelectProps {
   label: string;
   name?: string;
-  /** Each option's value and its text. */
-  options: [string, string][];
+  options: string[];
+  textOf?(option: string): string;
   value?: string;
-  onChoose?(value: string): void;
+  onChoose?(option: string): void;
 }
 
 /** The options say which is chosen. A `value` on the list would be set at every render, and pull an open list back to it. */
-export function Select({ label, name, options, value: chosen, onChoose }: SelectProps) {
-  return (
-    <label class="field">
-      <span>{label}</span>
-      <select name={name} onChange={({ target }) => onChoose?.((target as HTMLSelectElement).value)}>
-        {options.map(([value, text]) => (
-          <option key={value} value={value} selected={value === chosen}>
-            {text}
-          </option>
-        ))}
-      </select>
-    </label>
-  );
-}
-
-/** The fields that replace `rate`, as `readRateFields` reads them. With no `burst`, Weir scales it with the rate. */
-export function RateFields({ rate, burst }: { rate?: StatedRate; burst?: number }) {
-  const number = { type: "number", min: "1" } as const;
-  return (
-    <>
-      <Field label="Limit" name="limit" value={rate?.limit} required {...number} />
-      {rate?.algorithm !== "concurrency" && (
-        <Field label="Period" name="period" value={rate?.period ?? "1m"} width="narrow" required />
-      )}
-      {rate?.burst !== undefined && (
-        <Field label="Burst" name="burst" value={burst} placeholder="auto" width="narrow" {...number} />
-      )}
-    </>
-  );
-}
-
-export function Failure({ error }: { error?: Error }) {
-  return error ? (
-    <p class="callout danger failure" role="alert">
-      {error.message}
-    </p>
-  ) : null;
-}
+export const Select = ({ label, name, options, textOf = String, value, onChoose }: SelectProps) => (
+  <label class="field">
+    <small>{label}</small>
+    <select name={name} onChange={({ currentTarget }) => onChoose?.(currentTarget.value)}>
+      {options.map((option) => (
+        <option key={option} value={option} selected={option === value}>
+          {textOf(option)}
+        </option>
+      ))}
+    </select>
+  </label>
+);

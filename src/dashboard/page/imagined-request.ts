@@ -1,19 +1,18 @@
 import type { ExplainRequest } from "../../operations/explain.ts";
+import type { Fields } from "./forms.tsx";
 
 /* Turns the fields of "Try a request" into the request that a browser would send. */
 
 export const SAMPLE_ADDRESS = "192.0.2.7";
 
-type Field = (name: string) => string;
-
-interface Draft {
+interface Parts {
   url: URL;
   headers: Record<string, string>;
   body: string;
 }
 
 /** Where the value for each kind of key source goes. A token or a user is given whole, in `Authorization`. */
-const PLACES: Record<string, (draft: Draft, value: string, name: string) => void> = {
+const PLACES: Record<string, (parts: Parts, value: string, name: string) => void> = {
   header: ({ headers }, value, name) => Object.assign(headers, { [name]: value }),
   cookie: ({ headers }, value, name) =>
     Object.assign(headers, { cookie: [headers.cookie, `${name}=${value}`].filter(Boolean).join("; ") }),
@@ -24,15 +23,15 @@ const PLACES: Record<string, (draft: Draft, value: string, name: string) => void
     Object.assign(headers, {
       authorization: `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(`${value}:`)))}`,
     }),
-  body(draft, value, name) {
-    const { body } = draft;
-    draft.body = /^\s*(\{|$)/.test(body)
+  body(parts, value, name) {
+    const { body } = parts;
+    parts.body = /^\s*(\{|$)/.test(body)
       ? JSON.stringify({ ...JSON.parse(body.trim() || "{}"), [name]: value })
       : `${body}&${new URLSearchParams({ [name]: value })}`;
   },
 };
 
-function withBearer({ headers }: Draft, value: string): void {
+function withBearer({ headers }: Parts, value: string): void {
   headers.authorization = `Bearer ${value.replace(/^bearer\s+/i, "")}`;
 }
 
@@ -47,7 +46,7 @@ export function promptFor(source: string): string | undefined {
 }
 
 /** `prompted` are the key sources for which the form has a field, which is named after the source. */
-export function readRequest(field: Field, prompted: string[]): ExplainRequest {
+export function readRequest(field: Fields, prompted: string[]): ExplainRequest {
   // A bare path is taken to be on this site, which matters to rules that name a host.
   const typedUrl = field("url").trim().replace(/^\//, `${location.origin}/`);
   if (!URL.canParse(typedUrl)) throw new Error('Expected a URL, or a path that starts with "/".');
@@ -55,10 +54,10 @@ export function readRequest(field: Field, prompted: string[]): ExplainRequest {
   url.search = keepPlusOfEmail(url.search);
   const body = field("body");
   const isForm = /^[^\s{=]+=/.test(body);
-  const draft = { url, headers: readHeaders(field("headers")), body: isForm ? keepPlusOfEmail(body) : body };
+  const parts = { url, headers: readHeaders(field("headers")), body: isForm ? keepPlusOfEmail(body) : body };
   for (const source of prompted) {
     const [[kind, name = ""], value] = [takeApart(source), field(source).trim()];
-    if (value) PLACES[kind]?.(draft, value, name);
+    if (value) PLACES[kind]?.(parts, value, name);
   }
   return {
     method: field("method"),
@@ -66,8 +65,8 @@ export function readRequest(field: Field, prompted: string[]): ExplainRequest {
     ip: field("ip").trim() || SAMPLE_ADDRESS,
     country: field("country").trim() || undefined,
     asn: field("asn").trim() || undefined,
-    headers: draft.headers,
-    body: draft.body || undefined,
+    headers: parts.headers,
+    body: parts.body || undefined,
   };
 }
 

@@ -1,4 +1,5 @@
-import { useEffect, useState } from "hono/jsx/dom";
+import { computed, effect, signal, untracked } from "@preact/signals";
+import type { Client } from "../../client/client.ts";
 import { statusOf } from "./answers.ts";
 
 /* The page's one way of reading from Weir. Everything on it is read again and again, and knows how fresh it is. */
@@ -15,76 +16,56 @@ export interface Live<Answer> {
   freshness: "loading" | "live" | "stale";
 }
 
-const refreshers = new Set<() => void>();
+/** The token lives in this client and nowhere else: the proxied site could read any storage or cookie. */
+export const client = signal<Client>();
 
+export const nowMs = signal(Date.now());
+const tick = () => (nowMs.value = Date.now());
+setInterval(tick, 1000);
+
+const round = signal(0);
 /** Reads everything again at once, as after a change. */
-export function refreshAll(): void {
-  for (const refresh of refreshers) refresh();
-}
+export const refreshAll = () => round.value++;
 document.addEventListener("visibilitychange", refreshAll);
 
-/** Asks `question` again `everyMs` after each answer, while the tab is shown. With no question it asks nothing. */
-export function useLive<Question, Answer>(
-  question: Question | undefined,
-  ask: (question: Question) => Promise<Answer>,
-  everyMs = REFRESH_MS,
-): Live<Answer> {
-  const id = JSON.stringify(question);
-  const [live, setLive] = useState<Live<Answer> & { id?: string }>({ freshness: "loading" });
+/**
+ * Asks the current question, if there is one, and again `everyMs` after each answer while the tab is shown. A component
+ * that calls the returned function is rendered again with each answer.
+ */
+export function live<Question, Answer>(
+  questionNow: () => Question | undefined,
+  ask: (weir: Client, question: Question) => Promise<Answer>,
+  everyMs = () => REFRESH_MS,
+): () => Live<Answer> {
+  const question = computed(questionNow);
+  const last = signal<Omit<Live<Answer>, "freshness"> & { question?: Question }>({});
+  const staleAtMs = signal(Infinity);
+  const isOverdue = computed(() => nowMs.value > staleAtMs.value);
 
-  useEffect(() => {
-    if (question === undefined) return;
-    let latest: Live<Answer> = { freshness: "loading" };
-    let round = 0;
-    let timer: number | undefined;
-
-    function publish(news: Partial<Live<Answer>>) {
-      latest = { ...latest, ...news };
-      setLive({ ...latest, id });
-    }
-
-    function cancel() {
-      clearTimeout(timer);
-      round++;
-    }
-
-    async function refresh() {
-      cancel();
-      if (document.hidden) return;
-      const thisRound = round;
-      if (latest.answeredAtMs) {
-        // After the tab was hidden or the computer slept, the last answer is overdue already.
-        const staleInMs = Math.min(PATIENCE_MS, latest.answeredAtMs + everyMs + PATIENCE_MS - Date.now());
-        timer = setTimeout(() => publish({ freshness: "stale" }), staleInMs);
-      }
-      const news = await ask(question as Question).then(
-        (answer) => ({ answer, answeredAtMs: Date.now(), error: undefined, freshness: "live" as const }),
-        (error: Error) => ({ error, freshness: "stale" as const }),
+  effect(() => {
+    // The effect runs again when any of these changes.
+    const [weir, asked] = [client.value, question.value, round.value];
+    if (!weir || asked === undefined || document.hidden) return;
+    const reading = new AbortController();
+    const read = async () => {
+      if (reading.signal.aborted) return;
+      staleAtMs.value = Math.min(staleAtMs.value, Date.now() + PATIENCE_MS);
+      const news = await ask(weir, asked).then(
+        (answer) => ({ answer, answeredAtMs: tick(), error: undefined }),
+        (error: Error) => ({ ...(last.value.question === asked && last.value), error }),
       );
-      if (thisRound !== round) return;
-      cancel();
-      publish(news);
+      if (reading.signal.aborted) return;
+      staleAtMs.value = Date.now() + everyMs() + PATIENCE_MS;
+      last.value = { ...news, question: asked };
       // A mistake in the question does not go away by itself.
-      if (statusOf(news.error) !== 400) timer = setTimeout(refresh, news.error ? REFRESH_MS : everyMs);
-    }
-
-    refreshers.add(refresh);
-    refresh();
-    return () => {
-      refreshers.delete(refresh);
-      cancel();
+      if (statusOf(news.error) !== 400) setTimeout(read, news.error ? REFRESH_MS : everyMs());
     };
-  }, [id]);
+    untracked(read);
+    return () => reading.abort();
+  });
 
-  return live.id === id ? live : { answer: live.answer, freshness: "loading" };
-}
-
-/** Returns the time, and renders again each second. */
-export function useNowMs(): number {
-  const [, setTicks] = useState(0);
-  useEffect(() => {
-    const timer = setInterval(() => setTicks((ticks) => ticks + 1), 1000);
-    return () => clearInterval(timer);
-  }, []);
-  return Date.now();
+  return () =>
+    last.value.question === question.value && question.value !== undefined
+      ? { ...last.value, freshness: last.value.error || isOverdue.value ? "stale" : "live" }
+      : { answer: last.value.answer, freshness: "loading" };
 }

@@ -1,28 +1,21 @@
-import type { OriginCounts } from "../../../monitor/protocol.ts";
-import { addTo, noOriginCounts } from "../../../monitor/tally.ts";
-import type { Counts, Stats } from "../answers.ts";
-import { OUTCOMES } from "../outcomes.ts";
+import { addTo, noCounts, noOriginCounts } from "../../../monitor/tally.ts";
+import type { Stats } from "../answers.ts";
 
-export type Bar = Counts & { atMs: number; origin: Required<OriginCounts> };
-type Series = Stats["series"];
+export type Bar = ReturnType<typeof sumOf>;
 
 /** Sums points into one bar, for one policy or for all traffic. The origin's answers are always those of all. */
-export function sumOf(points: Series, policy?: string, atMs = 0): Bar {
-  const bar = { atMs, allowed: 0, refused: 0, wouldRefuse: 0, degraded: 0, origin: noOriginCounts() };
-  for (const point of points) {
-    const counts = policy ? point.policies.find((counts) => counts.policy === policy) : point;
-    for (const { field } of OUTCOMES) bar[field] += counts?.[field] ?? 0;
-    addTo(bar.origin, point.origin);
-  }
-  return bar;
+export function sumOf(points: Stats["series"], policy?: string, atMs = 0) {
+  const sum = { ...noCounts(), origin: noOriginCounts() };
+  for (const point of points)
+    addTo(
+      sum,
+      policy ? { ...point.policies.find((one) => one.policy === policy), origin: point.origin } : point,
+    );
+  return { ...sum, atMs };
 }
 
-export function toBars(series: Series, barMs: number, policy?: string): Bar[] {
-  const pointsByBar = new Map<number, Series>();
-  for (const point of series) {
-    const atMs = point.atMs - (point.atMs % barMs);
-    pointsByBar.set(atMs, [...(pointsByBar.get(atMs) ?? []), point]);
-  }
+export function toBars(series: Stats["series"], barMs: number, policy?: string): Bar[] {
+  const pointsByBar = Map.groupBy(series, ({ atMs }) => atMs - (atMs % barMs));
   return Array.from(pointsByBar, ([atMs, points]) => sumOf(points, policy, atMs));
 }
 

@@ -1,40 +1,58 @@
 import { formatLimit } from "../../../wording.ts";
-import { pullBrake, releaseBrake } from "../actions/brake.ts";
-import type { Stats } from "../answers.ts";
+import { type Action, Propose, propose, say } from "../actions.tsx";
 import { formatRoughly } from "../format.ts";
 import { Field, Form } from "../forms.tsx";
-import { Note, Panel, Propose, TimeLeft } from "../parts.tsx";
-import { useSession } from "../session.ts";
+import { Panel, Tag, TimeLeft } from "../parts.tsx";
+import { isReadOnly, recent } from "../session.ts";
 
 export function Brake() {
-  const { recent, propose, isReadOnly } = useSession();
-  const brake = recent?.brake;
-  const state = recent && <span class={`tag ${brake ? "danger" : ""}`}>{brake ? "On" : "Off"}</span>;
+  const { brake, series = [], stepMs } = recent() ?? {};
+  const state = stepMs && <Tag tone={brake ? "danger" : ""}>{brake ? "On" : "Off"}</Tag>;
+  // The newest step is still filling.
+  const perSecond = stepMs && formatRoughly(((series.at(-2)?.allowed ?? 0) * 1000) / stepMs);
   return (
     <Panel id="brake" title="Emergency brake" aside={state}>
-      <Note>
-        One limit on the whole site.
-        {recent && ` Just now, ${formatRoughly(allowedPerSecond(recent))} requests a second were allowed.`}
-      </Note>
+      <small>
+        One limit on the whole site. {perSecond && `Just now, ${perSecond} requests a second were allowed.`}
+      </small>
       {brake && (
         <div class="pair">
           <p>
-            <b>{formatLimit(brake.rate)}</b>, <TimeLeft endsAtMs={brake.endsAtMs} />
+            <b>{formatLimit(brake.rate)}</b>, <TimeLeft of={brake} />
           </p>
-          <Propose action={() => releaseBrake}>Release…</Propose>
+          <Propose text="Release…" action={releaseBrake} />
         </div>
       )}
-      {!isReadOnly && (
-        <Form onSend={(field) => propose(pullBrake(field("limit").trim(), brake))}>
+      {!isReadOnly() && (
+        <Form
+          verb={brake ? "Change…" : "Pull…"}
+          onSend={(field) => propose(pullBrake(field("limit").trim(), brake))}
+        >
           <Field label="Requests a second" name="limit" type="number" min="1" required />
-          <button type="submit">{brake ? "Change…" : "Pull…"}</button>
         </Form>
       )}
     </Panel>
   );
 }
 
-/** The rate of allowed requests in the last whole step. The newest step is still filling. */
-function allowedPerSecond({ series, stepMs }: Stats): number {
-  return ((series.at(-2)?.allowed ?? 0) * 1000) / stepMs;
-}
+const pullBrake = (limit: string, brake: Action["replaces"]): Action => ({
+  title: brake ? "Change the brake's rate?" : "Limit the whole site?",
+  subject: `${limit} a second`,
+  effect:
+    "All visitors share this rate, and the rest get 503. Only SETTINGS.allow and rules that allow are exempt.",
+  verb: brake ? "Change the brake" : "Pull the brake",
+  lasts: "1h",
+  replaces: brake,
+  isDrastic: true,
+  perform: (weir, duration) =>
+    weir
+      .brake({ rate: { limit, period: "1s" }, duration })
+      .then(say(`The brake is on, at ${limit} a second.`)),
+});
+
+export const releaseBrake = (): Action => ({
+  title: "Release the brake?",
+  effect: "The origin gets all the traffic that the rules allow, at once.",
+  verb: "Release",
+  perform: (weir) => weir.brake({ rate: null }).then(say("The brake is released.")),
+});

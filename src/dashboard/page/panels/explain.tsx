@@ -1,12 +1,11 @@
-import { useState } from "hono/jsx/dom";
-import type { ExplainRequest } from "../../../operations/explain.ts";
+import { signal } from "@preact/signals";
+import type { ExplainAnswer, ExplainRequest } from "../../../operations/explain.ts";
 import { formatRule } from "../../../wording.ts";
-import type { Explanation } from "../answers.ts";
-import { Field, Form } from "../forms.tsx";
+import { Field, type Fields, Form } from "../forms.tsx";
 import { promptFor, readRequest, SAMPLE_ADDRESS } from "../imagined-request.ts";
-import { useLive } from "../live.ts";
-import { KeyLink, Note, Panel, PolicyName, Staleness, TimeLeft, Warning } from "../parts.tsx";
-import { useSession } from "../session.ts";
+import { KeyLink } from "../key-link.tsx";
+import { live } from "../live.ts";
+import { Panel, PolicyName, Row, Staleness, Tag, TimeLeft, Warning } from "../parts.tsx";
 
 const WITHOUT_KEY = { ip: "counts the address instead", skip: "does not count it", reject: "turns it away" };
 const REFUSED_AS = {
@@ -17,83 +16,64 @@ const REFUSED_AS = {
   unavailable: "cannot be counted",
 };
 
-export function Explain() {
-  const { weir } = useSession();
-  const [tried, setTried] = useState<{ request: ExplainRequest; filled: string[] } | undefined>(undefined);
-  const live = useLive(tried?.request, (request) => weir.explain(request));
-  // A field that was filled in stays, although its rule no longer lacks it.
-  const lacking = live.answer?.missing?.flatMap(({ sources }) => sources) ?? [];
-  const prompted = [...new Set([...(tried?.filled ?? []), ...lacking])].filter(promptFor).sort();
+const tried = signal<{ request: ExplainRequest; filled: string[] }>();
+const liveAnswer = live(
+  () => tried.value,
+  (weir, { request }) => weir.explain(request),
+);
 
+export function Explain() {
+  const { answer, freshness } = liveAnswer();
+  // A field that was filled in stays, although its rule no longer lacks it.
+  const lacking = answer?.missing?.flatMap(({ sources }) => sources) ?? [];
+  const prompted = [...new Set([...(tried.value?.filled ?? []), ...lacking])].filter(promptFor).sort();
+  const send = (field: Fields) =>
+    (tried.value = { request: readRequest(field, prompted), filled: prompted.filter(field) });
+  const more = (
+    <>
+      {prompted.map((source) => (
+        <Field key={source} label={promptFor(source) as string} name={source} width="full" />
+      ))}
+      <details>
+        <summary>Headers, body and country</summary>
+        <Field label="Headers, one on each line" name="headers" rows={2} placeholder="X-Api-Key: 1234" />
+        <Field label="Body" name="body" rows={2} placeholder={'{ "email": "pat@example.com" }'} />
+        <Field label="Country" name="country" placeholder="DE" />
+        <Field label="Network" name="asn" placeholder="AS64496" />
+      </details>
+    </>
+  );
   return (
     <Panel id="explain" title="Try a request">
-      <Form
-        onSend={(field) =>
-          setTried({ request: readRequest(field, prompted), filled: prompted.filter(field) })
-        }
-      >
+      <Form onSend={send} verb="Try" isBusy={tried.value && freshness === "loading"} more={more}>
         <Field label="Method" name="method" value="GET" width="narrow" required />
         <Field label="Path or URL" name="url" placeholder="/login" required />
         <Field label="From address" name="ip" placeholder={SAMPLE_ADDRESS} />
-        <button type="submit" aria-busy={String(tried && live.freshness === "loading")}>
-          Try
-        </button>
-        <div class="buttons prompts">
-          {prompted.map((source) => (
-            <Field key={source} label={promptFor(source) as string} name={source} />
-          ))}
-        </div>
-        <details>
-          <summary>Headers, body and country</summary>
-          <label class="field">
-            <span>Headers, one on each line</span>
-            <textarea name="headers" rows={2} placeholder="X-Api-Key: 1234" />
-          </label>
-          <label class="field">
-            <span>Body</span>
-            <textarea name="body" rows={2} placeholder={'{ "email": "pat@example.com" }'} />
-          </label>
-          <Field label="Country" name="country" placeholder="DE" />
-          <Field label="Network" name="asn" placeholder="AS64496" />
-        </details>
       </Form>
-      <Staleness live={live} />
-      {!tried && (
-        <Note>See which rules count a request, and under which keys. Nothing is sent or spent.</Note>
+      <Staleness {...liveAnswer()} />
+      {!tried.value && (
+        <small>See which rules count a request, and under which keys. Nothing is sent or spent.</small>
       )}
-      {live.answer && (
-        <div class={`result ${live.freshness}`}>
-          <Outcome {...live.answer} />
-        </div>
-      )}
+      {answer && <Explanation answer={answer} freshness={freshness} />}
     </Panel>
   );
 }
 
-function Outcome({
-  outcome,
-  status,
-  cause,
-  rule,
-  matches,
-  builtIn,
-  refusals = [],
-  missing = [],
-  tokenFaults = [],
-}: Explanation) {
-  const limits = [
+function Explanation({ answer, freshness }: { answer: ExplainAnswer; freshness: string }) {
+  const { outcome, status, cause, matches, builtIn, refusals = [], missing = [], tokenFaults = [] } = answer;
+  const checks = [
     ...matches.map((match) => ({ ...match, label: formatRule(match.name ?? match.rule) })),
-    ...builtIn.map((limit) => ({ ...limit, label: "Built in", cost: 1, plan: undefined })),
+    ...builtIn.map((check) => ({ ...check, label: "Built in", cost: 1, plan: undefined })),
   ];
   // The rule's own row says that it lacks its key, and in plainer words.
-  const isExplainedBelow = missing.some((one) => one.rule === rule) && tokenFaults.length === 0;
+  const isExplainedBelow = missing.some(({ rule }) => rule === answer.rule) && tokenFaults.length === 0;
   return (
-    <div class="result">
-      {refusals.map(({ policy, key, reason, endsAtMs }) => (
-        <div key={`${policy} ${key}`} class="callout danger" role="status">
+    <div class={`result ${freshness}`}>
+      {refusals.map(({ policy, key, reason, ...refusal }) => (
+        <div class="callout danger" role="status">
           <p>
             <b>It would be refused now</b> by {policy}, as this key {REFUSED_AS[reason]},{" "}
-            <TimeLeft endsAtMs={endsAtMs} />:
+            <TimeLeft of={refusal} />:
           </p>
           <KeyLink name={key} />
         </div>
@@ -103,39 +83,33 @@ function Outcome({
           <b>{status ? `Turned away with ${status}` : "Not proxied"}:</b> {cause}.
         </p>
       )}
-      {outcome === "forward" && matches.length === 0 && (
-        <Note>No rule counts this request{cause && `, as ${cause}`}.</Note>
+      {outcome === "forward" && !matches[0] && (
+        <small>No rule counts this request{cause && `, as ${cause}`}.</small>
       )}
       <Warning text={tokenFaults.length > 0 && `The token is not believed: ${tokenFaults.join("; ")}.`} />
-      <ul class="list">
-        {limits.map(({ label, policy, plan, key, cost, shards }) => (
-          <li class="wraps" key={`${label} ${policy} ${key}`}>
-            <span class="tag">{label}</span>
-            <div class="grows">
-              <p>
-                <PolicyName name={policy} />, cost {cost}
-                {plan && `, plan ${plan}`}
-                {shards && `, in one of ${shards} shards`}
-              </p>
-              <KeyLink name={shards ? `${key}:0` : key} />
-            </div>
-          </li>
+      <ul>
+        {checks.map(({ label, policy, plan, key, cost, shards }) => (
+          <Row
+            title={[
+              <Tag>{label}</Tag>,
+              " ",
+              <PolicyName name={policy} />,
+              `, cost ${cost}${plan ? `, plan ${plan}` : ""}${shards ? `, in one of ${shards} shards` : ""}`,
+            ]}
+            below={<KeyLink name={shards ? `${key}:0` : key} />}
+          />
         ))}
         {missing.map(({ rule, name, policies, sources, onMissingKey }) => (
-          <li class="wraps" key={`missing ${rule}`}>
-            <span class="tag warning">{formatRule(name ?? rule)}</span>
-            <div class="grows">
-              <p>
-                {policies.map((policy) => (
-                  <span key={policy}>
-                    <PolicyName name={policy} />{" "}
-                  </span>
-                ))}
-                needs <code>{sources.join(" and ")}</code>
-              </p>
-              <Note>Fill that in above. Without it, the rule {WITHOUT_KEY[onMissingKey]}.</Note>
-            </div>
-          </li>
+          <Row
+            title={
+              <>
+                <Tag tone="warning">{formatRule(name ?? rule)}</Tag>
+                {policies.map((policy) => [" ", <PolicyName name={policy} />])} needs{" "}
+                <code>{sources.join(" and ")}</code>
+              </>
+            }
+            note={`Fill that in above. Without it, the rule ${WITHOUT_KEY[onMissingKey]}.`}
+          />
         ))}
       </ul>
     </div>

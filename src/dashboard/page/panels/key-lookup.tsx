@@ -1,89 +1,93 @@
-import { useEffect, useRef } from "hono/jsx/dom";
+import type { Client } from "../../../client/client.ts";
 import { covering } from "../../../controls/ranges.ts";
 import { isBlank } from "../../../operations/key-report.ts";
 import type { KeyReport } from "../answers.ts";
-import { inspectKey, type KeyQuestion } from "../find-key.ts";
 import { Field, Form } from "../forms.tsx";
-import { useLive } from "../live.ts";
-import { KeyLink, Note, Panel, Staleness, Warning } from "../parts.tsx";
-import { useSession } from "../session.ts";
+import { KeyLink, sought } from "../key-link.tsx";
+import { live } from "../live.ts";
+import { Panel, Staleness, Warning } from "../parts.tsx";
+import { isReadOnly, recent } from "../session.ts";
 import { KeyActions } from "./key-actions.tsx";
 import { KeyState } from "./key-state.tsx";
 
-export function KeyLookup({
-  question,
-  onAsk,
-}: {
-  question?: KeyQuestion;
-  onAsk(question: KeyQuestion): void;
-}) {
-  const { weir, isReadOnly } = useSession();
-  const live = useLive(question, (asked) => inspectKey(weir, asked));
-  const { answer: report, freshness } = live;
-  const input = useRef<HTMLInputElement>(null);
-  useEffect(() => {
-    if (!question || question.isTyped || !input.current) return;
-    input.current.value = question.text;
-    const panel = input.current.closest("section");
-    panel?.querySelector("button")?.focus({ preventScroll: true });
-    panel?.scrollIntoView();
-  }, [question]);
+const inspect = (weir: Client, key: string) => weir.inspect({ key, suggest: true });
 
+const liveReport = live(
+  () => sought.value,
+  async (weir, question) => {
+    const report = await (question.key ? inspect(weir, question.key) : findKey(weir, question.text.trim()));
+    question.key = report.key;
+    return report;
+  },
+);
+
+/** Text under which nothing is stored leads to its one spelling that is in use, or else to the one that is certain. */
+async function findKey(weir: Client, text: string): Promise<KeyReport> {
+  const asTyped = await inspect(weir, text);
+  if (!isBlank(asTyped)) return asTyped;
+  const { suggestions = [], warning } = asTyped;
+  const spellings = await Promise.all(spellingsOf(asTyped).map(({ key }) => inspect(weir, key)));
+  const inUse = spellings.filter((report) => !isBlank(report));
+  const isCertain = ({ key }: KeyReport) => warning && (suggestions.length === 1 || key.startsWith("ip:"));
+  const [meant, rival] = inUse.length > 0 ? inUse : spellings.filter(isCertain);
+  return meant && !rival ? meant : asTyped;
+}
+
+const spellingsOf = ({ suggestions = [] }: KeyReport) => suggestions.filter(({ needs }) => !needs);
+
+export function KeyLookup() {
+  const { answer: report, freshness } = liveReport();
+  const text = sought.value?.text;
+  const isLoading = freshness === "loading";
+  // A ban is on an address and not on a key, but it is what refuses this key's requests.
+  const [ban] = covering(recent()?.bans ?? [], /(?:^|\|)ip:([^|]+)/.exec(report?.key ?? "")?.[1] ?? "");
   return (
     <Panel id="key" title="Look up a key">
-      <Form onSend={(field) => onAsk({ text: field("key"), isTyped: true })}>
-        <Field ref={input} label="Key, address or account" name="key" placeholder="192.0.2.7" required />
-        <button type="submit" aria-busy={String(question && freshness === "loading")}>
-          Look up
-        </button>
+      <Form
+        onSend={(field) => (sought.value = { text: field("key") })}
+        verb="Look up"
+        isBusy={!!text && isLoading}
+      >
+        <Field label="Key, address or account" name="key" placeholder="192.0.2.7" required />
       </Form>
-      <Staleness live={live} />
-      {!question && <Note>See what a key has used, and its blocks, plan, top-ups and own rates.</Note>}
-      {question && report && (
-        <div key={report.key} class={`result ${freshness}`} inert={freshness === "loading"}>
+      <Staleness {...liveReport()} />
+      {!text && <small>See what a key has used, and its blocks, plan, top-ups and own rates.</small>}
+      {text && report && (
+        <div key={report.key} class={`result ${freshness}`} inert={isLoading}>
           <code class="subject">{report.key}</code>
-          {freshness !== "loading" && report.key !== question.text && (
-            <Note>
+          {!isLoading && report.key !== text && (
+            <small>
               This is the key for what you typed. You can also look up exactly{" "}
-              <KeyLink name={question.text} text={`“${question.text}”`} />
-            </Note>
+              <KeyLink name={text} text={`“${text}”`} />
+            </small>
           )}
           <Warning text={report.warning} />
-          <Banned name={report.key} />
+          <Warning text={ban && `The ban on ${ban.address} turns this address away before any limit.`} />
           <KeyState report={report} />
           <Relatives report={report} />
-          {!isReadOnly && <KeyActions report={report} />}
+          {!isReadOnly() && <KeyActions report={report} />}
         </div>
       )}
     </Panel>
   );
 }
 
-/** A ban is on an address and not on a key, but it is what refuses this key's requests. */
-function Banned({ name }: { name: string }) {
-  const [, address = ""] = /(?:^|\|)ip:([^|]+)/.exec(name) ?? [];
-  const [ban] = covering(useSession().recent?.bans ?? [], address);
-  return <Warning text={ban && `The ban on ${ban.address} turns this address away before any limit.`} />;
-}
-
 /** The other keys that may be meant: other spellings, and refused keys that combine this one with more. */
 function Relatives({ report }: { report: KeyReport }) {
-  const { recent } = useSession();
   const { suggestions = [] } = report;
   const parts = [report.key, ...suggestions.map(({ key }) => key)];
-  const combined = (recent?.topRefused ?? []).filter(({ key }) =>
-    key.split("|").some((part) => parts.includes(part)),
-  );
-  const spellings = isBlank(report) || report.warning ? suggestions.filter(({ needs }) => !needs) : [];
+  const refused = recent()?.topRefused ?? [];
+  const combined = refused.filter(({ key }) => key.split("|").some((part) => parts.includes(part)));
+  const spellings = isBlank(report) || report.warning ? spellingsOf(report) : [];
   const keys = new Set([...combined, ...spellings].map(({ key }) => key).filter((key) => key !== report.key));
   const needsAddress = report.warning && suggestions.some(({ needs }) => `${needs}` === "ip");
   return (
     <div class="relatives">
-      {keys.size > 0 && <Note>You may mean:</Note>}
+      {keys.size > 0 && <small>You may mean:</small>}
       {Array.from(keys, (key) => (
         <KeyLink key={key} name={key} />
       ))}
-      {needsAddress && <Note>To find a combined key, type the visitor's address after the account.</Note>}
+      {needsAddress && <small>To find a combined key, type the visitor's address after the account.</small>}
     </div>
   );
 }

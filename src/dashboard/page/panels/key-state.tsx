@@ -1,168 +1,133 @@
-import type { Child } from "hono/jsx";
-import { isBlank } from "../../../operations/key-report.ts";
+import { isBlank, under } from "../../../operations/key-report.ts";
 import { formatCount } from "../../../wording.ts";
-import { clear, clearRate, lift } from "../actions/keys.ts";
+import { type Action, Propose, say } from "../actions.tsx";
 import type { KeyReport } from "../answers.ts";
 import { formatRate, formatSpan } from "../format.ts";
-import { Note, PolicyName, Propose, TimeLeft, Warning } from "../parts.tsx";
-import { warningOfShadow } from "../policies.ts";
-import { useSession } from "../session.ts";
+import { PolicyName, Row, Tag, TimeLeft, Warning } from "../parts.tsx";
+import { warningOfShadow } from "./key-actions.tsx";
 
-export function KeyState({ report }: { report: KeyReport }) {
-  const { config } = useSession();
-  const { blocks, buckets, rates, plan, anchor, topUps = [], pauses = [] } = report;
-  if (isBlank(report)) return <Note>Nothing is stored for exactly this key, so its buckets are full.</Note>;
-  return (
-    <ul class="list">
-      {blocks.map((block) => {
-        const kind = block.lockout ? "lockout" : "block";
-        return (
-          <Entry
-            key={`${kind} ${block.policy} ${block.client}`}
-            {...block}
-            tag={block.lockout ? "Locked out" : "Blocked"}
-            tone="danger"
-            warning={warningOfShadow(config, block.policy)}
-          >
-            <Propose
-              action={() => lift(report, kind, block)}
-              label={`Lift the ${kind} under ${block.policy ?? "every policy"}`}
-            >
-              Lift
-            </Propose>
-          </Entry>
-        );
-      })}
-      {pauses.map((pause) => (
-        <Entry key={`pause ${pause.policy}`} {...pause} tag="Paused" tone="warning">
-          <Propose action={() => lift(report, "pause", pause)} label={`Lift the pause under ${pause.policy}`}>
-            Lift
-          </Propose>
-        </Entry>
-      ))}
-      {buckets.map((bucket) => (
-        <Bucket key={`bucket ${bucket.policy} ${bucket.client}`} {...bucket} />
-      ))}
-      {plan && (
-        <Entry key="plan" name={plan.name} tag="Plan" detail={before(plan)} endsAtMs={plan.endsAtMs}>
-          <Propose action={() => clear(report, "plan")} label="Clear the plan">
-            Clear
-          </Propose>
-        </Entry>
-      )}
-      {anchor && (
-        <Entry
-          key="anchor"
-          name={anchor.from}
-          tag="Anchor"
-          detail={before(anchor)}
-          endsAtMs={anchor.endsAtMs}
-        >
-          <Propose action={() => clear(report, "anchor")} label="Clear the anchor">
-            Clear
-          </Propose>
-        </Entry>
-      )}
-      {rates.map((own) => (
-        <Entry key={`rate ${own.policy}`} {...own} tag="Own rate" detail={formatRate(own.rate)}>
-          <Propose action={() => clearRate(report, own.policy)} label={`Clear the rate under ${own.policy}`}>
-            Clear
-          </Propose>
-        </Entry>
-      ))}
-      {topUps.map((topUp, at) => (
-        <Entry
-          key={`top-up ${at}`}
-          {...topUp}
-          tag="Top-up"
-          detail={`${formatCount(topUp.permits)} permits`}
-        />
-      ))}
-    </ul>
-  );
-}
-
-const before = ({ after }: { after?: string }) => after && `in place of ${after}`;
-const forClient = (client?: string) => (client ? `, client ${client}` : "");
-
-interface EntryProps {
+/** Something that the key has for a time, and the action that ends it sooner. */
+interface Entry {
+  tag: string;
+  tone?: string;
   policy?: string | null;
   client?: string;
   /** What is shown where there is no policy. */
   name?: string;
-  tag: string;
-  tone?: "danger" | "warning";
   detail?: string;
-  warning?: string;
+  warning?: string | false;
   endsAtMs: number | null;
-  children?: Child;
+  end?: Action & { label: string };
 }
 
-/** Something that lasts for a time. */
-function Entry({
-  policy,
-  client,
-  name = "Every policy",
-  tag,
-  tone,
-  detail,
-  warning,
-  endsAtMs,
-  children,
-}: EntryProps) {
-  return (
-    <li>
-      <div class="grows">
-        {policy ? <PolicyName name={policy} /> : <b>{name}</b>}
-        {forClient(client)}
-        <span class={`tag beside ${tone ?? ""}`}>{tag}</span>
-        <Note>
-          {detail && `${detail}, `}
-          <TimeLeft endsAtMs={endsAtMs} />
-        </Note>
-        <Warning text={warning} />
-      </div>
-      {children}
-    </li>
-  );
+export function KeyState({ report }: { report: KeyReport }) {
+  const { key, blocks, buckets, rates, plan, anchor, topUps = [], pauses = [] } = report;
+  if (isBlank(report)) return <small>Nothing is stored for exactly this key, so its buckets are full.</small>;
+  const obstacles = [
+    ...blocks.map((one) => lift(key, one.lockout ? "lockout" : "block", one)),
+    ...pauses.map((one) => lift(key, "pause", one)),
+  ];
+  const overrides = [
+    ...(plan ? [clear(key, "plan", plan)] : []),
+    ...(anchor ? [clear(key, "anchor", { ...anchor, name: anchor.from })] : []),
+    ...rates.map((own) => clearRate(key, own)),
+    ...topUps.map((one) => ({ ...one, tag: "Top-up", detail: `${formatCount(one.permits)} permits` })),
+  ];
+  return <ul>{[...obstacles.map(entryRow), ...buckets.map(bucketRow), ...overrides.map(entryRow)]}</ul>;
 }
 
-function Bucket({
-  policy,
-  client,
-  rate,
-  plan,
-  limit,
-  used,
-  remaining,
-  leased,
-  resetMs,
-}: KeyReport["buckets"][number]) {
+const titleOf = ({ policy, client, name = "Every policy" }: Pick<Entry, "policy" | "client" | "name">) => [
+  policy ? <PolicyName name={policy} /> : <b>{name}</b>,
+  client && `, client ${client}`,
+];
+
+const entryRow = ({ tag, tone, detail, warning, end, ...entry }: Entry) => (
+  <Row
+    key={end && `${end.label} ${entry.client}`}
+    title={[titleOf(entry), <Tag tone={tone}>{tag}</Tag>]}
+    note={[detail && `${detail}, `, <TimeLeft of={entry} />]}
+    below={<Warning text={warning} />}
+  >
+    {end && <Propose text={end.verb.replace(/ .*/, "")} label={end.label} action={() => end} />}
+  </Row>
+);
+
+function bucketRow(bucket: KeyReport["buckets"][number]) {
+  const { rate, plan, limit, used, remaining, leased, resetMs } = bucket;
   const hasSlots = rate.algorithm === "concurrency";
+  const refill = hasSlots ? "" : ` Full in ${formatSpan(resetMs)}.`;
   const usage = hasSlots
     ? `${formatCount(used)} of ${formatCount(limit)} slots in use`
     : `${formatCount(used)} used, ${formatCount(remaining)} left${leased ? `, ${formatCount(leased)} leased` : ""}`;
   return (
-    <li>
-      <div class="grows">
-        <div class="pair wraps">
-          <p>
-            <PolicyName name={policy} />
-            {forClient(client)}
-          </p>
-          <span>{usage}</span>
-        </div>
-        <progress
-          class={remaining === 0 ? "refused" : "allowed"}
-          value={used}
-          max={used + remaining}
-          aria-hidden="true"
-        />
-        <Note>
-          {formatRate(rate)}
-          {plan && `, on the plan ${plan}`}.{!hasSlots && ` Full in ${formatSpan(resetMs)}.`}
-        </Note>
-      </div>
-    </li>
+    <Row
+      title={titleOf(bucket)}
+      figure={<span>{usage}</span>}
+      share={used && used / (used + remaining)}
+      color={remaining === 0 ? "refused" : "allowed"}
+      note={`${formatRate(rate)}${plan ? `, on the plan ${plan}` : ""}.${refill}`}
+    />
   );
+}
+
+const OBSTACLES = {
+  block: { tag: "Blocked", tone: "danger", after: "Its usage and its other blocks stay." },
+  lockout: {
+    tag: "Locked out",
+    tone: "danger",
+    after: "The attempts that led to it are forgotten, so that the next one gets in.",
+  },
+  pause: { tag: "Paused", tone: "warning", after: "Callers may go ahead again." },
+};
+
+function lift(key: string, only: keyof typeof OBSTACLES, obstacle: Omit<Entry, "tag">): Entry {
+  const { policy, client } = obstacle;
+  const what = `The ${only} ${under(policy)}`;
+  const end: Entry["end"] = {
+    label: `Lift the ${only} under ${policy ?? "every policy"}`,
+    subject: key,
+    title: `Lift this ${only}?`,
+    effect: `${what} ends. ${OBSTACLES[only].after}`,
+    verb: `Lift ${only}`,
+    perform: (weir) =>
+      weir.unblock({ key, policy: policy ?? undefined, only, client }).then(say(`${what} is lifted.`)),
+  };
+  const warning = only !== "pause" && warningOfShadow(policy);
+  return { ...obstacle, ...OBSTACLES[only], warning, end };
+}
+
+const WITHOUT = {
+  plan: "It goes back to the plan that its requests name, or to each policy's own rate. Its anchor stays.",
+  anchor:
+    "Its windows count from the anchor that its requests name, or from each policy's own. Its plan stays.",
+};
+
+/** A plan or an anchor that has an end may have interrupted another, which comes back when it is cleared. */
+function clear(key: string, field: keyof typeof WITHOUT, set: NonNullable<KeyReport["plan"]>): Entry {
+  const { after } = set;
+  const end: Entry["end"] = {
+    label: `Clear the ${field}`,
+    subject: key,
+    title: `Clear this key's ${field}?`,
+    effect: after ? `It goes back to the ${field} ${after}, which this one interrupted.` : WITHOUT[field],
+    verb: `Clear ${field}`,
+    async perform(weir) {
+      const { plan, anchor, warning } = await weir.setPlan({ key, [field]: null });
+      const left = field === "plan" ? plan?.name : anchor?.from;
+      return { message: `The key's ${field} is ${left ? `${left} again` : "cleared"}.`, warning };
+    },
+  };
+  return { ...set, tag: field === "plan" ? "Plan" : "Anchor", detail: after && `in place of ${after}`, end };
+}
+
+function clearRate(key: string, { policy, rate, endsAtMs }: KeyReport["rates"][number]): Entry {
+  const end: Entry["end"] = {
+    label: `Clear the rate under ${policy}`,
+    subject: key,
+    title: "Clear this key's own rate?",
+    effect: `It goes back to the rate of the policy ${policy}, or of its plan.`,
+    verb: "Clear rate",
+    perform: (weir) => weir.setRate({ key, policy, rate: null }).then(say("The key's own rate is cleared.")),
+  };
+  return { policy, endsAtMs, tag: "Own rate", detail: formatRate(rate), end };
 }

@@ -1,98 +1,90 @@
-import { useState } from "hono/jsx/dom";
+import { signal } from "@preact/signals";
+import type { KeyOverrides } from "../../../operations/answers.ts";
 import { formatCount, formatLimit } from "../../../wording.ts";
-import type { KeyOverrides } from "../answers.ts";
 import { formatTime } from "../format.ts";
-import { Select } from "../forms.tsx";
-import { refreshAll, useLive } from "../live.ts";
-import { KeyLink, Note, Panel, Staleness, TimeLeft } from "../parts.tsx";
-import { labelOf } from "../policies.ts";
-import { useSession } from "../session.ts";
+import { Button, Select } from "../forms.tsx";
+import { KeyLink } from "../key-link.tsx";
+import { live, refreshAll } from "../live.ts";
+import { Panel, Row, Staleness, Tag, TimeLeft } from "../parts.tsx";
+import { config, labelOf, policyNames } from "../session.ts";
 
 /** A page asks up to 100 objects, so it is read less often than the rest. */
 const EVERY_MS = 60_000;
 
-export function SpecialKeys() {
-  const { weir, config } = useSession();
-  /** `cursors` leads from the first page to the one that is shown. */
-  const [{ policy, cursors }, setPlace] = useState<{ policy?: string; cursors: string[] }>({ cursors: [] });
-  const live = useLive({ policy, cursor: cursors.at(-1) }, (page) => weir.listOverrides(page), EVERY_MS);
-  const { answer, answeredAtMs, freshness } = live;
-  const next = freshness !== "loading" && answer?.cursor;
-  const turnTo = (to: string[]) => () => setPlace({ policy, cursors: to });
-  const age = answeredAtMs && (
-    <p class="note">
-      As of {formatTime(answeredAtMs)}{" "}
-      <button type="button" class="quiet" onClick={refreshAll}>
-        Refresh
-      </button>
-    </p>
-  );
+/** `cursors` leads from the first page to the one that is shown. */
+const place = signal({ policy: "", cursors: [] as string[] });
+const livePage = live(
+  () => place.value,
+  (weir, { policy, cursors }) => weir.listOverrides({ policy: policy || undefined, cursor: cursors.at(-1) }),
+  () => EVERY_MS,
+);
 
+export function SpecialKeys() {
+  const { policy, cursors } = place.value;
+  const { answer, answeredAtMs, freshness } = livePage();
+  const next = freshness !== "loading" && answer?.cursor;
+  const turnTo = (cursors: string[]) => (place.value = { policy, cursors });
+  const where = next || cursors.length > 0 ? "on this page" : "";
   return (
     <Panel id="special" title="Keys with special treatment">
       <div class="buttons">
         <Select
           label="Policy"
-          options={[
-            ["", "Any policy"],
-            ...config.policies.map(({ name }): [string, string] => [name, labelOf(config, name)]),
-          ]}
-          value={policy ?? ""}
-          onChoose={(name) => setPlace({ policy: name || undefined, cursors: [] })}
+          options={["", ...policyNames()]}
+          textOf={(name) => labelOf(name) || "Any policy"}
+          onChoose={(policy) => (place.value = { policy, cursors: [] })}
         />
-        {cursors.length > 0 && (
-          <button type="button" onClick={turnTo(cursors.slice(0, -1))}>
-            Previous
-          </button>
-        )}
-        {next && (
-          <button type="button" onClick={turnTo([...cursors, next])}>
-            Next
-          </button>
-        )}
+        {cursors.length > 0 && <Button text="Previous" onClick={() => turnTo(cursors.slice(0, -1))} />}
+        {next && <Button text="Next" onClick={() => turnTo([...cursors, next])} />}
       </div>
-      <Staleness live={live} />
-      <ul class={`list scrolls ${freshness}`}>
+      <Staleness {...livePage()} />
+      <ul class={`scrolls ${freshness}`}>
         {answer?.keys.map((entry) => (
-          <li key={entry.key}>
-            <div class="grows">
-              <KeyLink name={entry.key} />
-              <Treatments {...entry} />
-            </div>
-          </li>
+          <Row key={entry.key} title={<KeyLink name={entry.key} />} note={overridesOf(entry)} />
         ))}
       </ul>
       {answer?.keys.length === 0 && (
-        <Note>
-          No key {next || cursors.length > 0 ? "on this page " : ""}has a block, a rate, a plan or a top-up of
-          its own.
-        </Note>
+        <small>No key {where} has a block, a rate, a plan or a top-up of its own.</small>
       )}
-      {age}
+      {answeredAtMs && (
+        <small>
+          As of {formatTime(answeredAtMs)} <Button text="Refresh" class="quiet" onClick={refreshAll} />
+        </small>
+      )}
     </Panel>
   );
 }
 
-function Treatments({ blocks, rates, plan, anchor, topUps = [] }: KeyOverrides) {
-  const { config } = useSession();
-  const under = (policy: string | null) => `under ${policy ? labelOf(config, policy) : "every policy"}`;
-  const all = [
-    ...blocks.map((one) => ({ ...one, text: `Blocked ${under(one.policy)}` })),
-    ...(plan ? [{ ...plan, text: `Plan ${plan.name}` }] : []),
-    ...(anchor ? [{ ...anchor, text: `Windows count from ${anchor.from}` }] : []),
-    ...rates.map((one) => ({ ...one, text: `${formatLimit(one.rate)} ${under(one.policy)}` })),
-    ...topUps.map((one) => ({
-      ...one,
-      text: `A top-up of ${formatCount(one.permits)} ${under(one.policy)}`,
-    })),
+function overridesOf({ blocks, rates, plan, anchor, topUps = [] }: KeyOverrides) {
+  function line(override: { policy?: string | null; endsAtMs: number | null }, text: string) {
+    const scope = override.policy === undefined ? "" : ` under ${labelOf(override.policy ?? "every policy")}`;
+    return [`${text}${scope}, `, <TimeLeft of={override} />, <br />];
+  }
+  return [
+    blocks.map((block) => line(block, "Blocked")),
+    plan && line(plan, `Plan ${plan.name}`),
+    anchor && line(anchor, `Windows count from ${anchor.from}`),
+    rates.map((own) => line(own, formatLimit(own.rate))),
+    topUps.map((topUp) => line(topUp, `A top-up of ${formatCount(topUp.permits)}`)),
   ];
+}
+
+export const SpecialAddresses = () => (
+  <Panel id="lists" title="Addresses with special treatment">
+    <ul>
+      {addressesRow("allow", "No rule and no brake applies to these, but a ban does.")}
+      {addressesRow("deny", "These get 403 on every path.")}
+    </ul>
+  </Panel>
+);
+
+function addressesRow(name: "allow" | "deny", effect: string) {
+  const addresses = config()[name];
   return (
-    <div>
-      {all.map(({ text, endsAtMs }, at) => (
-        <Note key={String(at)}>
-          {text}, <TimeLeft endsAtMs={endsAtMs} />
-        </Note>
-      ))}
-    </div>
+    <Row
+      title={[<b>SETTINGS.{name}</b>, <Tag>{formatCount(addresses.length)}</Tag>]}
+      note={addresses.length > 0 ? effect : "It is empty. Only a deploy changes it."}
+      below={<code class="scrolls addresses">{addresses.join(" ")}</code>}
+    />
   );
 }

@@ -1,134 +1,109 @@
-import type { Child } from "hono/jsx";
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "hono/jsx/dom";
+import { useMemo, useState } from "preact/hooks";
 import { endedOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
-import { LATE_MS } from "../../../monitor/protocol.ts";
+import { type Counts, LATE_MS } from "../../../monitor/protocol.ts";
 import { formatCount, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
-import { type Chart, createChart, type Design } from "../chart/chart.ts";
-import { formatLatency, formatSpan, formatTime } from "../format.ts";
-import { OUTCOMES } from "../outcomes.ts";
-import { Note, Panel } from "../parts.tsx";
-import { labelOf } from "../policies.ts";
-import { useSession } from "../session.ts";
-import type { Span } from "../spans.ts";
+import { Chart, type Design, pointedAtMs } from "../chart/chart.tsx";
+import { formatLatency, formatRoughly, formatSpan, formatTime, OUTCOMES } from "../format.ts";
+import { Select } from "../forms.tsx";
+import { dot, type Figure, Legend, Panel } from "../parts.tsx";
+import { chosenSpan, isLong, labelOf, liveTraffic, type Span, traffic } from "../session.ts";
 
 const REQUESTS: Design = {
   heightPx: 200,
   layers: [
-    { color: "--refused", top: (bar) => bar.allowed + bar.refused },
-    { color: "--would-refuse", top: (bar) => bar.allowed },
-    { color: "--allowed", top: (bar) => bar.allowed - bar.wouldRefuse },
+    { color: "refused", top: (bar) => bar.allowed + bar.refused },
+    { color: "wouldRefuse", top: (bar) => bar.allowed },
+    { color: "allowed", top: (bar) => bar.allowed - bar.wouldRefuse },
   ],
-  dots: { color: "--degraded", top: (bar) => (bar.degraded > 0 ? bar.allowed + bar.refused : null) },
+  dot: (bar) => (bar.degraded > 0 ? bar.allowed + bar.refused : null),
 };
 
 const ORIGIN: Design = {
   heightPx: 130,
   layers: [
-    { color: "--refused", top: ({ origin }) => endedOf(origin) },
-    { color: "--answered", top: ({ origin }) => endedOf(origin) - errorsOf(origin) },
+    { color: "refused", top: ({ origin }) => endedOf(origin) },
+    { color: "answered", top: ({ origin }) => endedOf(origin) - errorsOf(origin) },
   ],
-  dots: { color: "--degraded", top: ({ origin }) => origin.late || null },
-  line: { color: "--text", valueMs: ({ origin }) => quantileMs(origin, 0.95) },
+  dot: ({ origin }) => origin.late || null,
+  lineMs: ({ origin }) => quantileMs(origin, 0.95),
 };
 
+export function Traffic() {
+  const stats = traffic();
+  const { error, answeredAtMs, freshness } = liveTraffic();
+  const pace = `This span is read every ${chosenSpan.value.everyMs / 1000} s.`;
+  const wait = error ? "No traffic can be shown." : "Loading traffic…";
+  return (
+    <div class={`stack ${freshness}`}>
+      <Totals totals={stats?.totals} />
+      {stats ? <Charts stats={stats} /> : <small class="panel waiting">{wait}</small>}
+      {isLong() && answeredAtMs && (
+        <small>{`The counts are as of ${formatTime(answeredAtMs)}. ${pace}`}</small>
+      )}
+    </div>
+  );
+}
+
+const Totals = ({ totals }: { totals?: Counts }) => (
+  <dl class="totals">
+    {OUTCOMES.map(([field, label]) => {
+      const count = totals?.[field] ?? 0;
+      return (
+        <div class={`panel ${field === "degraded" && count > 0 ? "degraded" : ""}`}>
+          <dt {...dot(field)}>{label}</dt>
+          <dd class="figure">{totals ? (count < 1e7 ? formatCount : formatRoughly)(count) : "–"}</dd>
+          <dd class="share">
+            {formatShare(count, totals ? totals.allowed + totals.refused : 0)} of requests
+          </dd>
+        </div>
+      );
+    })}
+  </dl>
+);
+
 /** The requests and the origin's answers. The legends give the bar that is pointed at, or else the whole span. */
-export function Traffic({ stats, span }: { stats: Stats; span: Span }) {
-  const { config } = useSession();
+function Charts({ stats }: { stats: Stats & { span: Span } }) {
+  const { span, series } = stats;
   const [policy, setPolicy] = useState("");
-  const [pointedAtMs, point] = useState<number | undefined>(undefined);
-  const bars = useMemo(() => toBars(stats.series, span.barMs, policy), [stats, policy]);
-  const whole = useMemo(() => sumOf(stats.series, policy), [stats, policy]);
-  useEffect(() => point(undefined), [span]);
-  const pointed = bars.find(({ atMs }) => atMs === pointedAtMs);
+  const bars = useMemo(() => toBars(series, span.barMs, policy), [stats, policy]);
+  const whole = useMemo(() => sumOf(series, policy), [stats, policy]);
+
+  const pointed = bars.find(({ atMs }) => atMs === pointedAtMs.value);
   const bar = pointed ?? whole;
-  const when = <span>{pointed ? `From ${formatTime(pointed.atMs)}` : `Last ${span.duration}`}</span>;
+  const when = pointed ? `From ${formatTime(pointed.atMs)}` : `Last ${span.duration}`;
 
   // The chosen policy stays on offer after its traffic has left the span.
   const names = [...new Set(["", policy, ...stats.policies.map(({ policy }) => policy)])].sort();
-  const choice = (
-    <select
-      aria-label="Policy to chart"
-      onChange={({ target }) => setPolicy((target as HTMLSelectElement).value)}
-    >
-      {names.map((name) => (
-        <option key={name} value={name}>
-          {name ? labelOf(config, name) : "All traffic"}
-        </option>
-      ))}
-    </select>
-  );
-  const [calls, errors] = [endedOf(bar.origin), errorsOf(bar.origin)];
+  const textOf = (name: string) => labelOf(name) || "All traffic";
+  const choice = <Select label="Policy to chart" options={names} textOf={textOf} onChoose={setPolicy} />;
   return (
-    <div class={`stack traffic ${pointed ? "pointed" : ""}`}>
+    <>
       <Panel id="traffic" title={`Requests per ${span.barLabel}`} aside={choice}>
-        <Plot design={REQUESTS} bars={bars} span={span} point={point}>
-          {whole.allowed + whole.refused === 0 && (
-            <Note>No traffic in the last {span.duration}. Requests show here within seconds.</Note>
-          )}
-        </Plot>
-        <p class="legend">
-          {when}
-          {OUTCOMES.map(({ field, label }) => (
-            <Figure key={field} outcome={field} label={label} value={formatCount(bar[field])} />
-          ))}
-        </p>
+        <Chart design={REQUESTS} bars={bars} span={span}>
+          {whole.allowed + whole.refused === 0 &&
+            `No traffic in the last ${span.duration}. Requests show here within seconds.`}
+        </Chart>
+        <Legend title={when} figures={OUTCOMES.map(([field, label]) => [label, bar[field], field])} />
       </Panel>
       <Panel id="origin" title="The origin's answers">
-        <Plot design={ORIGIN} bars={bars} span={span} point={point}>
-          {whole.origin.requests + endedOf(whole.origin) === 0 && <Note>No request went to the origin.</Note>}
-        </Plot>
-        <p class="legend">
-          {when}
-          <Figure outcome="answered" label="Answered" value={formatCount(calls - errors)} />
-          <Figure
-            outcome="refused"
-            label="Errors"
-            value={`${formatCount(errors)} (${formatShare(errors, calls)})`}
-          />
-          <Figure label="Median" value={formatLatency(quantileMs(bar.origin, 0.5))} />
-          <Figure outcome="latency" label="95% within" value={formatLatency(quantileMs(bar.origin, 0.95))} />
-          <Figure
-            outcome="degraded"
-            label={`Waited ${formatSpan(LATE_MS)} or more`}
-            value={formatCount(bar.origin.late)}
-          />
-        </p>
+        <Chart design={ORIGIN} bars={bars} span={span}>
+          {whole.origin.requests + endedOf(whole.origin) === 0 && "No request went to the origin."}
+        </Chart>
+        <Legend title={when} figures={figuresOf(bar)} />
       </Panel>
-    </div>
+    </>
   );
 }
 
-function Figure({ outcome, label, value }: { outcome?: string; label: string; value: string }) {
-  return (
-    <span data-outcome={outcome}>
-      {label} <b>{value}</b>
-    </span>
-  );
-}
-
-interface PlotProps {
-  design: Design;
-  bars: Bar[];
-  span: Span;
-  point(atMs: number | undefined): void;
-  children?: Child;
-}
-
-function Plot({ design, bars, span, point, children }: PlotProps) {
-  const element = useRef<HTMLDivElement>(null);
-  const chart = useRef<Chart>(null);
-  // An ordinary effect waits for a frame, and another render in that time could leave the element with two charts.
-  useLayoutEffect(() => {
-    chart.current = createChart(element.current as HTMLElement, design, point);
-    return chart.current.destroy;
-  }, []);
-  useEffect(() => chart.current?.show(bars, span.barMs), [bars]);
-  return (
-    <div class="chart">
-      <div ref={element} role="img" aria-label={`A chart of the last ${span.duration}`} />
-      {children}
-    </div>
-  );
+function figuresOf({ origin }: Bar): Figure[] {
+  const [calls, errors] = [endedOf(origin), errorsOf(origin)];
+  return [
+    ["Answered", calls - errors, "answered"],
+    ["Errors", `${formatCount(errors)} (${formatShare(errors, calls)})`, "refused"],
+    ["Median", formatLatency(quantileMs(origin, 0.5))],
+    ["95% within", formatLatency(quantileMs(origin, 0.95)), "text"],
+    [`Waited ${formatSpan(LATE_MS)} or more`, origin.late, "degraded"],
+  ];
 }
