@@ -150,6 +150,26 @@ test("polling keeps the focus and what is half typed, and pauses while the tab i
   await Promise.all([nextPoll(), setHidden(false)]);
 });
 
+test("spans that are chosen faster than Weir answers leave one poll, and one of each chart", async () => {
+  const { page, button, shows } = await open();
+  await shows(".status", /^Live$/);
+  let [release, polls] = [() => {}, 0];
+  const gate = new Promise((resolve) => {
+    release = resolve;
+  });
+  await page.route("**/v1/stats", (route) => gate.then(() => route.continue()));
+  for (const span of ["5m", "15m", "5m", "15m", "5m"]) await button(span).click();
+  release();
+  await shows("#traffic .legend", /^Last 5m/);
+
+  // The configuration is read as often as the counts should be.
+  await page.waitForResponse("**/v1/get-config");
+  page.on("request", (request) => request.url().endsWith("/stats") && polls++);
+  for (const _ of [1, 2]) await page.waitForResponse("**/v1/get-config");
+  expect(polls).toBeOneOf([1, 2, 3]);
+  expect(await page.locator("canvas").count()).toBe(2);
+});
+
 test("a rule goes by its name, a denial is explained, and requests with no address are pointed out", async () => {
   const { page, faults, shows, enter } = await open();
   await visit("192.0.2.7", "/private");
