@@ -81,5 +81,5 @@ function explained(name: string, error: unknown): unknown {
 
 const damaged = (name: string, reason: string) =>
   new Error(
-    `${name} is gzip that is cut short or damaged (${reason}). To use what is left, pipe it through "gzip -dc" and name "-" as the log`,
+    `${name} is gzip that is cut short or damaged (${reason}). To use what is left, pipe it through "gzip -dc" and name "-" as the log. If it is plain text, take .gz off its name`,
   );

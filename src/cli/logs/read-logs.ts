@@ -11,16 +11,7 @@ export interface Logs {
 }
 
 /** One file's place in the merge. */
-interface Cursor {
-  name: string;
-  batches: AsyncGenerator<Batch>;
-  startMs: number;
-  /** What is still to be read from the file is expected to be no earlier than this. */
-  reachedMs: number;
-  largestBatchEntries: number;
-  /** The first batch of a pipe, which cannot be read again. */
-  firstBatch?: Batch;
-}
+type Cursor = Awaited<ReturnType<typeof cursorAtStart>>;
 
 /**
  * Gives the entries of all files in order of time. Within one instant they keep the file's order, and the older file
@@ -37,6 +28,7 @@ export function readLogs(files: LogFile[], host?: string): Logs {
 async function* merge(files: LogFile[], reading: Reading, host?: string): AsyncGenerator<LogEntry[]> {
   const buffer = new ReorderBuffer();
   const cursors: Cursor[] = [];
+  const earliestMs = () => buffer.takenMs;
   let maxAhead = 0;
 
   function advance(cursor: Cursor, batch: Batch | undefined): void {
@@ -49,13 +41,7 @@ async function* merge(files: LogFile[], reading: Reading, host?: string): AsyncG
   }
 
   try {
-    for (const file of files)
-      cursors.push(
-        await cursorAtStart(
-          file,
-          readBatches(file, reading, () => buffer.takenMs),
-        ),
-      );
+    for (const file of files) cursors.push(await cursorAtStart(file, readBatches(file, reading, earliestMs)));
     for (const cursor of cursors.sort(byAge)) if (cursor.firstBatch) advance(cursor, cursor.firstBatch);
     for (;;) {
       const cursor = cursors.reduce((behind, other) => (other.reachedMs < behind.reachedMs ? other : behind));
@@ -71,7 +57,7 @@ async function* merge(files: LogFile[], reading: Reading, host?: string): AsyncG
 }
 
 /** Looks at the start of a file, to learn when its turn comes. This also finds a file that is no log before any work. */
-async function cursorAtStart(file: LogFile, batches: Cursor["batches"]): Promise<Cursor> {
+async function cursorAtStart(file: LogFile, batches: AsyncGenerator<Batch>) {
   const isPipe = file.sizeBytes === undefined;
   // A stored file is read again in its turn, so that thousands of them take no memory until then.
   const scout = isPipe ? batches : readBatches(file, new Reading());
@@ -79,7 +65,9 @@ async function cursorAtStart(file: LogFile, batches: Cursor["batches"]): Promise
   if (!isPipe) await scout.return(undefined);
   const { entries = [] } = batch ?? {};
   const startMs = medianMs(entries.slice(0, SAMPLED_ENTRIES));
+  // What is still to be read from the file is expected to be no earlier than this.
   const reachedMs = entries.reduce((earliestMs, { atMs }) => Math.min(earliestMs, atMs), startMs);
+  // A pipe cannot be read again, so what it gave is kept.
   const firstBatch = isPipe ? batch : undefined;
   return { name: file.name, batches, startMs, reachedMs, largestBatchEntries: 0, firstBatch };
 }

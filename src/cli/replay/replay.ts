@@ -24,8 +24,8 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   await replayer.replay(batches);
 
   const { lines, skipped, skips, formats } = reading;
-  if (lines === skipped)
-    throw new Error(lines === 0 ? "Every log is empty." : "No line of the logs is a request.");
+  if (lines === 0) throw new Error("Every log is empty.");
+  if (lines === skipped) throw new Error(`No line of the logs is a request. The first: ${skips[0]?.cause}.`);
   const { firstMs, lastMs, barMs, bars } = timeline;
   return {
     lines,

@@ -7,12 +7,8 @@ import { BURST_SPAN_MS, type ScoreReport } from "./score.ts";
 
 /* The terminal and the page say the same things. This file has the words, and each of them escapes and lays them out. */
 
-export interface Section {
-  title: string;
-  /** The first row holds the headings. */
-  rows?: Cell[][];
-  notes?: string[];
-}
+/** A table, some notes, or both. The first row holds the headings, and is not shown by itself. */
+export type Section = { title: string; rows?: Cell[][]; notes?: string[] };
 
 const KEYS_PER_LIMIT = 3;
 
@@ -34,48 +30,41 @@ export function sectionsOf(report: Report): Section[] {
   const policies = Object.entries(report.policies);
   const rules = report.rules.map((rule): [string, ScoreReport] => [formatRule(rule.rule), rule]);
   const idle = policies.filter(([, { matched }]) => matched === 0).map(([name]) => name);
-  return [
+  const notesOnIdle = idle.length > 0 ? [`No request came under ${idle.join(", ")}.`] : [];
+  const sections: Section[] = [
     { title: "Warning", notes: report.warnings },
-    {
-      title: "Policies",
-      rows: scoreRows("policy", policies),
-      notes: idle.length > 0 ? [`No request came under ${idle.join(", ")}.`] : [],
-    },
+    { title: "Policies", rows: scoreRows("policy", policies), notes: notesOnIdle },
     { title: "Rules", rows: scoreRows("rule", rules), notes: report.rules.flatMap(notesOnRule) },
-    { title: "Refused most", rows: underHeadings(["key", "refused", "on"], report.topRefused.map(keyCells)) },
+    { title: "Refused most", rows: [["key", "refused", "on"], ...report.topRefused.map(keyCells)] },
     { title: "Refused most by each", rows: refusedByEach(report) },
     { title: "Cost on Cloudflare", notes: notesOnCost(report) },
     skippedOf(report),
-  ].filter(({ rows, notes }: Section) => rows || notes?.length);
+  ];
+  return sections
+    .map((section) => (section.rows?.[1] ? section : { ...section, rows: undefined }))
+    .filter(({ rows, notes }) => rows || notes?.length);
 }
 
-const underHeadings = (headings: string[], rows: Cell[][]) =>
-  rows.length > 0 ? [headings, ...rows] : undefined;
-
-function scoreRows(kind: string, all: [string, ScoreReport][]): Cell[][] | undefined {
+function scoreRows(kind: string, all: [string, ScoreReport][]): Cell[][] {
   const scores = all.filter(([, { matched }]) => matched > 0);
   const columns = (["allowed", "refused", "wouldRefuse", "waited"] as const).filter(
     (column, at) => at < 2 || scores.some(([, score]) => score[column] > 0),
   );
   const headings = columns.map((column) => (column === "wouldRefuse" ? "would refuse" : column));
-  return underHeadings(
+  return [
     [kind, ...headings, `largest burst in ${formatDuration(BURST_SPAN_MS)}`],
-    scores.map(([name, score]) => [name, ...columns.map((column) => score[column]), burstOf(score)]),
-  );
+    ...scores.map(([name, score]) => [name, ...columns.map((column) => score[column]), burstOf(score)]),
+  ];
 }
 
-function burstOf({ largestBurst: burst }: ScoreReport): string {
-  return burst
-    ? `${formatCount(burst.count)} by ${shortKey(burst.key)} at ${formatInstant(burst.endedAt)}`
-    : "";
-}
+const burstOf = ({ largestBurst: burst }: ScoreReport) =>
+  burst ? `${formatCount(burst.count)} by ${shortKey(burst.key)} at ${formatInstant(burst.endedAt)}` : "";
 
 function notesOnRule({ rule, matched, notJudged }: Report["rules"][number]): string[] {
-  const name = formatRule(rule);
-  if (!notJudged) return matched === 0 ? [`${name}: never matched.`] : [];
-  const requests = counted(notJudged.requests, "request");
+  if (!notJudged) return matched === 0 ? [`${formatRule(rule)}: never matched.`] : [];
+  const requests = `${counted(notJudged.requests, "request")} that it may apply to`;
   return [
-    `${name}: not judged on ${requests} that it may apply to. The log lacks ${notJudged.lacking.join(" and ")}.`,
+    `${formatRule(rule)}: not judged on ${requests}. The log lacks ${notJudged.lacking.join(" and ")}.`,
   ];
 }
 
@@ -88,9 +77,9 @@ function keyCells({ key, count, paths }: ScoreReport["topRefused"][number]): Cel
 }
 
 /** A list is given once, although a rule and its one policy often have the same, and so may the whole site. */
-function refusedByEach({ topRefused, policies, rules }: Report): Cell[][] | undefined {
+function refusedByEach({ topRefused, policies, rules }: Report): Cell[][] {
   const shown = new Set([JSON.stringify(topRefused)]);
-  const rows: Cell[][] = [];
+  const rows: Cell[][] = [["by", "key", "refused", "on"]];
   const labelled = [
     ...Object.entries(policies).map(([name, score]) => [`policy ${name}`, score] as const),
     ...rules.map((score) => [`rule ${score.rule}`, score] as const),
@@ -103,7 +92,7 @@ function refusedByEach({ topRefused, policies, rules }: Report): Cell[][] | unde
     for (const [at, refused] of score.topRefused.slice(0, KEYS_PER_LIMIT).entries())
       rows.push([at === 0 ? label : "", ...keyCells(refused)]);
   }
-  return underHeadings(["by", "key", "refused", "on"], rows);
+  return rows;
 }
 
 function notesOnCost({ cost: { requests, calls, rows, month } }: Report): string[] {
@@ -123,5 +112,5 @@ function skippedOf({ lines, skipped, skips }: Report): Section {
     ...examples.map(({ file, line, text }) => ["", `  ${file}:${line}: ${text}`]),
   ]);
   const title = `Skipped: ${formatCount(skipped)} of ${counted(lines, "line")}`;
-  return { title, rows: underHeadings(["lines", "cause"], rows) };
+  return { title, rows: [["lines", "cause"], ...rows] };
 }

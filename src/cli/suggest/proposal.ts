@@ -6,16 +6,12 @@ import { QUARTER_MINUTES } from "./survey.ts";
 type PolicyFields = Exclude<PolicyInput, string>;
 
 /** A policy and the rule that applies it, as they are written in a configuration. The two share a name. */
-export interface Proposal {
-  name: string;
-  policy: PolicyFields;
-  rule: { name: string; method?: string; path?: string; policy: string };
-}
+export type Proposal = ReturnType<typeof proposalsOf>[number];
 
 /** Writes the limits down, under names that the project does not use yet. */
-export function proposalsOf(site: PolicyFields, limits: EndpointLimit[], project: Config): Proposal[] {
+export function proposalsOf(site: PolicyFields, limits: EndpointLimit[], project: Config) {
   const taken = new Set([...project.policies.all, ...project.rules].map(({ name }) => name?.toLowerCase()));
-  function propose(wanted: string, policy: PolicyFields, scope = {}): Proposal {
+  function propose(wanted: string, policy: PolicyFields, scope: { method?: string; path?: string } = {}) {
     let name = wanted;
     for (let number = 2; taken.has(name); number++) name = `${wanted}-${number}`;
     taken.add(name);

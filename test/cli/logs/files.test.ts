@@ -42,6 +42,10 @@ test.each([
   await expect(readAll("-")).rejects.toThrow(advice);
 });
 
+test("plain text under a name that ends in .gz is told to lose that ending", async () => {
+  await expect(readText(TWO_LINES, "log.gz")).rejects.toThrow("take .gz off its name");
+});
+
 test("damaged gzip is an error, wherever the damage is", async () => {
   const packed = gzipSync(linesOf(3000, (second) => lineAt(second)));
   const flipped = Buffer.from(packed);

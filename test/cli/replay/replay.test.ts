@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { findFiles } from "../../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 import { costOf } from "../../../src/cli/replay/cost.ts";
@@ -237,6 +237,12 @@ describe("the cost", () => {
   });
 });
 
+test("a log with no request in it says why", async () => {
+  await expect(run({ policy: "two" }, combinedLog([{ method: "CONNECT" }]))).rejects.toThrow(
+    /No line of the logs is a request.*asks for a tunnel/,
+  );
+});
+
 test("only the keys that are in use stay in memory", async () => {
   const config = parseConfig({ POLICIES: { site: "60/minute" }, RULES: { policy: "site" } });
   const log = combinedLog(times(5000, (at) => ({ ms: at * 1000, address: `11.0.${at >> 8}.${at & 255}` })));
@@ -270,7 +276,10 @@ test.each([
   })();
   const written = [];
   const output = { isTTY, write: (text) => text && written.push(text) };
-  const watched = withProgress({ reading, batches }, "Replaying", output, () => reading.readBytes * batchMs);
+  vi.spyOn(process, "stderr", "get").mockReturnValue(output);
+  vi.spyOn(performance, "now").mockImplementation(() => reading.readBytes * batchMs);
+  onTestFinished(() => vi.restoreAllMocks());
+  const watched = withProgress({ reading, batches }, "Replaying");
   for await (const batch of watched.batches) expect(batch).toEqual([]);
   expect(written).toEqual(shown);
 });
