@@ -1,5 +1,7 @@
 import { sleep } from "../../src/clock.ts";
+import type { Config } from "../../src/config/config.ts";
 import { LiveControls } from "../../src/controls/live-controls.ts";
+import type { Context } from "../../src/limiter/backend.ts";
 import { Reporter } from "../../src/monitor/reporter.ts";
 import type { Decision } from "../../src/operations/answers.ts";
 import { type ProxyParts, proxy } from "../../src/proxy/proxy.ts";
@@ -50,6 +52,12 @@ export function throughProxy(
   return { decided, answered };
 }
 
+/** The parts of a proxy that has no monitor, and so no controls. */
+export function unmonitored(config: Config, { backend, host }: Context): ProxyParts {
+  const controls = new LiveControls(host, config);
+  return { config, backend, host, controls, reporter: new Reporter(host, undefined, controls) };
+}
+
 /** One request to a site that has no monitor, with its history. */
 export async function visit(world: World, isolate: Isolate, visitor: Visitor, patienceMs: Patience) {
   const { random } = world;
@@ -65,14 +73,12 @@ export async function visit(world: World, isolate: Isolate, visitor: Visitor, pa
     return status;
   }
 
-  const controls = new LiveControls(host, config);
-  const proxyParts = {
-    ...watch.context,
-    config,
-    controls,
-    reporter: new Reporter(host, undefined, controls),
-  };
-  const { decided, answered } = throughProxy(proxyParts, visitor, origin, watch.signal);
+  const { decided, answered } = throughProxy(
+    unmonitored(config, watch.context),
+    visitor,
+    origin,
+    watch.signal,
+  );
   const isGranted = await watch.follow(
     decided.then((decisions) =>
       parts.map((part) => decisions.find(({ policy, key }) => policy === part.policy && key === part.key)),

@@ -11,7 +11,7 @@ import { calmed } from "../scenario.ts";
 import type { Trial } from "../trials.ts";
 import { MonitorHome } from "../world/monitor-home.ts";
 import { World } from "../world/world.ts";
-import { throughProxy } from "./visitors.ts";
+import { throughProxy, unmonitored } from "./visitors.ts";
 
 const ADDRESSES = ["192.0.2.1", "192.0.2.200", "198.51.100.7"];
 const RANGES = [
@@ -30,6 +30,7 @@ const POLICIES = {
   logins: { limit: 1, period: "1h", blockFor: "1h" },
 };
 const SITE = parseConfig({}, { policies: POLICIES, rules: [{ policy: "visitors" }] });
+const LOGIN_PAGE = parseConfig({}, { policies: POLICIES, rules: [{ policy: "visitors", countStatus: 401 }] });
 const PAUSES_MS = [0, 300, 1999, 2501, 4500, 5001, 5001, 20_000, 61_000, 63_001, 70_000];
 const BRAKE = "weir:brake";
 const PERMITS_PER_SHARD = 250;
@@ -194,6 +195,20 @@ export const wardens: Trial = async (drawn, random) => {
     const heard = await service.check(request);
     report("a login under a raised limit", heard, differenceOf({ allowed: true, limit: 50 }, heard));
   }
+  /** Only the logins that the origin turned down may stay counted. */
+  async function logIn(): Promise<void> {
+    const address = "203.0.113.9";
+    const statuses = Array.from({ length: random.upTo(8) }, () => random.pick([200, 401]));
+    for (const status of statuses) {
+      const parts = unmonitored(LOGIN_PAGE, world.anyIsolate());
+      await throughProxy(parts, { address }, async () => status).answered;
+    }
+    const heard = await world
+      .anyIsolate()
+      .limiter.peek({ policy: "visitors", key: `ip:${address}`, cost: 0 });
+    const used = statuses.filter((status) => status === 401).length;
+    report(`the count after logins answered ${statuses}`, heard, differenceOf({ used }, heard));
+  }
   function nap(before: Controls): Promise<void> {
     const endsMs = [...before.bans, ...before.fields, before.brake].map(
       (one) => (one?.endsAtMs ?? 0) - time.now(),
@@ -218,7 +233,7 @@ export const wardens: Trial = async (drawn, random) => {
       report(`the count of ${address}`, heard, differenceOf({ used }, heard));
     }
   }
-  act().then(raiseLogins);
+  act().then(raiseLogins).then(logIn);
   return { history: await world.run(), failures: [], counts: {} };
 };
 
