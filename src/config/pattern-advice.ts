@@ -1,4 +1,4 @@
-import { rewriteOutsideExpressions as rewrite } from "../rules/pattern-syntax.ts";
+import { type Groups, rewriteOutsideExpressions as rewrite } from "../rules/pattern-syntax.ts";
 import { fromRouterSyntax } from "../rules/router-syntax.ts";
 
 /* A regular expression or a shell's glob is often valid as a pattern too, and then matches nothing that was meant. */
@@ -26,8 +26,8 @@ export function toToml(texts: string[]): string {
 /** `*.{png,jpg}` stands for `*.png` and `*.jpg`. */
 function expandBraces(source: string, depth: number): string[] {
   // After a character class, as in `[a-z]{2,3}`, braces hold a count.
-  const braces = String.raw`(?<!\]|\\[dw])\{([^{}()\\,|]*[,|][^{}()\\]*)\}`;
-  const marked = rewrite(source, braces, (_text, choices) => `${CUT}${choices}${CUT}`);
+  const braces = String.raw`(?<!\]|\\[dw])\{(?<choices>[^{}()\\,|]*[,|][^{}()\\]*)\}`;
+  const marked = rewrite(source, braces, ({ choices }) => `${CUT}${choices}${CUT}`);
   const [before, choices, ...after] = marked.split(CUT);
   if (choices === undefined || depth === 0) return [source];
   const tail = after.map((text, index) => (index % 2 === 1 ? `{${text}}` : text)).join("");
@@ -45,14 +45,14 @@ function splitList(source: string, separator: string): string[] {
 
 function fromRegularExpression(source: string, separator: string): string {
   const characterClass = String.raw`(?:\[(?!\d*\])[^\]]+\]|\\[dwDW])(?:[*+?]|\{[\d,]+\})?`;
-  const steps: [form: string, write: (text: string) => string][] = [
+  const steps: [form: string, write: (groups: Groups) => string][] = [
     [String.raw`^\^|\$$`, () => ""],
     [String.raw`(?<=.)/\?$`, () => ""],
     // After a name, as in `/favicon.*`, a dot and a star are a good pattern.
     [String.raw`(?<=^|/)\.[*+]|\.[*+](?=\\\.)`, () => "*"],
-    [characterClass, (text) => `(${text})`],
+    [characterClass, ({ whole }) => `(${whole})`],
     // To nginx, the host `.example.com` is that name and all below it.
-    [String.raw`^\.`, (dot) => (separator === "." ? "{*.}?" : dot)],
+    [String.raw`^\.`, () => (separator === "." ? "{*.}?" : ".")],
   ];
   return steps.reduce((pattern, [form, write]) => rewrite(pattern, form, write), source);
 }

@@ -89,14 +89,10 @@ export type StatedRate = v.InferOutput<typeof statedRate>;
 
 export function stateRate(rate: Rate): StatedRate {
   const { algorithm, limit, periodMs, scope } = rate;
-  const common = {
-    algorithm,
-    limit,
-    period: typeof periodMs === "number" ? formatDuration(periodMs) : periodMs,
-    scope,
-  };
+  const period = typeof periodMs === "number" ? formatDuration(periodMs) : periodMs;
+  const common = { algorithm, limit, period, scope };
   if ("burst" in rate) return { ...common, burst: rate.burst };
-  if (rate.algorithm === "concurrency") return { ...common, maxHold: common.period };
+  if (rate.algorithm === "concurrency") return { ...common, maxHold: period };
   if (rate.algorithm === "fixed-window") {
     const { timeZone, anchor } = rate;
     return { ...common, ...(timeZone && { timeZone }), ...(anchor && { anchor }) };

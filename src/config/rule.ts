@@ -40,6 +40,8 @@ function patterns<Pattern>(field: "path" | "host", read: (input: string) => Patt
   return v.optional(oneOrMany(v.pipe(text(`a ${field} pattern`), readWith(readOrAdvise))));
 }
 
+const COST = `a whole number from 0 to ${MAX_PERMITS}, or "response-bytes"`;
+
 function readCost(typed: string): CountingRule["cost"] | undefined {
   if (tidyWord(typed) === "response-bytes") return "response-bytes";
   return /^\d+$/.test(typed) && Number(typed) <= MAX_PERMITS ? Number(typed) : undefined;
@@ -51,9 +53,7 @@ const countingEntries = {
   key: v.optional(oneOrMany(keySource)),
   plan: v.optional(planClaim),
   onMissingKey: v.optional(choice(["ip", "skip", "reject"])),
-  cost: v.optional(
-    scalar(numberOrWord, `a whole number from 0 to ${MAX_PERMITS}, or "response-bytes"`, readCost),
-  ),
+  cost: v.optional(scalar(numberOrWord, COST, readCost)),
   maxWait: v.optional(duration(0, MAX_WAIT_MS)),
   countStatus: v.optional(statuses),
   exceptResponse: v.optional(oneOrMany(responsePattern)),
@@ -75,9 +75,8 @@ export type RuleInput = v.InferInput<typeof ruleFields>;
 
 /** Throws a 400 that names the first fault. */
 export function readRules(input: unknown[], policies: Policies): Rule[] {
-  const rules = parse(v.array(ruleFields), input, "RULES").map((one, index) =>
-    readRule(one, index, policies),
-  );
+  const stated = parse(v.array(ruleFields), input, "RULES");
+  const rules = stated.map((rule, index) => readRule(rule, index, policies));
   const [conflict] = conflictsIn(rules);
   if (conflict) throw new WeirError(400, conflict);
   return rules;
@@ -91,11 +90,8 @@ function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, polic
   if (action !== "count") {
     const [misplaced] = givenIn(counting);
     if (misplaced) throw invalid(misplaced[0], `does not go with action "${action}", which counts nothing`);
-    return {
-      action,
-      ...common,
-      cause: `rule ${JSON.stringify(name ?? index)} ${action === "deny" ? "denies" : "allows"} it`,
-    };
+    const cause = `rule ${JSON.stringify(name ?? index)} ${action === "deny" ? "denies" : "allows"} it`;
+    return { action, ...common, cause };
   }
 
   const { policy, key: keySources = [{ kind: "ip" }], cost = 1, maxWait = 0, shards = 1 } = counting;

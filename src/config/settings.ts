@@ -31,16 +31,13 @@ const trustedProxy = fields(
   'a table such as { from = ["203.0.113.0/24"] }',
 );
 
-const corsOrigin = scalar(
-  text,
-  '"*" or an origin with no path, such as "https://app.example.com"',
-  (typed) => {
-    const url = parseWebUrl(typed);
-    if (url && url.href === `${url.origin}/`) return url.origin;
-    return typed === "*" ? typed : undefined;
-  },
-);
+function readCorsOrigin(typed: string): string | undefined {
+  const url = parseWebUrl(typed);
+  if (url && url.href === `${url.origin}/`) return url.origin;
+  return typed === "*" ? typed : undefined;
+}
 
+const CORS_ORIGIN = '"*" or an origin with no path, such as "https://app.example.com"';
 const SIZE = `a number of bytes, or a size such as "200 kB" or "2 MiB", up to ${MAX_READ_BODY_BYTES / 2 ** 20} MiB`;
 
 const bodySize = scalar(numberOrWord, SIZE, (typed) => {
@@ -63,7 +60,7 @@ export const settingsSchema = v.pipe(
     maxBody: v.optional(bodySize, "1 MiB"),
     // Cloudflare gives up on a server after 120 s, and Weir must not do so first.
     originTimeout: v.optional(duration(1, MAX_WAIT_MS), "130s"),
-    corsOrigins: v.optional(oneOrMany(corsOrigin, { min: 0 }), []),
+    corsOrigins: v.optional(oneOrMany(scalar(text, CORS_ORIGIN, readCorsOrigin), { min: 0 }), []),
     headers: v.optional(choice(["ietf", "legacy", "both", "none"]), "ietf"),
     refusalPage: v.optional(v.pipe(text("HTML"), readWith(readPageTemplate))),
     monitor: v.optional(flag, true),

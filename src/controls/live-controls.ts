@@ -7,7 +7,7 @@ import type { ControlsInForce } from "../rules/route.ts";
 import { addressRule } from "../rules/rule.ts";
 import { pull } from "./brake.ts";
 import { type ChangedConfig, layChanges } from "./changed-config.ts";
-import { type Controls, inForceAt, type News } from "./protocol.ts";
+import { type Controls, inForceAt, type News, NO_CONTROLS } from "./protocol.ts";
 
 /** This is enough for a monitor that is asleep and an ocean away. */
 const MAX_WAIT_MS = 750;
@@ -15,7 +15,7 @@ const MAX_WAIT_MS = 750;
 const RETRY_AFTER_MS = 30_000;
 
 /** What one request is decided under. It is replaced whenever any part changes, and is never changed itself. */
-export type InForce = ChangedConfig & ControlsInForce & { controls: Required<Controls> };
+type InForce = ChangedConfig & ControlsInForce & { controls: Required<Controls> };
 
 export type AskForNews = (revision: number) => Promise<News>;
 
@@ -42,11 +42,7 @@ export class LiveControls {
     this.#configured = configured;
     this.#askForNews = askForNews;
     this.#dueAtMs = askForNews ? -Infinity : Infinity;
-    this.#inForce = {
-      config: configured,
-      changes: [],
-      controls: { revision: 0, bans: [], brake: null, changes: [] },
-    };
+    this.#inForce = { config: configured, changes: [], controls: NO_CONTROLS };
   }
 
   get inForce(): InForce {

@@ -21,6 +21,8 @@ export interface Controls {
   changes?: PolicyChange[];
 }
 
+export const NO_CONTROLS: Required<Controls> = { revision: 0, bans: [], brake: null, changes: [] };
+
 /** The monitor's answer to a Worker that has said which revision it holds. */
 export interface News {
   /** How long to leave before asking again. */

@@ -35,9 +35,9 @@ export function formatSize({ network, prefixBits }: AddressRange): string {
     const share = prefixBits <= 8 ? `, which is 1/${2 ** prefixBits} of IPv4` : "";
     return `${formatCount(2 ** (bits - prefixBits))} addresses${share}`;
   }
-  if (prefixBits > DEFAULT_IPV6_PREFIX_BITS) return "part of one client's network";
-  if (prefixBits === DEFAULT_IPV6_PREFIX_BITS) return "one client's network";
-  return `${formatCount(2 ** (DEFAULT_IPV6_PREFIX_BITS - prefixBits))} clients' networks`;
+  if (prefixBits > DEFAULT_IPV6_PREFIX_BITS) return "part of one visitor's network";
+  if (prefixBits === DEFAULT_IPV6_PREFIX_BITS) return "one visitor's network";
+  return `${formatCount(2 ** (DEFAULT_IPV6_PREFIX_BITS - prefixBits))} visitors' networks`;
 }
 
 export function warningOfSize(range: AddressRange): string | undefined {

@@ -3,7 +3,7 @@ import { MAX_BANS } from "../bounds.ts";
 import type { Clock } from "../clock.ts";
 import type { Amendment, StatedChange } from "../config/policy-change.ts";
 import type { Failure } from "../error.ts";
-import { type Controls, inForceAt, type PolicyChange } from "./protocol.ts";
+import { type Controls, inForceAt, NO_CONTROLS } from "./protocol.ts";
 import { amend, changesTo } from "./stages.ts";
 
 const FORMAT = 1;
@@ -23,7 +23,7 @@ export class ControlStore {
 
   /** Throws on a format from a later release. Workers then keep what they know, and the record is left intact. */
   constructor(kv: Records, clock: Clock) {
-    const empty = { version: FORMAT, revision: 0, bans: [], brake: null };
+    const empty = { version: FORMAT, ...NO_CONTROLS };
     const { version, ...controls } = kv.get<Controls & { version: number }>(RECORD) ?? empty;
     if (version !== FORMAT)
       throw new Error(`the controls are stored in format ${version}, and this release reads ${FORMAT}`);
@@ -59,19 +59,14 @@ export class ControlStore {
   }
 
   setPolicy(policy: string, change: StatedChange | null, durationMs: number | null): Controls {
-    return this.#replace(policy, () =>
-      change ? [{ policy, change, endsAtMs: this.#endOf(durationMs) }] : [],
-    );
+    return this.amendPolicy({ policy, fields: change ?? {}, durationMs }, { replaces: true });
   }
 
-  amendPolicy(amendment: Amendment): Controls {
-    return this.#replace(amendment.policy, (earlier) => amend(earlier, amendment, this.#clock.now()));
-  }
-
-  #replace(policy: string, replace: (earlier: PolicyChange[]) => PolicyChange[]): Controls {
+  amendPolicy(amendment: Amendment, { replaces = false } = {}): Controls {
     const { changes } = this.inForce();
-    const earlier = changesTo(changes, policy);
-    return this.#save({ changes: [...changes.filter((one) => !earlier.includes(one)), ...replace(earlier)] });
+    const earlier = changesTo(changes, amendment.policy);
+    const amended = amend(replaces ? [] : earlier, amendment, this.#clock.now());
+    return this.#save({ changes: [...changes.filter((one) => !earlier.includes(one)), ...amended] });
   }
 
   #bansBut(address: string) {

@@ -58,7 +58,9 @@ export interface KeySource {
 
 /** The ways to write a key source. */
 export type KeySourceText = {
-  [Kind in keyof typeof READERS]: (typeof READERS)[Kind] extends { nameForm: RegExp } ? `${Kind}:${string}` : Kind;
+  [Kind in keyof typeof READERS]: (typeof READERS)[Kind] extends { nameForm: RegExp }
+    ? `${Kind}:${string}`
+    : Kind;
 }[keyof typeof READERS];
 
 /** How a source is written, in configuration and at the front of its keys. */
@@ -69,9 +71,7 @@ export const labelOf = ({ kind, name }: KeySource) => (name === undefined ? kind
  * a name made from the address, which no user can have, as it starts with a colon.
  */
 function basicUsers(request: ParsedRequest): Values {
-  return credentialsOf(request, "basic").map(
-    (encoded) => basicUserOf(encoded) || `:${request.visitor.group}`,
-  );
+  return credentialsOf(request, "basic").map((one) => basicUserOf(one) || `:${request.visitor.group}`);
 }
 
 function headerValues(request: ParsedRequest, name: string): Values {

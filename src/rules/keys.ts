@@ -64,14 +64,9 @@ export async function missingSourcesOf(rule: CountingRule, request: ParsedReques
 }
 
 /** Returns a source's distinct values, without the empty ones, and whether some origin would find none. */
-async function readSource(
-  { kind, name = "" }: KeySource,
-  request: ParsedRequest,
-  params: Params,
-  token: Token,
-) {
-  const { read, isPublic } = KEY_SOURCES[kind];
-  const found = await read(request, name, params, token);
+async function readSource(source: KeySource, request: ParsedRequest, params: Params, token: Token) {
+  const { read, isPublic } = KEY_SOURCES[source.kind];
+  const found = await read(request, source.name ?? "", params, token);
   const values = [...new Set(found.map((value = "") => (isPublic ? value : value.trim())))].filter(Boolean);
   return { values, isMissing: values.length === 0 || found.includes(undefined) };
 }
@@ -81,11 +76,9 @@ export async function partOf(source: KeySource, value: string): Promise<string> 
   return `${labelOf(source)}:${KEY_SOURCES[source.kind].isPublic?.(value) ? value : await sha256Hex(value)}`;
 }
 
+const TOO_MANY = `its values make more than ${MAX_KEYS_PER_RULE} keys`;
 const tooManyKeys = (sources: KeySource[]) =>
-  new WeirError(
-    400,
-    `${sources.map(labelOf).join("|")}: its values make more than ${MAX_KEYS_PER_RULE} keys`,
-  );
+  new WeirError(400, `${sources.map(labelOf).join("|")}: ${TOO_MANY}`);
 
 function missingKey(source: KeySource, { fault, isUnjudged }: Token): WeirError {
   if (source.kind !== "jwt") return new WeirError(400, `${labelOf(source)}: this request must have one`);

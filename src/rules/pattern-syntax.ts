@@ -19,14 +19,14 @@ export const segmentOf = (separator: "/" | ".") => `[^${separator}]+?`;
 
 const ESCAPE_OR_EXPRESSION = String.raw`\\.|\((?:\\.|[^\\()]|\((?:\\.|[^\\()])*\))*\)`;
 
+/** What a form's named groups matched. `whole` is all of the match. */
+export type Groups = { whole: string } & Partial<Record<string, string>>;
+
 /** Replaces each match of `form`, but none that is escaped or stands within a regular expression's brackets. */
-export function rewriteOutsideExpressions(
-  source: string,
-  form: string,
-  write: (text: string, ...groups: (string | undefined)[]) => string,
-): string {
-  return source.replace(new RegExp(`(${form})|${ESCAPE_OR_EXPRESSION}`, "g"), (text, found, ...groups) =>
-    found === undefined ? text : write(text, ...groups),
+export function rewriteOutsideExpressions(source: string, form: string, write: (groups: Groups) => string) {
+  return source.replace(
+    new RegExp(`(?<whole>${form})|${ESCAPE_OR_EXPRESSION}`, "g"),
+    (text, whole, ...rest) => (whole === undefined ? text : write(rest.at(-1))),
   );
 }
 

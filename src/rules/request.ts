@@ -42,8 +42,7 @@ export interface ParsedRequest {
 export function perRequest<Value>(read: (request: ParsedRequest) => Value): typeof read {
   return (request) => {
     request.known ??= new Map();
-    if (!request.known.has(read)) request.known.set(read, read(request));
-    return request.known.get(read) as Value;
+    return (request.known.get(read) ?? request.known.set(read, read(request)).get(read)) as Value;
   };
 }
 
@@ -64,13 +63,9 @@ export const methodOverridesOf = perRequest(({ url, facts }) => {
 /** A browser sends none of these with a preflight, so a request that has one is only posing as one. */
 const NEVER_IN_PREFLIGHT = ["Authorization", "Cookie", "Transfer-Encoding"];
 
-const hasPreflightForm = perRequest(
-  ({ facts: { headers, hasBody } }) =>
-    headers.has("Origin") &&
-    headers.has("Access-Control-Request-Method") &&
-    !NEVER_IN_PREFLIGHT.some((name) => headers.has(name)) &&
-    !hasBody,
-);
-
-export const isPreflight = (request: ParsedRequest) =>
-  request.facts.method === "OPTIONS" && hasPreflightForm(request) && methodOverridesOf(request).length === 0;
+export function isPreflight(request: ParsedRequest): boolean {
+  const { facts } = request;
+  if (facts.method !== "OPTIONS" || facts.hasBody || methodOverridesOf(request).length > 0) return false;
+  const has = (name: string) => facts.headers.has(name);
+  return has("Origin") && has("Access-Control-Request-Method") && !NEVER_IN_PREFLIGHT.some(has);
+}

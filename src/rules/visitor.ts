@@ -12,7 +12,7 @@ import {
 export type RequestHeaders = Pick<Headers, "get" | "has"> & Iterable<[name: string, value: string]>;
 
 /** Another proxy in front of Cloudflare, which Weir trusts to report the visitor's address. */
-export interface TrustedProxy {
+interface TrustedProxy {
   from: AddressSet;
   header: string;
 }

@@ -2,7 +2,7 @@ import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import page from "../../docs/configuration.md?raw";
 import { parseConfig } from "../../src/config/config.ts";
-import { planOf } from "../support/plan.ts";
+import { routeFor } from "../support/route.ts";
 
 const POLICIES = { api: { limit: 1, period: "1s" } };
 const codeIn = (text) => Array.from(text.matchAll(/`([^`]+)`/g), ([, code]) => code);
@@ -44,7 +44,7 @@ test.each(tableUnder("Path matching"))(
     const config = parseConfig({ POLICIES, RULES: { policy: "api", path } });
     const matched = [];
     for (const spelling of [...hits, ...misses])
-      if ((await planOf(config, spelling)).matches.length > 0) matched.push(spelling);
+      if ((await routeFor(config, spelling)).matches.length > 0) matched.push(spelling);
     expect([matched, config.doubts]).toEqual([hits, []]);
   },
 );

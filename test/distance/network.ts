@@ -9,7 +9,7 @@ import { connect } from "../../src/limiter/connect.ts";
 import { decide } from "../../src/limiter/decide.ts";
 import { embeddedLimiter } from "../../src/limiter/embedded.ts";
 import { plainHost } from "../../src/limiter/host.ts";
-import { planOf } from "../support/plan.ts";
+import { routeFor } from "../support/route.ts";
 
 const START_MS = Date.UTC(2030, 0, 1);
 
@@ -44,7 +44,7 @@ export function createNetwork(options, legMs = 1) {
 
     /** A visitor's request, up to the moment when the proxy would forward or refuse it. */
     async function visit(address, signal?, path = "/") {
-      const plan = await planOf(config, path, { headers: { "CF-Connecting-IP": address } });
+      const plan = await routeFor(config, path, { headers: { "CF-Connecting-IP": address } });
       const checks = plan.limits.map(({ check }) => check);
       const { decisions } = await decide(context, checks, { hold: { signal } });
       return { refusedBy: decisions.find(({ allowed }) => !allowed)?.policy, atMs: nowMs() };

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { decide } from "../../src/limiter/decide.ts";
 import { pace } from "../../src/proxy/pace.ts";
-import { planOf } from "../support/plan.ts";
+import { routeFor } from "../support/route.ts";
 import { createNetwork, times } from "./network.ts";
 
 // Node.js lacks this stream, and what it does with the length is not under test here. It copies what is written.
@@ -24,7 +24,7 @@ function createSite(policy, legMs = 20, morePolicies = {}) {
   /** Returns what arrived when. The origin sends `chunkBytes` at each multiple of `pauseMs`. */
   async function download(bytes, { chunkBytes = bytes, pauseMs = 0, hasLength = false, signal } = {}) {
     const { context, config } = network.worker();
-    const { checks } = await planOf(config, "/", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
+    const { checks } = await routeFor(config, "/", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
     const grants = await decide(context, checks, { hold: {} });
     async function* send() {
       for (let leftBytes = bytes, atMs = pauseMs; leftBytes > 0; leftBytes -= chunkBytes, atMs += pauseMs) {

@@ -3,13 +3,13 @@ import { parseConfig } from "../../src/config/config.ts";
 import { sha256Hex } from "../../src/sha256.ts";
 import { newSite, statusesOf, until } from "../monitor/support.ts";
 import { useControlledClock } from "../support/clock.ts";
-import { planOf } from "../support/plan.ts";
+import { routeFor } from "../support/route.ts";
 
 useControlledClock();
 const POLICIES = { site: "1/hour" };
 
 async function fateOf(RULES, target, request, SETTINGS?) {
-  const { outcome, matches } = await planOf(parseConfig({ POLICIES, RULES, SETTINGS }), target, request);
+  const { outcome, matches } = await routeFor(parseConfig({ POLICIES, RULES, SETTINGS }), target, request);
   return outcome !== "forward" ? outcome : matches.length > 0 ? "counted" : "free";
 }
 
@@ -27,9 +27,13 @@ async function certaintyOf(condition, target, request) {
     (await fate({ action: "deny", unless: condition })) === "free",
     (await fate(count, { action: "allow", when: condition })) === "free",
   ];
-  const verdicts = { "true,true,true": "surely", "true,true,false": "possibly", "false,false,false": "not" };
+  const certainties = {
+    "true,true,true": "surely",
+    "true,true,false": "possibly",
+    "false,false,false": "not",
+  };
   const isUnanimous = new Set(tightens).size === 1 && new Set(exempts).size === 1;
-  return isUnanimous && verdicts[[tightens[0], tightens[0], exempts[0]].join()];
+  return isUnanimous && certainties[[tightens[0], tightens[0], exempts[0]].join()];
 }
 
 test.each([
@@ -71,7 +75,7 @@ test.each([
 test("a key may name its cookie with a wildcard, and takes a list as one value", async () => {
   const keysOf = async (key, headers) => {
     const config = parseConfig({ POLICIES, RULES: { policy: "site", key } });
-    return (await planOf(config, "/", { headers })).matches.map((match) => match.key);
+    return (await routeFor(config, "/", { headers })).matches.map((match) => match.key);
   };
   expect(await keysOf("cookie:session_*", { Cookie: "a=1; session_5c=pat" })).toEqual([
     `cookie:session_*:${await sha256Hex("pat")}`,
@@ -168,6 +172,17 @@ describe("actions", () => {
   ])("%s with %j is %s, in any order", async (target, request, want) => {
     for (const ordered of [rules, rules.toReversed()])
       expect(await fateOf(ordered, target, request)).toBe(want);
+  });
+
+  test("SETTINGS.deny is asked before the rules and SETTINGS.allow after them, and neither has a number", async () => {
+    const settled = async (SETTINGS, target) => {
+      const { cause, rule } = await routeFor(parseConfig({ POLICIES, RULES: rules, SETTINGS }), target);
+      return [cause, rule?.index];
+    };
+    const [allow, deny] = ["192.0.2.7", "192.0.2.0/24"];
+    expect(await settled({ allow, deny }, "/admin")).toEqual(["the address is in SETTINGS.deny", undefined]);
+    expect(await settled({ allow }, "/health")).toEqual(["rule 0 allows it", 0]);
+    expect(await settled({ allow }, "/")).toEqual(["the address is in SETTINGS.allow", undefined]);
   });
 
   test("a denial wins over SETTINGS.allow", async () => {

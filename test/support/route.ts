@@ -1,7 +1,7 @@
 import { routeOf } from "../../src/rules/route.ts";
 
-/** The plan for a request, with no ban and no brake in force. */
-export function planOf(config, target, { method = "GET", headers = {}, body = "", network = {} } = {}) {
+/** The route of a request, with no ban and no brake in force. */
+export function routeFor(config, target, { method = "GET", headers = {}, body = "", network = {} } = {}) {
   const facts = {
     method,
     url: target.startsWith("/") ? `https://site.example${target}` : target,

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parseConfig } from "../../src/config/config.ts";
 import { sha256Hex } from "../../src/sha256.ts";
-import { planOf } from "../support/plan.ts";
+import { routeFor } from "../support/route.ts";
 
 /* The other tests of the rules run in workerd. This one runs in Node.js, and takes each way through them. */
 
@@ -21,10 +21,10 @@ const config = parseConfig({
   SETTINGS: { trustedProxy: { from: "203.0.113.0/24" } },
 });
 
-test("a plan is made with no Workers API", async () => {
+test("a route is made with no Workers API", async () => {
   const hash = await sha256Hex("pat");
   const keysOf = async (...request) =>
-    (await planOf(config, ...request)).limits.map(({ check }) => check.key);
+    (await routeFor(config, ...request)).limits.map(({ check }) => check.key);
   const headers = {
     Authorization: `Basic ${btoa("Pat:secret")}`,
     "CF-Connecting-IP": "203.0.113.9",
@@ -46,6 +46,6 @@ test("a plan is made with no Workers API", async () => {
     expect(await keysOf("/static/form", request)).toEqual([`body:email:${hash}`]);
   }
 
-  expect(await planOf(config, "/", { network: { country: "AQ" } })).toMatchObject({ outcome: "deny" });
-  expect(await planOf(config, "https://a:99999/")).toMatchObject({ outcome: "reject", status: 400 });
+  expect(await routeFor(config, "/", { network: { country: "AQ" } })).toMatchObject({ outcome: "deny" });
+  expect(await routeFor(config, "https://a:99999/")).toMatchObject({ outcome: "reject", status: 400 });
 });
