@@ -112,7 +112,7 @@ export const FAULTS = {
   },
   "a change to a policy never ends": {
     file: "src/controls/live-controls.ts",
-    find: "if (this.#host.now() >= this.#untilMs) this.#apply();",
+    find: "if (this.#host.now() >= this.#untilMs) this.#apply(this.#inForce.controls);",
     replace: "",
     trial: "operators",
     message: /decided under a limit of/,
