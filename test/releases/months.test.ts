@@ -89,3 +89,14 @@ test.each([
   await runtime.restart([await current({ quota })]);
   expect(await runtime.call("check", QUOTA)).toMatchObject({ allowed: true, used: 3, remaining: 0 });
 });
+
+test("what is owed under one holds up none of the key's other policies", async () => {
+  const POLICIES = { quota: MONTHLY, quarterly: { ...QUARTERLY, onError: "local" } };
+  const runtime = await start(
+    current(POLICIES, { name: "new", objectsOf: "old" }),
+    released(MONTHLY, { name: "old" }),
+  );
+  expect(await runtime.call("check", { policy: "quarterly", key: "k" })).toMatchObject({ degraded: true });
+  const decision = await runtime.call("check", QUOTA);
+  expect([decision.allowed, decision.degraded]).toEqual([true, undefined]);
+});

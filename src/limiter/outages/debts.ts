@@ -12,7 +12,7 @@ const MAX_DEBTS = 10_000;
 const MINUTE_MS = 60_000;
 
 /** A command that the key's object has yet to carry out. It can be sent any number of times. */
-interface Debt<Due extends Command = Command> {
+export interface Debt<Due extends Command = Command> {
   command: Due;
   /** Grants that have no id of their own are added up in one charge, until this time or until it is first sent. */
   growsUntilMs?: number;

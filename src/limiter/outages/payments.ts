@@ -2,7 +2,7 @@ import { sleep } from "../../clock.ts";
 import type { Command, Replies, Reply } from "../../engine/protocol.ts";
 import { NoAnswer } from "../backend.ts";
 import { Waiters } from "../waiters.ts";
-import type { Debts } from "./debts.ts";
+import type { Debt, Debts } from "./debts.ts";
 import type { FallbackContext } from "./fallback.ts";
 
 /* Brings an isolate's debts to their objects, once those are back. */
@@ -71,6 +71,12 @@ export function startPayment(context: FallbackContext, key: string): Payment | u
   return debts.payment;
 }
 
+/**
+ * An object of the last release may not know a debt's period. That debt waits for the end of the deploy, and holds up
+ * none of the key's other policies. Any other error would only be repeated.
+ */
+const isTooNew = (reply?: Replies[number]) => reply && "error" in reply && reply.error.status === 503;
+
 async function carryOut(
   context: FallbackContext,
   key: string,
@@ -78,13 +84,9 @@ async function carryOut(
   payment: Payment,
 ): Promise<void> {
   const { backend, host, outages } = context;
-  async function send(commands: Command[]): Promise<Replies> {
+  function send(commands: Command[]): Promise<Replies> {
     payment.endsByMs = host.now() + 2 * backend.timeoutMs;
-    const replies = await backend.sendAll(key, commands);
-    // An object of an earlier release may not know a policy yet. Any other error would only be repeated.
-    const tooNew = replies.find((reply) => "error" in reply && reply.error.status === 503);
-    if (tooNew) throw new NoAnswer(JSON.stringify(tooNew));
-    return replies;
+    return backend.sendAll(key, commands);
   }
   function hear(commands: Command[], replies: Replies): void {
     if (debts.isEmpty && outages.debts.get(key) === debts) outages.debts.delete(key);
@@ -104,6 +106,7 @@ async function carryOut(
     debts.leases.clear();
     try {
       replies = await send(calls.length > 0 ? commands : [{ op: "inspect" }]);
+      for (const [at, { lease }] of calls.entries()) if (isTooNew(replies[at])) debts.leases.add(lease);
       hear(commands, replies);
     } finally {
       for (const [at, call] of calls.entries()) {
@@ -119,12 +122,18 @@ async function carryOut(
   try {
     // A sum that may have arrived must keep its size. So the leases or a read go first, and sums grow while that fails.
     await updateLeases();
-    while (debts.commands.length > 0) {
-      const due = new Set(debts.commands.slice(0, DEBTS_PER_CALL));
-      for (const debt of due) debt.growsUntilMs = undefined;
-      const commands = [...due].map(({ command }) => command);
+    const sent = new Set<Debt>();
+    for (;;) {
+      const due = debts.commands.filter((debt) => !sent.has(debt)).slice(0, DEBTS_PER_CALL);
+      if (due.length === 0) break;
+      for (const debt of due) {
+        debt.growsUntilMs = undefined;
+        sent.add(debt);
+      }
+      const commands = due.map(({ command }) => command);
       const replies = await send(commands);
-      debts.commands = debts.commands.filter((debt) => !due.has(debt));
+      const paid = new Set(due.filter((_, at) => !isTooNew(replies[at])));
+      debts.commands = debts.commands.filter((debt) => !paid.has(debt));
       hear(commands, replies);
       // Requests that wait on would time out and add debts, so under steady traffic this would never end.
       payment.isAnswered = true;
