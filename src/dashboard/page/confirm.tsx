@@ -20,7 +20,7 @@ function notify(result: Result): void {
 export const Results = () => (
   <div class="toasts" role="status">
     {results.value.map((result) => (
-      <div key={result} class={result.warning ? "banner warning" : "banner toast"}>
+      <div key={result} class={result.warning ? "banner warning" : "banner changed"}>
         <p>
           {result.message} <strong>{result.warning}</strong>
         </p>

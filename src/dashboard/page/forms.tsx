@@ -85,15 +85,19 @@ interface SelectProps {
 }
 
 /** The options say which is chosen. A `value` on the list would be set at every render, and pull an open list back to it. */
-export const Select = ({ label, name, options, textOf = String, value, onChoose }: SelectProps) => (
-  <label class="field">
-    <small>{label}</small>
-    <select name={name} onChange={({ currentTarget }) => onChoose?.(currentTarget.value)}>
-      {options.map((option) => (
-        <option key={option} value={option} selected={option === value}>
-          {textOf(option)}
-        </option>
-      ))}
-    </select>
-  </label>
+export const BareSelect = ({ label, name, options, textOf = String, value, onChoose }: SelectProps) => (
+  <select name={name} aria-label={label} onChange={({ currentTarget }) => onChoose?.(currentTarget.value)}>
+    {options.map((option) => (
+      <option key={option} value={option} selected={option === value}>
+        {textOf(option)}
+      </option>
+    ))}
+  </select>
+);
+
+export const Select = (props: SelectProps) => (
+  <div class="field">
+    <small aria-hidden="true">{props.label}</small>
+    <BareSelect {...props} />
+  </div>
 );

@@ -6,7 +6,7 @@ import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
 import { Chart, type Design, pointedAtMs } from "../chart/chart.tsx";
 import { formatLatency, formatRoughly, formatSpan, formatTime, OUTCOMES } from "../format.ts";
-import { Select } from "../forms.tsx";
+import { BareSelect } from "../forms.tsx";
 import { dot, type Figure, Legend, Panel } from "../parts.tsx";
 import { chosenSpan, isLong, labelOf, liveTraffic, type Span, traffic } from "../session.ts";
 
@@ -77,7 +77,7 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
   // The chosen policy stays on offer after its traffic has left the span.
   const names = [...new Set(["", policy, ...stats.policies.map(({ policy }) => policy)])].sort();
   const textOf = (name: string) => labelOf(name) || "All traffic";
-  const choice = <Select label="Policy to chart" options={names} textOf={textOf} onChoose={setPolicy} />;
+  const choice = <BareSelect label="Policy to chart" options={names} textOf={textOf} onChoose={setPolicy} />;
   return (
     <>
       <Panel id="traffic" title={`Requests per ${span.barLabel}`} aside={choice}>
