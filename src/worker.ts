@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { configureEntrypoints } from "./api/entrypoints.ts";
 import { apiRoutes } from "./api/routes.ts";
-import { type Env, partsOf, serviceOf } from "./api/service.ts";
+import { type Env, parseAtLoad, partsOf, serviceOf } from "./api/service.ts";
 import type { WorkerOptions } from "./config/config.ts";
 import { dashboardRoutes } from "./dashboard/routes.ts";
 import { WeirError } from "./error.ts";
@@ -37,6 +37,7 @@ const HEADERS_BY_STATUS: Record<number, Record<string, string>> = {
  * ```
  */
 export function createWorker(options: WorkerOptions = {}): WeirWorker {
+  parseAtLoad(options);
   configureEntrypoints(options);
   const app = new Hono<{ Bindings: Env }>();
   app.route(

@@ -1,3 +1,4 @@
+import { env as importedEnv } from "cloudflare:workers";
 import { doubtAboutAlerts } from "../config/alerts.ts";
 import { type Config, parseConfig, type Vars, type WorkerOptions } from "../config/config.ts";
 import { trustOf } from "../config/jwt.ts";
@@ -62,13 +63,29 @@ export interface Service {
 }
 
 const partsByOptions = new WeakMap<WorkerOptions, WeakMap<Env, Parts>>();
+const configsAtLoad = new WeakMap<WorkerOptions, Config>();
+
+/** Parsing would take much of a first request's CPU, of which the Free plan allows 10 ms. Loading has its own bound. */
+export function parseAtLoad(options: WorkerOptions): void {
+  try {
+    configsAtLoad.set(options, parseConfig(importedEnv, options));
+  } catch {
+    // A Worker must start even so. Its requests meet the same fault, and log it.
+  }
+}
+
+/** A Worker's own code may hand Weir another `env` than the one that it was loaded with. */
+const isAsLoaded = (env: Env) =>
+  Object.keys({ ...importedEnv, ...env }).every(
+    (name) => Reflect.get(env, name) === Reflect.get(importedEnv, name),
+  );
 
 /** Throws a 500 under a bad configuration, whose cause goes to the log and not to visitors. */
 export function partsOf(env: Env, options: WorkerOptions): Parts {
   const known = partsByOptions.get(options)?.get(env);
   if (known) return known;
   try {
-    const parts = assemble(env, parseConfig(env, options));
+    const parts = assemble(env, (isAsLoaded(env) && configsAtLoad.get(options)) || parseConfig(env, options));
     partsByOptions.set(options, (partsByOptions.get(options) ?? new WeakMap()).set(env, parts));
     return parts;
   } catch (error) {
