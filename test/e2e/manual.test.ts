@@ -29,6 +29,15 @@ test.each(PAGES)("each link in %s leads to something in the package", (page) => 
   expect(dead).toEqual([]);
 });
 
+test("each file that the page on how it works names is there", () => {
+  const paths = Array.from(
+    read("docs/how-it-works.md").matchAll(/`([\w/-]+\/[\w.-]+\.ts)`/g),
+    ([, path]) => path,
+  );
+  expect(paths.length).toBeGreaterThan(20);
+  expect(paths.filter((path) => !existsSync(path) && !existsSync(`src/${path}`))).toEqual([]);
+});
+
 const codeIn = (page) => Array.from(read(page).matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
 
 async function start(source) {
