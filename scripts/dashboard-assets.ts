@@ -38,7 +38,7 @@ async function bundle(entry: string): Promise<string> {
 async function writeIfChanged(path: string, text: string): Promise<void> {
   if (existsSync(path) && (await readFile(path, "utf8")) === text) return;
   // A bundler that is reading the file must not find half of it.
-  const draft = `${path}.${process.pid}.generated.ts`;
-  await writeFile(draft, text);
-  await rename(draft, path);
+  const partial = `${path}.${process.pid}.generated.ts`;
+  await writeFile(partial, text);
+  await rename(partial, path);
 }

@@ -86,7 +86,7 @@ describe("the brake", () => {
     expect((await front.call("stats")).brake).toBeNull();
   });
 
-  test("a client that a rule refuses spends none of it, and one that it refuses spends nothing", async () => {
+  test("a visitor whom a rule refuses spends none of it, and one whom it refuses spends nothing", async () => {
     const front = newSite({
       policies: { site: { limit: 2, period: "1h" } },
       rules: { policy: "site" },
