@@ -19,3 +19,14 @@ test("npm start ends with the cause if workerd is killed, and the next start has
   const { port } = new URL(run.url);
   expect(await check(await npmStart(["--port", port], {}, state))).toMatchObject({ remaining: 38 });
 }, 150_000);
+
+test.each(["SIGKILL", "SIGHUP", "SIGTERM"])(
+  "%s to weir dev alone leaves nothing running",
+  async (signal) => {
+    const run = await npmStart();
+    expect(await pidsOf(run, WORKERD)).toHaveLength(2);
+    process.kill((await pidsOf(run, "main.ts dev")).at(-1), signal);
+    await expectNothingLeft(run);
+  },
+  150_000,
+);

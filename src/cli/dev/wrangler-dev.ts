@@ -1,4 +1,4 @@
-import type { ChildProcess } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import Module, { createRequire } from "node:module";
 import { basename, resolve } from "node:path";
@@ -9,6 +9,8 @@ import { startSingleUseRelay } from "./single-use-relay.ts";
 
 /** When workerd cannot run the Worker, wrangler needs a moment to print why. */
 const EXPLANATION_WAIT_MS = 500;
+/** A program that waits for the end of its input, and then kills the process that its argument names. */
+const KILL_AT_END = 'process.stdin.resume().on("end", () => process.kill(process.argv[1], "SIGKILL"))';
 
 /**
  * Makes this process `wrangler dev ...args`, and resolves with its port once the Worker is loaded. Two mends that no
@@ -61,10 +63,20 @@ function watchChild(child: ChildProcess): void {
   // Left alone in the middle of a build, esbuild prints a page of stack traces.
   const kill = () => child.kill("SIGKILL");
   process.once("exit", kill);
-  child.once("exit", (code, signal) => {
-    process.off("exit", kill);
+  child.once("exit", () => process.off("exit", kill));
+  child.once("spawn", () => basename(child.spawnfile, ".exe") === "workerd" && watchWorkerd(child));
+}
+
+/** Ties the lives of this process and a workerd together, so that neither holds the port without the other. */
+function watchWorkerd(workerd: ChildProcess): void {
+  // Under `kill -9` nothing more runs here, but this process's pipes close.
+  const killer = spawn(process.execPath, ["-e", KILL_AT_END, String(workerd.pid)], {
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  workerd.once("exit", (code, signal) => {
+    killer.kill();
     // Wrangler kills a workerd itself whenever it reloads the Worker. If one dies, it would stay up and answer nobody.
-    if (basename(child.spawnfile, ".exe") !== "workerd" || child.killed) return;
+    if (workerd.killed) return;
     const end = signal ? `was killed by ${signal}` : `exited with code ${code}`;
     const cause = `workerd ${end}. Wrangler keeps its logs in ${process.env.WRANGLER_LOG_PATH}`;
     setTimeout(exitWith, EXPLANATION_WAIT_MS, cause);
