@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { connect } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { bundle } from "../../harness/bundle.ts";
 import { caddyLine, combinedLine } from "../../harness/log-lines.ts";
@@ -5,9 +7,11 @@ import { startOrigin } from "../../harness/origin.ts";
 import { Runtime, weir } from "../../harness/runtime.ts";
 import { Random } from "../../sim/random.ts";
 import { findFiles } from "../../src/cli/logs/log-files.ts";
+import { parseLine } from "../../src/cli/logs/parse-line.ts";
 import { readLogs } from "../../src/cli/logs/read-logs.ts";
 import { Replayer } from "../../src/cli/replay/replayer.ts";
 import { parseConfig } from "../../src/config/config.ts";
+import { METHODS } from "../../src/config/method.ts";
 import { folderWith } from "../support/access-log.ts";
 
 /* The same traffic goes through the real proxy and, as a log, through a replay. Every decision must be the same. */
@@ -149,5 +153,25 @@ test.each([
   for (const path of paths) {
     const onPath = live.filter((_, at) => requests[at].path === path);
     expect(onPath, path).toEqual(expect.arrayContaining(["allowed", 429]));
+  }
+});
+
+test("a replay skips just the methods that never reach a Worker", async () => {
+  const script = "export default { fetch: () => new Response() };";
+  const runtime = await Runtime.start({ name: "weir", script });
+  onTestFinished(() => runtime.stop());
+  const { hostname, port } = new URL(runtime.url);
+  const refused = ["post", "Get", "DEBUG", "M-SEARCH"];
+
+  for (const method of [...METHODS, ...refused]) {
+    // `fetch` would put a method into upper case.
+    const socket = connect(Number(port), hostname);
+    socket.write(`${method} / HTTP/1.1\r\nHost: example.com\r\n\r\n`);
+    const [, status] = String(await once(socket, "data")).split(" ");
+    socket.destroy();
+    const { cause } = parseLine(combinedLine({ atMs: START_MS, address: "192.0.2.1", method }).trim());
+    expect([status, cause], method).toEqual(
+      refused.includes(method) ? ["501", expect.stringContaining("a method that")] : ["200", undefined],
+    );
   }
 });

@@ -1,4 +1,5 @@
 import { isIPv6 } from "node:net";
+import { METHODS } from "../../config/method.ts";
 import { isPlainIPv4 } from "../../rules/address.ts";
 import type { LogEntry, LoggedHeaders, Parsed, Skip } from "./entry.ts";
 import { wholeMs } from "./times.ts";
@@ -10,6 +11,10 @@ export const NOT_HTTP: Skip = {
   shows: "log",
 };
 const TUNNEL: Skip = { cause: "a CONNECT, which asks for a tunnel and has no path", shows: "log" };
+const UNKNOWN_METHOD: Skip = {
+  cause: 'a method that Cloudflare refuses before Weir runs, such as "DEBUG" or a lower-case "post"',
+  shows: "log",
+};
 export const NO_TIME: Skip = {
   cause: "the time is impossible, lacks its UTC offset, or is in an unknown format",
   shows: "unusable",
@@ -43,6 +48,7 @@ export function readFields(format: string, fields: Fields): Parsed {
   const host = readHost(url?.[1]) ?? readHost(fields.host);
   const isTarget = target.startsWith("/") || (target === "*" && method === "OPTIONS");
   if (!isTarget || !METHOD.test(method)) return NOT_HTTP;
+  if (!METHODS.includes(method)) return UNKNOWN_METHOD;
   const address = readAddress(textOf(fields.address));
   if (address === undefined) return NO_ADDRESS;
   // Servers write 0 when they sent no status.

@@ -1,6 +1,4 @@
-import * as v from "valibot";
 import type { Config } from "../../config/config.ts";
-import { method } from "../../config/method.ts";
 import { TopList } from "../../monitor/top-list.ts";
 import { isOwnPath } from "../../paths.ts";
 import { AddressSet, readRange } from "../../rules/address.ts";
@@ -47,11 +45,8 @@ export async function survey(read: (doing: string) => Logs, settings: Config["se
         const visitor = visitorOf(new EntryHeaders(entry), settings);
         if (listed.has(visitor.address)) continue;
         // A rule for GET covers HEAD too.
-        count(
-          entry,
-          visitor,
-          `${entry.method === "HEAD" ? "GET" : entry.method} ${canonicalPath(pathOf(entry))}`,
-        );
+        const method = entry.method === "HEAD" ? "GET" : entry.method;
+        count(entry, visitor, `${method} ${canonicalPath(pathOf(entry))}`);
       }
     }
     return reading;
@@ -78,8 +73,7 @@ export async function survey(read: (doing: string) => Logs, settings: Config["se
 
     if (endpoint.length > MAX_ENDPOINT_CHARACTERS) return;
     const isHammered = onAny.add(`${group} ${endpoint}`, entry.atMs) >= hammeringFrom(endpoint);
-    // A method that no rule can name never reaches a Worker.
-    if (isHammered && v.is(method, entry.method)) suspects.add(detached(endpoint));
+    if (isHammered) suspects.add(detached(endpoint));
   });
 
   /** For each suspect endpoint, each address's most requests in a quarter of an hour. */
