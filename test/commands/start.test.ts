@@ -141,7 +141,9 @@ test("npm run deploy hands its arguments to wrangler, and no development token",
 test.each([
   ["start", []],
   ["deploy", ["--dry-run"]],
-])("npm run %s stops on a bad configuration and names the field", async (script, args) => {
+  ["start", ["--"]],
+  ["deploy", ["--", "--dry-run"]],
+])("npm run %s %j stops on a bad configuration and names the field", async (script, args) => {
   const run = npm(script, [...args, ...configure(SHIPPED.replace('period = "15m"', "period = 15"))]);
   expect(await run.exitCode).toBe(1);
   expect(run.output).toContain("wrangler.toml: POLICIES.logins.period: 15 is ambiguous");

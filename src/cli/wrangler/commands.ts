@@ -32,6 +32,8 @@ export function withWranglerOptions(command: Command): Command {
     command.addOption(new Option(flag).hideHelp());
   // Given several files, wrangler serves the first, and runs the others beside it.
   command.options.find(({ long }) => long === "--config")?.argParser((file, first) => first ?? file);
+  // pnpm passes on the "--" that npm drops. Wrangler obeys the flags after it, so they must be read here too.
+  command.hook("preAction", () => void command.parseOptions(command.args.filter((arg) => arg !== "--")));
   return command.allowUnknownOption().on("option:cwd", () => {
     throw new Error("--cwd: name the file with --config instead");
   });
