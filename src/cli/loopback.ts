@@ -11,8 +11,3 @@ export const DEV_TOKENS = { API_TOKEN: "dev-api-token", ADMIN_TOKEN: "dev-admin-
 export function localPort(flag?: unknown): number {
   return parse(numberOrText(wholeNumber(0, 65_535)), flag ?? (process.env.PORT || DEFAULT_PORT), "PORT");
 }
-
-/** Whether a URL leads to this machine, whatever DNS says. */
-export function isLoopback(url: string): boolean {
-  return URL.canParse(url) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
-}

@@ -69,12 +69,10 @@ export function readVar(vars: Vars, name: keyof Vars): unknown {
   }
 }
 
-const NEAR_MISSES = {
-  ORIGIN: /^origins?$/i,
-  POLICIES: /^polic(y|ys|es|ies)$/i,
-  RULES: /^rules?$/i,
-  SETTINGS: /^settings?$/i,
-};
+const NEAR_MISSES = [/^origins?$/i, /^polic(y|ys|es|ies)$/i, /^rules?$/i, /^settings?$/i];
+
+/** The var that a name is, or may be a misspelling of. */
+export const varMeantBy = (name: string) => VAR_NAMES.find((_, at) => NEAR_MISSES[at]?.test(name));
 
 /**
  * Finds a var, and treats blank text as absent. A Worker may have vars of its own, so an unknown name is a fault only
@@ -83,7 +81,7 @@ const NEAR_MISSES = {
 function findVar(vars: Vars, name: keyof Vars): unknown {
   const value = vars[name];
   if (value !== undefined) return typeof value === "string" && value.trim() === "" ? undefined : value;
-  const misspelt = Object.keys(vars).find((other) => other !== name && NEAR_MISSES[name].test(other));
+  const misspelt = Object.keys(vars).find((other) => other !== name && varMeantBy(other) === name);
   if (misspelt) throw new WeirError(400, `${misspelt}: unknown var; write ${name}`);
   return undefined;
 }

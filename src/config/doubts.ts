@@ -3,7 +3,7 @@ import type { Expectation } from "../rules/expectations.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { type CountingRule, isCounting, type Rule } from "../rules/rule.ts";
 import { type Findings, findingsIn, firstToOverfillKey, OVERFULL } from "./coherence.ts";
-import { patternsMeantBy, toToml } from "./pattern-advice.ts";
+import { patternsMeantBy, toToml } from "./meant-patterns.ts";
 import type { RuleInput } from "./rule.ts";
 
 /*

@@ -3,7 +3,7 @@ import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
 import { isCounting, type Rule, readsTokens } from "../rules/rule.ts";
 import { tokenSource } from "./key-source.ts";
-import { parseWebUrl } from "./origin.ts";
+import { isLoopback, parseWebUrl } from "./origin.ts";
 import { readWith } from "./parse.ts";
 import { tokenIn } from "./token-length.ts";
 import { fields, matching, oneOrMany, scalar, text } from "./values.ts";
@@ -14,7 +14,6 @@ const PUBLIC_KEY_ALGORITHMS = [
   ...["ES256", "ES384", "ES512", "EdDSA", "Ed25519"],
 ];
 const ALGORITHMS = [...SECRET_ALGORITHMS, ...PUBLIC_KEY_ALGORITHMS];
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export const needsSecret = (algorithm: string) => SECRET_ALGORITHMS.includes(algorithm);
 
@@ -27,7 +26,7 @@ function readJwksUrl(input: string): string {
   const url = parseWebUrl(input);
   if (!url) throw new Invalid('expected a URL such as "https://auth.example.com/.well-known/jwks.json"');
   if (url.username || url.password) throw new Invalid("expected a URL with no credentials");
-  if (url.protocol === "https:" || LOOPBACK.test(url.hostname)) return url.href;
+  if (url.protocol === "https:" || isLoopback(url.href)) return url.href;
   throw new Invalid(
     "expected https, since whoever can change the keys can forge tokens; http is for loopback",
   );
@@ -50,10 +49,10 @@ function readJwtSettings(stated: v.InferOutput<typeof jwtFields>) {
   const keyless = stated.jwksUrl ? undefined : stated.algorithms?.find((name) => !needsSecret(name));
   if (keyless) throw new Invalid(`${keyless} needs jwksUrl`, "algorithms");
   function accepted(field: "issuer" | "audience", claim: string): string[] | undefined {
-    const advice = `give the "${claim}" of your tokens, or "*" to accept any`;
+    const remedy = `give the "${claim}" of your tokens, or "*" to accept any`;
     // A provider signs for all of its applications and tenants with the same keys.
     if (stated.jwksUrl && !stated[field])
-      throw new Invalid(`this field is required with jwksUrl; ${advice}`, field);
+      throw new Invalid(`this field is required with jwksUrl; ${remedy}`, field);
     return stated[field]?.includes("*") ? undefined : stated[field];
   }
   return { ...stated, issuer: accepted("issuer", "iss"), audience: accepted("audience", "aud") };

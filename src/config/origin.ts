@@ -21,6 +21,10 @@ export function parseWebUrl(input: string): URL | undefined {
   return /^https?:\/\/[^\s,;*]+$/i.test(typed) && URL.canParse(typed) ? new URL(typed) : undefined;
 }
 
+/** Whether a URL leads to this machine, whatever DNS says. */
+export const isLoopback = (url: string) =>
+  URL.canParse(url) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
+
 function readOrigin(input: string | Fetches): Origin {
   if (typeof input !== "string") return { binding: input };
   if (input.trim().toLowerCase() === "zone") return {};

@@ -8,9 +8,9 @@ import { conflictsIn } from "./coherence.ts";
 import { condition, responsePattern, statuses } from "./condition.ts";
 import { duration } from "./duration.ts";
 import { keySource, planClaim } from "./key-source.ts";
+import { patternsMeantBy, toToml } from "./meant-patterns.ts";
 import { method } from "./method.ts";
 import { parse, readWith } from "./parse.ts";
-import { patternsMeantBy, toToml } from "./pattern-advice.ts";
 import type { Policies } from "./policy.ts";
 import {
   choice,
@@ -28,7 +28,7 @@ import {
 
 function patterns<Pattern>(field: "path" | "host", read: (input: string) => Pattern) {
   const isReadable = (pattern: string) => v.is(v.pipe(v.string(), readWith(read)), pattern);
-  function readOrAdvise(input: string): Pattern {
+  function readOrSuggest(input: string): Pattern {
     try {
       return read(input);
     } catch (error) {
@@ -37,7 +37,7 @@ function patterns<Pattern>(field: "path" | "host", read: (input: string) => Patt
       throw new Invalid(`${error.message}; write ${toToml(meant)}`);
     }
   }
-  return v.optional(oneOrMany(v.pipe(text(`a ${field} pattern`), readWith(readOrAdvise))));
+  return v.optional(oneOrMany(v.pipe(text(`a ${field} pattern`), readWith(readOrSuggest))));
 }
 
 const COST = `a whole number from 0 to ${MAX_PERMITS}, or "response-bytes"`;

@@ -96,7 +96,7 @@ describe.each(TIMED_ALGORITHM_NAMES)("%s", (algorithm) => {
     });
   });
 
-  test("advises the first millisecond at which a retry is granted with no wait", () => {
+  test("names the first millisecond at which a retry is granted with no wait", () => {
     holds(histories(algorithm, [...EVERYTHING, "stepBack"]), ({ rate, steps }) => {
       const key = new Key(rate);
       const beforeStep = ({ cost = 0.5 }) => {

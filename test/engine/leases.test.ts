@@ -125,7 +125,7 @@ test("permits that are leased refuse a check, but start no block", () => {
   expect(key.check(60, { blockForMs: 60_000 }).reason).toBeUndefined();
 });
 
-test("a refusal behind a lease advises its end, and the true time once it has come back used", () => {
+test("a refusal behind a lease names its end, and the true time once it has come back used", () => {
   const key = new Key({ algorithm: "sliding-window", limit: 100, period: "1h" });
   renew(key, 1, { wanted: 40 });
   key.check(60);

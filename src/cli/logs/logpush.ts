@@ -20,7 +20,7 @@ export function parseLogpush(record: Record<string, unknown>): Parsed | undefine
       cause: `the Logpush job must select ${missing} from the data set http_requests`,
       shows: "unusable",
     };
-  // A Worker's fetch from the origin has a record of its own, so counting it would count the visit twice.
+  // A Worker's fetch from the origin has a record of its own, so counting it would count the request twice.
   if (record.WorkerSubrequest === true || !VISITOR_SOURCES.has(textOf(record.ClientRequestSource)))
     return { cause: "made by a Worker or by Cloudflare itself, not by a visitor", shows: "log" };
 

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { VAR_NAMES } from "../../config/config.ts";
+import { VAR_NAMES, varMeantBy } from "../../config/config.ts";
 import { isTable, type Table } from "../../config/values.ts";
 import { findWrangler } from "../wrangler/installed.ts";
 import type { Code } from "./code.ts";
@@ -9,7 +9,6 @@ import { sectionOf } from "./environment.ts";
 /* These are mistakes that wrangler would deploy, and that a running Worker could not tell from what was meant. */
 
 const SECRET_NAME = /^((API|ADMIN)[-_]?TOKEN|JWT[-_]?SECRET)$/i;
-const LIKE_WEIRS_VAR = /^(origins?|polic(y|ys|es|ies)|rules?|settings?)$/i;
 const WHERE_VARS_GO = `Weir's ${VAR_NAMES.join(", ")} go under "vars"`;
 
 export function* mistakesInFields(path: string, file: Table, environmentName?: string): Iterable<string> {
@@ -28,8 +27,7 @@ export function* mistakesInFields(path: string, file: Table, environmentName?: s
 /** The project's wrangler has the list of fields. Without it, only a field that looks like one of Weir's is unknown. */
 function wranglerFieldTest(path: string): (field: string) => boolean {
   const folder = findWrangler(dirname(path));
-  if (!folder)
-    return (field) => field === "rules" || !(LIKE_WEIRS_VAR.test(field) || /^var$|[A-Z]/.test(field));
+  if (!folder) return (field) => field === "rules" || !(varMeantBy(field) || /^var$|[A-Z]/.test(field));
   const schema = JSON.parse(readFileSync(join(folder, "config-schema.json"), "utf8"));
   // Wrangler 4.86 obeys "cache", which its list lacks.
   return (field) => field === "cache" || Object.hasOwn(schema.definitions.RawConfig.properties, field);
@@ -42,7 +40,7 @@ export function* mistakesInVars(vars: Table, servesWeir: boolean, { isOwn }: Cod
   }
   // A Worker with code of its own may have vars of its own, unless they look like a misspelling of Weir's.
   for (const name of Object.keys(vars).filter((name) => !VAR_NAMES.some((known) => known === name))) {
-    if (servesWeir && (!isOwn || LIKE_WEIRS_VAR.test(name)))
+    if (servesWeir && (!isOwn || varMeantBy(name)))
       yield `vars.${name}: unknown var; the vars are ${VAR_NAMES.join(", ")}`;
   }
 }

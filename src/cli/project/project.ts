@@ -51,6 +51,13 @@ export async function readProject(
   return { environment, servesWeir, vars, ...configure(environment, vars, code) };
 }
 
+/** The configuration, for a command that needs no Worker. What in it is unseen or doubtful is said on standard error. */
+export async function loadConfig(options: CommonOptions): Promise<Config> {
+  const { code, config } = await readProject(options);
+  for (const warning of [...code.gaps, ...config.doubts]) console.error(`Warning: ${plainText(warning)}`);
+  return config;
+}
+
 /** Code is run here without its secrets, so an option that fails for want of one is left out, and noted as a gap. */
 function configure(environment: Environment, vars: Vars, code: Code): Pick<Project, "code" | "config"> {
   try {

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { VAR_NAMES } from "../../config/config.ts";
+import { isLoopback } from "../../config/origin.ts";
 import { isTable, type Table } from "../../config/values.ts";
 import { isCounting, readsTokens } from "../../rules/rule.ts";
-import { isLoopback } from "../loopback.ts";
 import { bindsObject } from "./environment.ts";
 import type { Project } from "./project.ts";
 import { shownPath } from "./wrangler-file.ts";

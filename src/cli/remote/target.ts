@@ -1,4 +1,5 @@
-import { DEV_TOKENS, HOST, isLoopback, localPort } from "../loopback.ts";
+import { isLoopback } from "../../config/origin.ts";
+import { DEV_TOKENS, HOST, localPort } from "../loopback.ts";
 
 /** Where operations go. */
 export interface Target {

@@ -3,7 +3,6 @@ import type { CountingRule, Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { requestOf } from "./logged-request.ts";
 import { type Need, needsOf } from "./needs.ts";
-import { withRememberedPaths } from "./remembered-paths.ts";
 
 /** Takes the place of a rule that cannot be judged. It limits nothing, and shows in a route where the rule might apply. */
 export interface StandIn extends CountingRule {
@@ -22,7 +21,7 @@ export class Router {
   readonly #sites = new Map<string, Site>();
 
   constructor(site: Site) {
-    this.#site = { ...site, rules: site.rules.map(withRememberedPaths) };
+    this.#site = site;
     this.#needs = [...new Map(site.rules.flatMap(needsOf).map((need) => [need.label, need])).values()];
     this.#headerNames = [...new Set(this.#needs.flatMap(({ headerName }) => headerName ?? []))];
   }

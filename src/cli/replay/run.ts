@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { UsageError } from "../failure.ts";
 import { findFiles } from "../logs/log-files.ts";
 import { readLogs } from "../logs/read-logs.ts";
-import { loadConfig } from "../project/load.ts";
+import { loadConfig } from "../project/project.ts";
 import { jsonText } from "../terminal.ts";
 import type { ReplayOptions } from "./commands.ts";
 import { pageOf } from "./page.ts";

@@ -7,7 +7,7 @@ import { type Config, parseConfig } from "../../config/config.ts";
 import { findFiles, type LogFile } from "../logs/log-files.ts";
 import { readLogs } from "../logs/read-logs.ts";
 import type { CommonOptions } from "../options.ts";
-import { loadConfig } from "../project/load.ts";
+import { loadConfig } from "../project/project.ts";
 import { findWranglerFile } from "../project/wrangler-file.ts";
 import { withProgress } from "../replay/progress.ts";
 import { jsonText } from "../terminal.ts";

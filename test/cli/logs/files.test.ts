@@ -36,10 +36,10 @@ test.each([
 ])("%s is read from a .gz file, and elsewhere gets a message that says so", async (_, bytes) => {
   const counts = { lines: 2, skipped: 0, readBytes: bytes.length, totalBytes: bytes.length };
   expect(await readText(bytes, "log.gz")).toMatchObject({ targets: ["/é", "/b"], reading: counts });
-  const advice = /gzip only from a file whose name ends in .gz.*gzip -dc FILE/;
-  await expect(readText(bytes)).rejects.toThrow(advice);
+  const remedy = /gzip only from a file whose name ends in .gz.*gzip -dc FILE/;
+  await expect(readText(bytes)).rejects.toThrow(remedy);
   pipeIn([bytes]);
-  await expect(readAll("-")).rejects.toThrow(advice);
+  await expect(readAll("-")).rejects.toThrow(remedy);
 });
 
 test("plain text under a name that ends in .gz is told to lose that ending", async () => {
