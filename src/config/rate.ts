@@ -71,20 +71,21 @@ export function readRate(partial: PartialRate, defaultAlgorithm: AlgorithmName):
   return rate;
 }
 
-/** A rate as answers show it, which is also a form that `set-rate` takes. */
-export const statedRate = v.object({
-  algorithm: v.picklist(ALGORITHM_NAMES),
-  limit: v.number(),
-  period: v.pipe(v.string(), v.description("Under a limit on concurrency this repeats `maxHold`.")),
-  scope: v.picklist(SCOPES),
-  burst: v.optional(v.number()),
-  maxBurst: v.optional(v.string()),
-  warmup: v.optional(v.string()),
-  coldFactor: v.optional(v.number()),
-  timeZone: v.optional(v.string()),
-  anchor: v.optional(v.string()),
-  maxHold: v.optional(v.string()),
-});
+/** A rate as answers show it, and as `set-rate` takes it. It is made in a function so that a bundler can drop it. */
+export const statedRate = /* @__PURE__ */ (() =>
+  v.object({
+    algorithm: v.picklist(ALGORITHM_NAMES),
+    limit: v.number(),
+    period: v.pipe(v.string(), v.description("Under a limit on concurrency this repeats `maxHold`.")),
+    scope: v.picklist(SCOPES),
+    burst: v.optional(v.number()),
+    maxBurst: v.optional(v.string()),
+    warmup: v.optional(v.string()),
+    coldFactor: v.optional(v.number()),
+    timeZone: v.optional(v.string()),
+    anchor: v.optional(v.string()),
+    maxHold: v.optional(v.string()),
+  }))();
 export type StatedRate = v.InferOutput<typeof statedRate>;
 
 export function stateRate(rate: Rate): StatedRate {
