@@ -4,8 +4,16 @@ import { duration } from "../config/duration.ts";
 import { expected } from "../config/parse.ts";
 import { partialRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
-import * as answers from "./answers.ts";
-import { acquireRequest, checkRequest, cost, forever, label, policy, terms, yesOrNo } from "./requests.ts";
+import {
+  acquireRequest,
+  checkRequest,
+  cost,
+  forever,
+  label,
+  planAndAnchor,
+  policy,
+  yesOrNo,
+} from "./requests.ts";
 
 const checkCount = (issue: { received: string }) =>
   `expected 1 to ${MAX_CHECKS_PER_CALL} checks, got ${issue.received}`;
@@ -19,7 +27,7 @@ const bucket = { policy, key: label, client: v.optional(label) };
 const slotRequest = fields({ ...bucket, id: label });
 
 /** What the API token opens. */
-export const API_OPERATIONS = {
+export const API_REQUESTS = {
   /**
    * Decides at once, and spends the permits if it grants them. Use it to refuse what exceeds a limit. To slow work down
    * instead, use `acquire`. With `maxWaitMs`, a grant may be a reservation: its `waitMs` is above 0, and the caller
@@ -30,7 +38,7 @@ export const API_OPERATIONS = {
    * const { allowed, retryAfterMs } = await weir.check({ policy: "api", key: user.id });
    * ```
    */
-  check: { summary: "Decide at once", request: checkRequest, answer: answers.decision },
+  check: checkRequest,
 
   /**
    * Grants all of up to 16 checks, or none. Use it when one action falls under several limits, so that a refusal by one
@@ -48,11 +56,7 @@ export const API_OPERATIONS = {
    * });
    * ```
    */
-  checkAll: {
-    summary: "Decide several checks, all or nothing",
-    request: fields({ checks, parallel: yesOrNo }),
-    answer: answers.jointDecision,
-  },
+  checkAll: fields({ checks, parallel: yesOrNo }),
 
   /**
    * Reserves the permits, and resolves once they are due. Use it to slow work down instead of refusing it. If the wait
@@ -64,7 +68,7 @@ export const API_OPERATIONS = {
    * const { allowed } = await weir.acquire({ policy: "vendor", key: "all", maxWaitMs: 5000 }, signal);
    * ```
    */
-  acquire: { summary: "Answer once the permits are due", request: acquireRequest, answer: answers.decision },
+  acquire: acquireRequest,
 
   /**
    * Tells whether `check` would grant, and spends and stores nothing. Use it to show a quota. Another caller may take
@@ -75,7 +79,7 @@ export const API_OPERATIONS = {
    * const { remaining, resetMs } = await weir.peek({ policy: "api", key: user.id });
    * ```
    */
-  peek: { summary: "Ask without spending", request: checkRequest, answer: answers.decision },
+  peek: checkRequest,
 
   /**
    * Corrects the check that had this `id` to its true cost, once. Use it when the cost is known only after the work. A
@@ -91,11 +95,7 @@ export const API_OPERATIONS = {
    * }
    * ```
    */
-  settle: {
-    summary: "Correct a check to its true cost",
-    request: fields({ ...bucket, id: label, cost, unlessRepeated: yesOrNo, ...terms }),
-    answer: answers.settleAnswer,
-  },
+  settle: fields({ ...bucket, id: label, cost, unlessRepeated: yesOrNo, ...planAndAnchor }),
 
   /**
    * Takes permits for work that is already done, even into debt. Use it when nothing could be estimated beforehand. An
@@ -106,11 +106,7 @@ export const API_OPERATIONS = {
    * const { used } = await weir.charge({ policy: "tokens", key: user.id, cost: 1250, id: "completion-81" });
    * ```
    */
-  charge: {
-    summary: "Take permits after the fact",
-    request: fields({ ...bucket, cost, id: v.optional(label), ...terms }),
-    answer: answers.decision,
-  },
+  charge: fields({ ...bucket, cost, id: v.optional(label), ...planAndAnchor }),
 
   /**
    * Ends the slot that a check took under a limit on concurrency. It is safe to repeat. The client's `withSlot` takes,
@@ -125,7 +121,7 @@ export const API_OPERATIONS = {
    * }
    * ```
    */
-  release: { summary: "End a slot", request: slotRequest, answer: answers.releaseAnswer },
+  release: slotRequest,
 
   /**
    * Holds a slot for another `maxHold` from now. A slot that has run out is not taken again.
@@ -135,7 +131,7 @@ export const API_OPERATIONS = {
    * const { renewed } = await weir.renew({ policy: "streams", key: user.id, id: "export-7" });
    * ```
    */
-  renew: { summary: "Extend a slot", request: slotRequest, answer: answers.renewAnswer },
+  renew: slotRequest,
 
   /**
    * Lets nothing go ahead under a policy for a time, not even those who are waiting already. They follow afterwards, in
@@ -146,11 +142,7 @@ export const API_OPERATIONS = {
    * await weir.pause({ policy: "vendor", key: "all", duration: "5s" });
    * ```
    */
-  pause: {
-    summary: "Let nothing go ahead for a time",
-    request: fields({ policy, key: label, duration: duration(0, MAX_PERIOD_MS) }),
-    answer: answers.pauseAnswer,
-  },
+  pause: fields({ policy, key: label, duration: duration(0, MAX_PERIOD_MS) }),
 
   /**
    * Stores a rate for one key, which wins over the policy's. Use it to give one customer another limit without a
@@ -161,18 +153,14 @@ export const API_OPERATIONS = {
    * await weir.setRate({ policy: "api", key: user.id, rate: { limit: 1000, period: "1m" }, duration: "30d" });
    * ```
    */
-  setRate: {
-    summary: "Store a rate for one key",
-    request: fields({
-      policy,
-      key: label,
-      rate: v.nullable(partialRate),
-      ifAbsent: yesOrNo,
-      reset: yesOrNo,
-      duration: forever,
-    }),
-    answer: answers.setRateAnswer,
-  },
+  setRate: fields({
+    policy,
+    key: label,
+    rate: v.nullable(partialRate),
+    ifAbsent: yesOrNo,
+    reset: yesOrNo,
+    duration: forever,
+  }),
 
   /**
    * Reads the rate in force for one key: the stored one, or else the policy's, or else `null`. For what is left of it,
@@ -183,9 +171,5 @@ export const API_OPERATIONS = {
    * const { rate } = await weir.getRate({ policy: "api", key: user.id });
    * ```
    */
-  getRate: {
-    summary: "Read the rate in force",
-    request: fields({ policy, key: label, ...terms }),
-    answer: answers.getRateAnswer,
-  },
+  getRate: fields({ policy, key: label, ...planAndAnchor }),
 };

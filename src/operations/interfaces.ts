@@ -1,9 +1,9 @@
 import type * as v from "valibot";
-import type { API_OPERATIONS } from "./api-operations.ts";
-import type { KEY_ADMIN_OPERATIONS } from "./key-admin-operations.ts";
-import type { Method, Table } from "./table.ts";
+import type { API_REQUESTS } from "./api-operations.ts";
+import type { KEY_ADMIN_REQUESTS } from "./key-admin-operations.ts";
+import type { Method, Requests, Table } from "./table.ts";
 
-export type RequestOf<M extends Method> = v.InferInput<Table[M]["request"]>;
+export type RequestOf<M extends Method> = v.InferInput<Requests[M]>;
 export type AnswerOf<M extends Method> = v.InferOutput<Table[M]["answer"]>;
 
 /** A request that has no required field may be left out. */
@@ -17,11 +17,11 @@ type MethodOf<M extends Method> = M extends "acquire"
 type MethodsOf<Part> = { [M in keyof Part]: MethodOf<M & Method> };
 
 /** What the API token opens. Each method validates its request, and throws a `WeirError` when it fails. */
-export interface Operations extends MethodsOf<typeof API_OPERATIONS> {}
+export interface Operations extends MethodsOf<typeof API_REQUESTS> {}
 /** What the admin token also opens, for one key. */
-export interface KeyAdminOperations extends MethodsOf<typeof KEY_ADMIN_OPERATIONS> {}
+export interface KeyAdminOperations extends MethodsOf<typeof KEY_ADMIN_REQUESTS> {}
 /** Everything that the admin token opens. */
-export interface AdminOperations extends MethodsOf<Table> {}
+export interface AdminOperations extends MethodsOf<Requests> {}
 
 export type MonitorOperations = Pick<AdminOperations, "stats">;
 export type ControlOperations = Pick<AdminOperations, "ban" | "unban" | "brake" | "setPolicy">;

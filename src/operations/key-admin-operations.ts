@@ -4,7 +4,6 @@ import { anchor } from "../config/calendar.ts";
 import { lifetime } from "../config/duration.ts";
 import { planName, policyName } from "../config/policy.ts";
 import { choice, fields, tidied, tidyNumber, wholeNumber } from "../config/values.ts";
-import * as answers from "./answers.ts";
 import { forever, label, policy, yesOrNo } from "./requests.ts";
 
 /** With no policy, a change is made under all of them. */
@@ -17,7 +16,7 @@ const cursor = v.pipe(
 );
 
 /** What the admin token also opens for one key. An embedded limiter has these too. */
-export const KEY_ADMIN_OPERATIONS = {
+export const KEY_ADMIN_REQUESTS = {
   /**
    * Refuses a key's checks for a time, under one policy or by default under all. Use it to suspend an account. To turn
    * an address away from the whole proxied site, use `ban`.
@@ -27,11 +26,7 @@ export const KEY_ADMIN_OPERATIONS = {
    * await weir.block({ key: user.id, duration: "1d" });
    * ```
    */
-  block: {
-    summary: "Refuse a key for a time",
-    request: fields({ ...target, duration: lifetime }),
-    answer: answers.keyReport,
-  },
+  block: fields({ ...target, duration: lifetime }),
 
   /**
    * Lifts a key's blocks and pauses, and keeps its usage. A block on all policies is lifted only by naming no policy.
@@ -43,11 +38,7 @@ export const KEY_ADMIN_OPERATIONS = {
    * await weir.unblock({ key: user.id });
    * ```
    */
-  unblock: {
-    summary: "Lift a key's blocks",
-    request: fields({ ...target, only, client: v.optional(label) }),
-    answer: answers.keyReport,
-  },
+  unblock: fields({ ...target, only, client: v.optional(label) }),
 
   /**
    * Forgets a key's usage, ids and blocks, under one policy or by default under all. Use it to give somebody a fresh
@@ -58,7 +49,7 @@ export const KEY_ADMIN_OPERATIONS = {
    * await weir.reset({ key: user.id, policy: "logins" });
    * ```
    */
-  reset: { summary: "Forget a key's usage and blocks", request: fields(target), answer: answers.keyReport },
+  reset: fields(target),
 
   /**
    * Reads a key's buckets and overrides. Use it to find out why a key is refused. Full buckets are left out.
@@ -68,11 +59,7 @@ export const KEY_ADMIN_OPERATIONS = {
    * const { buckets, blocks } = await weir.inspect({ key: "ip:192.0.2.7" });
    * ```
    */
-  inspect: {
-    summary: "Read a key's state",
-    request: fields({ key: label, suggest: yesOrNo }),
-    answer: answers.keyReport,
-  },
+  inspect: fields({ key: label, suggest: yesOrNo }),
 
   /**
    * Stores a key's plan, and the anchor from which its fixed windows count. Usage carries over. A field that is left out
@@ -83,11 +70,7 @@ export const KEY_ADMIN_OPERATIONS = {
    * await weir.setPlan({ key: user.id, plan: "pro", anchor: "2026-01-31" });
    * ```
    */
-  setPlan: {
-    summary: "Store a key's plan and anchor",
-    request: fields({ key: label, plan: v.nullish(planName), anchor: v.nullish(anchor), duration: forever }),
-    answer: answers.keyReport,
-  },
+  setPlan: fields({ key: label, plan: v.nullish(planName), anchor: v.nullish(anchor), duration: forever }),
 
   /**
    * Gives a key extra permits, which are spent once the policy's own are gone and outlast windows and plans. Pass the
@@ -98,11 +81,7 @@ export const KEY_ADMIN_OPERATIONS = {
    * const { added } = await weir.topUp({ policy: "quota", key: user.id, permits: 1000, id: "payment-42" });
    * ```
    */
-  topUp: {
-    summary: "Give a key extra permits",
-    request: fields({ policy, key: label, permits, id: v.optional(label), duration: forever }),
-    answer: answers.topUpAnswer,
-  },
+  topUp: fields({ policy, key: label, permits, id: v.optional(label), duration: forever }),
 
   /**
    * Lists the keys that have a stored rate, a plan, a top-up or an admin's block, a page at a time. A page may be short
@@ -113,9 +92,5 @@ export const KEY_ADMIN_OPERATIONS = {
    * const { keys, cursor } = await weir.listOverrides({ policy: "quota" });
    * ```
    */
-  listOverrides: {
-    summary: "List the keys that have special treatment",
-    request: fields({ policy: v.optional(policyName), cursor }),
-    answer: answers.listOverridesAnswer,
-  },
+  listOverrides: fields({ policy: v.optional(policyName), cursor }),
 };

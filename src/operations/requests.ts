@@ -32,7 +32,7 @@ export const yesOrNo = v.optional(tidied(v.boolean(expected("true or false")), t
 export const forever = v.optional(lifetime, "forever");
 
 /** The plan and the anchor of the key, for a caller that keeps them itself. */
-export const terms = { plan: v.optional(planName), anchor: v.optional(anchor) };
+export const planAndAnchor = { plan: v.optional(planName), anchor: v.optional(anchor) };
 
 const checkEntries = {
   policy,
@@ -41,7 +41,7 @@ const checkEntries = {
   maxWaitMs: v.optional(maxWaitMs, 0),
   client: v.optional(label),
   id: v.optional(label),
-  ...terms,
+  ...planAndAnchor,
 };
 
 export const acquireRequest = fields({ ...checkEntries, maxWaitMs: v.optional(maxWaitMs, 30_000) });

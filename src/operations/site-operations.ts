@@ -8,10 +8,8 @@ import { partialRate, readRate } from "../config/rate.ts";
 import { fields, text } from "../config/values.ts";
 import { Invalid } from "../invalid.ts";
 import { formatRange, readRange } from "../rules/address.ts";
-import { explainAnswer, explainRequest } from "./explain.ts";
-import { getConfigAnswer } from "./get-config.ts";
-import { bansAnswer, bareAddress, brakeAnswer, statsAnswer, statsRequest } from "./monitor.ts";
-import { changesAnswer } from "./set-policy.ts";
+import { explainRequest } from "./explain.ts";
+import { bareAddress, statsRequest } from "./monitor.ts";
 
 const address = v.pipe(
   text("an address or a CIDR range"),
@@ -29,7 +27,7 @@ function readBrakeRate(partial: PartialRate): Rate {
 const brakeRate = v.pipe(partialRate, readWith(readBrakeRate));
 
 /** What the admin token also opens for the site as a whole. Only the Weir Worker has these. */
-export const SITE_OPERATIONS = {
+export const SITE_REQUESTS = {
   /**
    * Tells what the proxy would do with a request now, and sends and spends nothing. Use it to try out rules, to see
    * what refuses a customer, or to learn the key that `inspect` and `block` need.
@@ -39,7 +37,7 @@ export const SITE_OPERATIONS = {
    * const { outcome, matches } = await weir.explain({ url: "/login", method: "POST", ip: "192.0.2.7" });
    * ```
    */
-  explain: { summary: "Try a request against the rules", request: explainRequest, answer: explainAnswer },
+  explain: explainRequest,
 
   /**
    * Reads the configured policies and rules, and the changes in force. Use it to confirm what a deploy changed. For
@@ -50,7 +48,7 @@ export const SITE_OPERATIONS = {
    * const { policies, rules } = await weir.getConfig();
    * ```
    */
-  getConfig: { summary: "Read the policies and rules", request: fields({}), answer: getConfigAnswer },
+  getConfig: fields({}),
 
   /**
    * Reads recent traffic, by default that of the last 15 minutes, with the controls in force. Use it to see who is
@@ -61,7 +59,7 @@ export const SITE_OPERATIONS = {
    * const { totals, topRefused } = await weir.stats({ duration: "1h" });
    * ```
    */
-  stats: { summary: "Read recent traffic", request: statsRequest, answer: statsAnswer },
+  stats: statsRequest,
 
   /**
    * Has the proxy answer 403 to an address or a range for a time. Use it when one visitor floods the site. It holds
@@ -72,11 +70,7 @@ export const SITE_OPERATIONS = {
    * await weir.ban({ address: "203.0.113.0/24", duration: "1h" });
    * ```
    */
-  ban: {
-    summary: "Turn an address away",
-    request: fields({ address, duration: lifetime }),
-    answer: bansAnswer,
-  },
+  ban: fields({ address, duration: lifetime }),
 
   /**
    * Lifts the ban on exactly this address or range. It does not cut an address out of a wider ban.
@@ -86,7 +80,7 @@ export const SITE_OPERATIONS = {
    * await weir.unban({ address: "203.0.113.0/24" });
    * ```
    */
-  unban: { summary: "Lift a ban", request: fields({ address }), answer: bansAnswer },
+  unban: fields({ address }),
 
   /**
    * Puts one limit on all proxied traffic, by default for an hour. Use it when the load comes from too many addresses
@@ -97,11 +91,7 @@ export const SITE_OPERATIONS = {
    * await weir.brake({ rate: { limit: 200, period: "1s" }, duration: "30m" });
    * ```
    */
-  brake: {
-    summary: "Limit all proxied traffic",
-    request: fields({ rate: v.nullable(brakeRate), duration: v.optional(lifetime, "1h") }),
-    answer: brakeAnswer,
-  },
+  brake: fields({ rate: v.nullable(brakeRate), duration: v.optional(lifetime, "1h") }),
 
   /**
    * Changes a configured policy for every key, by default for a day. Use it when a limit is wrong and a deploy would take
@@ -113,9 +103,5 @@ export const SITE_OPERATIONS = {
    * await weir.setPolicy({ policy: "api", change: { limit: 500 }, duration: "6h" });
    * ```
    */
-  setPolicy: {
-    summary: "Change a policy for everybody",
-    request: fields({ policy: policyName, change: v.nullable(policyChange), duration: v.optional(lifetime) }),
-    answer: changesAnswer,
-  },
+  setPolicy: fields({ policy: policyName, change: v.nullable(policyChange), duration: v.optional(lifetime) }),
 };

@@ -15,9 +15,9 @@ test("the command adds nothing to the Worker's bundle", async () => {
 });
 
 test.each([
-  ["the client", { source: 'export { createClient } from "edge-weir/client";' }, 25],
-  ["all of edge-weir/client, with the guard", { source: 'export * from "edge-weir/client";' }, 42],
-  ["Hono with Weir embedded", "bench/workers/middleware.ts", 176],
+  ["the client", { source: 'export { createClient } from "edge-weir/client";' }, 24],
+  ["all of edge-weir/client, with the guard", { source: 'export * from "edge-weir/client";' }, 41],
+  ["Hono with Weir embedded", "bench/workers/middleware.ts", 170],
   ["the Weir Worker", "src/index.ts", 655],
 ])("%s stays within its budget, minified", async (_, entry, budgetKilobytes) => {
   const bytes = Buffer.byteLength(await bundle(entry, { minify: true }));
