@@ -16,10 +16,11 @@ const needsNoObject = (check: Check) =>
 export function withLeases(context: LeaseContext, memory: Memory): Backend {
   const { backend, host } = context;
 
-  /** Grants all of the checks or none, whatever their keys. This is all that most requests ever run of the limiter. */
+  /** Grants all of the checks or none, whatever their keys. */
   function grant(checks: Check[]): BucketDecision[] | undefined {
     if (!checks.every(needsNoObject)) return undefined;
     const nowMs = host.now();
+    if (checks.length === 1) return grantOne(checks[0] as Check, nowMs);
     const leases = checks.map((check) => memory.leaseOf(check));
     if (!leases.every((lease) => lease.covers(costAt(lease, leases, checks), nowMs))) return undefined;
     for (const [at, lease] of leases.entries())
@@ -27,6 +28,16 @@ export function withLeases(context: LeaseContext, memory: Memory): Backend {
     const decisions = leases.map((lease) => lease.estimate(nowMs));
     for (const lease of leases) tend(context, lease, nowMs);
     return decisions;
+  }
+
+  /** This is the usual case, and all that most requests ever run of the limiter. */
+  function grantOne(check: Check, nowMs: number): BucketDecision[] | undefined {
+    const lease = memory.leaseOf(check);
+    if (!lease.covers(check.cost, nowMs)) return undefined;
+    lease.grant(check.cost, nowMs);
+    const decision = lease.estimate(nowMs);
+    tend(context, lease, nowMs);
+    return [decision];
   }
 
   /** Checks that a lease could have covered count towards the size of the next. */
