@@ -22,7 +22,7 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-/** One bucket, in the manner of Guava's `RateLimiter` and Redisson's `RRateLimiter`. */
+/** One bucket, in the style of Guava's `RateLimiter` and Redisson's `RRateLimiter`. */
 export interface LimiterHandle {
   /**
    * Stores the rate unless one is stored already, and resolves true if this call stored it. Use it at start-up, where

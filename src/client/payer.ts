@@ -38,7 +38,7 @@ const MAX_SLICE_BYTES = 8 * 1024 * 1024;
 
 /** A stream may pause for this share of the time that it has run, so its first two seconds are at their smoothest. */
 const PAUSE_PER_AGE = 1 / 8;
-/** A newcomer to the key can wait behind two grown slices for its first byte, and some clients give up after 5 s. */
+/** A newcomer to the key can wait behind two grown slices for its first byte, and some programs give up after 5 s. */
 const MAX_GROWN_MS = 2000;
 /** A slice is held in memory, and all of an isolate's requests share 128 MB. */
 const MAX_GROWN_BYTES = 2 * 1024 * 1024;

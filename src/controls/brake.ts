@@ -5,7 +5,8 @@ import { BRAKE_KEY } from "../rules/common-keys.ts";
 import type { ControlsInForce } from "../rules/route.ts";
 import type { Brake, Controls } from "./protocol.ts";
 
-export const BRAKE_POLICY = "weir:brake";
+/** The policy has the name of its key, which is how a refusal is known to be the brake's. */
+export const BRAKE_POLICY = BRAKE_KEY;
 
 /** This is a quarter of what one object serves, because a shard must also refuse the traffic beyond its rate. */
 const PERMITS_PER_SECOND_PER_SHARD = 250;

@@ -35,8 +35,8 @@ export function warningAbout(key: string): string | undefined {
   if (key !== key.trim())
     return `Keys are compared exactly, and ${show(key)} has space at an end, so this does not concern ${show(key.trim())}.`;
   if (!key.includes("*")) return undefined;
-  const advice = "For every key, change the policy; for many addresses, use ban or brake.";
-  return `Keys are literal: "*" is no wildcard, so this concerns only the one key ${show(key)}. ${advice}`;
+  const remedy = "For every key, change the policy; for many addresses, use ban or brake.";
+  return `Keys are literal: "*" is no wildcard, so this concerns only the one key ${show(key)}. ${remedy}`;
 }
 
 /** One page of the directory. Keys whose overrides have ended are left out, and taken off it. */

@@ -4,7 +4,7 @@ import type { Clock } from "../clock.ts";
 export interface Host extends Clock {
   /** Returns a number from 0 up to 1. */
   random(): number;
-  /** Lets work go on after its request has been answered, or its client has left. */
+  /** Lets work go on after its request has been answered, or its visitor has left. */
   waitUntil(work: Promise<unknown>): void;
   /** Makes a promise for the current request to await, which another request may resolve. */
   handoff(): Handoff;

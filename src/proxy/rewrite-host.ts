@@ -28,7 +28,7 @@ const LOCATIONS = Object.entries({
   "X-Inertia-Location": WHOLE_VALUE,
   Link: /((?:^|,)\s*<)([^<>]*)/g,
   Refresh: /^([\d.]+[\s;,]+(?:url\s*=\s*)?["']?)(.*?(?=["']?$))/i,
-  // A container registry sends its clients here for their token.
+  // A container registry sends its visitors here for their token.
   "WWW-Authenticate": /(\bBearer\s+realm=")(https?:[^"]*)/gi,
 });
 

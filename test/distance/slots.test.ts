@@ -188,15 +188,15 @@ describe.each([
 
   test("one who has waited for maxWait is refused, and one who leaves holds nobody up", async () => {
     const { worker, play, wait, nowMs, served, job } = setUp();
-    const [weir, client] = [worker(), new AbortController()];
+    const [weir, visitor] = [worker(), new AbortController()];
     await play(async () => {
       const first = job(weir, "first", { workMs: 5000 });
       await wait(100);
-      const leaver = job(weir, "leaver", { signal: client.signal }).catch(() => {});
+      const leaver = job(weir, "leaver", { signal: visitor.signal }).catch(() => {});
       const patient = job(weir, "patient");
       expect(await job(weir, "hasty", { maxWaitMs: 2000 })).toBe(false);
       expect(Math.round(nowMs() / 100)).toBe(21);
-      client.abort();
+      visitor.abort();
       await Promise.all([first, leaver, patient]);
     });
     expect(served).toEqual(["first", "patient"]);

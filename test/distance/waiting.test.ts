@@ -80,7 +80,7 @@ describe("an address rule before a global one that waits", () => {
     ]);
   });
 
-  test("places that a client leaves are used, and that client is limited", () => {
+  test("places that a visitor leaves are used, and that visitor is limited", () => {
     const { worker, play, wait } = createNetwork(
       siteWith({ limit: 10, period: "1m" }, { limit: 5, period: "1s", burst: 1 }),
     );

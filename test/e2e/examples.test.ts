@@ -113,7 +113,7 @@ const openDownloads = async (address) => {
   return buckets.find(({ policy }) => policy === "open-downloads")?.used ?? 0;
 };
 
-test("fetch-handler allows two downloads at once, and frees the slot of a client that leaves", async () => {
+test("fetch-handler allows two downloads at once, and frees the slot of a visitor who leaves", async () => {
   const start = () => download("/endless", "192.0.2.20");
   const [first, second, third] = [await start(), await start(), await start()];
   expect([first.statusCode, second.statusCode, third.statusCode]).toEqual([200, 200, 429]);
@@ -136,7 +136,7 @@ test("fetch-handler passes files on whole, compressed or with their length", asy
   expect(await openDownloads("192.0.2.21")).toBe(0);
 });
 
-test("llm-gateway bills a stream on real objects, and frees the slot of a client that leaves", async () => {
+test("llm-gateway bills a stream on real objects, and frees the slot of a visitor who leaves", async () => {
   const headers = { Authorization: `Bearer ${await sign({ sub: "ada", org: "acme" }, "jwt-secret")}` };
   const url = `${runtime.urlOf("llm-gateway")}/v1`;
   const ask = (model) =>
@@ -184,7 +184,7 @@ test("express limits over HTTP, holds a slot until the response ends, and fails 
   expect(statuses).toEqual([200, 503]);
 });
 
-test("express holds the slot of a client that has left until the handler answers", async () => {
+test("express holds the slot of a visitor who has left until the handler answers", async () => {
   const transport = { url: runtime.url, token: API_TOKEN };
   const slot = { policy: { name: "reports", algorithm: "concurrency", limit: 1 }, key: "ada" };
   const handling = [];

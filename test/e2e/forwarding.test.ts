@@ -228,7 +228,7 @@ describe("what the origin is told", () => {
     },
   );
 
-  test("the client's headers, less those that speak of one connection", async () => {
+  test("the visitor's headers, less those that speak of one connection", async () => {
     const kept = { authorization: "Bearer abc", cookie: "a=1; b=2", "if-none-match": '"v1"', "x-mine": "1" };
     const hops = { Connection: "X-Hop, close", "X-Hop": "1", "Keep-Alive": "timeout=5", TE: "trailers" };
     const { headers } = await seen("/", { headers: { ...kept, ...hops } });
@@ -241,7 +241,7 @@ describe("what the origin is told", () => {
     expect((await seen("/", { headers: { "X-Name": utf8 } })).headers["x-name"]).toBe(utf8);
   });
 
-  test("the true address, host and scheme, whatever the client claims", async () => {
+  test("the true address, host and scheme, whatever the visitor says", async () => {
     const claims = `X-Forwarded-For X-Forwarded-Host X-Forwarded-Proto X-Forwarded-Port X-Forwarded-Prefix
       X_Forwarded_For Forwarded X-Real-IP True-Client-IP X-Client-IP Client-IP X-Cluster-Client-IP
       CF_Connecting_IP X-Original-URL X-Rewrite-URL`.split(/\s+/);

@@ -149,6 +149,6 @@ test("OpenAI's client completes, streams three at once, and understands a refusa
     for await (const chunk of stream) chunks.push(chunk);
     expect(chunks).toMatchObject([{ choices: [{ delta: {} }] }, { usage: { total_tokens: 100 } }]);
   }
-  // The client that left pays its estimate.
+  // The visitor who left pays its estimate.
   expect([await open(), (await usage()).used]).toEqual([0, 207 + estimate]);
 });

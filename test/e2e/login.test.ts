@@ -78,7 +78,7 @@ test.each([[{ Expect: "100-continue" }], [{ "X-Hint": "1" }]])("guesses with %j 
   expect(await statusesOf(["correct", "a", "correct", "b", "c"], guess)).toEqual([200, 401, 200, 401, 429]);
 });
 
-test("logins whose clients leave before the answer are still judged by it", async () => {
+test("logins whose visitors leave before the answer are still judged by it", async () => {
   async function leaveEarly(email, password) {
     const arrived = once(origin.server, "request");
     const headers = { "Content-Type": "text/plain", "X-Delay": 200, "CF-Connecting-IP": "192.0.2.7" };

@@ -266,7 +266,7 @@ test("a disconnect hangs up on the origin, and gives back the bytes that were re
 });
 
 test.each(["fast", "shadow"])(
-  "under %s, a feed flows as it is sent, until its client leaves",
+  "under %s, a feed flows as it is sent, until its visitor leaves",
   async (policy) => {
     const response = await newVisitor().open(`/${policy}?bytes=1&chunked&endless`);
     let receivedBytes = 0;

@@ -70,7 +70,7 @@ test("an exemption is not a way in", async () => {
   expect(await statusesOf(paths, from)).toEqual([200, 200, 429, 429, 429]);
 });
 
-test("a client that obeys Retry-After gets through", async () => {
+test("a visitor who obeys Retry-After gets through", async () => {
   const ask = () => visit("/slow", { ip: "192.0.2.13" });
   let response = await ask();
   while (response.status === 200) response = await ask();

@@ -79,7 +79,7 @@ test("of 100 parallel streams under a limit of 3, the origin never has more than
       }
       expect(response.headers["ratelimit-policy"]).toBe('"three";q=3;qu="concurrent-requests"');
       await once(response, "data");
-      // Some clients leave, and the others stay until the origin ends their stream.
+      // Some visitors leave, and the others stay until the origin ends their stream.
       if (index % 2 === 0) response.destroy();
       return;
     }
@@ -90,7 +90,7 @@ test("of 100 parallel streams under a limit of 3, the origin never has more than
   expect(most).toBe(3);
 }, 120_000);
 
-test("a client that leaves during a stream frees its slot, and the origin", async () => {
+test("a visitor who leaves during a stream frees the slot, and the origin", async () => {
   const request = ask("/one/stream");
   await once(request, "response");
   expect(await held("one")).toBe(1);
@@ -98,9 +98,9 @@ test("a client that leaves during a stream frees its slot, and the origin", asyn
   await untilFree("one");
 });
 
-test("ten clients in turn ask for a slow page and leave, and only the first reaches the origin", async () => {
+test("ten visitors in turn ask for a slow page and leave, and only the first reaches the origin", async () => {
   const reachedBefore = origin.count;
-  for (let client = 0; client < 10; client++) {
+  for (let visitor = 0; visitor < 10; visitor++) {
     const request = ask("/one/silence");
     await Promise.race([once(request, "response"), once(origin.server, "request")]);
     request.socket.resetAndDestroy();
@@ -118,8 +118,8 @@ test("a slot outlasts a 504, until the origin has answered", async () => {
   await untilFree("one");
 });
 
-test("clients that leave just as the first byte comes leave no slot held", async () => {
-  for (let client = 0; client < 10; client++) {
+test("visitors who leave just as the first byte comes leave no slot held", async () => {
+  for (let visitor = 0; visitor < 10; visitor++) {
     const request = ask("/three/feed");
     beforeFirstByte = () => request.destroy();
     await new Promise((resolve) => request.on("close", resolve).on("response", () => request.destroy()));
@@ -159,7 +159,7 @@ test("under maxWait, requests that come at once are served in turn", async () =>
   await untilFree("one");
 });
 
-test("a client that closes its connection gently is noticed as the stream goes on", async () => {
+test("a visitor who closes the connection gently is noticed as the stream goes on", async () => {
   (await answerTo("/one/stream")).destroy();
   const writing = setInterval(() => [...open][0]?.write("data: more\n\n"), 20);
   await untilFree("one").finally(() => clearInterval(writing));

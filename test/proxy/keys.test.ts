@@ -137,7 +137,7 @@ describe("several values are each counted", () => {
     ['OAuth realm="all", oauth_token="t"', ['OAuth realm="all", oauth_token="t"']],
     ['Other a=1, Token token="a", email="b"', ["Other a=1", 'Token token="a"']],
     ["Other a=1, c2VjcmV0==", ["Other a=1", "c2VjcmV0=="]],
-  ])("but the parameters of %s are not values that clients could share", async (value, values) => {
+  ])("but the parameters of %s are not values that visitors could share", async (value, values) => {
     const key = "header:authorization";
     expect(await keyWith(key, ["Authorization", value])).toBe(await keysOf(key, values));
   });

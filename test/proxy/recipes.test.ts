@@ -57,7 +57,7 @@ describe("HTTP Basic", () => {
     return new Response(null, { status: isRight ? 200 : 401 });
   }
 
-  test("limits each user's guesses, and never a client that first asks with no credentials", async () => {
+  test("limits each user's guesses, and never a visitor who first asks with no credentials", async () => {
     const site = siteOf("HTTP Basic", checkPassword);
     for (let n = 0; n < 35; n++)
       expect([await site.status(), await site.status("/", as("pat:right"))]).toEqual([401, 200]);

@@ -149,15 +149,15 @@ describe("trustedProxy", () => {
     expect(site.reached[0].headers.get("X-Real-IP")).toBe(address);
   });
 
-  test("lists, conditions and the origin see the client, and the proxy's country is not the client's", async () => {
+  test("lists, conditions and the origin see the visitor, and the proxy's country is not the visitor's", async () => {
     const settings = {
       trustedProxy: { from, header: "Fastly-Client-IP" },
       deny: "192.0.2.1",
       allow: "192.0.2.2",
     };
     const site = siteWith(settings, { key: "country", unless: { ip: "192.0.2.3" } });
-    const statuses = (client) =>
-      site.statuses(2, "/", { ip: PROXY, headers: { "Fastly-Client-IP": client }, cf: { country: "US" } });
+    const statuses = (visitor) =>
+      site.statuses(2, "/", { ip: PROXY, headers: { "Fastly-Client-IP": visitor }, cf: { country: "US" } });
     const seen = [];
     for (const last of [1, 2, 3, 4, 5]) seen.push(`${await statuses(`192.0.2.${last}`)}`);
     expect(seen).toEqual(["403,403", "200,200", "200,200", "200,429", "200,429"]);

@@ -54,12 +54,12 @@ function checkOf({ policy, key, cost, plan, anchor }: Values, request: Request):
 
 function checksOf(values: Values, request: Request): CheckRequest[] {
   return readChecks(values.checks, "checks").map(({ key, plan, anchor, ...own }) => {
-    const terms = {
+    const inherited = {
       key: isKey(key) ? key : values.key,
       plan: plan || values.plan,
       anchor: anchor || values.anchor,
     };
-    return { ...checkOf(terms, request), ...own };
+    return { ...checkOf(inherited, request), ...own };
   });
 }
 

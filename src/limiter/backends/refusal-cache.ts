@@ -42,7 +42,7 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
     if (!isRefused(checks, decisions)) {
       cache.delete(key);
     } else if (isRepeatable(checks)) {
-      // The object decided at some moment between asking and answering. To be safe whichever it was, the refusal
+      // The object decided at some time between asking and answering. To be safe whichever it was, the refusal
       // expires counting from the first, and its `retryAfterMs` counts down from the second.
       const expiresAtMs =
         askedAtMs +

@@ -78,7 +78,7 @@ export class LocalCount {
       if (permits > 0) this.run({ op: "topUp", ...bucket, permits, durationMs: null }, atMs);
     }
     if (!stop || stop.endsAtMs <= atMs) return;
-    // The time that was advised includes this client's own wait, so it must bind no other client.
+    // The time to retry includes this client's own wait, so it must bind no other client.
     if (rate?.scope === "per-client")
       state.put({ ...state.view(bucket, atMs), blockedUntilMs: stop.endsAtMs });
     else this.run({ op: stop.op, ...bucket, durationMs: stop.endsAtMs - atMs }, atMs);

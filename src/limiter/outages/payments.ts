@@ -64,7 +64,7 @@ export function startPayment(context: FallbackContext, key: string): Payment | u
   if (debts.payment && host.now() < debts.payment.endsByMs) return debts.payment;
   debts.dropLapsed(outages.counts.get(key), host.now());
   if (debts.isEmpty) return void outages.debts.delete(key);
-  // The key goes to the back of the line, so that one object that stays down holds up no other.
+  // The key becomes the last to be tried, so that one object that stays down holds up no other.
   outages.debts.set(key, debts);
   debts.payment = { waiters: new Waiters(host), endsByMs: 0 };
   host.waitUntil(carryOut(context, key, debts, debts.payment));
