@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { MAX_WAIT_MS } from "../bounds.ts";
 import { type Clock, sleep } from "../clock.ts";
 import { expected, parse } from "../config/parse.ts";
-import { askInLine } from "../limiter/line.ts";
+import { askByTurns } from "../limiter/take-turns.ts";
 import type { CheckRequest, Decision } from "../operations/public-types.ts";
 import type { Send } from "./transports/send.ts";
 
@@ -27,7 +27,7 @@ export async function acquire(
   const { maxWaitMs = DEFAULT_MAX_WAIT_MS } = request;
   // With an id, a stream's slice is safe to send again when its session breaks, and an abort can give back any grant.
   const ownId = request.id ?? (signal && maxWaitMs > 0 ? crypto.randomUUID() : undefined);
-  let { decision } = await checkInLine(send, clock, { ...request, maxWaitMs, id: ownId }, signal);
+  let { decision } = await checkByTurns(send, clock, { ...request, maxWaitMs, id: ownId }, signal);
   if (!decision.allowed) return decision;
   const id = decision.id ?? ownId;
 
@@ -67,10 +67,10 @@ export async function acquire(
 }
 
 /** Checks, and again while every slot is taken and the caller may wait. `sinceMs` is when the last check was sent. */
-export function checkInLine(send: Send, clock: Clock, request: CheckRequest, signal?: AbortSignal) {
+export function checkByTurns(send: Send, clock: Clock, request: CheckRequest, signal?: AbortSignal) {
   const { policy, key, client, maxWaitMs } = request;
   const name = [typeof policy === "object" ? policy?.name : policy, key, client].map(String).join("\n");
-  return askInLine(clock, name, {
+  return askByTurns(clock, name, {
     clock,
     maxWaitMs: Math.min(Number(String(maxWaitMs)) || 0, MAX_WAIT_MS),
     signal,

@@ -4,7 +4,7 @@ import { expected, parse } from "../config/parse.ts";
 import { WeirError } from "../error.ts";
 import { HeldSlots, renewalGapMs, type Slot } from "../limiter/slot-keeper.ts";
 import type { CheckRequest, Decision } from "../operations/public-types.ts";
-import { checkInLine } from "./acquire.ts";
+import { checkByTurns } from "./acquire.ts";
 import { refusalError } from "./refusal-error.ts";
 import type { Send } from "./transports/send.ts";
 
@@ -18,7 +18,7 @@ export async function withSlot<Result>(
   work: SlotWork<Result>,
 ): Promise<Result> {
   parse(v.function(expected("a function to run while the slot is held")), work, "work");
-  const { decision, sinceMs } = await checkInLine(send, clock, request ?? {});
+  const { decision, sinceMs } = await checkByTurns(send, clock, request ?? {});
   if (!decision.allowed) throw refusalError(decision);
   if (!decision.unit)
     throw new WeirError(400, `policy: "${decision.policy}" has no slots; it needs algorithm "concurrency"`);

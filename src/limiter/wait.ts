@@ -3,7 +3,7 @@ import { sleep } from "../clock.ts";
 import type { BucketDecision, Check, Grant } from "../engine/protocol.ts";
 import { ask } from "./backend.ts";
 import { byKey, Grants } from "./grants.ts";
-import { askInLine } from "./line.ts";
+import { askByTurns } from "./take-turns.ts";
 
 /** How long a request may wait to learn whether the attempts before it will be given back. */
 const MAX_PENDING_MS = 10_000;
@@ -39,7 +39,7 @@ export function waitOf(grants: Grants, left: AbortSignal | undefined) {
     const atFirstMs = waitLeftMs;
     const binding = checks.filter(({ shadow }) => !shadow);
     const name = JSON.stringify([key, ...checks.map(({ policy, client }) => [policy, client])]);
-    return askInLine(backend, name, {
+    return askByTurns(backend, name, {
       clock: host,
       maxWaitMs: Math.max(0, ...binding.map((check) => patienceMsOf(check, atFirstMs))),
       signal: left,

@@ -34,7 +34,7 @@ export interface Waiter<Answer> {
 const linesByOwner = new WeakMap<object, Map<string, Line>>();
 
 /** Asks until an answer is final or the time is up, in turn with the others who wait under the same owner and name. */
-export async function askInLine<Answer>(
+export async function askByTurns<Answer>(
   owner: object,
   name: string,
   waiter: Waiter<Answer>,
