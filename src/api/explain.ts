@@ -39,7 +39,7 @@ export async function explain(
       if (token.fault) tokenFaults.push(token.fault);
       return token;
     });
-  const route = await routeOf(facts, config, { controls, draw: 0, verifyToken: verifyAndNote });
+  const route = await routeOf(facts, config, { controls, shardPick: 0, verifyToken: verifyAndNote });
   const { outcome, cause, rule } = route;
   const missing = route.request ? await findMissing(config.rules, route.request) : [];
   return {

@@ -19,7 +19,7 @@ export interface Bucket extends NamedCount {
   readonly drawn: number;
   /** The bucket as it stood at the end of earlier windows that a settle may yet correct, newest first. */
   readonly ended?: readonly Bucket[];
-  /** What a client has been granted since the overall count last took over its count, if that ever did. */
+  /** A change of scope adds each client's usage to the overall count. This is what the client has been granted since. */
   readonly unmerged?: number;
   /** The end of a block that the policy's `blockFor` started. */
   readonly blockedUntilMs: number;

@@ -14,7 +14,7 @@ const NEGLIGIBLE_WAIT_MS = 1000;
 const MAX_WOKEN = 10_000;
 
 /** Decides the checks of one key together: all are granted, or none. A shadow check binds only itself. */
-export function decide(state: KeyState, command: Command<"check">, nowMs: number): Reply<"check"> {
+export function decideChecks(state: KeyState, command: Command<"check">, nowMs: number): Reply<"check"> {
   const all: JudgedCheck[] = [];
   for (const check of command.checks) all.push(judge(state, check, all, nowMs));
   const granted = agreeOnWait(all, nowMs) ? all.filter(({ reason }) => !reason) : [];

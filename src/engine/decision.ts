@@ -56,7 +56,7 @@ export function judge(state: KeyState, check: Check, earlier: JudgedCheck[], now
   const permits = taken + (repeats ? 0 : cost - extra);
   const pausedMs = pauseLeftMs(state, policy, nowMs);
   const judged: JudgedCheck = { check, shared, permits, extra, pausedMs, readyInMs: 0, waitMs: 0, repeats };
-  // A check that costs nothing asks whether there is anything left, and a top-up is that even beside debt.
+  // A check that costs nothing asks whether anything is left. With a top-up there is, even if the bucket is in debt.
   const isPaid = cost === 0 ? state.topUpsLeft(policy) > 0 : extra === cost;
   if (repeats) judged.readyInMs = Math.max(0, repeats.usedAtMs - nowMs);
   else if (!isPaid) judged.readyInMs = waitMs(count, permits, nowMs);

@@ -1,7 +1,7 @@
 import { type Failure, toFailure, WeirError } from "../error.ts";
 import { block, lift, setPlan, setRate, topUp, unblock } from "./admin.ts";
 import { charge, settle } from "./charges.ts";
-import { decide } from "./check.ts";
+import { decideChecks } from "./check.ts";
 import { file, hasOverrides, listFiled, markOf } from "./directory.ts";
 import { getOverrides, inspect } from "./inspect.ts";
 import type { KeyState } from "./key-state.ts";
@@ -22,7 +22,7 @@ export const COMMANDS: { [O in Op]: Entry<O> } = {
   check: {
     effect: "counts",
     handle: (state, command, nowMs) =>
-      (command.leaseUpdates ? decideWithLeases : decide)(state, command, nowMs),
+      (command.leaseUpdates ? decideWithLeases : decideChecks)(state, command, nowMs),
   },
   updateLeases: { effect: "counts", handle: updateLeases },
   postpone: { effect: "counts", handle: postpone },
@@ -88,7 +88,7 @@ function respell<Named extends Naming>(state: KeyState, named: Named, met: strin
   return policy === named.policy ? result : { ...result, policy };
 }
 
-/** A command's rate may be the first news that a raise has begun or ended, which changes what top-ups have paid. */
+/** A command's rate may be the first sign that a raise has begun or ended, which changes what top-ups have paid. */
 function balanceUnder(state: KeyState, command: Naming, nowMs: number): void {
   const { checks, leaseUpdates, policies, policy } = command;
   for (const ref of checks ?? leaseUpdates ?? policies ?? (policy ? [command as BucketRef] : [])) {

@@ -86,7 +86,7 @@ export class KeyState {
     const merged = this.#unmerged(bucket);
     for (const one of merged) this.put({ ...one, unmerged: 0 });
     if (merged.length > 0 || (known && !isSameRate(known.count.rate, bucket.count.rate))) this.put(bucket);
-    // A check's "" for no plan is worth a write only if it could stand against a plan.
+    // That a check names no plan is stored only if the key has a named plan, which a later charge would go by.
     if (ref?.plan || ref?.anchor || (ref?.plan === "" && this.named.size > 0)) noteNamed(this, ref, bucket);
     const stored = this.override("rate", bucket.policy);
     const ownRate = stored && ref && this.ownRate(ref, timeOf(bucket.count));

@@ -3,7 +3,7 @@ import { remaining, resetMs } from "../algorithms/availability.ts";
 import { book, type Count, timeOf, windowOf } from "../algorithms/count.ts";
 import { MAX_LEASES_PER_BUCKET } from "../bounds.ts";
 import { type Bucket, type Lease, spend, withCount } from "./bucket.ts";
-import { decide } from "./check.ts";
+import { decideChecks } from "./check.ts";
 import { blockEndMs, pauseLeftMs } from "./decision.ts";
 import { makeRoom } from "./forget.ts";
 import type { KeyState } from "./key-state.ts";
@@ -42,7 +42,7 @@ export function updateLeases(state: KeyState, { leaseUpdates }: Command<"updateL
 export function decideWithLeases(state: KeyState, command: Command<"check">, nowMs: number) {
   const { leaseUpdates = [], checks } = command;
   const renewals = leaseUpdates.map((update) => takeIn(state, update, nowMs));
-  const { decisions } = decide(state, command, nowMs);
+  const { decisions } = decideChecks(state, command, nowMs);
   const isRefused = decisions.some(({ reason }, at) => reason && !checks[at]?.shadow);
   const leaseStates = leaseUpdates.map((update, at) =>
     answer(state, update, isRefused ? undefined : renewals[at], nowMs),

@@ -18,7 +18,7 @@ export interface Handoff {
 
 /** An id that no caller's own will equal. */
 export const newId = ({ random }: Host) =>
-  [random(), random()].map((draw) => draw.toString(36).slice(2)).join("");
+  [random(), random()].map((fraction) => fraction.toString(36).slice(2)).join("");
 
 /** A host for a program that has no requests to tell apart, such as a test. */
 export function plainHost(clock: Clock, random: () => number): Host {

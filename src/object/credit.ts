@@ -18,7 +18,7 @@ export const BUSY_GAP_MS = 400;
 const MIN_GRANTS_COVERED = 2;
 /** This many granting calls in a row make a bucket busy. */
 const BUSY_STREAK = 5;
-const TERM_MS = 10_000;
+const CREDIT_MS = 10_000;
 const MIN_LIMIT = 20;
 const MAX_SHARE_OF_CAPACITY = 0.1;
 /** A crash charges all of a credit, and nobody may be the poorer for it for longer than this. */
@@ -81,7 +81,7 @@ export class Credits {
     const sizes = draws.map(({ streak, bucket, permits }) => creditSize(streak, bucket, permits, nowMs));
     const isWorthwhile = !this.#isOff && clients.size === 0 && !sizes.includes(0);
     for (const [index, { streak }] of draws.entries()) {
-      streak.credit = isWorthwhile ? { permits: sizes[index] ?? 0, untilMs: nowMs + TERM_MS } : undefined;
+      streak.credit = isWorthwhile ? { permits: sizes[index] ?? 0, untilMs: nowMs + CREDIT_MS } : undefined;
       if (isWorthwhile) streak.recent = { sinceMs: nowMs, permits: 0 };
     }
     return new Set([...clients, ...draws.map(({ streak }) => streak.client)]);
@@ -119,14 +119,14 @@ export class Credits {
   }
 }
 
-/** Twice what one term would take at the recent pace, or 0 where credit would not pay. */
+/** Twice what `CREDIT_MS` would take at the recent pace, or 0 where credit would not pay. */
 function creditSize(streak: Streak, bucket: Bucket, lastGrant: number, nowMs: number): number {
   const { rate } = bucket.count;
   // A former count would take over what a crash charges, and may keep it for far longer.
   if (streak.calls < BUSY_STREAK || rate.limit < MIN_LIMIT || bucket.former.length > 0) return 0;
   // A burst within a few milliseconds says little about the next few seconds.
   const observedMs = Math.max(1000, nowMs - streak.recent.sinceMs);
-  const wanted = Math.ceil((2 * streak.recent.permits * TERM_MS) / observedMs);
+  const wanted = Math.ceil((2 * streak.recent.permits * CREDIT_MS) / observedMs);
   const most = Math.min(algorithmOf(rate).capacity(rate) * MAX_SHARE_OF_CAPACITY, regained(rate));
   const size = Math.min(wanted, Math.floor(most));
   return size >= MIN_GRANTS_COVERED * lastGrant ? size : 0;

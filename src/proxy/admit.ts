@@ -10,15 +10,15 @@ import type { Route } from "../rules/route.ts";
  * Decides whether a request may go ahead, and holds it until then. It may if its route forwards it and its checks are
  * granted. An isolate whose controls are out of date calls `routeNow` a second time if they change meanwhile.
  *
- * `visitor.signal` says that the visitor has left. It is read only for a request that is held, as the runtime makes a
+ * `request.signal` says that the visitor has left. It is read only for a request that is held, as the runtime makes a
  * request's signal when that is first read.
  */
 export async function admit(
   parts: Context & { controls?: LiveControls },
   routeNow: () => Route | Promise<Route>,
-  visitor: { signal?: AbortSignal },
+  request: { signal?: AbortSignal },
 ): Promise<{ route: Route; grants: Grants }> {
-  const options = { hold: visitor };
+  const options = { hold: request };
   let route: Route | undefined;
   try {
     if (parts.controls && isOutOfDate(parts.controls))

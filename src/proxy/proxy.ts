@@ -54,8 +54,8 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
   const { config, host, reporter } = parts;
   if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
   const live = new LiveRequest(request);
-  const draw = host.random();
-  const { route, grants } = await admit(parts, () => routeNow(live, parts, draw), request);
+  const shardPick = host.random();
+  const { route, grants } = await admit(parts, () => routeNow(live, parts, shardPick), request);
   const context = { parts, origin: config.origin, live, route, grants };
   reporter.record(grants.decisions, sourceOf(route));
   if (!route.visitor.address) logMissingAddress();
@@ -70,11 +70,11 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
 }
 
 /** What the rules and the controls that are in force make of the request. */
-function routeNow(live: LiveRequest, parts: ProxyParts, draw: number): Promise<Route> {
+function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Promise<Route> {
   const { controls, verifyToken } = parts;
   const { inForce } = controls;
   const isRefused = (checks: Check[]) => isKnownToBeRefused(new Grants(parts, checks));
-  return routeOf(live, inForce.config, { controls: inForce, draw, verifyToken, isRefused });
+  return routeOf(live, inForce.config, { controls: inForce, shardPick, verifyToken, isRefused });
 }
 
 const isAdmitted = (context: ProxyContext): context is ProxyContext<Forwarding> =>

@@ -30,16 +30,16 @@ export interface RouteLimit extends Limit {
 
 /**
  * Returns the limits in rule order, but with the global key last. Everybody shares that key, so it is asked only about
- * requests that the other limits allow. `draw` picks the shard. The whole request uses one draw, so that policies with
+ * requests that the other limits allow. The whole request uses one `shardPick`, so that policies with
  * the same number of shards share a call.
  */
-export function limitsOf(matches: Match[], draw: number): RouteLimit[] {
+export function limitsOf(matches: Match[], shardPick: number): RouteLimit[] {
   const limits: RouteLimit[] = [];
   for (const { rule, key, plans } of matches.some(hasGlobalKey) ? matches.toSorted(globalLast) : matches) {
     for (const policy of rule.policies) {
       let limit = limits.find((known) => known.key === key && known.policy === policy);
       if (!limit) {
-        limit = routeLimitOf({ policy, key, shards: rule.shards }, 0, draw);
+        limit = routeLimitOf({ policy, key, shards: rule.shards }, 0, shardPick);
         limits.push(limit);
       }
       const { rules, check } = limit;
@@ -62,8 +62,8 @@ export function limitsOf(matches: Match[], draw: number): RouteLimit[] {
 const hasGlobalKey = ({ rule }: Match) => isGlobal(rule);
 const globalLast = (a: Match, b: Match) => Number(hasGlobalKey(a)) - Number(hasGlobalKey(b));
 
-export function routeLimitOf({ policy, key, shards }: Limit, cost: number, draw: number): RouteLimit {
-  const shard = shards > 1 ? shardOf(policy, key, shards, draw) : { policy, key };
+export function routeLimitOf({ policy, key, shards }: Limit, cost: number, shardPick: number): RouteLimit {
+  const shard = shards > 1 ? shardOf(policy, key, shards, shardPick) : { policy, key };
   return { policy, key, shards, rules: [], check: checkUnder(shard.policy, { key: shard.key, cost }) };
 }
 

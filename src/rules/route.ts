@@ -29,7 +29,7 @@ export interface ControlsInForce {
 export interface RouteOptions {
   controls: ControlsInForce;
   /** A random number from 0 up to 1, which picks among shards. */
-  draw: number;
+  shardPick: number;
   /** Without it, no request has a token. */
   verifyToken?: VerifyToken;
   /** Whether these checks are known to be refused, without asking. No body is read for such a request. */
@@ -75,7 +75,7 @@ const PREFLIGHTS: RatedPolicy = {
 /** What is to be done with a request. This reads no clock and asks no bucket, so it runs anywhere. */
 export async function routeOf(facts: RequestFacts, site: Site, options: RouteOptions): Promise<Route> {
   const { settings } = site;
-  const { controls, draw, verifyToken } = options;
+  const { controls, shardPick, verifyToken } = options;
   const visitor = visitorOf(facts.headers, settings);
   const turnAway = (status: number, cause: string, rule?: Rule): TurningAway => {
     const outcome = status === 403 ? "deny" : "reject";
@@ -97,7 +97,7 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
 
   if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
     const matches = counting.flatMap(([rule]) => plainMatchesOf(rule, request) ?? []);
-    const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, draw);
+    const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, shardPick);
     if (options.isRefused?.(spent.checks)) return spent;
   }
 
@@ -113,19 +113,21 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   }
   // A 503 is not the visitor's doing, so it counts for nothing.
   if (rejection?.status === 503) return { ...rejection, request, matches };
-  if (rejection) return countedUnder({ ...rejection, request }, matches, draw);
+  if (rejection) return countedUnder({ ...rejection, request }, matches, shardPick);
 
-  const limits = limitsOf(matches, draw);
+  const limits = limitsOf(matches, shardPick);
   if (isPreflight(request))
-    limits.unshift(routeLimitOf({ policy: PREFLIGHTS, key: addressKey(visitor.group), shards: 1 }, 1, draw));
+    limits.unshift(
+      routeLimitOf({ policy: PREFLIGHTS, key: addressKey(visitor.group), shards: 1 }, 1, shardPick),
+    );
   // The brake comes last, so that a visitor whom the rules refuse uses none of it.
-  if (controls.brake) limits.push(routeLimitOf(controls.brake, 1, draw));
+  if (controls.brake) limits.push(routeLimitOf(controls.brake, 1, shardPick));
   return { outcome: "forward", visitor, url, request, matches, limits, checks: checksOf(limits) };
 }
 
 /** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has no attempt to give back. */
-function countedUnder(rejection: TurningAway, matches: Match[], draw: number): TurningAway {
-  const limits = limitsOf(matches, draw).filter(
+function countedUnder(rejection: TurningAway, matches: Match[], shardPick: number): TurningAway {
+  const limits = limitsOf(matches, shardPick).filter(
     (limit) => !hasSlots(limit.policy.rate) && !countsBytes(limit),
   );
   for (const { check } of limits) check.provisional = undefined;

@@ -11,5 +11,5 @@ export function routeFor(config, target, { method = "GET", headers = {}, body = 
     readBody: async () => new TextEncoder().encode(body),
   };
   if (!facts.headers.has("CF-Connecting-IP")) facts.headers.set("CF-Connecting-IP", "192.0.2.7");
-  return routeOf(facts, config, { controls: {}, draw: 0 });
+  return routeOf(facts, config, { controls: {}, shardPick: 0 });
 }

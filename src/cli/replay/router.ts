@@ -26,9 +26,9 @@ export class Router {
     this.#headerNames = [...new Set(this.#needs.flatMap(({ headerName }) => headerName ?? []))];
   }
 
-  routeOf(entry: LogEntry, draw: number): Promise<Route> {
+  routeOf(entry: LogEntry, shardPick: number): Promise<Route> {
     // Bans and the brake are set on a running Weir, so a replay has none.
-    const options = { controls: {}, draw };
+    const options = { controls: {}, shardPick };
     return routeOf(requestOf(entry, this.#headerNames), this.#siteFor(entry), options);
   }
 

@@ -28,7 +28,7 @@ export interface Heard {
 }
 
 /** One answer's part of that. What it leaves out stays as it was. A block or a pause hides what remains. */
-type News = Partial<Pick<Heard, "rate" | "used" | "remaining" | "stop" | "refusedAtMs">>;
+type HeardFields = Partial<Pick<Heard, "rate" | "used" | "remaining" | "stop" | "refusedAtMs">>;
 
 interface KnownKey {
   buckets: BoundedMap<string, { heard?: Heard; lease?: Lease }>;
@@ -78,12 +78,13 @@ export class Memory {
 
   hear(key: string, command: Command, reply: Reply, askedAtSerial: number): void {
     const nowMs = this.#host.now();
-    const note = (bucket: BucketRef, news: News) => this.#note(key, bucket, news, askedAtSerial, nowMs);
+    const note = (bucket: BucketRef, fields: HeardFields) =>
+      this.#note(key, bucket, fields, askedAtSerial, nowMs);
     if (command.op === "check") {
       for (const [at, decision] of (reply as Reply<"check">).decisions.entries())
-        note(command.checks[at] as BucketRef, newsIn(decision, nowMs));
+        note(command.checks[at] as BucketRef, fieldsIn(decision, nowMs));
     } else if (command.op === "charge" || command.op === "settle") {
-      const { used, remaining } = reply as News;
+      const { used, remaining } = reply as HeardFields;
       note(command, { used, remaining });
     } else if (command.op === "handIn") {
       for (const [at, figures] of (reply as Reply<"handIn">).figures.entries()) {
@@ -104,12 +105,12 @@ export class Memory {
     }
   }
 
-  #note(key: string, bucket: BucketRef, news: News, askedAtSerial: number, atMs: number): void {
+  #note(key: string, bucket: BucketRef, fields: HeardFields, askedAtSerial: number, atMs: number): void {
     const last = this.heardOf(key, bucket);
-    const { used = 0, remaining } = news;
+    const { used = 0, remaining } = fields;
     // Of two calls that were away together, either may have been decided last. The lower figure is the safe one.
     if (last && last.serial > askedAtSerial && last.remaining < (remaining ?? 0)) return;
-    const heard = { ...last, ...news, bucket, atMs, serial: ++this.serial } as Heard;
+    const heard = { ...last, ...fields, bucket, atMs, serial: ++this.serial } as Heard;
     const rate = heard.rate ?? rateForPlan(bucket);
     const capacity = rate ? algorithmOf(rate).capacity(rate) : 0;
     const own = Math.min(remaining ?? Infinity, Math.max(0, capacity - used));
@@ -152,13 +153,17 @@ export function nameOf({ policy, client }: BucketRef): string {
 const hasSamePolicy = (a: Check, b: Check) =>
   hasSameRates(a, b) && a.leaseMs === b.leaseMs && a.overdraft === b.overdraft;
 
-function newsIn(decision: BucketDecision, nowMs: number): News {
+function fieldsIn(decision: BucketDecision, nowMs: number): HeardFields {
   const { rate, used, remaining, reason, paused, retryAfterMs, waitMs } = decision;
-  const news: News = { rate, used, remaining, stop: undefined };
-  if (reason === "limited" || reason === "blocked") news.refusedAtMs = nowMs;
-  if (reason !== "blocked" && !paused) return news;
+  const fields: HeardFields = { rate, used, remaining, stop: undefined };
+  if (reason === "limited" || reason === "blocked") fields.refusedAtMs = nowMs;
+  if (reason !== "blocked" && !paused) return fields;
   const endsAtMs = nowMs + waitMs + (retryAfterMs ?? Infinity);
-  return { ...news, remaining: undefined, stop: { op: reason === "blocked" ? "block" : "pause", endsAtMs } };
+  return {
+    ...fields,
+    remaining: undefined,
+    stop: { op: reason === "blocked" ? "block" : "pause", endsAtMs },
+  };
 }
 
 function blockOn(policy: string, { blocks }: Inspection): Heard["stop"] {
