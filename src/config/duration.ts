@@ -29,8 +29,10 @@ const CALENDAR_HINT =
 
 /** An amount and its unit, and whatever joins it to the next. */
 const TERM = /(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)(?:(?<=[a-z]),?\s*(?:and\s+)?(?=\d)|$)/giy;
-/** A word that stands for one of a unit, and starts with its symbol. Shorthand such as "5/daily" puts a 1 before it. */
-const ONE_UNIT = /^1?(?=(?:second|minute|hour|day|week|hourly|daily|weekly)$)(.).*/i;
+/** A word that stands for one of a unit, and starts with its symbol. */
+const ONE_UNIT = /^(?=(?:second|minute|hour|day|week|hourly|daily|weekly)$)(.).*/i;
+
+export const isUnit = (word: string) => UNITS.some(({ spelling }) => spelling.test(word));
 
 /** Sums terms such as "1h" and "30m". Units in any other order than falling are likely a typing mistake, and give NaN. */
 function sumMs(terms: RegExpExecArray[]): number {

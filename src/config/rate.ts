@@ -10,7 +10,7 @@ import {
 import { MAX_PERIOD_MS, MAX_PERMITS, MIN_HOLD_MS } from "../bounds.ts";
 import { Invalid } from "../invalid.ts";
 import { anchor, timeZone } from "./calendar.ts";
-import { duration, formatDuration, monthsOf, period } from "./duration.ts";
+import { duration, formatDuration, isUnit, monthsOf, period } from "./duration.ts";
 import { expected, readWith } from "./parse.ts";
 import { choice, fields, numberOrText, tidied, wholeNumber } from "./values.ts";
 
@@ -41,7 +41,7 @@ export function tidyShorthand(input: unknown): unknown {
   if (!unit) return input;
   // Only a fixed window can follow the calendar.
   if (monthsOf(unit) !== undefined) return { limit, period: unit, algorithm: "fixed-window" };
-  return { limit, period: /^[a-z]+$/i.test(unit) ? `1${unit}` : unit };
+  return { limit, period: isUnit(unit) ? `1${unit}` : unit };
 }
 
 type Fields<Entries extends v.ObjectEntries> = v.StrictObjectSchema<Entries, undefined>;

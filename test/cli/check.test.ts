@@ -79,6 +79,7 @@ describe("a mistake", () => {
     ["a.toml: POLICIES.two.period: 15 is ambiguous", VARS.replace('"2/hour"', "{ limit = 2, period = 15 }")],
     ["a.toml: RULES[0].policy:", VARS.replace('policy = "two"', 'policy = "tow"')],
     ['write "/api/*"', VARS.replace("{ name", '{ path = "/api/.*", name')],
+    ["a.toml: vars.routes: unknown var; put it above the first [table]", `vars.routes = []`],
     ["a.toml: vars.RULE: unknown var", VARS.replace("RULES", "RULE")],
     ["a.toml: ORIGIN: unknown field", VARS.replace("[vars]", "")],
     ["a.toml: rules: this field is wrangler's", '[[rules]]\npolicy = "two"'],

@@ -106,6 +106,7 @@ test.each([
   [{ api: "10/M" }, "minutes or months"],
   [{ api: "10/60" }, "ambiguous without a unit"],
   [{ api: "10/fortnight" }, "POLICIES.api.period: expected a duration"],
+  [{ api: "100/minuet" }, 'got "minuet"'],
   [[BASE], "POLICIES: expected a table, got a list"],
   [{ "my api": BASE }, 'POLICIES: expected 1 to 64 letters, digits, "_", "-" or ".", got "my api"'],
   [{ ["a".repeat(65)]: BASE }, "POLICIES: expected 1 to 64"],

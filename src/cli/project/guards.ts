@@ -5,6 +5,7 @@ import { isTable, type Table } from "../../config/values.ts";
 import { findWrangler } from "../wrangler/installed.ts";
 import type { Code } from "./code.ts";
 import { sectionOf } from "./environment.ts";
+import { PLACES } from "./warnings.ts";
 
 /* These are mistakes that wrangler would deploy, and that a running Worker could not tell from what was meant. */
 
@@ -40,7 +41,8 @@ export function* mistakesInVars(vars: Table, servesWeir: boolean, { isOwn }: Cod
   }
   // A Worker with code of its own may have vars of its own, unless they look like a misspelling of Weir's.
   for (const name of Object.keys(vars).filter((name) => !VAR_NAMES.some((known) => known === name))) {
+    const place = PLACES.get(name);
     if (servesWeir && (!isOwn || varMeantBy(name)))
-      yield `vars.${name}: unknown var; the vars are ${VAR_NAMES.join(", ")}`;
+      yield `vars.${name}: unknown var; ${place ? `put it ${place}` : `the vars are ${VAR_NAMES.join(", ")}`}`;
   }
 }

@@ -8,7 +8,7 @@ import { bindsObject } from "./environment.ts";
 import type { Project } from "./project.ts";
 import { shownPath } from "./wrangler-file.ts";
 
-const PLACES = new Map<string, string>([
+export const PLACES = new Map<string, string>([
   ...VAR_NAMES.map((name) => [name, "under [vars]"] as const),
   ...["route", "routes", "workers_dev"].map((name) => [name, "above the first [table]"] as const),
 ]);

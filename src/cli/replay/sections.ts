@@ -20,9 +20,11 @@ export function summaryOf(report: Report): string[] {
     rejected > 0 && `${formatCount(rejected)} rejected for their form`,
   ].filter(Boolean);
   const detail = [formatShare(refused, requests), ...causes].join(", ");
+  const unjudged = report.rules.filter(({ notJudged }) => notJudged).length;
   return [
     `${counted(requests, "request")} from ${formatInstant(firstAt)} to ${formatInstant(lastAt)} UTC (${formats.join("; ")})`,
     `${formatCount(allowed)} allowed, ${formatCount(refused)} refused (${detail})`,
+    ...(unjudged > 0 ? [`That leaves out ${counted(unjudged, "rule")} that this log cannot judge.`] : []),
   ];
 }
 

@@ -165,6 +165,7 @@ describe("a rule that needs what the log lacks", () => {
     const report = await run({ policy: "two", path: "/a", ...fields }, log, vars);
     expect(report.refused).toBe(0);
     expect(report.rules[0].notJudged).toEqual({ requests: 9, lacking: [lacking] });
+    expect(textOf(report)).toContain("That leaves out 1 rule that this log cannot judge.");
     expect(textOf(report)).toContain(
       `Rule 0: not judged on 9 requests that it may apply to. The log lacks ${lacking}.`,
     );
