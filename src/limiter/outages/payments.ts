@@ -144,7 +144,8 @@ async function carryOut(
     if (!(error instanceof NoAnswer)) throw error;
     payment.failure = error;
   } finally {
-    payment.endsByMs = 0;
+    // A failure has a stack trace, which would be kept for each of thousands of keys.
+    if (debts.payment === payment) debts.payment = undefined;
     payment.waiters.wakeAll();
   }
 }
