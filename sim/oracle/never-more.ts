@@ -29,7 +29,7 @@ interface Arrival {
 export function* neverMore(story: Story, history: History): Generator<Violation> {
   const wayOfCounting = ({ use, rate }: Arrival) =>
     [rate.algorithm, rate.scope, rate.periodMs, rate.maxBurstMs, rate.warmupMs, ownerOf(use, rate)].join();
-  for (const arrivals of groupBy(arrivalsOf(story), wayOfCounting)) {
+  for (const arrivals of groupBy(arrivalsOf(story, history), wayOfCounting)) {
     const excess = findExcess(arrivals, story, history);
     if (excess) yield excess;
   }
@@ -53,7 +53,19 @@ export function* degradedOnlyByFaults(story: Story, history: History): Generator
   }
 }
 
-function arrivalsOf({ uses, policy }: Story): Arrival[] {
+/** Whether a repeat may have taken up what `onError` granted to an earlier try, whose caller left before it heard so. */
+function mayRepeatDegraded({ decision, request }: Use, story: Story, history: History): boolean {
+  if (!decision?.replayed || story.policy.onError === "deny") return false;
+  return story.uses.some(
+    ({ request: tried, decision: heard }) =>
+      tried.id === request.id &&
+      (!heard || heard.degraded) &&
+      hasFault(story, history, tried.startMs, tried.endMs ?? Infinity),
+  );
+}
+
+function arrivalsOf(story: Story, history: History): Arrival[] {
+  const { uses, policy } = story;
   const arrivals: Arrival[] = [];
   const firstTriesMs = new Map<string | undefined, number>();
   const settledCosts = new Map(
@@ -78,7 +90,7 @@ function arrivalsOf({ uses, policy }: Story): Arrival[] {
       ? (firstTriesMs.get(request.id) as number)
       : request.startMs + request.heldMs;
     const permits = Math.min(cost, finalCost);
-    if (rate && permits > 0)
+    if (rate && permits > 0 && !mayRepeatDegraded(use, story, history))
       arrivals.push({ use, rate, permits, earliestMs, latestMs: request.endMs as number });
   }
   return arrivals;
