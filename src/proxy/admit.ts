@@ -4,11 +4,22 @@ import { WeirError } from "../error.ts";
 import type { Context } from "../limiter/backend.ts";
 import { decide } from "../limiter/decide.ts";
 import { Grants } from "../limiter/grants.ts";
-import type { Route } from "../rules/route.ts";
+import type { Forwarding, Route } from "../rules/route.ts";
+
+interface Decided {
+  route: Route;
+  grants: Grants;
+}
+
+/** A request may go ahead if its route forwards it and its checks are granted. */
+export const isAdmitted = <Request extends Decided>(
+  request: Request,
+): request is Request & { route: Forwarding } =>
+  request.route.outcome === "forward" && request.grants.isGranted;
 
 /**
- * Decides whether a request may go ahead, and holds it until then. It may if its route forwards it and its checks are
- * granted. An isolate whose controls are out of date calls `routeNow` a second time if they change meanwhile.
+ * Decides a request, and holds it until its permits are due. An isolate whose controls are out of date calls `routeNow`
+ * a second time if they change meanwhile.
  *
  * `request.signal` says that the visitor has left. It is read only for a request that is held, as the runtime makes a
  * request's signal when that is first read.
@@ -17,7 +28,7 @@ export async function admit(
   parts: Context & { controls?: LiveControls },
   routeNow: () => Route | Promise<Route>,
   request: { signal?: AbortSignal },
-): Promise<{ route: Route; grants: Grants }> {
+): Promise<Decided> {
   const options = { hold: request };
   let route: Route | undefined;
   try {

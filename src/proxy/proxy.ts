@@ -17,10 +17,10 @@ import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 import { refundsOf } from "../rules/attempts.ts";
 import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
-import { type Forwarding, type Route, routeOf } from "../rules/route.ts";
+import { type Route, routeOf } from "../rules/route.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
-import { admit } from "./admit.ts";
+import { admit, isAdmitted } from "./admit.ts";
 import { addCors } from "./cors.ts";
 import { forward, type OriginCall } from "./forward.ts";
 import { LiveRequest } from "./live-request.ts";
@@ -76,9 +76,6 @@ function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Prom
   const isRefused = (checks: Check[]) => isKnownToBeRefused(new Grants(parts, checks));
   return routeOf(live, inForce.config, { controls: inForce, shardPick, verifyToken, isRefused });
 }
-
-const isAdmitted = (context: ProxyContext): context is ProxyContext<Forwarding> =>
-  context.route.outcome === "forward" && context.grants.isGranted;
 
 /** The answer to a request that may not go ahead. A limit's refusal comes before anything else that is wrong with it. */
 async function refuse(context: ProxyContext): Promise<Response> {

@@ -2,7 +2,7 @@ import { shareOf } from "../algorithms/algorithms.ts";
 import type { RatedPolicy } from "./policy.ts";
 
 /**
- * Picks the shard that a request asks, by `shardPick`, a random number from 0 up to 1. One object serves about 1,000 calls a
+ * The shard that a request asks, by `shardPick`, a random number from 0 up to 1. One object serves about 1,000 calls a
  * second, so a larger rate is split over several.
  */
 export function shardOf(policy: RatedPolicy, key: string, shards: number, shardPick: number) {

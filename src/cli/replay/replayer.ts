@@ -4,7 +4,7 @@ import { withRefusalCache } from "../../limiter/backends/refusal-cache.ts";
 import type { Grants } from "../../limiter/grants.ts";
 import { plainHost } from "../../limiter/host.ts";
 import { isOwnPath, OWN_PATH } from "../../paths.ts";
-import { admit } from "../../proxy/admit.ts";
+import { admit, isAdmitted } from "../../proxy/admit.ts";
 import { refundsOf } from "../../rules/attempts.ts";
 import { holdsUntilAnswered } from "../../rules/checks.ts";
 import { type Forwarding, type Route, type Site, UNCOUNTED } from "../../rules/route.ts";
@@ -64,7 +64,7 @@ export class Replayer {
   async #carryOut(entry: LogEntry, routed: Route): Promise<void> {
     const routeNow = () => (isForWeir(entry) ? exempt(entry, routed) : routed);
     const { route, grants } = await admit(this.#context, routeNow, PATIENT);
-    const isAllowed = route.outcome === "forward" && grants.isGranted;
+    const isAllowed = isAdmitted({ route, grants });
     this.#onOutcome({ entry, route, grants, isAllowed });
     if (!isAllowed || !holdsUntilAnswered(route)) return;
 
