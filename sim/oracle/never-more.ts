@@ -59,6 +59,7 @@ function mayRepeatDegraded({ decision, request }: Use, story: Story, history: Hi
   return story.uses.some(
     ({ request: tried, decision: heard }) =>
       tried.id === request.id &&
+      tried.startMs <= (request.endMs ?? Infinity) &&
       (!heard || heard.degraded) &&
       hasFault(story, history, tried.startMs, tried.endMs ?? Infinity),
   );
