@@ -1,6 +1,7 @@
 import type { AlertSettings } from "../config/alerts.ts";
 import type { Controls, ControlsProtocol, News } from "../controls/protocol.ts";
 import type { Cause, StatsAnswer } from "../operations/monitor.ts";
+import type { OverloadStatus } from "../overload/status.ts";
 import type { Ranked } from "./top-list.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
@@ -94,6 +95,8 @@ export interface History {
   /** All the traffic there has ever been, if that was asked for. */
   counters?: Traffic;
   controls: Controls;
+  /** It is there while Workers that have overload control are reporting. */
+  overload?: OverloadStatus;
 }
 
 export interface MonitorProtocol extends ControlsProtocol {
