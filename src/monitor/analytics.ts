@@ -7,9 +7,22 @@ export interface Analytics {
   writeDataPoint(point: { indexes: string[]; blobs: string[]; doubles: number[] }): void;
 }
 
+/** Overload control's data points have this in the place of a policy, and the rank in the place of a key. */
+const OVERLOAD = "weir:overload";
+
 /** Writes one data point for each decision. Users' queries name the columns by position, so new ones go at the end. */
-export function writeDataPoints(dataset: Analytics, decisions: Decision[], { address = "" }: Source): void {
+export function writeDataPoints(
+  dataset: Analytics,
+  decisions: Decision[],
+  { address = "", busy }: Source,
+): void {
   try {
+    if (busy)
+      dataset.writeDataPoint({
+        indexes: [OVERLOAD],
+        blobs: [OVERLOAD, busy.rank, busy.isShadow ? "would-refuse" : "refused", "origin-busy", address],
+        doubles: [0, 0, 0],
+      });
     for (const { policy, key, allowed, wouldRefuse, reason = "", degraded, remaining, waitMs } of decisions) {
       const outcome = wouldRefuse ? "would-refuse" : allowed ? "allowed" : "refused";
       dataset.writeDataPoint({

@@ -108,6 +108,6 @@ export class Minutes {
   }
 }
 
-function toPoint({ atMs, summary: { totals, policies, origin, wrongTokens } }: MinuteRecord): Point {
-  return { atMs, totals, policies, origin, wrongTokens };
+function toPoint({ atMs, summary: { totals, policies, origin, busy, wrongTokens } }: MinuteRecord): Point {
+  return { atMs, totals, policies, origin, busy, wrongTokens };
 }

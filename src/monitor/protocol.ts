@@ -2,6 +2,7 @@ import type { AlertSettings } from "../config/alerts.ts";
 import type { Controls, ControlsProtocol, News } from "../controls/protocol.ts";
 import type { Cause, StatsAnswer } from "../operations/monitor.ts";
 import type { OverloadStatus } from "../overload/status.ts";
+import type { Rank } from "../ranks.ts";
 import type { Ranked } from "./top-list.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
@@ -41,11 +42,16 @@ export interface OriginCounts {
   latency: { counts: number[]; sumMs: number };
 }
 
+/** The requests of each rank that overload control turned away, and those that it would have but for shadow mode. */
+export type BusyCounts = Record<"turnedAway" | "wouldTurnAway", Record<Rank, number>>;
+
 /** Traffic over some span. Totals count requests, and policies count their own decisions. */
 export interface Traffic {
   totals: Counts;
   policies: [policy: string, counts: PolicyCounts][];
   origin?: OriginCounts;
+  /** Those that were turned away are among the refused of `totals`, and are in no top list but that of addresses. */
+  busy?: BusyCounts;
   /** Requests to Weir's own endpoints whose token opened nothing. */
   wrongTokens?: number;
 }

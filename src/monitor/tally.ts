@@ -1,9 +1,10 @@
 import { BRAKE_POLICY } from "../controls/brake.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { Cause } from "../operations/monitor.ts";
+import type { Rank } from "../ranks.ts";
 import { addressKey } from "../rules/visitor.ts";
 import { endedOf } from "./origin-counts.ts";
-import type { Counts, OriginCounts, PolicyCounts, Summary, Traffic } from "./protocol.ts";
+import type { BusyCounts, Counts, OriginCounts, PolicyCounts, Summary, Traffic } from "./protocol.ts";
 import { LATENCY_BOUNDS_MS } from "./protocol.ts";
 import { TopList } from "./top-list.ts";
 
@@ -18,6 +19,8 @@ export interface Source {
   rules?: (string | number)[];
   /** Why the request was turned away, if no policy did that: it was banned, denied or rejected. */
   turnedAway?: Cause;
+  /** Overload control turned the request away before any policy was asked, or in shadow mode would have. */
+  busy?: { rank: Rank; isShadow: boolean };
 }
 
 export const noCounts = (): Counts => ({ allowed: 0, refused: 0, wouldRefuse: 0, degraded: 0 });
@@ -28,6 +31,11 @@ export const noOriginCounts = (): Required<OriginCounts> => ({
   responses: { "1xx": 0, "2xx": 0, "3xx": 0, "4xx": 0, "5xx": 0, unreachable: 0, timeout: 0 },
   latency: { counts: Array(LATENCY_BOUNDS_MS.length + 1).fill(0), sumMs: 0 },
 });
+
+export function noBusyCounts(): BusyCounts {
+  const none = { first: 0, regular: 0, waiting: 0, newcomer: 0, last: 0 };
+  return { turnedAway: { ...none }, wouldTurnAway: { ...none } };
+}
 
 /** Adds to each number in `sum`, however deep, the one at the same place in `part`. Another release may count more or less. */
 export function addTo(sum: object, part: object | undefined): void {
@@ -48,6 +56,7 @@ export class Tally {
   readonly #totals = noCounts();
   readonly #policies = new Map<string, Required<PolicyCounts>>();
   #origin: Required<OriginCounts> | undefined;
+  #busy: BusyCounts | undefined;
   /** Only a deploy can add a rule, so these need no bound. */
   readonly #rules = new TopList<string | number>(Infinity);
   readonly #causes: TopList<Cause>;
@@ -64,11 +73,13 @@ export class Tally {
   }
 
   /** Counts one request. */
-  count(decisions: Decision[], { address, rules = [], turnedAway }: Source): void {
+  count(decisions: Decision[], { address, rules = [], turnedAway, busy }: Source): void {
     const refusal = decisions.find(({ allowed }) => !allowed);
     const cause = refusal ? { reason: refusal.reason ?? "limited", policy: refusal.policy } : turnedAway;
-    this.#totals[cause ? "refused" : "allowed"]++;
-    if (!cause && decisions.some(({ wouldRefuse }) => wouldRefuse)) this.#totals.wouldRefuse++;
+    const isRefused = cause || (busy && !busy.isShadow);
+    this.#totals[isRefused ? "refused" : "allowed"]++;
+    if (!isRefused && (busy || decisions.some(({ wouldRefuse }) => wouldRefuse))) this.#totals.wouldRefuse++;
+    if (busy) this.#ofBusy()[busy.isShadow ? "wouldTurnAway" : "turnedAway"][busy.rank]++;
     if (decisions.some(({ degraded }) => degraded)) this.#totals.degraded++;
     if (cause) this.#causes.add(cause);
     // The brake's key is everybody's, so it says nothing about who is refused.
@@ -108,11 +119,17 @@ export class Tally {
     return this.#origin;
   }
 
-  addTraffic({ totals, policies, origin, wrongTokens = 0 }: Traffic): this {
+  #ofBusy(): BusyCounts {
+    this.#busy ??= noBusyCounts();
+    return this.#busy;
+  }
+
+  addTraffic({ totals, policies, origin, busy, wrongTokens = 0 }: Traffic): this {
     addTo(this.#totals, totals);
     for (const [policy, counts] of policies) addTo(this.ofPolicy(policy), counts);
     // An earlier release counted a call only when it ended.
     if (origin) addTo(this.ofOrigin(), { requests: endedOf(origin), ...origin });
+    if (busy) addTo(this.#ofBusy(), busy);
     this.wrongTokens += wrongTokens;
     return this;
   }
@@ -128,7 +145,13 @@ export class Tally {
 
   traffic(): Traffic {
     const wrongTokens = this.wrongTokens || undefined;
-    return { totals: this.#totals, policies: [...this.#policies], origin: this.#origin, wrongTokens };
+    return {
+      totals: this.#totals,
+      policies: [...this.#policies],
+      origin: this.#origin,
+      busy: this.#busy,
+      wrongTokens,
+    };
   }
 
   summary(listedNames = Infinity): Summary {

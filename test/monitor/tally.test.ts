@@ -46,6 +46,25 @@ test("totals count requests, and a policy counts what it let through or stopped"
   });
 });
 
+test("those who are turned away are counted by rank, and leave the list of refused keys to others", () => {
+  const tally = new Tally(8);
+  const refusal = decision({ allowed: false });
+  tally.count([refusal], {});
+  for (let index = 0; index < 100; index++)
+    tally.count([], { address: `192.0.2.${index}`, busy: { rank: "newcomer", isShadow: false } });
+  tally.count([], { busy: { rank: "last", isShadow: false } });
+  tally.count([decision()], { busy: { rank: "waiting", isShadow: true } });
+  tally.count([refusal], { busy: { rank: "waiting", isShadow: true } });
+
+  const twice = new Tally(8).addSummary(tally.summary()).addSummary(tally.summary()).summary();
+  expect(twice.totals).toEqual(counts(2, 206, 2));
+  expect(twice.busy).toEqual({
+    turnedAway: { first: 0, regular: 0, waiting: 0, newcomer: 200, last: 2 },
+    wouldTurnAway: { first: 0, regular: 0, waiting: 4, newcomer: 0, last: 0 },
+  });
+  expect(twice.refusedKeys).toEqual([["ada", 4, { reason: "limited", policy: "site" }]]);
+});
+
 test("policies past the hundredth are counted together", () => {
   const tally = new Tally(8);
   for (let index = 0; index < 150; index++) tally.count([decision({ policy: `inline-${index}` })], {});
