@@ -48,7 +48,7 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   const defaults = origin?.binding && { originTimeout: "1h" };
   const settings = parse(settingsSchema, { ...defaults, ...statedSettings }, "SETTINGS");
   const rewrittenUrl = settings.rewriteHost && origin?.baseUrl ? new URL(origin.baseUrl) : undefined;
-  const doubts = doubtsAbout(rules, statedRules);
+  const doubts = doubtsAbout(rules, statedRules, settings);
   return { origin, rewrittenUrl, policies, rules, statedRules, settings, doubts };
 }
 

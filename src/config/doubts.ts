@@ -4,7 +4,9 @@ import { labelOf } from "../rules/key-sources.ts";
 import { type CountingRule, isCounting, type Rule } from "../rules/rule.ts";
 import { type Findings, findingsIn, firstToOverfillKey, OVERFULL } from "./coherence.ts";
 import { patternsMeantBy, toToml } from "./meant-patterns.ts";
+import { needsMonitor } from "./overload.ts";
 import type { RuleInput } from "./rule.ts";
+import type { Settings } from "./settings.ts";
 
 /*
  * Some rules are valid, but would never do what was meant. That is no error, since a deployed Worker must go on
@@ -16,16 +18,23 @@ const OVERFULL_ADDRESS =
   'can put more on the key source "ip", since a request that lacks its key is counted under its address; set onMissingKey to "skip" or "reject"';
 
 /** Returns the doubts, each of which names its field. `statedRules` are the same rules as they were written. */
-export function doubtsAbout(rules: Rule[], statedRules: RuleInput[]): string[] {
+export function doubtsAbout(
+  rules: Rule[],
+  statedRules: RuleInput[],
+  { overload, monitor }: Settings,
+): string[] {
   const overfilling = firstToOverfillKey(rules.filter(isCounting).filter(mayCountUnderAddress), () => "ip");
-  return findingsIn(rules, function* (rule): Findings {
+  const doubts = findingsIn(rules, function* (rule): Findings {
     yield* aboutPatterns(rule, statedRules[rule.index] as RuleInput);
     yield* aboutConditions(rule);
     for (const label of isCounting(rule) ? rule.keySources.map(labelOf) : [])
       if (label.includes(","))
         yield ["key", `"${label}" is read as one name; write ${toToml(label.split(","))}`];
     if (rule === overfilling) yield ["policy", `${OVERFULL} ${OVERFULL_ADDRESS}`];
+    if (isCounting(rule) && rule.priority && !overload)
+      yield ["priority", "has no effect while SETTINGS.overload is off; set overload = true there"];
   });
+  return overload && !monitor ? [...doubts, needsMonitor("remove monitor = false")] : doubts;
 }
 
 function* aboutPatterns({ action }: Rule, stated: RuleInput): Findings {

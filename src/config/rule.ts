@@ -69,6 +69,7 @@ const ruleFields = fields({
   method: v.optional(oneOrMany(method)),
   when: v.optional(oneOrMany(condition)),
   unless: v.optional(oneOrMany(condition)),
+  priority: v.optional(choice(["first", "last"])),
   ...countingEntries,
 });
 export type RuleInput = v.InferInput<typeof ruleFields>;
@@ -83,19 +84,23 @@ export function readRules(input: unknown[], policies: Policies): Rule[] {
 }
 
 function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, policies: Policies): Rule {
-  const { name, action, host, path, exceptPath, method, when, unless, ...counting } = stated;
+  const { name, action, host, path, exceptPath, method, when, unless, priority, ...counting } = stated;
   const methods = method && new Set(method.flatMap((name) => (name === "GET" ? [name, "HEAD"] : name)));
   const common = { index, name, hosts: host, paths: path, exceptPaths: exceptPath, methods, when, unless };
   const invalid = (field: string, cause: string) => new WeirError(400, `RULES[${index}].${field}: ${cause}`);
+  const [misplaced] = givenIn(counting);
   if (action !== "count") {
-    const [misplaced] = givenIn(counting);
+    const fate = action === "deny" ? "never reach the origin" : "are never turned away";
+    if (priority) throw invalid("priority", `does not go with action "${action}", whose requests ${fate}`);
     if (misplaced) throw invalid(misplaced[0], `does not go with action "${action}", which counts nothing`);
     const cause = `rule ${JSON.stringify(name ?? index)} ${action === "deny" ? "denies" : "allows"} it`;
     return { action, ...common, cause };
   }
 
-  const { policy, key: keySources = [{ kind: "ip" }], cost = 1, maxWait = 0, shards = 1 } = counting;
-  if (!policy) throw invalid("policy", "this field is required");
+  const { policy = [], key: keySources = [{ kind: "ip" }], cost = 1, maxWait = 0, shards = 1 } = counting;
+  if (!counting.policy && !priority) throw invalid("policy", "this field is required");
+  if (!counting.policy && misplaced)
+    throw invalid(misplaced[0], "needs a policy, since a rule with only a priority counts nothing");
   const attempts = { countStatus: counting.countStatus, exceptResponses: counting.exceptResponse };
   const reads = (wanted: string) => keySources.some(({ kind }) => kind === wanted);
   // Git and browsers first ask with no credentials, and the 401 that they get is not a failed guess.
@@ -103,6 +108,7 @@ function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, polic
   return {
     action,
     ...common,
+    priority,
     policies: [...new Set(policy.map((name) => policies.require(name, `RULES[${index}].policy`)))],
     keySources,
     planClaim: counting.plan,

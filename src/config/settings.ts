@@ -9,6 +9,7 @@ import { jwtSettings } from "./jwt.ts";
 import { limiterEntries } from "./limiter-settings.ts";
 import { addressSet } from "./network.ts";
 import { parseWebUrl } from "./origin.ts";
+import { overloadSettings } from "./overload.ts";
 import { readPageTemplate } from "./page-template.ts";
 import { readWith } from "./parse.ts";
 import {
@@ -64,6 +65,7 @@ export const settingsSchema = v.pipe(
     headers: v.optional(choice(["ietf", "legacy", "both", "none"]), "ietf"),
     refusalPage: v.optional(v.pipe(text("HTML"), readWith(readPageTemplate))),
     monitor: v.optional(flag, true),
+    overload: v.optional(overloadSettings),
     alerts: v.optional(alertSettings, {}),
     ...limiterEntries,
   }),

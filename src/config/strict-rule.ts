@@ -39,6 +39,8 @@ interface AnyRule {
 interface CountingRule<PolicyName> extends AnyRule {
   action?: "count";
   policy: OneOrMany<PolicyName>;
+  /** Whether these requests go first or last when the origin is full. It needs the setting `overload`. */
+  priority?: "first" | "last";
   /** Who is counted. The default is `"ip"`. */
   key?: OneOrMany<KeySourceText>;
   /** The claim of a verified token that names the key's plan. */
@@ -56,7 +58,13 @@ interface CountingRule<PolicyName> extends AnyRule {
 
 interface AllowOrDenyRule extends AnyRule {
   action: "allow" | "deny";
+  priority?: never;
 }
+
+/** A rule that only ranks requests has none of the fields that say how to count them. */
+type PriorityRule = AnyRule & { priority: "first" | "last" } & {
+  [Field in Exclude<keyof CountingRule<string>, keyof AnyRule | "priority">]?: never;
+};
 
 /**
  * A rule in which a misspelt word, a duration with no unit or a count with no policy does not compile. Use it with
@@ -69,4 +77,5 @@ interface AllowOrDenyRule extends AnyRule {
  * const rules = [{ path: "/api/*", key: "bearer", policy: "api" }] satisfies StrictRule<"api" | "quota">[];
  * ```
  */
-export type StrictRule<PolicyName extends string = string> = CountingRule<PolicyName> | AllowOrDenyRule;
+export type StrictRule<PolicyName extends string = string> =
+  CountingRule<PolicyName> | AllowOrDenyRule | PriorityRule;

@@ -29,6 +29,18 @@ export function refusalNotice(
   return { status, title, message: `${cause} ${nextStep}`, retryAfterSeconds };
 }
 
+/** The notice for a visitor who waits for room at the origin, on a page that reloads by itself. */
+export function waitingNotice(retryAfterSeconds: number): Notice {
+  const message = `You are in line, and will keep your place. Leave this page open: it tries again by itself in ${inWords(retryAfterSeconds)}.`;
+  return { status: 503, title: "This site is busy", message, retryAfterSeconds };
+}
+
+/** This has no `retryAfterSeconds`, with which a site's own page might refresh itself, and so lose the form. */
+export function unsentFormNotice(waitSeconds: number): Notice {
+  const message = `This site is busy, so your form was not sent. Keep this page open and wait ${inWords(waitSeconds)}. Then reload it, and agree if your browser asks to send the form again.`;
+  return { status: 503, title: "Your form was not sent", message };
+}
+
 /** The notice for a request that was turned away before any limit, or that found no origin. */
 export function failureNotice(status: number): Notice {
   const notice = (title: string, message: string) => ({ status, title, message });

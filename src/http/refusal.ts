@@ -3,7 +3,13 @@ import type { Decision, JointDecision } from "../operations/answers.ts";
 import { BRAKE_KEY, isCommonKey } from "../rules/common-keys.ts";
 import { type HeaderStyle, rateLimitHeaders, toSeconds } from "./headers.ts";
 import { problem, problemBody } from "./problem.ts";
-import { failureNotice, refusalNotice, standardPage } from "./refusal-page.ts";
+import {
+  failureNotice,
+  refusalNotice,
+  standardPage,
+  unsentFormNotice,
+  waitingNotice,
+} from "./refusal-page.ts";
 
 /** How Weir words its own answers. These are the proxy's settings of the same names. */
 export interface RefusalSettings {
@@ -88,6 +94,24 @@ export function failure(
   if (isNavigation(request)) return page(failureNotice(status), settings, headers);
   const code = FAILURE_CODES[status] ?? (status < 500 ? "bad-request" : "unavailable");
   return problem(status, problemBody(status, message, { error: { message, code } }), headers);
+}
+
+/** The answer to a request that is turned away because the origin is full. */
+export function originBusy(request: Request, retryAfterSeconds: number, settings: RefusalSettings): Response {
+  const seconds = Math.ceil(retryAfterSeconds);
+  const headers = { "Retry-After": `${seconds}` };
+  if (!isNavigation(request)) {
+    const message = `This site is busy. Try again in ${seconds} s.`;
+    const members = {
+      type: `${PROBLEM_TYPES}temporary-reduced-capacity`,
+      error: { message, code: "origin-busy" },
+    };
+    return problem(503, problemBody(503, message, members), headers);
+  }
+  // A browser refreshes with a GET, which would lose a form.
+  if (request.method !== "GET" && request.method !== "HEAD")
+    return page(unsentFormNotice(seconds), settings, headers);
+  return page(waitingNotice(seconds), settings, { ...headers, Refresh: `${seconds}` });
 }
 
 function page(

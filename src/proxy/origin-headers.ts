@@ -1,3 +1,4 @@
+import { withoutPass } from "../rules/pass-cookie.ts";
 import type { Forwarding } from "../rules/route.ts";
 import type { ProxyContext } from "./proxy.ts";
 import { translateRequest } from "./rewrite-host.ts";
@@ -35,13 +36,22 @@ function isForwarding(name: string): boolean {
 /** `Expect` would have the origin send a go-ahead that nobody is waiting for. */
 const isUnwanted = (name: string) => name === "expect" || isForwarding(name);
 
+function dropPass(headers: Headers): void {
+  const sent = headers.get("Cookie");
+  const kept = withoutPass(sent);
+  if (kept === sent) return;
+  if (kept === null) headers.delete("Cookie");
+  else headers.set("Cookie", kept);
+}
+
 /** The visitor's headers as the origin gets them, saying who asked and under which name. */
 export function originHeadersOf({ live, route, origin, parts }: ProxyContext<Forwarding>): Headers {
   const { visitor, url } = route;
-  const { rewrittenUrl } = parts.config;
+  const { rewrittenUrl, settings } = parts.config;
   const headers = new Headers(live.headers);
   dropHopByHop(headers, isUnwanted);
   if (live.headers.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
+  if (settings.overload) dropPass(headers);
 
   const { address, peer } = visitor;
   if (address) {

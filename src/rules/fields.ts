@@ -1,6 +1,7 @@
 import { percentDecode } from "./canonical-path.ts";
 import { matchesWildcards } from "./expectations.ts";
-import { perRequest } from "./request.ts";
+import { withoutPass } from "./pass-cookie.ts";
+import { type ParsedRequest, perRequest } from "./request.ts";
 
 /** The steps of a name that leads into nested fields, written as `user.email` or as `user[email]`. */
 export const stepsOf = (name: string) => name.split(/[\s.[\]]+/).filter(Boolean);
@@ -46,14 +47,23 @@ export class Fields<Value = string> {
 
 export const queryOf = perRequest(({ url }) => new Fields(url.searchParams));
 
+/** Rules see the cookies that the origin will. A pass would otherwise make a new key, or pose as a session. */
+function cookieHeaderOf({ facts, settings }: ParsedRequest): string | null {
+  const header = facts.headers.get("Cookie");
+  return settings.overload ? withoutPass(header) : header;
+}
+
 /** CGI-style servers read "_" in a header's name as "-". */
-export const headersOf = perRequest(
-  ({ facts }) => new Fields(facts.headers, (name) => name.replaceAll("_", "-")),
-);
+export const headersOf = perRequest((request) => {
+  const pairs = [...request.facts.headers].filter(([name]) => name !== "cookie");
+  const cookies = cookieHeaderOf(request);
+  if (cookies !== null) pairs.push(["cookie", cookies]);
+  return new Fields(pairs, (name) => name.replaceAll("_", "-"));
+});
 
 /** Cookies lose their quotes and percent-escapes, as they do at origins, so that neither can make a new key. */
-export const cookiesOf = perRequest(({ facts }) => {
-  const pairs = (facts.headers.get("Cookie") ?? "").split(/;|, /).map((pair): [string, string] => {
+export const cookiesOf = perRequest((request) => {
+  const pairs = (cookieHeaderOf(request) ?? "").split(/;|, /).map((pair): [string, string] => {
     const [name = "", value = ""] = pair.split(/=(.*)/s).map((part) => part.trim());
     return [percentDecode(name), percentDecode(value.replace(/^"(.*)"$/, "$1"))];
   });

@@ -27,6 +27,10 @@ export function matchRule(rule: AccessRule | CountingRule, request: ParsedReques
   return unless?.some((condition) => holds(condition, request, toExcept)) ? undefined : params;
 }
 
+/** Whether a rule that matches gives the request its priority. Going first is a favour, and so is as strict as allowing. */
+export const givesPriority = (rule: CountingRule, request: ParsedRequest) =>
+  rule.priority === "last" || matchRule({ ...rule, action: "allow", cause: "" }, request) !== undefined;
+
 /** Most rules count by address, or count everybody together. Their keys need no reading, and so no promises. */
 export function plainMatchesOf(rule: CountingRule, { visitor }: ParsedRequest): Match[] | undefined {
   const kind = rule.keySources.length === 1 && !rule.planClaim && rule.keySources[0]?.kind;

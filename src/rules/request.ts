@@ -24,6 +24,8 @@ export interface RequestFacts {
 export interface RequestSettings extends VisitorSettings {
   maxBodyBytes: number;
   jwt?: { from: TokenSource[] };
+  /** With this, visitors hold passes. */
+  overload?: object;
 }
 
 /** A request as rules see it. */

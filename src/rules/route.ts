@@ -4,11 +4,11 @@ import { WeirError } from "../error.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
 import { countsBytes, type Limit, limitsOf, type Match, type RouteLimit, routeLimitOf } from "./checks.ts";
 import { matchesOf } from "./keys.ts";
-import { matchRule, plainMatchesOf } from "./match.ts";
+import { givesPriority, matchRule, plainMatchesOf } from "./match.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
 import { isPreflight, type ParsedRequest, type RequestFacts, type RequestSettings } from "./request.ts";
-import { type AccessRule, type CountingRule, type Rule, readsBody } from "./rule.ts";
+import { type AccessRule, type CountingRule, type Priority, type Rule, readsBody } from "./rule.ts";
 import type { VerifyToken } from "./tokens.ts";
 import { addressKey, type Visitor, visitorOf } from "./visitor.ts";
 
@@ -46,6 +46,9 @@ interface Findings {
   checks: Check[];
   /** The request as the counting rules saw it, if it got as far as them. */
   request?: ParsedRequest;
+  /** The first rule that gives a priority to a request that is to be forwarded, and that priority. */
+  rankedBy?: CountingRule;
+  priority?: Priority;
 }
 
 /** The request goes to the origin if all of its limits have room. `cause` says why it is exempt, if it is. */
@@ -87,7 +90,10 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   const request = { facts, url, visitor, settings, verifyToken };
 
   const { banRule } = controls;
-  const { access, counting } = matchRules([settings.deny, banRule, ...site.rules, settings.allow], request);
+  const { access, counting, rankedBy } = matchRules(
+    [settings.deny, banRule, ...site.rules, settings.allow],
+    request,
+  );
   const rule = access && "index" in access ? (access as Rule) : undefined;
   if (access?.action === "deny")
     return { ...turnAway(403, access.cause, rule), isBanned: access === banRule };
@@ -122,7 +128,16 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
     );
   // The brake comes last, so that a visitor whom the rules refuse uses none of it.
   if (controls.brake) limits.push(routeLimitOf(controls.brake, 1, shardPick));
-  return { outcome: "forward", visitor, url, request, matches, limits, checks: checksOf(limits) };
+  const route: Route = {
+    outcome: "forward",
+    visitor,
+    url,
+    request,
+    matches,
+    limits,
+    checks: checksOf(limits),
+  };
+  return rankedBy ? { ...route, rankedBy, priority: rankedBy.priority } : route;
 }
 
 /** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has no attempt to give back. */
@@ -148,13 +163,17 @@ function parseUrl(text: string): URL | undefined {
 /** The first denial wins, wherever it stands, and otherwise the first rule that allows. */
 function matchRules(rules: (AccessRule | CountingRule | undefined)[], request: ParsedRequest) {
   let access: AccessRule | undefined;
+  let rankedBy: CountingRule | undefined;
   const counting: [CountingRule, Params][] = [];
   for (const rule of rules) {
     const params = rule && matchRule(rule, request);
     if (!params) continue;
-    if (rule.action === "count") counting.push([rule, params]);
-    else if (rule.action === "deny") return { access: rule, counting };
+    if (rule.action === "count") {
+      if (rule.priority && givesPriority(rule, request)) rankedBy ??= rule;
+      else if (rule.priority && rule.policies.length === 0) continue;
+      counting.push([rule, params]);
+    } else if (rule.action === "deny") return { access: rule, counting };
     else access ??= rule;
   }
-  return { access, counting };
+  return { access, counting, rankedBy };
 }

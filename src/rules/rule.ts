@@ -28,9 +28,14 @@ export interface AccessRule extends Scope {
   cause: string;
 }
 
+/** Where a rule puts its requests when the origin is full. */
+export type Priority = "first" | "last";
+
 export interface CountingRule extends Scope, Labelled, AttemptFilter {
   action: "count";
+  /** A rule that has a priority may have none. */
   policies: RatedPolicy[];
+  priority?: Priority;
   keySources: KeySource[];
   /** The claim of a verified token that names the plan. */
   planClaim?: string;

@@ -1,14 +1,17 @@
+import { NO_MONITOR_BINDING } from "../../config/overload.ts";
 import { bindsObject, type Environment } from "./environment.ts";
 import type { Project } from "./project.ts";
 
 const CLASS_NAMES: Record<string, string | undefined> = { KEYS: "KeyObject", MONITOR: "MonitorObject" };
 const FIRST_DATE_WITH_RPC = "2024-04-03";
 
-/** Under each of these every call to an object fails, so `onError` would make every decision, for ever. */
-export function* mistakesInObjects({ environment, servesWeir }: Project): Iterable<string> {
+/** Under each of these every call to an object fails, so `onError` would decide for ever, or nothing guard the origin. */
+export function* mistakesInObjects({ environment, servesWeir, config }: Project): Iterable<string> {
   const { compatibility_date: date, compatibility_flags: flags } = environment;
   if (servesWeir && !bindsObject(environment, "KEYS"))
     yield "durable_objects: expected a binding named KEYS. Each environment needs its own";
+  if (servesWeir && config.settings.overload && !bindsObject(environment, "MONITOR"))
+    yield NO_MONITOR_BINDING;
   for (const { name, class_name, script_name } of environment.durable_objects.bindings) {
     const wanted = servesWeir ? CLASS_NAMES[name] : undefined;
     // An app that only embeds a limiter may bind it under any name, so there the class tells which object is Weir's.
