@@ -128,7 +128,7 @@ function serveOperations({ config, backend, monitor, controls, reporter, verifyT
   const admin = withAudit(
     serve({
       ...catchingMistakes({ ...limiter(true), ...keyAdminHandlers(parts, () => controls.catchUp(0)) }, parts),
-      ...monitorHandlers(askMonitor, controls, settings.alerts),
+      ...monitorHandlers(askMonitor, controls, settings),
       ...controlHandlers(askMonitor, controls, config),
       explain: (request) => explain(request, { backend, host, controls, verifyToken }),
       getConfig: configFor("admin"),
@@ -143,7 +143,7 @@ function serveOperations({ config, backend, monitor, controls, reporter, verifyT
     async metrics() {
       const history = await askMonitor((object) => object.history(0, { withCounters: true }));
       const names = policies.all.map(({ name }) => name);
-      return metricsText(history, names, settings.alerts);
+      return metricsText(history, names, settings);
     },
   };
 }

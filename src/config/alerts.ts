@@ -5,7 +5,7 @@ import { duration } from "./duration.ts";
 import { anyWord, fields, matching, numberOrText, readFlag, scalar, wholeNumber } from "./values.ts";
 
 /** What can go wrong. Each is a share of the traffic, and has the setting of its name as its threshold. */
-export const CONDITIONS = ["originErrors", "degraded", "refused"] as const;
+export const CONDITIONS = ["originErrors", "degraded", "refused", "overloaded"] as const;
 export type AlertCondition = (typeof CONDITIONS)[number];
 
 const SHARE = 'a share above 0 and up to "100%", such as "25%" or 0.25, or false for no alert';
@@ -29,6 +29,7 @@ export const alertSettings = v.pipe(
       originErrors: v.optional(share, "25%"),
       degraded: v.optional(share, "10%"),
       refused: v.optional(share, "50%"),
+      overloaded: v.optional(share, "5%"),
       for: v.optional(duration(1000, KEPT_MS), "1m"),
       minRequests: v.optional(numberOrText(wholeNumber(1, MAX_PERMITS)), 10),
       name: v.optional(matching(SITE_NAME, "1 to 64 letters, digits, spaces, dots, hyphens or underscores")),

@@ -5,6 +5,7 @@ import { formatRule } from "../wording.ts";
 export function formatCause({ reason, policy, rule, status }: Cause): string {
   const source = policy ?? (rule === undefined ? undefined : formatRule(rule));
   if (reason === "denied" && !source) return "in SETTINGS.deny";
+  if (reason === "origin-busy") return "turned away from a full origin";
   const outcome = status ? `${reason} with ${status}` : reason;
   return source ? `${source}: ${outcome}` : outcome;
 }

@@ -1,6 +1,7 @@
 import type { AlertCondition } from "../config/alerts.ts";
 import { endedOf, errorsOf } from "./origin-counts.ts";
 import type { Report } from "./protocol.ts";
+import { sumOfRanks } from "./tally.ts";
 
 /*
  * When a condition begins and ends. The first report that contradicts its state raises a doubt. From then on the
@@ -51,7 +52,7 @@ interface Terms {
 
 /** The calls to the origin that began before `hungUntilMs` were judged while they waited, so their failure is no news. */
 export function evidenceIn(
-  { summary: { totals, origin }, notes }: Report,
+  { summary: { totals, origin, busy }, notes }: Report,
   hungUntilMs = -Infinity,
 ): Record<AlertCondition, Evidence> {
   const total = totals.allowed + totals.refused;
@@ -59,10 +60,13 @@ export function evidenceIn(
   const successes = origin ? endedOf(origin) - errors - (notes?.cached ?? 0) : 0;
   const badAtMs = notes?.failedAtMs;
   const bad = badAtMs !== undefined && badAtMs < hungUntilMs ? 0 : errors;
+  const turnedAway = sumOfRanks(busy?.turnedAway);
   return {
     originErrors: { bad, total: bad + successes, badAtMs },
     degraded: { bad: totals.degraded, total },
-    refused: { bad: totals.refused, total },
+    // Those who were turned away have an alert of their own, and one storm should raise only that.
+    refused: { bad: totals.refused - turnedAway, total },
+    overloaded: { bad: turnedAway, total },
   };
 }
 

@@ -1,4 +1,4 @@
-import type { AlertSettings } from "../config/alerts.ts";
+import type { Settings } from "../config/settings.ts";
 import { stateBrake } from "../controls/brake.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import { WeirError } from "../error.ts";
@@ -11,7 +11,7 @@ import { stateHistory } from "./stats.ts";
 export function monitorHandlers(
   askMonitor: MonitorCall,
   live: LiveControls,
-  alerts: AlertSettings,
+  settings: Settings,
 ): Handlers<keyof MonitorOperations> {
   return {
     async stats({ duration }) {
@@ -19,7 +19,12 @@ export function monitorHandlers(
       const { controls } = history;
       live.adopt(controls);
       const { changes } = live.inForce;
-      return { ...stateHistory(history, alerts), bans: controls.bans, brake: stateBrake(controls), changes };
+      return {
+        ...stateHistory(history, settings),
+        bans: controls.bans,
+        brake: stateBrake(controls),
+        changes,
+      };
     },
   };
 }

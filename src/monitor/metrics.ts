@@ -1,7 +1,10 @@
-import { type AlertSettings, CONDITIONS } from "../config/alerts.ts";
+import { CONDITIONS } from "../config/alerts.ts";
+import type { Settings } from "../config/settings.ts";
+import { RANKS } from "../ranks.ts";
 import type { Counts, History, OriginCounts, PolicyCounts, Traffic } from "./protocol.ts";
 import { LATENCY_BOUNDS_MS } from "./protocol.ts";
-import { noCounts, noOriginCounts } from "./tally.ts";
+import { stateOverload } from "./stats.ts";
+import { noBusyCounts, noCounts, noOriginCounts } from "./tally.ts";
 
 export const METRICS_MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -10,8 +13,12 @@ type Sample = [value: number, labels?: Labels, suffix?: string];
 type Metric = [name: string, type: "counter" | "gauge" | "histogram", help: string, samples: Sample[]];
 
 /** A history that was read with its counters, in Prometheus's text format. */
-export function metricsText(history: History, policyNames: string[], settings: AlertSettings): string {
-  return [...countersOf(history.counters as Traffic, policyNames), ...gaugesOf(history, settings)]
+export function metricsText(history: History, policyNames: string[], settings: Settings): string {
+  return [
+    ...countersOf(history.counters as Traffic, policyNames),
+    ...gaugesOf(history, settings),
+    ...overloadOf(history, settings),
+  ]
     .map(format)
     .join("");
 }
@@ -56,14 +63,45 @@ function histogramOf({ latency: { counts, sumMs } }: OriginCounts): Sample[] {
   return [...buckets, [sumMs / 1000, {}, "_sum"], [total, {}, "_count"]];
 }
 
-function gaugesOf({ controls, alerts }: History, settings: AlertSettings): Metric[] {
-  const conditions = CONDITIONS.filter((condition) => settings[condition]).map(
+function gaugesOf({ controls, alerts }: History, settings: Settings): Metric[] {
+  // Where nobody is ever turned away, a 0 for "overloaded" would pass for word that the origin has room.
+  const turnsAway = settings.overload && !settings.overload.shadow;
+  const thresholds = { ...settings.alerts, overloaded: turnsAway && settings.alerts.overloaded };
+  const conditions = CONDITIONS.filter((condition) => thresholds[condition]).map(
     (condition): Sample => [Number(alerts.some((alert) => alert.condition === condition)), { condition }],
   );
   return [
     ["weir_bans", "gauge", "Addresses and ranges that are banned.", [[controls.bans.length]]],
     ["weir_brake_pulled", "gauge", "1 while the brake is pulled.", [[controls.brake ? 1 : 0]]],
     ["weir_alert_holding", "gauge", "1 while an alert's condition holds.", conditions],
+  ];
+}
+
+function overloadOf({ overload, counters }: History, settings: Settings): Metric[] {
+  const status = stateOverload(overload, settings);
+  if (!status) return [];
+  const { fullSinceMs, inFlight, delayMs, turningAway, shadow } = status;
+  const { turnedAway, wouldTurnAway } = counters?.busy ?? noBusyCounts();
+  const counts = RANKS.flatMap((rank): Sample[] => [
+    [turnedAway[rank], { rank, outcome: "refused" }],
+    [wouldTurnAway[rank], { rank, outcome: "would-refuse" }],
+  ]);
+  const cutoff = turningAway ? RANKS.indexOf(turningAway) : Infinity;
+  const ranks = RANKS.map((rank, place): Sample => [Number(place >= cutoff), { rank }]);
+  const since: Sample[] = fullSinceMs === null ? [] : [[fullSinceMs / 1000]];
+  return [
+    [
+      "weir_turned_away_total",
+      "counter",
+      "Requests that overload control turned away, or would have.",
+      counts,
+    ],
+    ["weir_turning_away", "gauge", "1 while some of a rank are turned away, or would be.", ranks],
+    ["weir_overload_shadow", "gauge", "1 while overload control is in shadow mode.", [[Number(shadow)]]],
+    ["weir_origin_full", "gauge", "1 while the origin is full.", [[Number(fullSinceMs !== null)]]],
+    ["weir_origin_full_since_seconds", "gauge", "The Unix time since which it has been full.", since],
+    ["weir_origin_in_flight", "gauge", "Calls that are at the origin now.", [[inFlight]]],
+    ["weir_origin_delay_seconds", "gauge", "How much later than usual it answers.", [[delayMs / 1000]]],
   ];
 }
 

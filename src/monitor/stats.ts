@@ -1,13 +1,14 @@
-import type { AlertSettings } from "../config/alerts.ts";
+import type { Settings } from "../config/settings.ts";
 import type { StatsAnswer } from "../operations/monitor.ts";
+import type { OverloadStatus } from "../overload/status.ts";
 import { endedOf, errorsOf, quantileMs } from "./origin-counts.ts";
 import { type History, LATENCY_BOUNDS_MS, type Summary, type Traffic } from "./protocol.ts";
-import { noOriginCounts } from "./tally.ts";
+import { noBusyCounts, noOriginCounts, sumOfRanks } from "./tally.ts";
 
 /** The monitor's history as `stats` gives it. What an earlier release did not count is zero. */
 export function stateHistory(
-  { summary, stepMs, series, alerts }: History,
-  settings: AlertSettings,
+  { summary, stepMs, series, alerts, overload }: History,
+  settings: Settings,
 ): Omit<StatsAnswer, "bans" | "brake" | "changes"> {
   return {
     totals: summary.totals,
@@ -16,7 +17,7 @@ export function stateHistory(
     stepMs,
     series: series.map((point) => ({ atMs: point.atMs, ...point.totals, ...stateParts(point) })),
     wrongTokens: summary.wrongTokens ?? 0,
-    causes: (summary.causes ?? []).map(([cause, count]) => ({ ...cause, count })),
+    causes: stateCauses(summary),
     topRefused: stateRefusedKeys(summary),
     topWouldRefuse: summary.wouldRefuseKeys.map(([key, count, policy]) => ({
       key,
@@ -25,9 +26,27 @@ export function stateHistory(
     })),
     topAddresses: summary.addresses.map(([address, count]) => ({ address, count })),
     rules: (summary.rules ?? []).map(([rule, count]) => ({ rule, count })),
+    overload: stateOverload(overload, settings),
     // A condition that was turned off while it held is no longer judged, so it would never end.
-    alerts: alerts.filter(({ condition }) => settings[condition]),
+    alerts: alerts.filter(({ condition }) => settings.alerts[condition]),
   };
+}
+
+/** A monitor that has just woken, or hears of no traffic, knows nothing of the origin's load. Then there is none. */
+export function stateOverload(
+  status: OverloadStatus | undefined,
+  { overload }: Settings,
+): OverloadStatus | null {
+  if (!overload) return null;
+  return status ?? { fullSinceMs: null, inFlight: 0, delayMs: 0, turningAway: null, shadow: overload.shadow };
+}
+
+/** "origin-busy" is not stored as a cause, since after a rollback the command would reject a reason it does not know. */
+function stateCauses({ causes = [], busy }: Summary): StatsAnswer["causes"] {
+  const rows = causes.map(([cause, count]) => ({ ...cause, count }));
+  const count = sumOfRanks(busy?.turnedAway);
+  if (count > 0) rows.push({ reason: "origin-busy", count });
+  return rows.sort((a, b) => b.count - a.count);
 }
 
 function stateRefusedKeys({ refusedKeys }: Summary): StatsAnswer["topRefused"] {
@@ -41,8 +60,9 @@ function stateRefusedKeys({ refusedKeys }: Summary): StatsAnswer["topRefused"] {
   return [...rows.values()].sort((a, b) => b.count - a.count);
 }
 
-function stateParts({ policies, origin = noOriginCounts() }: Traffic) {
+function stateParts({ policies, origin = noOriginCounts(), busy = noBusyCounts() }: Traffic) {
   return {
+    ...busy,
     policies: policies.map(([policy, counts]) => ({ policy, ...counts, givenBack: counts.givenBack ?? 0 })),
     origin: {
       requests: origin.requests ?? endedOf(origin),

@@ -37,6 +37,9 @@ export function noBusyCounts(): BusyCounts {
   return { turnedAway: { ...none }, wouldTurnAway: { ...none } };
 }
 
+export const sumOfRanks = (counts: Partial<Record<Rank, number>> = {}) =>
+  Object.values(counts).reduce((sum, count) => sum + count, 0);
+
 /** Adds to each number in `sum`, however deep, the one at the same place in `part`. Another release may count more or less. */
 export function addTo(sum: object, part: object | undefined): void {
   for (const [field, total] of Object.entries(sum)) {

@@ -20,6 +20,10 @@ const WORDS = {
     began: (share: string) => `Refusals are high: ${share} of the requests were refused`,
     ended: "Refusals are back to normal",
   },
+  overloaded: {
+    began: (share: string) => `The origin is full: ${share} of the requests were turned away`,
+    ended: "The origin has room again",
+  },
 };
 
 /** The message for a chat. Nothing in it comes from a request, so no visitor can put a mention or a link there. */

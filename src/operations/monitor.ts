@@ -4,6 +4,7 @@ import { CONDITIONS } from "../config/alerts.ts";
 import { duration } from "../config/duration.ts";
 import { statedRate } from "../config/rate.ts";
 import { fields } from "../config/values.ts";
+import { RANKS } from "../ranks.ts";
 import { decision, described, endsAtMs, warning } from "./answers.ts";
 import { changesAnswer } from "./set-policy.ts";
 
@@ -28,8 +29,8 @@ const ruleName = v.union([v.string(), v.number()]);
 
 const cause = v.object({
   reason: described(
-    v.picklist([...decision.entries.reason.wrapped.options, "banned", "denied", "rejected"]),
-    "A policy's reason, or one of the last three if the proxy turned the request away by itself.",
+    v.picklist([...decision.entries.reason.wrapped.options, "banned", "denied", "rejected", "origin-busy"]),
+    "A policy's reason, or one of the last four if the proxy refused the request by itself.",
   ),
   policy: v.optional(v.string()),
   rule: v.optional(
@@ -67,6 +68,27 @@ export const originStats = v.object({
   }),
 });
 
+const byRank = (description: string) =>
+  described(v.optional(v.object(v.entriesFromList(RANKS, v.optional(v.number(), 0))), {}), description);
+const busy = {
+  turnedAway: byRank("Those of the refused that overload control turned away, by rank."),
+  wouldTurnAway: byRank("The requests that it would have turned away but for shadow mode, by rank."),
+};
+
+const overload = v.object({
+  fullSinceMs: described(
+    v.nullable(v.number()),
+    "Since when the origin has been full, in Unix milliseconds. It is null while it is not.",
+  ),
+  inFlight: described(v.number(), "The calls that are at the origin now."),
+  delayMs: described(v.number(), "How much later than usual the origin answers."),
+  turningAway: described(
+    v.nullable(v.picklist(RANKS)),
+    "The highest rank that is being turned away, in whole or in part. So are all below it.",
+  ),
+  shadow: described(v.boolean(), "All this is worked out, and nobody is turned away."),
+});
+
 const alert = v.object({
   condition: v.picklist(CONDITIONS),
   sinceMs: described(v.number(), "When it began, in Unix milliseconds."),
@@ -83,9 +105,12 @@ export const statsAnswer = v.object({
   totals: v.object(counts),
   policies: countsByPolicy,
   origin: originStats,
+  ...busy,
   latencyBoundsMs: described(v.array(v.number()), "The upper bound of each latency bucket."),
   stepMs: v.number(),
-  series: v.array(v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats })),
+  series: v.array(
+    v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats, ...busy }),
+  ),
   wrongTokens: described(
     v.optional(v.number(), 0),
     "Requests to Weir's own endpoints whose token opened nothing.",
@@ -104,6 +129,10 @@ export const statsAnswer = v.object({
       rule: described(ruleName, "Its name, or else its place in RULES."),
       count: v.number(),
     }),
+  ),
+  overload: described(
+    v.optional(v.nullable(overload)),
+    "The origin's load now, whatever the duration. It is null while SETTINGS.overload is off.",
   ),
   alerts: described(v.array(alert), "The conditions that hold now, whatever the duration."),
   bans,

@@ -14,7 +14,7 @@ const { open, visit, flood, call } = useStage((ORIGIN) => [
 const bannedNow = async () => (await call("stats")).bans.map(({ address }) => address);
 const hoursUntil = ({ endsAtMs }) => Math.round((endsAtMs - Date.now()) / 3_600_000);
 
-test("on a phone, a tapped bar is in the legend, and the brake's time and release are in its panel", async () => {
+test("on a phone, a tapped bar is in the legend, and the brake's time and the way to lift it are in its panel", async () => {
   await flood(7, "192.0.2.7");
   const { page, faults, button, enter, shows, confirm } = await open(PHONE);
   await button("24h").tap();
@@ -36,8 +36,8 @@ test("on a phone, a tapped bar is in the legend, and the brake's time and releas
   await enter("Requests a second", "200");
   await confirm("Pull the brake");
   await shows("#brake", /200 per 1s, (1 h 0 min|59 min \d+ s) left/);
-  await button("Release…", "#brake").tap();
-  await confirm("Release");
+  await button("Lift…", "#brake").tap();
+  await confirm("Lift");
   await shows("#brake", /Off/);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
   expect(faults).toEqual([]);

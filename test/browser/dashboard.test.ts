@@ -26,7 +26,7 @@ const stage = useStage((ORIGIN) => {
 });
 const { open, visit, flood, call } = stage;
 
-test("an owner sees the traffic, bans the noisy address, and pulls and releases the brake", async () => {
+test("an owner sees the traffic, bans the noisy address, and pulls and lifts the brake", async () => {
   const { page, faults, button, shows, enter, confirm } = await open({ token: ` ${ADMIN_TOKEN} ` });
   await shows("#traffic", /No traffic in the last 15m/);
   await flood(30, NOISY, "/counted");
@@ -51,8 +51,8 @@ test("an owner sees the traffic, bans the noisy address, and pulls and releases 
   await confirm("Pull the brake");
   await shows(".banners", /The brake is on.*1 per 1s, 59 min \d+ s left/);
   expect(await flood(20, "192.0.2.7", "/")).toContain(503);
-  await button("Release the brake").click();
-  await confirm("Release");
+  await button("Lift the brake").click();
+  await confirm("Lift");
   await shows("#brake", /Off/);
   expect(await flood(20, "192.0.2.7", "/")).not.toContain(503);
 

@@ -1,4 +1,5 @@
 import { formatCause } from "../../monitor/causes.ts";
+import { formatLoad, formatRanks, formatTurningAway } from "../../monitor/overload-wording.ts";
 import type { StatsAnswer } from "../../operations/monitor.ts";
 import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
 import { barOf, formatSpan, formatTime } from "../format.ts";
@@ -14,6 +15,7 @@ const ALERTS: Record<StatsAnswer["alerts"][number]["condition"], string> = {
   originErrors: "of the calls to the origin failed or got no answer",
   degraded: "of the decisions were made without their object",
   refused: "of the traffic was refused",
+  overloaded: "of the traffic was turned away, as the origin was full",
 };
 
 /** The traffic at a glance: what is wrong, how much was refused and whose it was, and which controls are in force. */
@@ -22,6 +24,7 @@ export function formatStats(stats: StatsAnswer, spanMs: number): string {
   const controls = { ...(brake && { brake }), ...(bans[0] && { bans }), ...(changes[0] && { changes }) };
   return [
     stats.alerts.map(alertOf).join("\n"),
+    overloadOf(stats),
     [...totalsOf(stats, spanMs)].join("\n"),
     chartOf(stats, spanMs),
     policiesOf(stats.policies),
@@ -37,13 +40,26 @@ function alertOf({ condition, share, sinceMs, isRecovering }: StatsAnswer["alert
   return `Alert since ${formatTime(sinceMs)}: ${formatShare(share, 1)} ${ALERTS[condition]}.${outlook}`;
 }
 
-function* totalsOf({ totals, origin, wrongTokens }: StatsAnswer, spanMs: number): Iterable<string> {
+function overloadOf({ overload }: StatsAnswer): string {
+  if (!overload) return "";
+  const { fullSinceMs, turningAway, shadow } = overload;
+  const state = fullSinceMs === null ? "is not full" : `has been full since ${formatTime(fullSinceMs)}`;
+  const load = `The origin ${state}. ${formatLoad(overload)}`;
+  return fullSinceMs !== null || turningAway || shadow ? `${load}\n${formatTurningAway(overload)}` : load;
+}
+
+function* totalsOf(stats: StatsAnswer, spanMs: number): Iterable<string> {
+  const { totals, origin, wrongTokens } = stats;
   const { allowed, refused, wouldRefuse, degraded } = totals;
   const opening = `In the last ${formatSpan(spanMs)}`;
   const counts = `${formatCount(allowed)} allowed, ${formatCount(refused)} refused`;
   if (allowed + refused === 0) yield `${opening}, nothing was counted. ${LAG}`;
   else yield `${opening}: ${counts} (${formatShare(refused, allowed + refused)}). ${LAG}`;
-  if (wouldRefuse > 0) yield `Policies in shadow would have refused ${formatCount(wouldRefuse)} more.`;
+  const [turnedAway, wouldTurnAway] = [stats.turnedAway, stats.wouldTurnAway].map(formatRanks);
+  if (turnedAway) yield `Turned away: ${turnedAway}.`;
+  const inShadow = wouldTurnAway ? "Shadow mode" : "Policies in shadow";
+  if (wouldRefuse > 0) yield `${inShadow} would have refused ${formatCount(wouldRefuse)} more.`;
+  if (wouldTurnAway) yield `Would have been turned away: ${wouldTurnAway}.`;
   if (degraded > 0) yield `${counted(degraded, "decision")} came from a fallback, because an object failed.`;
   if (origin.requests > 0) yield originOf(origin);
   if (wrongTokens > 0) yield `${counted(wrongTokens, "request")} had a wrong token.`;

@@ -1,4 +1,3 @@
-import type { ComponentChildren as Children } from "preact";
 import { useState } from "preact/hooks";
 import { endedOf } from "../../monitor/origin-counts.ts";
 import { LATE_MS } from "../../monitor/protocol.ts";
@@ -8,9 +7,10 @@ import { causeOf, type PolicyChange, type Stats, statusOf } from "./answers.ts";
 import { sumOfLast } from "./chart/bars.ts";
 import { formatChange, formatSpan, formatTime } from "./format.ts";
 import { Button } from "./forms.tsx";
-import { releaseBrake } from "./panels/brake.tsx";
+import { FullOrigin } from "./overload.tsx";
+import { liftBrake } from "./panels/brake.tsx";
 import { endChange } from "./panels/policies.tsx";
-import { TimeLeft } from "./parts.tsx";
+import { Banner, TimeLeft } from "./parts.tsx";
 import { config, isMonitorOff, recent, sources } from "./session.ts";
 
 /** An alert waits until it is sure. Somebody who is looking at the page wants to know sooner. */
@@ -23,7 +23,7 @@ const MIN_WRONG_TOKENS = 5;
 export function Banners() {
   const { error, answeredAtMs } = sources().find(({ error }) => error) ?? {};
   const stats = recent();
-  const release = <Propose text="Release the brake" action={releaseBrake} />;
+  const lift = <Propose text="Lift the brake" action={liftBrake} />;
   return (
     <div class="banners stack">
       {error && (
@@ -39,29 +39,20 @@ export function Banners() {
           it on, keep the MONITOR binding and leave SETTINGS.monitor true.
         </Banner>
       )}
+      {stats && <FullOrigin {...stats} />}
       {stats && <Outage {...stats} />}
       {stats && <OddTraffic {...stats} />}
       {config().changes.map((change) => (
         <Change key={change.policy} {...change} />
       ))}
       {stats?.brake && (
-        <Banner tone="danger" title="The brake is on." button={release}>
+        <Banner tone="danger" title="The brake is on." button={lift}>
           The whole site is held to {formatLimit(stats.brake.rate)}, <TimeLeft of={stats.brake} />.
         </Banner>
       )}
     </div>
   );
 }
-
-/** Only the title is announced to a screen reader, as the rest changes with each refresh. */
-const Banner = (props: { tone?: string; title: string; button?: Children; children: Children }) => (
-  <div class={`banner ${props.tone ?? "warning"}`}>
-    <div>
-      <strong role={props.tone === "changed" ? "status" : "alert"}>{props.title}</strong> {props.children}
-    </div>
-    {props.button}
-  </div>
-);
 
 function Outage(stats: Stats) {
   const alert = stats.alerts.find(({ condition }) => condition === "originErrors");

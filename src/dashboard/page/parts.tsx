@@ -51,6 +51,16 @@ export const Tag = ({ tone = "", children }: { tone?: string; children: Children
   <span class={`tag ${tone}`}>{children}</span>
 );
 
+/** Only the title is announced to a screen reader, as the rest changes with each refresh. */
+export const Banner = (props: { tone?: string; title: string; button?: Children; children: Children }) => (
+  <div class={`banner ${props.tone ?? "warning"}`}>
+    <div>
+      <strong role={props.tone === "changed" ? "status" : "alert"}>{props.title}</strong> {props.children}
+    </div>
+    {props.button}
+  </div>
+);
+
 export const Warning = ({ text }: { text?: string | false }) => text && <p class="callout warning">{text}</p>;
 
 export const Failure = ({ error }: { error?: Error }) =>

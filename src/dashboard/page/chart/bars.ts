@@ -1,11 +1,11 @@
-import { addTo, noCounts, noOriginCounts } from "../../../monitor/tally.ts";
+import { addTo, noBusyCounts, noCounts, noOriginCounts } from "../../../monitor/tally.ts";
 import type { Stats } from "../answers.ts";
 
 export type Bar = ReturnType<typeof sumOf>;
 
 /** Sums points into one bar, for one policy or for all traffic. The origin's answers are always those of all. */
 export function sumOf(points: Stats["series"], policy?: string, atMs = 0) {
-  const sum = { ...noCounts(), origin: noOriginCounts() };
+  const sum = { ...noCounts(), ...noBusyCounts(), origin: noOriginCounts() };
   for (const point of points)
     addTo(
       sum,

@@ -20,7 +20,7 @@ export function Brake() {
           <p>
             <b>{formatLimit(brake.rate)}</b>, <TimeLeft of={brake} />
           </p>
-          <Propose text="Release…" action={releaseBrake} />
+          <Propose text="Lift…" action={liftBrake} />
         </div>
       )}
       {!isReadOnly() && (
@@ -50,9 +50,9 @@ const pullBrake = (limit: string, brake: Action["replaces"]): Action => ({
       .then(say(`The brake is on, at ${limit} a second.`)),
 });
 
-export const releaseBrake = (): Action => ({
-  title: "Release the brake?",
+export const liftBrake = (): Action => ({
+  title: "Lift the brake?",
   effect: "The origin gets all the traffic that the rules allow, at once.",
-  verb: "Release",
-  perform: (weir) => weir.brake({ rate: null }).then(say("The brake is released.")),
+  verb: "Lift",
+  perform: (weir) => weir.brake({ rate: null }).then(say("The brake is lifted.")),
 });

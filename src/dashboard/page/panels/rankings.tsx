@@ -1,5 +1,6 @@
 import { useRef, useState } from "preact/hooks";
 import { formatCause } from "../../../monitor/causes.ts";
+import { sumOfRanks } from "../../../monitor/tally.ts";
 import { formatCount } from "../../../wording.ts";
 import { proposed } from "../actions.tsx";
 import type { Stats } from "../answers.ts";
@@ -19,7 +20,7 @@ export function Rankings() {
   if (!proposed.value) shown.current = traffic();
   if (!shown.current) return null;
   // During a deploy the answer may come from a Worker that knows no causes.
-  const { topAddresses, topRefused, topWouldRefuse, causes = [] } = shown.current;
+  const { topAddresses, topRefused, topWouldRefuse, causes = [], wouldTurnAway } = shown.current;
   const addresses = topAddresses.map((row) => ({ ...row, key: `ip:${row.address}` }));
   return (
     <div class="row">
@@ -34,7 +35,7 @@ export function Rankings() {
         <Ranking
           rows={topWouldRefuse}
           color="wouldRefuse"
-          empty="Nobody. Put a policy in shadow mode to see whom it would refuse."
+          empty={`${sumOfRanks(wouldTurnAway) > 0 ? "No key, though overload control would turn some away" : "Nobody"}. Put a policy in shadow mode to see whom it would refuse.`}
         />
       </Panel>
     </div>

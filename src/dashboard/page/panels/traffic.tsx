@@ -1,19 +1,22 @@
 import { useMemo, useState } from "preact/hooks";
 import { endedOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
 import { type Counts, LATE_MS } from "../../../monitor/protocol.ts";
+import { sumOfRanks } from "../../../monitor/tally.ts";
 import { formatCount, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
 import { Chart, type Design, pointedAtMs } from "../chart/chart.tsx";
 import { formatLatency, formatRoughly, formatSpan, formatTime, OUTCOMES } from "../format.ts";
 import { BareSelect } from "../forms.tsx";
+import { OriginLoad, TurnedAway } from "../overload.tsx";
 import { dot, type Figure, Legend, Panel } from "../parts.tsx";
 import { chosenSpan, isLong, labelOf, liveTraffic, type Span, traffic } from "../session.ts";
 
 const REQUESTS: Design = {
   heightPx: 200,
   layers: [
-    { color: "refused", top: (bar) => bar.allowed + bar.refused },
+    { color: "turnedAway", top: (bar) => bar.allowed + bar.refused },
+    { color: "refused", top: (bar) => bar.allowed + bar.refused - sumOfRanks(bar.turnedAway) },
     { color: "wouldRefuse", top: (bar) => bar.allowed },
     { color: "allowed", top: (bar) => bar.allowed - bar.wouldRefuse },
   ],
@@ -86,8 +89,9 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
             `No traffic in the last ${span.duration}. Requests show here within seconds.`}
         </Chart>
         <Legend title={when} figures={OUTCOMES.map(([field, label]) => [label, bar[field], field])} />
+        <TurnedAway bar={bar} whole={whole} />
       </Panel>
-      <Panel id="origin" title="The origin's answers">
+      <Panel id="origin" title="The origin's answers" aside={<OriginLoad />}>
         <Chart design={ORIGIN} bars={bars} span={span}>
           {whole.origin.requests + endedOf(whole.origin) === 0 && "No request went to the origin."}
         </Chart>
