@@ -84,6 +84,12 @@ describe("a mistake", () => {
     ["a.toml: ORIGIN: unknown field", VARS.replace("[vars]", "")],
     ["a.toml: rules: this field is wrangler's", '[[rules]]\npolicy = "two"'],
     ["a.toml: durable_objects: expected a binding named KEYS", `name = "weir"\n${VARS}`],
+    ["a.toml: RULES[0].priority: has no effect", VARS.replace("{ name", '{ priority = "last", name')],
+    ["remove monitor = false", `${HEAD}${VARS}SETTINGS = { overload = true, monitor = false }`],
+    [
+      "a.toml: SETTINGS.overload: this needs the monitor, and does nothing without it; bind the class",
+      `${HEAD.replace(`, ${bind("MONITOR", "MonitorObject")}`, "")}${VARS}SETTINGS = { overload = true }`,
+    ],
     ["a.toml, line 2: ", "[vars]\nORIGIN = zone"],
   ])("is named: %s", async (message, text) => {
     expect(await check({ "a.toml": text })).toEqual(refusal(message));
@@ -378,6 +384,12 @@ describe("configuration in code", () => {
     );
     expect(exitCode).toBe(0);
     expect(stdout).toContain('That may be for want of BASE, so "origin" is not checked.');
+  });
+
+  test("may turn overload control on for a priority in the vars, in settings that cannot be checked", async () => {
+    const code = 'export default createWorker({ settings: { overload: true, corsOrigins: env.APP + "" } });';
+    const { warnings } = await findingsOn(project(code, VARS.replace("{ name", '{ priority = "last", name')));
+    expect(warnings[0]).toContain('so "settings" is not checked');
   });
 });
 

@@ -171,3 +171,33 @@ test.each([
 ])("the size %j is %i bytes", (maxBody, bytes) => {
   expect(read({ maxBody }).maxBodyBytes).toBe(bytes);
 });
+
+const overloadOf = (overload) => parseConfig({ SETTINGS: { overload } }).settings.overload;
+
+test.each([
+  [undefined, undefined],
+  [null, undefined],
+  [false, undefined],
+  [" False ", undefined],
+  [true, { maxDelayMs: 500, shadow: false }],
+  ["TRUE", { maxDelayMs: 500, shadow: false }],
+  [{}, { maxDelayMs: 500, shadow: false }],
+  [
+    { maxDelay: "1.5 s", maxInFlight: "40", shadow: "true" },
+    { maxDelayMs: 1500, maxInFlight: 40, shadow: true },
+  ],
+])("overload = %j is understood", (typed, expected) => {
+  expect(overloadOf(typed)).toEqual(expected);
+});
+
+test.each([
+  ["shadow", ': expected true, false or a table such as { maxDelay = "500ms" }, got "shadow"'],
+  [40, ": expected true, false or a table"],
+  [[], ": expected true, false or a table"],
+  [{ maxDelay: 500 }, ".maxDelay: 500 is ambiguous"],
+  [{ maxDelay: "5m" }, ".maxDelay: expected a duration from 10ms to 1m"],
+  [{ maxInFlight: 0 }, ".maxInFlight: expected a whole number from 1"],
+  [{ enabled: true }, ".enabled: unknown field; the fields here are maxDelay, maxInFlight, shadow"],
+])("overload = %j is refused", (typed, message) => {
+  expect(() => overloadOf(typed)).toThrow(`SETTINGS.overload${message}`);
+});

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { readPageTemplate } from "../../src/config/page-template.ts";
-import { failure, refusal } from "../../src/http/refusal.ts";
+import { failure, originBusy, refusal } from "../../src/http/refusal.ts";
 import { join } from "../../src/limiter/decision.ts";
 import { granted, refused } from "./decisions.ts";
 
@@ -86,3 +86,31 @@ test.each([
   const response = answer("text/html", granted(), ...keys.map((key) => refused({ key })));
   expect([response.status, await response.text()]).toEqual([429, expect.stringContaining(words)]);
 });
+
+const busyFor = (method, Accept, settings = {}) =>
+  originBusy(new Request("https://site.test", { method, headers: { Accept } }), 6.2, settings);
+
+test("a program is told that the origin is busy, and when to try again", async () => {
+  const response = busyFor("GET", "*/*");
+  expect([response.status, Object.fromEntries(response.headers)]).toEqual([
+    503,
+    { "content-type": "application/problem+json", "cache-control": "no-store", "retry-after": "7" },
+  ]);
+  expect((await response.json()).error).toEqual({
+    code: "origin-busy",
+    message: "This site is busy. Try again in 7 s.",
+  });
+});
+
+test.each([
+  ["GET", "7", /^<p>7 .*keep your place/],
+  ["POST", null, /^<p> .*your form was not sent/],
+])(
+  "while the origin is busy, a site's own page for a %s has the Refresh %j",
+  async (method, refresh, page) => {
+    const refusalPage = readPageTemplate("<p>{{retryAfter}} {{message}}");
+    const response = busyFor(method, "text/html", { refusalPage });
+    expect([response.headers.get("Refresh"), response.headers.get("Retry-After")]).toEqual([refresh, "7"]);
+    expect(await response.text()).toMatch(page);
+  },
+);

@@ -63,7 +63,8 @@ function configure(environment: Environment, vars: Vars, code: Code): Pick<Proje
   try {
     const config = parseConfig(vars, code.options);
     // For the same reason, a doubt about rules in code is only a warning.
-    if (config.doubts.length > 0 && !code.options.rules) throw new Error(config.doubts.join("\n"));
+    const certain = code.options.rules ? [] : config.doubts.filter((doubt) => !restsOnUnseen(doubt, code));
+    if (certain.length > 0) throw new Error(certain.join("\n"));
     return { code, config };
   } catch (error) {
     const { message } = error as Error;
@@ -85,6 +86,9 @@ function isWeirServed(environment: Environment, { hasWorker }: Code, vars: Table
     return "POLICIES" in vars || "RULES" in vars || bindsObject(environment, "MONITOR");
   return bindsObject(environment, "KEYS") && "RULES" in vars;
 }
+
+/** A doubt that names a setting may come only of settings in code that could not be seen. */
+const restsOnUnseen = (doubt: string, { gaps }: Code) => gaps.length > 0 && doubt.includes("SETTINGS.");
 
 /** A message starts with the name of the var at fault, even if an option of `createWorker` has taken its place. */
 function optionAtFault(message: string, { options }: Code): string | undefined {

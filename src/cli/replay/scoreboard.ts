@@ -36,7 +36,11 @@ export class Scoreboard {
       if (row && isStandIn(rule)) {
         row.unjudged++;
         for (const label of rule.lacking) row.lacking.add(label);
-      } else row?.score.add("matched", entry, key);
+      } else {
+        row?.score.add("matched", entry, key);
+        // A rule with only a priority has no limit, under which it would be scored below.
+        if (isAllowed && rule.policies.length === 0) row?.score.add("allowed", entry, key);
+      }
     }
 
     for (const { policy, key, rules, check } of route.limits) {

@@ -52,6 +52,15 @@ describe("the counts", () => {
     expect(JSON.stringify(report)).not.toContain("secret");
   });
 
+  test("a rule with only a priority counts what it matches, and refuses nobody", async () => {
+    const log = combinedLog([...times(3, { target: "/checkout" }), { target: "/" }]);
+    const rules = [{ path: "/checkout", priority: "first" }, { policy: "two" }];
+    expect((await run(rules, log, { SETTINGS: { overload: true } })).rules).toMatchObject([
+      { matched: 3, allowed: 2, refused: 0 },
+      { matched: 4, allowed: 2, refused: 2 },
+    ]);
+  });
+
   test("a burst is what one key did within ten seconds", async () => {
     const log = combinedLog(times(30, (at) => ({ ms: at * 1000, address: `192.0.2.${at % 2}` })));
     expect((await run({ policy: "two" }, log)).policies.two.largestBurst.count).toBe(5);

@@ -36,9 +36,12 @@ const rules = [
   { action: "allow", when: { ip: ["192.0.2.0/24"], header: { "X-Probe": true } } },
   { path: "/login", method: "POST", key: ["ip", "body:user"], policy: "logins", countStatus: [401, "5xx"] },
   { key: "jwt:sub", plan: "jwt:tier", policy: ["api", "quota"], onMissingKey: "reject", maxWait: "2s" },
+  { path: "/checkout/*", priority: "first" },
+  { path: "/export", priority: "last", policy: "api", cost: 5 },
 ] satisfies StrictRule<keyof typeof policies>[];
 
 createWorker({ policies, rules, settings: { headers: "both" } satisfies SettingsInput });
+export const guarded: SettingsInput[] = [{ overload: true }, { overload: { maxDelay: "1s", shadow: true } }];
 export const loose: [PolicyInput, RuleInput[]] = [policies.quota, rules];
 
 export const badPolicies: StrictPolicy[] = [
@@ -77,6 +80,10 @@ export const badRules: StrictRule<"api">[] = [
   { path: "/api/*" },
   // @ts-expect-error There is no such policy.
   { policy: "apl" },
+  // @ts-expect-error A rule with only a priority counts nothing.
+  { priority: "first", key: "ip" },
+  // @ts-expect-error What a rule allows is never turned away.
+  { action: "allow", priority: "first" },
   // @ts-expect-error A rule that denies counts nothing.
   { action: "deny", policy: "api" },
   // @ts-expect-error A header needs its name.

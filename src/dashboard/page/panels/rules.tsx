@@ -22,7 +22,7 @@ export const Rules = () => (
 );
 
 function ruleRow(rule: Rule, index: number) {
-  const { name, action, policy, method, path, ...rest } = rule;
+  const { name, action, policy, priority, method, path, ...rest } = rule;
   const stats = traffic();
   // Rules come as they were written, and may spell a policy's name in any letter case.
   const written = [policy ?? []].flat().map((one) => String(one).trim().toLowerCase());
@@ -32,7 +32,9 @@ function ruleRow(rule: Rule, index: number) {
   const title = (
     <>
       <Tag>{formatRule(nameOrNumber)}</Tag> <code>{`${listed(method)} ${listed(path ?? "/*")}`.trim()}</code>
-      {policy ? " counts against " : [" is ", <b>{/deny/i.test(String(action)) ? "denied" : "allowed"}</b>]}
+      {!policy && !priority && [" is ", <b>{/deny/i.test(String(action)) ? "denied" : "allowed"}</b>]}
+      {priority ? [" goes ", <b>{String(priority).trim().toLowerCase()}</b>, policy ? " and" : ""] : ""}
+      {policy ? " counts against " : ""}
       {policies.map((name, at) => [at > 0 && ", ", <PolicyName name={name} />])}
     </>
   );
