@@ -17,7 +17,14 @@ test("every setting has a default", () => {
     maxBodyBytes: 1_048_576,
     originTimeoutMs: 130_000,
     statedLists: { allow: [], deny: [] },
-    alerts: { originErrors: 0.25, degraded: 0.1, refused: 0.5, forMs: 60_000, minRequests: 10 },
+    alerts: {
+      originErrors: 0.25,
+      degraded: 0.1,
+      refused: 0.5,
+      overloaded: 0.05,
+      forMs: 60_000,
+      minRequests: 10,
+    },
   });
   expect([allow, deny].map((rule) => lists(rule, "192.0.2.7"))).toEqual([false, false]);
 });
