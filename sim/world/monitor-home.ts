@@ -84,9 +84,9 @@ export class MonitorHome {
 /** The parts of the Weir Worker that make and obey a change. `hearing` has its last report, and how often it has asked besides. */
 function workerOf({ host, backend, config }: Isolate, call: MonitorCall) {
   const hearing = { heardAtMs: -Infinity, questions: 0 };
-  const controls = new LiveControls(host, config, (revision) => {
+  const controls = new LiveControls(host, config, (asking) => {
     hearing.questions++;
-    return askForNews(call)(revision);
+    return askForNews(call)(asking);
   });
   const reporter = new Reporter(
     host,

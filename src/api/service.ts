@@ -2,6 +2,7 @@ import { env as importedEnv } from "cloudflare:workers";
 import { doubtAboutAlerts } from "../config/alerts.ts";
 import { type Config, parseConfig, type Vars, type WorkerOptions } from "../config/config.ts";
 import { trustOf } from "../config/jwt.ts";
+import { NO_MONITOR_BINDING } from "../config/overload.ts";
 import { doubtsAboutTokens } from "../config/token-length.ts";
 import { controlHandlers } from "../controls/handlers.ts";
 import { limiterHandlersUnder } from "../controls/limiter.ts";
@@ -112,6 +113,8 @@ function assemble(env: Env, config: Config): Parts {
   const monitor = settings.monitor && env.MONITOR ? connectMonitor(env.MONITOR, settings) : undefined;
   const alertDoubt = doubtAboutAlerts(env.ALERT_URL, monitor !== undefined);
   if (alertDoubt) log("error", "doubtful-configuration", { cause: alertDoubt });
+  if (settings.overload && settings.monitor && !monitor)
+    log("error", "doubtful-configuration", { cause: NO_MONITOR_BINDING });
   const controls = new LiveControls(host, config, monitor && askForNews(monitor));
   const reporter = new Reporter(host, monitor, controls, env.ANALYTICS, settings.alerts);
   return { config, backend, host, monitor, controls, reporter, verifyToken };

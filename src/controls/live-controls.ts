@@ -2,6 +2,8 @@ import type { Config } from "../config/config.ts";
 import type { PolicyTable } from "../config/policy.ts";
 import type { Host } from "../limiter/host.ts";
 import { Waiters } from "../limiter/waiters.ts";
+import { Gate } from "../overload/gate.ts";
+import type { LoadNews, LoadReport } from "../overload/protocol.ts";
 import { AddressSet, readRange } from "../rules/address.ts";
 import type { ControlsInForce } from "../rules/route.ts";
 import { addressRule } from "../rules/rule.ts";
@@ -17,10 +19,18 @@ const RETRY_AFTER_MS = 30_000;
 /** What one request is decided under. It is replaced whenever any part changes, and is never changed itself. */
 type InForce = ChangedConfig & ControlsInForce & { controls: Required<Controls> };
 
-export type AskForNews = (revision: number) => Promise<News>;
+/** What every call for news tells the monitor. */
+export interface Asking {
+  revision: number;
+  load?: LoadReport;
+}
+
+export type AskForNews = (asking: Asking) => Promise<News>;
 
 /** An isolate's copy of the controls. It stays in force if the monitor fails. */
 export class LiveControls {
+  /** This is there if overload control is on. Its cutoff is a control that the monitor makes by itself. */
+  readonly gate: Gate | undefined;
   readonly #host: Host;
   readonly #configured: Config;
   readonly #askForNews: AskForNews | undefined;
@@ -41,6 +51,8 @@ export class LiveControls {
     this.#host = host;
     this.#configured = configured;
     this.#askForNews = askForNews;
+    const { overload } = configured.settings;
+    this.gate = askForNews && overload && new Gate(host, overload);
     this.#dueAtMs = askForNews ? -Infinity : Infinity;
     this.#inForce = { config: configured, changes: [], controls: NO_CONTROLS };
   }
@@ -66,8 +78,9 @@ export class LiveControls {
     return this.#host.now() - this.#dueAtMs;
   }
 
-  /** Returns true only for the first caller since news was last heard. */
+  /** Returns true only for the first caller since news was last heard, and never while the origin is full. */
   takeHeadStart(): boolean {
+    if (this.gate?.cutoff) return false;
     const isFirst = this.#headStartAtMs !== this.#dueAtMs;
     this.#headStartAtMs = this.#dueAtMs;
     return isFirst;
@@ -82,13 +95,15 @@ export class LiveControls {
   async hear(ask: AskForNews): Promise<News> {
     const askedAtMs = this.#host.now();
     try {
-      const news = await ask(this.#inForce.controls.revision);
+      const news = await ask({ revision: this.#inForce.controls.revision, load: this.gate?.report() });
       if (news.controls) this.adopt(news.controls);
+      this.#hearLoad(news.load);
       this.#dueAtMs = Math.max(this.#dueAtMs, askedAtMs + news.intervalMs);
       this.#failedAtMs = undefined;
       return news;
     } catch (error) {
       this.#failedAtMs = this.#host.now();
+      this.#hearLoad(undefined);
       this.#host.logOutage("monitor-failed", error);
       throw error;
     }
@@ -109,10 +124,16 @@ export class LiveControls {
     const nowMs = this.#host.now();
     const triedAtMs = Math.max(this.#hearing?.sinceMs ?? -Infinity, this.#failedAtMs ?? -Infinity);
     if (nowMs >= triedAtMs + RETRY_AFTER_MS) this.#startHearing();
-    if (!this.#hearing || this.#failedAtMs !== undefined) return;
-    const { sinceMs, waiters } = this.#hearing;
-    const leftMs = sinceMs + MAX_WAIT_MS - nowMs;
-    if (leftMs > 0) await waiters.wait(leftMs);
+    const hearing = this.#failedAtMs === undefined ? this.#hearing : undefined;
+    const leftMs = (hearing?.sinceMs ?? -Infinity) + MAX_WAIT_MS - nowMs;
+    if (leftMs > 0) await hearing?.waiters.wait(leftMs);
+    if (this.overdueMs > Math.max(toleratedMs, MAX_WAIT_MS)) this.#hearLoad(undefined);
+  }
+
+  /** A request that was routed under another cutoff is routed again, as after any change of the controls. */
+  #hearLoad(news: LoadNews | undefined): void {
+    if (news?.cutoff || this.gate?.cutoff) this.#inForce = { ...this.#inForce };
+    this.gate?.hear(news);
   }
 
   #startHearing(): void {

@@ -1,6 +1,7 @@
 import type { Rate } from "../algorithms/rate.ts";
 import type { Amendment, StatedChange } from "../config/policy-change.ts";
 import type { Failure } from "../error.ts";
+import type { LoadNews } from "../overload/protocol.ts";
 
 /* What Workers and the monitor say to each other about controls. A release may only add to it. */
 
@@ -29,6 +30,8 @@ export interface News {
   intervalMs: number;
   /** The controls are sent only if they differ from that revision. */
   controls?: Controls;
+  /** This answers a report of the origin's load. */
+  load?: LoadNews;
 }
 
 export interface ControlsProtocol {

@@ -133,6 +133,6 @@ export function statusOf(joint: JointDecision): 429 | 503 {
 }
 
 /** Browsers ask for HTML first when they navigate, and not for a script, an image or a `fetch`. */
-export function isNavigation({ headers }: Request): boolean {
+export function isNavigation({ headers }: { headers: Pick<Headers, "get"> }): boolean {
   return headers.get("Accept")?.toLowerCase().startsWith("text/html") ?? false;
 }

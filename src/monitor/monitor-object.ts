@@ -8,6 +8,7 @@ import { ControlStore } from "../controls/store.ts";
 import type { Failure } from "../error.ts";
 import { Alerts } from "./alerts.ts";
 import { Counters } from "./counters.ts";
+import { LoadControl } from "./load-control.ts";
 import { Minutes } from "./minutes.ts";
 import { Outbox } from "./outbox.ts";
 import { Pacing } from "./pacing.ts";
@@ -36,6 +37,7 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   );
   readonly #alerts = new Alerts(this.ctx.storage.kv, this.#outbox);
   readonly #pacing = new Pacing();
+  readonly #load = new LoadControl(this.ctx.storage.kv);
   readonly #controls = new ControlStore(this.ctx.storage.kv, systemClock);
   #savedAtMs = -Infinity;
   #isSaveDue = false;
@@ -43,6 +45,7 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   async report(report: Report): Promise<News> {
     const { summary, revision, alerts } = report;
     const nowMs = Date.now();
+    const load = report.load && this.#load.hear(report.load, nowMs);
     // An answer from the origin may come in a later report than its request, and be all that this report has.
     if (summary.totals.allowed + summary.totals.refused > 0 || summary.origin || summary.wrongTokens) {
       this.#minutes.add(summary, nowMs);
@@ -50,8 +53,9 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
       await this.#saveSoon(nowMs);
     }
     return {
-      intervalMs: this.#pacing.nextIntervalMs(nowMs),
+      intervalMs: this.#pacing.nextIntervalMs(nowMs, load?.cutoff !== undefined),
       controls: this.#controls.unlessKnown(revision),
+      load,
     };
   }
 
@@ -61,6 +65,7 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
       alerts: this.#alerts.holding(Date.now()),
       counters: withCounters ? this.#counters.read(Date.now()) : undefined,
       controls: this.#controls.inForce(),
+      overload: this.#load.status(Date.now()),
     };
   }
 

@@ -1,14 +1,17 @@
 import type { AlertSettings } from "../config/alerts.ts";
 import type { Controls, ControlsProtocol, News } from "../controls/protocol.ts";
 import type { Cause, StatsAnswer } from "../operations/monitor.ts";
+import type { LoadReport } from "../overload/protocol.ts";
 import type { OverloadStatus } from "../overload/status.ts";
 import type { Rank } from "../ranks.ts";
 import type { Ranked } from "./top-list.ts";
 
 /* What a Worker and the monitor say to each other. As with a key's object, a release may only add to it. */
 
-/** An isolate reports no more often than this. */
+/** On a calm day an isolate reports no more often than this. */
 export const MIN_INTERVAL_MS = 2000;
+/** While the origin is full, or an isolate suspects so, it reports this many times as often. */
+export const HURRY = 4;
 
 /** A call to the origin with no answer after this long is late. That alone is no fault. */
 export const LATE_MS = 5000;
@@ -86,6 +89,8 @@ export interface Report {
   revision: number;
   /** The terms on which to judge this traffic. Without them it is only counted. */
   alerts?: AlertSettings;
+  /** A Worker with overload control sends this with every call for news. */
+  load?: LoadReport;
 }
 
 export type Point = Traffic & { atMs: number };

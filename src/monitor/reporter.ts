@@ -6,7 +6,7 @@ import { type Namespace, type Placement, stubOf } from "../limiter/namespace.ts"
 import type { Decision } from "../operations/answers.ts";
 import { type Analytics, writeDataPoints } from "./analytics.ts";
 import type { CallNotes, MonitorCall, ResponseClass } from "./protocol.ts";
-import { ERRORS, LATE_MS, LATENCY_BOUNDS_MS, MIN_INTERVAL_MS } from "./protocol.ts";
+import { ERRORS, HURRY, LATE_MS, LATENCY_BOUNDS_MS, MIN_INTERVAL_MS } from "./protocol.ts";
 import { type Source, Tally } from "./tally.ts";
 
 /** There is one monitor for everybody, so it may be far away, and a day's history takes it a while. */
@@ -23,16 +23,20 @@ const TRACKED_NAMES = 256;
 const FROM_CACHE = ["HIT", "STALE", "UPDATING"];
 
 /** What came of a call to the origin. */
-interface Outcome {
+export interface Outcome {
   /** There is none if the visitor broke the call off. */
   kind?: ResponseClass;
+  status?: number;
   latencyMs?: number;
-  answer?: Response | Error;
+  isCached?: boolean;
 }
 
 interface OriginCall {
   beganAtMs: number;
 }
+
+export const isFromCache = (answer: Response) =>
+  FROM_CACHE.includes(answer.headers.get("CF-Cache-Status") ?? "");
 
 export const classOf = (status: number) =>
   (status >= 100 && status < 500 ? `${Math.floor(status / 100)}xx` : "5xx") as ResponseClass;
@@ -49,8 +53,8 @@ export const connectMonitor =
 /** A report with no counts is how every release of the monitor can be asked for the controls. */
 export const askForNews =
   (call: MonitorCall): AskForNews =>
-  (revision) =>
-    call((monitor) => monitor.report({ summary: new Tally(0).summary(), revision }));
+  (asking) =>
+    call((monitor) => monitor.report({ summary: new Tally(0).summary(), ...asking }));
 
 /** Tells the monitor what an isolate has seen, and takes the controls from its answers. No request waits for it. */
 export class Reporter {
@@ -68,8 +72,8 @@ export class Reporter {
   #notes: CallNotes = { cached: 0 };
   #intervalMs = MIN_INTERVAL_MS;
   #reportedAtMs = -Infinity;
-  /** While a report is waiting for its time, there is no need of another. */
-  #scheduledUntilMs = 0;
+  /** When the report that is waiting for its time is due. Only a sooner one takes its place. */
+  #dueAtMs: number | undefined;
 
   /** With no `call`, the monitor is off. */
   constructor(
@@ -118,7 +122,7 @@ export class Reporter {
     this.#tally.ofPolicy(policy).givenBack++;
   }
 
-  #countEnd(originCall: OriginCall, { kind, latencyMs, answer }: Outcome): void {
+  #countEnd(originCall: OriginCall, { kind, latencyMs, isCached }: Outcome): void {
     // The origin owes an answer even to a visitor who has left, so such a call goes on waiting.
     if (!kind) return;
     if (kind === "timeout" || this.#isLate(originCall)) this.#countLate(originCall);
@@ -132,12 +136,7 @@ export class Reporter {
     }
     const notes = this.#notes;
     if (ERRORS.includes(kind)) notes.failedAtMs = Math.max(notes.failedAtMs ?? 0, originCall.beganAtMs);
-    else if (
-      answer &&
-      "headers" in answer &&
-      FROM_CACHE.includes(answer.headers.get("CF-Cache-Status") ?? "")
-    )
-      notes.cached++;
+    else if (isCached) notes.cached++;
   }
 
   #isLate({ beganAtMs }: OriginCall): boolean {
@@ -152,23 +151,28 @@ export class Reporter {
 
   /** Makes sure that a report follows whatever was just counted, so that counts arrive even when traffic stops. */
   #schedule(): void {
+    if (!this.#call) return;
     const nowMs = this.#host.now();
-    if (!this.#call || nowMs < this.#scheduledUntilMs) return;
-    const delayMs = Math.max(MIN_DELAY_MS, this.#intervalMs - Math.max(0, nowMs - this.#reportedAtMs));
-    if (delayMs > MAX_DELAY_MS) return;
-    this.#scheduledUntilMs = nowMs + delayMs + GRACE_MS;
-    this.#host.waitUntil(this.#report(this.#call, delayMs));
+    const { gate } = this.#controls;
+    const isUrgent = gate && !gate.cutoff && gate.watch.isTroubled;
+    const leftMs = this.#intervalMs / (isUrgent ? HURRY : 1) - Math.max(0, nowMs - this.#reportedAtMs);
+    const delayMs = Math.max(isUrgent ? 0 : MIN_DELAY_MS, leftMs);
+    const dueAtMs = this.#dueAtMs ?? -Infinity;
+    if (delayMs > MAX_DELAY_MS || (nowMs + delayMs >= dueAtMs && nowMs < dueAtMs + GRACE_MS)) return;
+    this.#dueAtMs = nowMs + delayMs;
+    this.#host.waitUntil(this.#report(this.#call, this.#dueAtMs));
   }
 
-  async #report(call: MonitorCall, delayMs: number): Promise<void> {
-    await sleep(this.#host, delayMs);
+  async #report(call: MonitorCall, dueAtMs: number): Promise<void> {
+    await sleep(this.#host, dueAtMs - this.#host.now());
+    if (this.#dueAtMs !== dueAtMs) return;
     const sending = this.#send(call);
     if (this.#waiting.size === 0) return sending;
 
     // If the origin hangs and no other request comes, this is the only one that can tell of the calls that go late.
     const reportedAtMs = this.#reportedAtMs;
     await Promise.all([sending, sleep(this.#host, LATE_MS)]);
-    const isIdle = this.#reportedAtMs === reportedAtMs && this.#scheduledUntilMs === 0;
+    const isIdle = this.#reportedAtMs === reportedAtMs && this.#dueAtMs === undefined;
     if (isIdle && this.#waiting.size > 0 && this.#intervalMs <= LATE_MS) await this.#send(call);
   }
 
@@ -178,10 +182,10 @@ export class Reporter {
     this.#tally = new Tally(TRACKED_NAMES);
     this.#notes = { cached: 0 };
     this.#reportedAtMs = this.#host.now();
-    this.#scheduledUntilMs = 0;
+    this.#dueAtMs = undefined;
     try {
-      const news = await this.#controls.hear((revision) =>
-        call((monitor) => monitor.report({ ...counts, revision })),
+      const news = await this.#controls.hear((asking) =>
+        call((monitor) => monitor.report({ ...counts, ...asking })),
       );
       this.#intervalMs = news.intervalMs;
     } catch {

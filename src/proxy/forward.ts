@@ -1,7 +1,8 @@
 import type { Clock } from "../clock.ts";
 import { failure } from "../http/refusal.ts";
 import type { ResponseClass } from "../monitor/protocol.ts";
-import { classOf, type Reporter } from "../monitor/reporter.ts";
+import { classOf, isFromCache, type Outcome } from "../monitor/reporter.ts";
+import { HEARTBEAT_MS } from "../overload/watch.ts";
 import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot } from "../rules/checks.ts";
 import type { Forwarding } from "../rules/route.ts";
 import { finalAnswerFrom } from "./interim.ts";
@@ -30,12 +31,12 @@ const HANG_UP_STATUSES = [502, 520];
 /** Calls the origin, and tells the monitor what came of that. */
 export async function forward(context: ProxyContext<Forwarding>): Promise<OriginCall> {
   const { live, parts, route } = context;
-  const { config, host, reporter } = parts;
+  const { config, host } = parts;
   const deadline = deadlineOf(host, config.settings.originTimeoutMs);
   const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(route), deadline.start) : undefined;
   // The origin is not late while the visitor is still uploading, so its call counts from when it has the whole request.
-  let recordOutcome: ReturnType<Reporter["recordCall"]> | undefined;
-  const recordCall = () => (recordOutcome ??= reporter.recordCall());
+  let recordOutcome: ((outcome: Outcome) => void) | undefined;
+  const recordCall = () => (recordOutcome ??= beginCall(context, deadline));
   if (upload?.whole) {
     void upload.whole.then((isWhole) => isWhole && recordCall());
   } else {
@@ -71,8 +72,14 @@ export async function forward(context: ProxyContext<Forwarding>): Promise<Origin
   }
 
   if (answer) {
-    recordCall()({ answer, kind: classOf(answer.status), latencyMs: deadline.elapsedMs() });
-    const isUploadBrokenOff = upload?.isBrokenOff && HANG_UP_STATUSES.includes(answer.status);
+    const { status } = answer;
+    recordCall()({
+      status,
+      kind: classOf(status),
+      latencyMs: deadline.elapsedMs(),
+      isCached: isFromCache(answer),
+    });
+    const isUploadBrokenOff = upload?.isBrokenOff && HANG_UP_STATUSES.includes(status);
     return { response: relay(context, answer), answer, isUploadBrokenOff, deadline };
   }
   if (upload?.isAwaitingVisitor) {
@@ -82,6 +89,22 @@ export async function forward(context: ProxyContext<Forwarding>): Promise<Origin
   // The call to the origin is not aborted, as it ends with this request.
   host.logOutage("origin-timeout", `no answer in ${deadline.durationMs} ms`);
   return { ...failed(504, "The origin did not answer in time.", "timeout"), lateAnswer: answering };
+}
+
+/** Tells the monitor's counts and overload control that a call has begun. Tell the returned function how it ended. */
+function beginCall(
+  { parts, turn }: ProxyContext,
+  deadline: OriginCall["deadline"],
+): (outcome: Outcome) => void {
+  const { gate } = parts.controls;
+  const recordEnd = parts.reporter.recordCall();
+  if (!gate || !turn) return recordEnd;
+  const call = gate.watch.begin(turn);
+  deadline.onHeartbeat = () => gate.watch.keep(call);
+  return (outcome) => {
+    gate.end(call, outcome);
+    recordEnd(outcome);
+  };
 }
 
 /** The call is never aborted for a visitor who leaves: an origin seldom notices, and its slot would be free too soon. */
@@ -120,11 +143,13 @@ function deadlineOf(clock: Clock, durationMs: number) {
   const deadline = {
     durationMs,
     onPassed() {},
+    /** One timer serves for this and the deadline, as a second would cost every request. */
+    onHeartbeat() {},
     elapsedMs: () => Math.max(0, clock.now() - startedAtMs),
     start() {
       startedAtMs = clock.now();
       cancelTimer();
-      if (!isCancelled) cancelTimer = clock.after(deadline.durationMs, () => deadline.onPassed());
+      if (!isCancelled) wait(deadline.durationMs);
     },
     cancel() {
       isCancelled = true;
@@ -137,5 +162,12 @@ function deadlineOf(clock: Clock, durationMs: number) {
         Promise.resolve(answer).then(resolve, reject);
       }),
   };
+  function wait(leftMs: number): void {
+    cancelTimer = clock.after(Math.min(leftMs, HEARTBEAT_MS), () => {
+      if (leftMs <= HEARTBEAT_MS) return deadline.onPassed();
+      deadline.onHeartbeat();
+      wait(leftMs - HEARTBEAT_MS);
+    });
+  }
   return deadline;
 }

@@ -6,7 +6,7 @@ import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { drainBody } from "../http/body.ts";
 import { addHeaders, rateLimitHeaders } from "../http/headers.ts";
-import { failure, isNavigation, refusal } from "../http/refusal.ts";
+import { failure, isNavigation, originBusy, refusal } from "../http/refusal.ts";
 import type { Context } from "../limiter/backend.ts";
 import { isKnownToBeRefused } from "../limiter/decide.ts";
 import { join } from "../limiter/decision.ts";
@@ -15,6 +15,8 @@ import { logMissingAddress } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
+import type { Gate } from "../overload/gate.ts";
+import type { Turn } from "../overload/turn.ts";
 import { refundsOf } from "../rules/attempts.ts";
 import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
 import { type Route, routeOf } from "../rules/route.ts";
@@ -42,6 +44,8 @@ export interface ProxyContext<Routed = Route> {
   live: LiveRequest;
   route: Routed;
   grants: Grants;
+  /** This is there under overload control, for a request that the rules would forward. */
+  turn?: Turn;
 }
 
 /**
@@ -51,13 +55,15 @@ export interface ProxyContext<Routed = Route> {
  *                     └─ refuse ──┘
  */
 export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
-  const { config, host, reporter } = parts;
+  const { config, controls, host, reporter } = parts;
   if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
   const live = new LiveRequest(request);
   const shardPick = host.random();
   const { route, grants } = await admit(parts, () => routeNow(live, parts, shardPick), request);
-  const context = { parts, origin: config.origin, live, route, grants };
-  reporter.record(grants.decisions, sourceOf(route));
+  const { turn } = route as Screened;
+  const context = { parts, origin: config.origin, live, route, grants, turn };
+  if (turn && grants.isGranted) controls.gate?.count(turn);
+  reporter.record(grants.decisions, sourceOf(context));
   if (!route.visitor.address) logMissingAddress();
 
   if (!isAdmitted(context)) return finish(context, await refuse(context));
@@ -69,18 +75,41 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
   return finishing;
 }
 
+type Screened = Route & { turn?: Turn };
+
 /** What the rules and the controls that are in force make of the request. */
-function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Promise<Route> {
+function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Promise<Screened> {
   const { controls, verifyToken } = parts;
-  const { inForce } = controls;
+  const { inForce, gate } = controls;
   const isRefused = (checks: Check[]) => isKnownToBeRefused(new Grants(parts, checks));
-  return routeOf(live, inForce.config, { controls: inForce, shardPick, verifyToken, isRefused });
+  const routing = routeOf(live, inForce.config, { controls: inForce, shardPick, verifyToken, isRefused });
+  return gate ? screened(routing, gate, live) : routing;
+}
+
+/** A request that the gate turns away loses its checks, so it spends no permits and calls no object. */
+async function screened(routing: Promise<Route>, gate: Gate, live: LiveRequest): Promise<Screened> {
+  const route = await routing;
+  if (route.outcome !== "forward") return route;
+  const turn = await gate.screen(route, live);
+  if (!turn.behind?.isTurnedAway) return Object.assign(route, { turn });
+  return {
+    ...route,
+    outcome: "reject",
+    status: 503,
+    cause: "the origin is full",
+    limits: [],
+    checks: [],
+    turn,
+  };
 }
 
 /** The answer to a request that may not go ahead. A limit's refusal comes before anything else that is wrong with it. */
 async function refuse(context: ProxyContext): Promise<Response> {
-  const { parts, live, route, grants } = context;
+  const { parts, live, route, grants, turn } = context;
   const { settings } = parts.config;
+  const { gate } = parts.controls;
+  if (gate && turn?.behind?.isTurnedAway)
+    return originBusy(live.request, gate.retryAfterSeconds(turn), settings);
   if (route.outcome !== "forward" && grants.isGranted) {
     // Why it was denied is for the admin to know, through `explain`.
     const denial = route.rule
@@ -95,11 +124,16 @@ async function refuse(context: ProxyContext): Promise<Response> {
 
 /** Every request that was decided leaves through here, forwarded or not. Whatever it still holds ends here too. */
 async function finish(context: ProxyContext, response: Response, call?: OriginCall): Promise<Response> {
-  const { parts, live, route, grants } = context;
+  const { parts, live, route, grants, turn } = context;
   const { headers, corsOrigins } = parts.config.settings;
   const isOwn = !call?.answer;
   // This is awaited, so that the visitor's next request finds its permit back.
   if (call && hasAttempt(route)) await settleAttempts(context, call);
+  // The pass is added only now, since a rule may take any Set-Cookie for a login that succeeded.
+  const isPage = () =>
+    Boolean(call?.answer?.headers.get("Content-Type")?.toLowerCase().startsWith("text/html"));
+  const pass = turn && grants.isGranted && parts.controls.gate?.cookieFor(turn, isPage);
+  if (pass) response.headers.append("Set-Cookie", pass);
   if (call) addHeaders(response.headers, rateLimitHeaders(jointDecisionOf(context), headers));
   if (corsOrigins.length > 0 && (isOwn || grants.byCheck.size > 0))
     addCors(response.headers, live.request, corsOrigins, isOwn ? "weir" : "origin");
@@ -139,7 +173,7 @@ function jointDecisionOf({ parts, route, grants }: ProxyContext, more: Decision[
 }
 
 /** What the monitor counts a request under. */
-function sourceOf(route: Route): Source {
+function sourceOf({ route, turn }: ProxyContext): Source {
   const rule = route.rule && nameOrNumberOf(route.rule);
   const rules = route.matches.map((match) => nameOrNumberOf(match.rule));
   if (rule !== undefined) rules.push(rule);
@@ -148,7 +182,8 @@ function sourceOf(route: Route): Source {
     address: route.visitor.group,
     rules: rules.length > 1 ? [...new Set(rules)] : rules,
   };
-  if (route.outcome === "reject") source.turnedAway = { reason: "rejected", rule, status: route.status };
+  if (turn?.behind?.isTurnedAway || turn?.behind?.isShadow) source.busy = turn.behind;
+  else if (route.outcome === "reject") source.turnedAway = { reason: "rejected", rule, status: route.status };
   if (route.outcome === "deny") source.turnedAway = { reason: route.isBanned ? "banned" : "denied", rule };
   return source;
 }

@@ -1,0 +1,112 @@
+import type { OverloadSettings } from "../config/overload.ts";
+import { Episode } from "./episode.ts";
+import { Gauge, type Reading } from "./gauge.ts";
+import { PAGE } from "./kinds.ts";
+import { Askers } from "./line.ts";
+import { Onset } from "./onset.ts";
+import { rankAt } from "./places.ts";
+import type { Cutoff, LoadNews, LoadReport } from "./protocol.ts";
+import { Recent, sumOf } from "./recent.ts";
+import type { OverloadStatus } from "./status.ts";
+import { Usual } from "./usual.ts";
+
+const STEP_MS = 200;
+const WORK_WINDOW = { minMs: 2500, minSize: 25, maxMs: 15_000, maxSize: Infinity };
+/** With no report for this long, nobody is asking, and whatever was true of the origin is out of date. */
+const QUIET_MS = 30_000;
+
+/** Decides from the isolates' reports whether the origin is full, and who may pass. It is told the time, and does no I/O. */
+export class Controller {
+  readonly #usual = new Usual();
+  readonly #onset = new Onset();
+  readonly #gauge: Gauge;
+  readonly #askers: Askers;
+  readonly #work: Recent<Pick<LoadReport, "served" | "busyMs">>;
+  #settings: OverloadSettings;
+  #episode: Episode | undefined;
+  #cutoff: Cutoff | undefined;
+  /** How much slower than usual the origin has been found to be, however little it is sent. */
+  readonly #slowness = { ms: 0, failedShare: 0 };
+  #last = { atMs: -Infinity, delayMs: 0, inFlight: 0 };
+
+  constructor(settings: OverloadSettings, nowMs: number) {
+    this.#settings = settings;
+    this.#gauge = new Gauge(nowMs);
+    this.#askers = new Askers(nowMs);
+    // The first report tells of the time before it.
+    this.#work = new Recent(WORK_WINDOW, nowMs - 1000);
+  }
+
+  hear(report: LoadReport, nowMs: number): Omit<LoadNews, "secret"> {
+    const { settings, calls, demand, served, busyMs } = report;
+    this.#settings = settings;
+    if (nowMs - this.#last.atMs > QUIET_MS) this.#episode = undefined;
+    this.#gauge.hear(calls, nowMs);
+    this.#askers.hear(demand, nowMs);
+    this.#work.add([{ served, busyMs }], nowMs, served);
+    if (!this.#episode)
+      for (const { kind, durationMs, isFailed } of calls.toSorted((a, b) => b.ageMs - a.ageMs))
+        if (durationMs !== undefined && !isFailed) this.#usual.learn(kind, durationMs, nowMs);
+    if (nowMs - this.#last.atMs >= STEP_MS) this.#step(nowMs);
+
+    const kinds = [...new Set([PAGE, ...calls.map(({ kind }) => kind)])];
+    const graceMs = this.#slowness.ms + settings.maxDelayMs;
+    return {
+      lateAfterMs: kinds.map((kind) => [kind, this.#usual.longestMs(kind) + graceMs]),
+      cutoff: this.#cutoff,
+    };
+  }
+
+  status(nowMs: number): OverloadStatus | undefined {
+    const { atMs, delayMs, inFlight } = this.#last;
+    if (nowMs - atMs > QUIET_MS) return undefined;
+    return {
+      fullSinceMs: this.#episode?.sinceMs ?? null,
+      inFlight: Math.round(inFlight),
+      delayMs: Math.max(0, Math.round(delayMs)),
+      turningAway: rankAt(this.#cutoff?.place ?? Infinity) ?? null,
+      shadow: this.#settings.shadow,
+    };
+  }
+
+  #read(nowMs: number): Reading {
+    const usual = this.#usual;
+    // Of a kind that has only been seen in a queue, nothing is known. Sending less will show how quick it can be.
+    const usualMsOf = (kind: string) => {
+      const longestMs = usual.longestMs(kind);
+      return (
+        this.#slowness.ms +
+        (this.#episode && usual.knownMs(kind) === undefined && longestMs < Infinity ? 0 : longestMs)
+      );
+    };
+    return this.#gauge.read(usualMsOf, this.#settings.maxDelayMs, nowMs);
+  }
+
+  #step(nowMs: number): void {
+    const settings = this.#settings;
+    const slowness = this.#slowness;
+    const { items, spanS } = this.#work.read(nowMs);
+    const reading = this.#read(nowMs);
+    const load = {
+      ...reading,
+      failedShare: reading.failedShare - slowness.failedShare,
+      servedRate: sumOf(items, ({ served }) => served) / spanS,
+      inFlight: sumOf(items, ({ busyMs }) => busyMs) / spanS / 1000,
+    };
+    const delayMs = reading.delayMs + slowness.ms;
+    this.#last = { atMs: nowMs, delayMs, inFlight: load.inFlight };
+    slowness.ms = Math.max(0, Math.min(slowness.ms, 2.5 * delayMs));
+    slowness.failedShare = Math.min(slowness.failedShare, 2.5 * reading.failedShare);
+
+    if (!this.#episode) {
+      if (!this.#onset.isFull(load, settings, nowMs)) return void (this.#cutoff = undefined);
+      this.#episode = new Episode(slowness, nowMs);
+      this.#usual.distrust();
+    }
+    const heavy = this.#askers.heavy(nowMs);
+    const line = this.#askers.line(heavy, nowMs, 1500);
+    const place = this.#episode.steer(load, line, settings, nowMs);
+    this.#cutoff = { place, heavy, onlyKind: this.#episode.onlyKind };
+    if (this.#episode.isOver(nowMs)) this.#episode = this.#cutoff = undefined;
+  }
+}

@@ -1,0 +1,170 @@
+import type { OverloadSettings } from "../config/overload.ts";
+import { BoundedMap } from "../limiter/bounded-map.ts";
+import type { Host } from "../limiter/host.ts";
+import { RANKS } from "../ranks.ts";
+import type { RequestFacts } from "../rules/request.ts";
+import type { Forwarding } from "../rules/route.ts";
+import { tokensOf } from "../rules/tokens.ts";
+import { FILE, kindOf, workOf } from "./kinds.ts";
+import { type Pass, Passes } from "./pass.ts";
+import { hashOf } from "./places.ts";
+import type { Cutoff, LoadNews, LoadReport } from "./protocol.ts";
+import { Sample } from "./sample.ts";
+import { type Position, positionOf, type Turn, turnOf } from "./turn.ts";
+import { type Call, Watch } from "./watch.ts";
+
+const SAMPLED_OF_RANK = 32;
+/** Most of a regular's requests cost no signature, as a pass is renewed only once it is this old. */
+const RENEW_AFTER_MS = 60_000;
+const [CACHED_URLS, CACHED_FOR_MS] = [1024, 60_000];
+/** An origin that has no room answers with one of these, or its gateway or Cloudflare does so for it. */
+const SHEDDING = [502, 503, 504, 520, 521, 522, 524];
+const [MIN_RETRY_SECONDS, MAX_RETRY_SECONDS] = [3, 20];
+
+/** Overload control in one isolate. It obeys the monitor's cutoff, hands out passes, and gathers the next report. */
+export class Gate {
+  readonly watch: Watch;
+  /** It is there while the origin is full. */
+  cutoff: Cutoff | undefined;
+  readonly #host: Host;
+  readonly #settings: OverloadSettings;
+  readonly #demand;
+  /** When Cloudflare's cache last answered for each of some URLs, by their hashes. */
+  readonly #cachedAtMs = new BoundedMap<number, number>(CACHED_URLS);
+  #heavy = new Set<number>();
+  #signer: { secret: string; passes: Passes } | undefined;
+
+  constructor(host: Host, settings: OverloadSettings) {
+    this.#host = host;
+    this.#settings = settings;
+    this.watch = new Watch(host);
+    this.#demand = new Map(
+      RANKS.map((rank) => [rank, { work: 0, sample: new Sample<Turn>(SAMPLED_OF_RANK, host) }]),
+    );
+  }
+
+  /** Decides whether a request is turned away. It changes nothing, and on a calm day it verifies nothing. */
+  screen(route: Forwarding, facts: RequestFacts): Turn | Promise<Turn> {
+    const turn = turnOf(route, facts);
+    return this.cutoff ? this.#withToken(turn).then(() => this.#applyCutoff(turn)) : turn;
+  }
+
+  /** What `explain` says of a request. */
+  async preview(route: Forwarding, facts: RequestFacts): Promise<Position & Pick<Turn, "behind">> {
+    const turn = this.#applyCutoff(await this.#withToken(turnOf(route, facts)));
+    this.#verifiedPassOf(turn);
+    return { ...this.#positionOf(turn), behind: turn.behind };
+  }
+
+  /** Counts a request that wanted the origin, whether it went there or was turned away. */
+  count(turn: Turn): void {
+    const work = workOf(turn.form);
+    if (this.#isCached(turn) || (work < 1 && this.#host.random() >= work)) return;
+    const ofRank = this.#demand.get(this.#positionOf(turn).rank);
+    ofRank?.sample.add(turn);
+    if (ofRank) ofRank.work++;
+  }
+
+  /** Ends a call that the watch began. It has no status if the origin gave no answer. */
+  end(call: Call<Turn>, { status, isCached }: { status?: number; isCached?: boolean }): void {
+    const { route } = call.request;
+    this.watch.end(
+      call,
+      isCached ? "none" : status === undefined || SHEDDING.includes(status) ? "failed" : "answered",
+    );
+    // A URL that Cloudflare's cache answers needs no guard.
+    if (isCached) this.#cachedAtMs.set(hashOf(route.url.href), this.#host.now());
+    else if (this.#cachedAtMs.size > 0) this.#cachedAtMs.delete(hashOf(route.url.href));
+  }
+
+  /** Those who have waited long come back less often, as each try is a billed request. Jitter spreads them out. */
+  retryAfterSeconds({ pass }: Turn): number {
+    const waitedSeconds = pass?.rank === "waiting" ? (this.#host.now() - pass.sinceMs) / 1000 : 0;
+    const seconds = Math.min(MAX_RETRY_SECONDS, Math.max(MIN_RETRY_SECONDS, waitedSeconds / 5));
+    return Math.round(seconds * (0.5 + this.#host.random()));
+  }
+
+  /** The pass that is due with this answer, as the value of Set-Cookie. `isPage` is asked only if the request does not say. */
+  cookieFor(turn: Turn, isPage: () => boolean): string | undefined {
+    const nowMs = this.#host.now();
+    if (turn.form === FILE || !this.#signer) return undefined;
+    if (turn.pass?.rank === "regular" && Math.abs(nowMs - turn.pass.issuedAtMs) < RENEW_AFTER_MS)
+      return undefined;
+    const held = this.#verifiedPassOf(turn);
+    // A page from the cache is no way in. Its reader keeps a place, as if they had been turned away.
+    const isWaiting = held?.rank !== "regular" && turn.behind && !turn.behind.isShadow;
+    if (!held && !isWaiting && !turn.isNavigation && !isPage()) return undefined;
+    const rank: Pass["rank"] = isWaiting ? "waiting" : "regular";
+    const { visitor, url } = turn.route;
+    const pass = { rank, sinceMs: held?.rank === rank ? held.sinceMs : nowMs };
+    return this.#signer.passes.cookieFor(pass, visitor.group, nowMs, url.protocol === "https:");
+  }
+
+  /** With no news, as when the monitor fails, the cutoff lapses. Weir's own trouble must never close a site. */
+  hear(news: LoadNews | undefined): void {
+    this.cutoff = news?.cutoff;
+    if (this.cutoff || this.#heavy.size > 0) this.#heavy = new Set(this.cutoff?.heavy);
+    if (!news) return;
+    const { secret } = news;
+    if (secret !== this.#signer?.secret) this.#signer = { secret, passes: new Passes(secret) };
+    this.watch.hear(news);
+  }
+
+  report(): LoadReport {
+    const { isTroubled } = this.watch;
+    const demand = [...this.#demand.values()].map((ofRank) => {
+      const samples = ofRank.sample.take().map((turn): [number, number] => {
+        // The first cutoff is made from this report, and a crawler with a borrowed pass must not pass for regulars.
+        if (isTroubled) this.#verifiedPassOf(turn);
+        return [this.#positionOf(turn).place, turn.visitor];
+      });
+      const { work } = ofRank;
+      ofRank.work = 0;
+      return { work, samples };
+    });
+    return {
+      settings: this.#settings,
+      ...this.watch.report(),
+      demand: demand.filter(({ work }) => work > 0),
+    };
+  }
+
+  async #withToken(turn: Turn): Promise<Turn> {
+    const { request } = turn.route;
+    const tokens = request?.verifyToken ? await tokensOf(request).catch(() => []) : [];
+    turn.hasToken = tokens.some(({ claims }) => claims);
+    return turn;
+  }
+
+  #applyCutoff(turn: Turn): Turn {
+    const { place = Infinity, onlyKind } = this.cutoff ?? {};
+    if (place === Infinity || turn.isExempt || (onlyKind && onlyKind !== kindOf(turn.form, turn.path)))
+      return turn;
+    this.#verifiedPassOf(turn);
+    const { rank, place: itsPlace } = this.#positionOf(turn);
+    const isShadow = this.#settings.shadow;
+    if (itsPlace >= place) turn.behind = { rank, isShadow, isTurnedAway: !isShadow && !this.#isCached(turn) };
+    return turn;
+  }
+
+  #positionOf(turn: Turn): Position {
+    const heavyOrder = this.#heavy.has(turn.visitor) ? this.#host.random() * 2 ** 32 : undefined;
+    return positionOf(turn, this.#host.now(), heavyOrder);
+  }
+
+  #verifiedPassOf(turn: Turn): Pass | undefined {
+    if (turn.pass && !turn.isPassVerified)
+      turn.isPassVerified = this.#signer?.passes.verify(
+        turn.pass,
+        turn.route.visitor.group,
+        this.#host.now(),
+      );
+    if (!turn.isPassVerified) turn.pass = undefined;
+    return turn.pass;
+  }
+
+  #isCached({ route }: Turn): boolean {
+    if (this.#cachedAtMs.size === 0) return false;
+    return this.#host.now() < (this.#cachedAtMs.get(hashOf(route.url.href)) ?? -Infinity) + CACHED_FOR_MS;
+  }
+}

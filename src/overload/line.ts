@@ -1,0 +1,86 @@
+import { placeOf, rankAt } from "./places.ts";
+import type { Demand } from "./protocol.ts";
+import { groupBy, quantileOf, Recent, sumOf } from "./recent.ts";
+
+const RATES_WINDOW = { minMs: 1500, minSize: 40, maxMs: 20_000, maxSize: 5000 };
+const VISITORS_WINDOW = { minMs: 5000, minSize: 200, maxMs: 120_000, maxSize: 5000 };
+/** A heavy visitor asks this many times as much as an ordinary one, and is in this many samples, so it is no chance. */
+const [HEAVY_FACTOR, HEAVY_SAMPLES] = [8, 10];
+const MAX_HEAVY = 500;
+
+interface Asked {
+  place: number;
+  visitor: number;
+  work: number;
+}
+
+/** Who is asking, as the isolates have sampled it. */
+export class Askers {
+  readonly #forRates: Recent<Asked>;
+  readonly #forVisitors: Recent<Asked>;
+
+  constructor(nowMs: number) {
+    this.#forRates = new Recent(RATES_WINDOW, nowMs);
+    this.#forVisitors = new Recent(VISITORS_WINDOW, nowMs);
+  }
+
+  hear(demand: Demand[], nowMs: number): void {
+    const asked = demand.flatMap(({ work, samples }) =>
+      samples.map(([place, visitor]) => ({ place, visitor, work: work / samples.length })),
+    );
+    this.#forRates.add(asked, nowMs);
+    this.#forVisitors.add(asked, nowMs);
+  }
+
+  /** Regulars set the measure. Against a crawler's addresses, which ask once each, every reader would be heavy. */
+  heavy(nowMs: number): number[] {
+    const visitors = [...groupBy(this.#forVisitors.read(nowMs).items, ({ visitor }) => visitor)].map(
+      ([visitor, asked]) => ({ visitor, asked, work: sumOf(asked, ({ work }) => work) }),
+    );
+    const regulars = visitors.filter(({ asked }) => asked.some(({ place }) => rankAt(place) === "regular"));
+    const ordinary =
+      quantileOf(
+        (regulars.length > 0 ? regulars : visitors).map(({ work }) => work),
+        1 / 3,
+      ) ?? 0;
+    return visitors
+      .filter(({ asked, work }) => asked.length >= HEAVY_SAMPLES && work >= HEAVY_FACTOR * ordinary)
+      .sort((a, b) => b.work - a.work)
+      .slice(0, MAX_HEAVY)
+      .map(({ visitor }) => visitor);
+  }
+
+  /** A visitor who has just been found heavy was sampled at its earlier place, and is moved to the back. */
+  line(heavy: number[], nowMs: number, minMs: number): Line {
+    const { items, spanS } = this.#forRates.read(nowMs, minMs);
+    const isHeavy = new Set(heavy);
+    const asked = items.map(({ place, visitor, work }, at) => {
+      const isMoved = isHeavy.has(visitor) && rankAt(place) !== "first";
+      return { place: isMoved ? placeOf("last", (at / items.length) * 2 ** 32) : place, rate: work / spanS };
+    });
+    return new Line(asked.sort((a, b) => a.place - b.place));
+  }
+}
+
+/** The work that is asked for each second, in the order of its places. */
+export class Line {
+  readonly #asked: { place: number; rate: number }[];
+
+  constructor(asked: { place: number; rate: number }[]) {
+    this.#asked = asked;
+  }
+
+  rateBefore(cutoff: number): number {
+    return sumOf(this.#asked, ({ place, rate }) => (place < cutoff ? rate : 0));
+  }
+
+  /** The cutoff that lets about this rate through. */
+  cutoffFor(allowedRate: number): number {
+    let sum = 0;
+    const crossing = this.#asked.find(({ rate }) => {
+      sum += rate;
+      return sum - rate / 2 > allowedRate;
+    });
+    return crossing?.place ?? Infinity;
+  }
+}

@@ -1,0 +1,57 @@
+export interface Window {
+  /** It reaches back at least this far, */
+  minMs: number;
+  /** and further if it takes that to hold this many items, */
+  minSize: number;
+  /** but it never passes either of these. */
+  maxMs: number;
+  maxSize: number;
+}
+
+/** What was heard lately. The window is short on a busy site, where news is quick, and long on a quiet one. */
+export class Recent<Item> {
+  readonly #window: Window;
+  readonly #batches: { atMs: number; items: Item[]; size: number }[] = [];
+  #size = 0;
+  #sinceMs: number;
+
+  constructor(window: Window, nowMs: number) {
+    this.#window = window;
+    this.#sinceMs = nowMs;
+  }
+
+  add(items: Item[], atMs: number, size = items.length): void {
+    if (items.length > 0) this.#batches.push({ atMs, items, size });
+    this.#size += size;
+  }
+
+  /** `spanS` is the time in which the items were gathered, by which to make rates of them. */
+  read(nowMs: number, minMs = this.#window.minMs): { items: Item[]; spanS: number } {
+    const { minSize, maxMs, maxSize } = this.#window;
+    for (let oldest = this.#batches[0]; oldest; oldest = this.#batches[0]) {
+      const [ageMs, rest] = [nowMs - oldest.atMs, this.#size - oldest.size];
+      if (ageMs <= maxMs && rest < maxSize && (ageMs <= minMs || rest < minSize)) break;
+      this.#batches.shift();
+      this.#size = rest;
+      this.#sinceMs = oldest.atMs;
+    }
+    const spanS = Math.max(100, Math.min(maxMs, nowMs - this.#sinceMs)) / 1000;
+    return { items: this.#batches.flatMap(({ items }) => items), spanS };
+  }
+}
+
+/** The value that this share of the values is below. */
+export function quantileOf(values: number[], share: number): number | undefined {
+  return Float64Array.from(values).sort()[Math.floor((values.length - 1) * share)];
+}
+
+export function sumOf<Item>(items: Item[], amountOf: (item: Item) => number): number {
+  return items.reduce((sum, item) => sum + amountOf(item), 0);
+}
+
+/** `Map.groupBy`, which Node.js 20 lacks. */
+export function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
+  return groups;
+}

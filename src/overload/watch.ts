@@ -1,0 +1,145 @@
+import { BoundedMap } from "../limiter/bounded-map.ts";
+import type { Host } from "../limiter/host.ts";
+import { FILE, kindOf, PAGE, withoutNumbers, workOf } from "./kinds.ts";
+import { hashOf } from "./places.ts";
+import type { CallSample, LoadNews, LoadReport } from "./protocol.ts";
+import { Sample } from "./sample.ts";
+
+/** A call that is under way says so this often. One that stops has died with its request, as its visitor has left. */
+export const HEARTBEAT_MS = 2000;
+const SAMPLED_CALLS = 24;
+const SAMPLED_LATE_CALLS = 4;
+const KNOWN_KINDS = 200;
+/** The calls under way are looked through no more often than this, as there may be thousands. */
+const LOOK_EVERY_MS = 100;
+
+/** What the watch needs to know of a request. */
+export interface Watched {
+  form: string;
+  path: string;
+  visitor: number;
+  /** A health check or a monitoring probe is often answered well by an origin that is full. */
+  isExempt: boolean;
+}
+
+export interface Call<Request = Watched> {
+  request: Request;
+  beganAtMs: number;
+  aliveAtMs: number;
+  durationMs?: number;
+  isFailed?: boolean;
+}
+
+/** One isolate's calls to the origin: how many there are, how they end, and whether they are late. */
+export class Watch {
+  readonly #host: Host;
+  /** The oldest comes first. */
+  readonly #underWay = new Set<Call>();
+  readonly #lateAfterMs = new BoundedMap<string, number>(KNOWN_KINDS);
+  readonly #ended: Sample<Call>;
+  readonly #endedFiles: Sample<Call>;
+  #busy = { ms: 0, untilMs: 0 };
+  #served = 0;
+  #failures = 0;
+  /** When the newest of the answered calls began. An older one was overtaken, so it is not waiting in a queue. */
+  #answeredUpToMs = 0;
+  #look = { atMs: 0, isLate: false };
+
+  constructor(host: Host) {
+    this.#host = host;
+    this.#ended = new Sample(SAMPLED_CALLS, host);
+    this.#endedFiles = new Sample(SAMPLED_CALLS, host);
+  }
+
+  begin<Request extends Watched>(request: Request): Call<Request> {
+    const nowMs = this.#addBusyTime();
+    const call = { request, beganAtMs: nowMs, aliveAtMs: nowMs };
+    this.#underWay.add(call);
+    return call;
+  }
+
+  keep(call: Call): void {
+    call.aliveAtMs = this.#host.now();
+  }
+
+  /** An outcome of "none" says nothing of the origin, as Cloudflare's cache answered. */
+  end(call: Call, outcome: "answered" | "failed" | "none"): void {
+    const nowMs = this.#addBusyTime();
+    this.#underWay.delete(call);
+    if (outcome === "none") return;
+    const { form, isExempt } = call.request;
+    call.durationMs = nowMs - call.beganAtMs;
+    call.isFailed = outcome === "failed";
+    if (call.isFailed) this.#failures++;
+    else this.#served += workOf(form);
+    if (isExempt) return;
+    (form === FILE ? this.#endedFiles : this.#ended).add(call);
+    if (form !== FILE && !call.isFailed)
+      this.#answeredUpToMs = Math.max(this.#answeredUpToMs, call.beganAtMs);
+  }
+
+  /** Whether the monitor should hear of this without waiting for the next report. */
+  get isTroubled(): boolean {
+    const atMs = this.#host.now();
+    if (atMs >= this.#look.atMs + LOOK_EVERY_MS) this.#look = { atMs, isLate: this.#lateCalls().length > 1 };
+    return this.#look.isLate || this.#failures > 2;
+  }
+
+  hear({ lateAfterMs }: LoadNews): void {
+    for (const [kind, durationMs] of lateAfterMs) this.#lateAfterMs.set(kind, durationMs);
+  }
+
+  /** Gives what was seen since the last report, and starts afresh. */
+  report(): Pick<LoadReport, "busyMs" | "served" | "calls"> {
+    const nowMs = this.#addBusyTime();
+    for (const call of this.#underWay) {
+      if (nowMs - call.aliveAtMs < 1.5 * HEARTBEAT_MS) continue;
+      this.#underWay.delete(call);
+      this.#served += workOf(call.request.form);
+    }
+    const [ended, files] = [this.#ended.take(), this.#endedFiles.take()];
+    const calls = [...(ended.length > 0 ? ended : files), ...this.#lateCalls()];
+    const report = {
+      busyMs: this.#busy.ms,
+      served: this.#served,
+      calls: calls.map((call) => sampleOf(call, nowMs)),
+    };
+    this.#busy.ms = this.#served = this.#failures = 0;
+    return report;
+  }
+
+  #addBusyTime(): number {
+    const [busy, nowMs] = [this.#busy, this.#host.now()];
+    busy.ms += this.#underWay.size * Math.max(0, nowMs - busy.untilMs);
+    busy.untilMs = nowMs;
+    return nowMs;
+  }
+
+  #lateCalls(): Call[] {
+    const nowMs = this.#host.now();
+    const late: Call[] = [];
+    for (const call of this.#underWay) {
+      const { form, path, isExempt } = call.request;
+      if (call.beganAtMs < this.#answeredUpToMs || isExempt) continue;
+      const lateAfterMs = this.#lateAfterMs.get(kindOf(form, path)) ?? this.#lateAfterMs.get(form);
+      // A page is never meant to be slow, but of any other request nothing is known until the monitor says.
+      if (nowMs - call.beganAtMs > (lateAfterMs ?? (form === PAGE ? HEARTBEAT_MS : Infinity)))
+        late.push(call);
+      if (late.length === SAMPLED_LATE_CALLS) break;
+    }
+    return late;
+  }
+}
+
+function sampleOf({ request, beganAtMs, durationMs, isFailed }: Call, nowMs: number): CallSample {
+  const { form, path, visitor } = request;
+  const kind = kindOf(form, path);
+  return {
+    kind,
+    path: hashOf(withoutNumbers(path)),
+    visitor,
+    ageMs: nowMs - beganAtMs,
+    durationMs,
+    isFailed,
+  };
+}
