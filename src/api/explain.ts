@@ -6,14 +6,17 @@ import type { Context } from "../limiter/backend.ts";
 import { join } from "../limiter/decision.ts";
 import { Grants } from "../limiter/grants.ts";
 import type { ExplainAnswer, explainRequest } from "../operations/explain.ts";
+import type { Gate } from "../overload/gate.ts";
+import { passIn } from "../overload/pass.ts";
+import type { Position } from "../overload/turn.ts";
 import { isOwnPath, OWN_PATH } from "../paths.ts";
 import type { Limit, RouteLimit } from "../rules/checks.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { missingSourcesOf } from "../rules/keys.ts";
 import { matchRule } from "../rules/match.ts";
 import type { ParsedRequest, RequestFacts } from "../rules/request.ts";
-import { type Route, routeOf } from "../rules/route.ts";
-import { isCounting, type Rule } from "../rules/rule.ts";
+import { type Forwarding, type Route, routeOf } from "../rules/route.ts";
+import { isCounting, nameOrNumberOf, type Rule } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 
 type Imagined = v.InferOutput<typeof explainRequest>;
@@ -29,6 +32,7 @@ export async function explain(
     return { outcome: "reject", cause, matches: [], builtIn: [] };
   }
   const { verifyToken } = parts;
+  const { gate } = parts.controls;
   const controls = await parts.controls.refresh();
   const { config } = controls;
   const tokenFaults: string[] = [];
@@ -53,7 +57,36 @@ export async function explain(
     ...(missing.length > 0 && { missing }),
     ...(tokenFaults.length > 0 && { tokenFaults }),
     ...(await findRefusals(parts, route)),
+    // The gate comes before the limits, so its outcome takes the place of theirs.
+    ...(gate && route.outcome === "forward" && (await findRank(gate, route, facts))),
   };
+}
+
+async function findRank(gate: Gate, route: Forwarding, facts: RequestFacts) {
+  const { rank, by, behind } = await gate.preview(route, facts);
+  return {
+    rank,
+    rankCause: causeOfRank(by, route, facts),
+    behindCutoff: behind !== undefined,
+    ...(behind?.isTurnedAway && { outcome: "reject" as const, status: 503, cause: "the origin is full" }),
+  };
+}
+
+const RANKED_AS = {
+  heavy: "its address asks far more than the others",
+  token: "it has a verified token",
+  pass: "it has a pass",
+  preflight: "it is a preflight, which may be a regular's",
+};
+
+function causeOfRank(by: Position["by"], { cause, rankedBy }: Forwarding, { headers }: RequestFacts): string {
+  if (by === "allow") return `${cause}, so it is never turned away`;
+  if (by === "priority")
+    return `rule ${JSON.stringify(rankedBy && nameOrNumberOf(rankedBy))} gives it that priority`;
+  if (by) return RANKED_AS[by];
+  return passIn(headers.get("Cookie"))
+    ? "its pass has expired, or was not issued to this address"
+    : "it has no pass and no verified token";
 }
 
 /** Every key is asked, since an admin who lifts one refusal wants to know of the next. */

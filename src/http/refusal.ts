@@ -111,7 +111,13 @@ export function originBusy(request: Request, retryAfterSeconds: number, settings
   // A browser refreshes with a GET, which would lose a form.
   if (request.method !== "GET" && request.method !== "HEAD")
     return page(unsentFormNotice(seconds), settings, headers);
-  return page(waitingNotice(seconds), settings, { ...headers, Refresh: `${seconds}` });
+  // With no URL, a browser whose address has a fragment would only scroll, and never ask again. The "/." keeps a path that
+  // starts with "//" from being read as another host.
+  const { pathname, search } = new URL(request.url);
+  return page(waitingNotice(seconds), settings, {
+    ...headers,
+    Refresh: `${seconds}; url=/.${pathname}${search}`,
+  });
 }
 
 function page(

@@ -4,6 +4,7 @@ import { asn, country, verifiedBot } from "../config/network.ts";
 import { expected, readWith } from "../config/parse.ts";
 import { fields, text } from "../config/values.ts";
 import { Invalid, show } from "../invalid.ts";
+import { RANKS } from "../ranks.ts";
 import { parseAddress } from "../rules/address.ts";
 import { decision, described, endsAtMs } from "./answers.ts";
 
@@ -70,6 +71,14 @@ export const explainAnswer = v.object({
   status: v.optional(described(v.number(), "What the visitor gets when it is turned away.")),
   rule: v.optional(described(v.number(), "The place in RULES of the rule that the cause is about.")),
   name: ruleName,
+  rank: v.optional(described(v.picklist(RANKS), "Under overload control, its rank when the origin is full.")),
+  rankCause: v.optional(described(v.string(), "Why it has that rank.")),
+  behindCutoff: v.optional(
+    described(
+      v.boolean(),
+      "Whether the origin has no room for it now. In shadow mode it is forwarded even so.",
+    ),
+  ),
   matches: v.array(
     v.object({
       rule: ruleIndex,

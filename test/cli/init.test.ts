@@ -81,7 +81,10 @@ test("--config takes the place of the shipped limits", async () => {
     rules: [0],
     warnings: [expect.stringContaining("No ORIGIN")],
   });
-  expect(parseToml(read(at("new/wrangler.toml"))).vars.SETTINGS).toEqual({ rewriteHost: true });
+  expect(parseToml(read(at("new/wrangler.toml"))).vars.SETTINGS).toEqual({
+    rewriteHost: true,
+    overload: true,
+  });
 });
 
 test.each([

@@ -87,8 +87,8 @@ test.each([
   expect([response.status, await response.text()]).toEqual([429, expect.stringContaining(words)]);
 });
 
-const busyFor = (method, Accept, settings = {}) =>
-  originBusy(new Request("https://site.test", { method, headers: { Accept } }), 6.2, settings);
+const busyFor = (method, Accept, settings = {}, url = "https://site.test") =>
+  originBusy(new Request(url, { method, headers: { Accept } }), 6.2, settings);
 
 test("a program is told that the origin is busy, and when to try again", async () => {
   const response = busyFor("GET", "*/*");
@@ -103,7 +103,7 @@ test("a program is told that the origin is busy, and when to try again", async (
 });
 
 test.each([
-  ["GET", "7", /^<p>7 .*keep your place/],
+  ["GET", "7; url=/./", /^<p>7 .*keep your place/],
   ["POST", null, /^<p> .*your form was not sent/],
 ])(
   "while the origin is busy, a site's own page for a %s has the Refresh %j",
@@ -112,5 +112,14 @@ test.each([
     const response = busyFor(method, "text/html", { refusalPage });
     expect([response.headers.get("Refresh"), response.headers.get("Retry-After")]).toEqual([refresh, "7"]);
     expect(await response.text()).toMatch(page);
+  },
+);
+
+test.each(["/a?b=1;url=//evil.test", "//evil.test/a", "/\\evil.test", "/caf%C3%A9'"])(
+  "the page for %s reloads that URL and no other",
+  (target) => {
+    const { href } = new URL(`https://site.test${target}`);
+    const refresh = busyFor("GET", "text/html", {}, href).headers.get("Refresh");
+    expect(new URL(refresh.replace("7; url=", ""), href).href).toBe(href);
   },
 );

@@ -61,6 +61,7 @@ export function Explain() {
 
 function Explanation({ answer, freshness }: { answer: ExplainAnswer; freshness: string }) {
   const { outcome, status, cause, matches, builtIn, refusals = [], missing = [], tokenFaults = [] } = answer;
+  const { rank, rankCause, behindCutoff } = answer;
   const checks = [
     ...matches.map((match) => ({ ...match, label: formatRule(match.name ?? match.rule) })),
     ...builtIn.map((check) => ({ ...check, label: "Built in", cost: 1, plan: undefined })),
@@ -85,6 +86,14 @@ function Explanation({ answer, freshness }: { answer: ExplainAnswer; freshness: 
       )}
       {outcome === "forward" && !matches[0] && (
         <small>No rule counts this request{cause && `, as ${cause}`}.</small>
+      )}
+      {rank && (
+        <p>
+          Its rank is <b>{rank}</b>, as {rankCause}.
+          {behindCutoff &&
+            outcome !== "reject" &&
+            " The origin has no room for it now, but it is not turned away."}
+        </p>
       )}
       <Warning text={tokenFaults.length > 0 && `The token is not believed: ${tokenFaults.join("; ")}.`} />
       <ul>
