@@ -11,6 +11,12 @@ export function choose<Choice extends string>(
   return choices.filter((choice) => names.includes(choice));
 }
 
+export function count(option: string, text: string): number {
+  const value = Number(text);
+  if (Number.isInteger(value) && value >= 1 && value <= 100) return value;
+  throw new Error(`--${option}: expected a whole number from 1 to 100, got "${text}"`);
+}
+
 /** For a mistake that the user can mend, where a stack trace would only hide the message. */
 export async function orExit<Result>(attempt: () => Result | Promise<Result>, usage = ""): Promise<Result> {
   try {

@@ -1,11 +1,9 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parse } from "smol-toml";
 import { parseAst } from "vitest/node";
 import { bundle, ROOT } from "../harness/bundle.ts";
 import { startOrigin } from "../harness/origin.ts";
 import { Runtime, weir } from "../harness/runtime.ts";
+import { shippedVars } from "../harness/shipped.ts";
 
 /** By then the key's object has heard of the request, and the monitor has had its report. */
 const AFTERMATH_MS = 3000;
@@ -16,9 +14,8 @@ const AFTERMATH_MS = 3000;
  */
 export async function filesOfFirstRequest(root = ROOT): Promise<string[]> {
   const script = await bundle("src/index.ts", { absWorkingDir: root });
-  const { vars } = parse(await readFile(join(root, "wrangler.toml"), "utf8"));
   const origin = await startOrigin();
-  const worker = await weir({ ...(vars as object), ORIGIN: origin.url });
+  const worker = await weir({ ...shippedVars(root), ORIGIN: origin.url });
   const runtime = await Runtime.start({ ...worker, script: loggingItsFiles(script) });
   try {
     await (await fetch(runtime.url, { headers: { "CF-Connecting-IP": "192.0.2.7" } })).text();

@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { choose } from "./command-line.ts";
+import { choose, count } from "./command-line.ts";
 import { MECHANISMS, type Mechanism } from "./mechanisms.ts";
 
 export interface Options {
@@ -62,10 +62,4 @@ export function readOptions(parts: string[], timedParts: string[]): Options {
     against,
     isHeadToHead,
   };
-}
-
-function count(option: string, text: string): number {
-  const value = Number(text);
-  if (Number.isInteger(value) && value >= 1 && value <= 100) return value;
-  throw new Error(`--${option}: expected a whole number from 1 to 100, got "${text}"`);
 }

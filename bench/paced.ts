@@ -1,8 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startOrigin } from "../harness/origin.ts";
 import { Runtime, type WorkerSpec, weir } from "../harness/runtime.ts";
 import { format, table, withSpread } from "./figures.ts";
+import { exactCpuMsOf } from "./machine.ts";
 
 const FILE_BYTES = 10_000_000;
 /** The first is the recipe's, at which calls take most of the CPU. At the second, moving the bytes does. */
@@ -74,17 +74,6 @@ async function fetchFile({ url }: Runtime, path: string): Promise<void> {
   const response = await fetch(url + path, { headers: { "CF-Connecting-IP": "192.0.2.1" } });
   const { byteLength } = await response.arrayBuffer();
   if (byteLength !== FILE_BYTES) throw new Error(`${path} gave ${response.status} and ${byteLength} bytes`);
-}
-
-/**
- * `cpuMsOf` counts in ticks of 10 ms, which is more than an unpaced download takes. The scheduler counts each thread's
- * time in nanoseconds. Where it does not say, this is `NaN`.
- */
-function exactCpuMsOf(pid: number): number {
-  if (!existsSync(`/proc/${pid}/schedstat`)) return NaN;
-  const nanosecondsOf = (thread: string) =>
-    Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10);
-  return readdirSync(`/proc/${pid}/task`).reduce((total, thread) => total + nanosecondsOf(thread), 0) / 1e6;
 }
 
 function reportOn(rounds: Round[]): { section: string; isMet: boolean } {

@@ -3,10 +3,10 @@ import { delimiter, resolve } from "node:path";
 
 const INSTALL = "micromamba create -p DIR -c conda-forge gitea jupyterlab django prometheus nginx caddy";
 
-/** The folders to look for programs in: `APPS_BIN`, then the PATH. */
+/** The folders to look for programs in: `APPS_BIN`, the PATH, and where Debian keeps its servers. */
 export function searchPath(): string {
   const { APPS_BIN, PATH } = process.env;
-  return [APPS_BIN && resolve(APPS_BIN), PATH].filter(Boolean).join(delimiter);
+  return [APPS_BIN && resolve(APPS_BIN), PATH, "/usr/sbin"].filter(Boolean).join(delimiter);
 }
 
 export function findProgram(name: string): string {

@@ -48,7 +48,8 @@ export function slowAtFirstUse(Base: ObjectClass): ObjectClass {
   };
 }
 
-function farNamespace(namespace: DurableObjectNamespace): DurableObjectNamespace {
+/** The namespace, a round trip away. */
+export function farNamespace(namespace: DurableObjectNamespace): DurableObjectNamespace {
   return wrapMethods(namespace, (call, name) =>
     name === "get" || name === "getByName" ? farStub(call()) : call(),
   );
