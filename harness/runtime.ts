@@ -47,8 +47,20 @@ export class Runtime {
     this.stateDirectory = stateDirectory;
   }
 
-  static async start(...workers: WorkerSpec[]): Promise<Runtime> {
-    const runtime = new Runtime(workers, await mkdtemp(join(tmpdir(), "weir-")));
+  static start(...workers: WorkerSpec[]): Promise<Runtime> {
+    return Runtime.#startIn(tmpdir(), workers);
+  }
+
+  /**
+   * With the state in Linux's shared memory. workerd has one thread, so each wait for the disk stalls every Worker,
+   * which on Cloudflare it would not. Under a hundred new keys a second, those stalls can last for many seconds.
+   */
+  static startWithoutDisk(...workers: WorkerSpec[]): Promise<Runtime> {
+    return Runtime.#startIn(process.platform === "linux" ? "/dev/shm" : tmpdir(), workers);
+  }
+
+  static async #startIn(folder: string, workers: WorkerSpec[]): Promise<Runtime> {
+    const runtime = new Runtime(workers, await mkdtemp(join(folder, "weir-")));
     await runtime.restart();
     return runtime;
   }

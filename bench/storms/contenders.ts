@@ -52,7 +52,7 @@ export function shippedWeir(checkout?: Checkout): Contender {
       });
       const names = Array.from({ length: ISOLATES }, (_, isolate) => `front-${isolate}`);
       const workers = [workerOf("home", home), ...names.map((name) => workerOf(name, front))];
-      const runtime = await Runtime.start(...(await Promise.all(workers)));
+      const runtime = await Runtime.startWithoutDisk(...(await Promise.all(workers)));
       return { urls: names.map((name) => runtime.urlOf(name)), stop: () => runtime.stop() };
     },
   };
@@ -90,12 +90,12 @@ function valuesOf({ url, workers, staging: { capacityPerSecond } }: Site) {
   const pagesIn = (seconds: number) => Math.ceil(capacityPerSecond * seconds);
   return {
     origin: new URL(url).host,
-    workers,
     workersAndOne: workers + 1,
     workersAndTwo: workers + 2,
     pagesInATenthOfASecond: pagesIn(0.1),
     pagesInAFifthOfASecond: pagesIn(0.2),
     pagesInASecond: pagesIn(1),
+    entriesPerSecond: pagesIn(0.15),
   };
 }
 

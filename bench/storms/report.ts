@@ -76,7 +76,8 @@ export function missesOf({ storm, seed, score }: Outcome): string[] {
 export function conditionsOf(outcomes: Outcome[]): string {
   const capacities = outcomes.map(({ capacityPerSecond }) => capacityPerSecond);
   const capacity = new Set(capacities).size > 1 ? withSpread(capacities) : format(median(capacities));
-  const lagMs = Math.max(...outcomes.map((outcome) => outcome.lagMs));
+  const worstOf = (figure: "lagMs" | "slowestFileMs") =>
+    format(Math.max(...outcomes.map((outcome) => outcome[figure])), 2);
   const failures = outcomes.flatMap(({ storm, contender, seed, failures }) =>
     [...failures].map(
       ([failure, count]) => `- ${contender.label}, ${storm}, seed ${seed}: ${count} × ${failure}`,
@@ -84,7 +85,7 @@ export function conditionsOf(outcomes: Outcome[]): string {
   );
   return [
     `- The origin's capacity, in pages a second: ${capacity}`,
-    `- In every run, 99% of the load generator's timers fired within ${format(lagMs, 2)} ms`,
+    `- The load generator's longest stall was ${worstOf("lagMs")} ms, and the slowest file took ${worstOf("slowestFileMs")} ms`,
     ...failures,
   ].join("\n");
 }

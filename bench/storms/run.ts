@@ -21,8 +21,10 @@ export interface Outcome extends Run {
   score: Score;
   capacityPerSecond: number;
   failures: Map<string, number>;
-  /** How late this process's timers were, at the 99th percentile. The cast and the model origin run on them. */
+  /** How late this process's timers were, at the worst. The cast and the model origin run on them. */
   lagMs: number;
+  /** Files cost the model origin nothing, so this shows a stall of the contender or of the machine. */
+  slowestFileMs: number;
 }
 
 /** Plays one storm in real time, with a new site and a new contender before it. */
@@ -35,14 +37,15 @@ export async function playOverHttp(run: Run, startSite: StartSite): Promise<Outc
     const { urls, stop } = await run.contender.start(site);
     const routing = newRandom();
     const sender = new Sender(() => routing.pick(urls), site.cookie);
-    const lag = monitorEventLoopDelay({ resolution: 1 });
+    const lag = monitorEventLoopDelay();
     lag.enable();
     try {
       const { origin, staging } = site;
       const setting = { clock: systemClock, random: newRandom(), send: sender.send, origin, staging };
       const score = await play(storm, setting);
       const { capacityPerSecond } = staging;
-      return { ...run, score, capacityPerSecond, failures: sender.failures, lagMs: lag.percentile(99) / 1e6 };
+      const { failures, slowestFileMs } = sender;
+      return { ...run, score, capacityPerSecond, failures, slowestFileMs, lagMs: lag.max / 1e6 };
     } finally {
       lag.disable();
       sender.close();

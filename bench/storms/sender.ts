@@ -9,6 +9,7 @@ const NO_ANSWER = 0;
 export class Sender {
   /** How many requests met each error, or each status that is neither a page nor a refusal. */
   readonly failures = new Map<string, number>();
+  slowestFileMs = 0;
   /** workerd closes a connection after five idle seconds, which would race with its reuse. This closes it sooner. */
   readonly #agent = new Agent({ keepAlive: true, timeout: 2000 });
   readonly #pickUrl: () => string;
@@ -24,7 +25,9 @@ export class Sender {
   readonly send = async (stageRequest: StageRequest): Promise<StageAnswer> => {
     if (this.#isClosed) return { status: NO_ANSWER };
     try {
+      const sentAtMs = Date.now();
       const answer = await this.#exchange(stageRequest);
+      if (!stageRequest.isPage) this.slowestFileMs = Math.max(this.slowestFileMs, Date.now() - sentAtMs);
       if (![200, 429, 503].includes(answer.status)) this.#countFailure(`status ${answer.status}`);
       return answer;
     } catch (error) {
