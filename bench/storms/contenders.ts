@@ -10,7 +10,9 @@ import { Runtime, weir } from "../../harness/runtime.ts";
 import { shippedVars } from "../../harness/shipped.ts";
 import type { Site } from "./sites.ts";
 
-export const ISOLATES = 8;
+const ISOLATES = 8;
+/** The peers let in newcomers, and those who wait, each at this share of the capacity. Two such ranks can fill it. */
+const ENTRY_LOAD = 0.15;
 
 /** What stands between the cast and the site. */
 export interface Contender {
@@ -95,7 +97,8 @@ function valuesOf({ url, workers, staging: { capacityPerSecond } }: Site) {
     pagesInATenthOfASecond: pagesIn(0.1),
     pagesInAFifthOfASecond: pagesIn(0.2),
     pagesInASecond: pagesIn(1),
-    entriesPerSecond: pagesIn(0.15),
+    entriesPerSecond: pagesIn(ENTRY_LOAD),
+    entriesInThreeSeconds: pagesIn(3 * ENTRY_LOAD),
   };
 }
 

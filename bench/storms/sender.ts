@@ -53,8 +53,8 @@ export class Sender {
     await finished(response.resume());
     return {
       status: response.statusCode ?? NO_ANSWER,
-      // A client keeps one cookie. Every contender's is named for it, which tells it from an application's own.
-      setCookie: response.headers["set-cookie"]?.find((line) => /^[^=]*(weir|pass)/i.test(line)),
+      // A client keeps one cookie. It is the contender's pass, and not one of an application's own.
+      setCookie: response.headers["set-cookie"]?.find((line) => /^(weir-)?pass=/.test(line)),
       retryAfterSeconds: Number(response.headers["retry-after"]) || undefined,
     };
   }

@@ -28,7 +28,10 @@ try {
   for (const batch of seeds.flatMap(batchesOf)) {
     const namesOf = (nameOf: (run: Run) => unknown) => [...new Set(batch.map(nameOf))].join(", ");
     console.error(`${namesOf((run) => run.contender.label)}: ${namesOf((run) => run.storm)}`);
-    outcomes.push(...(await Promise.all(batch.map((run) => playOverHttp(run, startSite)))));
+    const playing = batch.map((run) => playOverHttp(run, startSite));
+    // If one run fails, the others must still get to stop their proxies.
+    await Promise.allSettled(playing);
+    outcomes.push(...(await Promise.all(playing)));
   }
 } finally {
   await checkout?.remove();
