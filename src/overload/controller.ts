@@ -1,5 +1,6 @@
 import type { OverloadSettings } from "../config/overload.ts";
-import { Episode } from "./episode.ts";
+import { Crowding } from "./crowding.ts";
+import { Episode, T, trace } from "./episode.ts";
 import { Gauge, type Reading } from "./gauge.ts";
 import { PAGE } from "./kinds.ts";
 import { Askers } from "./line.ts";
@@ -8,6 +9,7 @@ import { rankAt } from "./places.ts";
 import type { Cutoff, LoadNews, LoadReport } from "./protocol.ts";
 import { Recent, sumOf } from "./recent.ts";
 import type { OverloadStatus } from "./status.ts";
+import { Slowness } from "./slowness.ts";
 import { Usual } from "./usual.ts";
 
 const STEP_MS = 200;
@@ -19,6 +21,7 @@ const QUIET_MS = 30_000;
 export class Controller {
   readonly #usual = new Usual();
   readonly #onset = new Onset();
+  readonly #crowding = new Crowding();
   readonly #gauge: Gauge;
   readonly #askers: Askers;
   readonly #work: Recent<Pick<LoadReport, "served" | "busyMs">>;
@@ -26,7 +29,7 @@ export class Controller {
   #episode: Episode | undefined;
   #cutoff: Cutoff | undefined;
   /** How much slower than usual the origin has been found to be, however little it is sent. */
-  readonly #slowness = { ms: 0, failedShare: 0 };
+  readonly #slowness = new Slowness();
   #last = { atMs: -Infinity, delayMs: 0, inFlight: 0 };
 
   constructor(settings: OverloadSettings, nowMs: number) {
@@ -38,19 +41,20 @@ export class Controller {
   }
 
   hear(report: LoadReport, nowMs: number): Omit<LoadNews, "secret"> {
-    const { settings, calls, demand, served, busyMs } = report;
+    const { settings, calls, demand, served, busyMs, spanMs } = report;
     this.#settings = settings;
     if (nowMs - this.#last.atMs > QUIET_MS) this.#episode = undefined;
     this.#gauge.hear(calls, nowMs);
     this.#askers.hear(demand, nowMs);
     this.#work.add([{ served, busyMs }], nowMs, served);
+    this.#crowding.hear(busyMs, spanMs, nowMs);
     if (!this.#episode)
       for (const { kind, durationMs, isFailed } of calls.toSorted((a, b) => b.ageMs - a.ageMs))
         if (durationMs !== undefined && !isFailed) this.#usual.learn(kind, durationMs, nowMs);
     if (nowMs - this.#last.atMs >= STEP_MS) this.#step(nowMs);
 
     const kinds = [...new Set([PAGE, ...calls.map(({ kind }) => kind)])];
-    const graceMs = this.#slowness.ms + settings.maxDelayMs;
+    const graceMs = this.#slowness.excused.delayMs + settings.maxDelayMs * T.hurry;
     return {
       lateAfterMs: kinds.map((kind) => [kind, this.#usual.longestMs(kind) + graceMs]),
       cutoff: this.#cutoff,
@@ -75,7 +79,7 @@ export class Controller {
     const usualMsOf = (kind: string) => {
       const longestMs = usual.longestMs(kind);
       return (
-        this.#slowness.ms +
+        this.#slowness.excused.delayMs +
         (this.#episode && usual.knownMs(kind) === undefined && longestMs < Infinity ? 0 : longestMs)
       );
     };
@@ -84,23 +88,25 @@ export class Controller {
 
   #step(nowMs: number): void {
     const settings = this.#settings;
-    const slowness = this.#slowness;
+    const slowness = this.#slowness.excused;
     const { items, spanS } = this.#work.read(nowMs);
     const reading = this.#read(nowMs);
     const load = {
       ...reading,
       failedShare: reading.failedShare - slowness.failedShare,
       servedRate: sumOf(items, ({ served }) => served) / spanS,
-      inFlight: sumOf(items, ({ busyMs }) => busyMs) / spanS / 1000,
+      inFlight: this.#crowding.count(nowMs),
+      inFlightThen: this.#crowding.countAt(reading.beganAtMs + T.shift),
     };
-    const delayMs = reading.delayMs + slowness.ms;
+    const delayMs = reading.delayMs + slowness.delayMs;
     this.#last = { atMs: nowMs, delayMs, inFlight: load.inFlight };
-    slowness.ms = Math.max(0, Math.min(slowness.ms, 2.5 * delayMs));
-    slowness.failedShare = Math.min(slowness.failedShare, 2.5 * reading.failedShare);
+    if (this.#slowness.follow(reading, this.#episode?.isShut ?? false, settings.maxDelayMs, nowMs)) { trace.on?.({ TRIAL: 1 }); return this.#episode?.tryMore(); }
 
     if (!this.#episode) {
+      if (load.delayMs > 0) trace.on?.({ calm: load.delayMs, tr: load.troubled.length, f: load.failedShare });
       if (!this.#onset.isFull(load, settings, nowMs)) return void (this.#cutoff = undefined);
-      this.#episode = new Episode(slowness, nowMs);
+      this.#episode = new Episode(nowMs);
+      this.#slowness.forget();
       this.#usual.distrust();
     }
     const heavy = this.#askers.heavy(nowMs);

@@ -6,19 +6,12 @@ import { placeOf } from "./places.ts";
 export interface Load extends Reading {
   servedRate: number;
   inFlight: number;
+  inFlightThen: number;
 }
 
 export const T = {
-  tau: 1500,
-  door: 4000,
-  fast: 0.3,
-  grow: 6000,
-  minRate: 1,
-  failGain: 3,
-  failTarget: 0.015,
-  floor: 0.3,
-  g0: 0.15,
-  target: 0.5,
+  shift: 500, pred: 0.8, hurry: 0.5, lead: 6000, door0: 0.2, tau: 1500, door: 7000, fast: 0.15, grow: 8000, minRate: 1,
+  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2000, smooth: 300, trial: 0.5,
 };
 export const trace: { on?: (x: object) => void } = {};
 
@@ -27,106 +20,81 @@ const OVER_AFTER_MS = 10_000;
 export class Episode {
   readonly sinceMs: number;
   onlyKind: string | undefined;
+  isShut = false;
   #isWidespread = false;
-  readonly #slowness: { ms: number; failedShare: number };
   #atMs: number;
   #capacity = 0;
+  #peak = 0;
+  #roomyMs = 0;
   #door: number | undefined;
-  #queuedAtMs: number;
-  #failedAtMs = -Infinity;
+  #clearAtMs: number;
   #closedAtMs: number;
-  #steady: { sinceMs: number; low: number; high: number; owedMs: number } | undefined;
-  #trial: { ms: number; failedShare: number } | undefined;
-  #isSparing = true;
+  #delayMs: number | undefined;
 
-  constructor(slowness: { ms: number; failedShare: number }, nowMs: number) {
-    this.#slowness = slowness;
-    this.sinceMs = this.#atMs = this.#queuedAtMs = this.#closedAtMs = nowMs;
+  constructor(nowMs: number) {
+    this.sinceMs = this.#atMs = this.#clearAtMs = this.#closedAtMs = nowMs;
   }
 
   isOver(nowMs: number): boolean {
     return nowMs - this.#closedAtMs > OVER_AFTER_MS;
   }
 
+  tryMore(): void {
+    this.#door = T.trial * this.#capacity;
+    this.#capacity *= 1 + T.trial;
+    this.#roomyMs = T.grow;
+    this.#delayMs = 0;
+  }
+
   steer(load: Load, line: Line, settings: OverloadSettings, nowMs: number): number {
     const { maxDelayMs, maxInFlight = Infinity, shadow } = settings;
-    const { delayMs, latencyMs, failedShare, servedRate, inFlight } = load;
+    const { latencyMs, failedShare, servedRate, inFlight } = load;
     const stepMs = Math.min(1000, nowMs - this.#atMs);
     this.#atMs = nowMs;
     const kinds = new Set(load.troubled.map(({ kind }) => kind));
     this.#isWidespread ||= kinds.size > 1 || inFlight > maxInFlight;
     this.onlyKind = this.#isWidespread ? undefined : (this.onlyKind ?? [...kinds][0]);
 
-    const usualMs = Math.max(0, latencyMs - delayMs);
+    const usualMs = Math.max(0, latencyMs - load.delayMs);
     const tauMs = T.tau + 3 * usualMs;
-    const targetMs = maxDelayMs * T.target;
-    if (failedShare > T.failTarget) this.#failedAtMs = nowMs;
-    const byDelay = (targetMs - delayMs) / tauMs;
-    const byFailures = nowMs - this.#failedAtMs < 5000 ? T.failGain * (T.failTarget - failedShare) : Infinity;
-    const byCount = (maxInFlight - inFlight) / Math.max(inFlight, 1) / 2;
-    const room = Math.min(byDelay, byFailures, byCount);
-    const isQueued = delayMs > targetMs / 2 || room < 0;
-    if (isQueued) this.#queuedAtMs = nowMs;
-    this.#capacity = isQueued ? servedRate : Math.max(this.#capacity, servedRate);
-    const boost = ((nowMs - this.#queuedAtMs) / (T.grow + 3 * usualMs)) ** 2;
-    const floor = shadow ? 1 : T.floor;
-    const rate = Math.max(T.minRate, this.#capacity * Math.max(floor, 1 + room + boost));
+    const foreseenMs = load.delayMs + (T.pred * 1000 * (inFlight - load.inFlightThen)) / Math.max(1, servedRate, this.#capacity);
+    const before = this.#delayMs ?? foreseenMs;
+    const delayMs = before + (foreseenMs - before) * Math.min(1, stepMs / (T.smooth + usualMs / 2));
+    this.#delayMs = delayMs;
+    const pressure = Math.max(
+      Math.max(-usualMs, delayMs) / maxDelayMs,
+      failedShare > 0 ? failedShare / T.fail : -Infinity,
+      maxInFlight < Infinity ? T.ent + 3 * (inFlight / maxInFlight - 1) : -Infinity,
+    );
+    const isQueued = pressure > T.ent / 2;
+    if (isQueued) this.#roomyMs = Math.max(0, this.#roomyMs / 2 - stepMs);
+    else this.#clearAtMs = nowMs;
+    if (!isQueued && servedRate > 0.85 * this.#capacity) this.#roomyMs += stepMs;
+    this.#capacity = nowMs - this.#clearAtMs > 1500 + usualMs ? servedRate : Math.max(this.#capacity, servedRate);
+    const boost = (this.#roomyMs / (T.grow + 3 * usualMs)) ** 3;
+    const rateFor = (borne: number, floor: number) =>
+      Math.max(T.minRate, this.#capacity * Math.max(shadow ? 1 : floor, 1 + ((borne - pressure) * maxDelayMs) / tauMs + boost));
 
     const insiders = line.rateBefore(placeOf("waiting", 0));
-    const seniors = line.rateBefore(placeOf("regular", this.sinceMs - 3000 - 2 * usualMs));
+    const seniors = line.rateBefore(placeOf("regular", this.sinceMs - T.lead - 2 * usualMs));
     const entrants = line.rateBefore(Infinity) - insiders;
-    const left = rate - insiders;
-    let door = this.#door ?? Math.max(0, Math.min(left, entrants));
+    const rate = rateFor(T.ent, 0);
+    const left = Math.max(0, rate - insiders);
+    let door = this.#door ?? Math.max(T.door0 * this.#capacity, Math.min(left, entrants));
     const gain = Math.max(T.g0, door / Math.max(1e-9, door + insiders));
     door += (left - door) * Math.min(1, ((gain + boost) * stepMs) / (T.door + 3 * usualMs));
-    this.#door = door = Math.max(0, Math.min(door, rate));
+    this.#door = door;
     const opening = Math.min(left, door + T.fast * (left - door));
 
     const isYoung = nowMs - this.sinceMs < 5000;
-    const spared = this.#capacity * Math.max(0.7, 1 + (3 * maxDelayMs - delayMs) / tauMs);
-    const forSeniors = !this.#isSparing ? 0 : isYoung ? seniors : Math.min(seniors, spared);
-    const allowed = Math.max(forSeniors, insiders + opening);
+    const forSeniors = isYoung ? seniors : Math.min(seniors, rateFor(T.sen, 0.7));
+    const allowed = Math.max(forSeniors, Math.min(insiders, rateFor(T.reg, T.floor))) + opening;
+    this.#peak = Math.max(this.#peak, servedRate);
+    const isSqueezed = allowed <= Math.max(1.15 * seniors, 0.6 * this.#peak, 1.2 * T.minRate) || (allowed >= insiders && opening < 0.15 * allowed);
+    this.isShut = isSqueezed && (load.delayMs > T.ent * maxDelayMs || failedShare > T.ent * T.fail);
     const place = line.cutoffFor(allowed);
     if (place < Infinity) this.#closedAtMs = nowMs;
-    this.#watchSlowness(load, room, forSeniors > rate, stepMs, nowMs);
-    trace.on?.({
-      delayMs,
-      failedShare,
-      servedRate,
-      capacity: this.#capacity,
-      rate,
-      insiders,
-      seniors,
-      entrants,
-      door,
-      allowed,
-      slow: this.#slowness.ms,
-      inFlight,
-      rank: place / 2 ** 44,
-    });
+    trace.on?.({ seen: load.delayMs, delayMs, failedShare, servedRate, capacity: this.#capacity, rate, insiders, seniors, entrants, door, allowed, usual: usualMs, inFlight, rank: place / 2 ** 44 });
     return place;
-  }
-
-  #watchSlowness(load: Load, room: number, isSpared: boolean, stepMs: number, nowMs: number): void {
-    const slowness = this.#slowness;
-    const { latencyMs, delayMs, failedShare } = load;
-    if (room >= 0) return void (this.#steady = undefined);
-    if (this.#trial) {
-      Object.assign(slowness, this.#trial);
-      this.#trial = undefined;
-      this.#isSparing = false;
-    }
-    const steady = (this.#steady ??= { sinceMs: nowMs, low: latencyMs, high: latencyMs, owedMs: 0 });
-    steady.low = Math.min(steady.low, latencyMs);
-    steady.high = Math.max(steady.high, latencyMs);
-    steady.owedMs += Math.min(0.7, -room) * stepMs;
-    if (steady.high > 1.6 * steady.low + 50) return void (this.#steady = undefined);
-    if (nowMs - steady.sinceMs < Math.max(3000, 2 * latencyMs) || steady.owedMs < delayMs) return;
-    this.#trial = isSpared ? { ...slowness } : undefined;
-    slowness.ms = Math.max(0, 1.5 * (slowness.ms + delayMs));
-    slowness.failedShare = 1.5 * (slowness.failedShare + failedShare);
-    this.#steady = undefined;
-    this.#isSparing = true;
-    this.#door = undefined;
   }
 }

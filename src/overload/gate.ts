@@ -78,7 +78,8 @@ export class Gate {
   }
 
   /** Those who have waited long come back less often, as each try is a billed request. Jitter spreads them out. */
-  retryAfterSeconds({ pass }: Turn): number {
+  retryAfterSeconds({ pass, behind }: Turn): number {
+    if (pass?.rank === "regular" && behind?.rank === "regular") return 1 + Math.round(this.#host.random());
     const waitedSeconds = pass?.rank === "waiting" ? (this.#host.now() - pass.sinceMs) / 1000 : 0;
     const seconds = Math.min(MAX_RETRY_SECONDS, Math.max(MIN_RETRY_SECONDS, waitedSeconds / 5));
     return Math.round(seconds * (0.5 + this.#host.random()));

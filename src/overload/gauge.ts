@@ -3,8 +3,8 @@ import type { CallSample } from "./protocol.ts";
 import { groupBy, quantileOf, Recent } from "./recent.ts";
 
 const WINDOW = { minMs: 2500, minSize: 40, maxMs: 30_000, maxSize: 600 };
-/** Lateness is read from the newest answers alone: this share of the window, and at least this many. */
-const [NEWEST_SHARE, MIN_NEWEST] = [0.25, 8];
+/** Lateness is read from the newest answers alone: those of this long, and at least this many. */
+const [NEWEST_MS, MIN_NEWEST] = [300, 7];
 /** A queue delays every call. So the delay is read from the quicker ones, and a few slow calls do not move it. */
 const QUICKER = 1 / 3;
 /** Fewer calls than this show nothing. */
@@ -26,6 +26,8 @@ export interface Reading {
   delayMs: number;
   /** How long they take. */
   latencyMs: number;
+  /** When the call that shows this began. */
+  beganAtMs: number;
   failedShare: number;
   /** The calls that were late or failed, and the kinds that had none. */
   troubled: Seen[];
@@ -59,7 +61,8 @@ export class Gauge {
     const calls = (["visitor", "path", "kind"] as const).reduce(withoutCulprit, telling);
     const ended = calls.filter(({ durationMs }) => durationMs !== undefined);
     const answered = ended.filter(({ isFailed }) => !isFailed).sort((a, b) => b.seenAtMs - a.seenAtMs);
-    const newest = answered.slice(0, Math.max(MIN_NEWEST, NEWEST_SHARE * answered.length));
+    const newestAtMs = answered[0]?.seenAtMs ?? 0;
+    const newest = answered.filter(({ seenAtMs }, at) => at < MIN_NEWEST || seenAtMs > newestAtMs - NEWEST_MS);
 
     // An origin that hangs answers nothing, so the calls that are still waiting count too, unless they were overtaken.
     const answeredUpToMs =
@@ -70,10 +73,11 @@ export class Gauge {
     const waiting = calls.filter((call) => call.durationMs === undefined && call.beganAtMs > answeredUpToMs);
     const stuck = waiting.sort((a, b) => b.delayMs - a.delayMs)[MIN_CALLS - 1];
     const typical = newest.sort((a, b) => a.delayMs - b.delayMs)[Math.floor((newest.length - 1) * QUICKER)];
-    const shown = stuck && stuck.delayMs > (typical?.delayMs ?? 0) + maxDelayMs ? stuck : typical;
+    const shown = stuck && stuck.delayMs > (typical?.delayMs ?? 0) + (stuck.ageMs - stuck.delayMs) + 100 ? stuck : typical;
     return {
       delayMs: shown?.delayMs ?? 0,
       latencyMs: shown ? shown.seenAtMs - shown.beganAtMs : 0,
+      beganAtMs: shown?.beganAtMs ?? nowMs,
       failedShare: 1 - (answered.length + 1) / (ended.length + 1),
       troubled: calls.filter(({ isTroubled }) => isTroubled),
       well: telling.filter(({ isTroubled, durationMs }) => !isTroubled && durationMs !== undefined),

@@ -30,6 +30,7 @@ export interface LoadReport {
   settings: OverloadSettings;
   /** The time that all its calls spent at the origin. Divided by the time that passed, this is how many were there. */
   busyMs: number;
+  spanMs: number;
   /** The work that the origin finished. */
   served: number;
   calls: CallSample[];

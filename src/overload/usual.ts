@@ -5,7 +5,7 @@ import { quantileOf } from "./recent.ts";
 const KNOWN_KINDS = 500;
 /** A queue takes a while to show, so answers are learnt from only once this long has passed without one. */
 const TRUSTED_AFTER_MS = 10_000;
-const BATCH_SIZE = 32;
+const [BATCH_SIZE, BATCH_MS] = [32, 3000];
 const FIRST_ANSWERS = 5;
 /** Before a site's pages are known, none is expected to take longer than this. */
 const LONGEST_PAGE_MS = 5000;
@@ -18,7 +18,7 @@ interface Kind {
   /** The slowest of its first answers. It stands in until more is known. */
   first: { count: number; durationMs: number };
   /** The answers that are waiting to be trusted. */
-  batch?: { sinceMs: number; durationsMs: number[] };
+  batch?: { fromMs: number; untilMs: number; durationsMs: number[] };
   /** Its quickest answer, and the time in which nine of ten come. */
   known?: { quickestMs: number; usualMs: number };
 }
@@ -45,14 +45,17 @@ export class Usual {
   learn(name: string, durationMs: number, nowMs: number): void {
     if (name !== PAGE && formIn(name) === PAGE) this.learn(PAGE, durationMs, nowMs);
     const kind = this.#kinds.keep(name, () => ({ first: { count: 0, durationMs } }));
-    kind.batch ??= { sinceMs: nowMs, durationsMs: [] };
-    const { first, batch } = kind;
-    if (first.count++ < FIRST_ANSWERS) first.durationMs = Math.max(first.durationMs, durationMs);
-    if (batch.durationsMs.length < BATCH_SIZE) batch.durationsMs.push(durationMs);
-    const spanMs = nowMs - batch.sinceMs;
-    if (spanMs < TRUSTED_AFTER_MS || batch.durationsMs.length < FIRST_ANSWERS) return;
-    kind.known = knownAfter(kind.known, batch.durationsMs, spanMs);
-    kind.batch = undefined;
+    if (kind.first.count++ < FIRST_ANSWERS) kind.first.durationMs = Math.max(kind.first.durationMs, durationMs);
+    kind.batch ??= { fromMs: nowMs, untilMs: nowMs, durationsMs: [] };
+    const { batch } = kind;
+    const size = batch.durationsMs.length;
+    if (size < FIRST_ANSWERS || (size < BATCH_SIZE && nowMs < batch.fromMs + BATCH_MS)) {
+      batch.durationsMs.push(durationMs);
+      batch.untilMs = nowMs;
+    } else if (nowMs >= batch.untilMs + TRUSTED_AFTER_MS) {
+      kind.known = knownAfter(kind.known, batch.durationsMs, nowMs - batch.fromMs);
+      kind.batch = undefined;
+    }
   }
 
   /** The origin is full, so what has not been trusted yet may have been a queue. */

@@ -39,6 +39,7 @@ export class Watch {
   readonly #ended: Sample<Call>;
   readonly #endedFiles: Sample<Call>;
   #busy = { ms: 0, untilMs: 0 };
+  #reportedAtMs = 0;
   #served = 0;
   #failures = 0;
   /** When the newest of the answered calls began. An older one was overtaken, so it is not waiting in a queue. */
@@ -90,7 +91,7 @@ export class Watch {
   }
 
   /** Gives what was seen since the last report, and starts afresh. */
-  report(): Pick<LoadReport, "busyMs" | "served" | "calls"> {
+  report(): Pick<LoadReport, "busyMs" | "spanMs" | "served" | "calls"> {
     const nowMs = this.#addBusyTime();
     for (const call of this.#underWay) {
       if (nowMs - call.aliveAtMs < 1.5 * HEARTBEAT_MS) continue;
@@ -101,10 +102,12 @@ export class Watch {
     const calls = [...(ended.length > 0 ? ended : files), ...this.#lateCalls()];
     const report = {
       busyMs: this.#busy.ms,
+      spanMs: nowMs - this.#reportedAtMs,
       served: this.#served,
       calls: calls.map((call) => sampleOf(call, nowMs)),
     };
     this.#busy.ms = this.#served = this.#failures = 0;
+    this.#reportedAtMs = nowMs;
     return report;
   }
 
