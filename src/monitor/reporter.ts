@@ -95,7 +95,7 @@ export class Reporter {
     if (this.#analytics) writeDataPoints(this.#analytics, decisions, source);
     if (!this.#call) return;
     this.#tally.count(decisions, source);
-    this.#schedule();
+    this.schedule();
   }
 
   /** Counts a call to the origin as it begins. Tell the returned function what came of it. */
@@ -104,17 +104,17 @@ export class Reporter {
     const originCall = { beganAtMs: this.#host.now() };
     this.#waiting.add(originCall);
     this.#tally.ofOrigin().requests++;
-    this.#schedule();
+    this.schedule();
     return (outcome) => {
       this.#countEnd(originCall, outcome);
-      this.#schedule();
+      this.schedule();
     };
   }
 
   /** Counts a request to one of Weir's own endpoints whose token opened nothing. */
   recordWrongToken(): void {
     this.#tally.wrongTokens++;
-    this.#schedule();
+    this.schedule();
   }
 
   /** Counts an attempt that the origin's answer gave back. It is sent in the same report as that answer. */
@@ -150,7 +150,7 @@ export class Reporter {
   }
 
   /** Makes sure that a report follows whatever was just counted, so that counts arrive even when traffic stops. */
-  #schedule(): void {
+  schedule(): void {
     if (!this.#call) return;
     const nowMs = this.#host.now();
     const { gate } = this.#controls;

@@ -24,7 +24,7 @@ export class Controller {
   readonly #crowding = new Crowding();
   readonly #gauge: Gauge;
   readonly #askers: Askers;
-  readonly #work: Recent<Pick<LoadReport, "served" | "busyMs">>;
+  readonly #work: Recent<Pick<LoadReport, "served" | "sent">>;
   #settings: OverloadSettings;
   #episode: Episode | undefined;
   #cutoff: Cutoff | undefined;
@@ -41,12 +41,12 @@ export class Controller {
   }
 
   hear(report: LoadReport, nowMs: number): Omit<LoadNews, "secret"> {
-    const { settings, calls, demand, served, busyMs, spanMs } = report;
+    const { settings, calls, demand, sent, served, busyMs, spanMs } = report;
     this.#settings = settings;
     if (nowMs - this.#last.atMs > QUIET_MS) this.#episode = undefined;
     this.#gauge.hear(calls, nowMs);
     this.#askers.hear(demand, nowMs);
-    this.#work.add([{ served, busyMs }], nowMs, served);
+    this.#work.add([{ served, sent }], nowMs, served);
     this.#crowding.hear(busyMs, spanMs, nowMs);
     if (!this.#episode)
       for (const { kind, durationMs, isFailed } of calls.toSorted((a, b) => b.ageMs - a.ageMs))
@@ -95,12 +95,16 @@ export class Controller {
       ...reading,
       failedShare: reading.failedShare - slowness.failedShare,
       servedRate: sumOf(items, ({ served }) => served) / spanS,
+      sentRate: sumOf(items, ({ sent }) => sent) / spanS,
       inFlight: this.#crowding.count(nowMs),
       inFlightThen: this.#crowding.countAt(reading.beganAtMs + T.shift),
     };
     const delayMs = reading.delayMs + slowness.delayMs;
     this.#last = { atMs: nowMs, delayMs, inFlight: load.inFlight };
-    if (this.#slowness.follow(reading, this.#episode?.isShut ?? false, settings.maxDelayMs, nowMs)) { trace.on?.({ TRIAL: 1 }); return this.#episode?.tryMore(); }
+    const change = this.#slowness.follow(reading, load.inFlight, this.#episode?.isShut ?? false, settings.maxDelayMs, nowMs);
+    if (change) trace.on?.({ TRIAL: change === "trial" ? 1 : 2 });
+    if (change === "trial") return this.#episode?.tryMore();
+    if (change === "undone") return this.#episode?.retreat();
 
     if (!this.#episode) {
       if (load.delayMs > 0) trace.on?.({ calm: load.delayMs, tr: load.troubled.length, f: load.failedShare });
@@ -109,7 +113,7 @@ export class Controller {
       this.#slowness.forget();
       this.#usual.distrust();
     }
-    const heavy = this.#askers.heavy(nowMs);
+    const heavy = this.#askers.heavy(this.#cutoff?.heavy ?? [], nowMs);
     const line = this.#askers.line(heavy, nowMs, 1500);
     const place = this.#episode.steer(load, line, settings, nowMs);
     this.#cutoff = { place, heavy, onlyKind: this.#episode.onlyKind };

@@ -5,13 +5,14 @@ import { placeOf } from "./places.ts";
 
 export interface Load extends Reading {
   servedRate: number;
+  sentRate: number;
   inFlight: number;
   inFlightThen: number;
 }
 
 export const T = {
-  shift: 500, pred: 0.8, hurry: 0.5, lead: 6000, door0: 0.2, tau: 1500, door: 7000, fast: 0.15, grow: 8000, minRate: 1,
-  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2000, smooth: 300, trial: 0.5,
+  shift: 500, pred: 0.8, hurry: 0.5, lead: 6000, door0: 0.2, tau: 1500, door: 7000, fast: 0.15, grow: 8000, minRate: 0.2,
+  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2500, level: 800, nflat: 1.4, capTau: 2000, smooth: 300, trial: 0.5,
 };
 export const trace: { on?: (x: object) => void } = {};
 
@@ -27,12 +28,11 @@ export class Episode {
   #peak = 0;
   #roomyMs = 0;
   #door: number | undefined;
-  #clearAtMs: number;
   #closedAtMs: number;
   #delayMs: number | undefined;
 
   constructor(nowMs: number) {
-    this.sinceMs = this.#atMs = this.#clearAtMs = this.#closedAtMs = nowMs;
+    this.sinceMs = this.#atMs = this.#closedAtMs = nowMs;
   }
 
   isOver(nowMs: number): boolean {
@@ -44,6 +44,12 @@ export class Episode {
     this.#capacity *= 1 + T.trial;
     this.#roomyMs = T.grow;
     this.#delayMs = 0;
+  }
+
+  retreat(): void {
+    this.#door = undefined;
+    this.#roomyMs = 0;
+    this.#capacity = 0;
   }
 
   steer(load: Load, line: Line, settings: OverloadSettings, nowMs: number): number {
@@ -68,9 +74,10 @@ export class Episode {
     );
     const isQueued = pressure > T.ent / 2;
     if (isQueued) this.#roomyMs = Math.max(0, this.#roomyMs / 2 - stepMs);
-    else this.#clearAtMs = nowMs;
     if (!isQueued && servedRate > 0.85 * this.#capacity) this.#roomyMs += stepMs;
-    this.#capacity = nowMs - this.#clearAtMs > 1500 + usualMs ? servedRate : Math.max(this.#capacity, servedRate);
+    this.#capacity ||= servedRate;
+    if (isQueued) this.#capacity += (servedRate - this.#capacity) * Math.min(1, stepMs / (T.capTau + usualMs));
+    else this.#capacity = Math.max(this.#capacity, Math.min(servedRate, load.sentRate));
     const boost = (this.#roomyMs / (T.grow + 3 * usualMs)) ** 3;
     const rateFor = (borne: number, floor: number) =>
       Math.max(T.minRate, this.#capacity * Math.max(shadow ? 1 : floor, 1 + ((borne - pressure) * maxDelayMs) / tauMs + boost));

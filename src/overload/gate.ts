@@ -112,11 +112,10 @@ export class Gate {
   }
 
   report(): LoadReport {
-    const { isTroubled } = this.watch;
     const demand = [...this.#demand.values()].map((ofRank) => {
       const samples = ofRank.sample.take().map((turn): [number, number] => {
         // The first cutoff is made from this report, and a crawler with a borrowed pass must not pass for regulars.
-        if (isTroubled) this.#verifiedPassOf(turn);
+        if (this.#signer) this.#verifiedPassOf(turn);
         return [this.#positionOf(turn).place, turn.visitor];
       });
       const { work } = ofRank;

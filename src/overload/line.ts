@@ -5,7 +5,7 @@ import { groupBy, quantileOf, Recent, sumOf } from "./recent.ts";
 const RATES_WINDOW = { minMs: 1500, minSize: 40, maxMs: 20_000, maxSize: 5000 };
 const VISITORS_WINDOW = { minMs: 5000, minSize: 200, maxMs: 120_000, maxSize: 5000 };
 /** A heavy visitor asks this many times as much as an ordinary one, and is in this many samples, so it is no chance. */
-const [HEAVY_FACTOR, HEAVY_SAMPLES] = [8, 10];
+const [HEAVY_FACTOR, HEAVY_SAMPLES] = [8, 8];
 const MAX_HEAVY = 500;
 
 interface Asked {
@@ -33,18 +33,20 @@ export class Askers {
   }
 
   /** Regulars set the measure. Against a crawler's addresses, which ask once each, every reader would be heavy. */
-  heavy(nowMs: number): number[] {
+  heavy(before: number[], nowMs: number): number[] {
     const visitors = [...groupBy(this.#forVisitors.read(nowMs).items, ({ visitor }) => visitor)].map(
       ([visitor, asked]) => ({ visitor, asked, work: sumOf(asked, ({ work }) => work) }),
     );
-    const regulars = visitors.filter(({ asked }) => asked.some(({ place }) => rankAt(place) === "regular"));
+    const wasHeavy = new Set(before);
+    const isAsking = new Set(this.#forRates.read(nowMs).items.map(({ visitor }) => visitor));
+    const regulars = visitors.filter(({ visitor, asked }) => !wasHeavy.has(visitor) && asked.some(({ place }) => rankAt(place) === "regular"));
     const ordinary =
       quantileOf(
         (regulars.length > 0 ? regulars : visitors).map(({ work }) => work),
         1 / 3,
       ) ?? 0;
     return visitors
-      .filter(({ asked, work }) => asked.length >= HEAVY_SAMPLES && work >= HEAVY_FACTOR * ordinary)
+      .filter(({ visitor, asked, work }) => isAsking.has(visitor) && asked.length >= HEAVY_SAMPLES && work >= HEAVY_FACTOR * ordinary)
       .sort((a, b) => b.work - a.work)
       .slice(0, MAX_HEAVY)
       .map(({ visitor }) => visitor);

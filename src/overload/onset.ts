@@ -21,6 +21,7 @@ export class Onset {
     this.#well = [newest ?? [], other ?? []].flat();
     if (load.inFlight > maxInFlight) return true;
 
+    if (load.sentRate < 0.5) return false;
     if (load.delayMs <= maxDelayMs && load.failedShare <= FULL_FAILED_SHARE) return false;
     if (new Set(troubled.map(({ visitor }) => visitor)).size < MIN_VISITORS) return false;
     const kinds = new Set(troubled.map(({ kind }) => kind));

@@ -31,7 +31,8 @@ export interface LoadReport {
   /** The time that all its calls spent at the origin. Divided by the time that passed, this is how many were there. */
   busyMs: number;
   spanMs: number;
-  /** The work that the origin finished. */
+  /** The work that the origin was sent, and that it finished. */
+  sent: number;
   served: number;
   calls: CallSample[];
   demand: Demand[];

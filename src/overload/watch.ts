@@ -40,6 +40,7 @@ export class Watch {
   readonly #endedFiles: Sample<Call>;
   #busy = { ms: 0, untilMs: 0 };
   #reportedAtMs = 0;
+  #sent = 0;
   #served = 0;
   #failures = 0;
   /** When the newest of the answered calls began. An older one was overtaken, so it is not waiting in a queue. */
@@ -56,6 +57,7 @@ export class Watch {
     const nowMs = this.#addBusyTime();
     const call = { request, beganAtMs: nowMs, aliveAtMs: nowMs };
     this.#underWay.add(call);
+    this.#sent += workOf(request.form);
     return call;
   }
 
@@ -91,7 +93,7 @@ export class Watch {
   }
 
   /** Gives what was seen since the last report, and starts afresh. */
-  report(): Pick<LoadReport, "busyMs" | "spanMs" | "served" | "calls"> {
+  report(): Pick<LoadReport, "busyMs" | "spanMs" | "sent" | "served" | "calls"> {
     const nowMs = this.#addBusyTime();
     for (const call of this.#underWay) {
       if (nowMs - call.aliveAtMs < 1.5 * HEARTBEAT_MS) continue;
@@ -103,10 +105,11 @@ export class Watch {
     const report = {
       busyMs: this.#busy.ms,
       spanMs: nowMs - this.#reportedAtMs,
+      sent: this.#sent,
       served: this.#served,
       calls: calls.map((call) => sampleOf(call, nowMs)),
     };
-    this.#busy.ms = this.#served = this.#failures = 0;
+    this.#busy.ms = this.#sent = this.#served = this.#failures = 0;
     this.#reportedAtMs = nowMs;
     return report;
   }

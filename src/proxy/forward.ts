@@ -100,7 +100,11 @@ function beginCall(
   const recordEnd = parts.reporter.recordCall();
   if (!gate || !turn) return recordEnd;
   const call = gate.watch.begin(turn);
-  deadline.onHeartbeat = () => gate.watch.keep(call);
+  deadline.onHeartbeat = () => {
+    gate.watch.keep(call);
+    // If the origin hangs and no other request comes, only this one can tell of it.
+    if (gate.cutoff || gate.watch.isTroubled) parts.reporter.schedule();
+  };
   return (outcome) => {
     gate.end(call, outcome);
     recordEnd(outcome);
