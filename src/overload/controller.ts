@@ -56,7 +56,7 @@ export class Controller {
     const kinds = [...new Set([PAGE, ...calls.map(({ kind }) => kind)])];
     const graceMs = this.#slowness.excused.delayMs + settings.maxDelayMs * T.hurry;
     return {
-      lateAfterMs: kinds.map((kind) => [kind, this.#usual.longestMs(kind) + graceMs]),
+      lateAfterMs: kinds.map((kind) => [kind, (kind === PAGE && this.#usual.knownMs(kind) === undefined ? 0 : this.#usual.longestMs(kind)) + graceMs]),
       cutoff: this.#cutoff,
     };
   }
@@ -80,7 +80,7 @@ export class Controller {
       const longestMs = usual.longestMs(kind);
       return (
         this.#slowness.excused.delayMs +
-        (this.#episode && usual.knownMs(kind) === undefined && longestMs < Infinity ? 0 : longestMs)
+        (this.#episode && usual.knownMs(kind) === undefined && longestMs < Infinity ? Math.min(longestMs / 2, this.#settings.maxDelayMs) : longestMs)
       );
     };
     return this.#gauge.read(usualMsOf, this.#settings.maxDelayMs, nowMs);
@@ -113,7 +113,7 @@ export class Controller {
       this.#slowness.forget();
       this.#usual.distrust();
     }
-    const heavy = this.#askers.heavy(this.#cutoff?.heavy ?? [], nowMs);
+    const heavy = this.#askers.heavy(this.#cutoff?.heavy ?? [], this.#episode.sinceMs - 3000, nowMs);
     const line = this.#askers.line(heavy, nowMs, 1500);
     const place = this.#episode.steer(load, line, settings, nowMs);
     this.#cutoff = { place, heavy, onlyKind: this.#episode.onlyKind };

@@ -12,7 +12,7 @@ export interface Load extends Reading {
 
 export const T = {
   shift: 500, pred: 0.8, hurry: 0.5, lead: 6000, door0: 0.2, tau: 1500, door: 7000, fast: 0.15, grow: 8000, minRate: 0.2,
-  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2500, level: 800, nflat: 1.4, capTau: 2000, smooth: 300, trial: 0.5,
+  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2200, young: 3000, regTau: 0.7, level: 800, nflat: 1.4, capTau: 2000, smooth: 300, trial: 0.5,
 };
 export const trace: { on?: (x: object) => void } = {};
 
@@ -79,8 +79,8 @@ export class Episode {
     if (isQueued) this.#capacity += (servedRate - this.#capacity) * Math.min(1, stepMs / (T.capTau + usualMs));
     else this.#capacity = Math.max(this.#capacity, Math.min(servedRate, load.sentRate));
     const boost = (this.#roomyMs / (T.grow + 3 * usualMs)) ** 3;
-    const rateFor = (borne: number, floor: number) =>
-      Math.max(T.minRate, this.#capacity * Math.max(shadow ? 1 : floor, 1 + ((borne - pressure) * maxDelayMs) / tauMs + boost));
+    const rateFor = (borne: number, floor: number, tau = tauMs) =>
+      Math.max(T.minRate, this.#capacity * Math.max(shadow ? 1 : floor, 1 + ((borne - pressure) * maxDelayMs) / tau + boost));
 
     const insiders = line.rateBefore(placeOf("waiting", 0));
     const seniors = line.rateBefore(placeOf("regular", this.sinceMs - T.lead - 2 * usualMs));
@@ -93,11 +93,11 @@ export class Episode {
     this.#door = door;
     const opening = Math.min(left, door + T.fast * (left - door));
 
-    const isYoung = nowMs - this.sinceMs < 5000;
+    const isYoung = nowMs - this.sinceMs < T.young;
     const forSeniors = isYoung ? seniors : Math.min(seniors, rateFor(T.sen, 0.7));
-    const allowed = Math.max(forSeniors, Math.min(insiders, rateFor(T.reg, T.floor))) + opening;
-    this.#peak = Math.max(this.#peak, servedRate);
-    const isSqueezed = allowed <= Math.max(1.15 * seniors, 0.6 * this.#peak, 1.2 * T.minRate) || (allowed >= insiders && opening < 0.15 * allowed);
+    const allowed = Math.max(forSeniors, Math.min(insiders, rateFor(T.reg, T.floor, T.regTau * tauMs))) + opening;
+    this.#peak = Math.max(this.#peak, this.#capacity);
+    const isSqueezed = allowed <= Math.max(1.15 * seniors, 0.5 * this.#peak, 1.2 * T.minRate) || (allowed >= insiders && opening < 0.15 * allowed);
     this.isShut = isSqueezed && (load.delayMs > T.ent * maxDelayMs || failedShare > T.ent * T.fail);
     const place = line.cutoffFor(allowed);
     if (place < Infinity) this.#closedAtMs = nowMs;

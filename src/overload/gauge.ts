@@ -1,6 +1,6 @@
 import { FILE } from "./kinds.ts";
 import type { CallSample } from "./protocol.ts";
-import { groupBy, quantileOf, Recent } from "./recent.ts";
+import { groupBy, quantileOf, Recent, sumOf } from "./recent.ts";
 
 const WINDOW = { minMs: 2500, minSize: 40, maxMs: 30_000, maxSize: 600 };
 /** Lateness is read from the newest answers alone: those of this long, and at least this many. */
@@ -24,6 +24,7 @@ interface Judged extends Seen {
 export interface Reading {
   /** How much later than usual calls are answered. It is below zero while they are quick. */
   delayMs: number;
+  meanDelayMs: number;
   /** How long they take. */
   latencyMs: number;
   /** When the call that shows this began. */
@@ -76,6 +77,7 @@ export class Gauge {
     const shown = stuck && stuck.delayMs > (typical?.delayMs ?? 0) + (stuck.ageMs - stuck.delayMs) + 100 ? stuck : typical;
     return {
       delayMs: shown?.delayMs ?? 0,
+      meanDelayMs: Math.max(shown?.delayMs ?? 0, sumOf(answered, ({ delayMs }) => delayMs) / Math.max(1, answered.length)),
       latencyMs: shown ? shown.seenAtMs - shown.beganAtMs : 0,
       beganAtMs: shown?.beganAtMs ?? nowMs,
       failedShare: 1 - (answered.length + 1) / (ended.length + 1),

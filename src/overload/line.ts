@@ -12,6 +12,7 @@ interface Asked {
   place: number;
   visitor: number;
   work: number;
+  atMs: number;
 }
 
 /** Who is asking, as the isolates have sampled it. */
@@ -26,15 +27,15 @@ export class Askers {
 
   hear(demand: Demand[], nowMs: number): void {
     const asked = demand.flatMap(({ work, samples }) =>
-      samples.map(([place, visitor]) => ({ place, visitor, work: work / samples.length })),
+      samples.map(([place, visitor]) => ({ place, visitor, atMs: nowMs, work: work / samples.length })),
     );
     this.#forRates.add(asked, nowMs);
     this.#forVisitors.add(asked, nowMs);
   }
 
   /** Regulars set the measure. Against a crawler's addresses, which ask once each, every reader would be heavy. */
-  heavy(before: number[], nowMs: number): number[] {
-    const visitors = [...groupBy(this.#forVisitors.read(nowMs).items, ({ visitor }) => visitor)].map(
+  heavy(before: number[], sinceMs: number, nowMs: number): number[] {
+    const visitors = [...groupBy(this.#forVisitors.read(nowMs).items.filter(({ atMs }) => atMs >= sinceMs), ({ visitor }) => visitor)].map(
       ([visitor, asked]) => ({ visitor, asked, work: sumOf(asked, ({ work }) => work) }),
     );
     const wasHeavy = new Set(before);

@@ -37,7 +37,7 @@ export class Usual {
   longestMs(name: string): number {
     const [isPage, knownMs] = [formIn(name) === PAGE, this.knownMs(name)];
     if (knownMs !== undefined) return knownMs > LONGEST_JUDGED_MS ? Infinity : knownMs;
-    const first = (this.#kinds.get(name) ?? (isPage ? this.#kinds.get(PAGE) : undefined))?.first;
+    const first = this.#kinds.get(isPage ? PAGE : name)?.first;
     // The first answers to arrive are the quick ones.
     return Math.min(first ? 3 * first.durationMs : Infinity, isPage ? LONGEST_PAGE_MS : Infinity);
   }
@@ -45,7 +45,7 @@ export class Usual {
   learn(name: string, durationMs: number, nowMs: number): void {
     if (name !== PAGE && formIn(name) === PAGE) this.learn(PAGE, durationMs, nowMs);
     const kind = this.#kinds.keep(name, () => ({ first: { count: 0, durationMs } }));
-    if (kind.first.count++ < FIRST_ANSWERS) kind.first.durationMs = Math.max(kind.first.durationMs, durationMs);
+    if (kind.first.count++ < 3) kind.first.durationMs = Math.max(kind.first.durationMs, durationMs);
     kind.batch ??= { fromMs: nowMs, untilMs: nowMs, durationsMs: [] };
     const { batch } = kind;
     const size = batch.durationsMs.length;
