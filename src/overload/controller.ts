@@ -27,6 +27,7 @@ export class Controller {
   readonly #work: Recent<Pick<LoadReport, "served" | "sent">>;
   #settings: OverloadSettings;
   #episode: Episode | undefined;
+  #proven = 0;
   #cutoff: Cutoff | undefined;
   /** How much slower than usual the origin has been found to be, however little it is sent. */
   readonly #slowness = new Slowness();
@@ -49,8 +50,8 @@ export class Controller {
     this.#work.add([{ served, sent }], nowMs, served);
     this.#crowding.hear(busyMs, spanMs, nowMs);
     if (!this.#episode)
-      for (const { kind, durationMs, isFailed } of calls.toSorted((a, b) => b.ageMs - a.ageMs))
-        if (durationMs !== undefined && !isFailed) this.#usual.learn(kind, durationMs, nowMs);
+      for (const { kind, ageMs, durationMs, isFailed } of calls)
+        if (durationMs !== undefined && !isFailed) this.#usual.learn(kind, nowMs - ageMs, durationMs, nowMs);
     if (nowMs - this.#last.atMs >= STEP_MS) this.#step(nowMs);
 
     const kinds = [...new Set([PAGE, ...calls.map(({ kind }) => kind)])];
@@ -80,7 +81,7 @@ export class Controller {
       const longestMs = usual.longestMs(kind);
       return (
         this.#slowness.excused.delayMs +
-        (this.#episode && usual.knownMs(kind) === undefined && longestMs < Infinity ? Math.min(longestMs / 2, this.#settings.maxDelayMs) : longestMs)
+        (this.#episode && usual.knownMs(kind) === undefined && longestMs < Infinity ? 0 : longestMs)
       );
     };
     return this.#gauge.read(usualMsOf, this.#settings.maxDelayMs, nowMs);
@@ -101,15 +102,16 @@ export class Controller {
     };
     const delayMs = reading.delayMs + slowness.delayMs;
     this.#last = { atMs: nowMs, delayMs, inFlight: load.inFlight };
-    const change = this.#slowness.follow(reading, load.inFlight, this.#episode?.isShut ?? false, settings.maxDelayMs, nowMs);
+    const change = this.#slowness.follow(reading, load.inFlight, this.#episode?.isShut, settings.maxDelayMs, nowMs);
     if (change) trace.on?.({ TRIAL: change === "trial" ? 1 : 2 });
     if (change === "trial") return this.#episode?.tryMore();
     if (change === "undone") return this.#episode?.retreat();
 
     if (!this.#episode) {
+      this.#proven = Math.max(this.#proven * 0.999, 0) + (Math.min(load.servedRate, load.sentRate) > this.#proven ? 0.1 * (Math.min(load.servedRate, load.sentRate) - this.#proven) : 0);
       if (load.delayMs > 0) trace.on?.({ calm: load.delayMs, tr: load.troubled.length, f: load.failedShare });
       if (!this.#onset.isFull(load, settings, nowMs)) return void (this.#cutoff = undefined);
-      this.#episode = new Episode(nowMs);
+      this.#episode = new Episode(this.#proven, nowMs);
       this.#slowness.forget();
       this.#usual.distrust();
     }

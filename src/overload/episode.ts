@@ -12,7 +12,7 @@ export interface Load extends Reading {
 
 export const T = {
   shift: 500, pred: 0.8, hurry: 0.5, lead: 6000, door0: 0.2, tau: 1500, door: 7000, fast: 0.15, grow: 8000, minRate: 0.2,
-  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2200, young: 3000, regTau: 0.7, level: 800, nflat: 1.4, capTau: 2000, smooth: 300, trial: 0.5,
+  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2200, young: 3000, ramp: 0.05, regTau: 0.7, level: 800, nflat: 1.4, capTau: 2000, smooth: 300, trial: 0.5,
 };
 export const trace: { on?: (x: object) => void } = {};
 
@@ -26,12 +26,14 @@ export class Episode {
   #atMs: number;
   #capacity = 0;
   #peak = 0;
+  readonly #proven: number;
   #roomyMs = 0;
   #door: number | undefined;
   #closedAtMs: number;
   #delayMs: number | undefined;
 
-  constructor(nowMs: number) {
+  constructor(proven: number, nowMs: number) {
+    this.#proven = proven;
     this.sinceMs = this.#atMs = this.#closedAtMs = nowMs;
   }
 
@@ -41,7 +43,7 @@ export class Episode {
 
   tryMore(): void {
     this.#door = T.trial * this.#capacity;
-    this.#capacity *= 1 + T.trial;
+    this.#capacity = (1 + T.trial) * Math.max(this.#capacity, this.#proven);
     this.#roomyMs = T.grow;
     this.#delayMs = 0;
   }
@@ -78,9 +80,10 @@ export class Episode {
     this.#capacity ||= servedRate;
     if (isQueued) this.#capacity += (servedRate - this.#capacity) * Math.min(1, stepMs / (T.capTau + usualMs));
     else this.#capacity = Math.max(this.#capacity, Math.min(servedRate, load.sentRate));
-    const boost = (this.#roomyMs / (T.grow + 3 * usualMs)) ** 3;
+    const isCollapsed = this.#capacity < 0.5 * Math.max(this.#proven, this.#peak);
+    const boost = isCollapsed ? Math.min(4, (this.#roomyMs / (3000 + 3 * usualMs)) ** 3) : Math.min(0.5, (this.#roomyMs / (T.grow + 3 * usualMs)) ** 3);
     const rateFor = (borne: number, floor: number, tau = tauMs) =>
-      Math.max(T.minRate, this.#capacity * Math.max(shadow ? 1 : floor, 1 + ((borne - pressure) * maxDelayMs) / tau + boost));
+      Math.max(T.minRate, 0.1 * this.#proven, this.#capacity * Math.max(shadow ? 1 : floor, 1 + ((borne - pressure) * maxDelayMs) / tau + boost));
 
     const insiders = line.rateBefore(placeOf("waiting", 0));
     const seniors = line.rateBefore(placeOf("regular", this.sinceMs - T.lead - 2 * usualMs));
@@ -93,7 +96,7 @@ export class Episode {
     this.#door = door;
     const opening = Math.min(left, door + T.fast * (left - door));
 
-    const isYoung = nowMs - this.sinceMs < T.young;
+    const isYoung = nowMs - this.sinceMs < T.young + 0.7 * latencyMs;
     const forSeniors = isYoung ? seniors : Math.min(seniors, rateFor(T.sen, 0.7));
     const allowed = Math.max(forSeniors, Math.min(insiders, rateFor(T.reg, T.floor, T.regTau * tauMs))) + opening;
     this.#peak = Math.max(this.#peak, this.#capacity);

@@ -72,6 +72,7 @@ export class Gauge {
         0.8,
       ) ?? -Infinity;
     const waiting = calls.filter((call) => call.durationMs === undefined && call.beganAtMs > answeredUpToMs);
+    const failed = ended.filter((call) => call.isFailed && (call.delayMs <= maxDelayMs || call.beganAtMs > answeredUpToMs));
     const stuck = waiting.sort((a, b) => b.delayMs - a.delayMs)[MIN_CALLS - 1];
     const typical = newest.sort((a, b) => a.delayMs - b.delayMs)[Math.floor((newest.length - 1) * QUICKER)];
     const shown = stuck && stuck.delayMs > (typical?.delayMs ?? 0) + (stuck.ageMs - stuck.delayMs) + 100 ? stuck : typical;
@@ -80,7 +81,7 @@ export class Gauge {
       meanDelayMs: Math.max(shown?.delayMs ?? 0, sumOf(answered, ({ delayMs }) => delayMs) / Math.max(1, answered.length)),
       latencyMs: shown ? shown.seenAtMs - shown.beganAtMs : 0,
       beganAtMs: shown?.beganAtMs ?? nowMs,
-      failedShare: 1 - (answered.length + 1) / (ended.length + 1),
+      failedShare: failed.length / (failed.length + answered.length + 1),
       troubled: calls.filter(({ isTroubled }) => isTroubled),
       well: telling.filter(({ isTroubled, durationMs }) => !isTroubled && durationMs !== undefined),
     };

@@ -16,7 +16,7 @@ const DOUBLING_MS = 10 * 60_000;
 
 interface Kind {
   /** The slowest of its first answers. It stands in until more is known. */
-  first: { count: number; durationMs: number };
+  first: { beganAtMs: number; durationMs: number }[];
   /** The answers that are waiting to be trusted. */
   batch?: { fromMs: number; untilMs: number; durationsMs: number[] };
   /** Its quickest answer, and the time in which nine of ten come. */
@@ -39,13 +39,13 @@ export class Usual {
     if (knownMs !== undefined) return knownMs > LONGEST_JUDGED_MS ? Infinity : knownMs;
     const first = this.#kinds.get(isPage ? PAGE : name)?.first;
     // The first answers to arrive are the quick ones.
-    return Math.min(first ? 3 * first.durationMs : Infinity, isPage ? LONGEST_PAGE_MS : Infinity);
+    return Math.min(2.5 * (quantileOf(first?.map(({ durationMs }) => durationMs) ?? [], 0.5) ?? Infinity), isPage ? LONGEST_PAGE_MS : Infinity);
   }
 
-  learn(name: string, durationMs: number, nowMs: number): void {
-    if (name !== PAGE && formIn(name) === PAGE) this.learn(PAGE, durationMs, nowMs);
-    const kind = this.#kinds.keep(name, () => ({ first: { count: 0, durationMs } }));
-    if (kind.first.count++ < 3) kind.first.durationMs = Math.max(kind.first.durationMs, durationMs);
+  learn(name: string, beganAtMs: number, durationMs: number, nowMs: number): void {
+    if (name !== PAGE && formIn(name) === PAGE) this.learn(PAGE, beganAtMs, durationMs, nowMs);
+    const kind = this.#kinds.keep(name, () => ({ first: [] }));
+    if (!kind.known) kind.first = [...kind.first, { beganAtMs, durationMs }].sort((a, b) => a.beganAtMs - b.beganAtMs).slice(0, 11);
     kind.batch ??= { fromMs: nowMs, untilMs: nowMs, durationsMs: [] };
     const { batch } = kind;
     const size = batch.durationsMs.length;
