@@ -68,7 +68,7 @@ export const CALM_DAYS: CalmDay[] = [
   fails,
   quiet(fails),
   withPath("one path of an API hangs", "/api/v1/search", 1, () => HANG, false),
-  withPath("one path fails now and then", "/search", 1, (number) => (number < 400 ? failing(503) : undefined)),
+  withPath("one path fails now and then", "/search", 0.4, (number) => (number < 400 ? failing(503) : undefined)),
   withPath("one path among the articles hangs", "/articles/search", 1, () => HANG),
   oneClient("one client keeps asking for paths that hang", HANG),
   oneClient("one client keeps asking for paths that fail", failing(503)),

@@ -81,7 +81,7 @@ export class Controller {
       const longestMs = usual.longestMs(kind);
       return (
         this.#slowness.excused.delayMs +
-        (this.#episode && usual.knownMs(kind) === undefined && longestMs < Infinity ? 0 : longestMs)
+        (this.#episode && longestMs < Infinity ? (usual.knownMs(kind) ?? 0) : longestMs)
       );
     };
     return this.#gauge.read(usualMsOf, this.#settings.maxDelayMs, nowMs);
@@ -110,7 +110,7 @@ export class Controller {
     if (!this.#episode) {
       this.#proven = Math.max(this.#proven * 0.999, 0) + (Math.min(load.servedRate, load.sentRate) > this.#proven ? 0.1 * (Math.min(load.servedRate, load.sentRate) - this.#proven) : 0);
       if (load.delayMs > 0) trace.on?.({ calm: load.delayMs, tr: load.troubled.length, f: load.failedShare });
-      if (!this.#onset.isFull(load, settings, nowMs)) return void (this.#cutoff = undefined);
+      if (!this.#onset.isFull(load, settings, load.troubled.some(({ kind }) => this.#usual.knownMs(kind) !== undefined), nowMs)) return void (this.#cutoff = undefined);
       this.#episode = new Episode(this.#proven, nowMs);
       this.#slowness.forget();
       this.#usual.distrust();

@@ -124,7 +124,7 @@ export class Gate {
     });
     return {
       settings: this.#settings,
-      ...this.watch.report(),
+      ...this.watch.report(this.cutoff !== undefined),
       demand: demand.filter(({ work }) => work > 0),
     };
   }

@@ -14,7 +14,7 @@ export class Onset {
   #well: { kind: string; beganAtMs: number }[] = [];
   #troubleSinceMs: number | undefined;
 
-  isFull(load: Load, { maxDelayMs, maxInFlight = Infinity }: OverloadSettings, nowMs: number): boolean {
+  isFull(load: Load, { maxDelayMs, maxInFlight = Infinity }: OverloadSettings, isKnown: boolean, nowMs: number): boolean {
     const { troubled, well } = load;
     const [newest, ...rest] = [...well, ...this.#well].sort((a, b) => b.beganAtMs - a.beganAtMs);
     const other = rest.find(({ kind }) => kind !== newest?.kind);
@@ -24,6 +24,8 @@ export class Onset {
     if (load.sentRate < 0.5) return false;
     if (load.delayMs <= maxDelayMs && load.failedShare <= FULL_FAILED_SHARE) return false;
     if (new Set(troubled.map(({ visitor }) => visitor)).size < MIN_VISITORS) return false;
+    const troubledAtMs = Math.max(...troubled.map(({ beganAtMs }) => beganAtMs));
+    if (!isKnown && load.failedShare <= FULL_FAILED_SHARE && newest && newest.beganAtMs > troubledAtMs - maxDelayMs / 5) return false;
     const kinds = new Set(troubled.map(({ kind }) => kind));
     if (kinds.size > 1) return true;
     const witness = this.#well.find(({ kind }) => !kinds.has(kind));

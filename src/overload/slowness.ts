@@ -38,7 +38,7 @@ export class Slowness {
     this.#now = now;
     this.excused = lowerOf(this.excused, now, 1.7);
     const isBeyond = (slackMs: number, slack: number) => now.delayMs > this.excused.delayMs + slackMs || now.failedShare > this.excused.failedShare + slack;
-    if (shut !== undefined) this.#best = lowerOf(this.#best ?? { delayMs: Infinity, failedShare: 1 }, now);
+    if (shut !== undefined && now.delayMs <= before.delayMs) this.#best = lowerOf(this.#best ?? { delayMs: Infinity, failedShare: 1 }, now);
     if (shut !== undefined && this.#best && this.#best.delayMs < 1.2 * maxDelayMs && this.excused.delayMs < this.#best.delayMs)
       this.excused = { ...this.excused, delayMs: Math.min(this.#best.delayMs, this.excused.delayMs + T.ramp * (nowMs - before.atMs)) };
     if (this.#isTrial && isBeyond(100, 0.05)) {

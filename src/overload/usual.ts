@@ -36,7 +36,7 @@ export class Usual {
   /** The longest that a call may take on a good day. It is `Infinity` for a kind that is not judged. */
   longestMs(name: string): number {
     const [isPage, knownMs] = [formIn(name) === PAGE, this.knownMs(name)];
-    if (knownMs !== undefined) return knownMs > LONGEST_JUDGED_MS ? Infinity : knownMs;
+    if (knownMs !== undefined) return knownMs > LONGEST_JUDGED_MS ? Infinity : 1.25 * knownMs;
     const first = this.#kinds.get(isPage ? PAGE : name)?.first;
     // The first answers to arrive are the quick ones.
     return Math.min(2.5 * (quantileOf(first?.map(({ durationMs }) => durationMs) ?? [], 0.5) ?? Infinity), isPage ? LONGEST_PAGE_MS : Infinity);
@@ -46,6 +46,7 @@ export class Usual {
     if (name !== PAGE && formIn(name) === PAGE) this.learn(PAGE, beganAtMs, durationMs, nowMs);
     const kind = this.#kinds.keep(name, () => ({ first: [] }));
     if (!kind.known) kind.first = [...kind.first, { beganAtMs, durationMs }].sort((a, b) => a.beganAtMs - b.beganAtMs).slice(0, 11);
+    if (!kind.known && nowMs < (kind.first[0]?.beganAtMs ?? 0) + Math.min(LONGEST_JUDGED_MS, this.longestMs(name))) return;
     kind.batch ??= { fromMs: nowMs, untilMs: nowMs, durationsMs: [] };
     const { batch } = kind;
     const size = batch.durationsMs.length;
@@ -69,7 +70,7 @@ export class Usual {
 
 function knownAfter(before: Kind["known"], durationsMs: number[], spanMs: number): Kind["known"] {
   const quickestMs = Math.min(...durationsMs);
-  const usualMs = quantileOf(durationsMs, 0.95) as number;
+  const usualMs = (quantileOf(durationsMs, 0.95) as number) * (1 + 1.5 / durationsMs.length);
   if (!before) return { quickestMs, usualMs };
   const growth = 2 ** (spanMs / DOUBLING_MS);
   const mayBeQueued = quickestMs > 2 * before.quickestMs + 50;

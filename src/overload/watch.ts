@@ -42,6 +42,7 @@ export class Watch {
   #reportedAtMs = 0;
   #sent = 0;
   #served = 0;
+  #hurries = 12;
   #failures = 0;
   /** When the newest of the answered calls began. An older one was overtaken, so it is not waiting in a queue. */
   #answeredUpToMs = 0;
@@ -85,7 +86,7 @@ export class Watch {
   get isTroubled(): boolean {
     const atMs = this.#host.now();
     if (atMs >= this.#look.atMs + LOOK_EVERY_MS) this.#look = { atMs, isLate: this.#lateCalls().length > 1 };
-    return this.#look.isLate || this.#failures > 2;
+    return this.#hurries >= 1 && (this.#look.isLate || this.#failures > 2);
   }
 
   hear({ lateAfterMs }: LoadNews): void {
@@ -93,8 +94,9 @@ export class Watch {
   }
 
   /** Gives what was seen since the last report, and starts afresh. */
-  report(): Pick<LoadReport, "busyMs" | "spanMs" | "sent" | "served" | "calls"> {
+  report(isFull: boolean): Pick<LoadReport, "busyMs" | "spanMs" | "sent" | "served" | "calls"> {
     const nowMs = this.#addBusyTime();
+    this.#hurries = Math.min(12, this.#hurries + (nowMs - this.#reportedAtMs) / 20_000 - (this.isTroubled && !isFull ? 1 : 0));
     for (const call of this.#underWay) {
       if (nowMs - call.aliveAtMs < 1.5 * HEARTBEAT_MS) continue;
       this.#underWay.delete(call);
