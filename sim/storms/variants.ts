@@ -28,5 +28,12 @@ export const VARIANTS = {
   "short backlog": { origin: { backlog: 4 } },
   "far origin": { originDistanceMs: 250, staging: { goodMs: DEFAULT_STAGING.goodMs + 250 } },
   "no calm before": { staging: { calmMs: 0 } },
+  "a queue before the first request": {
+    staging: { calmMs: 0, settlingMs: 20_000, stormMs: 46_000 },
+    befall: (_site, _time, origin) => Array.from({ length: 400 }, () => origin.serve("/")),
+  },
+  "a storm of five minutes": { staging: { stormMs: 300_000 } },
+  "the monitor restarts": { befall: (site, time) => time.after(35_000, () => site.restartMonitor()) },
+  "told its capacity": { settings: { overload: { maxInFlight: 10 } } },
   "5,000 a second": { isolates: 100, origin: { workers: 100, pageMs: 20, backlog: 10_000 } },
 } satisfies Record<string, Variant>;

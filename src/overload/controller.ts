@@ -112,7 +112,7 @@ export class Controller {
       if (load.delayMs > 0) trace.on?.({ calm: load.delayMs, tr: load.troubled.length, f: load.failedShare });
       if (!this.#onset.isFull(load, settings, load.troubled.some(({ kind }) => this.#usual.knownMs(kind) !== undefined), nowMs)) return void (this.#cutoff = undefined);
       this.#episode = new Episode(this.#proven, nowMs);
-      this.#slowness.forget();
+      this.#slowness.forget(nowMs);
       this.#usual.distrust();
     }
     const heavy = this.#askers.heavy(this.#cutoff?.heavy ?? [], this.#episode.sinceMs - 3000, nowMs);

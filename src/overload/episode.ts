@@ -12,7 +12,7 @@ export interface Load extends Reading {
 
 export const T = {
   shift: 500, pred: 0.8, hurry: 0.5, lead: 6000, door0: 0.2, tau: 1500, door: 7000, fast: 0.15, grow: 8000, minRate: 0.2,
-  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2200, young: 3000, ramp: 0.05, regTau: 0.7, level: 800, nflat: 1.4, capTau: 2000, smooth: 300, trial: 0.5,
+  fail: 0.05, floor: 0.3, g0: 0.15, ent: 0.2, reg: 0.9, sen: 3, period: 2200, young: 3000, longer: 2.3, ramp: 0.05, regTau: 0.7, level: 800, nflat: 1.4, capTau: 2000, smooth: 300, trial: 0.5,
 };
 export const trace: { on?: (x: object) => void } = {};
 
@@ -97,11 +97,11 @@ export class Episode {
     const opening = Math.min(left, door + T.fast * (left - door));
 
     const isYoung = nowMs - this.sinceMs < T.young + 0.7 * latencyMs;
-    const forSeniors = isYoung ? seniors : Math.min(seniors, rateFor(T.sen, 0.7));
+    const forSeniors = Math.min(seniors, Math.max(isYoung ? 1.5 * this.#proven : 0, rateFor(T.sen, 0.7)));
     const allowed = Math.max(forSeniors, Math.min(insiders, rateFor(T.reg, T.floor, T.regTau * tauMs))) + opening;
     this.#peak = Math.max(this.#peak, this.#capacity);
     const isSqueezed = allowed <= Math.max(1.15 * seniors, 0.5 * this.#peak, 1.2 * T.minRate) || (allowed >= insiders && opening < 0.15 * allowed);
-    this.isShut = isSqueezed && (load.delayMs > T.ent * maxDelayMs || failedShare > T.ent * T.fail);
+    this.isShut = isSqueezed;
     const place = line.cutoffFor(allowed);
     if (place < Infinity) this.#closedAtMs = nowMs;
     trace.on?.({ seen: load.delayMs, delayMs, failedShare, servedRate, capacity: this.#capacity, rate, insiders, seniors, entrants, door, allowed, usual: usualMs, inFlight, rank: place / 2 ** 44 });

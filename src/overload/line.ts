@@ -5,7 +5,7 @@ import { groupBy, quantileOf, Recent, sumOf } from "./recent.ts";
 const RATES_WINDOW = { minMs: 1500, minSize: 40, maxMs: 20_000, maxSize: 5000 };
 const VISITORS_WINDOW = { minMs: 5000, minSize: 200, maxMs: 120_000, maxSize: 5000 };
 /** A heavy visitor asks this many times as much as an ordinary one, and is in this many samples, so it is no chance. */
-const [HEAVY_FACTOR, HEAVY_SAMPLES] = [8, 8];
+const [HEAVY_FACTOR, HEAVY_SAMPLES] = [6, 6];
 const MAX_HEAVY = 500;
 
 interface Asked {

@@ -24,8 +24,8 @@ export class Onset {
     if (load.sentRate < 0.5) return false;
     if (load.delayMs <= maxDelayMs && load.failedShare <= FULL_FAILED_SHARE) return false;
     if (new Set(troubled.map(({ visitor }) => visitor)).size < MIN_VISITORS) return false;
-    const troubledAtMs = Math.max(...troubled.map(({ beganAtMs }) => beganAtMs));
-    if (!isKnown && load.failedShare <= FULL_FAILED_SHARE && newest && newest.beganAtMs > troubledAtMs - maxDelayMs / 5) return false;
+    const troubledAtMs = Math.min(...troubled.map(({ beganAtMs }) => beganAtMs));
+    if (!isKnown && load.failedShare <= FULL_FAILED_SHARE && newest && newest.beganAtMs > troubledAtMs + maxDelayMs / 2) return false;
     const kinds = new Set(troubled.map(({ kind }) => kind));
     if (kinds.size > 1) return true;
     const witness = this.#well.find(({ kind }) => !kinds.has(kind));

@@ -12,12 +12,14 @@ const lowerOf = (a: Level, b: Level, factor = 1): Level => ({
 export class Slowness {
   excused = NONE;
   #best: Level | undefined;
+  #sinceMs = 0;
   #isTrial = false;
   #failedTrials = 0;
   #now = { atMs: 0, delayMs: 0, failedShare: 0, inFlight: 0, latencyMs: 0 };
   #history: (Level & { atMs: number; inFlight: number; isShut: boolean })[] = [];
 
-  forget(): void {
+  forget(nowMs: number): void {
+    this.#sinceMs = nowMs;
     this.#best = undefined;
     this.#isTrial = false;
     this.#failedTrials = 0;
@@ -38,7 +40,7 @@ export class Slowness {
     this.#now = now;
     this.excused = lowerOf(this.excused, now, 1.7);
     const isBeyond = (slackMs: number, slack: number) => now.delayMs > this.excused.delayMs + slackMs || now.failedShare > this.excused.failedShare + slack;
-    if (shut !== undefined && now.delayMs <= before.delayMs) this.#best = lowerOf(this.#best ?? { delayMs: Infinity, failedShare: 1 }, now);
+    if (shut !== undefined && nowMs > this.#sinceMs + 3000) this.#best = lowerOf(this.#best ?? { delayMs: Infinity, failedShare: 1 }, now);
     if (shut !== undefined && this.#best && this.#best.delayMs < 1.2 * maxDelayMs && this.excused.delayMs < this.#best.delayMs)
       this.excused = { ...this.excused, delayMs: Math.min(this.#best.delayMs, this.excused.delayMs + T.ramp * (nowMs - before.atMs)) };
     if (this.#isTrial && isBeyond(100, 0.05)) {
@@ -47,17 +49,19 @@ export class Slowness {
       this.#failedTrials++;
       return "undone";
     }
-    const spanMs = (T.period + now.latencyMs) * (isBeyond(maxDelayMs, 0.15) ? 1 : 2) * 2 ** this.#failedTrials;
-    const isLongEnough = (this.#history[0]?.atMs ?? nowMs) <= nowMs - spanMs;
-    const history = [...this.#history.filter(({ atMs }) => atMs > nowMs - spanMs - 1000), { ...now, isShut }];
-    this.#history = isShut || this.#history.length > 0 ? history : [];
-    if (history.filter((one) => one.isShut).length < 0.75 * history.length) this.#history = [];
-    if (!isLongEnough || !isShut || this.#history.length === 0) return undefined;
+    if (shut === undefined || !isBeyond(T.ent * maxDelayMs, T.ent * T.fail)) return void (this.#history = []);
+    this.#history = [...this.#history.slice(-600), { ...now, isShut }];
+    const baseMs = (T.period + now.latencyMs) * 2 ** this.#failedTrials;
+    const lately = this.#history.filter(({ atMs }) => atMs > nowMs - baseMs);
+    const isPlain = isBeyond(maxDelayMs, 0.15) && lately.filter((one) => one.isShut).length >= 0.6 * lately.length;
+    const spanMs = baseMs * (isPlain ? 1 : T.longer);
+    if ((this.#history[0]?.atMs ?? nowMs) > nowMs - spanMs) return undefined;
+    const history = this.#history.filter(({ atMs }) => atMs > nowMs - spanMs);
     const isSteady = (field: "delayMs" | "failedShare" | "inFlight", ratio: number, slack: number) => {
       const values = history.map((one) => one[field]);
       return Math.max(...values) <= ratio * Math.min(...values) + slack;
     };
-    if (!isSteady("delayMs", 1.4, 150) || !isSteady("failedShare", 1.3, 0.03) || !isSteady("inFlight", T.nflat, 3)) return undefined;
+    if (!isSteady("delayMs", 1.4, 150) || !isSteady("failedShare", 1.3, 0.03) || !isSteady("inFlight", isPlain ? T.nflat : 2, 3)) return undefined;
     this.excused = { delayMs: 1.3 * now.delayMs, failedShare: 1.5 * now.failedShare };
     this.#isTrial = true;
     this.#history = [];
