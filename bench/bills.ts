@@ -51,7 +51,8 @@ export async function measureBills(entrants: Entrant[], options: Options): Promi
   }
 }
 
-function counting({ entry, objects = {} }: Contender): { source: string } {
+/** The source of a Worker that wraps the contender's, and counts its requests, calls and rows. */
+export function counting({ entry, objects = {} }: Contender): { source: string } {
   const lines = [
     `import * as worker from "./${entry}";`,
     `import { countingObject, countingWorker } from "./bench/workers/counting.ts";`,
