@@ -11,10 +11,20 @@ const failing = (status: number): Cost => ({ waitMs: 5, status });
 const NEWCOMERS = { newcomerLoad: 0.05 };
 
 /** Strangers ask for one kind of path, at this load, and each such request costs the origin this much. */
-function withPath(title: string, start: string, load: number, costOf: (number: number) => Cost | undefined, isPage = true): CalmDay {
+function withPath(
+  title: string,
+  start: string,
+  load: number,
+  costOf: (number: number) => Cost | undefined,
+  isPage = true,
+): CalmDay {
   const cast = (stage: Stage) =>
-    stage.arrivals(load, () => stage.ask(stage.newClient(), { path: `${start}/${stage.random.integer(0, 999)}`, isPage }));
-  const origin = { costOf: (path: string) => (path.startsWith(start) ? costOf(Number(path.split("/").at(-1))) : undefined) };
+    stage.arrivals(load, () =>
+      stage.ask(stage.newClient(), { path: `${start}/${stage.random.integer(0, 999)}`, isPage }),
+    );
+  const origin = {
+    costOf: (path: string) => (path.startsWith(start) ? costOf(Number(path.split("/").at(-1))) : undefined),
+  };
   return [{ title, ...NEWCOMERS, cast, origin }];
 }
 
@@ -23,10 +33,14 @@ function longPolls(title: string, variant?: Variant): CalmDay {
   async function poll(stage: Stage) {
     const client = stage.newClient();
     while (stage.clock.now() < stage.timetable.run.untilMs)
-      await stage.ask(client, { path: `/poll/${Math.min(30_000, stage.random.integer(100, 60_000))}`, isPage: false });
+      await stage.ask(client, {
+        path: `/poll/${Math.min(30_000, stage.random.integer(100, 60_000))}`,
+        isPage: false,
+      });
   }
   const cast = (stage: Stage) => Array.from({ length: 200 }, () => poll(stage));
-  const costOf = (path: string) => (path.startsWith("/poll/") ? { waitMs: Number(path.slice(6)), status: 200 } : undefined);
+  const costOf = (path: string) =>
+    path.startsWith("/poll/") ? { waitMs: Number(path.slice(6)), status: 200 } : undefined;
   return [{ title, ...NEWCOMERS, cast, origin: { costOf } }, variant];
 }
 
@@ -36,7 +50,9 @@ function oneClient(title: string, cost: Cost): CalmDay {
     const word = () => stage.random.next().toString(36).replace(/[\d.]/g, "");
     stage.arrivals(1, () => stage.ask(client, { path: `/${word()}/bad` }));
   }
-  return [{ title, ...NEWCOMERS, cast, origin: { costOf: (path) => (path.endsWith("/bad") ? cost : undefined) } }];
+  return [
+    { title, ...NEWCOMERS, cast, origin: { costOf: (path) => (path.endsWith("/bad") ? cost : undefined) } },
+  ];
 }
 
 const quiet = ([storm]: CalmDay): CalmDay => [
@@ -44,7 +60,10 @@ const quiet = ([storm]: CalmDay): CalmDay => [
   { staging: { capacityPerSecond: 2, readingMs: 10_000, stormMs: 300_000 } },
 ];
 
-const exports = withPath("slow exports", "/export", 0.25, (number) => ({ waitMs: 2000 + 18 * number, status: 200 }));
+const exports = withPath("slow exports", "/export", 0.25, (number) => ({
+  waitMs: 2000 + 18 * number,
+  status: 200,
+}));
 const hangs = withPath("one path hangs", "/search", 1, () => HANG);
 const fails = withPath("one path fails", "/search", 1, () => failing(502));
 
@@ -53,10 +72,20 @@ export const CALM_DAYS: CalmDay[] = [
   quiet([{ title: "nothing happens", ...NEWCOMERS }]),
   [{ title: "a surge to 70% of the capacity", newcomerLoad: 0.125 }],
   [{ title: "a surge to 70%, on a shared processor", newcomerLoad: 0.125, origin: { discipline: "shared" } }],
-  [{ title: "a hundredfold surge that the origin can bear", newcomerLoad: 5, origin: { workers: 200 } }, { staging: { capacityPerSecond: 40, stormMs: 15_000 } }],
-  [{ title: "pages of 3 s, from the first request", ...NEWCOMERS, origin: { workers: 100, pageMs: 3000 } }, { staging: { calmMs: 0, stormMs: 40_000 } }],
   [
-    { title: "pages of 5 ms to 1.5 s, from the first request", ...NEWCOMERS, origin: { workers: 100, pageMs: 1000, costOf: (path) => (path === "/" ? { workMs: 5 } : undefined) } },
+    { title: "a hundredfold surge that the origin can bear", newcomerLoad: 5, origin: { workers: 200 } },
+    { staging: { capacityPerSecond: 40, stormMs: 15_000 } },
+  ],
+  [
+    { title: "pages of 3 s, from the first request", ...NEWCOMERS, origin: { workers: 100, pageMs: 3000 } },
+    { staging: { calmMs: 0, stormMs: 40_000 } },
+  ],
+  [
+    {
+      title: "pages of 5 ms to 1.5 s, from the first request",
+      ...NEWCOMERS,
+      origin: { workers: 100, pageMs: 1000, costOf: (path) => (path === "/" ? { workMs: 5 } : undefined) },
+    },
     { staging: { capacityPerSecond: 40, calmMs: 0, stormMs: 40_000 } },
   ],
   longPolls("long polls"),
@@ -68,12 +97,16 @@ export const CALM_DAYS: CalmDay[] = [
   fails,
   quiet(fails),
   withPath("one path of an API hangs", "/api/v1/search", 1, () => HANG, false),
-  withPath("one path fails now and then", "/search", 0.4, (number) => (number < 400 ? failing(503) : undefined)),
+  withPath("one path fails now and then", "/search", 0.4, (number) =>
+    number < 400 ? failing(503) : undefined,
+  ),
   withPath("one path among the articles hangs", "/articles/search", 1, () => HANG),
   oneClient("one client keeps asking for paths that hang", HANG),
   oneClient("one client keeps asking for paths that fail", failing(503)),
-  ...(["error", "silence"] as const).map((outage): CalmDay => [
-    { title: `the monitor fails, with ${outage}`, ...NEWCOMERS },
-    { befall: (site, time) => time.after(20_000, () => Object.assign(site, { monitorOutage: outage })) },
-  ]),
+  ...(["error", "silence"] as const).map(
+    (outage): CalmDay => [
+      { title: `the monitor fails, with ${outage}`, ...NEWCOMERS },
+      { befall: (site, time) => time.after(20_000, () => Object.assign(site, { monitorOutage: outage })) },
+    ],
+  ),
 ];

@@ -93,8 +93,8 @@ export class Site {
   }
 
   #openMonitor() {
-    const get = <Value>(name: string) => this.#records.get(name) as Value;
-    const put = (name: string, value: unknown) => void this.#records.set(name, value);
+    const get = <Value>(name: string) => structuredClone(this.#records.get(name)) as Value;
+    const put = (name: string, value: unknown) => void this.#records.set(name, structuredClone(value));
     return { load: new LoadControl({ get, put }), pacing: new Pacing() };
   }
 }

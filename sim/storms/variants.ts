@@ -18,6 +18,7 @@ export const VARIANTS = {
   "500 isolates, 40 a second": { isolates: 500 },
   "2 a second": { origin: { workers: 1, pageMs: 500 } },
   "10 a second": { origin: { workers: 2, pageMs: 200 } },
+  "20 a second, 1 isolate": { isolates: 1, origin: { workers: 2 } },
   "pages of 10 ms": { origin: { workers: 2, pageMs: 10 } },
   "pages of 1 s": { origin: { workers: 16, pageMs: 1000 } },
   "pages of 3 s": { origin: { workers: 24, pageMs: 3000 } },
@@ -30,7 +31,7 @@ export const VARIANTS = {
   "no calm before": { staging: { calmMs: 0 } },
   "a queue before the first request": {
     staging: { calmMs: 0, settlingMs: 20_000, stormMs: 46_000 },
-    befall: (_site, _time, origin) => Array.from({ length: 400 }, () => origin.serve("/")),
+    befall: (_site, _time, origin) => Array.from({ length: 200 }, () => origin.serve("/")),
   },
   "a storm of five minutes": { staging: { stormMs: 300_000 } },
   "the monitor restarts": { befall: (site, time) => time.after(35_000, () => site.restartMonitor()) },

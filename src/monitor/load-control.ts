@@ -1,22 +1,39 @@
-import { Controller } from "../overload/controller.ts";
+import { Controller, type Handover } from "../overload/controller/controller.ts";
 import type { LoadNews, LoadReport } from "../overload/protocol.ts";
 import type { OverloadStatus } from "../overload/status.ts";
 
-const RECORD = "pass-secret";
+const [SECRET, HANDOVER] = ["overload/secret", "overload/handover"];
+const SAVE_EVERY_MS = 5000;
 
-/** The monitor's side of overload control. All that it stores is the secret, as the rest is learnt again in seconds. */
+type Records = Pick<SyncKvStorage, "get" | "put">;
+
+/** The monitor's side of overload control. On a calm day it stores only the secret, as the rest is learnt again in seconds. */
 export class LoadControl {
-  readonly #kv: Pick<SyncKvStorage, "get" | "put">;
+  readonly #kv: Records;
   #running: { controller: Controller; secret: string } | undefined;
+  #saved = { atMs: -Infinity, isFull: false };
 
-  constructor(kv: Pick<SyncKvStorage, "get" | "put">) {
+  constructor(kv: Records) {
     this.#kv = kv;
   }
 
   hear(report: LoadReport, nowMs: number): LoadNews {
-    this.#running ??= { controller: new Controller(report.settings, nowMs), secret: this.#secret() };
+    this.#running ??= {
+      controller: new Controller(
+        report.settings,
+        nowMs,
+        this.#kv.get<Handover | null>(HANDOVER) ?? undefined,
+      ),
+      secret: this.#secret(),
+    };
     const { controller, secret } = this.#running;
-    return { ...controller.hear(report, nowMs), secret };
+    const news = controller.hear(report, nowMs);
+    const isFull = news.cutoff !== undefined;
+    if (isFull ? nowMs >= this.#saved.atMs + SAVE_EVERY_MS : this.#saved.isFull) {
+      this.#kv.put(HANDOVER, controller.handover(nowMs) ?? null);
+      this.#saved = { atMs: nowMs, isFull };
+    }
+    return { ...news, secret };
   }
 
   status(nowMs: number): OverloadStatus | undefined {
@@ -24,9 +41,9 @@ export class LoadControl {
   }
 
   #secret(): string {
-    const stored = this.#kv.get<string>(RECORD);
+    const stored = this.#kv.get<string>(SECRET);
     const secret = stored ?? crypto.randomUUID() + crypto.randomUUID();
-    if (!stored) this.#kv.put(RECORD, secret);
+    if (!stored) this.#kv.put(SECRET, secret);
     return secret;
   }
 }

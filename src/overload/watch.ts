@@ -1,6 +1,6 @@
 import { BoundedMap } from "../limiter/bounded-map.ts";
 import type { Host } from "../limiter/host.ts";
-import { FILE, kindOf, PAGE, withoutNumbers, workOf } from "./kinds.ts";
+import { FILE, kindOf, withoutNumbers, workOf } from "./kinds.ts";
 import { hashOf } from "./places.ts";
 import type { CallSample, LoadNews, LoadReport } from "./protocol.ts";
 import { Sample } from "./sample.ts";
@@ -12,6 +12,9 @@ const SAMPLED_LATE_CALLS = 4;
 const KNOWN_KINDS = 200;
 /** The calls under way are looked through no more often than this, as there may be thousands. */
 const LOOK_EVERY_MS = 100;
+
+/** One path that hangs looks like trouble all day, so only so many reports may be hurried in vain. */
+const [MAX_HURRIES, HURRY_REGAINED_MS] = [12, 20_000];
 
 /** What the watch needs to know of a request. */
 export interface Watched {
@@ -42,7 +45,7 @@ export class Watch {
   #reportedAtMs = 0;
   #sent = 0;
   #served = 0;
-  #hurries = 12;
+  #hurries = MAX_HURRIES;
   #failures = 0;
   /** When the newest of the answered calls began. An older one was overtaken, so it is not waiting in a queue. */
   #answeredUpToMs = 0;
@@ -96,7 +99,8 @@ export class Watch {
   /** Gives what was seen since the last report, and starts afresh. */
   report(isFull: boolean): Pick<LoadReport, "busyMs" | "spanMs" | "sent" | "served" | "calls"> {
     const nowMs = this.#addBusyTime();
-    this.#hurries = Math.min(12, this.#hurries + (nowMs - this.#reportedAtMs) / 20_000 - (this.isTroubled && !isFull ? 1 : 0));
+    this.#hurries = Math.min(MAX_HURRIES, this.#hurries + (nowMs - this.#reportedAtMs) / HURRY_REGAINED_MS);
+    if (this.isTroubled && !isFull) this.#hurries--;
     for (const call of this.#underWay) {
       if (nowMs - call.aliveAtMs < 1.5 * HEARTBEAT_MS) continue;
       this.#underWay.delete(call);
@@ -130,9 +134,7 @@ export class Watch {
       const { form, path, isExempt } = call.request;
       if (call.beganAtMs < this.#answeredUpToMs || isExempt) continue;
       const lateAfterMs = this.#lateAfterMs.get(kindOf(form, path)) ?? this.#lateAfterMs.get(form);
-      // A page is never meant to be slow, but of any other request nothing is known until the monitor says.
-      if (nowMs - call.beganAtMs > (lateAfterMs ?? (form === PAGE ? HEARTBEAT_MS : Infinity)))
-        late.push(call);
+      if (nowMs - call.beganAtMs > (lateAfterMs ?? Infinity)) late.push(call);
       if (late.length === SAMPLED_LATE_CALLS) break;
     }
     return late;

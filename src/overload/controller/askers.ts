@@ -1,5 +1,5 @@
-import { placeOf, rankAt } from "./places.ts";
-import type { Demand } from "./protocol.ts";
+import { placeOf, rankAt } from "../places.ts";
+import type { Demand } from "../protocol.ts";
 import { groupBy, quantileOf, Recent, sumOf } from "./recent.ts";
 
 const RATES_WINDOW = { minMs: 1500, minSize: 40, maxMs: 20_000, maxSize: 5000 };
@@ -7,6 +7,8 @@ const VISITORS_WINDOW = { minMs: 5000, minSize: 200, maxMs: 120_000, maxSize: 50
 /** A heavy visitor asks this many times as much as an ordinary one, and is in this many samples, so it is no chance. */
 const [HEAVY_FACTOR, HEAVY_SAMPLES] = [6, 6];
 const MAX_HEAVY = 500;
+/** A storm has begun about this long before it shows. */
+const LEAD_MS = 3000;
 
 interface Asked {
   place: number;
@@ -33,29 +35,41 @@ export class Askers {
     this.#forVisitors.add(asked, nowMs);
   }
 
-  /** Regulars set the measure. Against a crawler's addresses, which ask once each, every reader would be heavy. */
+  /** The visitors who have asked far more than the others since about `sinceMs`. */
   heavy(before: number[], sinceMs: number, nowMs: number): number[] {
-    const visitors = [...groupBy(this.#forVisitors.read(nowMs).items.filter(({ atMs }) => atMs >= sinceMs), ({ visitor }) => visitor)].map(
-      ([visitor, asked]) => ({ visitor, asked, work: sumOf(asked, ({ work }) => work) }),
+    const lately = this.#forVisitors.read(nowMs).items.filter(({ atMs }) => atMs >= sinceMs - LEAD_MS);
+    const visitors = Array.from(
+      groupBy(lately, ({ visitor }) => visitor),
+      ([visitor, asked]) => ({
+        visitor,
+        samples: asked.length,
+        work: sumOf(asked, ({ work }) => work),
+        isRegular: asked.some(({ place }) => rankAt(place) === "regular"),
+      }),
     );
+    // Regulars set the measure. Beside a crawler's addresses, which ask once each, every reader would be heavy.
     const wasHeavy = new Set(before);
-    const isAsking = new Set(this.#forRates.read(nowMs).items.map(({ visitor }) => visitor));
-    const regulars = visitors.filter(({ visitor, asked }) => !wasHeavy.has(visitor) && asked.some(({ place }) => rankAt(place) === "regular"));
+    const regulars = visitors.filter(({ visitor, isRegular }) => isRegular && !wasHeavy.has(visitor));
     const ordinary =
       quantileOf(
         (regulars.length > 0 ? regulars : visitors).map(({ work }) => work),
         1 / 3,
       ) ?? 0;
+    // A page may make many calls at once. Its visitor has stopped by the time that is heard, and is not held to it.
+    const stillAsking = new Set(this.#forRates.read(nowMs).items.map(({ visitor }) => visitor));
     return visitors
-      .filter(({ visitor, asked, work }) => isAsking.has(visitor) && asked.length >= HEAVY_SAMPLES && work >= HEAVY_FACTOR * ordinary)
+      .filter(
+        ({ visitor, samples, work }) =>
+          stillAsking.has(visitor) && samples >= HEAVY_SAMPLES && work >= HEAVY_FACTOR * ordinary,
+      )
       .sort((a, b) => b.work - a.work)
       .slice(0, MAX_HEAVY)
       .map(({ visitor }) => visitor);
   }
 
   /** A visitor who has just been found heavy was sampled at its earlier place, and is moved to the back. */
-  line(heavy: number[], nowMs: number, minMs: number): Line {
-    const { items, spanS } = this.#forRates.read(nowMs, minMs);
+  line(heavy: number[], nowMs: number): Line {
+    const { items, spanS } = this.#forRates.read(nowMs);
     const isHeavy = new Set(heavy);
     const asked = items.map(({ place, visitor, work }, at) => {
       const isMoved = isHeavy.has(visitor) && rankAt(place) !== "first";

@@ -1,4 +1,4 @@
-export interface Window {
+interface Window {
   /** It reaches back at least this far, */
   minMs: number;
   /** and further if it takes that to hold this many items, */
@@ -23,11 +23,18 @@ export class Recent<Item> {
   add(items: Item[], atMs: number, size = items.length): void {
     if (items.length > 0) this.#batches.push({ atMs, items, size });
     this.#size += size;
+    this.#trim(atMs);
   }
 
   /** `spanS` is the time in which the items were gathered, by which to make rates of them. */
-  read(nowMs: number, minMs = this.#window.minMs): { items: Item[]; spanS: number } {
-    const { minSize, maxMs, maxSize } = this.#window;
+  read(nowMs: number): { items: Item[]; spanS: number } {
+    this.#trim(nowMs);
+    const spanS = Math.max(100, Math.min(this.#window.maxMs, nowMs - this.#sinceMs)) / 1000;
+    return { items: this.#batches.flatMap(({ items }) => items), spanS };
+  }
+
+  #trim(nowMs: number): void {
+    const { minMs, minSize, maxMs, maxSize } = this.#window;
     for (let oldest = this.#batches[0]; oldest; oldest = this.#batches[0]) {
       const [ageMs, rest] = [nowMs - oldest.atMs, this.#size - oldest.size];
       if (ageMs <= maxMs && rest < maxSize && (ageMs <= minMs || rest < minSize)) break;
@@ -35,10 +42,12 @@ export class Recent<Item> {
       this.#size = rest;
       this.#sinceMs = oldest.atMs;
     }
-    const spanS = Math.max(100, Math.min(maxMs, nowMs - this.#sinceMs)) / 1000;
-    return { items: this.#batches.flatMap(({ items }) => items), spanS };
   }
 }
+
+/** Moves a value toward another, by the share of `overMs` that has passed. Step after step, that smooths it. */
+export const toward = (from: number, to: number, stepMs: number, overMs: number) =>
+  from + (to - from) * Math.min(1, stepMs / overMs);
 
 /** The value that this share of the values is below. */
 export function quantileOf(values: number[], share: number): number | undefined {

@@ -1,0 +1,54 @@
+import type { LoadReport } from "../protocol.ts";
+import { Recent, sumOf } from "./recent.ts";
+
+const WINDOW = { minMs: 2500, minSize: 25, maxMs: 15_000, maxSize: Infinity };
+const [MIN_HELD_MS, MAX_HELD_MS] = [250, 2000];
+const HISTORY_MS = 60_000;
+/** The count of calls is about this old when the monitor has it. */
+const LAG_MS = 500;
+
+export interface Flow {
+  /** The work that the origin is sent each second, and that it finishes. */
+  sentRate: number;
+  servedRate: number;
+  inFlight: number;
+  /** How many more calls it has now than when the calls that are being answered began. */
+  growth: number;
+}
+
+/** How much the origin has, and how much it gets through. */
+export class Throughput {
+  readonly #work: Recent<Pick<LoadReport, "sent" | "served">>;
+  /** An isolate's average stands for as long again as it took to gather, by when its next report is due. */
+  #averages: { calls: number; untilMs: number }[] = [];
+  readonly #history: { atMs: number; inFlight: number }[] = [];
+
+  constructor(nowMs: number) {
+    // The first reports tell of the time before them.
+    this.#work = new Recent(WINDOW, nowMs - 1000);
+  }
+
+  hear({ sent, served, busyMs, spanMs }: LoadReport, nowMs: number): void {
+    this.#work.add([{ sent, served }], nowMs, served);
+    const heldMs = Math.min(MAX_HELD_MS, Math.max(MIN_HELD_MS, spanMs));
+    this.#averages.push({ calls: busyMs / heldMs, untilMs: nowMs + heldMs });
+  }
+
+  inFlight(nowMs: number): number {
+    this.#averages = this.#averages.filter(({ untilMs }) => untilMs > nowMs);
+    return sumOf(this.#averages, ({ calls }) => calls);
+  }
+
+  read(beganAtMs: number, nowMs: number): Flow {
+    const [history, inFlight] = [this.#history, this.inFlight(nowMs)];
+    history.push({ atMs: nowMs, inFlight });
+    while ((history[0]?.atMs ?? nowMs) < nowMs - HISTORY_MS) history.shift();
+    const { items, spanS } = this.#work.read(nowMs);
+    return {
+      sentRate: sumOf(items, ({ sent }) => sent) / spanS,
+      servedRate: sumOf(items, ({ served }) => served) / spanS,
+      inFlight,
+      growth: inFlight - (history.find(({ atMs }) => atMs >= beganAtMs + LAG_MS)?.inFlight ?? inFlight),
+    };
+  }
+}
