@@ -55,7 +55,7 @@ export class Controller {
     if (!handover || nowMs - handover.atMs > QUIET_MS) return;
     this.#episode = new Episode(handover.episode, nowMs);
     this.#cutoff = handover.cutoff;
-    this.#slowness.begin(nowMs, handover.pageMs);
+    this.#slowness.resume(handover.pageMs, nowMs);
     this.#lastStep.atMs = nowMs + TAKEOVER_MS;
   }
 

@@ -35,6 +35,9 @@ const lowerOf = (a: Level, b: Level): Level => ({
   failedShare: Math.min(a.failedShare, b.failedShare),
 });
 
+/** What an episode has shown. `doubts` counts the reasons to think that the lateness is a queue after all. */
+const beginning = (sinceMs: number) => ({ sinceMs, best: WORST, worstMs: 0, doubts: 0, isOnTrial: false });
+
 export class Slowness {
   /** How much worse than usual the origin is, however little it is sent. */
   excused = NONE;
@@ -42,11 +45,16 @@ export class Slowness {
   #now = { ...NONE, atMs: 0, inFlight: 0, latencyMs: 0, isSqueezed: false };
   /** Its states since it was last no worse than is excused. */
   #history: (Level & { atMs: number; inFlight: number; isSqueezed: boolean })[] = [];
-  #inEpisode = { sinceMs: 0, best: WORST, isOnTrial: false, failedTrials: 0 };
+  #inEpisode = beginning(0);
 
-  begin(nowMs: number, excusedMs = this.excused.delayMs): void {
-    this.excused = { ...this.excused, delayMs: excusedMs };
-    this.#inEpisode = { sinceMs: nowMs, best: WORST, isOnTrial: false, failedTrials: 0 };
+  begin(nowMs: number): void {
+    this.#inEpisode = beginning(nowMs);
+  }
+
+  /** Goes on with an episode that another controller began. What was usual is not known, and is excused instead. */
+  resume(delayMs: number, nowMs: number): void {
+    this.excused = { ...NONE, delayMs };
+    this.#inEpisode = { ...beginning(nowMs), doubts: 2 };
   }
 
   /** Lateness that would not begin another episode needs no excuse. */
@@ -60,6 +68,10 @@ export class Slowness {
     // An origin that is quick again is held to that at once.
     this.excused = lowerOf(this.excused, scaled(now, 1.7));
     const state = this.#inEpisode;
+    state.worstMs = Math.max(state.worstMs, now.delayMs);
+    // Lateness that has halved while less was sent was a queue, and is likely to be one when it returns.
+    if (state.worstMs > maxDelayMs && now.delayMs < state.worstMs / 2)
+      state.doubts = Math.max(2, state.doubts);
     if (episode && nowMs > state.sinceMs + SETTLING_MS) state.best = lowerOf(state.best, now);
     if (episode && this.excused.delayMs < state.best.delayMs && state.best.delayMs < 1.2 * maxDelayMs) {
       const delayMs = Math.min(state.best.delayMs, this.excused.delayMs + (CREEP_MS * stepMs) / 1000);
@@ -71,7 +83,7 @@ export class Slowness {
     if (episode && state.isOnTrial && this.#isBeyond(ENTRANTS_PRESSURE * maxDelayMs, BORNE_FAILED_SHARE)) {
       // The best that the episode has seen had no more queue in it than any other, so trials cannot ratchet up.
       this.excused = lowerOf(this.excused, scaled(state.best, 1.1));
-      Object.assign(state, { isOnTrial: false, failedTrials: state.failedTrials + 1 });
+      Object.assign(state, { isOnTrial: false, doubts: Math.max(2, state.doubts + 1) });
       return "undone";
     }
     const trial = this.#trialDue(maxDelayMs, nowMs);
@@ -104,7 +116,8 @@ export class Slowness {
 
   #trialDue(maxDelayMs: number, nowMs: number): Trial | undefined {
     const within = (spanMs: number) => this.#history.filter(({ atMs }) => atMs > nowMs - spanMs);
-    const plainMs = (STEADY_MS + this.#now.latencyMs) * 2 ** this.#inEpisode.failedTrials;
+    const { doubts } = this.#inEpisode;
+    const plainMs = (STEADY_MS + this.#now.latencyMs) * 2 ** doubts;
     const lately = within(plainMs);
     const isSqueezed = lately.filter((state) => state.isSqueezed).length >= 0.6 * lately.length;
     const isPlain = isSqueezed && this.#isBeyond(maxDelayMs, FULL_FAILED_SHARE);
@@ -121,6 +134,6 @@ export class Slowness {
       !holds("inFlight", isPlain ? 1.4 : 2, 3)
     )
       return undefined;
-    return isPlain ? "plainly begun" : "begun";
+    return isPlain && doubts === 0 ? "plainly begun" : "begun";
   }
 }

@@ -44,7 +44,7 @@ export class Usual {
     const [isPage, knownMs] = [formIn(name) === PAGE, this.knownMs(name)];
     if (knownMs !== undefined) return knownMs > LONGEST_JUDGED_MS ? Infinity : 1.25 * knownMs;
     const firstMs = this.#kinds.get(isPage ? PAGE : name)?.first.map(({ durationMs }) => durationMs);
-    const guessMs = 2.5 * (quantileOf(firstMs ?? [], 0.5) ?? Infinity);
+    const guessMs = 1.8 * (quantileOf(firstMs ?? [], 0.5) ?? Infinity);
     if (isPage) return Math.min(guessMs, LONGEST_PAGE_MS);
     return guessMs > LONGEST_JUDGED_MS ? Infinity : guessMs;
   }
