@@ -6,11 +6,15 @@ import { HOST } from "../loopback.ts";
 
 export const DEMO_PASSWORD = "open-sesame";
 
-/** Starts a site for Weir to stand before, and gives its URL. It greets all, but `POST /login` wants the password. */
-export async function startDemoOrigin(): Promise<string> {
+/**
+ * Starts a site for Weir to stand before, and gives its URL. It greets all, but `POST /login` wants the password.
+ * Each answer waits for `work`, which gives a status other than 200 if the site cannot do it.
+ */
+export async function startDemoOrigin(work = async (_path: string) => 200): Promise<string> {
   // Node closes idle connections after 5 s by default, which races with their reuse.
   const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
-    const [status, text] = await answer(request);
+    const outcome = await work(request.url ?? "/");
+    const [status, text] = outcome === 200 ? await answer(request) : [outcome, "The demo origin gave up."];
     response.writeHead(status, { "Content-Type": "text/plain; charset=utf-8" }).end(`${text}\n`);
   });
   await once(server.listen(0, HOST).unref(), "listening");

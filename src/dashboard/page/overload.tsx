@@ -53,7 +53,7 @@ export function OriginLoad() {
 }
 
 const KINDS = [
-  ["turnedAway", "Turned away", "turnedAway"],
+  ["turnedAway", "Of the refused, turned away", "turnedAway"],
   ["wouldTurnAway", "Would be turned away", "wouldRefuse"],
 ] as const;
 
@@ -61,6 +61,7 @@ const KINDS = [
 export const TurnedAway = ({ bar, whole }: { bar: Bar; whole: Bar }) =>
   KINDS.filter(([field]) => sumOfRanks(whole[field]) > 0).map(([field, label, color]) => (
     <small class="ranks" {...dot(color)}>
-      {label} <b>{formatCount(sumOfRanks(bar[field]))}</b> {formatRanks(bar[field])}
+      {label} <b>{formatCount(sumOfRanks(bar[field]))}</b>
+      {formatRanks(bar[field]) && `: ${formatRanks(bar[field])}`}
     </small>
   ));
