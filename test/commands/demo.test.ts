@@ -27,12 +27,14 @@ test("the demo prints a dashboard and a token, gives it mixed traffic and a stor
   const site = /The site: +(\S+)/.exec(demo.output)[1];
   const browse = async (address) => {
     const headers = { Accept: "text/html", "CF-Connecting-IP": address };
-    return (await fetch(site, { headers })).text();
+    const response = await fetch(site, { headers });
+    await response.arrayBuffer();
+    return [response.status, response.headers.has("Refresh")];
   };
   let visits = 0;
   await expect
     .poll(() => browse(`192.0.2.${++visits}`), { timeout: 20_000, interval: 200 })
-    .toMatch(/http-equiv="refresh"/);
+    .toEqual([503, true]);
 
   // One is wrangler's proxy, and the other runs the Worker. Any more would be orphans.
   expect(await pidsOf(demo, WORKERD)).toHaveLength(2);

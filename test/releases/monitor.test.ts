@@ -4,6 +4,7 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { startOrigin } from "../../harness/origin.ts";
 import { bundleRelease } from "../../harness/release.ts";
 import { ADMIN_TOKEN, Runtime, weir } from "../../harness/runtime.ts";
+import { crawl, startSmallOrigin } from "../support/crawl.ts";
 import { send } from "../support/send.ts";
 
 const EVENTUALLY = { timeout: 20_000 };
@@ -45,6 +46,36 @@ test("the monitor's counts go on through a deploy, a rollback and another deploy
   expect(metrics).toContain('weir_decisions_total{policy="trial",outcome="would-refuse"} 2');
   expect(runtime.logs).toEqual([]);
 });
+
+test("both releases' Workers show a storm, also after the monitor is rolled back", async () => {
+  const vars = { ORIGIN: (await startSmallOrigin()).url };
+  const workerOf = (name, more = {}) => weir({ ...vars, ...more }, { name, objectsOf: "objects" });
+  const current = [await workerOf("objects"), await workerOf("current", { SETTINGS: { overload: true } })];
+  const released = { ...(await workerOf("released")), script };
+  const runtime = await Runtime.start(...current, released);
+  onTestFinished(() => runtime.stop());
+  const statsOf = (worker) => runtime.call("stats", {}, runtime.urlOf(worker));
+
+  const crawler = crawl(runtime.urlOf("current"), 300);
+  await expect.poll(async () => (await statsOf("current")).totals.allowed, EVENTUALLY).toBeGreaterThan(10);
+  crawler.gapMs = 30;
+  await expect
+    .poll(async () => (await statsOf("current")).turnedAway.newcomer, EVENTUALLY)
+    .toBeGreaterThan(0);
+  await crawler.stop();
+
+  async function expectBothToShowIt() {
+    const totals = { refused: expect.toSatisfy((count) => count > 0) };
+    // The release's command rejects an answer with a cause that it does not know.
+    expect(await statsOf("released")).toMatchObject({ totals, causes: [] });
+    expect(await statsOf("current")).toMatchObject({ totals, overload: { shadow: false } });
+  }
+  await expectBothToShowIt();
+  // A crash may lose the last 1.5 s.
+  await sleep(2500);
+  await runtime.restart([{ ...current[0], script }, current[1], released]);
+  await expectBothToShowIt();
+}, 90_000);
 
 test("bans and changed policies hold from the first request after a deploy, and after a rollback", async () => {
   const origin = await startOrigin();
