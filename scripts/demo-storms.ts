@@ -64,7 +64,7 @@ function formatPages({ regulars, others }: Pages): string {
   const asked = regulars.served + regulars.turnedAway;
   const ofRegulars = `regulars: ${pad(regulars.served)} of ${pad(asked)} pages, slowest ${(regulars.slowestMs / 1000).toFixed(1)} s`;
   if (others.served + others.turnedAway === 0) return ofRegulars;
-  return `${ofRegulars} | others: ${pad(others.served)} pages, ${pad(others.turnedAway)} turned away`;
+  return `${ofRegulars} | others: ${pad(others.served)} served, ${pad(others.turnedAway)} turned away`;
 }
 
 const sendTo =

@@ -3,7 +3,8 @@ import type { Vars } from "../src/config/config.ts";
 
 /** With an ORIGIN of its own these are all the vars, so the demo never sends its traffic to a configured origin. */
 export const DEMO_VARS: Vars = {
-  SETTINGS: { overload: true },
+  // The calm between these storms is too short for an alert to end.
+  SETTINGS: { overload: true, alerts: { overloaded: false } },
   POLICIES: {
     visitors: { limit: 120, period: "1m", burst: 20 },
     logins: { algorithm: "sliding-window", limit: 5, period: "15m", blockFor: "1h" },
