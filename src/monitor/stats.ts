@@ -3,7 +3,7 @@ import type { StatsAnswer } from "../operations/monitor.ts";
 import type { OverloadStatus } from "../overload/status.ts";
 import { endedOf, errorsOf, quantileMs } from "./origin-counts.ts";
 import { type History, LATENCY_BOUNDS_MS, type Summary, type Traffic } from "./protocol.ts";
-import { noBusyCounts, noOriginCounts, sumOfRanks } from "./tally.ts";
+import { noBusyCounts, noOriginCounts } from "./tally.ts";
 
 /** The monitor's history as `stats` gives it. What an earlier release did not count is zero. */
 export function stateHistory(
@@ -17,7 +17,7 @@ export function stateHistory(
     stepMs,
     series: series.map((point) => ({ atMs: point.atMs, ...point.totals, ...stateParts(point) })),
     wrongTokens: summary.wrongTokens ?? 0,
-    causes: stateCauses(summary),
+    causes: (summary.causes ?? []).map(([cause, count]) => ({ ...cause, count })),
     topRefused: stateRefusedKeys(summary),
     topWouldRefuse: summary.wouldRefuseKeys.map(([key, count, policy]) => ({
       key,
@@ -39,14 +39,6 @@ export function stateOverload(
 ): OverloadStatus | null {
   if (!overload) return null;
   return status ?? { fullSinceMs: null, inFlight: 0, delayMs: 0, turningAway: null, shadow: overload.shadow };
-}
-
-/** "origin-busy" is not stored as a cause, since after a rollback the command would reject a reason it does not know. */
-function stateCauses({ causes = [], busy }: Summary): StatsAnswer["causes"] {
-  const rows = causes.map(([cause, count]) => ({ ...cause, count }));
-  const count = sumOfRanks(busy?.turnedAway);
-  if (count > 0) rows.push({ reason: "origin-busy", count });
-  return rows.sort((a, b) => b.count - a.count);
 }
 
 function stateRefusedKeys({ refusedKeys }: Summary): StatsAnswer["topRefused"] {

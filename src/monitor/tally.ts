@@ -11,6 +11,7 @@ import { TopList } from "./top-list.ts";
 /** The number of policies needs a bound, because callers can invent inline ones without end. */
 export const MAX_POLICIES = 100;
 export const OTHER_POLICIES = "weir:other";
+const ORIGIN_BUSY: Cause = { reason: "origin-busy" };
 
 export interface Source {
   /** The visitor's address, which only proxied requests have. */
@@ -78,15 +79,15 @@ export class Tally {
   /** Counts one request. */
   count(decisions: Decision[], { address, rules = [], turnedAway, busy }: Source): void {
     const refusal = decisions.find(({ allowed }) => !allowed);
-    const cause = refusal ? { reason: refusal.reason ?? "limited", policy: refusal.policy } : turnedAway;
-    const isRefused = cause || (busy && !busy.isShadow);
-    this.#totals[isRefused ? "refused" : "allowed"]++;
-    if (!isRefused && (busy || decisions.some(({ wouldRefuse }) => wouldRefuse))) this.#totals.wouldRefuse++;
+    const ownCause = busy && !busy.isShadow ? ORIGIN_BUSY : turnedAway;
+    const cause = refusal ? { reason: refusal.reason ?? "limited", policy: refusal.policy } : ownCause;
+    this.#totals[cause ? "refused" : "allowed"]++;
+    if (!cause && (busy || decisions.some(({ wouldRefuse }) => wouldRefuse))) this.#totals.wouldRefuse++;
     if (busy) this.#ofBusy()[busy.isShadow ? "wouldTurnAway" : "turnedAway"][busy.rank]++;
     if (decisions.some(({ degraded }) => degraded)) this.#totals.degraded++;
     if (cause) this.#causes.add(cause);
-    // The brake's key is everybody's, so it says nothing about who is refused.
-    if (cause && cause.policy !== BRAKE_POLICY)
+    // The brake and a full origin refuse anybody, and a crawl from many addresses would crowd out the keys that matter.
+    if (cause && cause !== ORIGIN_BUSY && cause.policy !== BRAKE_POLICY)
       this.#refusedKeys.add(refusal?.key ?? addressKey(address ?? "unknown"), 1, cause);
     if (address) this.#addresses.add(address);
     for (const rule of rules) this.#rules.add(rule);

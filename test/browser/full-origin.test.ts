@@ -28,7 +28,7 @@ test("a full origin has a banner while it lasts, and those turned away stay unde
   expect([faults, await page.evaluate(() => document.documentElement.scrollWidth)]).toEqual([[], 320]);
 
   crawler.gapMs = CALM_GAP_MS;
-  await shows("#origin", /Not full/);
+  await page.getByText("Not full.").waitFor({ timeout: 60_000 });
   await lacks(".banners", /full/);
   await shows("#traffic", /turned away/);
 }, 120_000);

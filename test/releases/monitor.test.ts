@@ -66,8 +66,7 @@ test("both releases' Workers show a storm, also after the monitor is rolled back
 
   async function expectBothToShowIt() {
     const totals = { refused: expect.toSatisfy((count) => count > 0) };
-    // The release's command rejects an answer with a cause that it does not know.
-    expect(await statsOf("released")).toMatchObject({ totals, causes: [] });
+    expect(await statsOf("released")).toMatchObject({ totals, topRefused: [] });
     expect(await statsOf("current")).toMatchObject({ totals, overload: { shadow: false } });
   }
   await expectBothToShowIt();
