@@ -55,3 +55,14 @@ test("with overload control off there is only a hint, and none from a Worker tha
   expect(faults).toEqual([]);
   await page.unrouteAll({ behavior: "ignoreErrors" });
 });
+
+test("while the alert outlasts its storm, the banner says that it seems to be over", async () => {
+  const { page, shows } = await stage.open();
+  await page.route("**/v1/stats", async (route) => {
+    const overload = { fullSinceMs: null, inFlight: 1, delayMs: 0, turningAway: null, shadow: false };
+    const alerts = [{ condition: "overloaded", sinceMs: 0, share: 0.5 }];
+    await route.fulfill({ json: { ...(await (await route.fetch()).json()), overload, alerts } });
+  });
+  await shows(".banners", /The origin seems to have room again\. Nobody is being turned away/);
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+});
