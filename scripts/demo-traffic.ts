@@ -46,7 +46,7 @@ const searchers = [1, 2].map((index) => ({
 const noisyVisitor = {
   address: "203.0.113.66",
   path: "/products",
-  pauseMs: (elapsedMs: number) => 1000 / (3 + 5 * swell(elapsedMs)),
+  pauseMs: (elapsedMs: number) => 1000 / (3 + 10 * swell(elapsedMs)),
 };
 const passwordGuesser = {
   address: "203.0.113.9",
