@@ -23,6 +23,9 @@ export const VARIANTS = {
   "pages of 1 s": { origin: { workers: 16, pageMs: 1000 } },
   "pages of 3 s": { origin: { workers: 24, pageMs: 3000 } },
   "mixed kinds": { origin: { costOf: mixedCostOf } },
+  "pages that all take alike": {
+    origin: { costOf: (path) => (path.startsWith("/static/") ? undefined : { workMs: 100 }) },
+  },
   "one kind": { staging: { pagePath: (random) => `/wiki/page-${random.upTo(5000)}` } },
   "shared processor": { origin: { discipline: "shared" } },
   "fails fast": { origin: { backlog: 0, workers: 16, pageMs: 200 } },

@@ -116,7 +116,7 @@ export class Episode {
     // The more of the load is regulars', the more each entrant is likely to bring after it.
     const gain = Math.max(0.15, door / (door + regulars + MIN_RATE)) + boost;
     state.door = toward(door, room, gain * stepMs, slowed(DOOR_MS));
-    const entering = Math.min(room, state.door + 0.15 * (room - state.door));
+    const entering = Math.min(room, state.door + Math.max(0.15, boost) * (room - state.door));
 
     const allowed = inside + entering;
     const isDoorShut = inside === regulars && entering < 0.15 * allowed;

@@ -32,6 +32,8 @@ export interface Reading {
   /** This is steadier than `delayMs`, and slower to change. */
   meanDelayMs: number;
   failedShare: number;
+  /** Whether answers come in about the order of their calls, as they must from a queue. */
+  isInOrder: boolean;
   /** The calls that were late or failed, and those that were answered in time. */
   troubled: Seen[];
   well: Seen[];
@@ -88,6 +90,7 @@ export class Gauge {
       latencyMs: shown?.latencyMs ?? 0,
       meanDelayMs: Math.max(delayMs, sumOf(answered, (call) => call.delayMs) / Math.max(1, answered.length)),
       failedShare: ended.filter(({ isFailed }) => isFailed).length / (ended.length + 1),
+      isInOrder: overtakenIn(answered) < 0.1 * answered.length,
       troubled: calls.filter(({ isTroubled }) => isTroubled),
       well: telling.filter((call) => isAnswered(call) && !call.isTroubled),
     };
@@ -96,6 +99,15 @@ export class Gauge {
 
 const isAnswered = ({ durationMs, isFailed }: Seen) => durationMs !== undefined && !isFailed;
 const endOf = ({ beganAtMs, latencyMs }: Seen) => beganAtMs + latencyMs;
+
+/** How many calls were overtaken by one that began well after them. The newest answer comes first. */
+function overtakenIn(answered: Seen[]): number {
+  let upToMs = -Infinity;
+  return answered.toReversed().filter(({ beganAtMs, latencyMs }) => {
+    upToMs = Math.max(upToMs, beganAtMs);
+    return upToMs - beganAtMs > latencyMs / 4;
+  }).length;
+}
 
 /** Of a kind that is not judged by its time, only the failures count. */
 function judge(calls: Seen[], usualMs: number, maxDelayMs: number): Judged[] {

@@ -12,6 +12,8 @@ const SMOOTHING_MS = 800;
 const STEADY_MS = 2200;
 /** If the lateness is slight, or much is still being sent, it must hold steady this many times as long. */
 const DOUBT_FACTOR = 2.3;
+/** So it must if answers come in order, which those of a slow origin seldom do. */
+const IN_ORDER_FACTOR = 1.6;
 /** The window of answers needs this long to show an episode's first cutoff. */
 const SETTLING_MS = 3000;
 /** The slight lateness that an episode never gets below is excused with no trial, at this many ms a second. */
@@ -72,7 +74,7 @@ export class Slowness {
     // Lateness that has halved while less was sent was a queue, and is likely to be one when it returns.
     if (state.worstMs > maxDelayMs && now.delayMs < state.worstMs / 2)
       state.doubts = Math.max(2, state.doubts);
-    if (episode && nowMs > state.sinceMs + SETTLING_MS) state.best = lowerOf(state.best, now);
+    if (episode && nowMs > state.sinceMs + SETTLING_MS + now.latencyMs) state.best = lowerOf(state.best, now);
     if (episode && this.excused.delayMs < state.best.delayMs && state.best.delayMs < 1.2 * maxDelayMs) {
       const delayMs = Math.min(state.best.delayMs, this.excused.delayMs + (CREEP_MS * stepMs) / 1000);
       this.excused = { ...this.excused, delayMs };
@@ -86,7 +88,7 @@ export class Slowness {
       Object.assign(state, { isOnTrial: false, doubts: Math.max(2, state.doubts + 1) });
       return "undone";
     }
-    const trial = this.#trialDue(maxDelayMs, nowMs);
+    const trial = this.#trialDue(load.isInOrder, maxDelayMs, nowMs);
     if (!trial) return undefined;
     this.excused = scaled(now, 1.3);
     state.isOnTrial = true;
@@ -114,10 +116,10 @@ export class Slowness {
     return now.delayMs > excused.delayMs + delayMs || now.failedShare > excused.failedShare + failedShare;
   }
 
-  #trialDue(maxDelayMs: number, nowMs: number): Trial | undefined {
+  #trialDue(isInOrder: boolean, maxDelayMs: number, nowMs: number): Trial | undefined {
     const within = (spanMs: number) => this.#history.filter(({ atMs }) => atMs > nowMs - spanMs);
     const { doubts } = this.#inEpisode;
-    const plainMs = (STEADY_MS + this.#now.latencyMs) * 2 ** doubts;
+    const plainMs = (STEADY_MS + this.#now.latencyMs) * 2 ** doubts * (isInOrder ? IN_ORDER_FACTOR : 1);
     const lately = within(plainMs);
     const isSqueezed = lately.filter((state) => state.isSqueezed).length >= 0.6 * lately.length;
     const isPlain = isSqueezed && this.#isBeyond(maxDelayMs, FULL_FAILED_SHARE);
