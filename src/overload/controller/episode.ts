@@ -115,7 +115,9 @@ export class Episode {
       state.door ?? Math.max(0.2 * state.capacity, Math.min(room, line.rateBefore(Infinity) - regulars));
     // The more of the load is regulars', the more each entrant is likely to bring after it.
     const gain = Math.max(0.15, door / (door + regulars + MIN_RATE)) + boost;
-    state.door = toward(door, room, gain * stepMs, slowed(DOOR_MS));
+    // It closes faster than it opens, unless the queue is so long that something else must have made it.
+    const haste = pressure > 2 * ENTRANTS_PRESSURE && pressure < 2 ? 4 : 1;
+    state.door = toward(door, room, haste * gain * stepMs, slowed(DOOR_MS));
     const entering = Math.min(room, state.door + Math.max(0.15, boost) * (room - state.door));
 
     const allowed = inside + entering;
@@ -147,7 +149,7 @@ export class Episode {
     return Math.max(
       Math.max(-usualMs, this.#delayMs) / maxDelayMs,
       load.failedShare > 0 ? load.failedShare / BORNE_FAILED_SHARE : -Infinity,
-      maxInFlight ? ENTRANTS_PRESSURE + 3 * (load.inFlight / maxInFlight - 1) : -Infinity,
+      maxInFlight ? ENTRANTS_PRESSURE + 4 * (load.inFlight / maxInFlight - 1) : -Infinity,
     );
   }
 

@@ -43,7 +43,9 @@ export class Onset {
     }
     const firstAtMs = Math.min(...troubled.map(({ beganAtMs }) => beganAtMs));
     // A new controller may take slow pages for late ones. But no call overtakes those that wait in a queue.
-    if (!isKnown && !isShedding && newest && newest.beganAtMs > firstAtMs + maxDelayMs / 2) return false;
+    const overtakes = ({ beganAtMs, latencyMs }: Seen) =>
+      beganAtMs > firstAtMs && latencyMs < load.latencyMs / 3;
+    if (!isKnown && !isShedding && load.well.some(overtakes)) return false;
 
     const kinds = new Set(troubled.map(({ kind }) => kind));
     const witnessAtMs = this.#witnesses.find(({ kind }) => !kinds.has(kind))?.beganAtMs ?? -Infinity;
