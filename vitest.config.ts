@@ -24,6 +24,7 @@ const WITHOUT_WORKERD = [
   "test/{algorithms,engine,operations,distance,testing,simulation}/**/*.test.ts",
   "test/config/{duration,jwt,policy,reference,rule,settings}.test.ts",
   "test/monitor/{conditions,outbox}.test.ts",
+  "test/overload/*.test.ts",
 ];
 
 /** Where the engine runs in the tests' own process, its invariants are asserted after every command. */

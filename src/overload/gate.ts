@@ -5,7 +5,7 @@ import { RANKS } from "../ranks.ts";
 import type { RequestFacts } from "../rules/request.ts";
 import type { Forwarding } from "../rules/route.ts";
 import { tokensOf } from "../rules/tokens.ts";
-import { FILE, kindOf, workOf } from "./kinds.ts";
+import { FILE, kindOf, PAGE, workOf } from "./kinds.ts";
 import { type Pass, Passes } from "./pass.ts";
 import { hashOf } from "./places.ts";
 import type { Cutoff, LoadNews, LoadReport } from "./protocol.ts";
@@ -20,6 +20,8 @@ const [CACHED_URLS, CACHED_FOR_MS] = [1024, 60_000];
 /** An origin that has no room answers with one of these, or its gateway or Cloudflare does so for it. */
 const SHEDDING = [502, 503, 504, 520, 521, 522, 524];
 const [MIN_RETRY_SECONDS, MAX_RETRY_SECONDS] = [3, 20];
+
+const isHtml = (answer?: Response) => /^text\/html/i.test(answer?.headers.get("Content-Type") ?? "");
 
 /** Overload control in one isolate. It obeys the monitor's cutoff, hands out passes, and gathers the next report. */
 export class Gate {
@@ -85,8 +87,8 @@ export class Gate {
     return Math.round(seconds * (0.5 + this.#host.random()));
   }
 
-  /** The pass that is due with this answer, as the value of Set-Cookie. `isPage` is asked only if the request does not say. */
-  cookieFor(turn: Turn, isPage: () => boolean): string | undefined {
+  /** The pass that is due with this answer, as the value of Set-Cookie. There is no answer if the origin gave none. */
+  cookieFor(turn: Turn, answer: Response | undefined): string | undefined {
     const nowMs = this.#host.now();
     if (turn.form === FILE || !this.#signer) return undefined;
     if (turn.pass?.rank === "regular" && Math.abs(nowMs - turn.pass.issuedAtMs) < RENEW_AFTER_MS)
@@ -94,7 +96,9 @@ export class Gate {
     const held = this.#verifiedPassOf(turn);
     // A page from the cache is no way in. Its reader keeps a place, as if they had been turned away.
     const isWaiting = held?.rank !== "regular" && turn.behind && !turn.behind.isShadow;
-    if (!held && !isWaiting && !turn.isNavigation && !isPage()) return undefined;
+    if (!held && !isWaiting && !turn.isNavigation && !isHtml(answer)) return undefined;
+    // A browser keeps its pass back from another site's form, and a new one would take its place.
+    if (!held && turn.form !== PAGE && turn.headers.get("Sec-Fetch-Site") === "cross-site") return undefined;
     const rank: Pass["rank"] = isWaiting ? "waiting" : "regular";
     const { visitor, url } = turn.route;
     const pass = { rank, sinceMs: held?.rank === rank ? held.sinceMs : nowMs };

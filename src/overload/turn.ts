@@ -10,6 +10,7 @@ import type { Watched } from "./watch.ts";
 /** What overload control knows of one request. */
 export interface Turn extends Watched {
   route: Forwarding;
+  headers: RequestFacts["headers"];
   isNavigation: boolean;
   /** It is taken on trust until it matters, and is dropped if it then proves false. */
   pass: ShownPass | undefined;
@@ -30,6 +31,7 @@ export function turnOf(route: Forwarding, facts: RequestFacts): Turn {
   const [path, navigates] = [route.url.pathname, isNavigation(facts)];
   return {
     route,
+    headers: facts.headers,
     path,
     form: formOf(facts.method, path, navigates),
     isNavigation: navigates,

@@ -130,9 +130,7 @@ async function finish(context: ProxyContext, response: Response, call?: OriginCa
   // This is awaited, so that the visitor's next request finds its permit back.
   if (call && hasAttempt(route)) await settleAttempts(context, call);
   // The pass is added only now, since a rule may take any Set-Cookie for a login that succeeded.
-  const isPage = () =>
-    Boolean(call?.answer?.headers.get("Content-Type")?.toLowerCase().startsWith("text/html"));
-  const pass = turn && grants.isGranted && parts.controls.gate?.cookieFor(turn, isPage);
+  const pass = turn && grants.isGranted && parts.controls.gate?.cookieFor(turn, call?.answer);
   if (pass) response.headers.append("Set-Cookie", pass);
   if (call) addHeaders(response.headers, rateLimitHeaders(jointDecisionOf(context), headers));
   if (corsOrigins.length > 0 && (isOwn || grants.byCheck.size > 0))

@@ -110,8 +110,8 @@ export class Controller {
     if (!this.#episode) {
       const isKnown = load.troubled.some(({ kind }) => this.#usual.knownMs(kind) !== undefined);
       if (!this.#onset.isFull(load, isKnown, this.#settings, nowMs)) return;
-      const { provenRate } = this.#onset;
-      this.#episode = new Episode({ sinceMs: nowMs, provenRate, capacity: load.servedRate }, nowMs);
+      const { calmRate } = this.#onset;
+      this.#episode = new Episode({ sinceMs: nowMs, calmRate, capacity: load.servedRate }, nowMs);
       this.#slowness.begin(nowMs);
     }
     const episode = this.#episode;

@@ -41,8 +41,8 @@ export type Trial = "begun" | "plainly begun" | "undone";
 /** Rates are work in a second. This is stored, so a release may only add to it. */
 export interface EpisodeState {
   sinceMs: number;
-  /** What the origin did in good time before. */
-  provenRate: number;
+  /** What the origin was doing before the trouble. */
+  calmRate: number;
   capacity: number;
   /** The rate at which entrants are let in. */
   door?: number;
@@ -83,7 +83,7 @@ export class Episode {
     if (trial === "undone") Object.assign(state, { capacity: 0, door: undefined });
     if (trial !== "plainly begun") return;
     state.door = 0.5 * state.capacity;
-    state.capacity = 1.5 * Math.max(state.capacity, state.provenRate);
+    state.capacity = 1.5 * Math.max(state.capacity, state.calmRate);
   }
 
   cutoffFor(load: Load, line: Line, settings: OverloadSettings, nowMs: number): number {
@@ -100,13 +100,15 @@ export class Episode {
       const share = 1 + ((borne - pressure) * settings.maxDelayMs) / drainMs + boost;
       // In shadow mode the queue never drains, so only what is beyond the capacity is counted.
       const least = settings.shadow ? 1 : leastShare;
-      return Math.max(MIN_RATE, 0.1 * state.provenRate, state.capacity * Math.max(least, share));
+      return Math.max(MIN_RATE, 0.1 * state.calmRate, state.capacity * Math.max(least, share));
     };
 
-    const seniors = line.rateBefore(placeOf("regular", state.sinceMs - SENIORITY_MS - 2 * usualMs));
+    const oldest = line.rateBefore(placeOf("regular", state.sinceMs - SENIORITY_MS - 2 * usualMs));
+    // Trouble that grew slowly has let many in before it showed, and they must not all count as seniors.
+    const seniors = Math.min(oldest, 1.5 * state.calmRate);
     const regulars = line.rateBefore(placeOf("waiting", 0));
     const isSparing = nowMs - state.sinceMs < SPARED_MS + 0.7 * load.latencyMs;
-    const forSeniors = Math.max(isSparing ? 1.5 * state.provenRate : 0, rateAt(SENIORS_PRESSURE, 0.7));
+    const forSeniors = isSparing ? seniors : rateAt(SENIORS_PRESSURE, 0.7);
     const forRegulars = rateAt(REGULARS_PRESSURE, 0.3, 0.7 * slowed(DRAIN_MS));
     const inside = Math.max(Math.min(seniors, forSeniors), Math.min(regulars, forRegulars));
 
@@ -167,7 +169,7 @@ export class Episode {
     }
     this.#peakCapacity = Math.max(this.#peakCapacity, state.capacity);
     // What the origin has done before is regained quickly. Anything more is tried with care.
-    const hasCollapsed = state.capacity < 0.5 * Math.max(state.provenRate, this.#peakCapacity);
+    const hasCollapsed = state.capacity < 0.5 * Math.max(state.calmRate, this.#peakCapacity);
     const [mostBoost, afterMs] = hasCollapsed ? [4, 0.4 * ROOMY_MS] : [0.5, ROOMY_MS];
     return Math.min(mostBoost, (this.#roomyMs / (afterMs + 3 * usualMs)) ** 3);
   }

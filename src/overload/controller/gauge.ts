@@ -125,10 +125,10 @@ function tellingOf(answered: Judged[], underWay: Judged[]): Judged | undefined {
     Math.floor((answered.length - 1) * QUICKER)
   ];
   const stuck = underWay.toSorted((a, b) => b.delayMs - a.delayMs)[MIN_CALLS - 1];
-  if (!stuck) return typical;
+  if (!stuck || !typical) return typical ?? stuck;
   // The longest waits are well above the typical one in any queue, by about as long as a call usually takes.
   const usualMs = stuck.latencyMs - stuck.delayMs;
-  return stuck.delayMs > (typical?.delayMs ?? 0) + usualMs + 100 ? stuck : typical;
+  return stuck.delayMs > typical.delayMs + usualMs + 100 ? stuck : typical;
 }
 
 /**

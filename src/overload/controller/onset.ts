@@ -1,12 +1,15 @@
 import type { OverloadSettings } from "../../config/overload.ts";
 import type { Load } from "./episode.ts";
 import type { Seen } from "./gauge.ts";
+import { toward } from "./recent.ts";
 
 /** An origin that sheds this share of its calls is full. */
 export const FULL_FAILED_SHARE = 0.15;
 const MIN_VISITORS = 3;
 /** With less work than this a second, there is nobody to turn away. */
 const MIN_RATE = 0.5;
+/** On a busy site this many steps take about half a minute. */
+const CALM_STEPS = 150;
 /** Trouble with one kind of request is given this long to show in the others, if any were asked for lately. */
 const SPREAD_MS = 15_000;
 /** Another kind that is answered in time meanwhile shows, for this long, that the origin has room. */
@@ -14,8 +17,9 @@ const WITNESS_MS = 60_000;
 
 /** Watches an origin that is well, and decides when it has become full. Every doubt counts against that. */
 export class Onset {
-  /** The most work a second that the origin has lately done in good time. */
-  provenRate = 0;
+  /** The work that the origin has been doing each second, on average. */
+  calmRate = 0;
+  #steps = 0;
   /** The newest call that went well, and the newest of another kind than that. */
   #witnesses: Seen[] = [];
   #troubleSinceMs: number | undefined;
@@ -28,8 +32,13 @@ export class Onset {
     nowMs: number,
   ): boolean {
     const { troubled, sentRate } = load;
-    const rise = Math.min(sentRate, load.servedRate) - this.provenRate;
-    this.provenRate += rise * (rise > 0 ? 0.1 : 0.001);
+    this.#steps++;
+    this.calmRate = toward(
+      this.calmRate,
+      Math.min(sentRate, load.servedRate),
+      1,
+      Math.min(this.#steps, CALM_STEPS),
+    );
     const calls = [...load.well, ...this.#witnesses].sort((a, b) => b.beganAtMs - a.beganAtMs);
     const [newest] = calls;
     this.#witnesses = [newest ?? [], calls.find(({ kind }) => kind !== newest?.kind) ?? []].flat();

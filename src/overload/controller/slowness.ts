@@ -9,7 +9,8 @@ import { toward } from "./recent.ts";
  */
 
 const SMOOTHING_MS = 800;
-const STEADY_MS = 2200;
+/** The lateness must hold steady for this long beyond one call, and over this many calls. */
+const [STEADY_MS, STEADY_CALLS] = [2200, 8];
 /** If the lateness is slight, or much is still being sent, it must hold steady this many times as long. */
 const DOUBT_FACTOR = 2.3;
 /** So it must if answers come in order, which those of a slow origin seldom do. */
@@ -88,7 +89,7 @@ export class Slowness {
       Object.assign(state, { isOnTrial: false, doubts: Math.max(2, state.doubts + 1) });
       return "undone";
     }
-    const trial = this.#trialDue(load.isInOrder, maxDelayMs, nowMs);
+    const trial = this.#trialDue(load, maxDelayMs, nowMs);
     if (!trial) return undefined;
     this.excused = scaled(now, 1.3);
     state.isOnTrial = true;
@@ -116,10 +117,13 @@ export class Slowness {
     return now.delayMs > excused.delayMs + delayMs || now.failedShare > excused.failedShare + failedShare;
   }
 
-  #trialDue(isInOrder: boolean, maxDelayMs: number, nowMs: number): Trial | undefined {
+  #trialDue({ isInOrder, sentRate }: Load, maxDelayMs: number, nowMs: number): Trial | undefined {
     const within = (spanMs: number) => this.#history.filter(({ atMs }) => atMs > nowMs - spanMs);
     const { doubts } = this.#inEpisode;
-    const plainMs = (STEADY_MS + this.#now.latencyMs) * 2 ** doubts * (isInOrder ? IN_ORDER_FACTOR : 1);
+    const plainMs =
+      Math.max(STEADY_MS + this.#now.latencyMs, (1000 * STEADY_CALLS) / Math.max(0.5, sentRate)) *
+      2 ** doubts *
+      (isInOrder ? IN_ORDER_FACTOR : 1);
     const lately = within(plainMs);
     const isSqueezed = lately.filter((state) => state.isSqueezed).length >= 0.6 * lately.length;
     const isPlain = isSqueezed && this.#isBeyond(maxDelayMs, FULL_FAILED_SHARE);
