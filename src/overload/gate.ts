@@ -13,7 +13,7 @@ import { Sample } from "./sample.ts";
 import { type Position, positionOf, type Turn, turnOf } from "./turn.ts";
 import { type Call, Watch } from "./watch.ts";
 
-const SAMPLED_OF_RANK = 32;
+const [SAMPLED_OF_RANK, SAMPLED_ON_CALM_DAYS] = [32, 4];
 /** Most of a regular's requests cost no signature, as a pass is renewed only once it is this old. */
 const RENEW_AFTER_MS = 60_000;
 const [CACHED_URLS, CACHED_FOR_MS] = [1024, 60_000];
@@ -45,23 +45,33 @@ export class Gate {
     );
   }
 
-  /** Decides whether a request is turned away. It changes nothing, and on a calm day it verifies nothing. */
-  screen(route: Forwarding, facts: RequestFacts): Turn | Promise<Turn> {
-    const turn = turnOf(route, facts);
-    return this.cutoff ? this.#withToken(turn).then(() => this.#applyCutoff(turn)) : turn;
+  /** Decides whether a request is turned away, and changes nothing. With no cutoff, `turnOf` is all that it takes. */
+  async screen(route: Forwarding, facts: RequestFacts): Promise<Turn> {
+    const turn = turnOf(route, facts, "screened");
+    const { request } = route;
+    const tokens = request?.verifyToken ? await tokensOf(request).catch(() => []) : [];
+    turn.hasToken = tokens.some(({ claims }) => claims);
+    this.#verifiedPassOf(turn);
+    const { place = Infinity, onlyKind } = this.cutoff ?? {};
+    const { rank, place: itsPlace } = this.#positionOf(turn);
+    if (itsPlace < place || turn.isExempt || (onlyKind && onlyKind !== kindOf(turn.form, turn.path)))
+      return turn;
+    const isShadow = this.#settings.shadow;
+    turn.behind = { rank, isShadow, isTurnedAway: !isShadow && !this.#isCached(turn) };
+    return turn;
   }
 
   /** What `explain` says of a request. */
   async preview(route: Forwarding, facts: RequestFacts): Promise<Position & Pick<Turn, "behind">> {
-    const turn = this.#applyCutoff(await this.#withToken(turnOf(route, facts)));
-    this.#verifiedPassOf(turn);
+    const turn = await this.screen(route, facts);
     return { ...this.#positionOf(turn), behind: turn.behind };
   }
 
   /** Counts a request that wanted the origin, whether it went there or was turned away. */
   count(turn: Turn): void {
     const work = workOf(turn.form);
-    if (this.#isCached(turn) || (work < 1 && this.#host.random() >= work)) return;
+    // On a calm day files are left out, as their passes were not read.
+    if ((work < 1 && (!this.cutoff || this.#host.random() >= work)) || this.#isCached(turn)) return;
     const ofRank = this.#demand.get(this.#positionOf(turn).rank);
     ofRank?.sample.add(turn);
     if (ofRank) ofRank.work++;
@@ -89,8 +99,8 @@ export class Gate {
 
   /** The pass that is due with this answer, as the value of Set-Cookie. There is no answer if the origin gave none. */
   cookieFor(turn: Turn, answer: Response | undefined): string | undefined {
-    const nowMs = this.#host.now();
     if (turn.form === FILE || !this.#signer) return undefined;
+    const nowMs = this.#host.now();
     if (turn.pass?.rank === "regular" && Math.abs(nowMs - turn.pass.issuedAtMs) < RENEW_AFTER_MS)
       return undefined;
     const held = this.#verifiedPassOf(turn);
@@ -116,8 +126,9 @@ export class Gate {
   }
 
   report(): LoadReport {
+    const mostTurns = this.cutoff || this.watch.hasDoubts ? SAMPLED_OF_RANK : SAMPLED_ON_CALM_DAYS;
     const demand = [...this.#demand.values()].map((ofRank) => {
-      const samples = ofRank.sample.take().map((turn): [number, number] => {
+      const samples = ofRank.sample.take(mostTurns).map((turn): [number, number] => {
         // The first cutoff is made from this report, and a crawler with a borrowed pass must not pass for regulars.
         if (this.#signer) this.#verifiedPassOf(turn);
         return [this.#positionOf(turn).place, turn.visitor];
@@ -131,24 +142,6 @@ export class Gate {
       ...this.watch.report(this.cutoff !== undefined),
       demand: demand.filter(({ work }) => work > 0),
     };
-  }
-
-  async #withToken(turn: Turn): Promise<Turn> {
-    const { request } = turn.route;
-    const tokens = request?.verifyToken ? await tokensOf(request).catch(() => []) : [];
-    turn.hasToken = tokens.some(({ claims }) => claims);
-    return turn;
-  }
-
-  #applyCutoff(turn: Turn): Turn {
-    const { place = Infinity, onlyKind } = this.cutoff ?? {};
-    if (place === Infinity || turn.isExempt || (onlyKind && onlyKind !== kindOf(turn.form, turn.path)))
-      return turn;
-    this.#verifiedPassOf(turn);
-    const { rank, place: itsPlace } = this.#positionOf(turn);
-    const isShadow = this.#settings.shadow;
-    if (itsPlace >= place) turn.behind = { rank, isShadow, isTurnedAway: !isShadow && !this.#isCached(turn) };
-    return turn;
   }
 
   #positionOf(turn: Turn): Position {

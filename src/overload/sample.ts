@@ -17,9 +17,9 @@ export class Sample<Item> {
     this.#added++;
   }
 
-  /** Gives the sample, and starts another. */
-  take(): Item[] {
-    const items = this.#items;
+  /** Gives up to this many of the sample, and starts another. */
+  take(mostItems = Infinity): Item[] {
+    const items = this.#items.slice(0, mostItems);
     this.#items = [];
     this.#added = 0;
     return items;

@@ -27,17 +27,20 @@ export interface Position {
   by?: "allow" | "priority" | "heavy" | "token" | "pass" | "preflight";
 }
 
-export function turnOf(route: Forwarding, facts: RequestFacts): Turn {
-  const [path, navigates] = [route.url.pathname, isNavigation(facts)];
+/** A file's pass matters only if the request is screened. Most requests are files, and most days are calm. */
+export function turnOf(route: Forwarding, facts: RequestFacts, use?: "screened"): Turn {
+  const path = route.url.pathname;
+  const navigates = isNavigation(facts);
+  const form = formOf(facts.method, path, navigates);
   return {
     route,
     headers: facts.headers,
     path,
-    form: formOf(facts.method, path, navigates),
+    form,
     isNavigation: navigates,
     visitor: hashOf(route.visitor.group),
     isExempt: route.cause !== undefined,
-    pass: passIn(facts.headers.get("Cookie")),
+    pass: use || form !== FILE ? passIn(facts.headers.get("Cookie")) : undefined,
   };
 }
 

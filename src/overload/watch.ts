@@ -7,7 +7,7 @@ import { Sample } from "./sample.ts";
 
 /** A call that is under way says so this often. One that stops has died with its request, as its visitor has left. */
 export const HEARTBEAT_MS = 2000;
-const SAMPLED_CALLS = 24;
+const [SAMPLED_CALLS, SAMPLED_ON_CALM_DAYS] = [24, 10];
 const SAMPLED_LATE_CALLS = 4;
 const KNOWN_KINDS = 200;
 /** The calls under way are looked through no more often than this, as there may be thousands. */
@@ -87,9 +87,14 @@ export class Watch {
 
   /** Whether the monitor should hear of this without waiting for the next report. */
   get isTroubled(): boolean {
+    return this.#hurries >= 1 && this.hasDoubts;
+  }
+
+  /** Whether calls are late or failing. */
+  get hasDoubts(): boolean {
     const atMs = this.#host.now();
     if (atMs >= this.#look.atMs + LOOK_EVERY_MS) this.#look = { atMs, isLate: this.#lateCalls().length > 1 };
-    return this.#hurries >= 1 && (this.#look.isLate || this.#failures > 2);
+    return this.#look.isLate || this.#failures > 2;
   }
 
   hear({ lateAfterMs }: LoadNews): void {
@@ -106,7 +111,8 @@ export class Watch {
       this.#underWay.delete(call);
       this.#served += workOf(call.request.form);
     }
-    const [ended, files] = [this.#ended.take(), this.#endedFiles.take()];
+    const mostCalls = isFull || this.hasDoubts ? SAMPLED_CALLS : SAMPLED_ON_CALM_DAYS;
+    const [ended, files] = [this.#ended.take(mostCalls), this.#endedFiles.take(mostCalls)];
     const calls = [...(ended.length > 0 ? ended : files), ...this.#lateCalls()];
     const report = {
       busyMs: this.#busy.ms,
@@ -121,7 +127,8 @@ export class Watch {
   }
 
   #addBusyTime(): number {
-    const [busy, nowMs] = [this.#busy, this.#host.now()];
+    const busy = this.#busy;
+    const nowMs = this.#host.now();
     busy.ms += this.#underWay.size * Math.max(0, nowMs - busy.untilMs);
     busy.untilMs = nowMs;
     return nowMs;

@@ -16,7 +16,7 @@ import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 import type { Gate } from "../overload/gate.ts";
-import type { Turn } from "../overload/turn.ts";
+import { type Turn, turnOf } from "../overload/turn.ts";
 import { refundsOf } from "../rules/attempts.ts";
 import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
 import { type Route, routeOf } from "../rules/route.ts";
@@ -60,9 +60,11 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
   const live = new LiveRequest(request);
   const shardPick = host.random();
   const { route, grants } = await admit(parts, () => routeNow(live, parts, shardPick), request);
-  const { turn } = route as Screened;
+  const { gate } = controls;
+  const turn =
+    (route as Screened).turn ?? (gate && route.outcome === "forward" ? turnOf(route, live) : undefined);
   const context = { parts, origin: config.origin, live, route, grants, turn };
-  if (turn && grants.isGranted) controls.gate?.count(turn);
+  if (turn && grants.isGranted) gate?.count(turn);
   reporter.record(grants.decisions, sourceOf(context));
   if (!route.visitor.address) logMissingAddress();
 
@@ -83,7 +85,7 @@ function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Prom
   const { inForce, gate } = controls;
   const isRefused = (checks: Check[]) => isKnownToBeRefused(new Grants(parts, checks));
   const routing = routeOf(live, inForce.config, { controls: inForce, shardPick, verifyToken, isRefused });
-  return gate ? screened(routing, gate, live) : routing;
+  return gate?.cutoff ? screened(routing, gate, live) : routing;
 }
 
 /** A request that the gate turns away loses its checks, so it spends no permits and calls no object. */
