@@ -32,7 +32,7 @@ const HANG_UP_STATUSES = [502, 520];
 export async function forward(context: ProxyContext<Forwarding>): Promise<OriginCall> {
   const { live, parts, route } = context;
   const { config, host } = parts;
-  const deadline = deadlineOf(host, config.settings.originTimeoutMs);
+  const deadline = deadlineOf(host, config.settings.originTimeoutMs, context.turn ? HEARTBEAT_MS : Infinity);
   const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(route), deadline.start) : undefined;
   // The origin is not late while the visitor is still uploading, so its call counts from when it has the whole request.
   let recordOutcome: ((outcome: Outcome) => void) | undefined;
@@ -142,7 +142,7 @@ function relay({ live, parts, route, grants }: ProxyContext<Forwarding>, answer:
 }
 
 /** The timer of a call to the origin. It may be started late or afresh, or be cancelled first. */
-function deadlineOf(clock: Clock, durationMs: number) {
+function deadlineOf(clock: Clock, durationMs: number, heartbeatMs: number) {
   let [startedAtMs, isCancelled, cancelTimer] = [Infinity, false, () => {}];
   const deadline = {
     durationMs,
@@ -167,10 +167,10 @@ function deadlineOf(clock: Clock, durationMs: number) {
       }),
   };
   function wait(leftMs: number): void {
-    cancelTimer = clock.after(Math.min(leftMs, HEARTBEAT_MS), () => {
-      if (leftMs <= HEARTBEAT_MS) return deadline.onPassed();
+    cancelTimer = clock.after(Math.min(leftMs, heartbeatMs), () => {
+      if (leftMs <= heartbeatMs) return deadline.onPassed();
       deadline.onHeartbeat();
-      wait(leftMs - HEARTBEAT_MS);
+      wait(leftMs - heartbeatMs);
     });
   }
   return deadline;

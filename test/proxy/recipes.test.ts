@@ -2,7 +2,6 @@ import { parse } from "smol-toml";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import page from "../../docs/recipes.md?raw";
 import { parseConfig } from "../../src/config/config.ts";
-import { HEARTBEAT_MS } from "../../src/overload/watch.ts";
 import { sha256Hex } from "../../src/sha256.ts";
 import shipped from "../../wrangler.toml?raw";
 import { useControlledClock } from "../support/clock.ts";
@@ -162,8 +161,8 @@ test("smoothing a surge passes 9, holds 12 and refuses the rest", async () => {
   const timers = vi.spyOn(globalThis, "setTimeout");
   onTestFinished(() => timers.mockRestore());
   expect(passed(await Promise.all(Array.from({ length: 30 }, () => site.status())))).toBe(21);
-  // The shorter timers gather shared calls, and the longer ones watch over calls.
-  const heldMs = timers.mock.calls.map(([, ms]) => ms).filter((ms) => ms > 50 && ms < HEARTBEAT_MS);
+  // The shorter timers gather shared calls, and the longer ones are the deadlines of those.
+  const heldMs = timers.mock.calls.map(([, ms]) => ms).filter((ms) => ms > 50 && ms < 10_000);
   expect(heldMs.sort((a, b) => a - b)).toEqual(Array.from({ length: 12 }, (_, n) => (n + 1) * 100));
 });
 
