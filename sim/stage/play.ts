@@ -23,7 +23,7 @@ export async function play(
   storm: Storm,
   { clock, random, send, origin, ...setting }: Setting,
 ): Promise<Score> {
-  const { slowdown = 1, newcomerLoad } = storm;
+  const { slowdown = 1, newcomerLoad, regularLoad = REGULAR_LOAD } = storm;
   if (slowdown !== 1 && !origin) throw new Error(`"${storm.title}" needs an origin that can be slowed`);
   const staging = { ...DEFAULT_STAGING, ...setting.staging };
   const stage = new Stage(clock, random, staging, send);
@@ -31,8 +31,8 @@ export async function play(
   const newVisitor = () => new Visitor(stage, slowdown > 1 ? staging.slowedGoodMs : staging.goodMs);
 
   const regulars = Math.max(
-    1,
-    Math.round((REGULAR_LOAD * staging.capacityPerSecond * staging.readingMs) / 1000),
+    Math.sign(regularLoad),
+    Math.round((regularLoad * staging.capacityPerSecond * staging.readingMs) / 1000),
   );
   for (let count = 0; count < regulars; count++) void newVisitor().beRegular();
   if (newcomerLoad) stage.arrivals(newcomerLoad, () => newVisitor().beNewcomer());

@@ -6,6 +6,8 @@ export interface Storm {
   title: string;
   /** The load of honest newcomers' arrivals. Each who gets in reads four pages. */
   newcomerLoad?: number;
+  /** The load of the regulars' pages, if it is not the usual fifth. There is always one regular, unless this is 0. */
+  regularLoad?: number;
   /** How many times as long pages take during the storm. */
   slowdown?: number;
   /** How the origin must differ from the usual one. */

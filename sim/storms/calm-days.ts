@@ -29,14 +29,14 @@ function withPath(
 }
 
 /** Each of many clients holds one request open for up to 30 s, again and again, from the start. */
-function longPolls(title: string, variant?: Variant): CalmDay {
+export function longPolls(title: string, variant?: Variant): CalmDay {
   async function poll(stage: Stage) {
     const client = stage.newClient();
-    while (stage.clock.now() < stage.timetable.run.untilMs)
-      await stage.ask(client, {
-        path: `/poll/${Math.min(30_000, stage.random.integer(100, 60_000))}`,
-        isPage: false,
-      });
+    while (stage.clock.now() < stage.timetable.run.untilMs) {
+      const path = `/poll/${Math.min(30_000, stage.random.integer(100, 60_000))}`;
+      const { retryAfterSeconds } = await stage.ask(client, { path, isPage: false });
+      if (retryAfterSeconds) await stage.until(stage.clock.now() + 1000 * retryAfterSeconds);
+    }
   }
   const cast = (stage: Stage) => Array.from({ length: 200 }, () => poll(stage));
   const costOf = (path: string) =>

@@ -2,8 +2,10 @@ import { Random } from "../random.ts";
 import { capacityOf, DEFAULT_ORIGIN, ModelOrigin, type OriginOptions } from "../stage/origin.ts";
 import { play } from "../stage/play.ts";
 import type { Score } from "../stage/score.ts";
-import type { Staging } from "../stage/staging.ts";
+import type { StageRequest } from "../stage/stage.ts";
+import { DEFAULT_STAGING, type Staging } from "../stage/staging.ts";
 import type { Storm } from "../stage/storms.ts";
+import { timetableOf } from "../stage/timetable.ts";
 import { Time } from "../world/time.ts";
 import { START_MS } from "../world/world.ts";
 import { Site, type SiteOptions } from "./site.ts";
@@ -16,7 +18,26 @@ export interface Variant extends Partial<SiteOptions> {
   befall?(site: Site, time: Time, origin: ModelOrigin): void;
 }
 
+/** One request and its answer. Times here are counted from the storm's beginning. */
+export interface Exchange extends StageRequest {
+  atMs: number;
+  /** A request that was never answered has no status, and took for ever. */
+  status?: number;
+  tookMs: number;
+  isBusy: boolean;
+}
+
+/** The state of the site, once a second. */
+export interface Moment {
+  atMs: number;
+  status: Site["status"];
+  pagesAtOrigin: number;
+}
+
 export interface Outcome extends Score {
+  exchanges: Exchange[];
+  moments: Moment[];
+  shadowed: number;
   /** The requests that Weir turned away, as against those that the origin shed. */
   busy: number;
   monitorCalls: number;
@@ -50,15 +71,29 @@ export async function runStorm(storm: Storm, variant: Variant = {}, seed = 1): P
   const options = { ...DEFAULT_ORIGIN, ...variant.origin, ...storm.origin };
   const origin = new ModelOrigin(time, random, options);
   const site = new Site(time, random, (path) => origin.serve(path), { isolates: 8, ...variant });
-  let busy = 0;
+  const staging = { ...stagingFor(options), ...variant.staging };
+  const {
+    storm: { fromMs },
+    run,
+  } = timetableOf({ ...DEFAULT_STAGING, ...staging }, START_MS);
+  const [exchanges, moments]: [Exchange[], Moment[]] = [[], []];
   const send: Site["send"] = async (request) => {
+    const exchange: Exchange = { ...request, atMs: time.now() - fromMs, tookMs: Infinity, isBusy: false };
+    exchanges.push(exchange);
     const answer = await site.send(request);
-    if (answer.retryAfterSeconds) busy++;
+    exchange.status = answer.status;
+    exchange.tookMs = time.now() - fromMs - exchange.atMs;
+    exchange.isBusy = Boolean(answer.retryAfterSeconds);
     return answer;
   };
+  for (let afterMs = 0; START_MS + afterMs < run.untilMs; afterMs += 1000)
+    time.after(afterMs, () =>
+      moments.push({ atMs: time.now() - fromMs, status: site.status, pagesAtOrigin: origin.pages }),
+    );
   variant.befall?.(site, time, origin);
-  const staging = { ...stagingFor(options), ...variant.staging };
-  const score = play(storm, { clock: time, random, send, origin, staging });
+  const score = play(storm, { clock: time, random, send, origin, staging }).finally(() => site.shutDown());
   await time.run();
-  return { ...(await score), busy, monitorCalls: site.monitorCalls };
+  const { monitorCalls, shadowed } = site;
+  const busy = exchanges.filter(({ isBusy }) => isBusy).length;
+  return { ...(await score), exchanges, moments, busy, shadowed, monitorCalls };
 }

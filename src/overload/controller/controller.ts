@@ -131,7 +131,12 @@ export class Controller {
     };
     const reading = this.#gauge.read(usualMsOf, this.#settings.maxDelayMs, nowMs);
     const failedShare = reading.failedShare - excused.failedShare;
-    return { ...reading, failedShare, ...this.#throughput.read(reading.beganAtMs, nowMs) };
+    return {
+      ...reading,
+      failedShare,
+      excusedMs: excused.delayMs,
+      ...this.#throughput.read(reading.beganAtMs, nowMs),
+    };
   }
 
   #endEpisode(): void {

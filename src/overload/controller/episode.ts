@@ -33,7 +33,11 @@ const SPARED_MS = 3000;
 const MIN_RATE = 0.2;
 const [EASED_AFTER_MS, OVER_AFTER_MS] = [3000, 10_000];
 
-export type Load = Reading & Flow;
+/** After opening to all has proved a mistake, it is not tried again for this long. */
+const WARY_MS = 30_000;
+
+/** `excusedMs` has been taken off the delays. */
+export type Load = Reading & Flow & { excusedMs: number };
 
 /** A trial is the guess that the origin is slow and not full. If that is plain, it is sent much more at once. */
 export type Trial = "begun" | "plainly begun" | "undone";
@@ -60,6 +64,8 @@ export class Episode {
   #pressedAtMs: number;
   #peakCapacity = 0;
   #roomyMs = 0;
+  #isOpen = false;
+  #waryUntilMs = 0;
   #delayMs: number | undefined;
 
   constructor(state: EpisodeState, nowMs: number) {
@@ -126,9 +132,24 @@ export class Episode {
     const isDoorShut = inside === regulars && entering < 0.15 * allowed;
     this.isSqueezed =
       isDoorShut || allowed <= Math.max(1.15 * seniors, 0.5 * this.#peakCapacity, 1.2 * MIN_RATE);
+    if (this.#hasRecovered(load, line.rateBefore(Infinity), settings, nowMs)) return Infinity;
     const place = line.cutoffFor(allowed);
     if (place < Infinity || pressure > 1) this.#pressedAtMs = nowMs;
     return place;
+  }
+
+  /**
+   * The capacity that was measured during an outage or a slowdown says nothing of the origin afterwards. So once it
+   * answers as on a calm day, and is asked for not much more than on one, everybody is let in.
+   */
+  #hasRecovered(load: Load, askedRate: number, settings: OverloadSettings, nowMs: number): boolean {
+    const { maxDelayMs, maxInFlight = Infinity } = settings;
+    const [borneMs, factor] = this.#isOpen ? [2 * ENTRANTS_PRESSURE * maxDelayMs, 3] : [0, 2];
+    const isWell =
+      load.isAnswering && load.delayMs + load.excusedMs <= borneMs && load.inFlight <= maxInFlight;
+    if (this.#isOpen && !isWell) this.#waryUntilMs = nowMs + WARY_MS;
+    this.#isOpen = isWell && askedRate <= factor * this.state.calmRate && nowMs >= this.#waryUntilMs;
+    return this.#isOpen;
   }
 
   #followKinds({ troubled, inFlight }: Load, { maxInFlight = Infinity }: OverloadSettings): void {

@@ -32,6 +32,8 @@ export interface Reading {
   /** This is steadier than `delayMs`, and slower to change. */
   meanDelayMs: number;
   failedShare: number;
+  /** Whether the newest calls have all been answered since the last one failed. */
+  isAnswering: boolean;
   /** Whether answers come in about the order of their calls, as they must from a queue. */
   isInOrder: boolean;
   /** The calls that were late or failed, and those that were answered in time. */
@@ -90,6 +92,7 @@ export class Gauge {
       latencyMs: shown?.latencyMs ?? 0,
       meanDelayMs: Math.max(delayMs, sumOf(answered, (call) => call.delayMs) / Math.max(1, answered.length)),
       failedShare: ended.filter(({ isFailed }) => isFailed).length / (ended.length + 1),
+      isAnswering: !calls.some((call) => call.isFailed && endOf(call) >= endOf(newest.at(-1) ?? call)),
       isInOrder: overtakenIn(answered) < 0.1 * answered.length,
       troubled: calls.filter(({ isTroubled }) => isTroubled),
       well: telling.filter((call) => isAnswered(call) && !call.isTroubled),
