@@ -92,3 +92,21 @@ export function brokenClients(count: number, load: number): Storm {
   }
   return { title: `${count} broken clients`, cast };
 }
+
+/** Each of many clients holds one request open for up to 30 s, again and again. They join over the first `joinMs`. */
+export const polls =
+  (count: number, joinMs = 30_000) =>
+  (stage: Stage) =>
+    Array.from({ length: count }, async () => {
+      const { clock, random, timetable } = stage;
+      const client = stage.newClient();
+      await stage.until(clock.now() + joinMs * random.next());
+      while (clock.now() < timetable.run.untilMs) {
+        const path = `/poll/${Math.min(30_000, random.integer(100, 60_000))}`;
+        const { retryAfterSeconds } = await stage.ask(client, { path, isPage: false });
+        if (retryAfterSeconds) await stage.until(clock.now() + 1000 * retryAfterSeconds);
+      }
+    });
+
+export const pollCostOf = (path: string): Cost | undefined =>
+  path.startsWith("/poll/") ? { waitMs: Number(path.slice("/poll/".length)), status: 200 } : undefined;

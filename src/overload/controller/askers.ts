@@ -6,6 +6,8 @@ const RATES_WINDOW = { minMs: 1500, minSize: 40, maxMs: 20_000, maxSize: 5000 };
 const VISITORS_WINDOW = { minMs: 5000, minSize: 200, maxMs: 120_000, maxSize: 5000 };
 /** A heavy visitor asks this many times as much as an ordinary one, and is in this many samples, so it is no chance. */
 const [HEAVY_FACTOR, HEAVY_SAMPLES] = [6, 6];
+/** An office is many regulars at one address. Each further pass adds this much to the factor, up to so many passes. */
+const [FACTOR_OF_PASS, MAX_PASSES] = [2, 30];
 const MAX_HEAVY = 500;
 /** A storm has begun about this long before it shows. */
 const LEAD_MS = 3000;
@@ -38,12 +40,16 @@ export class Askers {
   /** The visitors who have asked far more than the others since about `sinceMs`. */
   heavy(before: number[], sinceMs: number, nowMs: number): number[] {
     const lately = this.#forVisitors.read(nowMs).items.filter(({ atMs }) => atMs >= sinceMs - LEAD_MS);
+    // A regular's place is the date of their pass, so it tells them apart. Only passes from before the storm count.
+    const isPass = (place: number) =>
+      place > placeOf("regular", 2 ** 32) && place < placeOf("regular", sinceMs - 2 * LEAD_MS);
     const visitors = Array.from(
       groupBy(lately, ({ visitor }) => visitor),
       ([visitor, asked]) => ({
         visitor,
         samples: asked.length,
         work: sumOf(asked, ({ work }) => work),
+        passes: new Set(asked.map(({ place }) => place).filter(isPass)).size,
         isRegular: asked.some(({ place }) => rankAt(place) === "regular"),
       }),
     );
@@ -58,10 +64,10 @@ export class Askers {
     // A page may make many calls at once. Its visitor has stopped by the time that is heard, and is not held to it.
     const stillAsking = new Set(this.#forRates.read(nowMs).items.map(({ visitor }) => visitor));
     return visitors
-      .filter(
-        ({ visitor, samples, work }) =>
-          stillAsking.has(visitor) && samples >= HEAVY_SAMPLES && work >= HEAVY_FACTOR * ordinary,
-      )
+      .filter(({ visitor, samples, work, passes }) => {
+        const factor = HEAVY_FACTOR + FACTOR_OF_PASS * Math.max(0, Math.min(MAX_PASSES, passes) - 1);
+        return stillAsking.has(visitor) && samples >= HEAVY_SAMPLES && work >= factor * ordinary;
+      })
       .sort((a, b) => b.work - a.work)
       .slice(0, MAX_HEAVY)
       .map(({ visitor }) => visitor);

@@ -166,8 +166,13 @@ export class Episode {
   ): number {
     // Answers tell of the queue that their calls met. What has joined it since makes the next call wait that much longer.
     const callMs = 1000 / Math.max(MIN_RATE, load.servedRate, this.state.capacity);
+    // Long polls are under way too, and in no queue. If they are most of the calls, the growth is mostly theirs.
+    const queuedShare = Math.min(1, (3 * load.latencyMs) / callMs / Math.max(1, load.inFlight - load.growth));
     // While nothing is let in, no answer corrects the last. But a call cannot wait for more than is there before it.
-    const foreseenMs = Math.min(load.delayMs + 0.8 * load.growth * callMs, 1.5 * load.inFlight * callMs);
+    const foreseenMs = Math.min(
+      load.delayMs + 0.8 * queuedShare * load.growth * callMs,
+      1.5 * load.inFlight * callMs,
+    );
     this.#delayMs = toward(this.#delayMs ?? foreseenMs, foreseenMs, stepMs, 300 + usualMs / 2);
     return Math.max(
       Math.max(-usualMs, this.#delayMs) / maxDelayMs,

@@ -1,4 +1,4 @@
-import { FILE } from "../kinds.ts";
+import { FILE, formIn, PAGE } from "../kinds.ts";
 import type { CallSample } from "../protocol.ts";
 import { groupBy, quantileOf, Recent, sumOf } from "./recent.ts";
 
@@ -59,12 +59,12 @@ export class Gauge {
   }
 
   read(usualMsOf: (kind: string) => number, maxDelayMs: number, nowMs: number): Reading {
-    const all = [...groupBy(this.#calls.read(nowMs).items, ({ kind }) => kind)].flatMap(([kind, calls]) =>
-      judge(calls, usualMsOf(kind), maxDelayMs),
+    const kinds = Array.from(
+      groupBy(this.#calls.read(nowMs).items, ({ kind }) => kind),
+      ([kind, calls]) => judge(calls, usualMsOf(kind), maxDelayMs),
     );
-    // Files often come from a web server in front of the application, and are in time however full that is.
-    const others = all.filter(({ kind }) => kind !== FILE);
-    const telling = others.length > 0 ? others : all;
+    const others = kinds.filter((calls) => !mayBypassQueue(calls)).flat();
+    const telling = others.length > 0 ? others : kinds.flat();
     const calls = (["visitor", "path", "kind"] as const).reduce(withoutCulprit, telling);
     const answered = calls.filter(isAnswered).sort((a, b) => endOf(b) - endOf(a));
     const newest = answered.filter(
@@ -95,13 +95,26 @@ export class Gauge {
       isAnswering: !calls.some((call) => call.isFailed && endOf(call) >= endOf(newest.at(-1) ?? call)),
       isInOrder: overtakenIn(answered) < 0.1 * answered.length,
       troubled: calls.filter(({ isTroubled }) => isTroubled),
-      well: telling.filter((call) => isAnswered(call) && !call.isTroubled),
+      well: others.filter((call) => isAnswered(call) && !call.isTroubled),
     };
   }
 }
 
 const isAnswered = ({ durationMs, isFailed }: Seen) => durationMs !== undefined && !isFailed;
 const endOf = ({ beganAtMs, latencyMs }: Seen) => beganAtMs + latencyMs;
+
+/**
+ * Files and health checks often come from a web server in front of the application, and are in time however full that
+ * is. A health check is known by its one path, which is no page, and which only one or two clients ask for.
+ */
+function mayBypassQueue(ofKind: Judged[]): boolean {
+  const form = formIn(ofKind[0]?.kind ?? FILE);
+  if (form === FILE) return true;
+  if (form === PAGE || ofKind.some(({ isTroubled }) => isTroubled)) return false;
+  return (
+    groupBy(ofKind, ({ path }) => path).size === 1 && groupBy(ofKind, ({ visitor }) => visitor).size <= 2
+  );
+}
 
 /** How many calls were overtaken by one that began well after them. The newest answer comes first. */
 function overtakenIn(answered: Seen[]): number {
