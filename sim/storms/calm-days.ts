@@ -1,6 +1,7 @@
 import type { Cost } from "../stage/origin.ts";
 import type { Stage } from "../stage/stage.ts";
 import type { Storm } from "../stage/storms.ts";
+import { pollCostOf, polls } from "./mishaps.ts";
 import type { Variant } from "./run.ts";
 
 /** A day on which the origin has room, so that nobody may be turned away. */
@@ -28,21 +29,9 @@ function withPath(
   return [{ title, ...NEWCOMERS, cast, origin }];
 }
 
-/** Each of many clients holds one request open for up to 30 s, again and again, from the start. */
-export function longPolls(title: string, variant?: Variant): CalmDay {
-  async function poll(stage: Stage) {
-    const client = stage.newClient();
-    while (stage.clock.now() < stage.timetable.run.untilMs) {
-      const path = `/poll/${Math.min(30_000, stage.random.integer(100, 60_000))}`;
-      const { retryAfterSeconds } = await stage.ask(client, { path, isPage: false });
-      if (retryAfterSeconds) await stage.until(stage.clock.now() + 1000 * retryAfterSeconds);
-    }
-  }
-  const cast = (stage: Stage) => Array.from({ length: 200 }, () => poll(stage));
-  const costOf = (path: string) =>
-    path.startsWith("/poll/") ? { waitMs: Number(path.slice(6)), status: 200 } : undefined;
-  return [{ title, ...NEWCOMERS, cast, origin: { costOf } }, variant];
-}
+const longPolls: CalmDay = [
+  { title: "long polls", ...NEWCOMERS, cast: polls(200, 0), origin: { costOf: pollCostOf } },
+];
 
 function oneClient(title: string, cost: Cost): CalmDay {
   function cast(stage: Stage) {
@@ -88,8 +77,8 @@ export const CALM_DAYS: CalmDay[] = [
     },
     { staging: { capacityPerSecond: 40, calmMs: 0, stormMs: 40_000 } },
   ],
-  longPolls("long polls"),
-  quiet(longPolls("long polls")),
+  longPolls,
+  quiet(longPolls),
   exports,
   quiet(exports),
   hangs,

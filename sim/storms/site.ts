@@ -111,8 +111,8 @@ export class Site {
     const life = { isAlive: true };
     const host = { ...isolate.host, after: this.#time.of(life, 0).after };
     const { config } = isolate;
-    async function fetch(url: string) {
-      const answer = await config.origin?.binding?.fetch(url);
+    async function fetch(url: string, init: RequestInit) {
+      const answer = await config.origin?.binding?.fetch(url, init);
       return life.isAlive ? (answer as Response) : new Promise<never>(() => {});
     }
     const leaving = sleep(this.#time, this.#patienceMs).then(() => {

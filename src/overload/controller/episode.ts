@@ -140,7 +140,8 @@ export class Episode {
 
   /**
    * The capacity that was measured during an outage or a slowdown says nothing of the origin afterwards. So once it
-   * answers as on a calm day, and is asked for not much more than on one, everybody is let in.
+   * answers as on a calm day, and is asked for not much more than on one or for well under its capacity, everybody is
+   * let in.
    */
   #hasRecovered(load: Load, askedRate: number, settings: OverloadSettings, nowMs: number): boolean {
     const { maxDelayMs, maxInFlight = Infinity } = settings;
@@ -148,7 +149,8 @@ export class Episode {
     const isWell =
       load.isAnswering && load.delayMs + load.excusedMs <= borneMs && load.inFlight <= maxInFlight;
     if (this.#isOpen && !isWell) this.#waryUntilMs = nowMs + WARY_MS;
-    this.#isOpen = isWell && askedRate <= factor * this.state.calmRate && nowMs >= this.#waryUntilMs;
+    const bearableRate = factor * Math.max(this.state.calmRate, 0.35 * this.state.capacity);
+    this.#isOpen = isWell && askedRate <= bearableRate && nowMs >= this.#waryUntilMs;
     return this.#isOpen;
   }
 
