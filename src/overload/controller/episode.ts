@@ -62,7 +62,6 @@ export class Episode {
   #isWidespread = false;
   #steppedAtMs: number;
   #pressedAtMs: number;
-  #peakCapacity = 0;
   #roomyMs = 0;
   #isOpen = false;
   #waryUntilMs = 0;
@@ -131,7 +130,7 @@ export class Episode {
     const allowed = inside + entering;
     const isDoorShut = inside === regulars && entering < 0.15 * allowed;
     this.isSqueezed =
-      isDoorShut || allowed <= Math.max(1.15 * seniors, 0.5 * this.#peakCapacity, 1.2 * MIN_RATE);
+      isDoorShut || allowed <= Math.max(1.15 * seniors, 1.2 * MIN_RATE);
     if (this.#hasRecovered(load, line.rateBefore(Infinity), settings, nowMs)) return Infinity;
     const place = line.cutoffFor(allowed);
     if (place < Infinity || pressure > 1) this.#pressedAtMs = nowMs;
@@ -195,10 +194,6 @@ export class Episode {
       // The end of a queue may be finished all at once, so only what was sent as fast counts.
       state.capacity = Math.max(state.capacity, Math.min(servedRate, sentRate));
     }
-    this.#peakCapacity = Math.max(this.#peakCapacity, state.capacity);
-    // What the origin has done before is regained quickly. Anything more is tried with care.
-    const hasCollapsed = state.capacity < 0.5 * Math.max(state.calmRate, this.#peakCapacity);
-    const [mostBoost, afterMs] = hasCollapsed ? [4, 0.4 * ROOMY_MS] : [0.5, ROOMY_MS];
-    return Math.min(mostBoost, (this.#roomyMs / (afterMs + 3 * usualMs)) ** 3);
+    return Math.min(0.5, (this.#roomyMs / (ROOMY_MS + 3 * usualMs)) ** 3);
   }
 }
