@@ -23,8 +23,8 @@ const DRAIN_MS = 1500;
 const CAPACITY_MS = 2000;
 /** The rate of entrants changes slowly, as each asks for more pages over the next seconds. */
 const DOOR_MS = 7000;
-/** An origin that has had no queue for this long is sent much more, as it may have recovered. */
-const ROOMY_MS = 8000;
+/** An origin that has had no queue for this long is tried with this share more than its capacity. */
+const [ROOMY_MS, MAX_BOOST] = [8000, 0.3];
 /** Trouble shows a while after it begins, so seniors are those who came this long before it showed. */
 const SENIORITY_MS = 6000;
 /** A pause of this long, as for a restart, turns no senior away. */
@@ -109,10 +109,11 @@ export class Episode {
     };
 
     const oldest = line.rateBefore(placeOf("regular", state.sinceMs - SENIORITY_MS - 2 * usualMs));
-    // Trouble that grew slowly has let many in before it showed, and they must not all count as seniors.
-    const seniors = Math.min(oldest, 1.5 * state.calmRate);
-    const regulars = line.rateBefore(placeOf("waiting", 0));
     const isSparing = nowMs - state.sinceMs < SPARED_MS + 0.7 * load.latencyMs;
+    // Trouble that grew slowly has let many in before it showed, and they must not all count as seniors.
+    // After a pause, those whom it held up all ask at once.
+    const seniors = Math.min(oldest, (isSparing ? 2.5 : 1.5) * state.calmRate);
+    const regulars = line.rateBefore(placeOf("waiting", 0));
     const forSeniors = isSparing ? seniors : rateAt(SENIORS_PRESSURE, 0.7);
     const forRegulars = rateAt(REGULARS_PRESSURE, 0.3, 0.7 * slowed(DRAIN_MS));
     const inside = Math.max(Math.min(seniors, forSeniors), Math.min(regulars, forRegulars));
@@ -129,8 +130,7 @@ export class Episode {
 
     const allowed = inside + entering;
     const isDoorShut = inside === regulars && entering < 0.15 * allowed;
-    this.isSqueezed =
-      isDoorShut || allowed <= Math.max(1.15 * seniors, 1.2 * MIN_RATE);
+    this.isSqueezed = isDoorShut || allowed <= Math.max(1.15 * seniors, 1.2 * MIN_RATE);
     if (this.#hasRecovered(load, line.rateBefore(Infinity), settings, nowMs)) return Infinity;
     const place = line.cutoffFor(allowed);
     if (place < Infinity || pressure > 1) this.#pressedAtMs = nowMs;
@@ -194,6 +194,6 @@ export class Episode {
       // The end of a queue may be finished all at once, so only what was sent as fast counts.
       state.capacity = Math.max(state.capacity, Math.min(servedRate, sentRate));
     }
-    return Math.min(0.5, (this.#roomyMs / (ROOMY_MS + 3 * usualMs)) ** 3);
+    return Math.min(MAX_BOOST, (this.#roomyMs / (ROOMY_MS + 3 * usualMs)) ** 3);
   }
 }
