@@ -1,14 +1,15 @@
 import type { Cost } from "../stage/origin.ts";
 import type { Client, Stage, StageRequest } from "../stage/stage.ts";
-import { STORMS, type Storm } from "../stage/storms.ts";
+import { DEFAULT_STAGING } from "../stage/staging.ts";
+import type { Storm } from "../stage/storms.ts";
 import type { Variant } from "./run.ts";
 import type { OriginOutage } from "./site.ts";
 
 /* What else befalls a real site, beside the benchmark's storms. */
 
-export type Mishap = [storm: Storm, variant?: Variant];
+type Mishap = [storm: Storm, variant?: Variant];
 
-const CALM_MS = 16_000;
+const API_CALM_LOAD = 0.3;
 
 /** The origin is wholly out for a while, on an ordinary day with a newcomer every half second. */
 export function outage(kind: OriginOutage, durationMs: number): Mishap {
@@ -17,14 +18,14 @@ export function outage(kind: OriginOutage, durationMs: number): Mishap {
   return [
     { title: `the origin ${kind} for ${durationMs / 1000} s`, cast },
     {
-      staging: { stormMs: durationMs, aftermathMs: 20_000 },
-      befall: (site, time) => time.after(CALM_MS, () => site.failOrigin(kind, durationMs)),
+      staging: { stormMs: durationMs, aftermathMs: 12_000, filePaths: [] },
+      befall: (site, time) => time.after(DEFAULT_STAGING.calmMs, () => site.failOrigin(kind, durationMs)),
     },
   ];
 }
 
 /** An API's forty clients keep no cookie, and heed no `Retry-After`. No browser comes before the aftermath. */
-export function api(load: number, variant: Variant = {}, calmLoad = 0.3): Mishap {
+export function api(load: number, variant: Variant): Mishap {
   function cast(stage: Stage) {
     const { random, timetable } = stage;
     const addresses = Array.from({ length: 40 }, () => stage.newClient().address);
@@ -33,8 +34,8 @@ export function api(load: number, variant: Variant = {}, calmLoad = 0.3): Mishap
         { address: random.pick(addresses), cookie: undefined },
         { path: `/api/v1/${random.pick(["users", "orders"])}/${random.upTo(999)}`, isPage: false },
       );
-    stage.arrivals(calmLoad, call, timetable.run);
-    stage.arrivals(load - calmLoad, call);
+    stage.arrivals(API_CALM_LOAD, call, timetable.run);
+    stage.arrivals(load - API_CALM_LOAD, call);
   }
   return [{ title: `an API at ${load} times its capacity`, cast, regularLoad: 0 }, variant];
 }
@@ -74,11 +75,11 @@ export function twoStorms(gapMs: number): Mishap {
   function cast(stage: Stage) {
     const { fromMs, untilMs } = stage.timetable.storm;
     const crawl = () => stage.ask(stage.newClient());
-    stage.arrivals(3, crawl, { fromMs, untilMs: fromMs + 20_000 });
-    stage.arrivals(3, crawl, { fromMs: untilMs - 30_000, untilMs });
+    stage.arrivals(2, crawl, { fromMs, untilMs: fromMs + 20_000 });
+    stage.arrivals(2, crawl, { fromMs: untilMs - 30_000, untilMs });
   }
-  const staging = { stormMs: 50_000 + gapMs, settlingMs: 30_000 + gapMs };
-  return [{ ...STORMS.crawler, cast }, { staging }];
+  const staging = { stormMs: 50_000 + gapMs, settlingMs: 30_000 + gapMs, filePaths: [] };
+  return [{ title: "a crawler that comes back", cast }, { staging }];
 }
 
 /** Clients that have each read a page in the calm, and then ask at this load each. */
