@@ -9,7 +9,7 @@ import { type Round, runRound } from "./round.ts";
 
 const USAGE = `Usage: npm run bench:calm -- [--rounds N]
 
-Measures what overload control costs on a calm day. A round takes a minute (default: 6 rounds).
+Measures what overload control costs on a calm day. A round takes two minutes (default: 5 rounds).
 It exits with 1 if a target is missed.`;
 
 const rounds = await orExit(readRounds, USAGE);
@@ -33,7 +33,7 @@ if (misses.length > 0) process.exitCode = 1;
 
 function readRounds(): number {
   const { values } = parseArgs({
-    options: { rounds: { type: "string", default: "6" }, help: { type: "boolean", short: "h" } },
+    options: { rounds: { type: "string", default: "5" }, help: { type: "boolean", short: "h" } },
   });
   if (values.help) {
     console.log(USAGE);

@@ -17,15 +17,15 @@ export function reportOn(measured: [Day, Round[]][]): Required<Findings> {
   const results = measured.flatMap(([day, rounds]): Result[] => {
     const ratios = rounds.map(({ on, off }) => on.cpuMs / off.cpuMs);
     const addedCalls = rounds.map(({ on, off }) => on.calls - off.calls);
-    const resultOf = (figure: string, values: number[], bound?: number): Result => ({
+    const resultOf = (figure: string, values: number[], bound: number): Result => ({
       work: titleOf(day),
       figure,
       value: median(values),
       shown: withSpread(values),
-      target: bound ? { side: "at most", bound } : undefined,
+      target: { side: "at most", bound },
     });
     return [
-      resultOf("CPU, on ÷ off", ratios, day.hasRules ? MOST_CPU_RATIO : undefined),
+      resultOf("CPU, on ÷ off", ratios, MOST_CPU_RATIO),
       resultOf("object calls added to a request", addedCalls, MOST_ADDED_CALLS),
     ];
   });

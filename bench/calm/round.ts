@@ -10,13 +10,14 @@ import { exactCpuMsOf } from "../machine.ts";
 import { Sender } from "../storms/sender.ts";
 import { type Day, titleOf } from "./days.ts";
 
-export const REQUESTS_PER_SECOND = 300;
+export const REQUESTS_PER_SECOND = 1000;
 /** Each then sends 6 requests a second, where the shipped file allows 10. */
-const VISITORS = 50;
+const VISITORS = 167;
 /** A workerd that falls behind, as it does while it is cold, is left to catch up. */
 const MOST_UNDER_WAY = 16;
-const WARM_UP_MS = 8000;
-const MEASURING_MS = 6000;
+/** Any sooner, most of the difference would be the time that V8 takes to optimise more code. */
+const WARM_UP_MS = 20_000;
+const MEASURING_MS = 8000;
 
 /** For each request. */
 interface Cost {
