@@ -18,10 +18,12 @@ describe("under a crawler", () => {
   function cast(stage: Stage) {
     for (const path of ["/checkout", "/history", "/hook", "/cached"]) strangers(0.05, { path })(stage);
     for (let desk = 0; desk < 12; desk++) void habit(OFFICE, 2000, (_, client) => stage.ask(client))(stage);
-    void habit(BUSY_PAGE, 6000, async (_, client) => {
+    void habit(BUSY_PAGE, 8000, async (_, client) => {
       await stage.ask(client);
       const calls = Array.from({ length: 20 }, (_, part) => ({ path: `/api/parts/${part}`, isPage: false }));
       await Promise.all(calls.map((call) => stage.ask(client, call)));
+      await stage.until(stage.clock.now() + 1000);
+      await stage.ask(client);
     })(stage);
   }
 
@@ -50,7 +52,7 @@ describe("under a crawler", () => {
     expect(busyShareOf(from(OFFICE))).toBe(0);
   });
 
-  it("a regular whose page makes 20 calls at once is served", () => {
+  it("a regular whose page makes 20 calls at once is served, also a second later", () => {
     expect(busyShareOf(from(BUSY_PAGE))).toBe(0);
   });
 

@@ -8,6 +8,8 @@ const VISITORS_WINDOW = { minMs: 5000, minSize: 200, maxMs: 120_000, maxSize: 50
 const [HEAVY_FACTOR, HEAVY_SAMPLES] = [6, 6];
 /** An office is many regulars at one address. Each further pass adds this much to the factor, up to so many passes. */
 const [FACTOR_OF_PASS, MAX_PASSES] = [2, 30];
+/** A page may make many calls at once. So much work, heard of within so long, is not held against its visitor. */
+const BURST = { work: 25, withinMs: 600 };
 const MAX_HEAVY = 500;
 /** A storm has begun about this long before it shows. */
 const LEAD_MS = 3000;
@@ -47,7 +49,7 @@ export class Askers {
       groupBy(lately, ({ visitor }) => visitor),
       ([visitor, asked]) => ({
         visitor,
-        samples: asked.length,
+        asked,
         work: sumOf(asked, ({ work }) => work),
         passes: new Set(asked.map(({ place }) => place).filter(isPass)).size,
         isRegular: asked.some(({ place }) => rankAt(place) === "regular"),
@@ -61,12 +63,15 @@ export class Askers {
         (regulars.length > 0 ? regulars : visitors).map(({ work }) => work),
         1 / 3,
       ) ?? 0;
-    // A page may make many calls at once. Its visitor has stopped by the time that is heard, and is not held to it.
     const stillAsking = new Set(this.#forRates.read(nowMs).items.map(({ visitor }) => visitor));
     return visitors
-      .filter(({ visitor, samples, work, passes }) => {
+      .filter(({ visitor, asked, work, passes }) => {
         const factor = HEAVY_FACTOR + FACTOR_OF_PASS * Math.max(0, Math.min(MAX_PASSES, passes) - 1);
-        return stillAsking.has(visitor) && samples >= HEAVY_SAMPLES && work >= factor * ordinary;
+        return (
+          stillAsking.has(visitor) &&
+          asked.length >= HEAVY_SAMPLES &&
+          work - burstIn(asked) >= factor * ordinary
+        );
       })
       .sort((a, b) => b.work - a.work)
       .slice(0, MAX_HEAVY)
@@ -83,6 +88,16 @@ export class Askers {
     });
     return new Line(asked.sort((a, b) => a.place - b.place));
   }
+}
+
+/** If most of what a visitor asked came in one burst, the sample in the middle is part of it. */
+function burstIn(asked: Asked[]): number {
+  const middleMs = asked[asked.length >> 1]?.atMs ?? 0;
+  const near = asked.filter(({ atMs }) => Math.abs(atMs - middleMs) <= BURST.withinMs);
+  return Math.min(
+    BURST.work,
+    sumOf(near, ({ work }) => work),
+  );
 }
 
 /** The work that is asked for each second, in the order of its places. */
