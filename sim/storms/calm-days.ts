@@ -83,6 +83,10 @@ export const CALM_DAYS: CalmDay[] = [
   quiet(exports),
   hangs,
   quiet(hangs),
+  [
+    { ...withPath("", "/search", 0.02, () => HANG)[0], title: "one path hangs, under maxInFlight" },
+    { settings: { overload: { maxInFlight: 8 } } },
+  ],
   fails,
   quiet(fails),
   withPath("one path of an API hangs", "/api/v1/search", 1, () => HANG, false),

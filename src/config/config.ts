@@ -42,6 +42,12 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   const policies = new Policies(options.policies ?? readVar(vars, "POLICIES") ?? {}, "POLICIES");
   const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
   const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
+  const misplaced = ["maxDelay", "maxInFlight", "shadow"].find((name) => name in statedSettings);
+  if (misplaced)
+    throw new WeirError(
+      400,
+      `SETTINGS.${misplaced}: unknown field; it goes in overload = { ${misplaced} = ... }`,
+    );
   const origin = parse(v.optional(originSchema), options.origin ?? findVar(vars, "ORIGIN"), "ORIGIN");
   const rules = readRules(statedRules, policies);
   // Cloudflare never gives up on a bound Worker, so Weir waits for one as long as it can.

@@ -28,9 +28,14 @@ export interface Demand {
 /** What one isolate has seen since its last report. */
 export interface LoadReport {
   settings: OverloadSettings;
-  /** The time that all its calls spent at the origin. Divided by the time that passed, this is how many were there. */
+  /** A random number that tells its reports from those of the others. */
+  isolate: number;
+  /** The time that all its calls spent at the origin. Divided by `spanMs`, this is how many were there. */
   busyMs: number;
   spanMs: number;
+  /** How many calls are under way now, and how many of those hang or wait by themselves while others pass them. */
+  underWay: number;
+  lingering: number;
   /** The work that the origin was sent, and that it finished. */
   sent: number;
   served: number;

@@ -38,6 +38,9 @@ export class Watch {
   readonly #host: Host;
   /** The oldest comes first. */
   readonly #underWay = new Set<Call>();
+  /** These are set apart, so that one path that hangs cannot use up `maxInFlight`. */
+  readonly #lingering = new Set<Call>();
+  readonly #id: number;
   readonly #lateAfterMs = new BoundedMap<string, number>(KNOWN_KINDS);
   readonly #ended: Sample<Call>;
   readonly #endedFiles: Sample<Call>;
@@ -53,6 +56,7 @@ export class Watch {
 
   constructor(host: Host) {
     this.#host = host;
+    this.#id = host.random();
     this.#ended = new Sample(SAMPLED_CALLS, host);
     this.#endedFiles = new Sample(SAMPLED_CALLS, host);
   }
@@ -65,14 +69,19 @@ export class Watch {
     return call;
   }
 
+  /** This is the call's heartbeat. */
   keep(call: Call): void {
-    call.aliveAtMs = this.#host.now();
+    call.aliveAtMs = this.#addBusyTime();
+    const lateAfterMs = this.#lateAfterMsOf(call);
+    const leadMs = Math.max(HEARTBEAT_MS / 2, lateAfterMs < Infinity ? lateAfterMs : 0);
+    if (this.#answeredUpToMs > call.beganAtMs + leadMs && this.#underWay.delete(call))
+      this.#lingering.add(call);
   }
 
   /** An outcome of "none" says nothing of the origin, as Cloudflare's cache answered. */
   end(call: Call, outcome: "answered" | "failed" | "none"): void {
     const nowMs = this.#addBusyTime();
-    this.#underWay.delete(call);
+    if (!this.#underWay.delete(call)) this.#lingering.delete(call);
     if (outcome === "none") return;
     const { form, isExempt } = call.request;
     call.durationMs = nowMs - call.beganAtMs;
@@ -102,19 +111,21 @@ export class Watch {
   }
 
   /** Gives what was seen since the last report, and starts afresh. */
-  report(isFull: boolean): Pick<LoadReport, "busyMs" | "spanMs" | "sent" | "served" | "calls"> {
+  report(isFull: boolean): Omit<LoadReport, "settings" | "demand"> {
     const nowMs = this.#addBusyTime();
     this.#hurries = Math.min(MAX_HURRIES, this.#hurries + (nowMs - this.#reportedAtMs) / HURRY_REGAINED_MS);
     if (this.isTroubled && !isFull) this.#hurries--;
-    for (const call of this.#underWay) {
-      if (nowMs - call.aliveAtMs < 1.5 * HEARTBEAT_MS) continue;
-      this.#underWay.delete(call);
-      this.#served += workOf(call.request.form);
-    }
+    for (const calls of [this.#underWay, this.#lingering])
+      for (const call of calls)
+        if (nowMs - call.aliveAtMs >= 1.5 * HEARTBEAT_MS && calls.delete(call))
+          this.#served += workOf(call.request.form);
     const mostCalls = isFull || this.hasDoubts ? SAMPLED_CALLS : SAMPLED_ON_CALM_DAYS;
     const [ended, files] = [this.#ended.take(mostCalls), this.#endedFiles.take(mostCalls)];
     const calls = [...(ended.length > 0 ? ended : files), ...this.#lateCalls()];
     const report = {
+      isolate: this.#id,
+      underWay: this.#underWay.size + this.#lingering.size,
+      lingering: this.#lingering.size,
       busyMs: this.#busy.ms,
       spanMs: nowMs - this.#reportedAtMs,
       sent: this.#sent,
@@ -138,13 +149,15 @@ export class Watch {
     const nowMs = this.#host.now();
     const late: Call[] = [];
     for (const call of this.#underWay) {
-      const { form, path, isExempt } = call.request;
-      if (call.beganAtMs < this.#answeredUpToMs || isExempt) continue;
-      const lateAfterMs = this.#lateAfterMs.get(kindOf(form, path)) ?? this.#lateAfterMs.get(form);
-      if (nowMs - call.beganAtMs > (lateAfterMs ?? Infinity)) late.push(call);
+      if (call.beganAtMs < this.#answeredUpToMs || call.request.isExempt) continue;
+      if (nowMs - call.beganAtMs > this.#lateAfterMsOf(call)) late.push(call);
       if (late.length === SAMPLED_LATE_CALLS) break;
     }
     return late;
+  }
+
+  #lateAfterMsOf({ request: { form, path } }: Call): number {
+    return this.#lateAfterMs.get(kindOf(form, path)) ?? this.#lateAfterMs.get(form) ?? Infinity;
   }
 }
 

@@ -72,6 +72,9 @@ describe.each([
         settings: { ...SETTINGS, maxInFlight: 1000 },
         busyMs: isStorm ? 100 * size : size / 10,
         spanMs: 500,
+        isolate: (first / size) % 500,
+        underWay: 1,
+        lingering: 0,
         sent: size,
         served: size,
         // A tenth of them also make a call of a new kind. Keeping those would break the bound too.

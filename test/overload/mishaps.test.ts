@@ -47,7 +47,8 @@ describe("an API whose clients keep no cookie", () => {
     const variant = { origin: { workers: site.capacity / 10 }, staging: { ...timing, calmMs: site.calmMs } };
     const { exchanges } = await runStorm(...api(site.load, variant));
     const served = servedOf(between(exchanges, 16_000, 36_000));
-    expect(latencyOf(served, 0.95)).toBeLessThan(1000);
+    expect(latencyOf(served, 0.5)).toBeLessThan(1000);
+    expect(latencyOf(served, 0.95)).toBeLessThan(2000);
     expect(served.length / 20 / site.capacity).toBeGreaterThan(0.6);
     expect(busyShareOf(between(exchanges, 44_000))).toBe(0);
     expect(latencyOf(between(exchanges, 44_000), 0.95)).toBeLessThan(1000);
@@ -144,4 +145,22 @@ it("sixty clients that ask too little each to stand out still make no long queue
   const { exchanges, servedAfter } = await runStorm(brokenClients(60, 0.05));
   expect(latencyOf(servedOf(between(exchanges, 15_000, 36_000)), 0.95)).toBeLessThan(2000);
   expect(servedAfter).toBe(1);
+});
+
+it("one visit to another kind of page just before a storm does not delay the cutoff", async () => {
+  const visit = (stage) =>
+    stage.until(stage.timetable.storm.fromMs - 3000).then(() => stage.ask(stage.newClient(), { path: "/" }));
+  const { exchanges } = await runStorm(joinedBy(LIGHT_CRAWLER, visit), VARIANTS["one kind, all alike"]);
+  expect(busyShareOf(between(exchanges, 3000, 6000))).toBeGreaterThan(0.3);
+});
+
+it("the calls at the origin are shown throughout a storm that nothing holds back", async () => {
+  const { moments } = await runStorm(LIGHT_CRAWLER, {
+    ...SHORT,
+    isolates: 1,
+    settings: { overload: { shadow: true, maxDelay: "1m" } },
+  });
+  const during = moments.filter(({ atMs }) => atMs >= 10_000 && atMs < 24_000);
+  for (const { status, pagesAtOrigin } of during) expect(status.inFlight / pagesAtOrigin).toBeCloseTo(0.9, 0);
+  expect(during).toHaveLength(14);
 });

@@ -48,6 +48,12 @@ function* notesAbout({ environment, servesWeir, code, config }: Project): Iterab
     yield "This file is only a fragment: it has vars and describes no Worker. Paste it into your wrangler file.";
   if (!servesWeir && config.policies.all.length + code.limiterPolicies.length + code.gaps.length === 0)
     yield "This Worker has no Weir Worker or embedded limiter in it, so it has no configuration for one.";
+  const { overload } = config.settings;
+  if (overload) {
+    const most = overload.maxInFlight ? `, or past ${overload.maxInFlight} calls at once` : "";
+    const mode = overload.shadow ? "in shadow, and turns nobody away" : "on";
+    yield `Overload control is ${mode}. The origin is full when it is ${overload.maxDelayMs} ms later than usual${most}.`;
+  }
   const others = environmentNamesIn(environment.file).filter((name) => name !== environment.name);
   if (others.length > 0) yield `Each environment is checked by itself. Add --env for ${others.join(", ")}.`;
 }

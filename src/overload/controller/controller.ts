@@ -81,9 +81,10 @@ export class Controller {
     const { atMs, delayMs } = this.#lastStep;
     if (nowMs - atMs > QUIET_MS) return undefined;
     const episode = this.#episode?.isPressed(nowMs) ? this.#episode : undefined;
+    const { inFlight, lingering } = this.#throughput.count(nowMs);
     return {
       fullSinceMs: episode?.state.sinceMs ?? null,
-      inFlight: Math.round(this.#throughput.inFlight(nowMs)),
+      inFlight: Math.round(inFlight + lingering),
       delayMs: Math.max(0, Math.round(delayMs)),
       turningAway: (episode && rankAt(this.#cutoff?.place ?? Infinity)) ?? null,
       shadow: this.#settings.shadow,
@@ -99,7 +100,9 @@ export class Controller {
   #step(nowMs: number): void {
     const load = this.#load(nowMs);
     const { maxDelayMs } = this.#settings;
-    this.#lastStep = { atMs: nowMs, delayMs: load.delayMs + this.#slowness.excused.delayMs };
+    // An origin that is down is not late, whatever its last answers were.
+    const isDown = load.failedShare + this.#slowness.excused.failedShare > 0.5;
+    this.#lastStep = { atMs: nowMs, delayMs: isDown ? 0 : load.delayMs + load.excusedMs };
     const trial = this.#slowness.follow(load, this.#episode, maxDelayMs, nowMs);
     // The load was read against what was excused before, so it is left for the next step to act on.
     if (trial) {

@@ -12,6 +12,7 @@ const MIN_RATE = 0.5;
 const CALM_STEPS = 150;
 /** Trouble with one kind of request is given this long to show in the others, if any were asked for lately. */
 const SPREAD_MS = 15_000;
+const LATELY = 20;
 /** Another kind that is answered in time meanwhile shows, for this long, that the origin has room. */
 const WITNESS_MS = 60_000;
 
@@ -22,6 +23,8 @@ export class Onset {
   #steps = 0;
   /** The newest call that went well, and the newest of another kind than that. */
   #witnesses: Seen[] = [];
+  /** The latest calls that went well, the newest first. */
+  #lately: Seen[] = [];
   #troubleSinceMs: number | undefined;
 
   /** `isKnown` says whether what is usual has been learnt for the calls that are late. */
@@ -42,6 +45,8 @@ export class Onset {
     const calls = [...load.well, ...this.#witnesses].sort((a, b) => b.beganAtMs - a.beganAtMs);
     const [newest] = calls;
     this.#witnesses = [newest ?? [], calls.find(({ kind }) => kind !== newest?.kind) ?? []].flat();
+    const upToMs = this.#lately[0]?.beganAtMs ?? -Infinity;
+    this.#lately = [...calls.filter(({ beganAtMs }) => beganAtMs > upToMs), ...this.#lately].slice(0, LATELY);
     if (load.inFlight > maxInFlight) return true;
 
     const isShedding = load.failedShare > FULL_FAILED_SHARE;
@@ -60,6 +65,9 @@ export class Onset {
     const witnessAtMs = this.#witnesses.find(({ kind }) => !kinds.has(kind))?.beganAtMs ?? -Infinity;
     if (kinds.size > 1 || nowMs - witnessAtMs > WITNESS_MS) return true;
     this.#troubleSinceMs ??= firstAtMs;
-    return witnessAtMs < this.#troubleSinceMs && nowMs > this.#troubleSinceMs + SPREAD_MS;
+    // If the kind is most of the site, it is no use waiting to hear of the others.
+    const isMostOfSite =
+      this.#lately.filter(({ kind }) => kinds.has(kind)).length > 0.75 * this.#lately.length;
+    return witnessAtMs < this.#troubleSinceMs && (isMostOfSite || nowMs > this.#troubleSinceMs + SPREAD_MS);
   }
 }

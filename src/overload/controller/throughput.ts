@@ -2,7 +2,7 @@ import type { LoadReport } from "../protocol.ts";
 import { Recent, sumOf } from "./recent.ts";
 
 const WINDOW = { minMs: 2500, minSize: 25, maxMs: 15_000, maxSize: Infinity };
-const [MIN_HELD_MS, MAX_HELD_MS] = [250, 2000];
+const [MIN_HELD_MS, MAX_HELD_MS, GRACE_MS] = [250, 2000, 1000];
 const HISTORY_MS = 60_000;
 /** The count of calls is about this old when the monitor has it. */
 const LAG_MS = 500;
@@ -19,8 +19,8 @@ export interface Flow {
 /** How much the origin has, and how much it gets through. */
 export class Throughput {
   readonly #work: Recent<Pick<LoadReport, "sent" | "served">>;
-  /** An isolate's average stands for as long again as it took to gather, by when its next report is due. */
-  #averages: { calls: number; untilMs: number }[] = [];
+  /** Each isolate's last average. It stands for as long again as it took to gather, or until the next. */
+  readonly #averages = new Map<number, { calls: number; lingering: number; untilMs: number }>();
   readonly #history: { atMs: number; inFlight: number }[] = [];
 
   constructor(nowMs: number) {
@@ -28,19 +28,28 @@ export class Throughput {
     this.#work = new Recent(WINDOW, nowMs - 1000);
   }
 
-  hear({ sent, served, busyMs, spanMs }: LoadReport, nowMs: number): void {
+  hear({ isolate, sent, served, busyMs, spanMs, underWay, lingering }: LoadReport, nowMs: number): void {
     this.#work.add([{ sent, served }], nowMs, served);
     const heldMs = Math.min(MAX_HELD_MS, Math.max(MIN_HELD_MS, spanMs));
-    this.#averages.push({ calls: busyMs / heldMs, untilMs: nowMs + heldMs });
+    // An isolate that has calls under way is sure to report again, if perhaps a little later.
+    const untilMs = nowMs + heldMs + (underWay > 0 ? GRACE_MS : 0);
+    // A long span with little in it is one that began idle.
+    const calls = busyMs / Math.max(heldMs, Math.min(spanMs, busyMs));
+    this.#averages.set(isolate, { calls, lingering, untilMs });
   }
 
-  inFlight(nowMs: number): number {
-    this.#averages = this.#averages.filter(({ untilMs }) => untilMs > nowMs);
-    return sumOf(this.#averages, ({ calls }) => calls);
+  /** How many calls are at the origin. Those that linger are in no queue, and are counted apart. */
+  count(nowMs: number): { inFlight: number; lingering: number } {
+    for (const [isolate, { untilMs }] of this.#averages) if (untilMs <= nowMs) this.#averages.delete(isolate);
+    const all = [...this.#averages.values()];
+    return {
+      inFlight: sumOf(all, ({ calls }) => calls),
+      lingering: sumOf(all, ({ lingering }) => lingering),
+    };
   }
 
   read(beganAtMs: number, nowMs: number): Flow {
-    const [history, inFlight] = [this.#history, this.inFlight(nowMs)];
+    const [history, { inFlight }] = [this.#history, this.count(nowMs)];
     history.push({ atMs: nowMs, inFlight });
     while ((history[0]?.atMs ?? nowMs) < nowMs - HISTORY_MS) history.shift();
     const { items, spanS } = this.#work.read(nowMs);
