@@ -393,6 +393,13 @@ describe("configuration in code", () => {
   });
 });
 
+test("says how overload control is set", async () => {
+  const settings = "SETTINGS = { overload = { shadow = true, maxInFlight = 8 } }";
+  const { stdout } = await check({ "a.toml": `${HEAD}${VARS}${settings}` });
+  expect(stdout).toContain("Overload control is in shadow, and turns nobody away.");
+  expect(stdout).toContain("500 ms later than usual, or past 8 calls at once.");
+});
+
 const EXAMPLES = readdirSync(join(ROOT, "examples"), { recursive: true }).filter((path) =>
   path.endsWith("wrangler.toml"),
 );

@@ -208,3 +208,9 @@ test.each([
 ])("overload = %j is refused", (typed, message) => {
   expect(() => overloadOf(typed)).toThrow(`SETTINGS.overload${message}`);
 });
+
+test("a field of overload that stands beside it is sent to its place", () => {
+  expect(() => parseConfig({ SETTINGS: { overload: true, maxInFlight: 8 } })).toThrow(
+    "SETTINGS.maxInFlight: unknown field; it goes in overload = { maxInFlight = ... }",
+  );
+});

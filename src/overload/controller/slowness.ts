@@ -14,7 +14,7 @@ const [STEADY_MS, STEADY_CALLS] = [2200, 8];
 /** If the lateness is slight, or much is still being sent, it must hold steady this many times as long. */
 const DOUBT_FACTOR = 2.3;
 /** So it must if answers come in order, which those of a slow origin seldom do. */
-const IN_ORDER_FACTOR = 1.6;
+const IN_ORDER_FACTOR = 2;
 /** The window of answers needs this long to show an episode's first cutoff. */
 const SETTLING_MS = 3000;
 /** The slight lateness that an episode never gets below is excused with no trial, at this many ms a second. */
