@@ -6,8 +6,8 @@ import type { RequestFacts } from "../rules/request.ts";
 import type { Forwarding } from "../rules/route.ts";
 import { tokensOf } from "../rules/tokens.ts";
 import { FILE, kindOf, PAGE, workOf } from "./kinds.ts";
-import { type Pass, Passes } from "./pass.ts";
-import { hashOf } from "./places.ts";
+import { type Pass, Passes, type ShownPass } from "./pass.ts";
+import { hashOf, orderOf, placeOf } from "./places.ts";
 import type { Cutoff, LoadNews, LoadReport } from "./protocol.ts";
 import { Sample } from "./sample.ts";
 import { type Position, positionOf, type Turn, turnOf } from "./turn.ts";
@@ -20,6 +20,13 @@ const [CACHED_URLS, CACHED_FOR_MS] = [1024, 60_000];
 /** An origin that has no room answers with one of these, or its gateway or Cloudflare does so for it. */
 const SHEDDING = [502, 503, 504, 520, 521, 522, 524];
 const [MIN_RETRY_SECONDS, MAX_RETRY_SECONDS] = [3, 20];
+
+/** A sampled request. `trusted` is there if its place comes from a pass that has not been verified. */
+interface Asked {
+  place: number;
+  visitor: number;
+  trusted?: { pass: ShownPass; group: string };
+}
 
 const isHtml = (answer?: Response) => /^text\/html/i.test(answer?.headers.get("Content-Type") ?? "");
 
@@ -41,7 +48,7 @@ export class Gate {
     this.#settings = settings;
     this.watch = new Watch(host);
     this.#demand = new Map(
-      RANKS.map((rank) => [rank, { work: 0, sample: new Sample<Turn>(SAMPLED_OF_RANK, host) }]),
+      RANKS.map((rank) => [rank, { work: 0, sample: new Sample<Asked>(SAMPLED_OF_RANK, host) }]),
     );
   }
 
@@ -72,14 +79,17 @@ export class Gate {
     const work = workOf(turn.form);
     // On a calm day files are left out, as their passes were not read.
     if ((work < 1 && (!this.cutoff || this.#host.random() >= work)) || this.#isCached(turn)) return;
-    const ofRank = this.#demand.get(this.#positionOf(turn).rank);
-    ofRank?.sample.add(turn);
+    const { rank, place, by } = this.#positionOf(turn);
+    const { pass, visitor, route } = turn;
+    const trusted =
+      by === "pass" && pass && !turn.isPassVerified ? { pass, group: route.visitor.group } : undefined;
+    const ofRank = this.#demand.get(rank);
+    ofRank?.sample.add({ place, visitor, trusted });
     if (ofRank) ofRank.work++;
   }
 
   /** Ends a call that the watch began. It has no status if the origin gave no answer. */
-  end(call: Call<Turn>, { status, isCached }: { status?: number; isCached?: boolean }): void {
-    const { route } = call.request;
+  end({ route }: Turn, call: Call, { status, isCached }: { status?: number; isCached?: boolean }): void {
     this.watch.end(
       call,
       isCached ? "none" : status === undefined || SHEDDING.includes(status) ? "failed" : "answered",
@@ -126,12 +136,13 @@ export class Gate {
   }
 
   report(): LoadReport {
-    const mostTurns = this.cutoff || this.watch.hasDoubts ? SAMPLED_OF_RANK : SAMPLED_ON_CALM_DAYS;
+    const nowMs = this.#host.now();
+    const mostSamples = this.cutoff || this.watch.hasDoubts ? SAMPLED_OF_RANK : SAMPLED_ON_CALM_DAYS;
     const demand = [...this.#demand.values()].map((ofRank) => {
-      const samples = ofRank.sample.take(mostTurns).map((turn): [number, number] => {
+      const samples = ofRank.sample.take(mostSamples).map(({ place, visitor, trusted }): [number, number] => {
         // The first cutoff is made from this report, and a crawler with a borrowed pass must not pass for regulars.
-        if (this.#signer) this.#verifiedPassOf(turn);
-        return [this.#positionOf(turn).place, turn.visitor];
+        const isFalse = trusted && this.#signer?.passes.verify(trusted.pass, trusted.group, nowMs) === false;
+        return [isFalse ? placeOf("newcomer", orderOf(visitor, nowMs)) : place, visitor];
       });
       const { work } = ofRank;
       ofRank.work = 0;

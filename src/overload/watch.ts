@@ -25,8 +25,8 @@ export interface Watched {
   isExempt: boolean;
 }
 
-export interface Call<Request = Watched> {
-  request: Request;
+export interface Call {
+  request: Watched;
   beganAtMs: number;
   aliveAtMs: number;
   durationMs?: number;
@@ -61,7 +61,9 @@ export class Watch {
     this.#endedFiles = new Sample(SAMPLED_CALLS, host);
   }
 
-  begin<Request extends Watched>(request: Request): Call<Request> {
+  begin({ form, path, visitor, isExempt }: Watched): Call {
+    // A sample outlives its request, so it must not hold on to all of that, which may include a body.
+    const request = { form, path, visitor, isExempt };
     const nowMs = this.#addBusyTime();
     const call = { request, beganAtMs: nowMs, aliveAtMs: nowMs };
     this.#underWay.add(call);

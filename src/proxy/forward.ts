@@ -106,7 +106,7 @@ function beginCall(
     if (gate.cutoff || gate.watch.isTroubled) parts.reporter.schedule();
   };
   return (outcome) => {
-    gate.end(call, outcome);
+    gate.end(turn, call, outcome);
     recordEnd(outcome);
   };
 }

@@ -54,7 +54,7 @@ describe.each([
       else {
         const call = gate.watch.begin(turn);
         // Some visitors leave, and their calls never end.
-        if (nowMs % 10 > 0) gate.end(call, { status: 200, isCached: nowMs % 10 === 1 });
+        if (nowMs % 10 > 0) gate.end(turn, call, { status: 200, isCached: nowMs % 10 === 1 });
       }
     }
     expect(heapBytes() - before).toBeLessThan(MAX_BYTES);
@@ -94,4 +94,23 @@ describe.each([
     expect(heapBytes() - before).toBeLessThan(MAX_BYTES);
     expect(controller.status((MILLION / size) * everyMs)?.turningAway).toBe(isStorm ? "newcomer" : null);
   });
+});
+
+it("a gate's samples keep no request's body", async () => {
+  const gate = new Gate(plainHost({ now: () => 0, after: () => () => {} }, new Random(1).next), SETTINGS);
+  const facts = { method: "POST", headers: new Map() } as unknown as RequestFacts;
+  const before = heapBytes();
+  for (let count = 0; count < 30; count++) {
+    const request = { body: Array(100_000).fill(count) };
+    const route = {
+      url: { pathname: "/login" },
+      visitor: { group: `${count}` },
+      request: { facts, ...request },
+    };
+    const turn = await gate.screen(route as unknown as Forwarding, facts);
+    gate.count(turn);
+    gate.end(turn, gate.watch.begin(turn), { status: 200 });
+  }
+  expect(heapBytes() - before).toBeLessThan(MAX_BYTES);
+  expect(gate.report().sent).toBe(30);
 });
