@@ -1,6 +1,6 @@
 import type { History, Rate } from "../history.ts";
 import {
-  groupBy,
+  groupsOf,
   hasFault,
   leaseOf,
   ownerOf,
@@ -29,7 +29,7 @@ interface Arrival {
 export function* neverMore(story: Story, history: History): Generator<Violation> {
   const wayOfCounting = ({ use, rate }: Arrival) =>
     [rate.algorithm, rate.scope, rate.periodMs, rate.maxBurstMs, rate.warmupMs, ownerOf(use, rate)].join();
-  for (const arrivals of groupBy(arrivalsOf(story, history), wayOfCounting)) {
+  for (const arrivals of groupsOf(arrivalsOf(story, history), wayOfCounting)) {
     const excess = findExcess(arrivals, story, history);
     if (excess) yield excess;
   }

@@ -1,3 +1,4 @@
+import { groupBy } from "../../src/group-by.ts";
 import type { Change, Fault, History, Part, Policy, Rate, Request } from "../history.ts";
 
 /** A guarantee that did not hold, and the requests that show it. */
@@ -76,11 +77,6 @@ export function hasFault(
 export const settledMs = ({ startMs, endMs }: Change, history: History) =>
   endMs ?? startMs + history.longestCallMs;
 
-export function groupBy<Item>(items: Item[], nameOf: (item: Item) => string): Item[][] {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const name = nameOf(item);
-    if (!groups.get(name)?.push(item)) groups.set(name, [item]);
-  }
-  return [...groups.values()];
-}
+export const groupsOf = <Item>(items: Item[], nameOf: (item: Item) => string) => [
+  ...groupBy(items, nameOf).values(),
+];

@@ -1,5 +1,6 @@
 import type { BucketDecision, Check, Grant } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
+import { groupBy } from "../group-by.ts";
 import type { Decision } from "../operations/answers.ts";
 import { bucketOf } from "../rules/policy.ts";
 import { ask, type Context } from "./backend.ts";
@@ -146,9 +147,4 @@ export class Grants {
   }
 }
 
-/** Groups checks in the order in which each key first appears. This is `Map.groupBy`, which Node.js 20 lacks. */
-export function byKey(checks: Iterable<Check>): Group[] {
-  const groups = new Map<string, Check[]>();
-  for (const check of checks) groups.set(check.key, [...(groups.get(check.key) ?? []), check]);
-  return [...groups];
-}
+export const byKey = (checks: Iterable<Check>): Group[] => [...groupBy(checks, ({ key }) => key)];

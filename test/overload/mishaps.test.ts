@@ -13,7 +13,7 @@ import {
 } from "../../sim/storms/mishaps.ts";
 import { runStorm } from "../../sim/storms/run.ts";
 import { VARIANTS } from "../../sim/storms/variants.ts";
-import { groupBy } from "../../src/overload/controller/recent.ts";
+import { groupBy } from "../../src/group-by.ts";
 import { between, busyShareOf, LIGHT_CRAWLER, latencyOf, SHORT, servedOf } from "./storm-helpers.ts";
 
 describe.each(["hangs", "refuses connections", "answers 503"] as const)("an origin that %s", (kind) => {

@@ -3,7 +3,8 @@ import type { Stage } from "../../sim/stage/stage.ts";
 import { STORMS } from "../../sim/stage/storms.ts";
 import { costing, habit, joinedBy, strangers } from "../../sim/storms/mishaps.ts";
 import { type Exchange, type Outcome, runStorm } from "../../sim/storms/run.ts";
-import { groupBy, quantileOf } from "../../src/overload/controller/recent.ts";
+import { groupBy } from "../../src/group-by.ts";
+import { quantileOf } from "../../src/overload/controller/recent.ts";
 import { between, busyShareOf, LIGHT_CRAWLER, latencyOf, SHORT, servedOf } from "./storm-helpers.ts";
 
 const settledOf = ({ exchanges }: Outcome) => between(exchanges, 10_000, SHORT.staging.stormMs);

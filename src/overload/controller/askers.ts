@@ -1,6 +1,7 @@
+import { groupBy } from "../../group-by.ts";
 import { placeOf, rankAt } from "../places.ts";
 import type { Demand } from "../protocol.ts";
-import { groupBy, quantileOf, Recent, sumOf } from "./recent.ts";
+import { quantileOf, Recent, sumOf } from "./recent.ts";
 
 const RATES_WINDOW = { minMs: 1500, minSize: 40, maxMs: 20_000, maxSize: 5000 };
 const VISITORS_WINDOW = { minMs: 5000, minSize: 200, maxMs: 120_000, maxSize: 5000 };

@@ -1,6 +1,7 @@
+import { groupBy } from "../../group-by.ts";
 import { FILE, formIn, PAGE } from "../kinds.ts";
 import type { CallSample } from "../protocol.ts";
-import { groupBy, quantileOf, Recent, sumOf } from "./recent.ts";
+import { quantileOf, Recent, sumOf } from "./recent.ts";
 
 const WINDOW = { minMs: 2500, minSize: 40, maxMs: 30_000, maxSize: 600 };
 /** Lateness is read from the newest answers alone: those of this long, and at least this many. */
