@@ -8,7 +8,7 @@ import { Grants } from "../limiter/grants.ts";
 import type { ExplainAnswer, explainRequest } from "../operations/explain.ts";
 import type { Gate } from "../overload/gate.ts";
 import { passIn } from "../overload/pass.ts";
-import type { Position } from "../overload/turn.ts";
+import { type Position, TURNED_AWAY } from "../overload/turn.ts";
 import { isOwnPath, OWN_PATH } from "../paths.ts";
 import type { Limit, RouteLimit } from "../rules/checks.ts";
 import { labelOf } from "../rules/key-sources.ts";
@@ -68,7 +68,7 @@ async function findRank(gate: Gate, route: Forwarding, facts: RequestFacts) {
     rank,
     rankCause: causeOfRank(by, route, facts),
     behindCutoff: behind !== undefined,
-    ...(behind?.isTurnedAway && { outcome: "reject" as const, status: 503, cause: "the origin is full" }),
+    ...(behind?.isTurnedAway && TURNED_AWAY),
   };
 }
 

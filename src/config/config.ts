@@ -3,6 +3,7 @@ import { WeirError } from "../error.ts";
 import type { Rule } from "../rules/rule.ts";
 import { doubtsAbout } from "./doubts.ts";
 import { type Fetches, type Origin, originSchema } from "./origin.ts";
+import { overloadEntries } from "./overload.ts";
 import { parse } from "./parse.ts";
 import { Policies, type PolicyInput } from "./policy.ts";
 import { type RuleInput, readRules } from "./rule.ts";
@@ -42,7 +43,7 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   const policies = new Policies(options.policies ?? readVar(vars, "POLICIES") ?? {}, "POLICIES");
   const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
   const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
-  const misplaced = ["maxDelay", "maxInFlight", "shadow"].find((name) => name in statedSettings);
+  const misplaced = Object.keys(overloadEntries).find((name) => name in statedSettings);
   if (misplaced)
     throw new WeirError(
       400,

@@ -12,12 +12,14 @@ export interface OverloadSettings {
   shadow: boolean;
 }
 
+export const overloadEntries = {
+  maxDelay: v.optional(duration(10, 60_000), "500ms"),
+  maxInFlight: v.optional(numberOrText(wholeNumber(1, 1_000_000))),
+  shadow: v.optional(flag, false),
+};
+
 const inFull = v.pipe(
-  fields({
-    maxDelay: v.optional(duration(10, 60_000), "500ms"),
-    maxInFlight: v.optional(numberOrText(wholeNumber(1, 1_000_000))),
-    shadow: v.optional(flag, false),
-  }),
+  fields(overloadEntries),
   v.transform(({ maxDelay, ...rest }): OverloadSettings => ({ maxDelayMs: maxDelay, ...rest })),
 );
 

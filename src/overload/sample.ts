@@ -18,7 +18,7 @@ export class Sample<Item> {
   }
 
   /** Gives up to this many of the sample, and starts another. */
-  take(mostItems = Infinity): Item[] {
+  take(mostItems: number): Item[] {
     const items = this.#items.slice(0, mostItems);
     this.#items = [];
     this.#added = 0;

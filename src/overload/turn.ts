@@ -7,6 +7,9 @@ import { passIn, type ShownPass } from "./pass.ts";
 import { hashOf, orderOf, placeOf } from "./places.ts";
 import type { Watched } from "./watch.ts";
 
+/** What becomes of the route of a request that is turned away. */
+export const TURNED_AWAY = { outcome: "reject", status: 503, cause: "the origin is full" } as const;
+
 /** What overload control knows of one request. */
 export interface Turn extends Watched {
   route: Forwarding;

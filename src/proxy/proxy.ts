@@ -16,7 +16,7 @@ import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 import type { Gate } from "../overload/gate.ts";
-import { type Turn, turnOf } from "../overload/turn.ts";
+import { TURNED_AWAY, type Turn, turnOf } from "../overload/turn.ts";
 import { refundsOf } from "../rules/attempts.ts";
 import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
 import { type Route, routeOf } from "../rules/route.ts";
@@ -94,15 +94,7 @@ async function screened(routing: Promise<Route>, gate: Gate, live: LiveRequest):
   if (route.outcome !== "forward") return route;
   const turn = await gate.screen(route, live);
   if (!turn.behind?.isTurnedAway) return Object.assign(route, { turn });
-  return {
-    ...route,
-    outcome: "reject",
-    status: 503,
-    cause: "the origin is full",
-    limits: [],
-    checks: [],
-    turn,
-  };
+  return { ...route, ...TURNED_AWAY, limits: [], checks: [], turn };
 }
 
 /** The answer to a request that may not go ahead. A limit's refusal comes before anything else that is wrong with it. */

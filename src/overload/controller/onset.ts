@@ -12,6 +12,7 @@ const MIN_RATE = 0.5;
 const CALM_STEPS = 150;
 /** Trouble with one kind of request is given this long to show in the others, if any were asked for lately. */
 const SPREAD_MS = 15_000;
+/** This many of the latest good calls show which kind is most of the site. */
 const LATELY = 20;
 /** Another kind that is answered in time meanwhile shows, for this long, that the origin has room. */
 const WITNESS_MS = 60_000;
