@@ -4,12 +4,13 @@ import { ROOT } from "../harness/bundle.ts";
 import { type Checkout, checkOut, RELEASED_COMMIT } from "../harness/release.ts";
 import type { Contender } from "./contenders.ts";
 
-const WORKERS = "bench/workers";
+const WORKERS = ["bench/workers", "bench/distance"];
 
 /** The commit's source under today's benchmark Workers, so that nothing but Weir differs between the two. */
 export async function checkOutRival(revision: string): Promise<Checkout> {
   const checkout = await checkOut(revision === "release" ? RELEASED_COMMIT : revision);
-  await cp(join(ROOT, WORKERS), join(checkout.directory, WORKERS), { recursive: true });
+  for (const folder of WORKERS)
+    await cp(join(ROOT, folder), join(checkout.directory, folder), { recursive: true });
   return checkout;
 }
 

@@ -1,10 +1,12 @@
 import { startOrigin } from "../harness/origin.ts";
+import type { Checkout } from "../harness/release.ts";
 import { builtFrom, checkOutRival } from "./against.ts";
 import type { Entrant } from "./arena.ts";
 import { measureBills } from "./bills.ts";
 import { orExit } from "./command-line.ts";
 import { type Contender, withoutEach } from "./contenders.ts";
 import { measureDistance } from "./distance/distance.ts";
+import { measureShipped } from "./distance/shipped.ts";
 import { filesOfFirstRequest } from "./first-request.ts";
 import { measureFootprints } from "./footprints.ts";
 import { describeMachine } from "./machine.ts";
@@ -27,7 +29,8 @@ import { type Workload, workloadsFor } from "./workloads.ts";
 
 interface Part {
   name: string;
-  measure(options: Options): Promise<Findings>;
+  /** `checkout` is the commit that `--against` names. */
+  measure(options: Options & { checkout?: Checkout }): Promise<Findings>;
   /** Such figures come last in the report, after the machine has been named. */
   dependsOnMachine: boolean;
 }
@@ -35,6 +38,7 @@ interface Part {
 /** The parts besides the workloads. */
 const PARTS: Part[] = [
   { name: "distance", measure: measureDistance, dependsOnMachine: false },
+  { name: "shipped", measure: measureShipped, dependsOnMachine: false },
   { name: "paced", measure: measurePaced, dependsOnMachine: true },
   { name: "bundles", measure: measureBundles, dependsOnMachine: true },
 ];
@@ -53,7 +57,11 @@ try {
   const entrants = workloads.filter(isChosen).flatMap(entrantsOf);
   if (entrants.length > 0) await measureWorkloads(entrants);
   for (const { name, measure, dependsOnMachine } of PARTS.filter(isChosen)) {
-    const { section, isMet, misses = [`see the report's section on ${name}`] } = await measure(options);
+    const {
+      section,
+      isMet,
+      misses = [`see the report's section on ${name}`],
+    } = await measure({ ...options, checkout });
     if (dependsOnMachine) report.onThisMachine.push(section);
     else report.anywhere.unshift(section);
     if (!isMet) report.misses.push(...misses);

@@ -56,7 +56,9 @@ export function counting({ entry, objects = {} }: Contender): { source: string }
   const lines = [
     `import * as worker from "./${entry}";`,
     `import { countingObject, countingWorker } from "./bench/workers/counting.ts";`,
-    ...Object.values(objects).map((name) => `export const ${name} = countingObject(worker.${name});`),
+    ...Object.entries(objects).map(
+      ([binding, name]) => `export const ${name} = countingObject(worker.${name}, "${binding}");`,
+    ),
     "export default countingWorker(worker.default);",
   ];
   return { source: lines.join("\n") };

@@ -1,6 +1,7 @@
 import { bundle } from "../harness/bundle.ts";
 import type { Checkout } from "../harness/release.ts";
 import { API_TOKEN, type WorkerSpec } from "../harness/runtime.ts";
+import { shippedVars } from "../harness/shipped.ts";
 import type { Mechanism } from "./mechanisms.ts";
 
 /** One Worker that is put under load. */
@@ -97,6 +98,16 @@ export const service = (quota: Quota, monitor: boolean, originUrl?: string): Con
     ...(originUrl && { ORIGIN: originUrl, RULES: { policy: "bench" } }),
   },
   check: originUrl ? undefined : { policy: "bench", key: "hot" },
+});
+
+/** The Weir Worker with the wrangler.toml that it ships with, and only `ORIGIN` set. */
+export const shipped = (originUrl: string, checkout?: Checkout): Contender => ({
+  label: "Weir as shipped",
+  role: "weir",
+  entry: "src/index.ts",
+  checkout,
+  objects: { ...KEYS, MONITOR: "MonitorObject" },
+  vars: { ...shippedVars(checkout?.directory), ORIGIN: originUrl },
 });
 
 /** One of Weir's contenders, with `lease` on its policy. */

@@ -59,7 +59,7 @@ export function costSection({ perCheck }: Bills): string {
       format(dollarsPerMillion({ calls, rows }), 2),
     ]),
     `At $${PRICES.call} per million calls and $${PRICES.row} per million rows. Left out: the Worker's own request, ` +
-      "CPU time, the objects' duration, and the alarm that later cleans up a key. " +
+      "CPU time, the objects' duration, and the rows that an alarm later deletes. An alarm is a call when it is set. " +
       "Rows include the write with which each busy key goes quiet, so a longer round gives fewer.",
   );
 }

@@ -26,9 +26,10 @@ const POLICY_FIELDS = {
 };
 
 export function contenderOf(name: ContenderName, { burst, ...quota }: Allowance): Contender {
-  if (name === "peer") return peer(quota);
+  if (name === "peer") return { ...peer(quota), path: "/" };
   return {
     ...middleware(quota, { ...(burst && { burst }), ...POLICY_FIELDS[name] }),
     entry: "bench/distance/workers/weir.ts",
+    path: "/",
   };
 }

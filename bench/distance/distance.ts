@@ -7,7 +7,7 @@ import { loneRequests } from "./lone-requests.ts";
 import { distanceSection } from "./report.ts";
 import { runTrials } from "./trials.ts";
 import { scatteredVisits, visits } from "./visits.ts";
-import { exactly, type Trials, type Workload } from "./workload.ts";
+import { exactly, failuresIn, type Trials, type Workload } from "./workload.ts";
 
 /** The workloads of a stage are light enough to run side by side. */
 const STAGES = [[visits], [scatteredVisits, loneRequests], [busyKey], [flood]];
@@ -37,10 +37,8 @@ function controlsOf(all: Trials[]): Result[] {
   const unseen = all
     .flatMap(({ peer }) => peer.answers)
     .filter(({ hasWaited, heldMs }) => !hasWaited || heldMs < ROUND_TRIP_MS - TIMER_SLACK_MS);
-  const failures = answers.flatMap(({ failure }) => failure ?? []);
-  const shown = failures.length > 0 ? `${failures.length} (${[...new Set(failures)].join(", ")})` : undefined;
   return [
-    { figure: "errors and degraded decisions", value: failures.length, shown },
+    failuresIn(answers),
     { figure: `${LABELS.peer}: requests not seen to wait a round trip`, value: unseen.length },
   ].map((control) => ({ work: "all", ...control, target: exactly(0) }));
 }

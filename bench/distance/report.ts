@@ -23,7 +23,7 @@ const METHOD =
   `${ROUND_TRIP_MS} ms, and a new key's object holds its calls for ${FIRST_USE_MS} ms more. \`lease\` is ` +
   `${TERM_MS / 1000} s and \`overdraft\` is ${OVERDRAFT}. A request waited if an object's answer reached its isolate ` +
   "before its own answer left, and added latency is its time in the Worker, in whole milliseconds. Calls and rows " +
-  "are counted at the objects until the last term has ended, with the alarms that come due by then. " +
+  "are counted at the objects until the last term has ended, and an alarm counts as a call when it is set. " +
   '"Off the limit" is the grants made, less those that an exact limiter would have made.';
 
 export function distanceSection(measured: [Workload, Trials][]): string {

@@ -40,8 +40,8 @@ async function runTrial(
   deployment: Deployment,
 ): Promise<Trial> {
   const answers: Trial["answers"] = [];
-  await drive(async (client, isolate, isOpening = false) => {
-    answers.push({ ...(await deployment.ask(runtime, client, isolate)), isOpening });
+  await drive(async (client, isolate, isOpening = false, part = 0) => {
+    answers.push({ ...(await deployment.ask(runtime, client, isolate, part)), isOpening });
   });
   await sleep(SETTLING_MS);
   const { calls, alarms, rows } = await deployment.takeCounts(runtime);

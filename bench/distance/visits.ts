@@ -6,7 +6,7 @@ import { type Ask, afterOpening, atMost, percentWaited, type Workload } from "./
 type Range = readonly [min: number, max: number];
 
 const SEED = 1;
-const VISITORS = 40;
+export const VISITORS = 40;
 export const ARRIVALS_MS = 15_000;
 const PAGES: Range = [2, 5];
 const FIRST_PARTS: Range = [10, 30];
@@ -38,16 +38,16 @@ const random = new Random(SEED);
 const VISITS = Array.from({ length: VISITORS }, () => drawVisit(random));
 
 /** `step` is how far along the ring of isolates a visitor moves with each request. */
-function browse(ask: Ask, step: number): Promise<unknown> {
+export function browse(ask: Ask, step: number, visits = VISITS): Promise<unknown> {
   return Promise.all(
-    VISITS.map(async (pages, visitor) => {
+    visits.map(async (pages, visitor) => {
       let requests = 0;
       for (const [index, { pauseMs, parts }] of pages.entries()) {
-        const request = () => ask(visitor, visitor + step * requests++, index === 0);
+        const request = (part: number) => ask(visitor, visitor + step * requests++, index === 0, part);
         await sleep(pauseMs);
-        await request();
+        await request(0);
         await sleep(PARSING_MS);
-        await Promise.all(Array.from({ length: parts }, request));
+        await Promise.all(Array.from({ length: parts }, (_, part) => request(part + 1)));
       }
     }),
   );

@@ -2,8 +2,8 @@ import type { Result } from "../targets.ts";
 import type { Allowance, ContenderName } from "./contenders.ts";
 import type { Answer, Counts } from "./deployment.ts";
 
-/** Sends one request. `isOpening` marks those at the start, which a target may leave out. */
-export type Ask = (client: number, isolate: number, isOpening?: boolean) => Promise<void>;
+/** Asks for a page, or for a `part` of it. `isOpening` marks requests at the start, which a target may leave out. */
+export type Ask = (client: number, isolate: number, isOpening?: boolean, part?: number) => Promise<void>;
 
 export interface Workload {
   name: string;
@@ -23,7 +23,7 @@ export interface Workload {
 /** What one contender did with a workload. */
 export interface Trial {
   answers: (Answer & { isOpening: boolean })[];
-  perRequest: Counts;
+  perRequest: Omit<Counts, "monitor">;
   /** Its grants, less those that an exact limiter would have made. */
   excess: number;
   /** Its grants, less the permits that its object charged. Only Weir is asked, and only over the limit. */
@@ -34,6 +34,12 @@ export type Trials = Record<ContenderName, Trial>;
 
 export function percentWaited(answers: Answer[]): number {
   return (100 * answers.filter(({ hasWaited }) => hasWaited).length) / answers.length;
+}
+
+export function failuresIn(answers: Answer[]): Omit<Result, "work"> {
+  const failures = answers.flatMap(({ failure }) => failure ?? []);
+  const shown = failures.length > 0 ? `${failures.length} (${[...new Set(failures)].join(", ")})` : undefined;
+  return { figure: "errors and degraded decisions", value: failures.length, shown };
 }
 
 export const afterOpening = ({ answers }: Trial) => answers.filter(({ isOpening }) => !isOpening);

@@ -45,8 +45,9 @@ export function shippedWeir(checkout?: Checkout): Contender {
         export default worker.default;`);
       const front = await build(`
         import worker from "./src/index.ts";
-        import { farFromAllObjects } from ${pathOf("bench/storms/workers/far.ts")};
-        export default farFromAllObjects(worker);`);
+        import { moveObjectsAway } from ${pathOf("bench/distance/workers/far.ts")};
+        moveObjectsAway();
+        export default worker;`);
       const vars = { ...shippedVars(checkout?.directory), ORIGIN: url };
       const workerOf = async (name: string, script: string) => ({
         ...(await weir(vars, { name, objectsOf: "home" })),
