@@ -36,6 +36,8 @@ export interface Bucket {
   ended: Bucket[];
   /** All that it has ever been asked for. */
   granted: number;
+  /** Those of them that were overdrawn, and need not have been stored. */
+  fleeting: number;
   /** What a client has been granted since an overall count took over its usage. */
   unmerged: number;
   lockout: { untilMs: number; scope: Rate["scope"] };
@@ -55,6 +57,7 @@ export function newBucket(policy: string, client: string, rate: Rate, nowMs: num
     drawn: 0,
     ended: [],
     granted: 0,
+    fleeting: 0,
     unmerged: Infinity,
     lockout: { untilMs: 0, scope: rate.scope },
     provisional: [],

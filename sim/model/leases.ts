@@ -1,6 +1,7 @@
 import {
   type Bucket,
   charged,
+  isForgettable,
   isHeld,
   type Lease,
   lateMsOf,
@@ -9,7 +10,7 @@ import {
   windowOf,
   withCount,
 } from "./bucket.ts";
-import { windowAt } from "./calendar.ts";
+import { longestMs, windowAt } from "./calendar.ts";
 import { check } from "./checks.ts";
 import type { Key } from "./key.ts";
 import { capacityOf } from "./meters.ts";
@@ -21,6 +22,8 @@ import { type Check, hasSlots, type LeaseUpdate, type Renewal, type Reply, sum }
 const LEASE_KEPT_MS = 30_000;
 /** What was unused of a fixed window's lease can be handed in for this long, as after an outage. */
 const BILLED_LEASE_KEPT_MS = 15 * 60_000;
+/** What is overdrawn need not be stored if it is back within this time. */
+export const FLEETING_MS = 10_000;
 
 /** Updates are taken in first, then the checks are decided, and only a grant brings a lease. */
 export function checkWithLeases(
@@ -81,9 +84,15 @@ function takeIn(key: Key, update: LeaseUpdate): Renewal | undefined {
       used: renewal.used,
       lent: kept > 0 ? { ...lent, permits: kept } : undefined,
     };
-  }
+  } else if (isFleeting(key, bucket)) bucket = { ...bucket, fleeting: bucket.fleeting + owed };
   key.put(withLease(bucket, lease));
   return renewal;
+}
+
+function isFleeting({ nowMs }: Key, bucket: Bucket): boolean {
+  const { rate } = bucket.count;
+  const isLongWindow = rate.algorithm.endsWith("window") && longestMs(rate) > FLEETING_MS;
+  return !isLongWindow && isForgettable(bucket, nowMs + FLEETING_MS);
 }
 
 function allow(key: Key, update: LeaseUpdate, renewal: Renewal | undefined) {

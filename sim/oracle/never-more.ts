@@ -1,4 +1,5 @@
 import type { History, Rate } from "../history.ts";
+import { FLEETING_MS } from "../model/leases.ts";
 import {
   groupsOf,
   hasFault,
@@ -107,6 +108,7 @@ function findExcess(arrivals: Arrival[], story: Story, history: History): Violat
   const resets = story.changes.filter(({ op }) => op === "reset");
   const outlastsMs = story.policy.leaseMs + (story.policy.overdraft > 0 ? history.longestCallMs : 0);
   const overdraft = overdraftOf(story);
+  const crashesMs = story.faults.filter(({ isCrash }) => isCrash).map(({ atMs }) => atMs);
 
   for (const fromMs of new Set(arrivals.map(({ earliestMs }) => earliestMs))) {
     let [permits, largest, firstAskedMs] = [0, 0, Infinity];
@@ -124,8 +126,9 @@ function findExcess(arrivals: Arrival[], story: Story, history: History): Violat
       permits += arrival.permits;
       largest = Math.max(largest, arrival.permits);
       if (overdraft > 0 && arrival.use.decision?.estimated) overdrawers.add(leaseOf(arrival.use));
+      const crashes = crashesMs.filter((atMs) => atMs >= fromMs && atMs <= toMs).length;
       const most = mostWithin(
-        widened(rate, overdraft * overdrawers.size),
+        widened(rate, overdraft * overdrawers.size + crashes * mostForgotten(rate, story)),
         fromMs - slackMs,
         toMs + slackMs,
         largest,
@@ -147,6 +150,13 @@ function overdraftOf({ uses, policy, changes }: Story): number {
   const isAlone = policy.rates.length === 1 && new Set(uses.map(leaseOf)).size === 1;
   // An isolate that has not heard of a new rate overdraws under the old one.
   return isAlone ? 0 : policy.overdraft * (1 + 2 * changes.filter(({ op }) => op === "setRate").length);
+}
+
+/** A crash may forget what was overdrawn and would have been back within ten seconds. */
+function mostForgotten({ algorithm, limit, periodMs }: Rate, { policy }: Story): number {
+  if (policy.overdraft === 0) return 0;
+  if (algorithm === "token-bucket") return (limit * FLEETING_MS) / periodMs;
+  return periodMs <= FLEETING_MS ? limit : 0;
 }
 
 function widened(rate: Rate, permits: number): Rate {

@@ -8,11 +8,11 @@ import { differenceOf, expectedReply, isChange, tidy } from "../model/model.ts";
 import { type Command, Doubt, type Reply } from "../model/terms.ts";
 import { Journal } from "./journal.ts";
 
-/** Write-ahead credit, as storage has it. */
-export interface Credit {
+/** A bucket that storage holds. It has the same `record` until it is written again. */
+export interface StoredBucket {
   policy: string;
   client: string;
-  record: { permits: number; untilMs: number };
+  record: { credit?: { permits: number; untilMs: number } };
 }
 
 const CREDIT_MS = 10_000;
@@ -28,9 +28,8 @@ export class Referee {
   readonly #journal: Journal;
   /** There is none after a `Doubt`, until the object starts again with nothing stored. */
   #key: Key | undefined = new Key();
-  /** Each stored credit, with its bucket as it was written and as it was last seen. */
-  #credits: (Credit & { written: Bucket; granted: number; usedAtMs: number })[] = [];
-  #hadCredit = false;
+  /** Each stored bucket, as it was written and as it was last seen. */
+  #stored: (StoredBucket & { written: Bucket; granted: number; lasting: number; usedAtMs: number })[] = [];
   #turn: Promise<void> = Promise.resolve();
 
   constructor(name: string, history: History, clock: { now(): number }) {
@@ -57,42 +56,50 @@ export class Referee {
     this.#inTurn(() => this.#judge((key) => tidy(key, nowMs)));
   }
 
-  /** The object has lost its memory, and pays for that with all of its credit. */
+  /** The object has lost its memory. It pays for that with all of its credit, and forgets what it need not have stored. */
   hearStart(isEmpty: boolean, stoppedAtMs: number, nowMs: number): void {
     this.#inTurn(() => {
       if (isEmpty) this.#key ??= new Key();
       this.#journal.note(this.#name, "the object starts");
       this.#judge((key) => {
         key.forgetWoken();
-        for (const { written, record, usedAtMs } of this.#credits) {
-          if (stoppedAtMs > usedAtMs + QUIET_MS) this.#fail("a quiet bucket kept its credit");
-          key.put(charged(refilled(written, Math.min(record.untilMs, nowMs)), record.permits));
+        const isStored = (bucket: Bucket) =>
+          this.#stored.some(({ policy, client }) => key.find(policy, client) === bucket);
+        key.forget((bucket) => bucket.fleeting > 0 && !isStored(bucket));
+        for (const { policy, client, written, record, usedAtMs } of this.#stored) {
+          const { credit } = record;
+          if (credit && stoppedAtMs > usedAtMs + QUIET_MS) this.#fail("a quiet bucket kept its credit");
+          if (credit) key.put(charged(refilled(written, Math.min(credit.untilMs, nowMs)), credit.permits));
+          else if ((key.find(policy, client)?.fleeting ?? 0) > written.fleeting) key.put(written);
         }
       });
-      this.#credits = [];
+      this.#stored = this.#stored.filter(({ record }) => !record.credit);
     });
   }
 
-  hearStorage(credits: Credit[], nowMs: number): void {
-    if (credits.length > 0 || this.#hadCredit)
-      this.#inTurn(() => this.#judge((key) => this.#followCredits(key, credits, nowMs)));
-    this.#hadCredit = credits.length > 0;
+  hearStorage(stored: StoredBucket[], nowMs: number): void {
+    this.#inTurn(() => this.#judge((key) => this.#followStorage(key, stored, nowMs)));
   }
 
-  #followCredits(key: Key, credits: Credit[], nowMs: number): void {
-    this.#credits = credits.flatMap((credit) => {
-      const { record } = credit;
-      const bucket = key.find(credit.policy, credit.client);
+  #followStorage(key: Key, stored: StoredBucket[], nowMs: number): void {
+    this.#stored = stored.flatMap((one) => {
+      const { record } = one;
+      const { credit } = record;
+      const bucket = key.find(one.policy, one.client);
       if (!bucket) return [];
       const { granted } = bucket;
-      const known = this.#credits.find((one) => one.record === record);
-      if (!known && (record.permits > mostCreditOf(bucket) || record.untilMs > nowMs + CREDIT_MS))
-        this.#fail(`a crash would cost too much: the credit is ${JSON.stringify(record)}`);
-      if (!known) return { ...credit, written: bucket, granted, usedAtMs: nowMs };
-      if (granted === known.granted) return known;
-      if (granted - known.written.granted > record.permits || nowMs > record.untilMs)
-        this.#fail(`a crash would forget grants: the credit is ${JSON.stringify(record)}`);
-      return { ...known, granted, usedAtMs: nowMs };
+      const known = this.#stored.find((other) => other.record === record);
+      if (!known && credit && (credit.permits > mostCreditOf(bucket) || credit.untilMs > nowMs + CREDIT_MS))
+        this.#fail(`a crash would cost too much: the credit is ${JSON.stringify(credit)}`);
+      if (!known) return { ...one, written: bucket, granted, usedAtMs: nowMs, lasting: lastingOf(bucket) };
+      if (granted === known.granted || !credit) return known;
+      const lasting = lastingOf(bucket);
+      if (
+        lasting - lastingOf(known.written) > credit.permits ||
+        (lasting > known.lasting && nowMs > credit.untilMs)
+      )
+        this.#fail(`a crash would forget grants: the credit is ${JSON.stringify(credit)}`);
+      return { ...known, granted, lasting, usedAtMs: nowMs };
     });
   }
 
@@ -109,7 +116,7 @@ export class Referee {
     } catch (error) {
       if (!(error instanceof Doubt)) throw error;
       this.#key = undefined;
-      this.#credits = [];
+      this.#stored = [];
     }
   }
 
@@ -122,6 +129,9 @@ export class Referee {
     this.#turn = this.#turn.then(step);
   }
 }
+
+/** The permits that no crash may forget. */
+const lastingOf = ({ granted, fleeting }: Bucket) => granted - fleeting;
 
 /** A crash may cost a tenth of the capacity, and no more than the bucket regains within a minute. */
 function mostCreditOf({ count: { rate }, former }: Bucket): number {

@@ -2,7 +2,7 @@ import type { KnownGrant } from "../../src/engine/ids.ts";
 import { memoryTables } from "../../src/engine/tables.ts";
 import { type ClientRecord, decodeId, encodeId } from "../../src/object/records.ts";
 import type { KeyStorage } from "../../src/object/stored-key.ts";
-import type { Credit } from "../oracle/referee.ts";
+import type { StoredBucket } from "../oracle/referee.ts";
 
 /** A map that keeps copies, as storage does, and notes how to undo each change. */
 class UndoableMap<Value> extends Map<string, Value> {
@@ -54,13 +54,12 @@ export class Disk implements KeyStorage {
     return this.#rows.size + this.#idRows.size === 0 && this.alarmAtMs === undefined;
   }
 
-  /** The write-ahead credit that is stored. Each has the same `record` until it is written again. */
-  get credits(): Credit[] {
-    const credits: Credit[] = [];
-    for (const record of this.#rows.values())
-      for (const { policy, client, credit } of (record as Partial<ClientRecord>).buckets ?? [])
-        if (credit) credits.push({ policy: policy.toLowerCase(), client, record: credit });
-    return credits;
+  get buckets(): StoredBucket[] {
+    const buckets: StoredBucket[] = [];
+    for (const row of this.#rows.values())
+      for (const record of (row as Partial<ClientRecord>).buckets ?? [])
+        buckets.push({ policy: record.policy.toLowerCase(), client: record.client, record });
+    return buckets;
   }
 
   setAlarm(atMs: number): void {

@@ -55,7 +55,7 @@ export class KeyHome {
     if (running.isNew) this.#referee?.hearStart(this.disk.isEmpty, this.#stoppedAtMs, nowMs);
     running.isNew = false;
     const result = event(running.key, nowMs);
-    this.#referee?.hearStorage(this.disk.credits, nowMs);
+    this.#referee?.hearStorage(this.disk.buckets, nowMs);
     this.#followAlarm();
     return result;
   }

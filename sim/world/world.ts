@@ -93,7 +93,7 @@ export class World {
   }
 
   hasCredit(key: string): boolean {
-    return this.#homeOf(key).disk.credits.length > 0;
+    return this.#homeOf(key).disk.buckets.some(({ record }) => record.credit);
   }
 
   async run(): Promise<History> {

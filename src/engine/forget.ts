@@ -1,6 +1,8 @@
+import { algorithmOf } from "../algorithms/algorithms.ts";
+import { longestMs } from "../algorithms/calendar.ts";
 import { MAX_CLIENTS_PER_KEY, MAX_PERIOD_MS, MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { WeirError } from "../error.ts";
-import { isIdle, keptUntilMs, NO_CLIENT } from "./bucket.ts";
+import { type Bucket, isIdle, keptUntilMs, NO_CLIENT } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { endOverrides, endTimesOf } from "./overrides.ts";
 import { lasts } from "./plans.ts";
@@ -9,6 +11,19 @@ import { lasts } from "./plans.ts";
 
 /** Each alarm is a billed row and a billed request, so a busy key gets at most one a minute. */
 const MIN_ALARM_DELAY_MS = 60_000;
+/** Cloudflare drops an object's memory after this long with no call. */
+const SLEEP_MS = 10_000;
+
+/**
+ * Whether the bucket will be as new before its object can sleep, so that only a crash could tell that it was never stored.
+ * A longer window is left out, as a crash near its end could forget far more than these few seconds' worth. So is a key
+ * with an override, whose end may bring a slower rate.
+ */
+export function isSoonForgotten({ overrides }: KeyState, bucket: Bucket, nowMs: number): boolean {
+  const { rate } = bucket.count;
+  const isBrief = algorithmOf(rate).continuous || longestMs(rate.periodMs) <= SLEEP_MS;
+  return isBrief && overrides.length === 0 && keptUntilMs(bucket, nowMs) <= nowMs + SLEEP_MS;
+}
 
 /** Lists, for each thing that is remembered, when it can be forgotten. */
 export function endTimesMs(state: KeyState, nowMs: number): number[] {

@@ -5,7 +5,7 @@ import { MAX_LEASES_PER_BUCKET } from "../bounds.ts";
 import { type Bucket, type Lease, spend, withCount } from "./bucket.ts";
 import { decideChecks } from "./check.ts";
 import { blockEndMs, pauseLeftMs } from "./decision.ts";
-import { makeRoom } from "./forget.ts";
+import { isSoonForgotten, makeRoom } from "./forget.ts";
 import type { KeyState } from "./key-state.ts";
 import { awaited, isHeld, withLateness } from "./leased.ts";
 import type { Command, LeaseState, LeaseUpdate, Renewal } from "./protocol.ts";
@@ -65,9 +65,10 @@ function takeIn(state: KeyState, update: LeaseUpdate, nowMs: number): Renewal | 
   const lease = { ...known, overdrawn: Math.max(overdrawn, known.overdrawn) };
   const hasTopUps = viewed.topUps || state.topUpsLeft(viewed.policy) > 0;
   const charged = hasTopUps ? overspend(state, viewed, owed)[0] : spend(viewed, owed);
-  // Write-ahead credit may cover an overdraft. If a crash then loses the lease, a repeat can only be charged twice.
+  // An overdraft may go unwritten, or be covered by credit. If the lease is then lost, a repeat can only be charged twice.
   if (returned) state.put(takeBack(charged, lease, returned));
   else if (charged.drawn > 0) state.put(withLease(charged, lease));
+  else if (isSoonForgotten(state, charged, nowMs)) state.restore(withLease(charged, lease));
   else state.putGranted(withLease(charged, lease), owed);
   return renewal;
 }

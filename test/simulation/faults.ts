@@ -40,6 +40,13 @@ export const FAULTS = {
     trial: "ledger",
     message: /more than it last heard|only the object may|after it had changed/,
   },
+  "an overdraft that lasts for a minute is not stored": {
+    file: "src/engine/forget.ts",
+    find: "<= nowMs + SLEEP_MS",
+    replace: "<= nowMs + 6 * SLEEP_MS",
+    trial: "borrowers",
+    message: /in the object's answer/,
+  },
   "what an isolate granted in an outage is never counted": {
     file: "src/limiter/outages/on-error.ts",
     find: "isOwed ? debtsOf(key).owe(check, count, host) : undefined",
