@@ -12,10 +12,7 @@ import type { LiveControls } from "./live-controls.ts";
 
 /** A refusal is in no hurry, so it is made only under controls that are all but current. */
 export const REFUSAL_TOLERANCE_MS = 2000;
-/**
- * On a quiet site every page meets an idle isolate, and should not wait for a distant monitor. So for this long, the first
- * request goes ahead of the news. Any that follow it wait, as they may be the flood that was banned.
- */
+/** For this long, one request goes ahead of the news even though its policies are exact. */
 export const GRANT_TOLERANCE_MS = 60_000;
 
 export const isOutOfDate = ({ overdueMs }: LiveControls) => overdueMs > REFUSAL_TOLERANCE_MS;
@@ -34,10 +31,10 @@ export function decideBesideNews<Route extends Routed>(
   options: DecideOptions,
 ): Promise<{ route: Route; grants: Grants }> {
   async function decideOnceOrTwice() {
-    const { overdueMs, inForce } = controls;
-    const hasHeadStart = overdueMs <= GRANT_TOLERANCE_MS && controls.takeHeadStart();
-    const news = hasHeadStart ? undefined : controls.catchUp(REFUSAL_TOLERANCE_MS);
+    const { inForce } = controls;
     const route = await routeNow();
+    const hasHeadStart = controls.takeHeadStart(headStartOf(route.checks, controls.overdueMs));
+    const news = hasHeadStart ? undefined : controls.catchUp(REFUSAL_TOLERANCE_MS);
     const needsNewsFirst = route.checks.some(hasHeadStart ? mayBlock : cannotBeTakenBack);
     const grants = needsNewsFirst ? undefined : await decide(context, route.checks, options);
     if (hasHeadStart && grants?.isGranted && !route.status) return { route, grants };
@@ -52,6 +49,16 @@ export function decideBesideNews<Route extends Routed>(
   // What is granted to a visitor who leaves before the news has come must still be ended.
   context.host.waitUntil(deciding.catch(() => {}));
   return deciding;
+}
+
+/**
+ * On a quiet site every page meets an idle isolate, and should not wait for a distant monitor. So this many requests go
+ * ahead, and their report brings the news. Any more wait, as they may be the flood that was banned. Under an overdraft,
+ * that is as many as may go ahead of the key's object.
+ */
+function headStartOf(checks: Check[], overdueMs: number): number {
+  const overdrafts = checks.map((check) => (cannotBeTakenBack(check) ? 0 : (check.overdraft ?? 0)));
+  return Math.max(checks.length > 0 ? Math.min(...overdrafts) : 0, overdueMs <= GRANT_TOLERANCE_MS ? 1 : 0);
 }
 
 const isSameRoute = (a: Routed, b: Routed) =>

@@ -39,8 +39,8 @@ export class LiveControls {
   #untilMs = Infinity;
   /** When the monitor wanted to be asked again. Reports see to that, but an idle isolate makes none. */
   #dueAtMs: number;
-  /** This equals `#dueAtMs` once a request has gone ahead of the news that is due then. */
-  #headStartAtMs: number | undefined;
+  /** How many requests have gone ahead of the news that is due. None may in a new isolate, which knows no ban. */
+  #headStarts = Infinity;
   /** When the last call to the monitor failed, if it did. */
   #failedAtMs: number | undefined;
   /** The call for news that is under way, with the requests that wait for it. */
@@ -78,12 +78,9 @@ export class LiveControls {
     return this.#host.now() - this.#dueAtMs;
   }
 
-  /** Returns true only for the first caller since news was last heard, and never while the origin is full. */
-  takeHeadStart(): boolean {
-    if (this.gate?.cutoff) return false;
-    const isFirst = this.#headStartAtMs !== this.#dueAtMs;
-    this.#headStartAtMs = this.#dueAtMs;
-    return isFirst;
+  /** Returns true only for the first `most` callers since news was last heard, and never while the origin is full. */
+  takeHeadStart(most: number): boolean {
+    return !this.gate?.cutoff && this.#headStarts++ < most;
   }
 
   /** Takes the controls that the monitor answered a change with, so that the Worker that made it obeys at once. */
@@ -99,6 +96,7 @@ export class LiveControls {
       if (news.controls) this.adopt(news.controls);
       this.#hearLoad(news.load);
       this.#dueAtMs = Math.max(this.#dueAtMs, askedAtMs + news.intervalMs);
+      this.#headStarts = 0;
       this.#failedAtMs = undefined;
       return news;
     } catch (error) {

@@ -17,6 +17,8 @@ const MAX_DELAY_MS = 20_000;
 const GRACE_MS = 10_000;
 /** This is long enough for a lone request to be decided, so that it costs one report and not two. */
 const MIN_DELAY_MS = 250;
+/** A page that was granted with no call holds none of its parts for news, so its report can wait for them too. */
+const PAGE_DELAY_MS = 1000;
 /** Every tracked name is reported, as a visitor who is spread thinly over many isolates stands out only in their sum. */
 const TRACKED_NAMES = 256;
 /** With these values of `CF-Cache-Status`, Cloudflare answered whether or not the origin could. */
@@ -71,6 +73,7 @@ export class Reporter {
   #tally = new Tally(TRACKED_NAMES);
   #notes: CallNotes = { cached: 0 };
   #intervalMs = MIN_INTERVAL_MS;
+  #minDelayMs = MIN_DELAY_MS;
   #reportedAtMs = -Infinity;
   /** When the report that is waiting for its time is due. Only a sooner one takes its place. */
   #dueAtMs: number | undefined;
@@ -95,6 +98,7 @@ export class Reporter {
     if (this.#analytics) writeDataPoints(this.#analytics, decisions, source);
     if (!this.#call) return;
     this.#tally.count(decisions, source);
+    this.#minDelayMs = decisions[0]?.estimated && !this.#controls.gate?.cutoff ? PAGE_DELAY_MS : MIN_DELAY_MS;
     this.schedule();
   }
 
@@ -156,7 +160,7 @@ export class Reporter {
     const { gate } = this.#controls;
     const isUrgent = gate && !gate.cutoff && gate.watch.isTroubled;
     const leftMs = this.#intervalMs / (isUrgent ? HURRY : 1) - Math.max(0, nowMs - this.#reportedAtMs);
-    const delayMs = Math.max(isUrgent ? 0 : MIN_DELAY_MS, leftMs);
+    const delayMs = Math.max(isUrgent ? 0 : this.#minDelayMs, leftMs);
     const dueAtMs = this.#dueAtMs ?? -Infinity;
     if (delayMs > MAX_DELAY_MS || (nowMs + delayMs >= dueAtMs && nowMs < dueAtMs + GRACE_MS)) return;
     this.#dueAtMs = nowMs + delayMs;
