@@ -14,6 +14,8 @@ export interface Backend {
   recall?(key: string, checks: Check[]): BucketDecision[] | undefined;
   /** Grants checks of several keys without asking, if it can grant them all. */
   grantTogether?(checks: Check[]): BucketDecision[] | undefined;
+  /** Notes that these checks will follow, if it could grant them and all that it has noted. Returns how to drop the note. */
+  earmark?(checks: Check[]): (() => void) | undefined;
 }
 
 /** A backend that can take several commands in one call. Each has its own reply or failure. */

@@ -2,8 +2,10 @@ import { hasSlots } from "../algorithms/rate.ts";
 import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import type { Context } from "./backend.ts";
-import { byKey, Grants, type RefundOf } from "./grants.ts";
+import { byKey, Grants, type Group, type RefundOf } from "./grants.ts";
 import { waitOf } from "./wait.ts";
+
+type Wait = ReturnType<typeof waitOf>;
 
 export interface DecideOptions {
   /** With this the request is held here until its permits are due. The signal says that whoever sent it has left. */
@@ -59,7 +61,7 @@ const ABANDONED: RefundOf = (check) => (isHeld(check) ? check.cost : "keep");
 async function allOrNone(grants: Grants, { hold, timedOut, parallel }: DecideOptions): Promise<Grants> {
   const left = hold?.signal;
   try {
-    await (parallel ? askAtOnce(grants) : askInTurn(grants, hold && waitOf(grants, left)));
+    await (parallel ? askAtOnce(grants) : askLocalKeysLast(grants, hold && waitOf(grants, left)));
     if (grants.isGranted) left?.throwIfAborted();
     if (timedOut?.aborted) throw new WeirError(503, "the caller stopped waiting for the decision");
   } catch (error) {
@@ -70,17 +72,42 @@ async function allOrNone(grants: Grants, { hold, timedOut, parallel }: DecideOpt
   return grants;
 }
 
-/** The first refusal stops the asking, so that later keys are shielded. */
-async function askInTurn(grants: Grants, wait?: ReturnType<typeof waitOf>): Promise<void> {
+/**
+ * What the isolate grants by itself cannot be given back, so the keys that it could grant come last. They shield the others
+ * all the same, as no more requests are let past than the isolate has permits for. A request that may be held keeps its
+ * order, or else joining a queue and leaving it would be free.
+ */
+async function askLocalKeysLast(grants: Grants, wait?: Wait): Promise<void> {
+  const { backend, host } = grants.context;
   const groups = byKey(grants.checks);
+  const mayReorder = groups.length > 1 && !grants.checks.some(({ maxWaitMs }) => maxWaitMs);
+  const earmarks = groups.map(([, checks]) => (mayReorder ? backend.earmark?.(checks) : undefined));
+  const local = groups.filter((_group, at) => earmarks[at]);
+  if (local.length === 0) return askInTurn(grants, groups, wait);
+  try {
+    const others = groups.filter((group) => !local.includes(group));
+    await askInTurn(grants, others, wait, "more follow");
+  } finally {
+    for (const drop of earmarks) drop?.();
+  }
+  if (!grants.isGranted) return;
+  const checks = local.flatMap(([, own]) => own);
+  const granted = backend.grantTogether?.(checks);
+  if (granted) host.waitUntil(grants.note(checks, granted).keep());
+  else await askInTurn(grants, local, wait);
+}
+
+/** The first refusal stops the asking, so that later keys are shielded. */
+async function askInTurn(grants: Grants, groups: Group[], wait?: Wait, more?: "more follow"): Promise<void> {
   for (const [index, [key, checks]] of groups.entries()) {
-    const isLast = index === groups.length - 1;
+    const isLast = !more && index === groups.length - 1;
+    const isFirst = grants.byCheck.size === 0;
     const sent = isLast ? checks : asProvisional(checks);
     let isDelayed = false;
     if (wait) isDelayed = await wait.askKey(key, checks, sent);
     else await grants.ask(key, checks, sent);
     if (grants.isGranted && isDelayed) await wait?.postpone((check) => check.key !== key);
-    if (grants.isGranted && isLast && index > 0) grants.context.host.waitUntil(grants.keep());
+    if (grants.isGranted && isLast && !isFirst) grants.context.host.waitUntil(grants.keep());
     if (isDelayed) await wait?.untilDue();
     if (!grants.isGranted) return;
   }
@@ -88,7 +115,7 @@ async function askInTurn(grants: Grants, wait?: ReturnType<typeof waitOf>): Prom
 
 async function askAtOnce(grants: Grants): Promise<void> {
   const groups = byKey(grants.checks);
-  if (groups.length === 1) return askInTurn(grants);
+  if (groups.length === 1) return askInTurn(grants, groups);
   const answers = groups.map(([key, checks]) => grants.ask(key, checks, asProvisional(checks)));
   // A failure must wait for the other answers too, since a grant can only be given back once it has arrived.
   await Promise.allSettled(answers);

@@ -7,7 +7,7 @@ import { ask, type Context } from "./backend.ts";
 import { toDecision } from "./decision.ts";
 import { HeldSlots, type Slot } from "./slot-keeper.ts";
 
-type Group = [key: string, checks: Check[]];
+export type Group = [key: string, checks: Check[]];
 
 /** How many of a check's permits to give back, or that its grant stands, or that this is not yet known. */
 export type RefundOf = (check: Check) => number | "keep" | undefined;

@@ -272,7 +272,7 @@ describe("an overdraft", () => {
       const decision = await timed(() => worker().check(CHECK));
       expect(decision).toMatchObject({ allowed: true, waitedMs: 0, remaining: 99, estimated: true });
       await wait(60_000);
-      expect(calls.map(({ atMs }) => atMs)).toEqual([0]);
+      expect(calls.map(({ atMs }) => atMs)).toEqual([750]);
       expect((await bucket()).remaining).toBe(99);
     });
   });
@@ -318,9 +318,8 @@ describe("an overdraft", () => {
       await wait(6000);
       await page(10);
     });
-    // These are the first request's call, the one that brings a lease, and the one that hands it in.
+    // These are the call that brings a lease, and the one that hands it in.
     expect(calls.map(({ commands }) => commands[0].leaseUpdates[0].renewal?.wanted > 0)).toEqual([
-      false,
       true,
       false,
     ]);
@@ -329,9 +328,60 @@ describe("an overdraft", () => {
   test("is told of within a second, even behind a call that is slow", async () => {
     const { worker, play, wait, calls } = networkWith({ overdraft: 30 }, { settings: { timeout: "5s" } });
     const weir = worker({ intercept: (send) => wait(4000).then(send) });
-    await play(() => times(2, (index) => wait(index * 100).then(() => weir.check(CHECK))));
+    await play(() => times(11, (index) => wait(index * 10).then(() => weir.check(CHECK))));
     expect(calls).toHaveLength(2);
     expect(calls[1].atMs).toBeLessThan(1200);
+  });
+
+  test("tells of a page and its parts in one call, and of a larger page before it runs out", async () => {
+    const { worker, play, wait, timed, calls } = networkWith({ limit: 300, overdraft: 50 });
+    const weir = worker();
+    const page = (parts, gapMs) =>
+      times(parts, (index) => wait(index * gapMs).then(() => timed(() => weir.check(CHECK))));
+    await play(() => page(11, 50));
+    expect(calls).toHaveLength(1);
+    const waitsMs = (await play(() => page(80, 10))).map(({ waitedMs }) => waitedMs);
+    expect(Math.max(...waitsMs)).toBe(0);
+  });
+
+  test("is found by whatever the same isolate asks or changes next", () => {
+    const { worker, play, wait, bucket } = networkWith(OVERDRAFT);
+    const weir = worker();
+    return play(async () => {
+      await weir.check(CHECK);
+      expect(await weir.peek(CHECK)).toMatchObject({ used: 1 });
+      await weir.check(CHECK);
+      expect((await weir.inspect({ key: "k" })).buckets[0]).toMatchObject({ used: 2 });
+      await weir.check(CHECK);
+      await weir.reset({ key: "k" });
+      await wait(5000);
+      expect((await bucket())?.used ?? 0).toBe(0);
+    });
+  });
+
+  test("on a key that everybody shares does not let in a flood that is spread thinly", async () => {
+    const { worker, play, wait } = networkWith({ ...OVERDRAFT, algorithm: "sliding-window", period: "1s" });
+    const isolates = Array.from({ length: 1000 }, () => worker());
+    // Each isolate sees a request every 2 s, by when the window that it last heard of is over.
+    const decisions = await play(() =>
+      times(10_000, (at) => wait(2 * at).then(() => isolates[at % 1000].check({ ...CHECK, key: "global" }))),
+    );
+    expect(granted(decisions.slice(5000))).toBeLessThanOrEqual(11 * 100);
+    expect(granted(decisions.slice(5000))).toBeGreaterThan(9 * 100);
+  });
+
+  test("on a key that everybody shares is drawn again once that has had room for a minute", () => {
+    const { worker, play, wait, inTurn } = networkWith({ ...OVERDRAFT, period: "1s" });
+    const weir = worker();
+    const check = () => weir.check({ ...CHECK, key: "global" });
+    const waitsMs = async () => (await inTurn(2, check)).map(({ waitedMs }) => waitedMs);
+    return play(async () => {
+      await times(200, check);
+      await wait(50_000);
+      expect(await waitsMs()).toEqual([200, 200]);
+      await wait(11_000);
+      expect(await waitsMs()).toEqual([200, 0]);
+    });
   });
 
   test("is not drawn on a key that the isolate knows to be blocked", () => {
@@ -378,6 +428,47 @@ describe("an overdraft", () => {
       (draw) => shardOf(policy, "global", 4, draw).policy.overdraft,
     );
     expect(overdrafts).toEqual([8, 8, 7, 7]);
+  });
+});
+
+describe("an overdraft beside an exact global limit", () => {
+  const siteWith = (limit) =>
+    networkWith(
+      {},
+      {
+        policies: { p: { limit: 100, period: "366d", overdraft: 30 }, all: { limit, period: "366d" } },
+        rules: [{ policy: "p" }, { policy: "all", key: "global" }],
+      },
+    );
+  const usedOf = async (weir, policy, key) => (await weir.peek({ policy, key })).used;
+
+  test("makes a request wait for one round trip, and not for two", async () => {
+    const { worker, play } = siteWith(1000);
+    const weir = worker();
+    expect(await play(() => weir.visit("192.0.2.7"))).toEqual({ refusedBy: undefined, atMs: 2 * LEG_MS });
+  });
+
+  test("spends nothing on the requests that the global limit refuses", () => {
+    const { worker, play } = siteWith(5);
+    const weir = worker();
+    return play(async () => {
+      const visits = await times(60, () => weir.visit("192.0.2.7"));
+      expect(visits.filter(({ refusedBy }) => !refusedBy)).toHaveLength(5);
+      expect(await usedOf(weir, "p", "ip:192.0.2.7")).toBe(5);
+    });
+  });
+
+  test("shields the global limit from one address's flood", () => {
+    const { worker, play, wait, calls } = siteWith(1000);
+    const weir = worker();
+    return play(async () => {
+      const visits = await times(1000, () => weir.visit("192.0.2.7"));
+      expect(visits.filter(({ refusedBy }) => !refusedBy)).toHaveLength(100);
+      await wait(1000);
+      const asked = calls.filter(({ key }) => key === "global").flatMap(({ commands }) => commands);
+      expect(asked.filter(({ op }) => op === "check").length).toBeLessThanOrEqual(100 + 30);
+      expect(await usedOf(weir, "all", "global")).toBe(100);
+    });
   });
 });
 

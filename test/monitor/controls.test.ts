@@ -99,6 +99,18 @@ describe("the brake", () => {
     expect([await front.status(), await front.status()]).toEqual([200, 429]);
   });
 
+  test("one isolate holds a large one exactly, and asks nobody while it has room", async () => {
+    const site = newSite({
+      policies: { site: { limit: 600, period: "1m", overdraft: 50 } },
+      rules: { policy: "site" },
+    });
+    const front = site.front();
+    await front.call("brake", perSecond(200));
+    expect(await statusesOf(front, 11)).toEqual({ 200: 11 });
+    expect([...site.askedKeys]).toEqual([]);
+    expect(await statusesOf(front, 250)).toEqual({ 200: 189, 503: 61 });
+  });
+
   test.each(["sliding-window", "token-bucket", "fixed-window"])(
     "a high rate is split over objects that together allow exactly that rate: %s",
     async (algorithm) => {
@@ -129,6 +141,40 @@ test("a new isolate spends nothing on a banned address, and an idle one lets in 
   await admin.call("unban", { address: "192.0.2.7" });
   clock.set(5000);
   expect(await statusesOf(other, 7)).toEqual({ 200: 5, 429: 2 });
+});
+
+describe("an idle isolate", () => {
+  const VISITORS = { limit: 600, period: "1m", overdraft: 50 };
+  const HOUR_MS = 3_600_000;
+
+  /** It has heard from the monitor, and an address was banned after that. */
+  async function idleFront(site) {
+    const { front, monitor } = newSite({ policies: { site }, rules: { policy: "site" } });
+    const idle = front();
+    await idle.call("get-config");
+    await front().call("ban", { address: "192.0.2.7", duration: "1d" });
+    clock.set(HOUR_MS);
+    return { idle, monitor };
+  }
+
+  test("lets an overdraft's worth of a banned flood go ahead of the news, and no more", async () => {
+    const { idle } = await idleFront(VISITORS);
+    expect(await statusesOf(idle, 80)).toEqual({ 200: 50, 403: 30 });
+  });
+
+  test("lets nothing go ahead under an exact policy", async () => {
+    const { idle } = await idleFront({ ...VISITORS, overdraft: undefined });
+    expect(await statusesOf(idle, 80)).toEqual({ 403: 80 });
+  });
+
+  test("hears of the ban with the report on a lone request", async () => {
+    const { idle, monitor } = await idleFront(VISITORS);
+    expect(await idle.status()).toBe(200);
+    await until(async () => (await monitor.stub().history(60_000)).summary.totals.allowed === 1);
+    // The reply to the report left before the reply to this.
+    await monitor.stub().history(0);
+    expect(await idle.status()).toBe(403);
+  });
 });
 
 describe("set-policy", () => {

@@ -119,7 +119,8 @@ function newWitness({ banned, isBraked, ...configuration }) {
     },
   });
   const brake = {
-    rate: { algorithm: "sliding-window", limit: 500, periodMs: 1000, scope: "overall" },
+    // It has two shards, which are too small for an overdraft, so the objects are asked.
+    rate: { algorithm: "sliding-window", limit: 50, periodMs: 100, scope: "overall" },
     endsAtMs: null,
   };
   const controls = {

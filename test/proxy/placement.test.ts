@@ -26,12 +26,9 @@ test("the hint places the monitor, the brake and a global key's shards, but not 
   const site = siteWith({ locationHint: "WEUR", jurisdiction: "eu" }, rules);
   await site.call("brake", { rate: { limit: 1000, period: "1s" }, duration: "1m" });
   expect(await site.status()).toBe(200);
-  expect(site.places()).toEqual([
-    "global:N eu weur",
-    "ip:192.0.2.7 eu",
-    "monitor eu weur",
-    "weir:brake:N eu weur",
-  ]);
+  await expect
+    .poll(site.places, { timeout: 10_000 })
+    .toEqual(["global:N eu weur", "ip:192.0.2.7 eu", "monitor eu weur", "weir:brake:N eu weur"]);
 });
 
 test.each([

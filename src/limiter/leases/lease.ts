@@ -2,8 +2,15 @@ import { algorithmOf, periodMsAt } from "../../algorithms/algorithms.ts";
 import type { Rate } from "../../algorithms/rate.ts";
 import { rateForPlan } from "../../algorithms/rate.ts";
 import type { BucketDecision, Check, LeaseState, LeaseUpdate, Renewal } from "../../engine/protocol.ts";
+import { isCommonKey } from "../../rules/common-keys.ts";
 import { bucketOf } from "../../rules/policy.ts";
 import { Term } from "./term.ts";
+
+/**
+ * Every isolate shares a common key. If each overdrew it whenever it had refilled, a flood that is spread thinly would
+ * never be stopped. So one that is found spent is overdrawn again only once it has had room for this long.
+ */
+const WARY_MS = 60_000;
 
 /** One update of a lease, from when it leaves until it is answered or fails. */
 export interface Call {
@@ -34,6 +41,8 @@ export class Lease {
   call: Call | undefined;
   /** Until this time, a request is waiting to tell of what is overdrawn. */
   gatheringUntilMs = 0;
+  /** The permits that requests mean to take here, once their other keys have answered. */
+  earmarked = 0;
   readonly #id: number;
   #rate: Rate;
   /** Permits that were overdrawn, those of them that an update has told of, and those known to be counted. */
@@ -48,6 +57,8 @@ export class Lease {
   /** From this time on the bucket is taken to be full, as it is before the object has said anything. */
   #fullAtMs = 0;
   #isClosed = false;
+  /** When a common key was last found spent, for as long as that stops its overdraft. */
+  #spentAtMs: number | undefined;
   #serial = 0;
   #heardThroughSerial = 0;
 
@@ -70,6 +81,14 @@ export class Lease {
     return this.#overdrawn - this.#told;
   }
 
+  /**
+   * Whether what is untold should gather no longer. The rest of the overdraft must last until the object has answered, and
+   * permits that are charged late come back late, which a key near its limit would feel.
+   */
+  get isPressing(): boolean {
+    return this.untold > 0 && this.untold >= Math.min(this.overdraft / 3, this.room / 10);
+  }
+
   /** The permits that are free at the object even if every call in flight is granted. */
   get room(): number {
     return this.#free - this.#asked;
@@ -82,7 +101,8 @@ export class Lease {
   covers(cost: number, nowMs: number): boolean {
     const isIdle = this.owed === 0 && this.#asked === 0 && !this.term?.renewal;
     if (isIdle && !this.#isClosed && nowMs >= this.#fullAtMs) this.#maxTaken = this.#taken + this.#capacity;
-    return cost <= this.held(nowMs) || (this.owed + cost <= this.overdraft && cost <= this.room);
+    if (cost <= this.held(nowMs)) return true;
+    return this.owed + cost <= this.overdraft && cost <= this.room && this.#spentAtMs === undefined;
   }
 
   /** Takes permits that the lease `covers`. */
@@ -145,6 +165,8 @@ export class Lease {
     if (!state) return;
     this.#counted = Math.max(this.#counted, overdrawn);
     this.#fullAtMs = Math.max(this.#fullAtMs, nowMs + state.resetMs);
+    if (state.remaining < this.check.cost && isCommonKey(this.check.key)) this.#spentAtMs = nowMs;
+    else if (nowMs >= (this.#spentAtMs ?? Infinity) + WARY_MS) this.#spentAtMs = undefined;
     if (call.serial > this.#heardThroughSerial) {
       this.#heardThroughSerial = call.serial;
       this.#rate = state.rate;

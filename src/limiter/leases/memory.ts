@@ -63,6 +63,11 @@ export class Memory {
     return this.#keys.get(key)?.buckets.get(nameOf(bucket))?.lease;
   }
 
+  untoldLeasesOf(key: string): Lease[] {
+    const buckets = [...(this.#keys.get(key)?.buckets.values() ?? [])];
+    return buckets.flatMap(({ lease }) => (lease?.untold ? [lease] : []));
+  }
+
   /** A client's own bucket, if the scope gave it one, or else the one that all clients share. */
   heardOf(key: string, bucket: BucketRef): Heard | undefined {
     const buckets = this.#keys.get(key)?.buckets;

@@ -14,9 +14,9 @@ import type { Call, Lease } from "./lease.ts";
 
 /** One request cannot safely await the call of another, so it looks in steps, for this long, whether that has ended. */
 const MAX_WATCH_MS = 1000;
-/** A refused check looks often. What is overdrawn gathers for longer, so that one more call tells of all. */
 const LENT_STEP_MS = 20;
-const GATHER_STEP_MS = 250;
+/** What is overdrawn gathers for this long, so that one call tells of a page and its parts. */
+const GATHER_MS = 750;
 /** No call outlives its request for longer, so by then it has ended even if nobody lived to say so. */
 const LONGEST_CALL_MS = 30_000;
 
@@ -29,9 +29,8 @@ const isCalling = ({ call }: Lease, nowMs: number) => call && nowMs < call.sentA
 
 /** Follows a grant from the lease: tells of an overdraft, and renews the term ahead of need. */
 export function tend(context: LeaseContext, lease: Lease, nowMs: number): void {
-  if (!isCalling(lease, nowMs)) {
-    const renewal = renewalIfDue(lease, nowMs);
-    if (renewal || lease.untold > 0) context.host.waitUntil(sendAlone(context, lease, renewal));
+  if (!isCalling(lease, nowMs) && (lease.isPressing || lease.term?.isDueForRenewal(lease.overdraft, nowMs))) {
+    context.host.waitUntil(tell(context, lease));
   } else if (lease.untold > 0 && nowMs >= lease.gatheringUntilMs) {
     lease.gatheringUntilMs = nowMs + MAX_WATCH_MS;
     context.host.waitUntil(tellLater(context, lease));
@@ -89,14 +88,15 @@ async function sendAlone(context: LeaseContext, lease: Lease, renewal: Renewal |
 }
 
 async function tellLater(context: LeaseContext, lease: Lease): Promise<void> {
-  const { host } = context;
-  for (let waitedMs = 0; waitedMs < MAX_WATCH_MS; waitedMs += GATHER_STEP_MS) {
-    await sleep(host, GATHER_STEP_MS);
-    if (lease.untold === 0 || !isCalling(lease, host.now())) break;
-  }
+  await sleep(context.host, GATHER_MS);
   lease.gatheringUntilMs = 0;
-  if (lease.untold === 0) return;
-  await sendAlone(context, lease, isCalling(lease, host.now()) ? undefined : renewalIfDue(lease, host.now()));
+  if (lease.untold > 0) await tell(context, lease);
+}
+
+/** A call that tells of an overdraft is made anyway, so it may as well bring permits. */
+export function tell(context: LeaseContext, lease: Lease): Promise<void> {
+  const [{ term }, nowMs] = [lease, context.host.now()];
+  return sendAlone(context, lease, term?.wanted && !isCalling(lease, nowMs) ? term.renew(nowMs) : undefined);
 }
 
 /** Hands in what a renewal has left, when its term ends. A later renewal takes this duty over. */
@@ -106,11 +106,4 @@ function handInAtEnd(context: LeaseContext, lease: Lease, renewal: Renewal): voi
   const handIn = () =>
     term.renewal === renewal ? sendAlone(context, lease, term.renew(host.now(), 0)) : undefined;
   host.waitUntil(sleep(host, Math.max(0, term.endsAtMs - host.now())).then(handIn));
-}
-
-/** A call that tells of an overdraft is made anyway, so it may as well bring permits. */
-function renewalIfDue({ term, untold, overdraft }: Lease, nowMs: number): Renewal | undefined {
-  return term?.wanted && (untold > 0 || term.isDueForRenewal(overdraft, nowMs))
-    ? term.renew(nowMs)
-    : undefined;
 }

@@ -4,7 +4,7 @@ import { ask, type Backend } from "../backend.ts";
 import { isRefused } from "../decision.ts";
 import type { Lease } from "./lease.ts";
 import type { Memory } from "./memory.ts";
-import { exchange, type LeaseContext, ridingWith, tend, untilLent } from "./updates.ts";
+import { exchange, type LeaseContext, ridingWith, tell, tend, untilLent } from "./updates.ts";
 
 const hasLease = ({ leaseMs, overdraft }: Check) => leaseMs !== undefined || overdraft !== undefined;
 
@@ -40,6 +40,18 @@ export function withLeases(context: LeaseContext, memory: Memory): Backend {
     return [decision];
   }
 
+  function earmark(checks: Check[]): (() => void) | undefined {
+    if (!checks.every(needsNoObject)) return undefined;
+    const leases = checks.map((check) => memory.leaseOf(check));
+    const add = (sign: number) => {
+      for (const [at, lease] of leases.entries()) lease.earmarked += sign * (checks[at] as Check).cost;
+    };
+    add(1);
+    if (leases.every((lease) => lease.covers(lease.earmarked, host.now()))) return () => add(-1);
+    add(-1);
+    return undefined;
+  }
+
   /** Checks that a lease could have covered count towards the size of the next. */
   function noteMissed(checks: Check[]): undefined {
     if (checks.every(needsNoObject))
@@ -69,24 +81,34 @@ export function withLeases(context: LeaseContext, memory: Memory): Backend {
     return grant(checks);
   }
 
+  /** What reads or changes a key must find there what this isolate has granted. */
+  function afterTelling(key: string, send: () => Promise<Reply>): Promise<Reply> {
+    const telling = memory.untoldLeasesOf(key).map((lease) => tell(context, lease));
+    if (telling.length === 0) return send();
+    const told = Promise.all(telling);
+    host.waitUntil(told);
+    return told.then(send);
+  }
+
   return {
     recall: backend.recall,
+    earmark,
 
     // The objects are asked next with checks that may be given back, and those would not be noted.
     grantTogether: (checks) => grant(checks) ?? noteMissed(checks),
 
     send(key, command) {
       if (command.op !== "check") {
-        const reply = backend.send(key, command);
+        const { effect } = COMMANDS[command.op];
         if (command.op === "settle" || command.op === "charge")
           memory.findLease(key, command)?.spend(command.cost);
-        return COMMANDS[command.op].effect === "configures"
-          ? reply.finally(() => memory.outdate(key))
-          : reply;
+        if (effect === "counts") return backend.send(key, command);
+        const reply = afterTelling(key, () => backend.send(key, command));
+        return effect === "configures" ? reply.finally(() => memory.outdate(key)) : reply;
       }
       const { checks } = command;
       if (!checks.some(hasLease)) return backend.send(key, command);
-      if (command.peek) return askObject(key, command);
+      if (command.peek) return afterTelling(key, () => askObject(key, command));
       const decisions = grant(checks) ?? backend.recall?.(key, checks);
       if (decisions) return Promise.resolve({ decisions });
       noteMissed(checks);
