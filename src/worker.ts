@@ -11,6 +11,7 @@ import { failure, isNavigation } from "./http/refusal.ts";
 import { logOutage } from "./log.ts";
 import { isOwnPath, OWN_PATH } from "./paths.ts";
 import { proxy } from "./proxy/proxy.ts";
+import { rehearse } from "./proxy/rehearsal.ts";
 
 export interface WeirWorker {
   fetch(request: Request, env: Env, ctx: ExecutionContext): Response | Promise<Response>;
@@ -37,7 +38,9 @@ const HEADERS_BY_STATUS: Record<number, Record<string, string>> = {
  * ```
  */
 export function createWorker(options: WorkerOptions = {}): WeirWorker {
-  parseAtLoad(options);
+  const config = parseAtLoad(options);
+  // Some rules lead to work that a loading Worker may not do, such as writing a refusal's body.
+  if (config?.origin) rehearse(config).catch(() => {});
   configureEntrypoints(options);
   const app = new Hono<{ Bindings: Env }>();
   app.route(

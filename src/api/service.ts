@@ -67,12 +67,13 @@ const partsByOptions = new WeakMap<WorkerOptions, WeakMap<Env, Parts>>();
 const configsAtLoad = new WeakMap<WorkerOptions, Config>();
 
 /** Parsing would take much of a first request's CPU, of which the Free plan allows 10 ms. Loading has its own bound. */
-export function parseAtLoad(options: WorkerOptions): void {
+export function parseAtLoad(options: WorkerOptions): Config | undefined {
   try {
     configsAtLoad.set(options, parseConfig(importedEnv, options));
   } catch {
     // A Worker must start even so. Its requests meet the same fault, and log it.
   }
+  return configsAtLoad.get(options);
 }
 
 /** A Worker's own code may hand Weir another `env` than the one that it was loaded with. */
