@@ -12,7 +12,7 @@ import { lasts } from "./plans.ts";
 /** Each alarm is a billed row and a billed request, so a busy key gets at most one a minute. */
 const MIN_ALARM_DELAY_MS = 60_000;
 /** Cloudflare drops an object's memory after this long with no call. */
-const SLEEP_MS = 10_000;
+export const SLEEP_MS = 10_000;
 
 /**
  * Whether the bucket will be as new before its object can sleep, so that only a crash could tell that it was never stored.

@@ -11,12 +11,8 @@ import { Counters } from "./counters.ts";
 import { LoadControl } from "./load-control.ts";
 import { Minutes } from "./minutes.ts";
 import { Outbox } from "./outbox.ts";
-import { Pacing } from "./pacing.ts";
+import { CLEANUP_EVERY_MS, Pacing, SAVE_EVERY_MS } from "./pacing.ts";
 import type { History, MonitorProtocol, Report } from "./protocol.ts";
-
-/** Counts are written at most this often, so this much is all that a crash can lose. */
-const SAVE_EVERY_MS = 1500;
-const CLEANUP_EVERY_MS = 6 * 60 * 60_000;
 
 /**
  * The one Durable Object that hears from every Worker. It holds the traffic counts and the controls, and sends the

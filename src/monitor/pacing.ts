@@ -1,4 +1,16 @@
+import type { Decision } from "../operations/answers.ts";
 import { HURRY, MIN_INTERVAL_MS } from "./protocol.ts";
+
+/** Counts are written at most this often, so this much is all that a crash can lose. */
+export const SAVE_EVERY_MS = 1500;
+export const CLEANUP_EVERY_MS = 6 * 60 * 60_000;
+
+/**
+ * How long after a request its report leaves, at the soonest. The shorter time is enough to answer a lone request, so that
+ * it costs one report and not two. A page that was granted with no call holds none of its parts for news, so its report
+ * can wait for them too.
+ */
+export const reportDelayMs = (decisions: Decision[] = []) => (decisions[0]?.estimated ? 1000 : 250);
 
 const MAX_INTERVAL_MS = 60_000;
 /** One turn every 10 ms makes 100 reports a second, a tenth of what one object serves. */

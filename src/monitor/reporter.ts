@@ -5,6 +5,7 @@ import type { Host } from "../limiter/host.ts";
 import { type Namespace, type Placement, stubOf } from "../limiter/namespace.ts";
 import type { Decision } from "../operations/answers.ts";
 import { type Analytics, writeDataPoints } from "./analytics.ts";
+import { reportDelayMs } from "./pacing.ts";
 import type { CallNotes, MonitorCall, ResponseClass } from "./protocol.ts";
 import { ERRORS, HURRY, LATE_MS, LATENCY_BOUNDS_MS, MIN_INTERVAL_MS } from "./protocol.ts";
 import { type Source, Tally } from "./tally.ts";
@@ -15,10 +16,6 @@ const TIMEOUT_MS = 8000;
 const MAX_DELAY_MS = 20_000;
 /** A report that has not ended this long after it was due has died with its request. */
 const GRACE_MS = 10_000;
-/** This is long enough for a lone request to be decided, so that it costs one report and not two. */
-const MIN_DELAY_MS = 250;
-/** A page that was granted with no call holds none of its parts for news, so its report can wait for them too. */
-const PAGE_DELAY_MS = 1000;
 /** Every tracked name is reported, as a visitor who is spread thinly over many isolates stands out only in their sum. */
 const TRACKED_NAMES = 256;
 /** With these values of `CF-Cache-Status`, Cloudflare answered whether or not the origin could. */
@@ -73,7 +70,7 @@ export class Reporter {
   #tally = new Tally(TRACKED_NAMES);
   #notes: CallNotes = { cached: 0 };
   #intervalMs = MIN_INTERVAL_MS;
-  #minDelayMs = MIN_DELAY_MS;
+  #minDelayMs = reportDelayMs();
   #reportedAtMs = -Infinity;
   /** When the report that is waiting for its time is due. Only a sooner one takes its place. */
   #dueAtMs: number | undefined;
@@ -98,7 +95,7 @@ export class Reporter {
     if (this.#analytics) writeDataPoints(this.#analytics, decisions, source);
     if (!this.#call) return;
     this.#tally.count(decisions, source);
-    this.#minDelayMs = decisions[0]?.estimated && !this.#controls.gate?.cutoff ? PAGE_DELAY_MS : MIN_DELAY_MS;
+    this.#minDelayMs = this.#controls.gate?.cutoff ? reportDelayMs() : reportDelayMs(decisions);
     this.schedule();
   }
 

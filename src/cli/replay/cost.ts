@@ -11,7 +11,9 @@ const DAY_MS = 86_400_000;
 const MIN_SPAN_MS = 3_600_000;
 
 /** `month` is the price of a month of such traffic, or null if the log is too short to tell. */
-export function costOf(requests: number, { calls, rows }: ObjectUse, spanMs: number) {
+export function costOf(requests: number, uses: ObjectUse[], spanMs: number) {
+  const sumOf = (item: keyof ObjectUse) => uses.reduce((sum, use) => sum + use[item], 0);
+  const [calls, rows] = [sumOf("calls"), sumOf("rows")];
   if (!(spanMs >= MIN_SPAN_MS)) return { requests, calls, rows, month: null };
   const perDay = (count: number) => (count * DAY_MS) / spanMs;
   // Cloudflare rounds what goes beyond the plan up to a whole million.

@@ -1,5 +1,5 @@
 import { execute } from "../../engine/execute.ts";
-import { endTimesMs, forgetIdle, nextAlarmMs } from "../../engine/forget.ts";
+import { endTimesMs, forgetIdle, nextAlarmMs, SLEEP_MS } from "../../engine/forget.ts";
 import { sweepIds } from "../../engine/ids.ts";
 import { KeyState } from "../../engine/key-state.ts";
 import type { Command, Reply } from "../../engine/protocol.ts";
@@ -8,7 +8,7 @@ import type { Backend } from "../../limiter/backend.ts";
 import type { Host } from "../../limiter/host.ts";
 import { Timers } from "../../testing/timers.ts";
 
-/** What Cloudflare bills of the keys' objects. An alarm is a call when it fires, and a row when it is set. */
+/** What Cloudflare bills of objects. An alarm is a call when it fires, and a row when it is set. */
 export interface ObjectUse {
   calls: number;
   rows: number;
@@ -22,6 +22,7 @@ export class CountingObjects implements Backend {
   readonly use: ObjectUse = { calls: 0, rows: 0 };
   readonly #host: Host;
   readonly #states = new Map<string, KeyState>();
+  readonly #stored = new Set<KeyState>();
   readonly #alarms = new Timers(0);
   /** A state that has forgotten everything serves the next new key. Most keys live a minute, and a state is dear to make. */
   readonly #spare: KeyState[] = [];
@@ -46,8 +47,9 @@ export class CountingObjects implements Backend {
     if (clients.size + grants.size > 0) {
       // An id has a row of its own, which is billed again when it is deleted.
       this.use.rows += 1 + 2 * (state.ids.issued - idsBefore);
-      if (!known) this.#keep(key, state, nowMs);
-    }
+      if (!this.#stored.has(state)) this.#setAlarm(key, state, nowMs);
+    } else if (!known) this.#sleepLater(key, state, nowMs);
+    this.#states.set(key, state);
     return unwrap(reply);
   }
 
@@ -55,24 +57,37 @@ export class CountingObjects implements Backend {
     while (this.#alarms.nextAtMs <= untilMs) this.#alarms.fireNext();
   }
 
-  #keep(key: string, state: KeyState, nowMs: number): void {
-    this.#states.set(key, state);
+  #setAlarm(key: string, state: KeyState, nowMs: number): void {
+    this.#stored.add(state);
     this.use.rows++;
-    this.#alarms.set(nextAlarmMs(state, nowMs) - this.#alarms.nowMs, () => this.#tidy(key, state));
+    this.#at(nextAlarmMs(state, nowMs), (atMs) => {
+      // The object either writes what is left or deletes it all.
+      this.use.calls++;
+      this.use.rows++;
+      if (this.#tidy(key, state, atMs)) this.#setAlarm(key, state, atMs);
+    });
   }
 
-  #tidy(key: string, state: KeyState): void {
-    const { nowMs } = this.#alarms;
-    // The object either writes what is left or deletes it all.
-    this.use.calls++;
-    this.use.rows++;
+  /** A key that has stored nothing has no alarm, and is forgotten free of charge. */
+  #sleepLater(key: string, state: KeyState, nowMs: number): void {
+    this.#at(nowMs + SLEEP_MS, (atMs) => {
+      if (!this.#stored.has(state) && this.#tidy(key, state, atMs)) this.#sleepLater(key, state, atMs);
+    });
+  }
+
+  /** Returns whether the key has anything left to remember. */
+  #tidy(key: string, state: KeyState, nowMs: number): boolean {
     sweepIds(state, nowMs);
     forgetIdle(state, nowMs);
     state.takeChanges();
-    if (endTimesMs(state, nowMs).length > 0) this.#keep(key, state, nowMs);
-    else {
-      this.#states.delete(key);
-      this.#spare.push(state);
-    }
+    if (endTimesMs(state, nowMs).length > 0) return true;
+    this.#states.delete(key);
+    this.#stored.delete(state);
+    this.#spare.push(state);
+    return false;
+  }
+
+  #at(atMs: number, action: (atMs: number) => void): void {
+    this.#alarms.set(atMs - this.#alarms.nowMs, () => action(atMs));
   }
 }

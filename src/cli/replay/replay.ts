@@ -1,6 +1,7 @@
 import type { Config } from "../../config/config.ts";
 import type { Logs } from "../logs/read-logs.ts";
 import { costOf } from "./cost.ts";
+import { CountingMonitor } from "./counting-monitor.ts";
 import { Middlemen } from "./middlemen.ts";
 import { Replayer } from "./replayer.ts";
 import { Scoreboard } from "./scoreboard.ts";
@@ -16,10 +17,12 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   const timeline = new Timeline(MAX_BARS);
   const scoreboard = new Scoreboard(config);
   const middlemen = new Middlemen(config.settings);
+  const monitor = new CountingMonitor();
   const replayer = new Replayer(config, (outcome) => {
     timeline.add(outcome.entry.atMs, Number(outcome.isAllowed), Number(!outcome.isAllowed));
     scoreboard.count(outcome);
     middlemen.count(outcome.route.visitor);
+    if (config.settings.monitor) monitor.count(outcome);
   });
   await replayer.replay(batches);
 
@@ -33,7 +36,7 @@ export async function replay({ reading, batches }: Logs, config: Config) {
     firstAt: new Date(firstMs).toISOString(),
     lastAt: new Date(lastMs).toISOString(),
     ...scoreboard.report(),
-    cost: costOf(lines - skipped, replayer.objects.use, lastMs - firstMs),
+    cost: costOf(lines - skipped, [replayer.objects.use, monitor.use], lastMs - firstMs),
     warnings: [...(config.rules.length > 0 ? [] : [NO_RULES]), ...middlemen.warnings()],
     formats,
     skips,

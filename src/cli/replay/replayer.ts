@@ -3,6 +3,8 @@ import type { Context } from "../../limiter/backend.ts";
 import { withRefusalCache } from "../../limiter/backends/refusal-cache.ts";
 import type { Grants } from "../../limiter/grants.ts";
 import { plainHost } from "../../limiter/host.ts";
+import { Memory } from "../../limiter/leases/memory.ts";
+import { withLeases } from "../../limiter/leases/with-leases.ts";
 import { isOwnPath, OWN_PATH } from "../../paths.ts";
 import { admit, isAdmitted } from "../../proxy/admit.ts";
 import { refundsOf } from "../../rules/attempts.ts";
@@ -39,7 +41,9 @@ export class Replayer {
   constructor(site: Site, onOutcome: (outcome: Outcome) => void) {
     const host = plainHost(this.#time, repeatableRandom());
     this.objects = new CountingObjects(host);
-    this.#context = { host, backend: withRefusalCache(this.objects, host) };
+    const backend = withRefusalCache(this.objects, host);
+    // These objects never fail, so nothing is ever owed to them.
+    this.#context = { host, backend: withLeases({ backend, host, owe() {} }, new Memory(host)) };
     this.#router = new Router(site);
     this.#onOutcome = onOutcome;
   }

@@ -101,9 +101,9 @@ function notesOnCost({ cost: { requests, calls, rows, month } }: Report): string
   const use = `${counted(requests, "Worker request")}, ${counted(calls, "object call")} and ${counted(rows, "row")} written`;
   const free = month?.fitsFreePlan ? "Its average day is within" : "Its average day is beyond";
   return [
-    `${use}. An overdraft, a lease or a busy key makes fewer.`,
+    `${use}, with alarms and the monitor. Visitors who share an isolate make fewer, and so does a busy key.`,
     month
-      ? `At list prices a month of this is $${month.dollars.toFixed(2)} on the Paid plan, before CPU time, object time and the monitor. ${free} the Free plan's quotas.`
+      ? `At list prices a month of this is $${month.dollars.toFixed(2)} on the Paid plan, before CPU time and object time. ${free} the Free plan's quotas.`
       : "The log covers less than an hour, which is too little to price a month.",
   ];
 }

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { shippedVars } from "../../../harness/shipped.ts";
 import { findFiles } from "../../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 import { costOf } from "../../../src/cli/replay/cost.ts";
@@ -216,8 +217,37 @@ describe("addresses that are no visitor's", () => {
 });
 
 describe("the cost", () => {
-  test("a lone check is two calls, as its alarm fires, and rows for it and the alarm", async () => {
-    expect((await run({ policy: "two" }, combinedLog([{}]))).cost).toEqual({
+  const NO_MONITOR = { SETTINGS: { monitor: false } };
+  const HOUR_MS = 3_600_000;
+  const underShipped = async (requests) =>
+    (await replay(logsOf(combinedLog(requests)), parseConfig(shippedVars()))).cost;
+
+  /** What some requests add, under the shipped file, to one that came an hour before. */
+  async function addedBy(requests) {
+    const before = await underShipped([{}]);
+    const after = await underShipped([{}, ...requests.map(({ ms = 0 }) => ({ ms: HOUR_MS + ms }))]);
+    return { calls: after.calls - before.calls, rows: after.rows - before.rows };
+  }
+
+  // Each has one row more than the benchmark sees, as the monitor deletes the minute's row a day later.
+  test("a lone request under the shipped file is a call to its key and one to the monitor", async () => {
+    expect(await addedBy([{}])).toEqual({ calls: 2, rows: 2 });
+  });
+
+  test("so is each page of a visit, with its parts", async () => {
+    const pages = times(33, (at) => ({ ms: 5000 * Math.floor(at / 11) }));
+    expect(await addedBy(pages)).toEqual({ calls: 6, rows: 4 });
+  });
+
+  test("a day of lone requests fits the Free plan only if the monitor's calls do too", async () => {
+    const hourOf = (count) =>
+      times(count + 1, (at) => ({ ms: (at * HOUR_MS) / count, address: `11.0.${at >> 8}.${at & 255}` }));
+    expect((await underShipped(hourOf(2000))).month.fitsFreePlan).toBe(true);
+    expect((await underShipped(hourOf(2400))).month.fitsFreePlan).toBe(false);
+  });
+
+  test("a lone exact check is two calls, as its alarm fires, and rows for it and the alarm", async () => {
+    expect((await run({ policy: "two" }, combinedLog([{}]), NO_MONITOR)).cost).toEqual({
       requests: 1,
       calls: 2,
       rows: 3,
@@ -227,7 +257,7 @@ describe("the cost", () => {
 
   test("a flood is refused without calls", async () => {
     // These are two grants, the first refusal, and an alarm for when each grant's permit is back.
-    expect((await run({ policy: "two" }, combinedLog(times(1000)))).cost).toMatchObject({
+    expect((await run({ policy: "two" }, combinedLog(times(1000)), NO_MONITOR)).cost).toMatchObject({
       requests: 1000,
       calls: 5,
     });
@@ -235,12 +265,12 @@ describe("the cost", () => {
 
   test("a month is priced beyond what the plan includes", () => {
     const DAY_MS = 86_400_000;
-    expect(costOf(1000, { calls: 1000, rows: 1000 }, DAY_MS).month).toEqual({
+    expect(costOf(1000, [{ calls: 1000, rows: 1000 }], DAY_MS).month).toEqual({
       dollars: 5,
       fitsFreePlan: true,
     });
     // 60 million of each: $5, and 50 million requests at $0.30, 59 million calls at $0.15 and 10 million rows at $1.
-    expect(costOf(2e6, { calls: 2e6, rows: 2e6 }, DAY_MS).month).toEqual({
+    expect(costOf(2e6, [{ calls: 2e6, rows: 2e6 }], DAY_MS).month).toEqual({
       dollars: 38.85,
       fitsFreePlan: false,
     });
