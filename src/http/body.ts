@@ -6,7 +6,7 @@ const MAX_DRAINED_BYTES = 1024 * 1024;
 /** A body that is slow to come must not hold up its answer for long. */
 const MAX_DRAIN_MS = 1000;
 
-type Message = Pick<Request | Response, "headers" | "body">;
+type Message = Pick<Request | Response, "headers" | "body" | "bytes">;
 
 /** The whole body, or a 413 as soon as it is known to be too large. With "start", its first `maxBytes` will do. */
 export async function readBody(
@@ -14,11 +14,24 @@ export async function readBody(
   maxBytes = MAX_BODY_BYTES,
   part?: "start",
 ): Promise<Uint8Array> {
+  const declaredBytes = part ? 0 : declaredBytesOf(request);
+  if (declaredBytes > maxBytes) throw bodyTooLarge(maxBytes);
+  // HTTP holds a body to the length that it declares, unless it is decoded. Reading that in one step is much quicker.
+  const isBounded = declaredBytes > 0 && !request.headers.has("Content-Encoding");
+  const body = await (isBounded ? request.bytes() : gather(request, part ? maxBytes - 1 : maxBytes)).catch(brokeOff);
+  if (body.length <= maxBytes) return body;
+  if (part) return body.subarray(0, maxBytes);
+  throw bodyTooLarge(maxBytes);
+}
+
+function brokeOff(cause: unknown): never {
+  throw new WeirError(400, "body: it broke off before its end", { cause });
+}
+
+async function gather(request: Message, maxBytes: number): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
-  const readUpTo = (bytes: number) => read(request, bytes, (chunk) => chunks.push(chunk));
-  if (part) return readUpTo(maxBytes - 1).then(() => new Blob(chunks).slice(0, maxBytes).bytes());
-  if (declaredBytesOf(request) > maxBytes || !(await readUpTo(maxBytes))) throw bodyTooLarge(maxBytes);
-  return chunks.length === 1 ? (chunks[0] as Uint8Array) : new Blob(chunks).bytes();
+  await read(request, maxBytes, (chunk) => chunks.push(chunk));
+  return new Blob(chunks).bytes();
 }
 
 /**
@@ -37,21 +50,12 @@ export async function drainBody(request: Request): Promise<void> {
 
 const declaredBytesOf = (request: Message) => Number(request.headers.get("Content-Length"));
 
-/** Returns whether the body ended within `maxBytes`. What lies beyond can still be read afterwards. */
-async function read(
-  { body }: Message,
-  maxBytes: number,
-  onChunk: (chunk: Uint8Array) => void,
-): Promise<boolean> {
+/** Stops at the end, or once it is past `maxBytes`. What lies beyond can still be read afterwards. */
+async function read({ body }: Message, maxBytes: number, onChunk: (chunk: Uint8Array) => void) {
   let bytes = 0;
-  try {
-    for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
-      onChunk(chunk);
-      bytes += chunk.byteLength;
-      if (bytes > maxBytes) return false;
-    }
-  } catch (cause) {
-    throw new WeirError(400, "body: it broke off before its end", { cause });
+  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+    onChunk(chunk);
+    bytes += chunk.byteLength;
+    if (bytes > maxBytes) return;
   }
-  return true;
 }
