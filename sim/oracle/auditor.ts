@@ -20,12 +20,18 @@ const REASONS: Record<string & Check["onError"], (string | undefined)[]> = {
   local: [undefined, "limited", "blocked", "cost-exceeds-limit"],
 };
 
+/** What reads or changes a key must find there what its isolate has granted. A block waits for nothing. */
+const waitsForTelling = (command: Command) =>
+  command.op !== "block" && Boolean(isChange(command) || isRead(command) || command.peek);
+
 /** One command, from when the limiter hands it down until it is answered. */
 interface Errand {
   key: string;
   command: Command;
   askedAtMs: number;
   othersOpen: number;
+  /** When the isolate had told the object of an overdraft, for a command that waits for that. */
+  toldAtMs?: number;
   sentAtMs?: number;
   /** How its call ended, and when. It has no reply if the call failed or was given up. */
   heard?: { atMs: number; reply?: Reply; isOverloaded?: boolean };
@@ -108,6 +114,9 @@ export class Auditor {
       cancel();
       this.#purses.hear(call, replies);
       if (!replies) this.#failedKeys.add(key);
+      if (commands.some(({ op }) => op === "updateLeases"))
+        for (const errand of this.#errands.values())
+          if (errand.key === key && waitsForTelling(errand.command)) errand.toldAtMs = this.#clock.now();
       for (const { lent } of replies?.flatMap(({ leaseStates = [] }) => leaseStates) ?? [])
         this.#mostLent.set(key, Math.max(lent?.permits ?? 0, this.#mostLent.get(key) ?? 0));
       for (const [index, errand] of errands.entries()) {
@@ -157,7 +166,7 @@ export class Auditor {
     this.#journal.note(key, "sends", command);
     if (!errand) return undefined;
     const { op } = errand.command;
-    const heldMs = this.#clock.now() - errand.askedAtMs;
+    const heldMs = this.#clock.now() - Math.max(errand.askedAtMs, errand.toldAtMs ?? 0);
     if (errand.sentAtMs !== undefined) this.#fail(key, `${op} was sent twice`);
     if (errand.key !== key) this.#fail(key, `${op} went to another key's object`);
     if (heldMs > (isChange(errand.command) ? 0 : SHARING_MS) && !this.#failedKeys.has(key))

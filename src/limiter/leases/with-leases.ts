@@ -103,7 +103,9 @@ export function withLeases(context: LeaseContext, memory: Memory): Backend {
         if (command.op === "settle" || command.op === "charge")
           memory.findLease(key, command)?.spend(command.cost);
         if (effect === "counts") return backend.send(key, command);
-        const reply = afterTelling(key, () => backend.send(key, command));
+        const send = () => backend.send(key, command);
+        // A block must not wait behind the flood that it is meant to stop, and the count does not matter to it.
+        const reply = command.op === "block" ? send() : afterTelling(key, send);
         return effect === "configures" ? reply.finally(() => memory.outdate(key)) : reply;
       }
       const { checks } = command;
