@@ -14,7 +14,13 @@ export async function checkOutRival(revision: string): Promise<Checkout> {
   return checkout;
 }
 
-/** The same Worker with the same vars, built from the checkout's source. */
+/** The same Worker, built from the checkout's source. Only a wrangler.toml can give it other vars. */
 export function builtFrom(checkout: Checkout, contender: Contender): Contender {
-  return { ...contender, label: `${contender.label}, at ${checkout.commit.slice(0, 7)}`, checkout };
+  const { label, vars, varsIn } = contender;
+  return {
+    ...contender,
+    label: `${label}, at ${checkout.commit.slice(0, 7)}`,
+    vars: varsIn?.(checkout.directory) ?? vars,
+    checkout,
+  };
 }

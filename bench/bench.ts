@@ -1,16 +1,16 @@
-import { startOrigin } from "../harness/origin.ts";
 import type { Checkout } from "../harness/release.ts";
 import { builtFrom, checkOutRival } from "./against.ts";
-import type { Entrant } from "./arena.ts";
+import { type Entrant, NEW_KEYS_PER_ROUND } from "./arena.ts";
 import { measureBills } from "./bills.ts";
 import { orExit } from "./command-line.ts";
 import { type Contender, withoutEach } from "./contenders.ts";
 import { measureDistance } from "./distance/distance.ts";
 import { measureShipped } from "./distance/shipped.ts";
+import { measureFirstRequest } from "./first-request/cpu.ts";
 import { filesOfFirstRequest } from "./first-request.ts";
 import { measureFootprints } from "./footprints.ts";
+import { measureInterfaces } from "./interfaces/interfaces.ts";
 import { describeMachine } from "./machine.ts";
-import { ANSWERS_PER_LOAD } from "./new-keys.ts";
 import { type Options, readOptions, usageOf } from "./options.ts";
 import { measurePaced } from "./paced.ts";
 import {
@@ -20,6 +20,7 @@ import {
   footprintSection,
   speedSection,
 } from "./report.ts";
+import { startSite } from "./site.ts";
 import { measureSpeeds } from "./speed.ts";
 import { type Findings, judge } from "./targets.ts";
 import { countResults, ratioResults } from "./workload-results.ts";
@@ -41,9 +42,11 @@ const PARTS: Part[] = [
   { name: "shipped", measure: measureShipped, dependsOnMachine: false },
   { name: "paced", measure: measurePaced, dependsOnMachine: true },
   { name: "bundles", measure: measureBundles, dependsOnMachine: true },
+  { name: "first-request", measure: () => measureFirstRequest(), dependsOnMachine: true },
+  { name: "interfaces", measure: measureInterfaces, dependsOnMachine: true },
 ];
 
-const origin = await startOrigin();
+const origin = await startSite();
 const workloads = workloadsFor(origin.url);
 const namesOf = (parts: { name: string }[]) => parts.map(({ name }) => name);
 const names = namesOf([...workloads, ...PARTS]);
@@ -82,7 +85,7 @@ for (const miss of report.misses) console.error(`MISSED: ${miss}`);
 if (report.misses.length > 0) process.exitCode = 1;
 
 async function measureWorkloads(entrants: Entrant[]): Promise<void> {
-  const method = `One workerd, with its state on disk. A round is ${options.seconds} s, or ${ANSWERS_PER_LOAD} answers for new keys.`;
+  const method = `One workerd, with its state on disk. A round is ${options.seconds} s, or ${NEW_KEYS_PER_ROUND} new keys.`;
   const speeds = await measureSpeeds(entrants, options);
   const timings = [comparisonSection(speeds), speedSection(speeds)];
   if (options.isHeadToHead) {

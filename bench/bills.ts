@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { PRICES } from "../src/cli/replay/cost.ts";
 import { Arena, type Entrant } from "./arena.ts";
-import { type Contender, workerOf } from "./contenders.ts";
 import type { Options } from "./options.ts";
 
-/** Long enough for a key that has gone quiet to close its credit, which is a write too. */
-const QUIET_MS = 1000;
+/** Long enough for an overdraft to be told, and for a key that has gone quiet to close its credit, which is a write too. */
+const QUIET_MS = 2000;
 
 /** For each check. */
 export interface Bill {
@@ -20,7 +19,6 @@ export interface Bills {
   discarded: string[];
 }
 
-/** Counting slows a Worker down, so it has a pass of its own. */
 export async function measureBills(entrants: Entrant[], options: Options): Promise<Bills> {
   const billed = entrants.filter(
     ({ workload, contender }) => workload.isBilled && contender.role !== "ceiling" && !contender.isLeasing,
@@ -29,9 +27,7 @@ export async function measureBills(entrants: Entrant[], options: Options): Promi
   if (billed.length === 0) return { perCheck, discarded: [] };
 
   console.error("counting calls and rows");
-  const arena = await Arena.open(
-    billed.map(({ name, contender }) => workerOf(name, contender, counting(contender))),
-  );
+  const arena = await Arena.open(billed, { isCounting: true });
   try {
     for (const entrant of billed) {
       const takeCounts = async () => {
@@ -49,17 +45,4 @@ export async function measureBills(entrants: Entrant[], options: Options): Promi
   } finally {
     await arena.runtime.stop();
   }
-}
-
-/** The source of a Worker that wraps the contender's, and counts its requests, calls and rows. */
-export function counting({ entry, objects = {} }: Contender): { source: string } {
-  const lines = [
-    `import * as worker from "./${entry}";`,
-    `import { countingObject, countingWorker } from "./bench/workers/counting.ts";`,
-    ...Object.entries(objects).map(
-      ([binding, name]) => `export const ${name} = countingObject(worker.${name}, "${binding}");`,
-    ),
-    "export default countingWorker(worker.default);",
-  ];
-  return { source: lines.join("\n") };
 }

@@ -1,7 +1,7 @@
 import { bundle } from "../harness/bundle.ts";
 import type { Checkout } from "../harness/release.ts";
 import { API_TOKEN, type WorkerSpec } from "../harness/runtime.ts";
-import { shippedVars } from "../harness/shipped.ts";
+import { type ShippedVars, shippedVars } from "../harness/shipped.ts";
 import type { Mechanism } from "./mechanisms.ts";
 
 /** One Worker that is put under load. */
@@ -14,14 +14,15 @@ export interface Contender {
   /** Durable Object classes, by binding. */
   objects?: Record<string, string>;
   vars?: object;
+  /** For one whose vars come from a wrangler.toml, those of the commit in this directory. */
+  varsIn?(directory: string): object;
   /** It holds leases, whose calls are further apart than a round is long. Only the distance part counts those. */
   isLeasing?: boolean;
+  hasOverdraft?: boolean;
   /** The contender whose answer it sends, with no limiter. */
   model?: Contender;
   /** What a visit asks for. By default it is "/". */
   path?: string;
-  /** With this, the load is a JSON check and not a visit. */
-  check?: object;
   /** Readies the Worker, and throws if it is not in the state that the workload claims. Runs around each round. */
   prepare?(url: string): Promise<void>;
 }
@@ -36,8 +37,6 @@ const KEYS = { KEYS: "KeyObject" };
 const policiesOf = ({ limit, periodMs }: Quota, more = {}) => ({
   bench: { limit, period: `${periodMs}ms`, ...more },
 });
-
-export const BARE: Contender = { label: "bare handler", role: "ceiling", entry: "bench/workers/bare.ts" };
 
 export const EMPTY_CALL: Contender = {
   label: "one empty object call",
@@ -61,14 +60,6 @@ export const sameBytes = (model: Contender): Contender => ({
   model,
 });
 
-/** The pass-through, adding the headers that the model adds. */
-export const sameBytesProxy = (model: Contender, originUrl: string): Contender => ({
-  ...passThrough(originUrl),
-  label: "a pass-through of the same bytes",
-  entry: "bench/workers/same-bytes-proxy.ts",
-  model,
-});
-
 export const peer = ({ limit, periodMs }: Quota): Contender => ({
   label: "hono-rate-limiter",
   role: "peer",
@@ -85,30 +76,43 @@ export const middleware = (quota: Quota, policyFields = {}): Contender => ({
   vars: { POLICIES: policiesOf(quota, policyFields) },
 });
 
-/** The deployable Worker: a proxy if it has an origin, and otherwise the JSON API. */
-export const service = (quota: Quota, monitor: boolean, originUrl?: string): Contender => ({
-  label: `Weir, monitor ${monitor ? "on" : "off"}`,
+/** The middleware under the policy that the shipped wrangler.toml has for visitors. */
+export const overdrawing = (): Contender => ({
+  label: "Weir, with the shipped `overdraft`",
   role: "weir",
-  entry: "src/index.ts",
-  objects: { ...KEYS, MONITOR: "MonitorObject" },
-  vars: {
-    API_TOKEN,
-    POLICIES: policiesOf(quota),
-    SETTINGS: { monitor },
-    ...(originUrl && { ORIGIN: originUrl, RULES: { policy: "bench" } }),
-  },
-  check: originUrl ? undefined : { policy: "bench", key: "hot" },
+  entry: MIDDLEWARE_ENTRY,
+  objects: KEYS,
+  vars: { POLICIES: { bench: shippedVars().POLICIES.visitors } },
+  hasOverdraft: true,
 });
 
-/** The Weir Worker with the wrangler.toml that it ships with, and only `ORIGIN` set. */
-export const shipped = (originUrl: string, checkout?: Checkout): Contender => ({
-  label: "Weir as shipped",
+/** The Weir Worker with one policy and no origin, so that it serves the JSON API. */
+export const service = (quota: Quota): Contender => ({
+  label: "Weir",
   role: "weir",
   entry: "src/index.ts",
-  checkout,
   objects: { ...KEYS, MONITOR: "MonitorObject" },
-  vars: { ...shippedVars(checkout?.directory), ORIGIN: originUrl },
+  vars: { API_TOKEN, POLICIES: policiesOf(quota) },
 });
+
+/** Gives the vars that differ from the shipped ones. */
+export type Change = (vars: ShippedVars) => Partial<ShippedVars>;
+
+/** The Weir Worker with the wrangler.toml that it ships with, and `ORIGIN` set. */
+export function shipped(originUrl: string, change?: Change): Contender {
+  function varsIn(directory?: string) {
+    const vars = shippedVars(directory);
+    return { ...vars, ...change?.(vars), ORIGIN: originUrl };
+  }
+  return {
+    label: "Weir as shipped",
+    role: "weir",
+    entry: "src/index.ts",
+    objects: { ...KEYS, MONITOR: "MonitorObject" },
+    vars: varsIn(),
+    varsIn,
+  };
+}
 
 /** One of Weir's contenders, with `lease` on its policy. */
 export function leasing(contender: Contender): Contender {
@@ -123,7 +127,7 @@ export function leasing(contender: Contender): Contender {
 
 /** The contender less each mechanism in turn. Only the plain middleware can be taken apart, so any other gives none. */
 export function withoutEach(contender: Contender, mechanisms: Mechanism[]): Contender[] {
-  if (contender.entry !== MIDDLEWARE_ENTRY) return [];
+  if (contender.entry !== MIDDLEWARE_ENTRY || contender.hasOverdraft) return [];
   return mechanisms.map((mechanism) => ({
     ...contender,
     label: `${contender.label}, without ${mechanism}`,

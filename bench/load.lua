@@ -1,5 +1,6 @@
--- The script for wrk. It takes the keys in turn, counts the kinds of answer, and prints its findings as one line of JSON.
--- Arguments: the first key, the number of keys, the most answers to wait for, and perhaps a body to POST.
+-- The script for wrk. It sends requests in turn, counts the kinds of answer, and prints its findings as one line of JSON.
+-- The requests come on standard input, separated by zero bytes. The argument is how many to send,
+-- or -1 to go on for wrk's whole duration.
 
 local ffi = require("ffi")
 ffi.cdef([[
@@ -15,15 +16,22 @@ local ACCEPT_PAUSE_MS = 100
 local requests, sent, answered, maxAnswers, isJsonCheck = {}, 0, 0, nil, false
 
 function init(args)
-  local firstKey, keyCount, body = tonumber(args[1]), tonumber(args[2]), args[4]
-  for key = firstKey, firstKey + keyCount - 1 do
-    local address = string.format("10.%d.%d.%d", key / 65536, key / 256 % 256, key % 256)
-    wrk.headers["CF-Connecting-IP"] = address
-    table.insert(requests, wrk.format(body and "POST" or "GET", nil, nil, body))
+  for request in io.read("*a"):gmatch("%Z+") do
+    table.insert(requests, request)
   end
-  maxAnswers, isJsonCheck = tonumber(args[3]), body ~= nil
+  maxAnswers, isJsonCheck = tonumber(args[1]), requests[1]:find("^POST") ~= nil
   -- These are global so that `done` can read them.
   statuses, degraded = {}, 0
+  if maxAnswers < 0 then
+    return
+  end
+
+  -- wrk asks this before each request of a connection. Those past the number are put off for good.
+  local released = 0
+  function delay()
+    released = released + 1
+    return released <= maxAnswers and 0 or 1e9
+  end
 end
 
 function request()
@@ -69,7 +77,7 @@ function done(summary, latency)
     table.insert(counts, string.format('"%d":%d', status, count))
   end
   print(string.format(
-    '{"answers":%d,"bytes":%d,"durationMs":%f,"medianLatencyMs":%f,"socketErrors":%d,"degraded":%d,"statuses":{%s}}',
+    '{"answers":%d,"bytes":%d,"durationMs":%f,"medianLatencyMs":%f,"failures":%d,"degraded":%d,"statuses":{%s}}',
     summary.requests,
     summary.bytes,
     summary.duration / 1000 - ACCEPT_PAUSE_MS,

@@ -16,12 +16,12 @@ export function manyRules(count: number, quota: Quota, originUrl: string): Conte
     ...rule,
     policy: "bench",
   }));
-  const proxy = service(quota, true, originUrl);
+  const proxy = service(quota);
   const path = "/api/v1/orders/41/cancel";
   return {
     ...proxy,
     label: `Weir, ${count} rules`,
-    vars: { ...proxy.vars, RULES: rules },
+    vars: { ...proxy.vars, ORIGIN: originUrl, RULES: rules },
     path,
     async prepare(url) {
       const response = await fetch(url + path, { headers: { "CF-Connecting-IP": "10.0.0.0" } });

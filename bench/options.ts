@@ -16,10 +16,10 @@ export interface Options {
 export const usageOf = (parts: string[]) => `Usage: npm run bench -- [options]
 
   --only a,b         any of ${parts.join(", ")} (default: all)
-  --rounds N         rounds for each contender (default: 9)
+  --rounds N         rounds for each contender (default: 8)
   --seconds N        the length of a round (default: 1)
   --without a,b      also run Weir with each of these left out: ${MECHANISMS.join(", ")}
-                     (in hot, quota, flood, single, new and warm)
+                     (in hot, quota, flood, single and warm)
   --no-ceilings      leave out the Workers with no limiter, and the targets against them
   --against COMMIT   also run that commit's Weir, and compare today's with it; "release" is the released commit
   --head-to-head     with --against, time only those two, and leave out targets, costs and the untimed parts
@@ -34,7 +34,7 @@ export function readOptions(parts: string[], timedParts: string[]): Options {
   const { values } = parseArgs({
     options: {
       only: { type: "string", multiple: true },
-      rounds: { type: "string", default: "9" },
+      rounds: { type: "string", default: "8" },
       seconds: { type: "string", default: "1" },
       without: { type: "string", multiple: true, default: [] },
       "no-ceilings": { type: "boolean", default: false },

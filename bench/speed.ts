@@ -1,7 +1,7 @@
 import { Arena, type Entrant, type Round } from "./arena.ts";
-import { workerOf } from "./contenders.ts";
 import { driftOf, imitate } from "./imitation.ts";
 import type { Options } from "./options.ts";
+import type { LoadRequest } from "./traffic.ts";
 
 export interface Speeds {
   /** The rounds that counted. */
@@ -11,20 +11,21 @@ export interface Speeds {
 
 /** A workload's contenders take turns, so that a slow spell of the machine falls on all of them alike. */
 export async function measureSpeeds(entrants: Entrant[], options: Options): Promise<Speeds> {
-  const arena = await Arena.open(
-    entrants.map(({ name, contender }) => workerOf(name, contender, contender.entry)),
-  );
+  const arena = await Arena.open(entrants);
   const rounds = new Map(entrants.map((entrant) => [entrant, [] as Round[]]));
   try {
     for (const workload of new Set(entrants.map((entrant) => entrant.workload))) {
       console.error(`timing: ${workload.title}`);
       const rivals = entrants.filter((entrant) => entrant.workload === workload);
       const imitations = imitationsAmong(rivals);
-      await arena.newKeys.waitForEviction();
+      await arena.waitForEviction();
       for (const entrant of rivals) await arena.warmUp(entrant);
       for (let round = 0; round < options.rounds; round++) {
-        for (const { imitation, model } of imitations)
-          await imitate(arena.runtime.urlOf(imitation.name), arena.runtime.urlOf(model.name));
+        if (workload.keys === "new") await arena.waitForEviction();
+        for (const { imitation, model } of imitations) {
+          const [sample] = (await arena.requestsOf(model)) as [LoadRequest];
+          await imitate(arena.runtime.urlOf(imitation.name), arena.runtime.urlOf(model.name), sample);
+        }
         // Each round starts with another contender, so none always runs in the same one's wake.
         const first = round % rivals.length;
         const results = new Map<Entrant, Round>();

@@ -1,5 +1,5 @@
 import type { Entrant } from "./arena.ts";
-import type { Bills } from "./bills.ts";
+import { type Bills, dollarsPerMillion } from "./bills.ts";
 import type { Contender } from "./contenders.ts";
 import { cpuOf, latencyOf, median, ratiosOf, speedOf, withSpread } from "./figures.ts";
 import type { Speeds } from "./speed.ts";
@@ -11,15 +11,26 @@ const RATIOS = {
   cpu: { name: "CPU for a request", figureOf: cpuOf, side: "at most" },
 } as const;
 const COUNTS = { calls: "object calls per check", rows: "rows written per check" };
+const NO_BILL = { calls: NaN, rows: NaN };
+
+const isRatio = (figure: string): figure is keyof typeof RATIOS => figure in RATIOS;
 
 export function countResults(entrants: Entrant[], { perCheck }: Bills): Result[] {
-  return targetsAmong(entrants).flatMap(({ figure, bound, subject }): Result[] => {
-    if (figure !== "calls" && figure !== "rows") return [];
+  const billOf = (entrant: Entrant) => perCheck.get(entrant) ?? NO_BILL;
+  return targetsAmong(entrants).flatMap(({ figure, bound, subject, baseline }): Result[] => {
+    if (isRatio(figure)) return [];
+    const [name, value] =
+      figure === "dollars"
+        ? [
+            `cost against ${baseline.contender.label}`,
+            dollarsPerMillion(billOf(subject)) / dollarsPerMillion(billOf(baseline)),
+          ]
+        : [COUNTS[figure], billOf(subject)[figure]];
     return [
       {
         work: subject.workload.title,
-        figure: `${subject.contender.label}: ${COUNTS[figure]}`,
-        value: perCheck.get(subject)?.[figure] ?? NaN,
+        figure: `${subject.contender.label}: ${name}`,
+        value,
         target: bound === undefined ? undefined : { side: "at most", bound },
       },
     ];
@@ -28,7 +39,7 @@ export function countResults(entrants: Entrant[], { perCheck }: Bills): Result[]
 
 export function ratioResults(entrants: Entrant[], { rounds }: Speeds): Result[] {
   return targetsAmong(entrants).flatMap(({ figure, bound, subject, baseline }): Result[] => {
-    if (figure === "calls" || figure === "rows") return [];
+    if (!isRatio(figure)) return [];
     const { name, figureOf, side } = RATIOS[figure];
     const ratios = ratiosOf(figureOf, rounds.get(subject) ?? [], rounds.get(baseline) ?? []);
     return [

@@ -1,21 +1,22 @@
 import {
-  BARE,
   type Contender,
   EMPTY_CALL,
   leasing,
   middleware,
+  overdrawing,
   passThrough,
   peer,
   sameBytes,
-  sameBytesProxy,
   service,
+  shipped,
 } from "./contenders.ts";
 import { fullWindow } from "./full-window.ts";
 import { manyRules } from "./many-rules.ts";
+import { bareRequest, jsonCheck, reading, type Traffic } from "./traffic.ts";
 
-/** A bound on one figure of a contender. Speed, latency and CPU are ratios to a baseline. */
+/** A bound on one figure of a contender. Speed, latency, CPU and dollars are ratios to a baseline. */
 export interface Target {
-  figure: "speed" | "latency" | "cpu" | "calls" | "rows";
+  figure: "speed" | "latency" | "cpu" | "dollars" | "calls" | "rows";
   /** Without one, the figure is only reported. */
   bound?: number;
   /** By default it is the workload's first contender. */
@@ -30,10 +31,9 @@ export interface Workload {
   connections: number;
   /** How many keys take turns, or "new" for one that was never seen with each request. */
   keys: number | "new";
+  traffic: Traffic;
   /** Any other is an error. */
   status: 200 | 429;
-  /** Load just before each round, which wakes the objects and lets the last contender's work end. */
-  leadInSeconds: number;
   /** Whether to count its calls and rows too. */
   isBilled: boolean;
   contenders: [subject: Contender, baseline: Contender, ...others: Contender[]];
@@ -45,12 +45,7 @@ const AMPLE = { limit: 1e9, periodMs: DAY_MS };
 /** So slow to refill that no permit returns, and no alarm fires, during a run. */
 const SCARCE = { limit: 10, periodMs: DAY_MS };
 
-/** These ratios depend on the machine, so each is set below what the slowest one that was tried gives. */
-const TIMES_THE_PEER = { hot: 2.5, quota: 2, warm: 2, flood: 3.5 };
-/** The share of its speed that a Worker must keep when it gains a limiter that makes no call. */
-const SHARE_OF_UNLIMITED = 0.8;
-
-const USUAL = { connections: 64, keys: 1, status: 200, leadInSeconds: 1, isBilled: true } as const;
+const USUAL = { connections: 64, keys: 1, traffic: bareRequest, status: 200, isBilled: true } as const;
 
 /** In the order in which they run. Those with many keys come last, as their evictions and alarms disturb what follows. */
 export const workloadsFor = (originUrl: string): Workload[] => [
@@ -60,60 +55,67 @@ export const workloadsFor = (originUrl: string): Workload[] => [
     name: "quota",
     title: "one hot key under a monthly quota",
     contenders: [middleware(AMPLE, { algorithm: "fixed-window", period: "month" }), peer(AMPLE)],
-    targets: [{ figure: "speed", bound: TIMES_THE_PEER.quota }],
+    targets: [{ figure: "speed", bound: 2 }],
   },
-  flood(),
+  {
+    ...USUAL,
+    name: "flood",
+    title: "a flood on a spent key",
+    status: 429,
+    contenders: [middleware(SCARCE), peer(SCARCE)],
+    targets: [
+      { figure: "speed", bound: 7 },
+      { figure: "calls", bound: 0.01 },
+    ],
+  },
   {
     ...USUAL,
     name: "single",
-    title: "one connection, granted",
+    title: "one connection",
     connections: 1,
     isBilled: false,
-    contenders: [middleware(AMPLE), peer(AMPLE), EMPTY_CALL],
+    contenders: [middleware(AMPLE), peer(AMPLE)],
     targets: [{ figure: "latency", bound: 0.7 }],
   },
   {
     ...USUAL,
     name: "sliding",
-    title: "sliding window, nearly full",
+    title: "a sliding window that is nearly full",
     isBilled: false,
     contenders: [fullWindow(100_000), fullWindow(10_000)],
     targets: [{ figure: "speed", bound: 0.8 }],
   },
-  {
-    ...USUAL,
-    name: "api",
-    title: "JSON API, one hot key",
-    contenders: [service(AMPLE, true), service(AMPLE, false)],
-    targets: [{ figure: "speed", bound: 0.9 }],
-  },
-  proxy(originUrl),
+  jsonApi(),
   {
     ...USUAL,
     name: "rules",
-    title: "proxy, one rule of many matches",
+    title: "the proxy, when the last of many rules matches",
     isBilled: false,
     contenders: [manyRules(200, AMPLE, originUrl), manyRules(20, AMPLE, originUrl)],
     targets: [{ figure: "cpu", bound: 2 }],
   },
   {
-    ...USUAL,
-    name: "new",
-    title: "a new key every request",
-    keys: "new",
-    leadInSeconds: 0,
-    contenders: [middleware(SCARCE), peer(SCARCE), EMPTY_CALL],
-    targets: [{ figure: "speed", bound: 0.9 }],
+    ...proxy(originUrl),
+    name: "proxy",
+    title: "the proxy, one hot key",
+    targets: [{ figure: "speed", bound: 0.8 }],
+  },
+  {
+    ...proxy(originUrl),
+    name: "readers",
+    title: "the proxy, 200 keys",
+    keys: 200,
+    targets: [{ figure: "speed" }],
   },
   {
     ...USUAL,
     name: "warm",
-    title: "200 warm keys, all granted",
+    title: "200 warm keys",
     keys: 200,
-    leadInSeconds: 2,
-    contenders: [middleware(AMPLE), peer(AMPLE), EMPTY_CALL],
-    targets: [{ figure: "speed", bound: TIMES_THE_PEER.warm }],
+    contenders: [middleware(AMPLE), peer(AMPLE)],
+    targets: [{ figure: "speed", bound: 3.5 }],
   },
+  newKeys(),
 ];
 
 function hotKey(): Workload {
@@ -123,51 +125,50 @@ function hotKey(): Workload {
   return {
     ...USUAL,
     name: "hot",
-    title: "one hot key, all granted",
-    contenders: [plain, peer(AMPLE), leased, unlimited, EMPTY_CALL, BARE],
+    title: "one hot key",
+    contenders: [plain, peer(AMPLE), leased, unlimited],
     targets: [
+      { figure: "speed", bound: 5 },
+      { figure: "speed", baseline: unlimited },
+      { figure: "speed", subject: leased, baseline: unlimited, bound: 0.8 },
       { figure: "rows", bound: 0.05 },
-      { figure: "speed", subject: leased, baseline: unlimited, bound: SHARE_OF_UNLIMITED },
-      { figure: "speed", baseline: unlimited },
-      { figure: "speed", subject: leased },
-      { figure: "speed", bound: TIMES_THE_PEER.hot },
     ],
   };
 }
 
-function flood(): Workload {
+function jsonApi(): Workload {
+  const api = service(AMPLE);
+  return {
+    ...USUAL,
+    name: "api",
+    title: "the JSON API, one hot key",
+    traffic: jsonCheck,
+    contenders: [api, sameBytes(api)],
+    targets: [{ figure: "speed", bound: 0.6 }],
+  };
+}
+
+/** Only the rate of `visitors` is changed, so that the load is granted. */
+function proxy(originUrl: string): Omit<Workload, "name" | "title" | "targets"> {
+  const weir = shipped(originUrl, ({ POLICIES }) => ({
+    POLICIES: { ...POLICIES, visitors: { ...POLICIES.visitors, limit: 6_000_000, burst: 3_000_000 } },
+  }));
+  return { ...USUAL, traffic: reading, contenders: [weir, passThrough(originUrl)] };
+}
+
+function newKeys(): Workload {
   const plain = middleware(SCARCE);
-  const leased = leasing(plain);
-  const unlimited = sameBytes(leased);
   return {
     ...USUAL,
-    name: "flood",
-    title: "a flood on a spent key",
-    status: 429,
-    contenders: [plain, peer(SCARCE), leased, unlimited],
+    name: "new",
+    title: "a new key each request",
+    keys: "new",
+    contenders: [overdrawing(), peer(SCARCE), plain, EMPTY_CALL],
     targets: [
-      { figure: "calls", bound: 0.01 },
-      { figure: "speed", subject: leased, baseline: unlimited, bound: SHARE_OF_UNLIMITED },
-      { figure: "speed", baseline: unlimited, bound: SHARE_OF_UNLIMITED },
-      { figure: "speed", bound: TIMES_THE_PEER.flood },
-    ],
-  };
-}
-
-function proxy(originUrl: string): Workload {
-  const plain = service(AMPLE, true, originUrl);
-  const leased = leasing(plain);
-  const [unlimited, untouched] = [sameBytesProxy(leased, originUrl), passThrough(originUrl)];
-  return {
-    ...USUAL,
-    name: "proxy",
-    title: "proxy, one hot key",
-    contenders: [plain, service(AMPLE, false, originUrl), leased, unlimited, untouched],
-    targets: [
-      { figure: "speed", subject: leased, baseline: unlimited, bound: SHARE_OF_UNLIMITED },
-      { figure: "speed", subject: leased, baseline: untouched },
-      { figure: "speed", baseline: unlimited },
-      { figure: "speed", bound: 0.9 },
+      { figure: "speed", bound: 1.4 },
+      { figure: "speed", subject: plain, bound: 0.9 },
+      { figure: "speed", subject: EMPTY_CALL },
+      { figure: "dollars", bound: 0.1 },
     ],
   };
 }

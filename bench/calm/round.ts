@@ -1,13 +1,12 @@
 import { Runtime } from "../../harness/runtime.ts";
-import { shippedVars } from "../../harness/shipped.ts";
 import { Random } from "../../sim/random.ts";
 import { type Client, Stage } from "../../sim/stage/stage.ts";
 import { DEFAULT_STAGING } from "../../sim/stage/staging.ts";
 import { systemClock } from "../../src/clock.ts";
-import { counting } from "../bills.ts";
-import { type Contender, workerOf } from "../contenders.ts";
+import { shipped, workerOf } from "../contenders.ts";
 import { exactCpuMsOf } from "../machine.ts";
 import { Sender } from "../storms/sender.ts";
+import { wrapped } from "../wrappers.ts";
 import { type Day, titleOf } from "./days.ts";
 
 export const REQUESTS_PER_SECOND = 1000;
@@ -44,20 +43,13 @@ export async function runRound(day: Day, originUrl: string, round: number): Prom
 }
 
 async function startWeir({ hasRules }: Day, originUrl: string, overload: boolean): Promise<Runtime> {
-  const vars = shippedVars();
-  const contender: Contender = {
-    label: "Weir",
-    role: "weir",
-    entry: "src/index.ts",
-    objects: { KEYS: "KeyObject", MONITOR: "MonitorObject" },
-    vars: {
-      ...vars,
-      ORIGIN: originUrl,
-      SETTINGS: { ...vars.SETTINGS, overload },
-      ...(!hasRules && { RULES: [] }),
-    },
-  };
-  return Runtime.startWithoutDisk(await workerOf("weir", contender, counting(contender)));
+  const contender = shipped(originUrl, ({ SETTINGS }) => ({
+    SETTINGS: { ...SETTINGS, overload },
+    ...(!hasRules && { RULES: [] }),
+  }));
+  return Runtime.startWithoutDisk(
+    await workerOf("weir", contender, wrapped(contender, { isCounting: true })),
+  );
 }
 
 async function costOf(day: Day, runtime: Runtime, isOn: boolean): Promise<Cost> {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ShippedVars } from "../../harness/shipped.ts";
+import type { Change } from "../contenders.ts";
 import { median } from "../figures.ts";
 import type { Result } from "../targets.ts";
 import { ROUND_TRIP_MS } from "./delays.ts";
@@ -18,8 +18,7 @@ export interface Scene {
   silenceMs: number;
   /** A rate at which the brake is pulled, before any request. */
   brake?: string;
-  /** The vars that differ from the shipped ones. */
-  change?(vars: ShippedVars): Partial<ShippedVars>;
+  change?: Change;
   drive(ask: Ask): Promise<unknown>;
   results(answers: Answer[], counts: Counts): Omit<Result, "work">[];
 }

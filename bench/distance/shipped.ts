@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Checkout } from "../../harness/release.ts";
 import { Runtime } from "../../harness/runtime.ts";
-import type { ShippedVars } from "../../harness/shipped.ts";
+import { builtFrom } from "../against.ts";
 import { shipped } from "../contenders.ts";
 import { format, percentile, section } from "../figures.ts";
 import { startSite } from "../site.ts";
@@ -52,11 +52,11 @@ async function findingsOf(checkout?: Checkout): Promise<Findings> {
 /** The scenes are light enough to be played side by side in one workerd. */
 async function playAll(checkout?: Checkout): Promise<Played[]> {
   const site = await startSite(PAGE_MS);
-  const weir = shipped(site.url, checkout);
   const plans = SCENES.map((scene, index) => {
     const { change, isolates, newIsolates = 0 } = scene;
-    const vars = { ...weir.vars, ...change?.(weir.vars as ShippedVars) };
-    return { scene, deployment: new Deployment(`scene-${index}`, { ...weir, vars }, isolates + newIsolates) };
+    const ours = shipped(site.url, change);
+    const contender = checkout ? builtFrom(checkout, ours) : ours;
+    return { scene, deployment: new Deployment(`scene-${index}`, contender, isolates + newIsolates) };
   });
   let runtime: Runtime | undefined;
   try {

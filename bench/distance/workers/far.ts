@@ -1,4 +1,4 @@
-import { env } from "cloudflare:workers";
+import { aroundEachCall } from "../../workers/calls.ts";
 import type { ObjectClass } from "../../workers/counting.ts";
 import { FIRST_USE_MS, ROUND_TRIP_MS } from "../delays.ts";
 
@@ -7,30 +7,16 @@ import { FIRST_USE_MS, ROUND_TRIP_MS } from "../delays.ts";
 /** The answers that have come back to this isolate from any object. */
 export let answers = 0;
 
-/** Puts every object a round trip away from this isolate. The Worker keeps the `env` that it was loaded with. */
+/** Puts every object a round trip away from this isolate. */
 export function moveObjectsAway(): void {
-  const ofEveryNamespace = Object.getPrototypeOf(Reflect.get(env, "KEYS"));
-  for (const method of ["get", "getByName"]) {
-    const original = ofEveryNamespace[method];
-    ofEveryNamespace[method] = function (this: unknown, ...parameters: unknown[]) {
-      return farStub(Reflect.apply(original, this, parameters));
-    };
-  }
-}
-
-function farStub(stub: object): object {
-  return new Proxy(stub, {
-    get:
-      (_, method) =>
-      async (...parameters: unknown[]) => {
-        await scheduler.wait(ROUND_TRIP_MS / 2);
-        try {
-          return await Reflect.apply(Reflect.get(stub, method), stub, parameters);
-        } finally {
-          await scheduler.wait(ROUND_TRIP_MS / 2);
-          answers++;
-        }
-      },
+  aroundEachCall(async (call) => {
+    await scheduler.wait(ROUND_TRIP_MS / 2);
+    try {
+      return await call();
+    } finally {
+      await scheduler.wait(ROUND_TRIP_MS / 2);
+      answers++;
+    }
   });
 }
 
