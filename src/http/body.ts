@@ -6,7 +6,7 @@ const MAX_DRAINED_BYTES = 1024 * 1024;
 /** A body that is slow to come must not hold up its answer for long. */
 const MAX_DRAIN_MS = 1000;
 
-type Message = Pick<Request | Response, "headers" | "body" | "bytes">;
+type Message = Pick<Request | Response, "headers" | "body" | "arrayBuffer">;
 
 /** The whole body, or a 413 as soon as it is known to be too large. With "start", its first `maxBytes` will do. */
 export async function readBody(
@@ -18,7 +18,8 @@ export async function readBody(
   if (declaredBytes > maxBytes) throw bodyTooLarge(maxBytes);
   // HTTP holds a body to the length that it declares, unless it is decoded. Reading that in one step is much quicker.
   const isBounded = declaredBytes > 0 && !request.headers.has("Content-Encoding");
-  const body = await (isBounded ? request.bytes() : gather(request, part ? maxBytes - 1 : maxBytes)).catch(brokeOff);
+  const reading = isBounded ? request.arrayBuffer() : gather(request, part ? maxBytes - 1 : maxBytes);
+  const body = new Uint8Array(await reading.catch(brokeOff));
   if (body.length <= maxBytes) return body;
   if (part) return body.subarray(0, maxBytes);
   throw bodyTooLarge(maxBytes);
@@ -28,10 +29,10 @@ function brokeOff(cause: unknown): never {
   throw new WeirError(400, "body: it broke off before its end", { cause });
 }
 
-async function gather(request: Message, maxBytes: number): Promise<Uint8Array> {
+async function gather(request: Message, maxBytes: number): Promise<ArrayBuffer> {
   const chunks: Uint8Array[] = [];
   await read(request, maxBytes, (chunk) => chunks.push(chunk));
-  return new Blob(chunks).bytes();
+  return new Blob(chunks).arrayBuffer();
 }
 
 /**
