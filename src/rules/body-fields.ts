@@ -1,5 +1,5 @@
 import { WeirError } from "../error.ts";
-import { Fields } from "./fields.ts";
+import { Fields, pairsOf } from "./fields.ts";
 import { jsonFields } from "./json-fields.ts";
 import { multipartFields } from "./multipart-fields.ts";
 import { perRequest, type RequestFacts } from "./request.ts";
@@ -66,7 +66,7 @@ function readContentType({ headers }: RequestFacts): string {
   return contentType;
 }
 
-function readForm(text: string, contentType: string): Iterable<[string, unknown]> {
+function readForm(text: string, contentType: string): [string, unknown][] {
   if (MULTIPART_TYPE.test(contentType)) {
     if (text.match(PART_TYPE)?.some((type) => FOREIGN_CHARSET.test(type))) throw unreadable("text in UTF-8");
     const fields = multipartFields(text, contentType);
@@ -78,5 +78,5 @@ function readForm(text: string, contentType: string): Iterable<[string, unknown]
   // Some JSON readers detect UTF-16 by its NUL bytes, and would find fields that Weir does not.
   if (text.includes("\0")) throw unreadable("text in UTF-8");
   // Some origins read a form when the content type is missing or strange.
-  return JSON_TYPE.test(contentType) ? [] : new URLSearchParams(text);
+  return JSON_TYPE.test(contentType) ? [] : pairsOf(new URLSearchParams(text));
 }

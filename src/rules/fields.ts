@@ -11,41 +11,46 @@ export const stepsOf = (name: string) => name.split(/[\s.[\]]+/).filter(Boolean)
  * and Express read `[email]` as `email`, and PHP drops leading spaces, stops at a NUL and reads "." as "_".
  */
 function foldName(name: string): string {
-  const steps = /^\w*$/.test(name) ? name : stepsOf(name.replace(/\0.*/s, "")).join("_");
-  return steps.toUpperCase().toLowerCase();
+  if (/^\w*$/.test(name)) return name.toLowerCase();
+  return stepsOf(name.replace(/\0.*/s, "")).join("_").toUpperCase().toLowerCase();
 }
 
 /** Names and values, such as a query's, looked up as the most lenient origin would. In a name, * is a wildcard. */
 export class Fields<Value = string> {
-  readonly #names = new Set<string>();
-  readonly #byFoldedName = new Map<string, Value[]>();
+  readonly #pairs: [string, Value][];
+  /** Few names are ever looked up, so searching this list is quicker than making a map of it. */
+  readonly #foldedNames: string[];
   readonly #fold: (name: string) => string;
 
-  constructor(pairs: Iterable<[string, Value]>, fold = foldName) {
+  constructor(pairs: [string, Value][], fold = foldName) {
+    this.#pairs = pairs;
+    this.#foldedNames = pairs.map(([name]) => fold(name));
     this.#fold = fold;
-    for (const [name, value] of pairs) {
-      const folded = fold(name);
-      const values = this.#byFoldedName.get(folded) ?? [];
-      values.push(value);
-      this.#byFoldedName.set(folded, values);
-      this.#names.add(name);
-    }
   }
 
   /** Every value that some origin would find under this name. */
   valuesOf(name: string): Value[] {
-    const folded = this.#fold(name);
-    if (!name.includes("*")) return this.#byFoldedName.get(folded) ?? [];
-    return [...this.#byFoldedName].flatMap(([one, values]) => (matchesWildcards(folded, one) ? values : []));
+    const isWanted = matcherOf(this.#fold(name));
+    return this.#pairs.filter((_, at) => isWanted(this.#foldedNames[at] as string)).map(([, value]) => value);
   }
 
   hasExactly(name: string): boolean {
-    if (!name.includes("*")) return this.#names.has(name);
-    return [...this.#names].some((one) => matchesWildcards(name, one));
+    const isWanted = matcherOf(name);
+    return this.#pairs.some(([one]) => isWanted(one));
   }
 }
 
-export const queryOf = perRequest(({ url }) => new Fields(url.searchParams));
+const matcherOf = (wanted: string): ((name: string) => boolean) =>
+  wanted.includes("*") ? (name) => matchesWildcards(wanted, name) : (name) => name === wanted;
+
+export function pairsOf(parameters: URLSearchParams): [string, string][] {
+  const pairs: [string, string][] = [];
+  // The runtime's iterator takes several times as long.
+  parameters.forEach((value, name) => void pairs.push([name, value]));
+  return pairs;
+}
+
+export const queryOf = perRequest(({ url }) => new Fields(pairsOf(url.searchParams)));
 
 /** Rules see the cookies that the origin will. A pass would otherwise make a new key, or pose as a session. */
 function cookieHeaderOf({ facts, settings }: ParsedRequest): string | null {

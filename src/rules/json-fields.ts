@@ -1,34 +1,45 @@
 import { Fields, stepsOf } from "./fields.ts";
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|-?\d[\d.eE+-]*/g;
+const STRING_OR_PUNCTUATION = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],]/g;
 const LONG_INTEGER = /^-?\d{16,}$/;
 
 /** Finds every value under a name, which may lead into nested objects. It gives nothing unless the text is JSON. */
 export function jsonFields(text: string): ((name: string) => unknown[]) | undefined {
   try {
-    // The rewriting below is sound, and takes linear time, only for valid JSON.
+    // The search below is sound, and takes linear time, only for valid JSON.
     JSON.parse(text);
   } catch {
     return undefined;
   }
-  // JSON.parse keeps only the last of two fields with one name, and an origin may keep the first, so the names are
-  // numbered to keep them all. JSON.parse also rounds long integers, which would give two accounts one key, so those
-  // are quoted.
-  let count = 0;
-  const lossless = text.replace(STRING_OR_NUMBER, (token, colon) => {
-    if (colon) return `"${count++}:${token.slice(1)}`;
-    return LONG_INTEGER.test(token) ? `"${token}"` : token;
-  });
-  const root: unknown = JSON.parse(lossless);
-  return (name) => valuesAt(root, stepsOf(name));
+  const members = membersOf(text);
+  // JSON.parse rounds long integers, which would give two accounts one key.
+  return (name) =>
+    valuesAt(members, stepsOf(name)).map((json) => (LONG_INTEGER.test(json) ? json : JSON.parse(json)));
 }
 
-function valuesAt(node: unknown, steps: string[]): unknown[] {
-  if (typeof node !== "object" || node === null || Array.isArray(node)) return [];
-  const fields = new Fields(
-    Object.entries(node).map(([numbered, value]) => [numbered.slice(numbered.indexOf(":") + 1), value]),
-  );
+function valuesAt(members: Fields, steps: string[]): string[] {
   const [first = "", ...rest] = steps;
-  const nested = rest.length > 0 ? fields.valuesOf(first).flatMap((child) => valuesAt(child, rest)) : [];
-  return [...fields.valuesOf(steps.join(".")), ...nested];
+  const children = rest.length > 0 ? members.valuesOf(first).filter((json) => json.startsWith("{")) : [];
+  const nested = children.flatMap((child) => valuesAt(membersOf(child), rest));
+  return [...members.valuesOf(steps.join(".")), ...nested];
+}
+
+/** An object's members, each with its value as JSON. JSON.parse keeps the last of two with one name, and an origin may keep the first. */
+function membersOf(json: string): Fields {
+  const members: [string, string][] = [];
+  let [depth, start, nameEnd] = [0, 0, 0];
+  while (STRING_OR_PUNCTUATION.test(json)) {
+    const end = STRING_OR_PUNCTUATION.lastIndex;
+    const last = json[end - 1];
+    if (last === '"') nameEnd ||= end;
+    else if (last === "{" || last === "[") start = ++depth === 1 ? end : start;
+    else if (last === "," ? depth === 1 : --depth === 0) {
+      if (nameEnd === 0) continue;
+      const name = json.slice(json.indexOf('"', start) + 1, nameEnd - 1);
+      const value = json.slice(json.indexOf(":", nameEnd) + 1, end - 1).trim();
+      members.push([name.includes("\\") ? JSON.parse(`"${name}"`) : name, value]);
+      [start, nameEnd] = [end, 0];
+    }
+  }
+  return new Fields(members);
 }
