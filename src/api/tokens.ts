@@ -8,6 +8,18 @@ import type { Env } from "./service.ts";
 const ROLES = Object.keys(TOKEN_SECRETS) as Role[];
 
 const encoder = new TextEncoder();
+const secretsByEnv = new WeakMap<Env, Record<Role, Uint8Array>>();
+
+function secretsOf(env: Env): Record<Role, Uint8Array> {
+  const bytesOf = (role: Role) => encoder.encode(tokenIn(env[TOKEN_SECRETS[role]]));
+  const secrets = secretsByEnv.get(env) ?? {
+    admin: bytesOf("admin"),
+    api: bytesOf("api"),
+    read: bytesOf("read"),
+  };
+  secretsByEnv.set(env, secrets);
+  return secrets;
+}
 
 /**
  * Which of the `accepted` roles the request's bearer token has. Throws a 401 if it has no role at all, and a 403 if it
@@ -17,7 +29,8 @@ export function authorize(request: Request, env: Env, accepted: Role[], reporter
   const token = tokenIn(/^bearer\s(.*)/i.exec(request.headers.get("Authorization") ?? "")?.[1]);
   const isLongEnough = token.length >= MIN_TOKEN_LENGTH;
   const given = encoder.encode(token);
-  const isHeld = (role: Role) => isLongEnough && matches(given, env[TOKEN_SECRETS[role]]);
+  const secrets = secretsOf(env);
+  const isHeld = (role: Role) => isLongEnough && matches(given, secrets[role]);
   const role = ROLES.find((role) => accepted.includes(role) && isHeld(role));
   if (role) return role;
   const needed = accepted.map((role) => TOKEN_SECRETS[role]).join(" or ");
@@ -39,8 +52,7 @@ function logWrongToken({ headers }: Request, env: Env): void {
 /**
  * Compares in a time that depends only on the length of what was given, so that timing reveals nothing of the secret.
  */
-function matches(given: Uint8Array, secret: unknown): boolean {
-  const wanted = encoder.encode(tokenIn(secret));
+function matches(given: Uint8Array, wanted: Uint8Array): boolean {
   const isSameLength = given.length === wanted.length;
   return crypto.subtle.timingSafeEqual(given, isSameLength ? wanted : given) && isSameLength;
 }

@@ -33,7 +33,7 @@ export class TopList<Name = string, Detail = never> {
   }
 
   #makeRoom(): void {
-    const weights = Array.from(this.#entries.values(), ({ weight }) => weight).sort((a, b) => a - b);
+    const weights = Float64Array.from(this.#entries.values(), ({ weight }) => weight).sort();
     const median = weights[Math.floor(weights.length / 2)] ?? 0;
     for (const [id, entry] of this.#entries) {
       entry.weight -= median;

@@ -40,7 +40,7 @@ export function translateResponse(headers: Headers, publicUrl: URL, baseUrl: URL
     if (value) headers.set(name, value.replace(pattern, translate));
   }
   const cookies = headers.getSetCookie();
-  headers.delete("Set-Cookie");
+  if (cookies.length > 0) headers.delete("Set-Cookie");
   for (const cookie of cookies) headers.append("Set-Cookie", publicCookieOf(cookie, publicUrl, baseUrl));
 }
 
