@@ -52,6 +52,12 @@ export const passThrough = (originUrl: string): Contender => ({
   vars: { ORIGIN: originUrl },
 });
 
+export const rewriting = (originUrl: string): Contender => ({
+  ...passThrough(originUrl),
+  label: "a proxy that only rewrites headers",
+  entry: "bench/workers/rewriting.ts",
+});
+
 /** The application with no limiter, sending what the model sends. */
 export const sameBytes = (model: Contender): Contender => ({
   label: "the same bytes with no limiter",

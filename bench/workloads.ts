@@ -6,6 +6,7 @@ import {
   overdrawing,
   passThrough,
   peer,
+  rewriting,
   sameBytes,
   service,
   shipped,
@@ -94,12 +95,7 @@ export const workloadsFor = (originUrl: string): Workload[] => [
     contenders: [manyRules(200, AMPLE, originUrl), manyRules(20, AMPLE, originUrl)],
     targets: [{ figure: "cpu", bound: 2 }],
   },
-  {
-    ...proxy(originUrl),
-    name: "proxy",
-    title: "the proxy, one hot key",
-    targets: [{ figure: "speed", bound: 0.8 }],
-  },
+  proxy(originUrl),
   {
     ...proxy(originUrl),
     name: "readers",
@@ -149,11 +145,23 @@ function jsonApi(): Workload {
 }
 
 /** Only the rate of `visitors` is changed, so that the load is granted. */
-function proxy(originUrl: string): Omit<Workload, "name" | "title" | "targets"> {
+function proxy(originUrl: string): Workload {
   const weir = shipped(originUrl, ({ POLICIES }) => ({
     POLICIES: { ...POLICIES, visitors: { ...POLICIES.visitors, limit: 6_000_000, burst: 3_000_000 } },
   }));
-  return { ...USUAL, traffic: reading, contenders: [weir, passThrough(originUrl)] };
+  const floor = rewriting(originUrl);
+  return {
+    ...USUAL,
+    name: "proxy",
+    title: "the proxy, one hot key",
+    traffic: reading,
+    contenders: [weir, passThrough(originUrl), floor],
+    targets: [
+      { figure: "speed", bound: 0.8 },
+      { figure: "speed", subject: floor },
+      { figure: "speed", baseline: floor },
+    ],
+  };
 }
 
 function newKeys(): Workload {

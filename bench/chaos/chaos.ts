@@ -9,6 +9,7 @@ import { fronts } from "./fronts.ts";
 import { forgottenLeases, leases } from "./leases.ts";
 import { ledger } from "./ledger/ledger.ts";
 import { memory } from "./memory.ts";
+import { overdrafts } from "./overdrafts.ts";
 import { Findings } from "./scenario.ts";
 
 /** Memory is first, while this process has the least garbage of its own. */
@@ -18,6 +19,7 @@ const SCENARIOS = {
   uncharged: unchargedCredit,
   leases,
   forgotten: forgottenLeases,
+  overdrafts,
   eviction,
   fronts,
   floods,
