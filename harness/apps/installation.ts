@@ -19,7 +19,7 @@ type Variables = Record<string, string>;
 /** One application's temporary folder, and the processes that run in it. */
 export class Installation {
   readonly folder: string;
-  #server: ChildProcess | undefined;
+  readonly #servers: ChildProcess[] = [];
 
   private constructor(folder: string) {
     this.folder = folder;
@@ -43,19 +43,19 @@ export class Installation {
     return stdout;
   }
 
-  /** Starts the server, and resolves once `readyUrl` answers with a success. */
-  async serve(program: string, args: string[], readyUrl: string): Promise<void> {
+  /** Starts a server, and resolves once it is `ready`: a URL answers with a success, or a function says so. */
+  async serve(program: string, args: string[], ready: string | (() => boolean)): Promise<void> {
     const server = spawn(findProgram(program), args, {
       ...this.#options(),
       stdio: ["ignore", "pipe", "pipe"],
     });
     await once(server, "spawn");
-    this.#server = server;
+    this.#servers.unshift(server);
     let output = "";
     for (const stream of [server.stdout, server.stderr]) stream.on("data", (chunk) => (output += chunk));
 
     const signal = AbortSignal.timeout(START_TIMEOUT_MS);
-    while (!(await answers(readyUrl, signal))) {
+    while (!(typeof ready === "string" ? await answers(ready, signal) : ready())) {
       if (hasEnded(server) || signal.aborted) throw new Error(`${program} did not start:\n${output}`);
       await sleep(POLL_INTERVAL_MS);
     }
@@ -68,8 +68,8 @@ export class Installation {
   }
 
   async #remove(): Promise<void> {
-    const server = this.#server;
-    if (server && !hasEnded(server)) {
+    for (const server of this.#servers) {
+      if (hasEnded(server)) continue;
       // A server that is asked first can end its own children, such as Jupyter's kernels.
       server.kill("SIGTERM");
       const deadline = setTimeout(() => server.kill("SIGKILL"), STOP_TIMEOUT_MS);

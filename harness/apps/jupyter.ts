@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ALICE, type App } from "./app.ts";
@@ -10,9 +11,10 @@ c.LabApp.check_for_updates_class = "jupyterlab.NeverCheckForUpdate"
 c.LabApp.extension_manager = "readonly"
 `;
 
-/** JupyterLab on an empty folder. It has no accounts, so its form asks only for the password. */
-export async function startJupyter(): Promise<App & { alice: { password: string } }> {
+/** JupyterLab on an empty folder. It has no accounts, so its form asks only for the password or the token. */
+export async function startJupyter(): Promise<App & { alice: { password: string }; token: string }> {
   const { password } = ALICE;
+  const token = randomUUID();
   const app = await Installation.create("jupyter", async (installation) => {
     const notebooks = join(installation.folder, "notebooks");
     await mkdir(notebooks);
@@ -20,6 +22,7 @@ export async function startJupyter(): Promise<App & { alice: { password: string 
     const login = `
 from jupyter_server.auth import passwd
 c.PasswordIdentityProvider.hashed_password = passwd(${JSON.stringify(password)})
+c.IdentityProvider.token = "${token}"
 `;
     await writeFile(settingsPath, login + OFFLINE);
 
@@ -37,5 +40,5 @@ c.PasswordIdentityProvider.hashed_password = passwd(${JSON.stringify(password)})
     await installation.serve("jupyter-lab", args, `${url}/login`);
     return url;
   });
-  return { ...app, alice: { password } };
+  return { ...app, alice: { password }, token };
 }

@@ -18,7 +18,7 @@ export async function packTarball(directory: string): Promise<string> {
   const [{ filename, files }] = JSON.parse(output) as [{ filename: string; files: { path: string }[] }];
   const strays = files.filter(
     ({ path }) =>
-      !/^(package\.json|(README|CHANGELOG)\.md|wrangler\.toml|(docs|examples)\/.*|dist\/.*\.(js|d\.ts))$/.test(
+      !/^(package\.json|(README|CHANGELOG)\.md|wrangler\.toml|(docs|examples|presets)\/.*|dist\/.*\.(js|d\.ts))$/.test(
         path,
       ),
   );

@@ -13,7 +13,7 @@ import { isOwnPath, OWN_PATH } from "../paths.ts";
 import type { Limit, RouteLimit } from "../rules/checks.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import { missingSourcesOf } from "../rules/keys.ts";
-import { matchRule } from "../rules/match.ts";
+import { fitsBody, matchRule } from "../rules/match.ts";
 import type { ParsedRequest, RequestFacts } from "../rules/request.ts";
 import { type Forwarding, type Route, routeOf } from "../rules/route.ts";
 import { isCounting, nameOrNumberOf, type Rule } from "../rules/rule.ts";
@@ -111,7 +111,8 @@ async function findMissing(
   const missing = [];
   for (const rule of rules.filter(isCounting)) {
     const params = matchRule(rule, request);
-    const sources = params ? (await missingSourcesOf(rule, request, params)).map(labelOf) : [];
+    if (!params || !(await fitsBody(rule, request))) continue;
+    const sources = (await missingSourcesOf(rule, request, params)).map(labelOf);
     if (sources.length === 0) continue;
     const { index, name, policies, onMissingKey } = rule;
     missing.push({

@@ -2,7 +2,7 @@ import { MAX_KEY_BYTES, MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { show } from "../invalid.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
-import { type CountingRule, isCounting, isGlobal, isPaced, type Rule } from "../rules/rule.ts";
+import { type CountingRule, isCounting, isGlobal, type Rule } from "../rules/rule.ts";
 
 /** The longest value in a key is a SHA-256 hash in hex. */
 const LONGEST_VALUE = "f".repeat(64);
@@ -33,7 +33,7 @@ export function conflictsIn(rules: Rule[]): string[] {
 }
 
 function* aboutFields(rule: CountingRule): Findings {
-  const { keySources, policies, countStatus, exceptResponses: exceptResponse, maxWaitMs: maxWait } = rule;
+  const { keySources, policies } = rule;
   if (keySources.map((source) => `${labelOf(source)}:${LONGEST_VALUE}`).join("|").length > MAX_KEY_BYTES)
     yield ["key", `these sources make keys of more than ${MAX_KEY_BYTES} bytes; use fewer`];
   for (const { kind, name = "" } of keySources) {
@@ -44,8 +44,6 @@ function* aboutFields(rule: CountingRule): Findings {
     const names = policies.map(({ name }) => show(name)).join(", ");
     yield ["plan", `needs a policy that has plans, and there are none in ${names}`];
   }
-  for (const [field, value] of Object.entries({ countStatus, exceptResponse, maxWait }))
-    if (value && isPaced(rule)) yield [field, 'does not go with cost "response-bytes"'];
 }
 
 function* aboutShards(rule: CountingRule, all: CountingRule[]): Findings {

@@ -6,13 +6,15 @@ import type { Expectation } from "../rules/expectations.ts";
 import { HEADER_NAME } from "../rules/header-values.ts";
 import { addressSet, asn, country, verifiedBot } from "./network.ts";
 import { readWith, unexpected } from "./parse.ts";
-import { anyWord, fields, givenIn, numberOrWord, oneOrMany, scalar, table } from "./values.ts";
+import { anyWord, fields, givenIn, numberOrWord, oneOrMany, scalar, table, text } from "./values.ts";
 
-/* What a rule asks of a request, in `when` and `unless`, and of a response, in `countStatus` and `exceptResponse`. */
+/* What a rule asks of a request, in `when` and `unless`, and of a response, in the fields that count attempts. */
 
 const wanted = oneOrMany(
   scalar(anyWord, "text, true or false", (typed, input) => (typeof input === "boolean" ? input : typed)),
 );
+
+const texts = oneOrMany(text("text, in which * is a wildcard"));
 
 /** A table from names to what is wanted of each. */
 function expectations(readName = (name: string) => name) {
@@ -51,6 +53,8 @@ export const condition = v.pipe(
     header: v.optional(expectations(readHeaderName)),
     cookie: v.optional(expectations()),
     query: v.optional(expectations()),
+    body: v.optional(expectations()),
+    xmlRpc: v.optional(texts),
   } satisfies Record<keyof Condition, unknown>),
   readWith((stated): Condition => requireSome(stated)),
 );
@@ -68,8 +72,12 @@ export const statuses = v.pipe(
 
 export const responsePattern = v.pipe(
   fields(
-    { status: v.optional(statuses), header: v.optional(expectations(readWholeHeaderName)) },
+    {
+      status: v.optional(statuses),
+      header: v.optional(expectations(readWholeHeaderName)),
+      body: v.optional(texts),
+    },
     "a table such as { status = 302 }",
   ),
-  readWith(({ status, header }): ResponsePattern => requireSome({ statuses: status, headers: header })),
+  readWith(({ status, header, body }): ResponsePattern => requireSome({ statuses: status, headers: header, body })),
 );

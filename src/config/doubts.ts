@@ -65,7 +65,7 @@ function* aboutConditions({ when, unless }: Rule): Findings {
   const cause =
     'looks like a regular expression, but only * is special here; write a list, as in ["*curl*", "*wget*"]';
   for (const [field, conditions = []] of Object.entries({ when, unless })) {
-    for (const place of ["header", "cookie", "query"] as const) {
+    for (const place of ["header", "cookie", "query", "body"] as const) {
       const all = conditions.flatMap((condition) => condition[place] ?? []);
       for (const { name } of all.filter(looksLikeRegularExpression))
         yield [`${field}.${place}.${name}`, cause];

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { MAX_PERMITS, MAX_SHARDS, MAX_WAIT_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
+import { asksAboutBody } from "../rules/conditions.ts";
 import { readHostPattern, readPathPattern } from "../rules/pattern.ts";
 import { type CountingRule, countsAttempts, type Rule } from "../rules/rule.ts";
 import { conflictsIn } from "./coherence.ts";
@@ -56,6 +57,7 @@ const countingEntries = {
   cost: v.optional(scalar(numberOrWord, COST, readCost)),
   maxWait: v.optional(duration(0, MAX_WAIT_MS)),
   countStatus: v.optional(statuses),
+  countResponse: v.optional(oneOrMany(responsePattern)),
   exceptResponse: v.optional(oneOrMany(responsePattern)),
   shards: v.optional(numberOrText(wholeNumber(1, MAX_SHARDS))),
 };
@@ -83,11 +85,17 @@ export function readRules(input: unknown[], policies: Policies): Rule[] {
   return rules;
 }
 
+const BODY_TIGHTENS = "a condition on the body can only have a request counted or denied";
+
 function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, policies: Policies): Rule {
   const { name, action, host, path, exceptPath, method, when, unless, priority, ...counting } = stated;
   const methods = method && new Set(method.flatMap((name) => (name === "GET" ? [name, "HEAD"] : name)));
   const common = { index, name, hosts: host, paths: path, exceptPaths: exceptPath, methods, when, unless };
   const invalid = (field: string, cause: string) => new WeirError(400, `RULES[${index}].${field}: ${cause}`);
+  // A body can be read in many ways, and so never surely holds anything.
+  if (unless?.some(asksAboutBody)) throw invalid("unless", `${BODY_TIGHTENS}, so it goes under when`);
+  if (when?.some(asksAboutBody) && (action === "allow" || priority))
+    throw invalid("when", `${BODY_TIGHTENS}, so it does not go with ${priority ? "a priority" : 'action "allow"'}`);
   const [misplaced] = givenIn(counting);
   if (action !== "count") {
     const fate = action === "deny" ? "never reach the origin" : "are never turned away";
@@ -101,7 +109,11 @@ function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, polic
   if (!counting.policy && !priority) throw invalid("policy", "this field is required");
   if (!counting.policy && misplaced)
     throw invalid(misplaced[0], "needs a policy, since a rule with only a priority counts nothing");
-  const attempts = { countStatus: counting.countStatus, exceptResponses: counting.exceptResponse };
+  const { countStatus, countResponse, exceptResponse } = counting;
+  const [unpaced] = givenIn({ countStatus, countResponse, exceptResponse, maxWait: maxWait || undefined });
+  if (unpaced && cost === "response-bytes") throw invalid(unpaced[0], 'does not go with cost "response-bytes"');
+  const countResponses = countStatus ? [{ statuses: countStatus }, ...(countResponse ?? [])] : countResponse;
+  const attempts = { countResponses, exceptResponses: exceptResponse };
   const reads = (wanted: string) => keySources.some(({ kind }) => kind === wanted);
   // Git and browsers first ask with no credentials, and the 401 that they get is not a failed guess.
   const isBasicLogin = reads("basic-user") && countsAttempts(attempts);

@@ -22,6 +22,17 @@ export interface StrictCondition {
   header?: Expectations;
   cookie?: Expectations;
   query?: Expectations;
+  /** Fields of a form or of JSON. This and `xmlRpc` go only in the `when` of a rule that counts or denies. */
+  body?: Expectations;
+  /** The method that an XML-RPC call names. */
+  xmlRpc?: OneOrMany<string>;
+}
+
+interface ResponsePattern {
+  status?: OneOrMany<Status>;
+  header?: Expectations;
+  /** The whole body, with `*` as a wildcard. */
+  body?: OneOrMany<string>;
 }
 
 interface AnyRule {
@@ -51,8 +62,10 @@ interface CountingRule<PolicyName> extends AnyRule {
   maxWait?: Duration | 0;
   /** Only requests that the origin answers with one of these are counted. */
   countStatus?: OneOrMany<Status>;
+  /** Only requests that the origin answers in one of these ways, or with a `countStatus`, are counted. */
+  countResponse?: OneOrMany<ResponsePattern>;
   /** Requests that the origin answers in one of these ways are not counted. */
-  exceptResponse?: OneOrMany<{ status?: OneOrMany<Status>; header?: Expectations }>;
+  exceptResponse?: OneOrMany<ResponsePattern>;
   shards?: number;
 }
 

@@ -1,3 +1,4 @@
+import { needsText } from "../rules/attempts.ts";
 import { withoutPass } from "../rules/pass-cookie.ts";
 import type { Forwarding } from "../rules/route.ts";
 import type { ProxyContext } from "./proxy.ts";
@@ -52,6 +53,8 @@ export function originHeadersOf({ live, route, origin, parts }: ProxyContext<For
   dropHopByHop(headers, isUnwanted);
   if (live.headers.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
   if (settings.overload) dropPass(headers);
+  // An answer that Weir could not decompress would count as a failure.
+  if (needsText(route)) headers.set("Accept-Encoding", "identity");
 
   const { address, peer } = visitor;
   if (address) {

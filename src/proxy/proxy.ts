@@ -17,12 +17,13 @@ import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 import type { Gate } from "../overload/gate.ts";
 import { TURNED_AWAY, type Turn, turnOf } from "../overload/turn.ts";
-import { refundsOf } from "../rules/attempts.ts";
+import { needsText, refundsOf } from "../rules/attempts.ts";
 import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
 import { type Route, routeOf } from "../rules/route.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
 import { admit, isAdmitted } from "./admit.ts";
+import { textOf } from "./answer-text.ts";
 import { addCors } from "./cors.ts";
 import { forward, type OriginCall } from "./forward.ts";
 import { LiveRequest } from "./live-request.ts";
@@ -134,10 +135,13 @@ async function finish(context: ProxyContext, response: Response, call?: OriginCa
   return ending;
 }
 
-function settleAttempts({ parts, route, grants }: ProxyContext, call: OriginCall): Promise<void> {
+async function settleAttempts({ parts, route, grants }: ProxyContext, call: OriginCall): Promise<void> {
   const { response, answer = response, isUploadBrokenOff } = call;
+  const { maxBodyBytes } = parts.config.settings;
+  const text = needsText(route) ? await textOf(response, maxBodyBytes, parts.host) : undefined;
   // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
-  const refunds = refundsOf(route.limits, isUploadBrokenOff ? [] : [answer, response]);
+  const views = [answer, response].map(({ status, headers }) => ({ status, headers, text }));
+  const refunds = refundsOf(route.limits, isUploadBrokenOff ? [] : views);
   for (const [check, refund] of refunds)
     if (refund !== "keep" && grants.of(check).grant) parts.reporter.recordGivenBack(check.policy);
   return grants.settle((check) => refunds.get(check));

@@ -6,19 +6,32 @@ import { type Expectation, meets } from "./expectations.ts";
 export interface Answer {
   status: number;
   headers: { get(name: string): string | null; getSetCookie(): string[] };
+  /** Its body, if a rule asks about that and it could be read. */
+  text?: string;
 }
 
-/** One entry of `exceptResponse`. Everything in it must hold. */
+/** One entry of `countResponse` or `exceptResponse`. Everything in it must hold. */
 export interface ResponsePattern {
   statuses?: Set<number>;
   headers?: Expectation[];
+  /** Texts with wildcards, any of which describes the whole body. */
+  body?: string[];
 }
 
 /** The fields of a rule that say which answers count. If a rule has neither, every answer counts. */
 export interface AttemptFilter {
-  countStatus?: Set<number>;
+  countResponses?: ResponsePattern[];
   exceptResponses?: ResponsePattern[];
 }
+
+export const patternsOf = ({ countResponses = [], exceptResponses = [] }: AttemptFilter) => [
+  ...countResponses,
+  ...exceptResponses,
+];
+
+/** Whether it may take the answer's body to tell if an attempt counts. */
+export const needsText = ({ limits }: { limits: RouteLimit[] }) =>
+  limits.some(({ check, rules }) => check.provisional && rules.flatMap(patternsOf).some(({ body }) => body));
 
 /**
  * How many permits each attempt gives back, now that its answer is known. Of several views of that answer, the one that
@@ -37,12 +50,16 @@ export function refundsOf(limits: RouteLimit[], views: Answer[]): Map<Check, num
   return refunds;
 }
 
-/** Whether a request that got this answer stays counted under a rule. */
-function isCounted({ countStatus, exceptResponses }: AttemptFilter, answer: Answer): boolean {
-  if (countStatus && !countStatus.has(answer.status)) return false;
-  if (!exceptResponses) return true;
-  if (!countStatus && wasNeverJudged(answer.status)) return false;
-  return !exceptResponses.some((pattern) => describes(pattern, answer));
+/**
+ * Whether a request that got this answer stays counted under a rule. Doubt counts against it, so a body that could not
+ * be read may be any failure's, and is no success's.
+ */
+function isCounted({ countResponses, exceptResponses }: AttemptFilter, answer: Answer): boolean {
+  if (!countResponses && !exceptResponses) return true;
+  const isFailure = (pattern: ResponsePattern) =>
+    (pattern.statuses || !wasNeverJudged(answer.status)) && describes(pattern, answer) !== false;
+  const isSuccess = (pattern: ResponsePattern) => describes(pattern, answer) === true;
+  return (countResponses ?? [{}]).some(isFailure) && !exceptResponses?.some(isSuccess);
 }
 
 /**
@@ -52,9 +69,11 @@ function isCounted({ countStatus, exceptResponses }: AttemptFilter, answer: Answ
 const wasNeverJudged = (status: number) =>
   status === 408 || (status >= 502 && status <= 504) || (status >= 520 && status <= 530);
 
-function describes({ statuses, headers: expectations = [] }: ResponsePattern, { status, headers }: Answer) {
-  if (statuses && !statuses.has(status)) return false;
-  return expectations.every((one) => meets(one, readingsOf(headers, one.name), "possibly"));
+function describes({ statuses, headers = [], body }: ResponsePattern, answer: Answer): boolean | "unknown" {
+  if (statuses && !statuses.has(answer.status)) return false;
+  if (!headers.every((one) => meets(one, readingsOf(answer.headers, one.name), "possibly"))) return false;
+  if (!body) return true;
+  return answer.text === undefined ? "unknown" : meets({ name: "body", wanted: body }, [answer.text], "possibly");
 }
 
 function readingsOf(headers: Answer["headers"], name: string): (string | null)[] {

@@ -1,8 +1,11 @@
+import { WeirError } from "../error.ts";
 import type { AddressSet } from "./address.ts";
+import { bodyFieldsOf } from "./body-fields.ts";
 import { type Certainty, type Expectation, meets } from "./expectations.ts";
 import { cookiesOf, type Fields, headersOf, queryOf } from "./fields.ts";
 import { isOneValue, splitJoined } from "./header-values.ts";
 import { networkOf, type ParsedRequest } from "./request.ts";
+import { xmlRpcMethodsOf } from "./xml-rpc.ts";
 
 /** One entry of `when` or `unless`. Every field that it has must hold. */
 export interface Condition {
@@ -14,8 +17,14 @@ export interface Condition {
   header?: Expectation[];
   cookie?: Expectation[];
   query?: Expectation[];
+  body?: Expectation[];
+  /** The methods that an XML-RPC call may name. */
+  xmlRpc?: string[];
 }
 
+export const asksAboutBody = ({ body, xmlRpc }: Condition) => Boolean(body || xmlRpc);
+
+/** This reads no body, and takes one to hold whatever is asked of it. `holdsWithBody` has the last word. */
 export function holds(condition: Condition, request: ParsedRequest, certainty: Certainty): boolean {
   const { ip, country, asn, verifiedBot, header = [], cookie = [], query = [] } = condition;
   const network = country || asn || verifiedBot ? networkOf(request) : {};
@@ -28,8 +37,37 @@ export function holds(condition: Condition, request: ParsedRequest, certainty: C
     isAny(verifiedBot, Boolean(network.isVerifiedBot), network.botCategory) &&
     header.every((one) => meets(one, headerReadings(headersOf(request), one, certainty), certainty)) &&
     cookie.every((one) => meets(one, readings(cookiesOf(request), one), certainty)) &&
-    query.every((one) => meets(one, readings(queryOf(request), one), certainty))
+    query.every((one) => meets(one, readings(queryOf(request), one), certainty)) &&
+    (!asksAboutBody(condition) || request.facts.hasBody || holdsOfNoBody(condition))
   );
+}
+
+const holdsOfNoBody = ({ body = [], xmlRpc }: Condition) =>
+  !xmlRpc && body.every((one) => meets(one, [null], "possibly"));
+
+/**
+ * Whether one of these conditions possibly holds. The body is read only if the answer depends on it. One that Weir
+ * cannot read, such as a large upload, may hold anything.
+ */
+export async function holdsWithBody(conditions: Condition[], request: ParsedRequest): Promise<boolean> {
+  const candidates = conditions.filter((condition) => holds(condition, request, "possibly"));
+  if (!request.facts.hasBody || !candidates.every(asksAboutBody)) return candidates.length > 0;
+  try {
+    for (const condition of candidates) if (await holdsOfBody(condition, request)) return true;
+    return false;
+  } catch (error) {
+    if (error instanceof WeirError) return true;
+    throw error;
+  }
+}
+
+async function holdsOfBody({ body = [], xmlRpc }: Condition, request: ParsedRequest): Promise<boolean> {
+  for (const one of body) {
+    // Any field is absent for an origin that does not read a body of this type.
+    if (!meets(one, [...(await bodyFieldsOf(request))(one.name), null], "possibly")) return false;
+  }
+  const methods = xmlRpc && (await xmlRpcMethodsOf(request));
+  return !methods || meets({ name: "methodName", wanted: xmlRpc }, methods, "possibly");
 }
 
 /** A field that is empty, or whose name is spelled another way, is there for some origins and absent for others. */

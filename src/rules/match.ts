@@ -1,10 +1,10 @@
 import { isDisguised, pathsOf } from "./canonical-path.ts";
 import type { Match } from "./checks.ts";
-import { holds } from "./conditions.ts";
+import { holds, holdsWithBody } from "./conditions.ts";
 import type { Certainty } from "./expectations.ts";
 import type { Params, PathPattern } from "./pattern.ts";
 import { isPreflight, methodOverridesOf, type ParsedRequest, perRequest } from "./request.ts";
-import type { AccessRule, CountingRule } from "./rule.ts";
+import { type AccessRule, type CountingRule, dependsOnBody } from "./rule.ts";
 import { addressKey } from "./visitor.ts";
 
 const hostnameOf = perRequest(({ url }) => url.hostname.replace(/\.$/, ""));
@@ -26,6 +26,10 @@ export function matchRule(rule: AccessRule | CountingRule, request: ParsedReques
   if (when && !when.some((condition) => holds(condition, request, toApply))) return undefined;
   return unless?.some((condition) => holds(condition, request, toExcept)) ? undefined : params;
 }
+
+/** Whether a rule that matches still applies once the body is taken into account. */
+export const fitsBody = async (rule: AccessRule | CountingRule, request: ParsedRequest) =>
+  !dependsOnBody(rule) || holdsWithBody(rule.when ?? [], request);
 
 /** Whether a rule that matches gives the request its priority. Going first is a favour, and so is as strict as allowing. */
 export const givesPriority = (rule: CountingRule, request: ParsedRequest) =>

@@ -4,11 +4,11 @@ import { WeirError } from "../error.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
 import { countsBytes, type Limit, limitsOf, type Match, type RouteLimit, routeLimitOf } from "./checks.ts";
 import { matchesOf } from "./keys.ts";
-import { givesPriority, matchRule, plainMatchesOf } from "./match.ts";
+import { fitsBody, givesPriority, matchRule, plainMatchesOf } from "./match.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
 import { isPreflight, type ParsedRequest, type RequestFacts, type RequestSettings } from "./request.ts";
-import { type AccessRule, type CountingRule, type Priority, type Rule, readsBody } from "./rule.ts";
+import { type AccessRule, type CountingRule, dependsOnBody, type Priority, type Rule, readsBody } from "./rule.ts";
 import type { VerifyToken } from "./tokens.ts";
 import { addressKey, type Visitor, visitorOf } from "./visitor.ts";
 
@@ -90,10 +90,10 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   const request = { facts, url, visitor, settings, verifyToken };
 
   const { banRule } = controls;
-  const { access, counting, rankedBy } = matchRules(
-    [settings.deny, banRule, ...site.rules, settings.allow],
-    request,
-  );
+  const matched = matchRules([settings.deny, banRule, ...site.rules, settings.allow], request);
+  let { access, counting, rankedBy, denialsByBody } = matched;
+  for (const denial of denialsByBody)
+    if (access?.action !== "deny" && (await fitsBody(denial, request))) access = denial;
   const rule = access && "index" in access ? (access as Rule) : undefined;
   if (access?.action === "deny")
     return { ...turnAway(403, access.cause, rule), isBanned: access === banRule };
@@ -102,7 +102,7 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   if (access) return { outcome: "forward", cause: access.cause, rule, visitor, url, ...UNCOUNTED };
 
   if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
-    const matches = counting.flatMap(([rule]) => plainMatchesOf(rule, request) ?? []);
+    const matches = counting.flatMap(([rule]) => (!dependsOnBody(rule) && plainMatchesOf(rule, request)) || []);
     const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, shardPick);
     if (options.isRefused?.(spent.checks)) return spent;
   }
@@ -110,6 +110,7 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   const matches: Match[] = [];
   let rejection: TurningAway | undefined;
   for (const [rule, params] of counting) {
+    if (dependsOnBody(rule) && !(await fitsBody(rule, request))) continue;
     try {
       matches.push(...(plainMatchesOf(rule, request) ?? (await matchesOf(rule, request, params))));
     } catch (error) {
@@ -160,11 +161,12 @@ function parseUrl(text: string): URL | undefined {
   }
 }
 
-/** The first denial wins, wherever it stands, and otherwise the first rule that allows. */
+/** The first denial wins, wherever it stands, and otherwise the first rule that allows. No body is read here. */
 function matchRules(rules: (AccessRule | CountingRule | undefined)[], request: ParsedRequest) {
   let access: AccessRule | undefined;
   let rankedBy: CountingRule | undefined;
   const counting: [CountingRule, Params][] = [];
+  const denialsByBody: AccessRule[] = [];
   for (const rule of rules) {
     const params = rule && matchRule(rule, request);
     if (!params) continue;
@@ -172,8 +174,9 @@ function matchRules(rules: (AccessRule | CountingRule | undefined)[], request: P
       if (rule.priority && givesPriority(rule, request)) rankedBy ??= rule;
       else if (rule.priority && rule.policies.length === 0) continue;
       counting.push([rule, params]);
-    } else if (rule.action === "deny") return { access: rule, counting };
+    } else if (dependsOnBody(rule)) denialsByBody.push(rule);
+    else if (rule.action === "deny") return { access: rule, counting, denialsByBody };
     else access ??= rule;
   }
-  return { access, counting, rankedBy };
+  return { access, counting, rankedBy, denialsByBody };
 }

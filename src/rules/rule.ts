@@ -1,6 +1,6 @@
 import type { AddressSet } from "./address.ts";
 import type { AttemptFilter } from "./attempts.ts";
-import type { Condition } from "./conditions.ts";
+import { asksAboutBody, type Condition } from "./conditions.ts";
 import type { KeySource } from "./key-sources.ts";
 import type { Matcher, PathPattern } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
@@ -63,8 +63,11 @@ export const nameOrNumberOf = ({ name, index }: Labelled) => name ?? index;
 export const isCounting = (rule: Rule): rule is CountingRule => rule.action === "count";
 export const isGlobal = ({ keySources }: CountingRule) => keySources.every(({ kind }) => kind === "global");
 export const isKeyedByToken = ({ keySources }: CountingRule) => keySources.some(({ kind }) => kind === "jwt");
-export const readsBody = ({ keySources }: CountingRule) => keySources.some(({ kind }) => kind === "body");
+/** Whether it may take the body to tell if the rule applies. */
+export const dependsOnBody = ({ when }: Scope) => when?.some(asksAboutBody) === true;
+export const readsBody = (rule: CountingRule) =>
+  dependsOnBody(rule) || rule.keySources.some(({ kind }) => kind === "body");
 export const readsTokens = (rule: CountingRule) => rule.planClaim !== undefined || isKeyedByToken(rule);
 /** Whether the origin's answer decides if a request counts, as it does for a login. */
-export const countsAttempts = (rule: AttemptFilter) => Boolean(rule.countStatus || rule.exceptResponses);
+export const countsAttempts = (rule: AttemptFilter) => Boolean(rule.countResponses || rule.exceptResponses);
 export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";

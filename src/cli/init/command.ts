@@ -1,10 +1,15 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 
 export function addInit(program: Command): void {
   program
     .command("init")
     .description("write a small project that runs Weir")
     .argument("[DIR]", "its folder", ".")
+    .addOption(
+      new Option("--app <NAME>", "start with the preset for an application, such as wordpress")
+        .argParser((name, earlier: string[] = []) => [...earlier, name])
+        .conflicts("config"),
+    )
     .option(
       "--from <SOURCE>",
       "the package as a tarball, git URL or folder (default: where this copy came from)",

@@ -8,8 +8,8 @@ export const WORKER_FILE = "worker.ts";
 /** A Worker's name is a label in its host name. */
 const MAX_NAME_CHARACTERS = 63;
 
-/** The text of each file in a new project. `vars` take the place of the shipped policies and rules. */
-export function projectFiles(folder: string, source: string, vars?: Table): Record<string, string> {
+/** The text of each file in a new project. `vars` is TOML that takes the place of the shipped vars. */
+export function projectFiles(folder: string, source: string, vars?: string): Record<string, string> {
   return {
     "wrangler.toml": wranglerToml(nameFor(folder), vars),
     [WORKER_FILE]: `export { Admin, default, KeyObject, Limiter, MonitorObject } from "${PACKAGE_NAME}";\n`,
@@ -18,13 +18,15 @@ export function projectFiles(folder: string, source: string, vars?: Table): Reco
   };
 }
 
+const shippedToml = () => readFileSync(join(PACKAGE_FOLDER, "wrangler.toml"), "utf8");
+const paragraphsOf = (text: string) => text.replaceAll("\r\n", "\n").split("\n\n");
+
 /** The package's own wrangler.toml, so that what is tested before real applications is what a project starts with. */
-function wranglerToml(name: string, vars?: Table): string {
-  const shipped = readFileSync(join(PACKAGE_FOLDER, "wrangler.toml"), "utf8").replaceAll("\r\n", "\n");
+function wranglerToml(name: string, vars?: string): string {
   // Each table is one paragraph with its comments. The package comes built, so a project needs no build step.
-  const [head = "", ...tables] = shipped.split("\n\n").filter((paragraph) => !/^\[build\]/m.test(paragraph));
+  const [head = "", ...tables] = paragraphsOf(shippedToml()).filter((paragraph) => !/^\[build\]/m.test(paragraph));
   const kept = vars
-    ? [varsToml(shipped, vars), ...tables.filter((table) => !/^\[+vars\b/m.test(table))]
+    ? [...paragraphsOf(vars.trim()), ...tables.filter((table) => !/^\[+vars\b/m.test(table))]
     : tables;
   return [
     head.replace(/^name = .*/m, `name = "${name}"`).replace(/^main = .*/m, `main = "${WORKER_FILE}"`),
@@ -34,9 +36,10 @@ function wranglerToml(name: string, vars?: Table): string {
     .replaceAll(" docs/", ` node_modules/${PACKAGE_NAME}/docs/`);
 }
 
-function varsToml(shipped: string, vars: Table): string {
-  const { SETTINGS } = parseToml(shipped).vars as Table;
-  return stringifyToml({ vars: { SETTINGS, ...vars } }).trim();
+/** These vars as TOML, with the shipped settings unless they have their own. */
+export function varsToml(vars: Table): string {
+  const { SETTINGS } = parseToml(shippedToml()).vars as Table;
+  return stringifyToml({ vars: { SETTINGS, ...vars } });
 }
 
 /** Names the package and the Worker. Two Workers of one name would replace each other in an account. */

@@ -4,13 +4,15 @@ import type { CommonOptions } from "../options.ts";
 import { readProject } from "../project/project.ts";
 import { FILE_NAMES, shownPath } from "../project/wrangler-file.ts";
 import { jsonText, plainLines } from "../terminal.ts";
-import { manifestFor, projectFiles, WORKER_FILE } from "./files.ts";
+import { manifestFor, projectFiles, varsToml, WORKER_FILE } from "./files.ts";
+import { presetFor } from "./presets.ts";
 import { sourceFor } from "./source.ts";
 
-type InitOptions = CommonOptions & { from?: string };
+type InitOptions = CommonOptions & { from?: string; app?: string[] };
 
 /** Writes a project into a folder, which may be new or already hold other things. No file is ever replaced. */
-export async function init(typedFolder: string, { from, config, json }: InitOptions): Promise<void> {
+export async function init(typedFolder: string, { from, app, config, json }: InitOptions): Promise<void> {
+  const preset = app && presetFor(app);
   const folder = resolve(typedFolder);
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false)
     throw new Error(`${shownPath(folder)}: expected a folder, got a file`);
@@ -24,15 +26,17 @@ export async function init(typedFolder: string, { from, config, json }: InitOpti
 
   const source = sourceFor(folder, from);
   const given = config === undefined ? undefined : await readProject({ config });
-  const files = projectFiles(folder, source, given?.environment.vars);
+  const files = projectFiles(folder, source, given ? varsToml(given.environment.vars) : preset);
   const kept = Object.keys(files).filter(has);
   const written = Object.keys(files).filter((name) => !kept.includes(name));
   mkdirSync(folder, { recursive: true });
   for (const name of written) writeFileSync(join(folder, name), files[name] as string, { flag: "wx" });
 
-  console.log(
-    json ? jsonText({ folder, written, kept }) : plainLines(nextSteps(folder, source, written, kept)),
-  );
+  const lastStep = preset
+    ? 'Then set ORIGIN in wrangler.toml, whose comments say what the application needs, and run "npx weir deploy".'
+    : 'Then set ORIGIN and your limits in wrangler.toml, and run "npx weir deploy".';
+  const steps = `${nextSteps(folder, source, written, kept)}\n\n${lastStep}`;
+  console.log(json ? jsonText({ folder, written, kept }) : plainLines(steps));
 }
 
 function nextSteps(folder: string, source: string, written: string[], kept: string[]): string {
@@ -51,7 +55,6 @@ function nextSteps(folder: string, source: string, written: string[], kept: stri
     ...(kept.includes(".gitignore") ? ["It should list node_modules, .wrangler and .dev.vars."] : []),
     "\nTo see Weir limit a demo site:",
     ...[...(isHere ? [] : [`cd ${quoted(shownPath(folder))}`]), ...steps].map((step) => `  ${step}`),
-    '\nThen set ORIGIN and your limits in wrangler.toml, and run "npx weir deploy".',
   ].join("\n");
 }
 

@@ -1,4 +1,5 @@
 import { hasSlots } from "../../algorithms/rate.ts";
+import { patternsOf } from "../../rules/attempts.ts";
 import type { Condition } from "../../rules/conditions.ts";
 import type { KeySource } from "../../rules/key-sources.ts";
 import { countsAttempts, isCounting, isPaced, type Rule } from "../../rules/rule.ts";
@@ -42,6 +43,7 @@ const NEEDS: Record<Exclude<KeySource["kind"] | keyof Condition, "header" | "ver
   "basic-user": [header("authorization")],
   cookie: [header("cookie", "cookies")],
   body: [need("bodies")],
+  xmlRpc: [need("bodies")],
   jwt: [TOKEN],
 };
 
@@ -55,8 +57,10 @@ export function needsOf(rule: Rule): Need[] {
   );
   if (rule.planClaim) needs.push(TOKEN);
   if (countsAttempts(rule)) needs.push(need("the status", ({ status }) => status));
-  for (const { headers = [] } of rule.exceptResponses ?? [])
+  for (const { headers = [], body } of patternsOf(rule)) {
     needs.push(...headers.map(({ name }) => wholeName(name, responseHeader)));
+    if (body) needs.push(need("the responses' bodies"));
+  }
   if (rule.policies.some(({ rate }) => hasSlots(rate)))
     needs.push(need("durations", ({ durationMs }) => durationMs));
   if (isPaced(rule)) needs.push(need("the pace at which each download was read"));

@@ -50,7 +50,7 @@ function ruleRow(rule: Rule, index: number) {
 
 /** A login rule that takes every answer for a success protects nothing, and nothing else shows it. */
 function doubtAboutAttempts(rule: Rule, policies: string[]) {
-  const field = ["countStatus", "exceptResponse"].find((name) => name in rule);
+  const field = ["countStatus", "countResponse", "exceptResponse"].find((name) => name in rule);
   const counts = traffic()?.policies.find(
     ({ policy, allowed, givenBack }) =>
       policies.includes(policy) && givenBack >= Math.max(allowed, ENOUGH_ATTEMPTS),
