@@ -26,6 +26,7 @@ export async function tryCommand(directory: string, line: Line, source: string):
   await project.init(source);
   await project.install();
   assert.match(await project.weir("check"), /^wrangler\.toml is valid, with 3 policies and 2 rules\./);
+  assert.match(await project.weir("check", "../my-blog/wrangler.toml"), /is valid, with 2 policies and 6 rules\./);
   await project.addRoute();
   await project.start((url) => limitAndBan(project, url));
   await project.moveConfigurationIntoCode();
@@ -85,6 +86,9 @@ class NewProject {
     const npx = (...args: string[]) =>
       run(this.#parent, "npx", ["--yes", "--package", source, ...args], this.#env);
     assert.match(await npx("weir", "init", "my-weir"), /cd my-weir\n +npm install\n +npm start/);
+    await npx("weir", "init", "my-blog", "--app", "WordPress");
+    const blog = await readFile(join(this.#parent, "my-blog/wrangler.toml"), "utf8");
+    assert.match(blog, /^name = "my-blog"$.*^# Weir before WordPress/ms);
     // Each run has a new source, so npx would keep ever more copies. The project must also do without that copy.
     const [copy] = /^.*\/_npx\/\w+(?=\/)/.exec(await npx("--call", "command -v weir")) ?? [];
     assert.ok(copy, "npx did not run a copy of its own");

@@ -91,10 +91,51 @@ test.each([
   [["new", "--from", "gone.tgz"], 1, "gone.tgz does not exist"],
   [["new", "--from", " "], 2, "--from: expected"],
   [["new", "--config", "bad.toml"], 1, "bad.toml: RULES[0].policy:"],
+  [["new", "--app", "drupal"], 2, 'one of django, dokuwiki, gitea, jupyterlab, mediawiki, wordpress, got "drupal"'],
+  [["new", "--app", "../wrangler"], 2, "--app: expected one of"],
+  [["new", "--app", ""], 2, "--app: expected one of"],
+  [["new", "--app", "gitea", "--app", "django"], 2, "--app: expected one application"],
+  [["new", "--app", "gitea", "--config", "bad.toml"], 2, "cannot be used with option '-c, --config"],
   [["bad.toml"], 1, "expected a folder, got a file"],
 ])("%j fails before anything is written", async (args, code, message) => {
   const at = folderWith({ "bad.toml": '[[vars.RULES]]\npolicy = "none"' });
   const { stderr, exitCode } = await weirHere(["init", ...args], { cwd: at() });
   expect([exitCode, stderr]).toEqual([code, expect.stringContaining(message)]);
   expect(readdirSync(at())).toEqual(["bad.toml"]);
+});
+
+const APPS = ["django", "dokuwiki", "gitea", "jupyterlab", "mediawiki", "wordpress"];
+
+test.each(APPS)("--app %s writes its preset whole, comments and all, and that passes check", async (app) => {
+  const at = folderWith({});
+  await weirHere(["init", "--app", app], { cwd: at() });
+  const preset = read(join(ROOT, `presets/${app}.toml`));
+  const written = read(at("wrangler.toml"));
+  expect(written).toContain(preset.replaceAll(" docs/", " node_modules/edge-weir/docs/"));
+  expect(parseToml(written).vars).toEqual(parseToml(preset).vars);
+  expect(await findingsIn(at())).toMatchObject({
+    fragment: false,
+    warnings: [expect.stringContaining("No ORIGIN")],
+  });
+});
+
+test("presets can be combined, since they agree on their settings and on what each name means", () => {
+  const presets = APPS.map((app) => parseToml(read(join(ROOT, `presets/${app}.toml`))).vars);
+  const policies = Object.assign({}, ...presets.map(({ POLICIES }) => POLICIES));
+  for (const { SETTINGS, POLICIES } of presets) {
+    expect(SETTINGS).toEqual(parseToml(read(join(ROOT, "wrangler.toml"))).vars.SETTINGS);
+    expect(policies).toMatchObject(POLICIES);
+  }
+  const names = presets.flatMap(({ RULES }) => RULES.map(({ name }) => name));
+  expect(names).toEqual([...new Set(names)]);
+});
+
+test.each([
+  ["WordPress", "wordpress"],
+  [" Jupyter Lab ", "jupyterlab"],
+  ["MEDIA-WIKI", "mediawiki"],
+])("--app %j is %s", async (typed, app) => {
+  const at = folderWith({});
+  await weirHere(["init", "--app", typed], { cwd: at() });
+  expect(parseToml(read(at("wrangler.toml"))).vars.RULES[0].name).toBe(app);
 });
