@@ -12,6 +12,7 @@ export function launchBrowser(): Promise<Browser> {
   const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
   if (!executablePath) throw new Error("no Chromium on the PATH: install it, or set CHROMIUM to its path");
   // No name resolves, so nothing leaves the machine.
-  const loopbackOnly = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost";
+  const loopbackOnly =
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost";
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", loopbackOnly] });
 }

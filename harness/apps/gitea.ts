@@ -5,7 +5,9 @@ import { type Account, ALICE, type App, BOB } from "./app.ts";
 import { freePort, HOST, Installation } from "./installation.ts";
 
 /** Gitea on SQLite, with two ordinary accounts and no repositories. `token` is alice's. */
-export async function startGitea(publicUrl?: string): Promise<App & { alice: Account; bob: Account; token: string }> {
+export async function startGitea(
+  publicUrl?: string,
+): Promise<App & { alice: Account; bob: Account; token: string }> {
   let token = "";
   const app = await Installation.create("gitea", async (installation) => {
     const { folder } = installation;

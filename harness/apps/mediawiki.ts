@@ -2,9 +2,20 @@ import { appendFile, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { type Account, ALICE, type App } from "./app.ts";
 import { Installation } from "./installation.ts";
-import { copyPackage, runPhp, servePhp } from "./php.ts";
+import { copyCode, runPhp, servePhp } from "./php.ts";
 
 const BOT = { user: `${ALICE.user}@robot`, password: "0123456789abcdefghijklmnopqrstuv" };
+
+/** These lead to the system's own settings, data and logs. */
+const OF_THE_SYSTEM = [
+  "LocalSettings.php",
+  "config",
+  "images",
+  "extensions",
+  "includes/PlatformSettings.php",
+];
+/** This is most of the package: extensions, other skins, and the languages that do not start as "en" does. */
+const UNUSED = ["extensions-core", "skins/[MT]*", "languages/i18n/[a-df-z]*.json"];
 
 const SETTINGS = `
 $wgEnableUploads = true;
@@ -16,8 +27,7 @@ $wgPasswordAttemptThrottle = [];
 /** Debian's MediaWiki on SQLite. Alice is its admin, and `bot` is a bot password of hers. */
 export async function startMediaWiki(publicUrl: string): Promise<App & { alice: Account; bot: typeof BOT }> {
   const app = await Installation.create("mediawiki", async (installation) => {
-    const unwanted = ["LocalSettings.php", "cache", "config", "images", "extensions", "extensions-core"];
-    const site = await copyPackage(installation, "mediawiki", unwanted);
+    const site = await copyCode(installation, "/usr/share/mediawiki", "site", [...OF_THE_SYSTEM, ...UNUSED]);
     await Promise.all(["images", "extensions"].map((name) => mkdir(join(site, name))));
     await runPhp(installation, [
       "site/maintenance/install.php",

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { freePort, HOST, type Installation } from "./installation.ts";
 
@@ -15,15 +16,20 @@ const PHP_SETTINGS = [
 const flagsFor = ({ folder }: Installation) =>
   [...PHP_SETTINGS, `session.save_path=${folder}`].map((setting) => `-d${setting}`);
 
-/** Copies a Debian package's code to the folder `site`, less the links that lead to the system's own settings and data. */
-export async function copyPackage(installation: Installation, name: string, without: string[]): Promise<string> {
-  const source = join("/usr/share", name);
-  if (!existsSync(source)) throw new Error(`no ${source}: install Debian's packages, as .ci/run does`);
-  const archive = join(installation.folder, "code.tar");
-  const excluded = without.map((path) => `--exclude=./${path}`);
-  await installation.run("tar", ["-chf", archive, "--ignore-failed-read", ...excluded, "-C", source, "."]);
-  await installation.run("tar", ["-xf", archive, "--one-top-level=site", "--no-same-owner"]);
-  return join(installation.folder, "site");
+/** Copies a folder of a Debian package, with what its links lead to, and resolves to the copy's path. */
+export async function copyCode(
+  installation: Installation,
+  source: string,
+  target: string,
+  without: string[],
+): Promise<string> {
+  if (!existsSync(source)) throw new Error(`no ${source}: .ci/run shows how to install it`);
+  const excluded = without.map((pattern) => `--exclude=./${pattern}`);
+  await installation.run("tar", ["-chf", "code.tar", "--ignore-failed-read", ...excluded, "-C", source, "."]);
+  const path = join(installation.folder, target);
+  await mkdir(path);
+  await installation.run("tar", ["-xf", "code.tar", "--no-same-owner", "-C", path]);
+  return path;
 }
 
 export const runPhp = (installation: Installation, args: string[]) =>

@@ -4,14 +4,14 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import { type Account, ALICE, type App } from "./app.ts";
 import { Installation } from "./installation.ts";
-import { copyPackage, runPhp, servePhp } from "./php.ts";
+import { copyCode, runPhp, servePhp } from "./php.ts";
 
 /** Debian's WordPress on its own MariaDB. Alice is its admin, and `token` is an application password of hers. */
 export async function startWordPress(publicUrl: string): Promise<App & { alice: Account; token: string }> {
   let token = "";
   const app = await Installation.create("wordpress", async (installation) => {
     const [site, socket] = await Promise.all([
-      copyPackage(installation, "wordpress", ["wp-config.php", ".htaccess"]),
+      copyCode(installation, "/usr/share/wordpress", "site", ["wp-config.php", ".htaccess"]),
       serveDatabase(installation),
     ]);
     await writeFile(join(site, "wp-config.php"), settings(publicUrl, socket));

@@ -26,7 +26,10 @@ export async function tryCommand(directory: string, line: Line, source: string):
   await project.init(source);
   await project.install();
   assert.match(await project.weir("check"), /^wrangler\.toml is valid, with 3 policies and 2 rules\./);
-  assert.match(await project.weir("check", "../my-blog/wrangler.toml"), /is valid, with 2 policies and 6 rules\./);
+  assert.match(
+    await project.weir("check", "../my-blog/wrangler.toml"),
+    /is valid, with 2 policies and 6 rules\./,
+  );
   await project.addRoute();
   await project.start((url) => limitAndBan(project, url));
   await project.moveConfigurationIntoCode();

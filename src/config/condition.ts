@@ -14,8 +14,6 @@ const wanted = oneOrMany(
   scalar(anyWord, "text, true or false", (typed, input) => (typeof input === "boolean" ? input : typed)),
 );
 
-const texts = oneOrMany(text("text, in which * is a wildcard"));
-
 /** A table from names to what is wanted of each. */
 function expectations(readName = (name: string) => name) {
   const read = (byName: Record<string, Expectation["wanted"]>) =>
@@ -54,7 +52,6 @@ export const condition = v.pipe(
     cookie: v.optional(expectations()),
     query: v.optional(expectations()),
     body: v.optional(expectations()),
-    xmlRpc: v.optional(texts),
   } satisfies Record<keyof Condition, unknown>),
   readWith((stated): Condition => requireSome(stated)),
 );
@@ -75,9 +72,11 @@ export const responsePattern = v.pipe(
     {
       status: v.optional(statuses),
       header: v.optional(expectations(readWholeHeaderName)),
-      body: v.optional(texts),
+      body: v.optional(oneOrMany(text())),
     },
     "a table such as { status = 302 }",
   ),
-  readWith(({ status, header, body }): ResponsePattern => requireSome({ statuses: status, headers: header, body })),
+  readWith(
+    ({ status, header, body }): ResponsePattern => requireSome({ statuses: status, headers: header, body }),
+  ),
 );

@@ -85,17 +85,17 @@ export function readRules(input: unknown[], policies: Policies): Rule[] {
   return rules;
 }
 
-const BODY_TIGHTENS = "a condition on the body can only have a request counted or denied";
+const BODY_COUNTS = '"body" goes only in the "when" of a rule that counts, with no priority';
 
 function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, policies: Policies): Rule {
   const { name, action, host, path, exceptPath, method, when, unless, priority, ...counting } = stated;
   const methods = method && new Set(method.flatMap((name) => (name === "GET" ? [name, "HEAD"] : name)));
   const common = { index, name, hosts: host, paths: path, exceptPaths: exceptPath, methods, when, unless };
   const invalid = (field: string, cause: string) => new WeirError(400, `RULES[${index}].${field}: ${cause}`);
-  // A body can be read in many ways, and so never surely holds anything.
-  if (unless?.some(asksAboutBody)) throw invalid("unless", `${BODY_TIGHTENS}, so it goes under when`);
-  if (when?.some(asksAboutBody) && (action === "allow" || priority))
-    throw invalid("when", `${BODY_TIGHTENS}, so it does not go with ${priority ? "a priority" : 'action "allow"'}`);
+  // Weir is never sure of a body, and a doubt must not exempt, deny or rank anybody.
+  const isOnlyCounted = action === "count" && !priority;
+  if (unless?.some(asksAboutBody)) throw invalid("unless", BODY_COUNTS);
+  if (when?.some(asksAboutBody) && !isOnlyCounted) throw invalid("when", BODY_COUNTS);
   const [misplaced] = givenIn(counting);
   if (action !== "count") {
     const fate = action === "deny" ? "never reach the origin" : "are never turned away";
@@ -111,7 +111,8 @@ function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, polic
     throw invalid(misplaced[0], "needs a policy, since a rule with only a priority counts nothing");
   const { countStatus, countResponse, exceptResponse } = counting;
   const [unpaced] = givenIn({ countStatus, countResponse, exceptResponse, maxWait: maxWait || undefined });
-  if (unpaced && cost === "response-bytes") throw invalid(unpaced[0], 'does not go with cost "response-bytes"');
+  if (unpaced && cost === "response-bytes")
+    throw invalid(unpaced[0], 'does not go with cost "response-bytes"');
   const countResponses = countStatus ? [{ statuses: countStatus }, ...(countResponse ?? [])] : countResponse;
   const attempts = { countResponses, exceptResponses: exceptResponse };
   const reads = (wanted: string) => keySources.some(({ kind }) => kind === wanted);

@@ -22,10 +22,8 @@ export interface StrictCondition {
   header?: Expectations;
   cookie?: Expectations;
   query?: Expectations;
-  /** Fields of a form or of JSON. This and `xmlRpc` go only in the `when` of a rule that counts or denies. */
+  /** Fields of a form or of JSON. It goes only in the `when` of a rule that counts. */
   body?: Expectations;
-  /** The method that an XML-RPC call names. */
-  xmlRpc?: OneOrMany<string>;
 }
 
 interface ResponsePattern {

@@ -73,7 +73,9 @@ function describes({ statuses, headers = [], body }: ResponsePattern, answer: An
   if (statuses && !statuses.has(answer.status)) return false;
   if (!headers.every((one) => meets(one, readingsOf(answer.headers, one.name), "possibly"))) return false;
   if (!body) return true;
-  return answer.text === undefined ? "unknown" : meets({ name: "body", wanted: body }, [answer.text], "possibly");
+  return answer.text === undefined
+    ? "unknown"
+    : meets({ name: "body", wanted: body }, [answer.text], "possibly");
 }
 
 function readingsOf(headers: Answer["headers"], name: string): (string | null)[] {

@@ -5,7 +5,6 @@ import { type Certainty, type Expectation, meets } from "./expectations.ts";
 import { cookiesOf, type Fields, headersOf, queryOf } from "./fields.ts";
 import { isOneValue, splitJoined } from "./header-values.ts";
 import { networkOf, type ParsedRequest } from "./request.ts";
-import { xmlRpcMethodsOf } from "./xml-rpc.ts";
 
 /** One entry of `when` or `unless`. Every field that it has must hold. */
 export interface Condition {
@@ -18,15 +17,13 @@ export interface Condition {
   cookie?: Expectation[];
   query?: Expectation[];
   body?: Expectation[];
-  /** The methods that an XML-RPC call may name. */
-  xmlRpc?: string[];
 }
 
-export const asksAboutBody = ({ body, xmlRpc }: Condition) => Boolean(body || xmlRpc);
+export const asksAboutBody = ({ body }: Condition) => body !== undefined;
 
 /** This reads no body, and takes one to hold whatever is asked of it. `holdsWithBody` has the last word. */
 export function holds(condition: Condition, request: ParsedRequest, certainty: Certainty): boolean {
-  const { ip, country, asn, verifiedBot, header = [], cookie = [], query = [] } = condition;
+  const { ip, country, asn, verifiedBot, header = [], cookie = [], query = [], body = [] } = condition;
   const network = country || asn || verifiedBot ? networkOf(request) : {};
   const isAny = (wanted: unknown[] | undefined, ...found: unknown[]) =>
     !wanted || wanted.some((one) => found.includes(one));
@@ -38,12 +35,9 @@ export function holds(condition: Condition, request: ParsedRequest, certainty: C
     header.every((one) => meets(one, headerReadings(headersOf(request), one, certainty), certainty)) &&
     cookie.every((one) => meets(one, readings(cookiesOf(request), one), certainty)) &&
     query.every((one) => meets(one, readings(queryOf(request), one), certainty)) &&
-    (!asksAboutBody(condition) || request.facts.hasBody || holdsOfNoBody(condition))
+    body.every((one) => request.facts.hasBody || meets(one, [null], certainty))
   );
 }
-
-const holdsOfNoBody = ({ body = [], xmlRpc }: Condition) =>
-  !xmlRpc && body.every((one) => meets(one, [null], "possibly"));
 
 /**
  * Whether one of these conditions possibly holds. The body is read only if the answer depends on it. One that Weir
@@ -53,21 +47,14 @@ export async function holdsWithBody(conditions: Condition[], request: ParsedRequ
   const candidates = conditions.filter((condition) => holds(condition, request, "possibly"));
   if (!request.facts.hasBody || !candidates.every(asksAboutBody)) return candidates.length > 0;
   try {
-    for (const condition of candidates) if (await holdsOfBody(condition, request)) return true;
-    return false;
+    const valuesOf = await bodyFieldsOf(request);
+    // Any field is absent for an origin that does not read a body of this type.
+    const isMet = (one: Expectation) => meets(one, [...valuesOf(one.name), null], "possibly");
+    return candidates.some(({ body }) => body?.every(isMet));
   } catch (error) {
     if (error instanceof WeirError) return true;
     throw error;
   }
-}
-
-async function holdsOfBody({ body = [], xmlRpc }: Condition, request: ParsedRequest): Promise<boolean> {
-  for (const one of body) {
-    // Any field is absent for an origin that does not read a body of this type.
-    if (!meets(one, [...(await bodyFieldsOf(request))(one.name), null], "possibly")) return false;
-  }
-  const methods = xmlRpc && (await xmlRpcMethodsOf(request));
-  return !methods || meets({ name: "methodName", wanted: xmlRpc }, methods, "possibly");
 }
 
 /** A field that is empty, or whose name is spelled another way, is there for some origins and absent for others. */

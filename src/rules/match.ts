@@ -28,7 +28,7 @@ export function matchRule(rule: AccessRule | CountingRule, request: ParsedReques
 }
 
 /** Whether a rule that matches still applies once the body is taken into account. */
-export const fitsBody = async (rule: AccessRule | CountingRule, request: ParsedRequest) =>
+export const fitsBody = async (rule: CountingRule, request: ParsedRequest) =>
   !dependsOnBody(rule) || holdsWithBody(rule.when ?? [], request);
 
 /** Whether a rule that matches gives the request its priority. Going first is a favour, and so is as strict as allowing. */

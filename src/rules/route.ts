@@ -8,7 +8,14 @@ import { fitsBody, givesPriority, matchRule, plainMatchesOf } from "./match.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
 import { isPreflight, type ParsedRequest, type RequestFacts, type RequestSettings } from "./request.ts";
-import { type AccessRule, type CountingRule, dependsOnBody, type Priority, type Rule, readsBody } from "./rule.ts";
+import {
+  type AccessRule,
+  type CountingRule,
+  dependsOnBody,
+  type Priority,
+  type Rule,
+  readsBody,
+} from "./rule.ts";
 import type { VerifyToken } from "./tokens.ts";
 import { addressKey, type Visitor, visitorOf } from "./visitor.ts";
 
@@ -90,10 +97,10 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   const request = { facts, url, visitor, settings, verifyToken };
 
   const { banRule } = controls;
-  const matched = matchRules([settings.deny, banRule, ...site.rules, settings.allow], request);
-  let { access, counting, rankedBy, denialsByBody } = matched;
-  for (const denial of denialsByBody)
-    if (access?.action !== "deny" && (await fitsBody(denial, request))) access = denial;
+  const { access, counting, rankedBy } = matchRules(
+    [settings.deny, banRule, ...site.rules, settings.allow],
+    request,
+  );
   const rule = access && "index" in access ? (access as Rule) : undefined;
   if (access?.action === "deny")
     return { ...turnAway(403, access.cause, rule), isBanned: access === banRule };
@@ -102,7 +109,9 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   if (access) return { outcome: "forward", cause: access.cause, rule, visitor, url, ...UNCOUNTED };
 
   if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
-    const matches = counting.flatMap(([rule]) => (!dependsOnBody(rule) && plainMatchesOf(rule, request)) || []);
+    const matches = counting.flatMap(
+      ([rule]) => (!dependsOnBody(rule) && plainMatchesOf(rule, request)) || [],
+    );
     const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, shardPick);
     if (options.isRefused?.(spent.checks)) return spent;
   }
@@ -166,7 +175,6 @@ function matchRules(rules: (AccessRule | CountingRule | undefined)[], request: P
   let access: AccessRule | undefined;
   let rankedBy: CountingRule | undefined;
   const counting: [CountingRule, Params][] = [];
-  const denialsByBody: AccessRule[] = [];
   for (const rule of rules) {
     const params = rule && matchRule(rule, request);
     if (!params) continue;
@@ -174,9 +182,8 @@ function matchRules(rules: (AccessRule | CountingRule | undefined)[], request: P
       if (rule.priority && givesPriority(rule, request)) rankedBy ??= rule;
       else if (rule.priority && rule.policies.length === 0) continue;
       counting.push([rule, params]);
-    } else if (dependsOnBody(rule)) denialsByBody.push(rule);
-    else if (rule.action === "deny") return { access: rule, counting, denialsByBody };
+    } else if (rule.action === "deny") return { access: rule, counting };
     else access ??= rule;
   }
-  return { access, counting, rankedBy, denialsByBody };
+  return { access, counting, rankedBy };
 }

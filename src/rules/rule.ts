@@ -64,7 +64,7 @@ export const isCounting = (rule: Rule): rule is CountingRule => rule.action === 
 export const isGlobal = ({ keySources }: CountingRule) => keySources.every(({ kind }) => kind === "global");
 export const isKeyedByToken = ({ keySources }: CountingRule) => keySources.some(({ kind }) => kind === "jwt");
 /** Whether it may take the body to tell if the rule applies. */
-export const dependsOnBody = ({ when }: Scope) => when?.some(asksAboutBody) === true;
+export const dependsOnBody = ({ when }: CountingRule) => when?.some(asksAboutBody) === true;
 export const readsBody = (rule: CountingRule) =>
   dependsOnBody(rule) || rule.keySources.some(({ kind }) => kind === "body");
 export const readsTokens = (rule: CountingRule) => rule.planClaim !== undefined || isKeyedByToken(rule);

@@ -41,9 +41,13 @@ describe.each(Object.entries(APPS))("%s", (name, { start, work, ways, alsoHolds 
     const [way] = Object.values(ways);
     const { guesses = 10 } = way;
     const ip = newAddress();
-    const atOnce = (accountOf) => Promise.all(times(12).map((_, at) => attempt(site, way, ip, accountOf(at))));
+    const atOnce = (accountOf) =>
+      Promise.all(times(12).map((_, at) => attempt(site, way, ip, accountOf(at))));
     expect(await atOnce(() => ({}))).toEqual(times(12, "in"));
-    expect((await atOnce(guess)).toSorted()).toEqual([...times(guesses, "out"), ...times(12 - guesses, "refused")]);
+    expect((await atOnce(guess)).toSorted()).toEqual([
+      ...times(guesses, "out"),
+      ...times(12 - guesses, "refused"),
+    ]);
   });
 
   test.each(Object.entries(alsoHolds))("%s", async (_, holds) => {

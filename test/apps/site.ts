@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
-import { weirHere } from "../cli/in-process.ts";
 import { freePort, HOST } from "../../harness/apps/installation.ts";
 import { Runtime, weir } from "../../harness/runtime.ts";
+import { weirHere } from "../cli/in-process.ts";
 import { newAddress, Refusal, Visitor } from "./visitor.ts";
 
 /** The vars that `weir init --app NAME` writes. */
@@ -64,13 +64,23 @@ export function testWay(site, name, way) {
   test(`by ${name}, right passwords are not counted, and wrong ones stop after ${guesses}`, async () => {
     await way.prepare?.(site);
     const ip = newAddress();
-    const tries = [{}, ...Array.from({ length: guesses - 1 }, (_, at) => guess(at)), {}, guess(10), guess(11), {}];
+    const tries = [
+      {},
+      ...Array.from({ length: guesses - 1 }, (_, at) => guess(at)),
+      {},
+      guess(10),
+      guess(11),
+      {},
+    ];
     const outcomes = [];
     for (const account of tries) outcomes.push(await attempt(site, way, ip, account));
     expect(outcomes).toEqual(["in", ...times(guesses - 1, "out"), "in", "out", "refused", "refused"]);
 
     for (const user of spellings) {
-      const fromBoth = [await attempt(site, way, newAddress(), { user }), await attempt(site, way, ip, { user })];
+      const fromBoth = [
+        await attempt(site, way, newAddress(), { user }),
+        await attempt(site, way, ip, { user }),
+      ];
       expect(fromBoth).toEqual(["in", "refused"]);
     }
     if (spellings.length > 0) expect(await attempt(site, way, ip, site.app.bob)).toBe("in");

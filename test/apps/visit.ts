@@ -7,14 +7,21 @@ import { expect, onTestFinished } from "vitest";
  * anywhere but to Weir. A page can look whole although a script or an icon was refused, so all are watched.
  */
 export async function visit(browser, { url, ip = "192.0.2.1" }, flow) {
-  const context = await browser.newContext({ baseURL: url, locale: "en-US", extraHTTPHeaders: { "CF-Connecting-IP": ip } });
+  const context = await browser.newContext({
+    baseURL: url,
+    locale: "en-US",
+    extraHTTPHeaders: { "CF-Connecting-IP": ip },
+  });
   onTestFinished(() => context.close());
   context.setDefaultTimeout(30_000);
 
   const requested = [];
   const refused = [];
   context.on("request", (request) => requested.push(request.url()));
-  context.on("response", (response) => [413, 429, 503].includes(response.status()) && refused.push(response.url()));
+  context.on(
+    "response",
+    (response) => [413, 429, 503].includes(response.status()) && refused.push(response.url()),
+  );
   const page = await context.newPage();
   page.on("websocket", (socket) => requested.push(socket.url()));
 
@@ -22,7 +29,9 @@ export async function visit(browser, { url, ip = "192.0.2.1" }, flow) {
     await flow(page);
   } finally {
     // These are checked after a failed flow too, because they usually explain it.
-    const bypassed = requested.filter((one) => /^(http|ws)/.test(one) && new URL(one).host !== new URL(url).host);
+    const bypassed = requested.filter(
+      (one) => /^(http|ws)/.test(one) && new URL(one).host !== new URL(url).host,
+    );
     expect.soft(refused, "requests that were refused").toEqual([]);
     expect.soft(bypassed, "requests that went around Weir").toEqual([]);
   }

@@ -6,7 +6,9 @@ export class Refusal extends Error {}
 let addresses = 0;
 export const newAddress = () => `10.1.${++addresses >> 8}.${addresses & 255}`;
 
-export const basic = (user, password) => ({ Authorization: `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}` });
+export const basic = (user, password) => ({
+  Authorization: `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`,
+});
 
 /** A client at one address, which keeps its cookies and follows no redirect. A 429 rejects with a `Refusal`. */
 export class Visitor {
@@ -66,7 +68,9 @@ export class Visitor {
 function xmlOf(value) {
   if (typeof value === "string") return `<value><string>${value}</string></value>`;
   if (Array.isArray(value)) return `<value><array><data>${value.map(xmlOf).join("")}</data></array></value>`;
-  const members = Object.entries(value).map(([name, one]) => `<member><name>${name}</name>${xmlOf(one)}</member>`);
+  const members = Object.entries(value).map(
+    ([name, one]) => `<member><name>${name}</name>${xmlOf(one)}</member>`,
+  );
   return `<value><struct>${members.join("")}</struct></value>`;
 }
 

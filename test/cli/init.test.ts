@@ -91,7 +91,11 @@ test.each([
   [["new", "--from", "gone.tgz"], 1, "gone.tgz does not exist"],
   [["new", "--from", " "], 2, "--from: expected"],
   [["new", "--config", "bad.toml"], 1, "bad.toml: RULES[0].policy:"],
-  [["new", "--app", "drupal"], 2, 'one of django, dokuwiki, gitea, jupyterlab, mediawiki, wordpress, got "drupal"'],
+  [
+    ["new", "--app", "drupal"],
+    2,
+    'one of django, dokuwiki, gitea, jupyterlab, mediawiki, wordpress, got "drupal"',
+  ],
   [["new", "--app", "../wrangler"], 2, "--app: expected one of"],
   [["new", "--app", ""], 2, "--app: expected one of"],
   [["new", "--app", "gitea", "--app", "django"], 2, "--app: expected one application"],

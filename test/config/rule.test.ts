@@ -51,7 +51,10 @@ test.each([
   [{ cost: "Response_Bytes" }, { cost: "response-bytes" }],
   [{ maxWait: "2 s" }, { maxWaitMs: 2000 }],
   [{ countStatus: [401, " 403 "] }, { countResponses: [{ statuses: new Set([401, 403]) }] }],
-  [{ countStatus: "5XX" }, { countResponses: [{ statuses: new Set(Array.from({ length: 100 }, (_, units) => 500 + units)) }] }],
+  [
+    { countStatus: "5XX" },
+    { countResponses: [{ statuses: new Set(Array.from({ length: 100 }, (_, units) => 500 + units)) }] },
+  ],
   [{ key: "global", shards: "4" }, { shards: 4 }],
 ])("%j is understood", (fields, expected) => {
   expect(read(fields)).toMatchObject(expected);

@@ -9,15 +9,12 @@ const FORM = "application/x-www-form-urlencoded";
 const post = (body, type = FORM) => ({ method: "POST", body, headers: { "Content-Type": type } });
 const isCounted = async (site) => (await site.remaining("site", "ip:192.0.2.7")) < 2;
 
-/** Whether a condition holds. A rule that counts and one that denies must agree, and the body must arrive whole. */
+/** Whether a condition holds. Either way, the body must reach the origin whole. */
 async function holds(when, init, target = "/") {
-  const settings = { maxBody: 300 };
-  const counting = createSite({ rules: { policy: "site", when }, settings, answer: ({ body }) => new Response(body) });
-  expect(await (await counting.send(target, init)).text()).toBe(init?.body ?? "");
-  const denying = createSite({ rules: [{ action: "allow" }, { action: "deny", when }], settings });
-  const isDenied = (await denying.status(target, init)) === 403;
-  expect(await isCounted(counting)).toBe(isDenied);
-  return isDenied;
+  const answer = ({ body }) => new Response(body);
+  const site = createSite({ rules: { policy: "site", when }, settings: { maxBody: 300 }, answer });
+  expect(await (await site.send(target, init)).text()).toBe(init?.body ?? "");
+  return isCounted(site);
 }
 
 describe("a condition on the body", () => {
@@ -35,7 +32,12 @@ describe("a condition on the body", () => {
 
   test("goes with the condition's other fields, and with other conditions", async () => {
     const when = [{ body: { do: "log*" }, query: { a: true } }, { query: { b: true } }];
-    const cases = [["do=login", "/?a=1"], ["do=edit", "/?a=1"], ["do=login", "/"], ["do=edit", "/?a=1&b=1"]];
+    const cases = [
+      ["do=login", "/?a=1"],
+      ["do=edit", "/?a=1"],
+      ["do=login", "/"],
+      ["do=edit", "/?a=1&b=1"],
+    ];
     const results = await Promise.all(cases.map(([body, target]) => holds(when, post(body), target)));
     expect(results).toEqual([true, false, false, true]);
   });
@@ -48,35 +50,20 @@ describe("a condition on the body", () => {
   });
 
   test.each([
-    [{ policy: "site", unless: { body: { u: true } } }, /unless: .*goes under when/],
-    [{ action: "allow", when: { xmlRpc: "a" } }, /when: .*action "allow"/],
-    [{ priority: "last", when: { body: { u: true } } }, /when: .*a priority/],
-  ])("cannot exempt or rank: %j", (RULES, message) =>
-    expect(() => parseConfig({ POLICIES: { site: "1/s" }, RULES })).toThrow(message),
+    [{ policy: "site", unless: { body: { u: true } } }, "unless"],
+    [{ action: "allow", when: { body: { u: true } } }, "when"],
+    [{ action: "deny", when: { body: { u: true } } }, "when"],
+    [{ priority: "last", when: { body: { u: true } } }, "when"],
+  ])("cannot exempt, deny or rank: %j", (RULES, field) =>
+    expect(() => parseConfig({ POLICIES: { site: "1/s" }, RULES })).toThrow(`${field}: "body" goes only in`),
   );
 });
 
-const plain = (name) => `<methodName>${name}</methodName>`;
-test.each([
-  [`<?xml version="1.0" encoding="UTF-8"?>\n<methodCall>${plain("wiki.getPage")}</methodCall>`, false],
-  [`\ufeff<methodCall>${plain("\n wiki.putPage ")}<![CDATA[<?php system.multicall]]></methodCall>`, false],
-  [`<methodCall>${plain("system.multicall")}</methodCall>`, true],
-  [plain("system.multi&#99;all"), true],
-  [`<!-- ${plain("a")} --><methodName >system.multicall</methodName>`, true],
-  [`${plain("a")}<method<?xml ?>Name>system.multicall</method<?xml ?>Name>`, true],
-  [`<!DOCTYPE a [<!ENTITY b "c">]>${plain("a")}&b;`, true],
-  [`<?xml version="1.0"\nencoding="UTF-7"?>${plain("a")}`, true],
-  [`<\0m\0${plain("a")}`, true],
-  [plain("a") + " ".repeat(400), true],
-  ["a=1", true],
-])("the XML-RPC call %j may be a system.multicall: %s", async (xml, want) => {
-  const init = post(xml, "text/xml");
-  const site = createSite({ rules: { action: "deny", when: { xmlRpc: "system.*" } }, settings: { maxBody: 300 } });
-  expect(await site.status("/", init)).toBe(want ? 403 : 200);
-});
-
 describe("an answer's body", () => {
-  const [failure, success] = [{ countResponse: { body: "*fault*" } }, { exceptResponse: { body: "*welcome*" } }];
+  const [failure, success] = [
+    { countResponse: { body: "*fault*" } },
+    { exceptResponse: { body: "*welcome*" } },
+  ];
   const bytesOf = async (body) => [...new Uint8Array(await new Response(body).arrayBuffer())];
 
   test.each([

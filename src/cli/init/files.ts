@@ -24,7 +24,9 @@ const paragraphsOf = (text: string) => text.replaceAll("\r\n", "\n").split("\n\n
 /** The package's own wrangler.toml, so that what is tested before real applications is what a project starts with. */
 function wranglerToml(name: string, vars?: string): string {
   // Each table is one paragraph with its comments. The package comes built, so a project needs no build step.
-  const [head = "", ...tables] = paragraphsOf(shippedToml()).filter((paragraph) => !/^\[build\]/m.test(paragraph));
+  const [head = "", ...tables] = paragraphsOf(shippedToml()).filter(
+    (paragraph) => !/^\[build\]/m.test(paragraph),
+  );
   const kept = vars
     ? [...paragraphsOf(vars.trim()), ...tables.filter((table) => !/^\[+vars\b/m.test(table))]
     : tables;

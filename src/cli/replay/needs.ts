@@ -43,7 +43,6 @@ const NEEDS: Record<Exclude<KeySource["kind"] | keyof Condition, "header" | "ver
   "basic-user": [header("authorization")],
   cookie: [header("cookie", "cookies")],
   body: [need("bodies")],
-  xmlRpc: [need("bodies")],
   jwt: [TOKEN],
 };
 

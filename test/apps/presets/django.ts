@@ -44,7 +44,11 @@ export const django = {
 
   alsoHolds: {
     async "a form from another site is still refused"(visitor, { alice }) {
-      const fields = { ...(await visitor.hiddenFields("/admin/login/")), username: "alice", password: alice.password };
+      const fields = {
+        ...(await visitor.hiddenFields("/admin/login/")),
+        username: "alice",
+        password: alice.password,
+      };
       const statusFrom = async (Origin) => (await visitor.post("/admin/login/", fields, { Origin })).status;
       expect([await statusFrom("https://evil.example"), await statusFrom(visitor.url)]).toEqual([403, 302]);
     },

@@ -33,17 +33,21 @@ export const dokuwiki = {
   ways: {
     "the form": by((visitor, p) => visitor.post("/doku.php", { do: "login", u: "alice", p })),
     "the query": by((visitor, p) => visitor.send(`/doku.php?u=alice&p=${p}`)),
-    "a form to another script": by((visitor, p) => visitor.post("/lib/exe/fetch.php?media=no.png", { u: "alice", p })),
+    "a form to another script": by((visitor, p) =>
+      visitor.post("/lib/exe/fetch.php?media=no.png", { u: "alice", p }),
+    ),
     "a large upload": by((visitor, p) => visitor.post("/doku.php", withLargeFile({ u: "alice", p }))),
     "HTTP Basic": by((visitor, p) => visitor.send("/feed.php", { headers: basic("alice", p) })),
     "XML-RPC": by((visitor, p) => visitor.xmlRpc(XML_RPC, ["dokuwiki.login", "alice", p])),
   },
 
   alsoHolds: {
-    async "a system.multicall, which would be any number of guesses, is denied"(visitor, { alice }) {
+    async "a system.multicall, which would be any number of guesses, is unknown to DokuWiki"(
+      visitor,
+      { alice },
+    ) {
       const calls = ["wrong", alice.password].map((password) => ["dokuwiki.login", "alice", password]);
-      const { status, text } = await visitor.xmlRpc(XML_RPC, ...calls);
-      expect([status, text]).toEqual([403, expect.stringContaining('"denied"')]);
+      expect((await visitor.xmlRpc(XML_RPC, ...calls)).text).toContain("Method does not exist");
     },
     async "a reader who posts without logging in is not counted"(visitor) {
       for (let count = 0; count < 11; count++)

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
-import { startGitea } from "../../../harness/apps/gitea.ts";
 import { expect } from "vitest";
+import { startGitea } from "../../../harness/apps/gitea.ts";
 import { newRepository, remoteUrl } from "../git.ts";
 import { expectPictureAt, PICTURE, submit } from "../visit.ts";
 import { basic, newAddress, Refusal, Visitor } from "../visitor.ts";
@@ -116,7 +116,9 @@ export const gitea = {
     "the form, as JSON": {
       async logIn(visitor, Password) {
         const json = JSON.stringify({ UserName: "alice", Password });
-        return (await visitor.post("/user/login", json, { "Content-Type": "application/json" })).status === 303;
+        return (
+          (await visitor.post("/user/login", json, { "Content-Type": "application/json" })).status === 303
+        );
       },
     },
     "a second factor": bySecondFactor,
@@ -133,12 +135,19 @@ export const gitea = {
     "a token in the query": byToken((visitor, token) => visitor.send(`/api/v1/user?access_token=${token}`)),
     "a token in a form": byToken((visitor, token) => visitor.post("/api/v1/markdown", { token, text: "Hi" })),
     "a token for NuGet": byToken((visitor, token) =>
-      visitor.send("/api/packages/alice/nuget/none/1.0.0", { method: "DELETE", headers: { "X-NuGet-ApiKey": token } }),
+      visitor.send("/api/packages/alice/nuget/none/1.0.0", {
+        method: "DELETE",
+        headers: { "X-NuGet-ApiKey": token },
+      }),
     ),
   },
 
   pages: {
-    dear: ["/alice/notes/blame/branch/main/a", "/alice/notes/src/commit/abc/a", "/alice/notes/archive/main.zip"],
+    dear: [
+      "/alice/notes/blame/branch/main/a",
+      "/alice/notes/src/commit/abc/a",
+      "/alice/notes/archive/main.zip",
+    ],
     cheap: ["/alice/notes", "/alice/notes/src/branch/main/a", "/alice/notes.git/info/refs", "/api/v1/search"],
   },
 };

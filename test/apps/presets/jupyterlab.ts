@@ -37,7 +37,9 @@ export const jupyterlab = {
     const chooser = page.waitForEvent("filechooser");
     await page.getByRole("button", { name: "Upload Files" }).click();
     // A large file goes in parts, and the last is numbered -1.
-    const uploaded = page.waitForResponse((response) => response.request().postData()?.includes('"chunk":-1'));
+    const uploaded = page.waitForResponse((response) =>
+      response.request().postData()?.includes('"chunk":-1'),
+    );
     await (await chooser).setFiles(PICTURE);
     await uploaded;
     await expectPictureAt(page, `/files/${PICTURE.name}`);
@@ -48,18 +50,25 @@ export const jupyterlab = {
   },
 
   ways: {
-    "the form": { logIn: async (visitor, password) => gotCookie(await visitor.submit("/login", { password })) },
-    "a token in the query": byToken(async (visitor, token) => gotCookie(await visitor.send(`/lab?token=${token}`))),
+    "the form": {
+      logIn: async (visitor, password) => gotCookie(await visitor.submit("/login", { password })),
+    },
+    "a token in the query": byToken(async (visitor, token) =>
+      gotCookie(await visitor.send(`/lab?token=${token}`)),
+    ),
     "a token in a header": byToken(async (visitor, token) =>
       gotCookie(await visitor.send("/api/contents", { headers: { Authorization: `token ${token}` } })),
     ),
-    "a token in a form": byToken(async (visitor, token) => gotCookie(await visitor.post("/api/none", { token }))),
+    "a token in a form": byToken(async (visitor, token) =>
+      gotCookie(await visitor.post("/api/none", { token })),
+    ),
     "a token, on a page that needs none": byToken(async (visitor, token) =>
       gotCookie(await visitor.send(`/api?token=${token}`)),
     ),
     "a token, with a stale cookie": byToken(
       async (visitor, token) =>
-        (await visitor.send(`/api/contents?token=${token}`, { headers: { Cookie: "username-old=1" } })).status === 200,
+        (await visitor.send(`/api/contents?token=${token}`, { headers: { Cookie: "username-old=1" } }))
+          .status === 200,
     ),
   },
 

@@ -50,7 +50,9 @@ export const mediawiki = {
     "the form, while logged in": {
       async logIn(visitor, wpPassword, _user, { alice }) {
         await logInByForm(visitor, alice.password);
-        return (await visitor.submit(`${FORM}&force=ChangeEmail`, { wpName: "Alice", wpPassword })).status === 302;
+        return (
+          (await visitor.submit(`${FORM}&force=ChangeEmail`, { wpName: "Alice", wpPassword })).status === 302
+        );
       },
     },
     "action=login": { logIn: (visitor, password) => logInByApi(visitor, password) },
@@ -84,7 +86,10 @@ export const mediawiki = {
       expect(asXml.text).toContain('result="Continue"');
       const preview = withLargeFile({ wpTextbox1: "Hello", wpPreview: 1, wpEditToken: token });
       expect((await visitor.post("/index.php?title=Draft&action=submit", preview)).status).toBe(200);
-      const unwelcome = withLargeFile({ wpDestFile: "Large.txt", wpEditToken: token, wpUpload: 1 }, "wpUploadFile");
+      const unwelcome = withLargeFile(
+        { wpDestFile: "Large.txt", wpEditToken: token, wpUpload: 1 },
+        "wpUploadFile",
+      );
       expect((await visitor.post("/index.php/Special:Upload", unwelcome)).status).toBe(200);
       expect(await guesses()).toBe(0);
     },

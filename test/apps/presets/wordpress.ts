@@ -33,7 +33,10 @@ export const wordpress = {
 
     await page.goto("/wp-admin/media-new.php");
     await page.locator(".moxie-shim input").setInputFiles(PICTURE);
-    await expectPictureAt(page, await page.locator("[data-clipboard-text]").getAttribute("data-clipboard-text"));
+    await expectPictureAt(
+      page,
+      await page.locator("[data-clipboard-text]").getAttribute("data-clipboard-text"),
+    );
 
     await page.goto("/?p=1");
     expect(await page.title()).toContain("Down the hole");
@@ -64,7 +67,11 @@ export const wordpress = {
       const { cookies } = await visitor.post("/wp-login.php?reauth=1", { log: "alice", pwd: "wrong" });
       expect([cookies, await guesses()]).toEqual([expect.stringContaining("wordpress_logged_in_"), 1]);
     },
-    async "a system.multicall is one guess, as no password after a wrong one is checked"(visitor, { alice }, guesses) {
+    async "a system.multicall is one guess, as no password after a wrong one is checked"(
+      visitor,
+      { alice },
+      guesses,
+    ) {
       const { text } = await visitor.xmlRpc("/xmlrpc.php", blogsOf("wrong"), blogsOf(alice.password));
       expect(text.match(/<int>403<\/int>/g)).toHaveLength(2);
       expect(await guesses()).toBe(1);
