@@ -35,7 +35,7 @@ export async function startMediaWiki(publicUrl: string): Promise<App & { alice: 
       ...[`--pass=${ALICE.password}`, "Wiki", ALICE.user],
     ]);
     await appendFile(join(site, "LocalSettings.php"), SETTINGS);
-    const bot = ["--appid=robot", "--grants=basic", ALICE.user, BOT.password];
+    const bot = ["--appid=robot", "--grants=basic", "Alice", BOT.password];
     await runPhp(installation, ["site/maintenance/createBotPassword.php", ...bot]);
     return servePhp(installation, "/api.php");
   });

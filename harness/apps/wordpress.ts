@@ -65,5 +65,7 @@ define('WP_INSTALLING', true);
 require 'site/wp-load.php';
 require 'site/wp-admin/includes/upgrade.php';
 $alice = wp_install('Blog', '${ALICE.user}', '${ALICE.email}', false, '', '${ALICE.password}')['user_id'];
+// The editor's welcome would fetch a picture from wordpress.org.
+update_user_meta($alice, 'wp_persisted_preferences', ['core/edit-post' => ['welcomeGuide' => false]]);
 echo WP_Application_Passwords::create_new_application_password($alice, ['name' => 'Phone'])[0];
 `;

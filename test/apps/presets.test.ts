@@ -1,3 +1,4 @@
+import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { launchBrowser } from "../../harness/browser.ts";
 import { django } from "./presets/django.ts";
@@ -16,7 +17,7 @@ import { newAddress, Visitor } from "./visitor.ts";
  */
 const APPS = { wordpress, dokuwiki, mediawiki, django, gitea, jupyterlab };
 
-let browser;
+let browser: Browser;
 beforeAll(async () => {
   browser = await launchBrowser();
 });

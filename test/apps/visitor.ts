@@ -29,6 +29,7 @@ export class Visitor {
       headers: { Host: host, ...(Cookie && { Cookie }), ...headers },
     });
     if (response.status === 429) throw new Refusal();
+    if (response.status >= 500) throw new Error(`${path} answered ${response.status}: ${response.body}`);
     const cookies = (response.headers["set-cookie"] ?? []).map((cookie) => cookie.split(";", 1)[0]);
     for (const cookie of cookies) this.#cookies.set(cookie.split("=", 1)[0], cookie);
     return { ...response, cookies: cookies.join("; "), text: String(response.body) };

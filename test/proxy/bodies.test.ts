@@ -104,7 +104,7 @@ describe("an answer's body", () => {
 test("an answer that stalls is given up on, and its visitor can still read it", async () => {
   const { readable, writable } = new TransformStream();
   const response = new Response(readable);
-  let passDeadline;
+  let passDeadline = () => {};
   const clock = {
     after(_durationMs, action) {
       passDeadline = action;

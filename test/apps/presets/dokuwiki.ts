@@ -42,12 +42,12 @@ export const dokuwiki = {
   },
 
   alsoHolds: {
-    async "a system.multicall, which would be any number of guesses, is unknown to DokuWiki"(
+    async "a system.multicall, which would be any number of guesses, logs nobody in"(
       visitor,
       { alice },
     ) {
       const calls = ["wrong", alice.password].map((password) => ["dokuwiki.login", "alice", password]);
-      expect((await visitor.xmlRpc(XML_RPC, ...calls)).text).toContain("Method does not exist");
+      expect((await visitor.xmlRpc(XML_RPC, ...calls)).cookies).toMatch(/DW\w+=deleted$/);
     },
     async "a reader who posts without logging in is not counted"(visitor) {
       for (let count = 0; count < 11; count++)

@@ -3,7 +3,7 @@ import { startJupyter } from "../../../harness/apps/jupyter.ts";
 import { expectPictureAt, PICTURE, submit } from "../visit.ts";
 
 const byToken = (logIn) => ({ secret: ({ token }) => token, logIn });
-const gotCookie = ({ cookies }) => /username-[^=]*="2\|/.test(cookies);
+const gotCookie = ({ cookies }) => /username-[^=]*="?2\|/.test(cookies);
 
 async function chooseFromFileMenu(page, command) {
   await page.getByRole("menuitem", { name: "File", exact: true }).click();
@@ -36,9 +36,8 @@ export const jupyterlab = {
 
     const chooser = page.waitForEvent("filechooser");
     await page.getByRole("button", { name: "Upload Files" }).click();
-    // A large file goes in parts, and the last is numbered -1.
     const uploaded = page.waitForResponse((response) =>
-      response.request().postData()?.includes('"chunk":-1'),
+      response.request().method() === "PUT" && response.url().includes(PICTURE.name),
     );
     await (await chooser).setFiles(PICTURE);
     await uploaded;

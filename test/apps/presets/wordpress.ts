@@ -26,7 +26,6 @@ export const wordpress = {
     await submit(page, page.locator("#wp-submit"));
 
     await page.goto("/wp-admin/post.php?post=1&action=edit");
-    await page.getByRole("dialog").getByRole("button", { name: "Close" }).click();
     await page.getByRole("textbox", { name: "Add title" }).fill("Down the hole");
     await page.getByRole("button", { name: "Update", exact: true }).click();
     await page.locator(".components-snackbar", { hasText: "Post updated" }).waitFor();
