@@ -23,7 +23,7 @@ export const django = {
     expect(await save()).toContain("“Editors” was added successfully");
 
     await page.goto("/admin/documents/document/add/");
-    await page.getByLabel("File:").setInputFiles(PICTURE);
+    await page.locator("#id_file").setInputFiles(PICTURE);
     expect(await save()).toContain("was added successfully");
 
     await submit(page, page.getByRole("button", { name: "Log out" }));
