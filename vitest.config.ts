@@ -22,7 +22,7 @@ const inNode = (name: string, timeoutMs = 60_000) => ({
 /** These test code that needs no runtime, on virtual time. Each file that runs in workerd takes seconds to load. */
 const WITHOUT_WORKERD = [
   "test/{algorithms,engine,operations,distance,testing,simulation}/**/*.test.ts",
-  "test/config/{duration,jwt,policy,reference,rule,settings}.test.ts",
+  "test/config/{duration,jwt,origins,policy,reference,rule,settings}.test.ts",
   "test/monitor/{conditions,outbox}.test.ts",
   "test/overload/*.test.ts",
 ];

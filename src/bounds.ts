@@ -30,6 +30,8 @@ export const OVERRIDES_PER_PAGE = 100;
 
 export const MAX_SHARDS = 256;
 export const MAX_BANS = 1000;
+/** A day's stats have each origin's counts for each minute, and must fit in one answer of the monitor. */
+export const MAX_ORIGINS = 32;
 /** How far back the monitor remembers traffic. */
 export const KEPT_MS = 24 * 60 * 60 * 1000;
 

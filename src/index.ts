@@ -3,6 +3,7 @@ import { createWorker } from "./worker.ts";
 export { Admin, Limiter } from "./api/entrypoints.ts";
 export type { Env } from "./api/service.ts";
 export type { WorkerOptions } from "./config/config.ts";
+export type { OriginInput } from "./config/origin.ts";
 export type { RuleInput } from "./config/rule.ts";
 export type { SettingsInput } from "./config/settings.ts";
 export type { StrictRule } from "./config/strict-rule.ts";

@@ -1,3 +1,5 @@
+import { ANY_HOST } from "./by-origin.ts";
+
 /* The dashboard and the command write these the same way. */
 
 export const formatCount = (count: number) => count.toLocaleString("en");
@@ -17,3 +19,9 @@ export const formatRule = (nameOrNumber: string | number) =>
 export function formatLimit(rate: { algorithm: string; limit: number; period?: string }): string {
   return `${formatCount(rate.limit)} ${rate.algorithm === "concurrency" ? "at once" : `per ${rate.period}`}`;
 }
+
+/** The hosts that an origin is for, given its name on a site that has several. */
+export const formatHosts = (name: string) => (name === ANY_HOST ? "other hosts" : name);
+
+/** This follows "the". A site's only origin has no name. */
+export const formatOrigin = (name?: string) => (name ? `origin of ${formatHosts(name)}` : "origin");

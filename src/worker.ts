@@ -40,7 +40,7 @@ const HEADERS_BY_STATUS: Record<number, Record<string, string>> = {
 export function createWorker(options: WorkerOptions = {}): WeirWorker {
   const config = parseAtLoad(options);
   // Some rules lead to work that a loading Worker may not do, such as writing a refusal's body.
-  if (config?.origin) rehearse(config).catch(() => {});
+  if (config?.origins[0]) rehearse(config).catch(() => {});
   configureEntrypoints(options);
   const app = new Hono<{ Bindings: Env }>();
   app.route(

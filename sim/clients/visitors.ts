@@ -8,6 +8,7 @@ import { type ProxyParts, proxy } from "../../src/proxy/proxy.ts";
 import { isCounting } from "../../src/rules/rule.ts";
 import type { Part } from "../history.ts";
 import type { Isolate, World } from "../world/world.ts";
+import { withOrigin } from "./origin.ts";
 import { type Patience, Watch } from "./watch.ts";
 
 export interface Visitor {
@@ -31,7 +32,6 @@ export function throughProxy(
 ) {
   const url = `https://example.com/${account ? "login" : ""}`;
   const request = new Request(url, { headers: { "CF-Connecting-IP": address }, signal });
-  const binding = { fetch: async () => new Response(null, { status: await origin() }) };
   let [resolve, reject] = [(_decisions: Decision[]) => {}, (_reason: unknown) => {}];
   const decided = new Promise<Decision[]>((...settlers) => ([resolve, reject] = settlers));
   const reporter = {
@@ -39,11 +39,11 @@ export function throughProxy(
       parts.reporter.record(...report);
       resolve(report[0]);
     },
-    recordCall: () => parts.reporter.recordCall(),
+    recordCall: (called) => parts.reporter.recordCall(called),
     recordGivenBack: (policy) => parts.reporter.recordGivenBack(policy),
   } as Reporter;
-  const config = { ...parts.config, origin: { binding } };
-  const answered = proxy(Object.assign(request, { cf: { asn: account } }), {
+  const config = withOrigin(parts.config);
+  const answered = proxy(Object.assign(request, { cf: { asn: account, origin } }), {
     ...parts,
     config,
     reporter,
@@ -54,7 +54,7 @@ export function throughProxy(
 
 /** The parts of a proxy that has no monitor, and so no controls. */
 export function unmonitored(config: Config, { backend, host }: Context): ProxyParts {
-  const controls = new LiveControls(host, config);
+  const controls = new LiveControls(host, withOrigin(config));
   return { config, backend, host, controls, reporter: new Reporter(host, undefined, controls) };
 }
 

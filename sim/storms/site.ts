@@ -9,13 +9,14 @@ import type { MonitorCall, Report } from "../../src/monitor/protocol.ts";
 import { askForNews, Reporter } from "../../src/monitor/reporter.ts";
 import { type ProxyParts, proxy } from "../../src/proxy/proxy.ts";
 import type { Random } from "../random.ts";
-import type { Send } from "../stage/stage.ts";
+import type { Send, StageAnswer, StageRequest } from "../stage/stage.ts";
 import type { Time } from "../world/time.ts";
 
 const ROUND_TRIP_MS = 200;
 const MAX_SKEW_MS = 50;
 /** This stands for the status of a request whose visitor left. */
 const LEFT = 499;
+export const NEIGHBOUR = "neighbour.example.com";
 
 /** An origin that hangs keeps the calls that it gets, and works through them afterwards. */
 export type OriginOutage = "hangs" | "refuses connections" | "answers 503";
@@ -28,7 +29,12 @@ export interface SiteOptions extends Pick<WorkerOptions, "rules" | "settings"> {
   isCached?(path: string): boolean;
   /** Visitors leave after this long with no answer, and their requests die at once. */
   patienceMs?: number;
+  /** Serves the host `NEIGHBOUR`, as a second origin behind the same isolates and monitor. */
+  neighbour?(path: string): Promise<number>;
 }
+
+/** A request carries this to the origin as its `cf`. */
+type Life = { isAlive: boolean };
 
 /** The real proxy in many isolates, with the monitor's overload control, in virtual time. */
 export class Site {
@@ -47,16 +53,18 @@ export class Site {
   #monitor = this.#openMonitor();
 
   constructor(time: Time, random: Random, serve: (path: string) => Promise<number>, options: SiteOptions) {
-    const { isolates, originDistanceMs = 0, rules, settings, isCached } = options;
+    const { isolates, originDistanceMs = 0, rules, settings, isCached, neighbour } = options;
     this.#patienceMs = options.patienceMs;
     this.#time = time;
     this.#random = random;
-    const configured = parseConfig({}, { rules, settings: { overload: true, ...settings } });
+    const table: Record<string, string> = { "*": "zone", ...(neighbour && { [NEIGHBOUR]: "zone" }) };
+    const configured = parseConfig({}, { origin: table, rules, settings: { overload: true, ...settings } });
     this.#isolates = Array.from({ length: isolates }, () => {
       const host = plainHost(time.of(this.#machines, random.integer(-MAX_SKEW_MS, MAX_SKEW_MS)), random.next);
       const distanceMs = random.integer(0, originDistanceMs);
-      const fetch = async (url: string) => {
+      const answer = async (url: string) => {
         const path = url.slice(url.indexOf("/", "https://".length));
+        if (neighbour && url.includes(NEIGHBOUR)) return new Response(null, { status: await neighbour(path) });
         if (isCached?.(path)) return new Response(null, { headers: { "CF-Cache-Status": "HIT" } });
         const outage = this.#originOutage;
         if (outage?.kind === "refuses connections") throw new Error("connection refused");
@@ -65,7 +73,12 @@ export class Site {
         if (distanceMs > 0) await sleep(time, distanceMs);
         return new Response(null, { status });
       };
-      const config = { ...configured, origin: { binding: { fetch } } };
+      const fetch = (url: string, init: RequestInit) => {
+        const { cf: life } = init as { cf?: Life };
+        if (!life) return answer(url);
+        return answer(url).then((response) => (life.isAlive ? response : new Promise<never>(() => {})));
+      };
+      const config = { ...configured, origins: configured.origins.map((one) => ({ ...one, binding: { fetch } })) };
       const controls = new LiveControls(host, config, askForNews(this.#call));
       const reporter = new Reporter(host, this.#call, controls);
       return { config, host, controls, reporter, backend: memoryBackend(host) };
@@ -73,7 +86,7 @@ export class Site {
   }
 
   get status() {
-    return this.#monitor.load.status(this.#time.now());
+    return this.#monitor.load.status(this.#time.now()).overload;
   }
 
   async failOrigin(kind: OriginOutage, durationMs: number): Promise<void> {
@@ -92,36 +105,33 @@ export class Site {
     this.#monitor = this.#openMonitor();
   }
 
-  readonly send: Send = async ({ path, address, cookie, isPage, method }) => {
+  readonly send: Send = (request) => this.sendTo("example.com", request);
+
+  async sendTo(host: string, { path, address, cookie, isPage, method }: StageRequest): Promise<StageAnswer> {
     const headers = new Headers({ "CF-Connecting-IP": address, Accept: isPage ? "text/html" : "*/*" });
     if (cookie) headers.set("Cookie", cookie);
     // Node.js takes longer to make a real `Request` than the proxy takes to answer it.
-    const request = { url: `https://example.com${path}`, method: method ?? "GET", headers, body: null };
+    const request = { url: `https://${host}${path}`, method: method ?? "GET", headers, body: null };
     const response = await this.#proxy(request as Request, this.#random.pick(this.#isolates));
     return {
       status: response.status,
       setCookie: response.headers.get("Set-Cookie") ?? undefined,
       retryAfterSeconds: Number(response.headers.get("Retry-After")),
     };
-  };
+  }
 
   #proxy(request: Request, isolate: ProxyParts): Promise<Response> {
     if (this.#patienceMs === undefined) return proxy(request, isolate);
     // A request that has died hears nothing more from its timers or from the origin.
     const life = { isAlive: true };
     const host = { ...isolate.host, after: this.#time.of(life, 0).after };
-    const { config } = isolate;
-    async function fetch(url: string, init: RequestInit) {
-      const answer = await config.origin?.binding?.fetch(url, init);
-      return life.isAlive ? (answer as Response) : new Promise<never>(() => {});
-    }
     const leaving = sleep(this.#time, this.#patienceMs).then(() => {
       life.isAlive = false;
       return new Response(null, { status: LEFT });
     });
     return Promise.race([
       leaving,
-      proxy(request, { ...isolate, host, config: { ...config, origin: { binding: { fetch } } } }),
+      proxy(Object.assign(request, { cf: life }), { ...isolate, host }),
     ]);
   }
 
@@ -137,8 +147,8 @@ export class Site {
   #hear(report: Report) {
     const nowMs = this.#time.now();
     this.shadowed += report.summary.totals.wouldRefuse;
-    const load = report.load && this.#monitor.load.hear(report.load, nowMs);
-    return { intervalMs: this.#monitor.pacing.nextIntervalMs(nowMs, load?.cutoff !== undefined), load };
+    const { isFull, ...loads } = this.#monitor.load.hear(report, nowMs);
+    return { intervalMs: this.#monitor.pacing.nextIntervalMs(nowMs, isFull), ...loads };
   }
 
   #openMonitor() {

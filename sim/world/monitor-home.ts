@@ -8,6 +8,7 @@ import { Pacing } from "../../src/monitor/pacing.ts";
 import type { MonitorCall, MonitorProtocol } from "../../src/monitor/protocol.ts";
 import { askForNews, Reporter } from "../../src/monitor/reporter.ts";
 import { serve } from "../../src/operations/serve.ts";
+import { withOrigin } from "../clients/origin.ts";
 import type { Isolate, World } from "./world.ts";
 
 /** A new isolate waits 750 ms for news, so the promises hold for a monitor that is at most this far each way. */
@@ -84,7 +85,7 @@ export class MonitorHome {
 /** The parts of the Weir Worker that make and obey a change. `hearing` has its last report, and how often it has asked besides. */
 function workerOf({ host, backend, config }: Isolate, call: MonitorCall) {
   const hearing = { heardAtMs: -Infinity, questions: 0 };
-  const controls = new LiveControls(host, config, (asking) => {
+  const controls = new LiveControls(host, withOrigin(config), (asking) => {
     hearing.questions++;
     return askForNews(call)(asking);
   });

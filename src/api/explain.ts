@@ -1,4 +1,5 @@
 import type * as v from "valibot";
+import type { Config } from "../config/config.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import { bodyTooLarge } from "../error.ts";
 import { statusOf } from "../http/refusal.ts";
@@ -32,7 +33,6 @@ export async function explain(
     return { outcome: "reject", cause, matches: [], builtIn: [] };
   }
   const { verifyToken } = parts;
-  const { gate } = parts.controls;
   const controls = await parts.controls.refresh();
   const { config } = controls;
   const tokenFaults: string[] = [];
@@ -44,11 +44,13 @@ export async function explain(
       return token;
     });
   const route = await routeOf(facts, config, { controls, shardPick: 0, verifyToken: verifyAndNote });
-  const { outcome, cause, rule } = route;
+  const { outcome, rule, origin } = route;
+  const gate = parts.controls.gateOf(origin);
   const missing = route.request ? await findMissing(config.rules, route.request) : [];
   return {
     outcome,
-    cause,
+    cause: outcome === "reject" && route.status === 404 ? causeOfUnknownHost(facts, config) : route.cause,
+    origin: config.origins.length > 1 ? origin?.name : undefined,
     status: outcome === "forward" ? undefined : route.status,
     rule: rule?.index,
     name: rule?.name,
@@ -60,6 +62,12 @@ export async function explain(
     // The gate comes before the limits, so its outcome takes the place of theirs.
     ...(gate && route.outcome === "forward" && (await findRank(gate, route, facts))),
   };
+}
+
+/** A visitor is not told which hosts there are. An admin may have given only a path, and so a host that is made up. */
+function causeOfUnknownHost({ url }: RequestFacts, { origins }: Config): string {
+  const hosts = origins.flatMap(({ hosts }) => hosts).join(", ");
+  return `ORIGIN has no entry for ${new URL(url).hostname}; give a whole URL on one of ${hosts}`;
 }
 
 async function findRank(gate: Gate, route: Forwarding, facts: RequestFacts) {

@@ -117,12 +117,12 @@ function assemble(env: Env, config: Config): Parts {
   if (settings.overload && settings.monitor && !monitor)
     log("error", "doubtful-configuration", { cause: NO_MONITOR_BINDING });
   const controls = new LiveControls(host, config, monitor && askForNews(monitor));
-  const reporter = new Reporter(host, monitor, controls, env.ANALYTICS, settings.alerts);
+  const alerts = config.origins.length > 1 ? { ...settings.alerts, namesOrigins: true } : settings.alerts;
+  const reporter = new Reporter(host, monitor, controls, env.ANALYTICS, alerts);
   return { config, backend, host, monitor, controls, reporter, verifyToken };
 }
 
 function serveOperations({ config, backend, monitor, controls, reporter, verifyToken }: Parts): Service {
-  const { policies, settings } = config;
   const askMonitor = callForUsers(monitor);
   const onDecided = (decisions: Decision[]) => reporter.record(decisions);
   const limiter = (isAdmin: boolean) => limiterHandlersUnder(controls, { backend, host, isAdmin, onDecided });
@@ -132,7 +132,7 @@ function serveOperations({ config, backend, monitor, controls, reporter, verifyT
   const admin = withAudit(
     serve({
       ...catchingMistakes({ ...limiter(true), ...keyAdminHandlers(parts, () => controls.catchUp(0)) }, parts),
-      ...monitorHandlers(askMonitor, controls, settings),
+      ...monitorHandlers(askMonitor, controls, config),
       ...controlHandlers(askMonitor, controls, config),
       explain: (request) => explain(request, { backend, host, controls, verifyToken }),
       getConfig: configFor("admin"),
@@ -146,8 +146,7 @@ function serveOperations({ config, backend, monitor, controls, reporter, verifyT
     read: { ...admin, ...serve({ getConfig: configFor("read") }) },
     async metrics() {
       const history = await askMonitor((object) => object.history(0, { withCounters: true }));
-      const names = policies.all.map(({ name }) => name);
-      return metricsText(history, names, settings);
+      return metricsText(history, config);
     },
   };
 }

@@ -8,6 +8,10 @@ import { anyWord, fields, matching, numberOrText, readFlag, scalar, wholeNumber 
 export const CONDITIONS = ["originErrors", "degraded", "refused", "overloaded"] as const;
 export type AlertCondition = (typeof CONDITIONS)[number];
 
+/** These are judged for each origin by itself, and the others for the whole site. */
+export const isAboutOrigin = (condition: AlertCondition) =>
+  condition === "originErrors" || condition === "overloaded";
+
 const SHARE = 'a share above 0 and up to "100%", such as "25%" or 0.25, or false for no alert';
 
 const share = scalar(anyWord, SHARE, (typed, input): number | false | undefined => {

@@ -1,18 +1,19 @@
 import * as v from "valibot";
+import { MAX_WAIT_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import type { Rule } from "../rules/rule.ts";
 import { doubtsAbout } from "./doubts.ts";
-import { type Fetches, type Origin, originSchema } from "./origin.ts";
+import { type ConfiguredOrigin, type OriginInput, readOrigins } from "./origin.ts";
 import { overloadEntries } from "./overload.ts";
 import { parse } from "./parse.ts";
 import { Policies, type PolicyInput } from "./policy.ts";
 import { type RuleInput, readRules } from "./rule.ts";
 import { type Settings, type SettingsInput, settingsSchema } from "./settings.ts";
-import { fields, table } from "./values.ts";
+import { fields, type Table, table } from "./values.ts";
 
 /** Configuration in code. Each field that is given takes the place of the var of that name. */
 export interface WorkerOptions {
-  origin?: string | Fetches;
+  origin?: OriginInput;
   policies?: Record<string, PolicyInput>;
   rules?: RuleInput | readonly RuleInput[];
   settings?: SettingsInput;
@@ -22,9 +23,8 @@ export const VAR_NAMES = ["ORIGIN", "POLICIES", "RULES", "SETTINGS"] as const;
 export type Vars = { [Name in (typeof VAR_NAMES)[number]]?: unknown };
 
 export interface Config {
-  origin?: Origin;
-  /** The origin's URL, if `rewriteHost` translates to and from it. */
-  rewrittenUrl?: URL;
+  /** The entries of ORIGIN. With none, Weir serves only its API. */
+  origins: ConfiguredOrigin[];
   policies: Policies;
   rules: Rule[];
   /** The rules as they were written, which is how admins are shown them. */
@@ -42,21 +42,23 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   parse(workerOptions, options, "createWorker");
   const policies = new Policies(options.policies ?? readVar(vars, "POLICIES") ?? {}, "POLICIES");
   const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
-  const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS");
+  const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS") as Table;
   const misplaced = Object.keys(overloadEntries).find((name) => name in statedSettings);
   if (misplaced)
     throw new WeirError(
       400,
       `SETTINGS.${misplaced}: unknown field; it goes in overload = { ${misplaced} = ... }`,
     );
-  const origin = parse(v.optional(originSchema), options.origin ?? findVar(vars, "ORIGIN"), "ORIGIN");
   const rules = readRules(statedRules, policies);
+  const settings = parse(settingsSchema, statedSettings, "SETTINGS");
+  const origins = readOrigins(options.origin ?? findVar(vars, "ORIGIN"), statedSettings);
   // Cloudflare never gives up on a bound Worker, so Weir waits for one as long as it can.
-  const defaults = origin?.binding && { originTimeout: "1h" };
-  const settings = parse(settingsSchema, { ...defaults, ...statedSettings }, "SETTINGS");
-  const rewrittenUrl = settings.rewriteHost && origin?.baseUrl ? new URL(origin.baseUrl) : undefined;
+  if (statedSettings.originTimeout === undefined && origins.some(({ binding }) => binding))
+    settings.originTimeoutMs = MAX_WAIT_MS;
+  // One origin under overload control is enough for the site to have passes and priorities, and to need the monitor.
+  settings.overload ??= origins.find(({ overload }) => overload)?.overload;
   const doubts = doubtsAbout(rules, statedRules, settings);
-  return { origin, rewrittenUrl, policies, rules, statedRules, settings, doubts };
+  return { origins, policies, rules, statedRules, settings, doubts };
 }
 
 /** The configuration as it would be with one policy written anew. Throws a 400 if that or a rule is then at fault. */

@@ -2,6 +2,7 @@ import type { Check } from "../engine/protocol.ts";
 import type { Context } from "../limiter/backend.ts";
 import { type DecideOptions, decide } from "../limiter/decide.ts";
 import type { Grants } from "../limiter/grants.ts";
+import type { Origin } from "../rules/origins.ts";
 import type { LiveControls } from "./live-controls.ts";
 
 /*
@@ -21,6 +22,7 @@ export const isOutOfDate = ({ overdueMs }: LiveControls) => overdueMs > REFUSAL_
 interface Routed {
   checks: Check[];
   status?: number;
+  origin?: Origin;
 }
 
 /** Decides a request in an isolate that is out of date. It gives the route that the grants belong to. */
@@ -33,7 +35,7 @@ export function decideBesideNews<Route extends Routed>(
   async function decideOnceOrTwice() {
     const { inForce } = controls;
     const route = await routeNow();
-    const hasHeadStart = controls.takeHeadStart(headStartOf(route.checks, controls.overdueMs));
+    const hasHeadStart = controls.takeHeadStart(headStartOf(route.checks, controls.overdueMs), route.origin);
     const news = hasHeadStart ? undefined : controls.catchUp(REFUSAL_TOLERANCE_MS);
     const needsNewsFirst = route.checks.some(hasHeadStart ? mayBlock : cannotBeTakenBack);
     const grants = needsNewsFirst ? undefined : await decide(context, route.checks, options);

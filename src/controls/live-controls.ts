@@ -1,10 +1,12 @@
+import { type ByOrigin, joinByOrigin, splitByOrigin } from "../by-origin.ts";
 import type { Config } from "../config/config.ts";
 import type { PolicyTable } from "../config/policy.ts";
 import type { Host } from "../limiter/host.ts";
 import { Waiters } from "../limiter/waiters.ts";
 import { Gate } from "../overload/gate.ts";
-import type { LoadNews, LoadReport } from "../overload/protocol.ts";
+import type { LoadReport } from "../overload/protocol.ts";
 import { AddressSet, readRange } from "../rules/address.ts";
+import type { Origin } from "../rules/origins.ts";
 import type { ControlsInForce } from "../rules/route.ts";
 import { addressRule } from "../rules/rule.ts";
 import { pull } from "./brake.ts";
@@ -23,14 +25,17 @@ type InForce = ChangedConfig & ControlsInForce & { controls: Required<Controls> 
 export interface Asking {
   revision: number;
   load?: LoadReport;
+  loads?: ByOrigin<LoadReport>;
 }
 
 export type AskForNews = (asking: Asking) => Promise<News>;
 
 /** An isolate's copy of the controls. It stays in force if the monitor fails. */
 export class LiveControls {
-  /** This is there if overload control is on. Its cutoff is a control that the monitor makes by itself. */
-  readonly gate: Gate | undefined;
+  /** Whether any origin has a cutoff, which is a control that the monitor makes by itself. */
+  hasCutoff = false;
+  /** Each origin under overload control has one, by its name. */
+  readonly #gates = new Map<string, Gate>();
   readonly #host: Host;
   readonly #configured: Config;
   readonly #askForNews: AskForNews | undefined;
@@ -51,8 +56,8 @@ export class LiveControls {
     this.#host = host;
     this.#configured = configured;
     this.#askForNews = askForNews;
-    const { overload } = configured.settings;
-    this.gate = askForNews && overload && new Gate(host, overload);
+    for (const { name, overload } of configured.origins)
+      if (askForNews && overload) this.#gates.set(name, new Gate(host, overload));
     this.#dueAtMs = askForNews ? -Infinity : Infinity;
     this.#inForce = { config: configured, changes: [], controls: NO_CONTROLS };
   }
@@ -73,14 +78,18 @@ export class LiveControls {
     };
   }
 
+  gateOf(origin: Origin | undefined): Gate | undefined {
+    return origin && this.#gates.get(origin.name);
+  }
+
   /** For how long news has been due. In a new isolate that is for ever. */
   get overdueMs(): number {
     return this.#host.now() - this.#dueAtMs;
   }
 
-  /** Returns true only for the first `most` callers since news was last heard, and never while the origin is full. */
-  takeHeadStart(most: number): boolean {
-    return !this.gate?.cutoff && this.#headStarts++ < most;
+  /** Returns true only for the first `most` callers since news was last heard, and never for an origin that is full. */
+  takeHeadStart(most: number, origin?: Origin): boolean {
+    return !this.gateOf(origin)?.cutoff && this.#headStarts++ < most;
   }
 
   /** Takes the controls that the monitor answered a change with, so that the Worker that made it obeys at once. */
@@ -92,9 +101,10 @@ export class LiveControls {
   async hear(ask: AskForNews): Promise<News> {
     const askedAtMs = this.#host.now();
     try {
-      const news = await ask({ revision: this.#inForce.controls.revision, load: this.gate?.report() });
+      const [load, loads] = splitByOrigin(Array.from(this.#gates, ([name, gate]) => [name, gate.report()]));
+      const news = await ask({ revision: this.#inForce.controls.revision, load, loads });
       if (news.controls) this.adopt(news.controls);
-      this.#hearLoad(news.load);
+      this.#hearLoad(news);
       this.#dueAtMs = Math.max(this.#dueAtMs, askedAtMs + news.intervalMs);
       this.#headStarts = 0;
       this.#failedAtMs = undefined;
@@ -129,9 +139,15 @@ export class LiveControls {
   }
 
   /** A request that was routed under another cutoff is routed again, as after any change of the controls. */
-  #hearLoad(news: LoadNews | undefined): void {
-    if (news?.cutoff || this.gate?.cutoff) this.#inForce = { ...this.#inForce };
-    this.gate?.hear(news);
+  #hearLoad(news: News | undefined): void {
+    const loads = joinByOrigin(news?.load, news?.loads);
+    const hadCutoff = this.hasCutoff;
+    this.hasCutoff = false;
+    for (const [name, gate] of this.#gates) {
+      gate.hear(loads.get(name));
+      if (gate.cutoff) this.hasCutoff = true;
+    }
+    if (hadCutoff || this.hasCutoff) this.#inForce = { ...this.#inForce };
   }
 
   #startHearing(): void {

@@ -1,4 +1,5 @@
 import type { Rate } from "../algorithms/rate.ts";
+import type { ByOrigin } from "../by-origin.ts";
 import type { Amendment, StatedChange } from "../config/policy-change.ts";
 import type { Failure } from "../error.ts";
 import type { LoadNews } from "../overload/protocol.ts";
@@ -30,8 +31,9 @@ export interface News {
   intervalMs: number;
   /** The controls are sent only if they differ from that revision. */
   controls?: Controls;
-  /** This answers a report of the origin's load. */
+  /** These answer the reports of the origins' load. */
   load?: LoadNews;
+  loads?: ByOrigin<LoadNews>;
 }
 
 export interface ControlsProtocol {

@@ -45,6 +45,7 @@ export function unsentFormNotice(waitSeconds: number): Notice {
 export function failureNotice(status: number): Notice {
   const notice = (title: string, message: string) => ({ status, title, message });
   if (status === 403) return notice("Access denied", "This site does not accept this request from you.");
+  if (status === 404) return notice("There is no site here", "Please check the address.");
   if (status === 408) return notice("The upload stopped", "Please check your connection and try again.");
   if (status >= 500)
     return notice("This site is unavailable", "It cannot be reached right now. Please try again later.");

@@ -27,6 +27,7 @@ const MAX_RETRY_AFTER_MS = 60_000;
 
 const FAILURE_CODES: Record<number, string> = {
   403: "denied",
+  404: "unknown-host",
   408: "upload-timeout",
   413: "body-too-large",
   502: "origin-unreachable",

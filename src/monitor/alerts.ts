@@ -1,9 +1,11 @@
-import { type AlertCondition, type AlertSettings, CONDITIONS } from "../config/alerts.ts";
+import { ANY_HOST, type ByOrigin, joinByOrigin } from "../by-origin.ts";
+import { type AlertCondition, CONDITIONS } from "../config/alerts.ts";
 import { log } from "../log.ts";
-import { type ConditionState, changedAtMs, evidenceIn, judge } from "./conditions.ts";
+import { type ConditionState, changedAtMs, type Findings, findingsOnOrigin, findingsOnSite, judge } from "./conditions.ts";
 import type { Outbox } from "./outbox.ts";
-import type { Alert, Report } from "./protocol.ts";
+import type { Alert, AlertTerms, Report } from "./protocol.ts";
 import { followSilence, isHang, type Silence } from "./silence.ts";
+import { originsIn } from "./tally.ts";
 import { type AlertChange, messageOf } from "./webhook.ts";
 
 const FORMAT_VERSION = 1;
@@ -11,12 +13,17 @@ const RECORD = "alerts";
 /** While a third of the requests fail, a few good ones in a row are common, and are no recovery. */
 const RECOVERING_AFTER_MS = 10_000;
 
-interface AlertsRecord {
-  version: number;
+interface Health {
   standings: Partial<Record<AlertCondition, ConditionState>>;
   silence?: Silence;
   /** When the origin was last known to hang. */
   hungUntilMs?: number;
+}
+
+/** Its own standings are those of the whole site, and of the origin "*". */
+interface AlertsRecord extends Health {
+  version: number;
+  others?: ByOrigin<Health>;
 }
 
 /** The conditions that hold. Their thresholds come with each report, as the monitor cannot see settings made in code. */
@@ -35,31 +42,29 @@ export class Alerts {
     this.#saved = JSON.stringify(this.#record);
   }
 
+  /** One that is about an origin has that origin's name. */
   holding(nowMs: number): Alert[] {
-    return CONDITIONS.flatMap((condition) => {
-      const { alert, clearSinceMs = nowMs } = this.#record.standings[condition] ?? {};
-      const isRecovering = nowMs - clearSinceMs >= RECOVERING_AFTER_MS;
-      return alert ? [{ condition, ...alert, isRecovering }] : [];
-    });
+    const healths = [...joinByOrigin<Health>(this.#record, this.#record.others)];
+    return CONDITIONS.flatMap((condition) =>
+      healths.flatMap(([origin, { standings }]) => {
+        const { alert, clearSinceMs = nowMs } = standings[condition] ?? {};
+        const isRecovering = nowMs - clearSinceMs >= RECOVERING_AFTER_MS;
+        return alert ? [{ condition, ...alert, isRecovering, ...(origin !== ANY_HOST && { origin }) }] : [];
+      }),
+    );
   }
 
   /** Judges one report, and tells of each condition that begins or ends with it. */
-  hear(report: Report, settings: AlertSettings, nowMs: number): void {
-    const hang = this.#followHang(report, settings, nowMs);
-    const evidence = evidenceIn(report, this.#record.hungUntilMs);
-    for (const condition of CONDITIONS) {
-      const threshold = settings[condition];
-      if (!threshold) continue;
-      const before = this.#record.standings[condition] ?? {};
-      const after: ConditionState =
-        hang && condition === "originErrors"
-          ? { alert: before.alert ?? { sinceMs: hang.sinceMs, share: 1 } }
-          : judge(before, evidence[condition], { ...settings, threshold }, nowMs);
-      // A condition at rest has no entry, as in a record that was never written.
-      this.#record.standings[condition] = after.alert || after.doubt ? after : undefined;
-      if (after.alert && !before.alert) this.#tell({ condition, ...after.alert }, settings, nowMs);
-      if (before.alert && !after.alert)
-        this.#tell({ condition, ...before.alert, endedAtMs: changedAtMs(before, nowMs) }, settings, nowMs);
+  hear({ summary, notes, otherNotes }: Report, terms: AlertTerms, nowMs: number): void {
+    this.#judge(this.#record, findingsOnSite(summary), terms, nowMs);
+    const [parts, allNotes] = [new Map(originsIn(summary)), joinByOrigin(notes, otherNotes)];
+    for (const name of new Set([...parts.keys(), ...allNotes.keys()])) {
+      const health = this.#healthOf(name);
+      const report = { ...parts.get(name), notes: allNotes.get(name) };
+      if (isHang(health.silence, terms) && report.origin) health.hungUntilMs = nowMs;
+      health.silence = followSilence(health.silence, report, terms, nowMs);
+      const findings = findingsOnOrigin(report, summary, health.hungUntilMs);
+      this.#judge(health, findings, terms, nowMs, terms.namesOrigins ? name : undefined);
     }
   }
 
@@ -69,20 +74,39 @@ export class Alerts {
     this.#saved = current;
   }
 
-  /** Gives the origin's silence after this report, if it amounts to a hang. */
-  #followHang(report: Report, settings: AlertSettings, nowMs: number): Silence | undefined {
-    const record = this.#record;
-    if (isHang(record.silence, settings) && report.summary.origin) record.hungUntilMs = nowMs;
-    record.silence = followSilence(record.silence, report, settings, nowMs);
-    return isHang(record.silence, settings) ? record.silence : undefined;
+  #healthOf(name: string): Health {
+    if (name === ANY_HOST) return this.#record;
+    const others = (this.#record.others ??= []);
+    const known = others.find(([other]) => other === name)?.[1];
+    const health = known ?? { standings: {} };
+    if (!known) others.push([name, health]);
+    return health;
+  }
+
+  #judge({ standings, silence }: Health, findings: Findings, terms: AlertTerms, nowMs: number, origin?: string): void {
+    for (const condition of CONDITIONS) {
+      const [threshold, evidence] = [terms[condition], findings[condition]];
+      if (!threshold || !evidence) continue;
+      const before = standings[condition] ?? {};
+      const after: ConditionState =
+        condition === "originErrors" && isHang(silence, terms)
+          ? { alert: before.alert ?? { sinceMs: silence.sinceMs, share: 1 } }
+          : judge(before, evidence, { ...terms, threshold }, nowMs);
+      // A condition at rest has no entry, as in a record that was never written.
+      standings[condition] = after.alert || after.doubt ? after : undefined;
+      if (after.alert && !before.alert) this.#tell({ condition, origin, ...after.alert }, terms, nowMs);
+      if (before.alert && !after.alert)
+        this.#tell({ condition, origin, ...before.alert, endedAtMs: changedAtMs(before, nowMs) }, terms, nowMs);
+    }
   }
 
   /** The change and its message are written together, so that a restart neither loses the message nor repeats it. */
-  #tell(change: AlertChange, { name }: AlertSettings, nowMs: number): void {
+  #tell(change: AlertChange, { name }: AlertTerms, nowMs: number): void {
     const text = messageOf(change, name);
     const hasEnded = change.endedAtMs !== undefined;
     log(hasEnded ? "info" : "error", hasEnded ? "alert-ended" : "alert-began", {
       condition: change.condition,
+      origin: change.origin,
       text,
     });
     this.#outbox.add(text, nowMs);

@@ -1,6 +1,6 @@
 import type { AlertCondition } from "../config/alerts.ts";
 import { endedOf, errorsOf } from "./origin-counts.ts";
-import type { Report } from "./protocol.ts";
+import type { CallNotes, OriginTraffic, Traffic } from "./protocol.ts";
 import { sumOfRanks } from "./tally.ts";
 
 /*
@@ -50,23 +50,36 @@ interface Terms {
   minRequests: number;
 }
 
-/** The calls to the origin that began before `hungUntilMs` were judged while they waited, so their failure is no news. */
-export function evidenceIn(
-  { summary: { totals, origin, busy }, notes }: Report,
-  hungUntilMs = -Infinity,
-): Record<AlertCondition, Evidence> {
+/** What some traffic shows of each condition that it bears on. */
+export type Findings = Partial<Record<AlertCondition, Evidence>>;
+
+/** What one report has about one origin. */
+export interface OriginReport extends OriginTraffic {
+  notes?: CallNotes;
+}
+
+export function findingsOnSite({ totals, busy }: Traffic): Findings {
   const total = totals.allowed + totals.refused;
+  return {
+    degraded: { bad: totals.degraded, total },
+    // Those who were turned away have an alert of their own, and one storm should raise only that.
+    refused: { bad: totals.refused - sumOfRanks(busy?.turnedAway), total },
+  };
+}
+
+/** The calls that began before `hungUntilMs` were judged while they waited, so their failure is no news. */
+export function findingsOnOrigin(
+  { origin, busy, notes }: OriginReport,
+  { totals }: Traffic,
+  hungUntilMs = -Infinity,
+): Findings {
   const errors = origin ? errorsOf(origin) : 0;
   const successes = origin ? endedOf(origin) - errors - (notes?.cached ?? 0) : 0;
   const badAtMs = notes?.failedAtMs;
   const bad = badAtMs !== undefined && badAtMs < hungUntilMs ? 0 : errors;
-  const turnedAway = sumOfRanks(busy?.turnedAway);
   return {
     originErrors: { bad, total: bad + successes, badAtMs },
-    degraded: { bad: totals.degraded, total },
-    // Those who were turned away have an alert of their own, and one storm should raise only that.
-    refused: { bad: totals.refused - turnedAway, total },
-    overloaded: { bad: turnedAway, total },
+    overloaded: { bad: sumOfRanks(busy?.turnedAway), total: notes?.asked ?? totals.allowed + totals.refused },
   };
 }
 

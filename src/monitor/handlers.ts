@@ -1,4 +1,4 @@
-import type { Settings } from "../config/settings.ts";
+import type { Config } from "../config/config.ts";
 import { stateBrake } from "../controls/brake.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import { WeirError } from "../error.ts";
@@ -11,7 +11,7 @@ import { stateHistory } from "./stats.ts";
 export function monitorHandlers(
   askMonitor: MonitorCall,
   live: LiveControls,
-  settings: Settings,
+  config: Config,
 ): Handlers<keyof MonitorOperations> {
   return {
     async stats({ duration }) {
@@ -20,7 +20,7 @@ export function monitorHandlers(
       live.adopt(controls);
       const { changes } = live.inForce;
       return {
-        ...stateHistory(history, settings),
+        ...stateHistory(history, config),
         bans: controls.bans,
         brake: stateBrake(controls),
         changes,

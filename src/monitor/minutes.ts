@@ -108,6 +108,7 @@ export class Minutes {
   }
 }
 
-function toPoint({ atMs, summary: { totals, policies, origin, busy, wrongTokens } }: MinuteRecord): Point {
-  return { atMs, totals, policies, origin, busy, wrongTokens };
+function toPoint({ atMs, summary }: MinuteRecord): Point {
+  const { totals, policies, origin, busy, origins, wrongTokens } = summary;
+  return { atMs, totals, policies, origin, busy, origins, wrongTokens };
 }

@@ -41,7 +41,7 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
   async report(report: Report): Promise<News> {
     const { summary, revision, alerts } = report;
     const nowMs = Date.now();
-    const load = report.load && this.#load.hear(report.load, nowMs);
+    const { isFull, ...loads } = this.#load.hear(report, nowMs);
     // An answer from the origin may come in a later report than its request, and be all that this report has.
     if (summary.totals.allowed + summary.totals.refused > 0 || summary.origin || summary.wrongTokens) {
       this.#minutes.add(summary, nowMs);
@@ -49,9 +49,9 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
       await this.#saveSoon(nowMs);
     }
     return {
-      intervalMs: this.#pacing.nextIntervalMs(nowMs, load?.cutoff !== undefined),
+      intervalMs: this.#pacing.nextIntervalMs(nowMs, isFull),
       controls: this.#controls.unlessKnown(revision),
-      load,
+      ...loads,
     };
   }
 
@@ -61,7 +61,7 @@ export class MonitorObject extends DurableObject<unknown> implements MonitorProt
       alerts: this.#alerts.holding(Date.now()),
       counters: withCounters ? this.#counters.read(Date.now()) : undefined,
       controls: this.#controls.inForce(),
-      overload: this.#load.status(Date.now()),
+      ...this.#load.status(Date.now()),
     };
   }
 

@@ -1,3 +1,4 @@
+import type { ByOrigin } from "../by-origin.ts";
 import type { AlertSettings } from "../config/alerts.ts";
 import type { Controls, ControlsProtocol, News } from "../controls/protocol.ts";
 import type { Cause, StatsAnswer } from "../operations/monitor.ts";
@@ -48,13 +49,19 @@ export interface OriginCounts {
 /** The requests of each rank that overload control turned away, and those that it would have but for shadow mode. */
 export type BusyCounts = Record<"turnedAway" | "wouldTurnAway", Record<Rank, number>>;
 
-/** Traffic over some span. Totals count requests, and policies count their own decisions. */
-export interface Traffic {
-  totals: Counts;
-  policies: [policy: string, counts: PolicyCounts][];
+/** The traffic of one origin, or of all together. */
+export interface OriginTraffic {
   origin?: OriginCounts;
   /** Those that were turned away are among the refused of `totals`, and are in no top list but that of addresses. */
   busy?: BusyCounts;
+}
+
+/** Traffic over some span. Totals count requests, and policies count their own decisions. */
+export interface Traffic extends OriginTraffic {
+  totals: Counts;
+  policies: [policy: string, counts: PolicyCounts][];
+  /** Each origin's part of `origin` and `busy`. Without this, all of those belong to the origin "*". */
+  origins?: ByOrigin<OriginTraffic>;
   /** Requests to Weir's own endpoints whose token opened nothing. */
   wrongTokens?: number;
 }
@@ -72,8 +79,10 @@ export interface Summary extends Traffic {
   rules?: Ranked<string | number>[];
 }
 
-/** What it takes to judge the calls to the origin in a report, besides their counts. */
+/** What it takes to judge the calls to one origin in a report, besides their counts. */
 export interface CallNotes {
+  /** How many requests were for this origin, whether or not they got there. */
+  asked?: number;
   /** How many of the answers came from Cloudflare's cache, and so say nothing of the origin. */
   cached: number;
   /** When the first of the late calls began. */
@@ -82,15 +91,21 @@ export interface CallNotes {
   failedAtMs?: number;
 }
 
+/** With `namesOrigins` the site has several, so a message must say which one it is about. */
+export type AlertTerms = AlertSettings & { namesOrigins?: boolean };
+
+/** Its notes and loads are split as by-origin.ts explains, and so are the statuses in a `History`. */
 export interface Report {
   summary: Summary;
   notes?: CallNotes;
+  otherNotes?: ByOrigin<CallNotes>;
   /** The revision of the controls that the Worker holds. */
   revision: number;
   /** The terms on which to judge this traffic. Without them it is only counted. */
-  alerts?: AlertSettings;
-  /** A Worker with overload control sends this with every call for news. */
+  alerts?: AlertTerms;
+  /** A Worker with overload control sends these with every call for news. */
   load?: LoadReport;
+  loads?: ByOrigin<LoadReport>;
 }
 
 export type Point = Traffic & { atMs: number };
@@ -106,8 +121,9 @@ export interface History {
   /** All the traffic there has ever been, if that was asked for. */
   counters?: Traffic;
   controls: Controls;
-  /** It is there while Workers that have overload control are reporting. */
+  /** An origin has one while Workers that have it under overload control are reporting. */
   overload?: OverloadStatus;
+  overloads?: ByOrigin<OverloadStatus | undefined>;
 }
 
 export interface MonitorProtocol extends ControlsProtocol {

@@ -1,12 +1,13 @@
+import { ANY_HOST, splitByOrigin } from "../by-origin.ts";
 import { sleep, systemClock } from "../clock.ts";
-import type { AlertSettings } from "../config/alerts.ts";
 import type { AskForNews, LiveControls } from "../controls/live-controls.ts";
 import type { Host } from "../limiter/host.ts";
 import { type Namespace, type Placement, stubOf } from "../limiter/namespace.ts";
 import type { Decision } from "../operations/answers.ts";
+import type { Origin } from "../rules/origins.ts";
 import { type Analytics, writeDataPoints } from "./analytics.ts";
 import { reportDelayMs } from "./pacing.ts";
-import type { CallNotes, MonitorCall, ResponseClass } from "./protocol.ts";
+import type { AlertTerms, CallNotes, MonitorCall, ResponseClass } from "./protocol.ts";
 import { ERRORS, HURRY, LATE_MS, LATENCY_BOUNDS_MS, MIN_INTERVAL_MS } from "./protocol.ts";
 import { type Source, Tally } from "./tally.ts";
 
@@ -31,8 +32,14 @@ export interface Outcome {
 }
 
 interface OriginCall {
+  originName: string;
   beganAtMs: number;
 }
+
+type Notes = CallNotes & { asked: number };
+
+/** Without notes on the origin "*", the monitor would take every request in the report to be for it. */
+const noNotes = () => new Map<string, Notes>([[ANY_HOST, { asked: 0, cached: 0 }]]);
 
 export const isFromCache = (answer: Response) =>
   FROM_CACHE.includes(answer.headers.get("CF-Cache-Status") ?? "");
@@ -61,14 +68,14 @@ export class Reporter {
   readonly #call: MonitorCall | undefined;
   readonly #controls: LiveControls;
   readonly #analytics: Analytics | undefined;
-  readonly #alerts: AlertSettings | undefined;
+  readonly #alerts: AlertTerms | undefined;
   /**
    * The calls at the origin, the oldest first. A call leaves when it ends or is found late, so one that dies with its
    * request is counted all the same, and is not kept for ever.
    */
   readonly #waiting = new Set<OriginCall>();
   #tally = new Tally(TRACKED_NAMES);
-  #notes: CallNotes = { cached: 0 };
+  #notes = noNotes();
   #intervalMs = MIN_INTERVAL_MS;
   #minDelayMs = reportDelayMs();
   #reportedAtMs = -Infinity;
@@ -81,7 +88,7 @@ export class Reporter {
     call: MonitorCall | undefined,
     controls: LiveControls,
     analytics?: Analytics,
-    alerts?: AlertSettings,
+    alerts?: AlertTerms,
   ) {
     this.#host = host;
     this.#call = call;
@@ -95,20 +102,21 @@ export class Reporter {
     if (this.#analytics) writeDataPoints(this.#analytics, decisions, source);
     if (!this.#call) return;
     this.#tally.count(decisions, source);
-    this.#minDelayMs = this.#controls.gate?.cutoff ? reportDelayMs() : reportDelayMs(decisions);
-    this.schedule();
+    if (source.origin) this.#notesOn(source.origin.name).asked++;
+    this.#minDelayMs = this.#controls.hasCutoff ? reportDelayMs() : reportDelayMs(decisions);
+    this.schedule(source.origin);
   }
 
-  /** Counts a call to the origin as it begins. Tell the returned function what came of it. */
-  recordCall(): (outcome: Outcome) => void {
+  /** Counts a call to an origin as it begins. Tell the returned function what came of it. */
+  recordCall(origin?: Origin): (outcome: Outcome) => void {
     if (!this.#call) return () => {};
-    const originCall = { beganAtMs: this.#host.now() };
+    const originCall = { originName: origin?.name ?? ANY_HOST, beganAtMs: this.#host.now() };
     this.#waiting.add(originCall);
-    this.#tally.ofOrigin().requests++;
-    this.schedule();
+    this.#tally.ofOrigin(originCall.originName).requests++;
+    this.schedule(origin);
     return (outcome) => {
       this.#countEnd(originCall, outcome);
-      this.schedule();
+      this.schedule(origin);
     };
   }
 
@@ -128,16 +136,22 @@ export class Reporter {
     if (!kind) return;
     if (kind === "timeout" || this.#isLate(originCall)) this.#countLate(originCall);
     this.#waiting.delete(originCall);
-    const { responses, latency } = this.#tally.ofOrigin();
+    const { responses, latency } = this.#tally.ofOrigin(originCall.originName);
     responses[kind]++;
     if (latencyMs !== undefined) {
       const bucket = LATENCY_BOUNDS_MS.findLastIndex((boundMs) => latencyMs > boundMs) + 1;
       latency.counts[bucket] = (latency.counts[bucket] ?? 0) + 1;
       latency.sumMs += latencyMs;
     }
-    const notes = this.#notes;
+    const notes = this.#notesOn(originCall.originName);
     if (ERRORS.includes(kind)) notes.failedAtMs = Math.max(notes.failedAtMs ?? 0, originCall.beganAtMs);
     else if (isCached) notes.cached++;
+  }
+
+  #notesOn(originName: string): Notes {
+    let notes = this.#notes.get(originName);
+    if (!notes) this.#notes.set(originName, (notes = { asked: 0, cached: 0 }));
+    return notes;
   }
 
   #isLate({ beganAtMs }: OriginCall): boolean {
@@ -146,15 +160,19 @@ export class Reporter {
 
   #countLate(originCall: OriginCall): void {
     if (!this.#waiting.delete(originCall)) return;
-    this.#tally.ofOrigin().late++;
-    this.#notes.lateSinceMs = Math.min(this.#notes.lateSinceMs ?? Infinity, originCall.beganAtMs);
+    this.#tally.ofOrigin(originCall.originName).late++;
+    const notes = this.#notesOn(originCall.originName);
+    notes.lateSinceMs = Math.min(notes.lateSinceMs ?? Infinity, originCall.beganAtMs);
   }
 
-  /** Makes sure that a report follows whatever was just counted, so that counts arrive even when traffic stops. */
-  schedule(): void {
+  /**
+   * Makes sure that a report follows whatever was just counted, so that counts arrive even when traffic stops. It leaves
+   * sooner if that concerns an origin which seems to be filling up.
+   */
+  schedule(origin?: Origin): void {
     if (!this.#call) return;
     const nowMs = this.#host.now();
-    const { gate } = this.#controls;
+    const gate = this.#controls.gateOf(origin);
     const isUrgent = gate && !gate.cutoff && gate.watch.isTroubled;
     const leftMs = this.#intervalMs / (isUrgent ? HURRY : 1) - Math.max(0, nowMs - this.#reportedAtMs);
     const delayMs = Math.max(isUrgent ? 0 : this.#minDelayMs, leftMs);
@@ -179,9 +197,10 @@ export class Reporter {
 
   async #send(call: MonitorCall): Promise<void> {
     for (const originCall of this.#waiting) if (this.#isLate(originCall)) this.#countLate(originCall);
-    const counts = { summary: this.#tally.summary(), notes: this.#notes, alerts: this.#alerts };
+    const [notes, otherNotes] = splitByOrigin([...this.#notes]);
+    const counts = { summary: this.#tally.summary(), notes, otherNotes, alerts: this.#alerts };
     this.#tally = new Tally(TRACKED_NAMES);
-    this.#notes = { cached: 0 };
+    this.#notes = noNotes();
     this.#reportedAtMs = this.#host.now();
     this.#dueAtMs = undefined;
     try {

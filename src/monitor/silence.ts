@@ -1,6 +1,6 @@
 import type { AlertSettings } from "../config/alerts.ts";
+import type { OriginReport } from "./conditions.ts";
 import { endedOf } from "./origin-counts.ts";
-import type { Report } from "./protocol.ts";
 
 /*
  * An origin that accepts calls and never answers gives no error until they time out, and none at all if the visitors
@@ -25,7 +25,7 @@ export interface Silence {
 /** What is left of a silence after one more report. */
 export function followSilence(
   silence: Silence | undefined,
-  { summary: { origin }, notes }: Report,
+  { origin, notes }: OriginReport,
   { forMs }: AlertSettings,
   nowMs: number,
 ): Silence | undefined {

@@ -1,10 +1,12 @@
+import { ANY_HOST, type ByOrigin } from "../by-origin.ts";
 import { BRAKE_POLICY } from "../controls/brake.ts";
 import type { Decision } from "../operations/answers.ts";
 import type { Cause } from "../operations/monitor.ts";
 import type { Rank } from "../ranks.ts";
+import type { Origin } from "../rules/origins.ts";
 import { addressKey } from "../rules/visitor.ts";
 import { endedOf } from "./origin-counts.ts";
-import type { BusyCounts, Counts, OriginCounts, PolicyCounts, Summary, Traffic } from "./protocol.ts";
+import type { BusyCounts, Counts, OriginCounts, OriginTraffic, PolicyCounts, Summary, Traffic } from "./protocol.ts";
 import { LATENCY_BOUNDS_MS } from "./protocol.ts";
 import { TopList } from "./top-list.ts";
 
@@ -16,6 +18,8 @@ const ORIGIN_BUSY: Cause = { reason: "origin-busy" };
 export interface Source {
   /** The visitor's address, which only proxied requests have. */
   address?: string;
+  /** The origin that the request was for. */
+  origin?: Origin;
   /** The rules that applied, each by its name or else its number. */
   rules?: (string | number)[];
   /** Why the request was turned away, if no policy did that: it was banned, denied or rejected. */
@@ -54,14 +58,24 @@ export function addTo(sum: object, part: object | undefined): void {
 export const sumOf = (spans: Traffic[]) =>
   spans.reduce((sum, span) => sum.addTraffic(span), new Tally(0)).traffic();
 
+/** Each origin's part of some traffic. */
+export const originsIn = ({ origins, origin, busy }: Traffic): ByOrigin<OriginTraffic> =>
+  origins ?? [[ANY_HOST, { origin, busy }]];
+
+function addOriginTraffic(sum: OriginTraffic, { origin, busy }: OriginTraffic): OriginTraffic {
+  // An earlier release counted a call only when it ended.
+  if (origin) addTo((sum.origin ??= noOriginCounts()), { requests: endedOf(origin), ...origin });
+  if (busy) addTo((sum.busy ??= noBusyCounts()), busy);
+  return sum;
+}
+
 /** Sums up traffic, in fixed memory. */
 export class Tally {
   wrongTokens = 0;
   readonly #totals = noCounts();
   readonly #policies = new Map<string, Required<PolicyCounts>>();
-  #origin: Required<OriginCounts> | undefined;
-  #busy: BusyCounts | undefined;
-  /** Only a deploy can add a rule, so these need no bound. */
+  /** Only a deploy can add an origin or a rule, so these need no bound. */
+  readonly #origins = new Map<string, { origin?: Required<OriginCounts>; busy?: BusyCounts }>();
   readonly #rules = new TopList<string | number>(Infinity);
   readonly #causes: TopList<Cause>;
   readonly #refusedKeys: TopList<string, Cause>;
@@ -77,13 +91,13 @@ export class Tally {
   }
 
   /** Counts one request. */
-  count(decisions: Decision[], { address, rules = [], turnedAway, busy }: Source): void {
+  count(decisions: Decision[], { address, origin, rules = [], turnedAway, busy }: Source): void {
     const refusal = decisions.find(({ allowed }) => !allowed);
     const ownCause = busy && !busy.isShadow ? ORIGIN_BUSY : turnedAway;
     const cause = refusal ? { reason: refusal.reason ?? "limited", policy: refusal.policy } : ownCause;
     this.#totals[cause ? "refused" : "allowed"]++;
     if (!cause && (busy || decisions.some(({ wouldRefuse }) => wouldRefuse))) this.#totals.wouldRefuse++;
-    if (busy) this.#ofBusy()[busy.isShadow ? "wouldTurnAway" : "turnedAway"][busy.rank]++;
+    if (busy) this.#ofBusy(origin?.name)[busy.isShadow ? "wouldTurnAway" : "turnedAway"][busy.rank]++;
     if (decisions.some(({ degraded }) => degraded)) this.#totals.degraded++;
     if (cause) this.#causes.add(cause);
     // The brake and a full origin refuse anybody, and a crawl from many addresses would crowd out the keys that matter.
@@ -117,23 +131,27 @@ export class Tally {
     return counts;
   }
 
-  /** The origin's counts, to add to. Traffic that never called the origin has none. */
-  ofOrigin(): Required<OriginCounts> {
-    this.#origin ??= noOriginCounts();
-    return this.#origin;
+  /** An origin's counts, to add to. Traffic that never called it has none. */
+  ofOrigin(name?: string): Required<OriginCounts> {
+    return (this.#partOf(name).origin ??= noOriginCounts());
   }
 
-  #ofBusy(): BusyCounts {
-    this.#busy ??= noBusyCounts();
-    return this.#busy;
+  #ofBusy(name?: string): BusyCounts {
+    return (this.#partOf(name).busy ??= noBusyCounts());
   }
 
-  addTraffic({ totals, policies, origin, busy, wrongTokens = 0 }: Traffic): this {
+  #partOf(name = ANY_HOST) {
+    let part = this.#origins.get(name);
+    if (!part) this.#origins.set(name, (part = {}));
+    return part;
+  }
+
+  addTraffic(traffic: Traffic): this {
+    const { totals, policies, wrongTokens = 0 } = traffic;
     addTo(this.#totals, totals);
     for (const [policy, counts] of policies) addTo(this.ofPolicy(policy), counts);
-    // An earlier release counted a call only when it ended.
-    if (origin) addTo(this.ofOrigin(), { requests: endedOf(origin), ...origin });
-    if (busy) addTo(this.#ofBusy(), busy);
+    for (const [name, part] of originsIn(traffic))
+      if (part.origin || part.busy) addOriginTraffic(this.#partOf(name), part);
     this.wrongTokens += wrongTokens;
     return this;
   }
@@ -149,13 +167,11 @@ export class Tally {
 
   traffic(): Traffic {
     const wrongTokens = this.wrongTokens || undefined;
-    return {
-      totals: this.#totals,
-      policies: [...this.#policies],
-      origin: this.#origin,
-      busy: this.#busy,
-      wrongTokens,
-    };
+    const origins = [...this.#origins];
+    const ofOrigins = origins.some(([name]) => name !== ANY_HOST)
+      ? { ...origins.reduce((sum, [, part]) => addOriginTraffic(sum, part), {}), origins }
+      : origins[0]?.[1];
+    return { totals: this.#totals, policies: [...this.#policies], ...ofOrigins, wrongTokens };
   }
 
   summary(listedNames = Infinity): Summary {

@@ -1,4 +1,5 @@
 import { formatDuration } from "../config/duration.ts";
+import { formatOrigin } from "../wording.ts";
 import type { Alert } from "./protocol.ts";
 
 export const WEBHOOK_TIMEOUT_MS = 10_000;
@@ -7,10 +8,11 @@ const GOOGLE_CHAT_PATH = /^\/v1\/spaces\/[^/]+\/messages\/?$/;
 /** A condition that began, or that ended at `endedAtMs`. */
 export type AlertChange = Alert & { endedAtMs?: number };
 
-const WORDS = {
+/** `origin` is how the origin is spoken of. */
+const wordsAbout = (origin: string) => ({
   originErrors: {
-    began: (share: string) => `The origin is failing: ${share} of the requests to it got a 5xx or no answer`,
-    ended: "The origin is back",
+    began: (share: string) => `${origin} is failing: ${share} of the requests to it got a 5xx or no answer`,
+    ended: `${origin} is back`,
   },
   degraded: {
     began: (share: string) => `Decisions are degraded: ${share} of the requests were decided by onError`,
@@ -21,14 +23,15 @@ const WORDS = {
     ended: "Refusals are back to normal",
   },
   overloaded: {
-    began: (share: string) => `The origin is full: ${share} of the requests were turned away`,
-    ended: "The origin has room again",
+    began: (share: string) => `${origin} is full: ${share} of the requests were turned away`,
+    ended: `${origin} has room again`,
   },
-};
+});
 
 /** The message for a chat. Nothing in it comes from a request, so no visitor can put a mention or a link there. */
-export function messageOf({ condition, sinceMs, share, endedAtMs }: AlertChange, siteName?: string): string {
-  const { began, ended } = WORDS[condition];
+export function messageOf(change: AlertChange, siteName?: string): string {
+  const { condition, origin, sinceMs, share, endedAtMs } = change;
+  const { began, ended } = wordsAbout(`The ${formatOrigin(origin)}`)[condition];
   const sender = siteName ? `Weir (${siteName})` : "Weir";
   const since = `${new Date(sinceMs).toISOString().slice(0, 19).replace("T", " ")} UTC`;
   if (endedAtMs === undefined) return `${sender}: ${began(percentOf(share))}, since ${since}.`;

@@ -68,6 +68,7 @@ export const explainAnswer = v.object({
     "`refuse` means that it would be forwarded, but one of its limits refuses it now.",
   ),
   cause: v.optional(described(v.string(), "Why it is turned away, or exempt.")),
+  origin: v.optional(described(v.string(), "The name of the origin that it is for, if there are several.")),
   status: v.optional(described(v.number(), "What the visitor gets when it is turned away.")),
   rule: v.optional(described(v.number(), "The place in RULES of the rule that the cause is about.")),
   name: ruleName,

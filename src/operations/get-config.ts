@@ -15,7 +15,15 @@ export const statedPolicy = v.object({
   onError: v.picklist(ON_ERROR),
 });
 
+const statedOrigin = v.object({
+  hosts: v.array(v.string()),
+  url: v.optional(described(v.string(), 'Its URL, "zone" or "a service binding". Only an admin is told.')),
+  rewriteHost: v.boolean(),
+  overload: v.nullable(v.object({ maxDelay: v.string(), maxInFlight: v.optional(v.number()), shadow: v.boolean() })),
+});
+
 export const getConfigAnswer = v.object({
+  origins: described(v.optional(v.array(statedOrigin)), "The entries of ORIGIN, if it goes by host."),
   policies: described(v.array(statedPolicy), "As they are configured, without the changes."),
   ...changesAnswer.entries,
   rules: described(v.array(v.record(v.string(), v.unknown())), "As they were written."),

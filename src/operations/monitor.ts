@@ -89,8 +89,12 @@ const overload = v.object({
   shadow: described(v.boolean(), "All this is worked out, and nobody is turned away."),
 });
 
+const originName = described(v.string(), 'The hosts of its entry in ORIGIN, such as "*.example.com".');
+const namedOrigin = { name: originName, ...originStats.entries };
+
 const alert = v.object({
   condition: v.picklist(CONDITIONS),
+  origin: v.optional(described(v.string(), "The name of the origin that it is about, if there are several.")),
   sinceMs: described(v.number(), "When it began, in Unix milliseconds."),
   share: described(v.number(), "How much of the traffic met it when the alert was raised, from 0 to 1."),
   isRecovering: v.optional(
@@ -106,10 +110,14 @@ export const statsAnswer = v.object({
   policies: countsByPolicy,
   origin: originStats,
   ...busy,
+  origins: described(
+    v.optional(v.array(v.object({ ...namedOrigin, ...busy, overload: v.nullable(overload) }))),
+    "Each entry of ORIGIN by itself, if there are several.",
+  ),
   latencyBoundsMs: described(v.array(v.number()), "The upper bound of each latency bucket."),
   stepMs: v.number(),
   series: v.array(
-    v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats, ...busy }),
+    v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats, ...busy, origins: v.optional(v.array(v.object(namedOrigin))) }),
   ),
   wrongTokens: described(
     v.optional(v.number(), 0),
@@ -132,7 +140,7 @@ export const statsAnswer = v.object({
   ),
   overload: described(
     v.optional(v.nullable(overload)),
-    "The origin's load now, whatever the duration. It is null while SETTINGS.overload is off.",
+    "The origin's load now, whatever the duration, or that of the fullest. It is null while overload control is off.",
   ),
   alerts: described(v.array(alert), "The conditions that hold now, whatever the duration."),
   bans,

@@ -32,6 +32,7 @@ const HANG_UP_STATUSES = [502, 520];
 export async function forward(context: ProxyContext<Forwarding>): Promise<OriginCall> {
   const { live, parts, route } = context;
   const { config, host } = parts;
+  const originName = config.origins.length > 1 ? route.origin?.name : undefined;
   const deadline = deadlineOf(host, config.settings.originTimeoutMs, context.turn ? HEARTBEAT_MS : Infinity);
   const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(route), deadline.start) : undefined;
   // The origin is not late while the visitor is still uploading, so its call counts from when it has the whole request.
@@ -65,7 +66,7 @@ export async function forward(context: ProxyContext<Forwarding>): Promise<Origin
     const message = "The origin could not be reached.";
     if (upload && (upload.stop?.signal.aborted || live.request.signal.aborted)) return failed(502, message);
     // URLs are removed from the logged error, as they may hold a secret.
-    host.logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"));
+    host.logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"), { origin: originName });
     return { ...failed(502, message, "unreachable"), isUploadBrokenOff: upload?.isBrokenOff };
   } finally {
     if (!needsSlot(route)) deadline.cancel();
@@ -87,23 +88,22 @@ export async function forward(context: ProxyContext<Forwarding>): Promise<Origin
     return failed(408, "The upload stopped before its end.");
   }
   // The call to the origin is not aborted, as it ends with this request.
-  host.logOutage("origin-timeout", `no answer in ${deadline.durationMs} ms`);
+  host.logOutage("origin-timeout", `no answer in ${deadline.durationMs} ms`, { origin: originName });
   return { ...failed(504, "The origin did not answer in time.", "timeout"), lateAnswer: answering };
 }
 
 /** Tells the monitor's counts and overload control that a call has begun. Tell the returned function how it ended. */
 function beginCall(
-  { parts, turn }: ProxyContext,
+  { parts, route, gate, turn }: ProxyContext,
   deadline: OriginCall["deadline"],
 ): (outcome: Outcome) => void {
-  const { gate } = parts.controls;
-  const recordEnd = parts.reporter.recordCall();
+  const recordEnd = parts.reporter.recordCall(route.origin);
   if (!gate || !turn) return recordEnd;
   const call = gate.watch.begin(turn);
   deadline.onHeartbeat = () => {
     gate.watch.keep(call);
     // If the origin hangs and no other request comes, only this one can tell of it.
-    if (gate.cutoff || gate.watch.isTroubled) parts.reporter.schedule();
+    if (gate.cutoff || gate.watch.isTroubled) parts.reporter.schedule(route.origin);
   };
   return (outcome) => {
     gate.end(turn, call, outcome);
@@ -113,11 +113,12 @@ function beginCall(
 
 /** The call is never aborted for a visitor who leaves: an origin seldom notices, and its slot would be free too soon. */
 function send(context: ProxyContext<Forwarding>, upload?: Upload): Promise<Response> {
-  const { live, route, origin } = context;
+  const { live, route } = context;
+  const { origin } = route;
   const { request, method } = live;
   // The URL is joined as text and not resolved, so that a path such as "//elsewhere" cannot become the host.
   const { href } = route.url;
-  const target = (origin.baseUrl ?? route.url.origin) + href.slice(href.indexOf("/", "https://".length));
+  const target = (origin?.baseUrl ?? route.url.origin) + href.slice(href.indexOf("/", "https://".length));
   const init: RequestInit = {
     headers: originHeadersOf(context),
     redirect: "manual",
@@ -125,19 +126,19 @@ function send(context: ProxyContext<Forwarding>, upload?: Upload): Promise<Respo
     encodeResponseBody: needsSlot(route) || route.limits.some(countsBytes) ? "manual" : "automatic",
     signal: upload?.stop?.signal,
     // A bound Worker knows only as much of the visitor as it is handed.
-    cf: origin.binding && (request.cf as RequestInit["cf"]),
+    cf: origin?.binding && (request.cf as RequestInit["cf"]),
   };
   const outgoing =
     upload && !upload.body ? new Request(request, init) : Object.assign(init, { method, body: upload?.body });
-  return origin.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing);
+  return origin?.binding ? origin.binding.fetch(target, outgoing) : fetch(target, outgoing);
 }
 
 /** The origin's answer as the visitor gets it: paced, under the public name, and open to more headers. */
-function relay({ live, parts, route, grants }: ProxyContext<Forwarding>, answer: Response): Response {
+function relay({ live, route, grants }: ProxyContext<Forwarding>, answer: Response): Response {
   const paced = route.limits.filter(countsBytes).map(({ check }) => check);
   const response =
     paced.length > 0 ? pace(answer, grants, paced, live.request.signal) : new Response(answer.body, answer);
-  if (parts.config.rewrittenUrl) translateResponse(response.headers, route.url, parts.config.rewrittenUrl);
+  if (route.origin?.rewrittenUrl) translateResponse(response.headers, route.url, route.origin.rewrittenUrl);
   return response;
 }
 

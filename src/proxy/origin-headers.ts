@@ -45,9 +45,10 @@ function dropPass(headers: Headers): void {
 }
 
 /** The visitor's headers as the origin gets them, saying who asked and under which name. */
-export function originHeadersOf({ live, route, origin, parts }: ProxyContext<Forwarding>): Headers {
-  const { visitor, url } = route;
-  const { rewrittenUrl, settings } = parts.config;
+export function originHeadersOf({ live, route, parts }: ProxyContext<Forwarding>): Headers {
+  const { visitor, url, origin } = route;
+  const { settings } = parts.config;
+  const rewrittenUrl = origin?.rewrittenUrl;
   const headers = new Headers(live.headers);
   dropHopByHop(headers, isUnwanted);
   if (live.headers.get("Upgrade")?.toLowerCase() === "websocket") headers.set("Upgrade", "websocket");
@@ -66,6 +67,6 @@ export function originHeadersOf({ live, route, origin, parts }: ProxyContext<For
   if (rewrittenUrl) translateRequest(headers, url, rewrittenUrl);
   headers.set("X-Forwarded-Proto", (rewrittenUrl ?? url).protocol.slice(0, -1));
   // Within a zone the host stays, and this header is part of the cache key, so it would make purges by URL miss.
-  if (!rewrittenUrl && (origin.baseUrl || origin.binding)) headers.set("X-Forwarded-Host", url.host);
+  if (!rewrittenUrl && (origin?.baseUrl || origin?.binding)) headers.set("X-Forwarded-Host", url.host);
   return headers;
 }

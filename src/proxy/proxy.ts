@@ -1,6 +1,5 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Config } from "../config/config.ts";
-import type { Origin } from "../config/origin.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
@@ -40,11 +39,12 @@ export interface ProxyParts extends Context {
 /** One request, as it goes from phase to phase. */
 export interface ProxyContext<Routed = Route> {
   parts: ProxyParts;
-  origin: Origin;
   live: LiveRequest;
   route: Routed;
   grants: Grants;
-  /** This is there under overload control, for a request that the rules would forward. */
+  /** This is there if the request's origin is under overload control. */
+  gate?: Gate;
+  /** So is this, for a request that the rules would forward. */
   turn?: Turn;
 }
 
@@ -56,14 +56,14 @@ export interface ProxyContext<Routed = Route> {
  */
 export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
   const { config, controls, host, reporter } = parts;
-  if (!config.origin) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
+  if (config.origins.length === 0) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
   const live = new LiveRequest(request);
   const shardPick = host.random();
   const { route, grants } = await admit(parts, () => routeNow(live, parts, shardPick), request);
-  const { gate } = controls;
+  const gate = controls.gateOf(route.origin);
   const turn =
     (route as Screened).turn ?? (gate && route.outcome === "forward" ? turnOf(route, live) : undefined);
-  const context = { parts, origin: config.origin, live, route, grants, turn };
+  const context = { parts, live, route, grants, gate, turn };
   if (turn && grants.isGranted) gate?.count(turn);
   reporter.record(grants.decisions, sourceOf(context));
   if (!route.visitor.address) logMissingAddress();
@@ -82,16 +82,17 @@ type Screened = Route & { turn?: Turn };
 /** What the rules and the controls that are in force make of the request. */
 function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Promise<Screened> {
   const { controls, verifyToken } = parts;
-  const { inForce, gate } = controls;
+  const { inForce } = controls;
   const isRefused = (checks: Check[]) => isKnownToBeRefused(new Grants(parts, checks));
   const routing = routeOf(live, inForce.config, { controls: inForce, shardPick, verifyToken, isRefused });
-  return gate?.cutoff ? screened(routing, gate, live) : routing;
+  return controls.hasCutoff ? screened(routing, controls, live) : routing;
 }
 
 /** A request that the gate turns away loses its checks, so it spends no permits and calls no object. */
-async function screened(routing: Promise<Route>, gate: Gate, live: LiveRequest): Promise<Screened> {
+async function screened(routing: Promise<Route>, controls: LiveControls, live: LiveRequest): Promise<Screened> {
   const route = await routing;
-  if (route.outcome !== "forward") return route;
+  const gate = controls.gateOf(route.origin);
+  if (route.outcome !== "forward" || !gate?.cutoff) return route;
   const turn = await gate.screen(route, live);
   if (!turn.behind?.isTurnedAway) return Object.assign(route, { turn });
   return { ...route, ...TURNED_AWAY, limits: [], checks: [], turn };
@@ -99,9 +100,8 @@ async function screened(routing: Promise<Route>, gate: Gate, live: LiveRequest):
 
 /** The answer to a request that may not go ahead. A limit's refusal comes before anything else that is wrong with it. */
 async function refuse(context: ProxyContext): Promise<Response> {
-  const { parts, live, route, grants, turn } = context;
+  const { parts, live, route, grants, gate, turn } = context;
   const { settings } = parts.config;
-  const { gate } = parts.controls;
   if (gate && turn?.behind?.isTurnedAway)
     return originBusy(live.request, gate.retryAfterSeconds(turn), settings);
   if (route.outcome !== "forward" && grants.isGranted) {
@@ -118,13 +118,13 @@ async function refuse(context: ProxyContext): Promise<Response> {
 
 /** Every request that was decided leaves through here, forwarded or not. Whatever it still holds ends here too. */
 async function finish(context: ProxyContext, response: Response, call?: OriginCall): Promise<Response> {
-  const { parts, live, route, grants, turn } = context;
+  const { parts, live, route, grants, gate, turn } = context;
   const { headers, corsOrigins } = parts.config.settings;
   const isOwn = !call?.answer;
   // This is awaited, so that the visitor's next request finds its permit back.
   if (call && hasAttempt(route)) await settleAttempts(context, call);
   // The pass is added only now, since a rule may take any Set-Cookie for a login that succeeded.
-  const pass = turn && grants.isGranted && parts.controls.gate?.cookieFor(turn, call?.answer);
+  const pass = turn && grants.isGranted && gate?.cookieFor(turn, call?.answer);
   if (pass) response.headers.append("Set-Cookie", pass);
   if (call) addHeaders(response.headers, rateLimitHeaders(jointDecisionOf(context), headers));
   if (corsOrigins.length > 0 && (isOwn || grants.byCheck.size > 0))
@@ -172,6 +172,7 @@ function sourceOf({ route, turn }: ProxyContext): Source {
   // A rule matches once for each of its keys, and counts the request once.
   const source: Source = {
     address: route.visitor.group,
+    origin: route.origin,
     rules: rules.length > 1 ? [...new Set(rules)] : rules,
   };
   if (turn?.behind?.isTurnedAway || turn?.behind?.isShadow) source.busy = turn.behind;

@@ -1,3 +1,4 @@
+import { ANY_HOST, splitByOrigin } from "../by-origin.ts";
 import type { Config } from "../config/config.ts";
 import { LiveControls } from "../controls/live-controls.ts";
 import { execute } from "../engine/execute.ts";
@@ -38,12 +39,14 @@ async function visitNewIsolate(configured: Config): Promise<void> {
   const run = async (json: string) =>
     encodeReplies(decodeCommands(json).map((command) => execute(new KeyState(host.random), command, 0)));
   const keys: Namespace = { getByName: () => ({ run }), jurisdiction: () => keys };
-  const report = async () => ({ intervalMs: 0, load: { secret: "rehearsal", lateAfterMs: [] } });
+  const news = { secret: "rehearsal", lateAfterMs: [] };
+  const [load, loads] = splitByOrigin(configured.origins.map(({ name }) => [name, news]));
+  const report = async () => ({ intervalMs: 0, load, loads });
   const monitor: MonitorCall = (ask) => ask({ report } as unknown as MonitorProtocol);
-  const config = {
-    ...configured,
-    origin: { ...configured.origin, binding: { fetch: async () => new Response() } },
-  };
+  const binding = { fetch: async () => new Response() };
+  // Every entry takes the imagined page's host too, so that a table with no "*" does not answer it with 404.
+  const origins = configured.origins.map((one) => ({ ...one, hosts: [...one.hosts, ANY_HOST], binding }));
+  const config = { ...configured, origins };
 
   const backend = connect(keys, config.settings, host);
   const controls = new LiveControls(host, config, askForNews(monitor));

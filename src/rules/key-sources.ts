@@ -5,6 +5,7 @@ import { bodyFieldsOf } from "./body-fields.ts";
 import { pathsOf } from "./canonical-path.ts";
 import { cookiesOf, headersOf, queryOf } from "./fields.ts";
 import { credentialsOf, HEADER_NAME, isOneValue, keyValuesOf } from "./header-values.ts";
+import { canonicalHostOf } from "./origins.ts";
 import type { Params } from "./pattern.ts";
 import { networkOf, type ParsedRequest } from "./request.ts";
 import { claimOf, type Token } from "./tokens.ts";
@@ -32,6 +33,7 @@ const READERS = {
   global: { read: () => ["everybody"] },
   bearer: { read: (request) => credentialsOf(request, "bearer") },
   "basic-user": { read: basicUsers },
+  host: { isPublic: canStandInKey, read: ({ url }) => [canonicalHostOf(url)] },
   path: { read: (request) => [pathsOf(request).canonical] },
   country: { isPublic: always, read: (request) => [networkOf(request).country] },
   asn: { isPublic: always, read: (request) => [networkOf(request).asn?.toString()] },
@@ -104,8 +106,8 @@ const ILL_FORMED = /[\p{Cc}\p{Cs}]|^\s|\s$/u;
 const LIKE_A_HASH = /^[0-9a-f]{64}$/;
 
 /**
- * Whether a claim's value stands in a key as it is, so that an admin can name the key. Some issuers let users choose
- * such a value, so one that could spell somebody else's key is hashed.
+ * Whether a claim's value or a host stands in a key as it is, so that an admin can name the key. Visitors may be able to
+ * choose such a value, so one that could spell somebody else's key is hashed.
  */
 function canStandInKey(value: string): boolean {
   if (new TextEncoder().encode(value).length > MAX_CLAIM_BYTES) return false;

@@ -2,12 +2,13 @@ import { isDisguised, pathsOf } from "./canonical-path.ts";
 import type { Match } from "./checks.ts";
 import { holds } from "./conditions.ts";
 import type { Certainty } from "./expectations.ts";
+import { canonicalHostOf } from "./origins.ts";
 import type { Params, PathPattern } from "./pattern.ts";
 import { isPreflight, methodOverridesOf, type ParsedRequest, perRequest } from "./request.ts";
 import type { AccessRule, CountingRule } from "./rule.ts";
 import { addressKey } from "./visitor.ts";
 
-const hostnameOf = perRequest(({ url }) => url.hostname.replace(/\.$/, ""));
+const hostnameOf = perRequest(({ url }) => canonicalHostOf(url));
 
 /**
  * The path's named parts if the rule applies to this request. Doubt about what the origin will make of a request

@@ -5,6 +5,7 @@ import { hasEscapedParent } from "./canonical-path.ts";
 import { countsBytes, type Limit, limitsOf, type Match, type RouteLimit, routeLimitOf } from "./checks.ts";
 import { matchesOf } from "./keys.ts";
 import { givesPriority, matchRule, plainMatchesOf } from "./match.ts";
+import { type Origin, originFor } from "./origins.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
 import { isPreflight, type ParsedRequest, type RequestFacts, type RequestSettings } from "./request.ts";
@@ -16,7 +17,8 @@ import { addressKey, type Visitor, visitorOf } from "./visitor.ts";
 export interface Site {
   rules: Rule[];
   settings: RequestSettings & { allow?: AccessRule; deny?: AccessRule };
-  origin?: { hasBasePath?: boolean };
+  /** With none, a request is routed whatever its host. */
+  origins?: Origin[];
 }
 
 /** What an admin has put in force without a deploy. */
@@ -38,6 +40,8 @@ export interface RouteOptions {
 
 interface Findings {
   visitor: Visitor;
+  /** The entry of ORIGIN that is for the request's host. */
+  origin?: Origin;
   /** The entry of RULES that settled the outcome, if one did. */
   rule?: Rule;
   matches: Match[];
@@ -77,15 +81,16 @@ const PREFLIGHTS: RatedPolicy = {
 
 /** What is to be done with a request. This reads no clock and asks no bucket, so it runs anywhere. */
 export async function routeOf(facts: RequestFacts, site: Site, options: RouteOptions): Promise<Route> {
-  const { settings } = site;
+  const { settings, origins } = site;
   const { controls, shardPick, verifyToken } = options;
   const visitor = visitorOf(facts.headers, settings);
+  const url = parseUrl(facts.url);
+  const origin = url && origins && originFor(origins, url);
   const turnAway = (status: number, cause: string, rule?: Rule): TurningAway => {
     const outcome = status === 403 ? "deny" : "reject";
-    return { outcome, status, cause, rule, visitor, ...UNCOUNTED };
+    return { outcome, status, cause, rule, visitor, origin, ...UNCOUNTED };
   };
 
-  const url = parseUrl(facts.url);
   if (!url) return turnAway(400, "Host: expected a valid host name and port");
   const request = { facts, url, visitor, settings, verifyToken };
 
@@ -97,9 +102,10 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   const rule = access && "index" in access ? (access as Rule) : undefined;
   if (access?.action === "deny")
     return { ...turnAway(403, access.cause, rule), isBanned: access === banRule };
-  if (site.origin?.hasBasePath && hasEscapedParent(url.pathname))
+  if (!origin && origins?.length) return turnAway(404, "Host: no site is served under this name");
+  if (origin?.hasBasePath && hasEscapedParent(url.pathname))
     return turnAway(400, `path: an escaped ".." could lead out of the origin's base path`);
-  if (access) return { outcome: "forward", cause: access.cause, rule, visitor, url, ...UNCOUNTED };
+  if (access) return { outcome: "forward", cause: access.cause, rule, visitor, origin, url, ...UNCOUNTED };
 
   if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
     const matches = counting.flatMap(([rule]) => plainMatchesOf(rule, request) ?? []);
@@ -131,6 +137,7 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   const route: Route = {
     outcome: "forward",
     visitor,
+    origin,
     url,
     request,
     matches,

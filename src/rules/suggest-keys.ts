@@ -4,6 +4,7 @@ import { foldAccount } from "./accounts.ts";
 import { DEFAULT_IPV6_PREFIX_BITS, parseAddress } from "./address.ts";
 import { isLabelled, type KeySource, labelOf } from "./key-sources.ts";
 import { partOf } from "./keys.ts";
+import { hostTypedIn } from "./origins.ts";
 import type { Policy } from "./policy.ts";
 import { isCounting, type Rule } from "./rule.ts";
 import { claimOf } from "./tokens.ts";
@@ -165,6 +166,8 @@ function valueFor(source: KeySource, typed: string): string | undefined {
       return /^[a-z]{2}$/i.test(value) ? value.toUpperCase() : undefined;
     case "asn":
       return /^(?:AS)?(\d+)$/i.exec(value)?.[1];
+    case "host":
+      return hostTypedIn(value);
     case "path":
       return value.startsWith("/") ? value.toLowerCase() : undefined;
     case "param":

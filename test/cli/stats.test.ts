@@ -13,7 +13,7 @@ function printed(overload, status?, ranks = []) {
   const tally = new Tally(8);
   for (const rank of ranks) tally.count([], { busy: { rank, isShadow: status.shadow } });
   const history = { summary: tally.summary(), stepMs: 10_000, series: [], alerts: [], overload: status };
-  const stats = stateHistory(history, parseConfig({ SETTINGS: { overload } }).settings);
+  const stats = stateHistory(history, parseConfig({ SETTINGS: { overload } }));
   return formatStats(v.parse(statsAnswer, { ...stats, bans: [], brake: null, changes: [] }), 60_000);
 }
 

@@ -194,12 +194,12 @@ describe("reading wrangler's configuration", () => {
 
   test("ORIGIN may be a service binding", async () => {
     const flags = configure(`${OBJECTS}[[services]]\nbinding = "ORIGIN"\nservice = "site"`);
-    expect((await readAs("deploy", flags)).config.origin).toEqual({ binding: expect.anything() });
+    expect((await readAs("deploy", flags)).config.origins).toMatchObject([{ binding: expect.anything() }]);
   });
 
   test(".dev.vars counts locally, and not for a deployment", async () => {
     const flags = configure(OBJECTS, { ".dev.vars": "ORIGIN=nowhere\nAPI_TOKEN=mine" });
     await expect(readAs("dev", flags)).rejects.toThrow('got "nowhere"');
-    expect((await readAs("deploy", flags)).config.origin).toBeUndefined();
+    expect((await readAs("deploy", flags)).config.origins).toEqual([]);
   });
 });

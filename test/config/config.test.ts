@@ -25,7 +25,7 @@ describe("ORIGIN", () => {
     [" ", undefined],
     [undefined, undefined],
   ])("may be %j", (ORIGIN, origin) => {
-    expect(parseConfig({ ORIGIN }).origin).toEqual(origin);
+    expect(parseConfig({ ORIGIN }).origins).toEqual(origin ? [{ name: "*", hosts: ["*"], ...origin }] : []);
   });
 
   test.each([
@@ -36,7 +36,7 @@ describe("ORIGIN", () => {
     "https://a.example,https://b.example",
     "https://a.example/ https://b.example/",
     3000,
-    { url: "https://origin.example" },
+    ["https://origin.example"],
   ])("may not be %j", (ORIGIN) => {
     expect(() => parseConfig({ ORIGIN })).toThrow(
       'ORIGIN: expected an http or https URL, "zone", or a service',
@@ -89,7 +89,7 @@ test("a message stays short, however long the value", () => {
 
 test("each option takes the place of its var, whole", () => {
   const config = parseConfig({ ...VARS, ORIGIN: "nonsense" }, { origin: "zone", rules: [], settings: {} });
-  expect(config.origin).toEqual({});
+  expect(config.origins).toEqual([{ name: "*", hosts: ["*"] }]);
   expect(summary(config)).toEqual([[expect.objectContaining({ name: "api" })], [], 2000]);
   expect(() => parseConfig({}, { rule: [] })).toThrow("createWorker.rule: unknown field");
 });

@@ -17,7 +17,7 @@ test("the reference's examples are valid", () => {
   const examples = Array.from(page.matchAll(/```toml\n([^`]+)```/g), ([, toml]) =>
     parseConfig(parse(toml).vars),
   );
-  expect(examples.map(({ rules }) => rules.length)).toEqual([2, 2, 0, 0]);
+  expect(examples.map(({ rules }) => rules.length)).toEqual([2, 0, 2, 0, 0]);
 });
 
 test.each([

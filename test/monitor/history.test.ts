@@ -73,7 +73,7 @@ test("a report that has no causes and no calls begun adds up with one that has",
   const full = { ...plain, origin: { ...origin, requests: 5, late: 2 }, refusedKeys: [["ada", 2, cause]] };
   const { alerts } = parseConfig({}).settings;
   for (const summary of [plain, full]) await monitor.stub().report({ summary, revision: 0, alerts });
-  expect(stateHistory(await monitor.stub().history(MINUTE_MS), alerts)).toMatchObject({
+  expect(stateHistory(await monitor.stub().history(MINUTE_MS), parseConfig({}))).toMatchObject({
     origin: { requests: 8, late: 2, errors: 2 },
     topRefused: [{ key: "ada", count: 4, causes: [{ ...cause, count: 2 }] }],
   });
@@ -168,7 +168,7 @@ test("in the counters, policies that have gone out of use make room for new ones
 test("a policy's name stays text in the metrics", async () => {
   const monitor = newMonitor();
   await reportPolicies(monitor, ['a"} 1\n\\']);
-  expect(metricsText(await withCounters(monitor), [], {})).toContain(
+  expect(metricsText(await withCounters(monitor), parseConfig({}))).toContain(
     String.raw`weir_decisions_total{policy="a\"} 1\n\\",outcome="allowed"} 1`,
   );
 });

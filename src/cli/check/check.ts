@@ -1,5 +1,7 @@
+import { stateOrigin } from "../../config/origin.ts";
 import { Policies } from "../../config/policy.ts";
 import { stateRate } from "../../config/rate.ts";
+import { goesByHost } from "../../rules/origins.ts";
 import { isCounting, nameOrNumberOf } from "../../rules/rule.ts";
 import { counted, formatRule } from "../../wording.ts";
 import { formatRate } from "../format.ts";
@@ -30,6 +32,7 @@ function findingsOf(project: Project) {
     file: shownPath(environment.path),
     env: environment.name,
     fragment: environment.isFragment,
+    origins: goesByHost(config.origins) ? config.origins.map(stateOrigin) : undefined,
     policies: [...config.policies.all, ...embedded].map((policy) => ({
       name: policy.name,
       rate: stateRate(policy.rate),
@@ -48,8 +51,9 @@ function* notesAbout({ environment, servesWeir, code, config }: Project): Iterab
     yield "This file is only a fragment: it has vars and describes no Worker. Paste it into your wrangler file.";
   if (!servesWeir && config.policies.all.length + code.limiterPolicies.length + code.gaps.length === 0)
     yield "This Worker has no Weir Worker or embedded limiter in it, so it has no configuration for one.";
-  const { overload } = config.settings;
-  if (overload) {
+  // The origins' own table says this of each.
+  const { overload } = config.origins[0] ?? config.settings;
+  if (overload && !goesByHost(config.origins)) {
     const most = overload.maxInFlight ? `, or past ${overload.maxInFlight} calls at once` : "";
     const mode = overload.shadow ? "in shadow, and turns nobody away" : "on";
     yield `Overload control is ${mode}. The origin is full when it is ${overload.maxDelayMs} ms later than usual${most}.`;
@@ -59,7 +63,7 @@ function* notesAbout({ environment, servesWeir, code, config }: Project): Iterab
 }
 
 function formatFindings(findings: ReturnType<typeof findingsOf>, { code }: Project): string {
-  const { file, env, policies, rules, warnings, notes } = findings;
+  const { file, env, origins, policies, rules, warnings, notes } = findings;
   const subject = env ? `${file} (env.${env})` : file;
   const outcome = code.gaps.length > 0 ? "is valid as far as it could be checked" : "is valid";
   const rows = policies.map(({ name, rate, shadow, embedded, rules }) => [
@@ -70,9 +74,16 @@ function formatFindings(findings: ReturnType<typeof findingsOf>, { code }: Proje
   const counts = `${counted(policies.length, "policy", "policies")} and ${counted(rules.length, "rule")}`;
   return [
     plainText(`${subject} ${outcome}, with ${counts}.`),
+    origins && table([["Hosts", "Origin", "rewriteHost", "Overload control"], ...origins.map(rowOf)]),
     rows.length > 0 && table([["Policy", "Rate", "Used by"], ...rows]),
     [...warnings.map((warning) => `Warning: ${warning}`), ...notes].map(plainText).join("\n"),
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+function rowOf({ hosts, url, rewriteHost, overload }: ReturnType<typeof stateOrigin>): string[] {
+  const most = overload?.maxInFlight ? ` or ${overload.maxInFlight} calls` : "";
+  const control = overload && `full at ${overload.maxDelay} late${most}${overload.shadow ? ", in shadow" : ""}`;
+  return [hosts.join(", "), url, rewriteHost ? "yes" : "no", control ?? "off"];
 }

@@ -9,6 +9,7 @@ import { exitOnSignal } from "../exit.ts";
 import { exitWith } from "../failure.ts";
 import { HOST, localPort } from "../loopback.ts";
 import { mistakesInObjects } from "../project/objects.ts";
+import { entryOf } from "../project/origins.ts";
 import { type LocalVars, type Project, readProject, stopAtMistake } from "../project/project.ts";
 import { varAsText } from "../project/wrangler-file.ts";
 import type { WranglerOptions } from "../wrangler/commands.ts";
@@ -71,16 +72,18 @@ export async function readLocalProject(options: WranglerOptions): Promise<Projec
   return project;
 }
 
-async function requireOwnPort(port: number, { origin }: Config): Promise<void> {
+async function requireOwnPort(port: number, { origins }: Config): Promise<void> {
   const probe = createServer().listen(port, HOST);
   await once(probe, "listening").catch(({ code }) => {
     const cause = code === "EADDRINUSE" ? "is taken" : `cannot be used (${code})`;
     throw new Error(`Port ${port} ${cause}. Choose another with PORT, such as PORT=${port + 1}.`);
   });
   await once(probe.close(), "close");
-  const host = origin?.baseUrl && new URL(origin.baseUrl).host;
-  if (host === `${HOST}:${port}` || host === `localhost:${port}`)
-    throw new Error(`ORIGIN: ${host} is Weir's own address. Give Weir another with PORT.`);
+  for (const origin of origins) {
+    const host = origin.baseUrl && new URL(origin.baseUrl).host;
+    if (host === `${HOST}:${port}` || host === `localhost:${port}`)
+      throw new Error(`${entryOf(origin, origins)}: ${host} is Weir's own address. Give Weir another with PORT.`);
+  }
 }
 
 /** A Worker with code of its own may not route to Weir's health check, so any answer shows that it has started. */

@@ -1,4 +1,5 @@
 import { algorithmOf } from "../../algorithms/algorithms.ts";
+import { ANY_HOST } from "../../by-origin.ts";
 import type { Config } from "../../config/config.ts";
 import { OWN_PATH, operationPath } from "../../paths.ts";
 import { countsAttempts, isCounting } from "../../rules/rule.ts";
@@ -18,11 +19,12 @@ export function welcome({ url, servesWeir, config, notes }: Running): string {
   const policy = config.policies.all.at(-1)?.name ?? { name: "example", limit: 5, period: "1m" };
   const check = JSON.stringify({ policy, key: "user:42" });
   const requests = requestsToRefusal(config);
-  const flood = `curl -Z --no-progress-meter -o /dev/null -w '%{http_code} ' '${url}/?n=[1-${requests}]'`;
+  const host = hostFlagFor(config);
+  const flood = `curl -Z --no-progress-meter -o /dev/null -w '%{http_code} ' ${host}'${url}/?n=[1-${requests}]'`;
   const weir = weirCommand(url);
   return [
     opening("Weir"),
-    `Send a request through the proxy:\n  curl -i ${url}/`,
+    `Send a request through the proxy:\n  curl -i ${host}${url}/`,
     requests <= MAX_FLOOD_REQUESTS && `Watch 200s turn into 429s:\n  ${flood}`,
     `Ask for a decision:\n  curl ${url}${operationPath("check")} -H 'Authorization: Bearer ${DEV_TOKENS.API_TOKEN}' -d '${check}'`,
     `See who is refused, and ban an address:\n  ${weir} stats\n  ${weir} ban 203.0.113.7 --duration 1h`,
@@ -31,6 +33,12 @@ export function welcome({ url, servesWeir, config, notes }: Running): string {
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+/** A table of origins may have no entry for this machine's address, so the examples ask for one of its hosts. */
+function hostFlagFor({ origins }: Config): string {
+  const pattern = origins.flatMap(({ hosts }) => hosts).find((host) => host !== ANY_HOST);
+  return pattern ? `-H 'Host: ${pattern.replace("*", "www")}' ` : "";
 }
 
 /** How to call the command from another terminal in this folder, so that it reaches this server. */

@@ -1,5 +1,6 @@
 import { formatCount } from "../../wording.ts";
 import { mistakesInObjects } from "./objects.ts";
+import { entryOf, loopOf } from "./origins.ts";
 import { type Project, type ProjectOptions, readProject, stopAtMistake } from "./project.ts";
 import { varAsText } from "./wrangler-file.ts";
 
@@ -32,28 +33,9 @@ function* mistakesOnCloudflare(project: Project): Iterable<string> {
     const field = ofEntrypoint ? "exports.default.cache" : "cache";
     yield `${field}.enabled: ${cause}. Remove it. The zone's cache works behind Weir`;
   }
-  const loop = loopOf(project);
-  if (loop)
-    yield `ORIGIN: ${loop} this Worker itself, so no request would reach your server. Give the server's own name`;
-}
-
-/** How the origin leads back to the Worker, if it does. */
-function loopOf({ environment, config: { origin }, code }: Project): string | undefined {
-  const { workerName, services, routes, compatibility_flags } = environment;
-  const bound = code.options.origin === undefined && services.find(({ binding }) => binding === "ORIGIN");
-  if (bound && !bound.entrypoint && workerName && bound.service === workerName) return "the service is";
-  if (!origin || origin.binding) return undefined;
-
-  // At these hosts the Worker's own `fetch` meets it again. On a route that goes on to the server, by default.
-  const ownHosts = routes
-    .filter(
-      ({ custom_domain }) => custom_domain || compatibility_flags.includes("global_fetch_strictly_public"),
-    )
-    .map(({ pattern }) => pattern.toLowerCase().replace(/^https?:\/\/|\/.*/g, ""));
-  if (!origin.baseUrl) return ownHosts[0] && `on ${ownHosts[0]}, "zone" leads to`;
-  const { hostname } = new URL(origin.baseUrl);
-  const isOwn = (host: string) =>
-    host.startsWith("*") ? hostname.endsWith(host.slice(1)) : hostname === host;
-  const isOnWorkersDev = hostname.startsWith(`${workerName}.`) && hostname.endsWith(".workers.dev");
-  return isOnWorkersDev || ownHosts.some(isOwn) ? `${hostname} is` : undefined;
+  for (const origin of project.config.origins) {
+    const loop = loopOf(origin, project);
+    if (loop)
+      yield `${entryOf(origin, project.config.origins)}: ${loop} this Worker itself, so no request would reach your server. Give the server's own name`;
+  }
 }

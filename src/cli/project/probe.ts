@@ -54,8 +54,13 @@ function decode(_: string, json: { weirFunction?: true; weirNumber?: string } | 
 
 /** Takes the place of the module of `createWorker`. Of an origin that is bound, only the presence matters. */
 export const WORKER_MODULE = `
+  function unbound(origin, depth) {
+    if (typeof origin?.fetch === "function") return { fetch };
+    if (depth === 0 || origin?.constructor !== Object) return origin;
+    return Object.fromEntries(Object.entries(origin).map(([name, part]) => [name, unbound(part, depth - 1)]));
+  }
   export function createWorker(options = {}) {
-    weirTell("worker", typeof options?.origin?.fetch === "function" ? { ...options, origin: { fetch } } : options);
+    weirTell("worker", options?.origin ? { ...options, origin: unbound(options.origin, 2) } : options);
     return { fetch() {} };
   }`;
 

@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { VAR_NAMES } from "../../config/config.ts";
-import { isLoopback } from "../../config/origin.ts";
+import { isLoopback, isOriginTable } from "../../config/origin.ts";
 import { isTable, type Table } from "../../config/values.ts";
+import { originFor } from "../../rules/origins.ts";
 import { isCounting, readsTokens } from "../../rules/rule.ts";
 import { bindsObject } from "./environment.ts";
+import { entryOf, hostOfRoute } from "./origins.ts";
 import type { Project } from "./project.ts";
 import { shownPath } from "./wrangler-file.ts";
 
@@ -53,14 +55,18 @@ function* aboutMain({ environment: { main, build, durable_objects }, code }: Pro
     yield `${shownPath(main)} neither exports the Weir Worker nor calls createWorker, so nothing applies RULES.`;
 }
 
-function* aboutOrigin({ config: { origin, rules }, environment }: Project): Iterable<string> {
-  if (!origin) return yield "No ORIGIN is configured, so this Worker will serve only its API.";
-  if (!origin.baseUrl && !origin.binding && environment.routes.length === 0)
-    yield 'ORIGIN = "zone" works only on a route.';
-  if (origin.baseUrl && isLoopback(origin.baseUrl))
-    yield "ORIGIN is on this machine, where a deployed Worker cannot reach it.";
-  else if (origin.baseUrl && isIP(new URL(origin.baseUrl).hostname.replace(/^\[|\]$/g, "")))
-    yield "ORIGIN is a bare address, which a deployed Worker cannot fetch. Give it a host name.";
+function* aboutOrigin({ config: { origins, rules }, environment }: Project): Iterable<string> {
+  if (origins.length === 0) return yield "No ORIGIN is configured, so this Worker will serve only its API.";
+  for (const origin of origins) {
+    const [{ baseUrl, binding }, entry] = [origin, entryOf(origin, origins)];
+    if (!baseUrl && !binding && environment.routes.length === 0) yield `${entry} = "zone" works only on a route.`;
+    if (baseUrl && isLoopback(baseUrl)) yield `${entry} is on this machine, where a deployed Worker cannot reach it.`;
+    else if (baseUrl && isIP(new URL(baseUrl).hostname.replace(/^\[|\]$/g, "")))
+      yield `${entry} is a bare address, which a deployed Worker cannot fetch. Give it a host name.`;
+  }
+  for (const host of new Set(environment.routes.map(hostOfRoute)))
+    if (!host.startsWith("*") && !originFor(origins, { hostname: host }))
+      yield `ORIGIN has no entry for ${host}, which is on a route, so its visitors get 404.`;
   if (rules.length === 0) yield "There are no RULES, so the proxy limits nothing.";
 }
 
@@ -72,7 +78,8 @@ function* aboutTokens({ config: { rules, settings } }: Project): Iterable<string
 function* aboutVars({ environment: { name, file }, code, vars }: Project): Iterable<string> {
   for (const varName of VAR_NAMES) {
     const isInCode = (code.options as Table)[varName.toLowerCase()] !== undefined;
-    if (isInCode && varName in vars && !(varName === "ORIGIN" && typeof vars.ORIGIN === "object"))
+    const isBinding = varName === "ORIGIN" && typeof vars.ORIGIN === "object" && !isOriginTable(vars.ORIGIN);
+    if (isInCode && varName in vars && !isBinding)
       yield `vars.${varName} has no effect, because createWorker is given "${varName.toLowerCase()}".`;
     if (!isInCode && !(varName in vars) && isTable(file.vars) && varName in file.vars)
       yield `vars.${varName} does not apply to env.${name}, because an environment inherits no vars.`;

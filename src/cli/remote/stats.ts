@@ -1,7 +1,9 @@
 import { formatCause } from "../../monitor/causes.ts";
+import { type OriginView, originViewsOf } from "../../monitor/origin-views.ts";
 import { formatLoad, formatRanks, formatTurningAway } from "../../monitor/overload-wording.ts";
+import { sumOfRanks } from "../../monitor/tally.ts";
 import type { StatsAnswer } from "../../operations/monitor.ts";
-import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
+import { counted, formatCount, formatHosts, formatOrigin, formatRule, formatShare } from "../../wording.ts";
 import { barOf, formatSpan, formatTime } from "../format.ts";
 import { type Cell, table } from "../terminal.ts";
 import { formatOutline } from "./outline.ts";
@@ -24,9 +26,10 @@ export function formatStats(stats: StatsAnswer, spanMs: number): string {
   const controls = { ...(brake && { brake }), ...(bans[0] && { bans }), ...(changes[0] && { changes }) };
   return [
     stats.alerts.map(alertOf).join("\n"),
-    overloadOf(stats),
+    originViewsOf(stats).map(overloadOf).filter(Boolean).join("\n"),
     [...totalsOf(stats, spanMs)].join("\n"),
     chartOf(stats, spanMs),
+    originsOf(stats),
     policiesOf(stats.policies),
     ...rankingsOf(stats),
     formatOutline(controls) || "No ban, brake or change of a policy is in force.",
@@ -35,16 +38,16 @@ export function formatStats(stats: StatsAnswer, spanMs: number): string {
     .join("\n\n");
 }
 
-function alertOf({ condition, share, sinceMs, isRecovering }: StatsAnswer["alerts"][number]): string {
+function alertOf({ condition, origin, share, sinceMs, isRecovering }: StatsAnswer["alerts"][number]): string {
   const outlook = isRecovering ? " It seems to be over." : "";
-  return `Alert since ${formatTime(sinceMs)}: ${formatShare(share, 1)} ${ALERTS[condition]}.${outlook}`;
+  return `Alert${origin ? ` for ${formatHosts(origin)}` : ""} since ${formatTime(sinceMs)}: ${formatShare(share, 1)} ${ALERTS[condition]}.${outlook}`;
 }
 
-function overloadOf({ overload }: StatsAnswer): string {
+function overloadOf({ name, overload }: OriginView): string {
   if (!overload) return "";
   const { fullSinceMs, turningAway, shadow } = overload;
   const state = fullSinceMs === null ? "is not full" : `has been full since ${formatTime(fullSinceMs)}`;
-  const load = `The origin ${state}. ${formatLoad(overload)}`;
+  const load = `The ${formatOrigin(name)} ${state}. ${formatLoad(overload)}`;
   return fullSinceMs !== null || turningAway || shadow ? `${load}\n${formatTurningAway(overload)}` : load;
 }
 
@@ -61,7 +64,7 @@ function* totalsOf(stats: StatsAnswer, spanMs: number): Iterable<string> {
   if (wouldRefuse > 0) yield `${inShadow} would have refused ${formatCount(wouldRefuse)} more.`;
   if (wouldTurnAway) yield `Would have been turned away: ${wouldTurnAway}.`;
   if (degraded > 0) yield `${counted(degraded, "decision")} came from a fallback, because an object failed.`;
-  if (origin.requests > 0) yield originOf(origin);
+  if (origin.requests > 0 && !stats.origins) yield originOf(origin);
   if (wrongTokens > 0) yield `${counted(wrongTokens, "request")} had a wrong token.`;
 }
 
@@ -69,6 +72,19 @@ function originOf({ requests, errors, late, latency: { p50Ms, p95Ms } }: StatsAn
   const speed = p50Ms === null ? "" : ` Half were answered within ${p50Ms} ms, and 95% within ${p95Ms} ms.`;
   const waits = late > 0 ? ` ${formatCount(late)} had no answer in time.` : "";
   return `The origin got ${counted(requests, "request")}, with ${counted(errors, "error")}.${waits}${speed}`;
+}
+
+function originsOf({ origins }: StatsAnswer): string {
+  if (!origins) return "";
+  const rows = origins.map(({ name, requests, errors, late, latency, turnedAway }) => [
+    formatHosts(name),
+    requests,
+    errors,
+    late,
+    sumOfRanks(turnedAway),
+    ...[latency.p50Ms, latency.p95Ms].map((durationMs) => (durationMs === null ? "" : `${durationMs} ms`)),
+  ]);
+  return table([["Origin of", "Requests", "Errors", "Late", "Turned away", "Median", "95% within"], ...rows]);
 }
 
 /** Two rows of bars on one scale, with the present on the right. A step with no traffic is a dot. */

@@ -25,6 +25,7 @@ const responseHeader = (name: string) =>
 const wholeName = (name: string, needOf: (name: string) => Need) =>
   name.includes("*") ? need("a list of all headers") : needOf(name);
 
+export const HOST = need("the host, which --host can give", ({ host }) => host);
 const TOKEN = need("verified tokens");
 const BOT = need("verified bots", ({ network }) => network.isVerifiedBot);
 const BOT_CATEGORY = need("the categories of verified bots", ({ network }) => network.botCategory);
@@ -33,6 +34,7 @@ const BOT_CATEGORY = need("the categories of verified bots", ({ network }) => ne
 const NEEDS: Record<Exclude<KeySource["kind"] | keyof Condition, "header" | "verifiedBot">, Need[]> = {
   ip: [],
   global: [],
+  host: [HOST],
   path: [],
   param: [],
   query: [],
@@ -47,7 +49,7 @@ const NEEDS: Record<Exclude<KeySource["kind"] | keyof Condition, "header" | "ver
 
 /** What a log must record of a request for the rule to be judged on it. */
 export function needsOf(rule: Rule): Need[] {
-  const needs = rule.hosts ? [need("the host, which --host can give", ({ host }) => host)] : [];
+  const needs = rule.hosts ? [HOST] : [];
   needs.push(...[...(rule.when ?? []), ...(rule.unless ?? [])].flatMap(needsOfCondition));
   if (!isCounting(rule)) return needs;
   needs.push(

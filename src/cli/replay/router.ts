@@ -1,8 +1,9 @@
+import { goesByHost } from "../../rules/origins.ts";
 import { type Route, routeOf, type Site } from "../../rules/route.ts";
 import type { CountingRule, Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { requestOf } from "./logged-request.ts";
-import { type Need, needsOf } from "./needs.ts";
+import { HOST, type Need, needsOf } from "./needs.ts";
 
 /** Takes the place of a rule that cannot be judged. It limits nothing, and shows in a route where the rule might apply. */
 export interface StandIn extends CountingRule {
@@ -22,7 +23,8 @@ export class Router {
 
   constructor(site: Site) {
     this.#site = site;
-    this.#needs = [...new Map(site.rules.flatMap(needsOf).map((need) => [need.label, need])).values()];
+    const needs = [...site.rules.flatMap(needsOf), ...(goesByHost(site.origins ?? []) ? [HOST] : [])];
+    this.#needs = [...new Map(needs.map((need) => [need.label, need])).values()];
     this.#headerNames = [...new Set(this.#needs.flatMap(({ headerName }) => headerName ?? []))];
   }
 
@@ -38,6 +40,8 @@ export class Router {
     let site = this.#sites.get(lacking);
     if (!site) {
       site = { ...this.#site, rules: this.#site.rules.map((rule) => judgeable(rule, entry)) };
+      // A request whose host was not logged did reach some origin, so it gets no 404.
+      if (!HOST.isMetBy(entry) && goesByHost(site.origins ?? [])) site.origins = [];
       this.#sites.set(lacking, site);
     }
     return site;

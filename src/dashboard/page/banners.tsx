@@ -1,7 +1,9 @@
+import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import { endedOf } from "../../monitor/origin-counts.ts";
+import { type OriginView, originViewsOf } from "../../monitor/origin-views.ts";
 import { LATE_MS } from "../../monitor/protocol.ts";
-import { counted, formatCount, formatLimit, formatShare } from "../../wording.ts";
+import { counted, formatCount, formatLimit, formatOrigin, formatShare } from "../../wording.ts";
 import { Propose } from "./actions.tsx";
 import { causeOf, type PolicyChange, type Stats, statusOf } from "./answers.ts";
 import { sumOfLast } from "./chart/bars.ts";
@@ -39,8 +41,12 @@ export function Banners() {
           it on, keep the MONITOR binding and leave SETTINGS.monitor true.
         </Banner>
       )}
-      {stats && <FullOrigin {...stats} />}
-      {stats && <Outage {...stats} />}
+      {stats && originViewsOf(stats).map((view) => (
+        <Fragment key={view.name}>
+          <FullOrigin {...view} />
+          <Outage {...view} stats={stats} />
+        </Fragment>
+      ))}
       {stats && <OddTraffic {...stats} />}
       {config().changes.map((change) => (
         <Change key={change.policy} {...change} />
@@ -54,16 +60,16 @@ export function Banners() {
   );
 }
 
-function Outage(stats: Stats) {
-  const alert = stats.alerts.find(({ condition }) => condition === "originErrors");
-  const { origin } = sumOfLast(stats, OUTAGE.withinMs);
+function Outage({ name, alerts, stats }: OriginView & { stats: Stats }) {
+  const alert = alerts.find(({ condition }) => condition === "originErrors");
+  const { origin } = sumOfLast(stats, OUTAGE.withinMs, { originName: name });
   const { unreachable, timeout, "5xx": failed } = origin.responses;
   // Calls go on timing out long after the origin is back. Timeouts are news only while as many calls go late.
   const errors = unreachable + failed + Math.min(timeout, origin.late);
   if (!alert && errors < Math.max(OUTAGE.minErrors, OUTAGE.share * endedOf(origin))) return null;
   const began = alert && `The trouble began at ${formatTime(alert.sinceMs)}.`;
   if (alert?.isRecovering)
-    return <Banner title="The origin seems to be back.">It answered the latest requests. {began}</Banner>;
+    return <Banner title={`The ${formatOrigin(name)} seems to be back.`}>It answered the latest requests. {began}</Banner>;
   const kinds = [
     [origin.late, `had no answer after ${formatSpan(LATE_MS)}`],
     [unreachable, "could not reach it"],
@@ -72,7 +78,7 @@ function Outage(stats: Stats) {
   ] as const;
   const causes = kinds.filter(([count]) => count > 0).map(([count, what]) => `${formatCount(count)} ${what}`);
   return (
-    <Banner tone="danger" title="The origin is failing.">
+    <Banner tone="danger" title={`The ${formatOrigin(name)} is failing.`}>
       {causes.length > 0 && `Of the latest requests to it, ${causes.join(" and ")}.`} {began}
     </Banner>
   );

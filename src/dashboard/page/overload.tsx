@@ -1,20 +1,20 @@
+import { type OriginView, originViewsOf } from "../../monitor/origin-views.ts";
 import { formatLoad, formatRanks, formatTurningAway } from "../../monitor/overload-wording.ts";
 import { sumOfRanks } from "../../monitor/tally.ts";
-import { formatCount } from "../../wording.ts";
-import type { Stats } from "./answers.ts";
+import { formatCount, formatOrigin } from "../../wording.ts";
 import type { Bar } from "./chart/bars.ts";
 import { formatSpan, formatTime } from "./format.ts";
 import { nowMs } from "./live.ts";
 import { Banner, dot } from "./parts.tsx";
 import { recent } from "./session.ts";
 
-export function FullOrigin({ overload, alerts }: Stats) {
+export function FullOrigin({ name, overload, alerts }: OriginView) {
   if (!overload) return null;
   const { fullSinceMs, turningAway } = overload;
   if (fullSinceMs === null && !turningAway) {
     const alert = alerts.find(({ condition }) => condition === "overloaded");
     return alert ? (
-      <Banner title="The origin seems to have room again.">
+      <Banner title={`The ${formatOrigin(name)} seems to have room again.`}>
         {formatTurningAway(overload)} The trouble began at {formatTime(alert.sinceMs)}.
       </Banner>
     ) : null;
@@ -24,7 +24,7 @@ export function FullOrigin({ overload, alerts }: Stats) {
   return (
     <Banner
       tone={hurtsRegulars ? "danger" : "warning"}
-      title={fullSinceMs === null ? "The origin is nearly full." : "The origin is full."}
+      title={`The ${formatOrigin(name)} is ${fullSinceMs === null ? "nearly full" : "full"}.`}
     >
       {formatTurningAway(overload)}
       <small>
@@ -37,10 +37,11 @@ export function FullOrigin({ overload, alerts }: Stats) {
 }
 
 /** The one line that overload control gets on a calm day. */
-export function OriginLoad() {
-  const { overload, origin } = recent() ?? {};
+export function OriginLoad({ name }: { name?: string }) {
+  const stats = recent();
+  const { overload, origin } = (stats && originViewsOf(stats).find((view) => view.name === name)) ?? {};
   // A Weir that only answers checks has no origin to keep up.
-  if (overload === null && origin?.requests)
+  if (stats?.overload === null && !name && origin?.requests)
     return <small>With SETTINGS.overload = true, Weir sends a full origin only what it can bear.</small>;
   if (!overload) return null;
   const isFull = overload.fullSinceMs !== null;

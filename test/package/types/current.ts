@@ -8,6 +8,7 @@ import {
   type PolicyInput,
   type RuleInput,
   type SettingsInput,
+  type OriginInput,
   type StrictPolicy,
   type StrictRule,
 } from "edge-weir";

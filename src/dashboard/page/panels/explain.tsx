@@ -1,6 +1,6 @@
 import { signal } from "@preact/signals";
 import type { ExplainAnswer, ExplainRequest } from "../../../operations/explain.ts";
-import { formatRule } from "../../../wording.ts";
+import { formatOrigin, formatRule } from "../../../wording.ts";
 import { Field, type Fields, Form } from "../forms.tsx";
 import { promptFor, readRequest, SAMPLE_ADDRESS } from "../imagined-request.ts";
 import { KeyLink } from "../key-link.tsx";
@@ -61,7 +61,7 @@ export function Explain() {
 
 function Explanation({ answer, freshness }: { answer: ExplainAnswer; freshness: string }) {
   const { outcome, status, cause, matches, builtIn, refusals = [], missing = [], tokenFaults = [] } = answer;
-  const { rank, rankCause, behindCutoff } = answer;
+  const { origin, rank, rankCause, behindCutoff } = answer;
   const checks = [
     ...matches.map((match) => ({ ...match, label: formatRule(match.name ?? match.rule) })),
     ...builtIn.map((check) => ({ ...check, label: "Built in", cost: 1, plan: undefined })),
@@ -87,6 +87,7 @@ function Explanation({ answer, freshness }: { answer: ExplainAnswer; freshness: 
       {outcome === "forward" && !matches[0] && (
         <small>No rule counts this request{cause && `, as ${cause}`}.</small>
       )}
+      {origin && <p>It is for the {formatOrigin(origin)}.</p>}
       {rank && (
         <p>
           Its rank is <b>{rank}</b>, as {rankCause}.

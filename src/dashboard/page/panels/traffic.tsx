@@ -2,14 +2,14 @@ import { useMemo, useState } from "preact/hooks";
 import { endedOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
 import { type Counts, LATE_MS } from "../../../monitor/protocol.ts";
 import { sumOfRanks } from "../../../monitor/tally.ts";
-import { formatCount, formatShare } from "../../../wording.ts";
+import { formatCount, formatHosts, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
 import { Chart, type Design, pointedAtMs } from "../chart/chart.tsx";
 import { formatLatency, formatRoughly, formatSpan, formatTime, OUTCOMES } from "../format.ts";
 import { BareSelect } from "../forms.tsx";
 import { OriginLoad, TurnedAway } from "../overload.tsx";
-import { dot, type Figure, Legend, Panel } from "../parts.tsx";
+import { dot, type Figure, Legend, Panel, Row } from "../parts.tsx";
 import { chosenSpan, isLong, labelOf, liveTraffic, type Span, traffic } from "../session.ts";
 
 const REQUESTS: Design = {
@@ -68,10 +68,14 @@ const Totals = ({ totals }: { totals?: Counts }) => (
 
 /** The requests and the origin's answers. The legends give the bar that is pointed at, or else the whole span. */
 function Charts({ stats }: { stats: Stats & { span: Span } }) {
-  const { span, series } = stats;
+  const { span, series, origins } = stats;
   const [policy, setPolicy] = useState("");
-  const bars = useMemo(() => toBars(series, span.barMs, policy), [stats, policy]);
-  const whole = useMemo(() => sumOf(series, policy), [stats, policy]);
+  const [chosenOrigin, setOrigin] = useState("");
+  const originNames = origins?.map(({ name }) => name);
+  // A deploy may have removed the chosen origin.
+  const originName = originNames?.find((name) => name === chosenOrigin);
+  const bars = useMemo(() => toBars(series, span.barMs, { policy, originName }), [stats, policy, originName]);
+  const whole = useMemo(() => sumOf(series, { policy, originName }), [stats, policy, originName]);
 
   const pointed = bars.find(({ atMs }) => atMs === pointedAtMs.value);
   const bar = pointed ?? whole;
@@ -81,6 +85,9 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
   const names = [...new Set(["", policy, ...stats.policies.map(({ policy }) => policy)])].sort();
   const textOf = (name: string) => labelOf(name) || "All traffic";
   const choice = <BareSelect label="Policy to chart" options={names} textOf={textOf} onChoose={setPolicy} />;
+  const originChoice = originNames && (
+    <BareSelect label="Origin to chart" options={["", ...originNames]} textOf={(name) => formatHosts(name) || "All origins"} onChoose={setOrigin} />
+  );
   return (
     <>
       <Panel id="traffic" title={`Requests per ${span.barLabel}`} aside={choice}>
@@ -91,17 +98,25 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
         <Legend title={when} figures={OUTCOMES.map(([field, label]) => [label, bar[field], field])} />
         <TurnedAway bar={bar} whole={whole} />
       </Panel>
-      <Panel id="origin" title="The origin's answers" aside={<OriginLoad />}>
+      <Panel id="origin" title={origins ? "The origins' answers" : "The origin's answers"} aside={originChoice ?? <OriginLoad />}>
         <Chart design={ORIGIN} bars={bars} span={span}>
           {whole.origin.requests + endedOf(whole.origin) === 0 && "No request went to the origin."}
         </Chart>
-        <Legend title={when} figures={figuresOf(bar)} />
+        <Legend title={when} figures={figuresOf(bar.origin)} />
+        {origins && <ul>{origins.map(originRow)}</ul>}
       </Panel>
     </>
   );
 }
 
-function figuresOf({ origin }: Bar): Figure[] {
+function originRow(origin: NonNullable<Stats["origins"]>[number]) {
+  const turnedAway: Figure = ["Turned away", sumOfRanks(origin.turnedAway), "turnedAway"];
+  const figures = [...figuresOf(origin), ...(origin.overload ? [turnedAway] : [])];
+  const title = <b>{formatHosts(origin.name)}</b>;
+  return <Row key={origin.name} title={title} note={<OriginLoad name={origin.name} />} below={<Legend figures={figures} />} />;
+}
+
+function figuresOf(origin: Bar["origin"]): Figure[] {
   const [calls, errors] = [endedOf(origin), errorsOf(origin)];
   return [
     ["Answered", calls - errors, "answered"],
