@@ -28,6 +28,8 @@ async function findingsOn(files, ...args) {
   return JSON.parse(stdout);
 }
 
+const withTable = (entries) => HEAD + VARS.replace('"https://origin.example.com"', `{ ${entries} }`);
+
 const refusal = (message) => ({ exitCode: 1, stdout: "", stderr: expect.stringContaining(message) });
 
 test("the nearest file is found, and its policies are listed with their rules", async () => {
@@ -178,6 +180,14 @@ describe("a file that would deploy a Weir that cannot work", () => {
       withLine(DOMAIN, withOrigin("https://www.example.com/")),
     ],
     ['ORIGIN: on www.example.com, "zone" leads to this Worker', withLine(DOMAIN, withOrigin("zone"))],
+    [
+      'ORIGIN."*.example.com": on www.example.com, "zone" leads to this Worker',
+      withLine(DOMAIN, withTable('"*" = "https://a.example", "*.example.com" = "zone"')),
+    ],
+    [
+      'ORIGIN."b.example": www.example.com is this Worker itself',
+      withLine(DOMAIN, withTable('"*" = "https://a.example", "b.example" = "https://www.example.com"')),
+    ],
     ["ORIGIN: weir.acme.workers.dev is this Worker itself", withOrigin("https://weir.acme.workers.dev")],
     [
       "ORIGIN: origin.example.com is this Worker itself",
@@ -207,6 +217,10 @@ describe("a file that would deploy a Weir that cannot work", () => {
     ["a cache that is off", `${WHOLE}[cache]\nenabled = false`],
     ["an origin beside the Worker's domain", withLine(DOMAIN)],
     ["an origin on the Worker's route, which leads on to the server", withLine(ROUTE)],
+    [
+      "a zone for other hosts than the Worker's domain",
+      withLine(DOMAIN, withTable('"*" = "zone", "www.example.com" = "https://a.example"')),
+    ],
     ["another Worker on workers.dev", withOrigin("https://weir-app.acme.workers.dev")],
   ])("is not one with %s", async (_, text) => {
     expect(await findingsOn({ "a.toml": text })).toMatchObject({ valid: true, warnings: [] });
@@ -409,4 +423,25 @@ test.each(EXAMPLES)("examples/%s passes, with the policies of any limiter that i
   const { stdout, exitCode } = await weirHere(["check", file, "--json"]);
   const embeds = readFileSync(file, "utf8").includes("KeyObject");
   expect([exitCode, JSON.parse(stdout).policies.length > 0]).toEqual([0, embeds]);
+});
+
+test("a table of origins is listed, and a warning names its entry", async () => {
+  const entries = `"Bücher.example" = { url = "https://a.example", rewriteHost = true, overload = { maxInFlight = 8 } }, "b.example" = "http://localhost:3000"`;
+  const { stdout } = await check({ "a.toml": `routes = ["b.example/*", "c.example/*"]\n${withTable(entries)}` });
+  expect(stdout).toMatch(/^xn--bcher-kva\.example +https:\/\/a\.example +yes +full at 500ms late or 8 calls$/m);
+  expect(stdout.match(/^Warning.*/gm)).toEqual([
+    'Warning: ORIGIN."b.example" is on this machine, where a deployed Worker cannot reach it.',
+    "Warning: ORIGIN has no entry for c.example, which is on a route, so its visitors get 404.",
+  ]);
+});
+
+test("a table in code may hold a whole app as an origin", async () => {
+  const worker = `import { createWorker } from ${JSON.stringify(join(ROOT, "src/index.ts"))};
+    export { KeyObject, MonitorObject } from ${JSON.stringify(join(ROOT, "src/index.ts"))};
+    const app = { fetch() {} };
+    app.self = app;
+    export default createWorker({ origin: { "a.example": app, "*": { url: app } } });`;
+  const { origins, warnings } = await findingsOn({ "a.toml": `main = "w.js"\n${withTable('"*" = "zone"')}`, "w.js": worker });
+  expect(origins.map(({ url }) => url)).toEqual(["a service binding", "a service binding"]);
+  expect(warnings).toEqual(['vars.ORIGIN has no effect, because createWorker is given "origin".']);
 });

@@ -44,3 +44,21 @@ test("a calm origin gets one line, and none with overload control off", () => {
   expect(printed(true)).toBe(`The origin is not full. It has 0 requests in hand.\n\n${printed(false)}`);
   expect(printed(false)).not.toContain("origin");
 });
+
+test("several origins each get their load, their alerts and a row", () => {
+  const tally = new Tally(8);
+  tally.count([], { origin: { name: "a.example" }, busy: { rank: "newcomer", isShadow: false } });
+  Object.assign(tally.ofOrigin("*"), { requests: 4 }).responses["5xx"] = 4;
+  const history = {
+    summary: tally.summary(),
+    stepMs: 10_000,
+    series: [],
+    alerts: [{ condition: "originErrors", sinceMs: FULL.fullSinceMs, share: 1 }],
+    overloads: [["a.example", { ...FULL, turningAway: "newcomer" }]],
+  };
+  const config = parseConfig({ ORIGIN: { "a.example": "zone", "*": "zone" }, SETTINGS: { overload: true } });
+  const stats = v.parse(statsAnswer, { ...stateHistory(history, config), bans: [], brake: null, changes: [] });
+  expect(formatStats(stats, 60_000)).toMatch(
+    /^Alert for other hosts since.*origin of a\.example has been full.*origin of other hosts is not full.*^a\.example +0 +0 +0 +1\s+^other hosts +4 +4 +0 +0/ms,
+  );
+});

@@ -60,6 +60,19 @@ describe("npm start", () => {
     await expectNothingLeft(run);
   });
 
+  test("ORIGIN may be a table, whose hosts the printed commands ask for, and whose zone is the demo", async () => {
+    const origin = await startOrigin((_request, response) => response.end("mine"));
+    onTestFinished(() => origin.stop());
+    const ORIGIN = JSON.stringify({ "*.a.example": origin.url, "b.example": { url: "zone" } });
+    const run = await npmStart([], { ORIGIN });
+    expect(run.output).toContain(`Origin of *.a.example: ${origin.url}.\nOrigin of b.example: a demo site.`);
+    const [command] = run.output.match(/(?<=^ {2})curl .*/m);
+    const answerOn = async (host) => (await promisify(exec)(command.replace("www.a.example", host))).stdout;
+    expect(await answerOn("www.a.example")).toMatch(/mine$/);
+    expect(await answerOn("b.example")).toContain("The demo origin got GET /");
+    expect(await answerOn("c.example")).toMatch(/^HTTP\/1.1 404/);
+  });
+
   test("says so when its port is taken", async () => {
     const squatter = await startOrigin();
     onTestFinished(() => squatter.stop());

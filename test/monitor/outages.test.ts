@@ -37,13 +37,16 @@ const [GOOD, HUNG, FAILED] = ["afterS=0.05", "", "afterS=0.05&status=503"];
  * Makes the visits that `visitsAt` gives for each second, through the isolates in turn, and gives `stats` at the end.
  * It runs inside a real monitor, so that virtual time covers both sides.
  */
-const run = (untilS, visitsAt, { isolates = 1, originTimeout = "100s" } = {}) =>
+const run = (untilS, visitsAt, { isolates = 1, originTimeout = "100s", table = undefined } = {}) =>
   newMonitor().inside(async (monitor) => {
-    const site = newSite({ origin, settings: { originTimeout } }, { MONITOR: { getByName: () => monitor } });
+    const site = newSite({ origin: table ?? origin, settings: { originTimeout } }, { MONITOR: { getByName: () => monitor } });
     const fronts = Array.from({ length: isolates }, () => site.front());
     const headers = { "CF-Connecting-IP": "192.0.2.7" };
     for (let second = 0, turn = 0; second < untilS; second++) {
-      for (const query of visitsAt(second)) fronts[turn++ % isolates].send(`/?${query}`, { headers });
+      for (const visit of visitsAt(second)) {
+        const [query, host = "example.com"] = [visit].flat();
+        fronts[turn++ % isolates].send(`https://${host}/?${query}`, { headers });
+      }
       await vi.advanceTimersByTimeAsync(1000);
     }
     const stats = await fronts[0].call("stats");
@@ -119,4 +122,19 @@ test.each([
   const visitsAt = (second) =>
     second < 70 ? [FAILED] : second % 5 ? [] : latest.slice(second / 5 - 14).slice(0, 1);
   expect((await run(1200, visitsAt)).alerts).toMatchObject([{ condition: "originErrors", isRecovering }]);
+});
+
+test.each([
+  ["fails", FAILED, "a.example", "a.example"],
+  ["hangs", HUNG, "a.example", "a.example"],
+  ["fails", FAILED, "any.example", "other hosts"],
+])("a quiet origin that %s has its own alert, however well a busy one answers (%#)", async (_, query, host, words) => {
+  const table = { "a.example": origin, "b.example": origin, "*": origin };
+  const visitsAt = (second) => [[second < 100 ? query : GOOD, host], ...Array(5).fill([GOOD, "b.example"])];
+  await run(200, visitsAt, { table, isolates: 2 });
+  expect(messages.map(([, text]) => /^Weir: (.*?)(:|\. )/.exec(text)[1])).toEqual([
+    `The origin of ${words} is failing`,
+    `The origin of ${words} is back`,
+  ]);
+  expect(toldSpan()).toEqual([near(0), near(100)]);
 });

@@ -34,3 +34,11 @@ test("a rehearsal of the shipped file reaches the origin's answer, and the key's
   expect(append).toHaveBeenCalledWith("RateLimit", expect.stringContaining('"visitors";a=299'));
   expect(parseJson).toHaveBeenCalledWith(expect.stringContaining('"allowances"'));
 });
+
+test("under a table with no entry for every host, a rehearsal still reaches an origin's answer", async () => {
+  const origin = { "a.example": "https://origin.example.com", "b.example": "zone" };
+  const append = vi.spyOn(Headers.prototype, "append");
+  onTestFinished(() => vi.restoreAllMocks());
+  await rehearse(parseConfig(sites["the shipped file"], { origin }));
+  expect(append).toHaveBeenCalledWith("Set-Cookie", expect.stringContaining("weir-pass=regular"));
+});

@@ -122,3 +122,28 @@ test("an alert that the release could not deliver arrives after a deploy", async
   await expect.poll(() => posts.at(-1), EVENTUALLY).toEqual({ status: 200, text: posts[0].text });
   expect(posts[0].text).toContain("origin");
 });
+
+test("a table of origins meets the release's Worker, and its monitor", async () => {
+  const origin = await startOrigin();
+  const workerOf = (name, ORIGIN) =>
+    weir({ ORIGIN, SETTINGS: { overload: name === "current" || undefined } }, { name, objectsOf: "objects" });
+  const objects = await workerOf("objects", origin.url);
+  const current = await workerOf("current", { "a.example": origin.url, "*": origin.url });
+  const released = { ...(await workerOf("released", origin.url)), script };
+  const runtime = await Runtime.start(objects, current, released);
+  onTestFinished(() => Promise.all([runtime.stop(), origin.stop()]));
+  const statsOf = (worker) => runtime.call("stats", {}, runtime.urlOf(worker));
+
+  for (const [round, next] of [{ ...objects, script }, objects].entries()) {
+    for (const worker of ["current", "released"])
+      expect((await send(runtime.urlOf(worker), "/", { headers: { Host: "a.example" } })).status).toBe(200);
+    for (const worker of ["current", "released"])
+      await expect.poll(() => statsOf(worker), EVENTUALLY).toMatchObject({ origin: { responses: { "2xx": 2 * round + 2 } } });
+    if (round === 0) expect((await statsOf("current")).origins).toMatchObject([{ requests: 1 }, { requests: 1 }]);
+    // A crash may lose the last 1.5 s.
+    await sleep(2500);
+    await runtime.restart([next, current, released]);
+  }
+  expect((await statsOf("current")).origin.requests).toBe(4);
+  expect(runtime.logs).toEqual([]);
+});

@@ -323,3 +323,19 @@ test.each([
   for await (const batch of watched.batches) expect(batch).toEqual([]);
   expect(written).toEqual(shown);
 });
+
+test("under a table of origins, only a logged host can be unknown, and only that can be a key", async () => {
+  const ORIGIN = { "a.example": "zone", "b.example": "zone" };
+  const lines = String(combinedLog(times(3, {}))).trim().split("\n");
+  const on = (host) => lines.map((line) => `${host} ${line}\n`).join("");
+  const rule = { policy: "two", key: "host" };
+  expect(await run(rule, on("a.example") + on("B.example:443") + on("c.example"), { ORIGIN })).toMatchObject({
+    allowed: 4,
+    rejected: 3,
+    policies: { two: { topRefused: [{ key: "host:a.example" }, { key: "host:b.example" }] } },
+  });
+  expect(await run(rule, lines.join("\n"), { ORIGIN })).toMatchObject({
+    allowed: 3,
+    rules: [{ notJudged: { requests: 3, lacking: ["the host, which --host can give"] } }],
+  });
+});

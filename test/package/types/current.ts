@@ -97,6 +97,16 @@ export const badRules: StrictRule<"api">[] = [
   { policy: "api", when: { city: "Paris" } },
 ];
 
+export const origins: OriginInput[] = [
+  { "a.example": { fetch: async () => new Response() }, "*": "zone" },
+  { "*.example": { url: "https://origin.example", rewriteHost: false, overload: { maxInFlight: 8 } } },
+  // @ts-expect-error An entry needs its url.
+  { "a.example": { rewriteHost: true } },
+  // @ts-expect-error An entry has no such setting.
+  { "a.example": { url: "zone", maxBody: 1 } },
+];
+export const perHost: StrictRule = { policy: "api", key: ["host", "ip"] };
+
 // Requests take what the run time takes.
 const weir = createClient(binding);
 const bucket = { policy: "api", key: "ada" };
