@@ -64,7 +64,8 @@ export class Site {
       const distanceMs = random.integer(0, originDistanceMs);
       const answer = async (url: string) => {
         const path = url.slice(url.indexOf("/", "https://".length));
-        if (neighbour && url.includes(NEIGHBOUR)) return new Response(null, { status: await neighbour(path) });
+        if (neighbour && url.includes(NEIGHBOUR))
+          return new Response(null, { status: await neighbour(path) });
         if (isCached?.(path)) return new Response(null, { headers: { "CF-Cache-Status": "HIT" } });
         const outage = this.#originOutage;
         if (outage?.kind === "refuses connections") throw new Error("connection refused");
@@ -78,7 +79,10 @@ export class Site {
         if (!life) return answer(url);
         return answer(url).then((response) => (life.isAlive ? response : new Promise<never>(() => {})));
       };
-      const config = { ...configured, origins: configured.origins.map((one) => ({ ...one, binding: { fetch } })) };
+      const config = {
+        ...configured,
+        origins: configured.origins.map((one) => ({ ...one, binding: { fetch } })),
+      };
       const controls = new LiveControls(host, config, askForNews(this.#call));
       const reporter = new Reporter(host, this.#call, controls);
       return { config, host, controls, reporter, backend: memoryBackend(host) };
@@ -129,10 +133,7 @@ export class Site {
       life.isAlive = false;
       return new Response(null, { status: LEFT });
     });
-    return Promise.race([
-      leaving,
-      proxy(Object.assign(request, { cf: life }), { ...isolate, host }),
-    ]);
+    return Promise.race([leaving, proxy(Object.assign(request, { cf: life }), { ...isolate, host })]);
   }
 
   readonly #call: MonitorCall = async (ask) => {

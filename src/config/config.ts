@@ -42,7 +42,11 @@ export function parseConfig(vars: Vars, options: WorkerOptions = {}): Config {
   parse(workerOptions, options, "createWorker");
   const policies = new Policies(options.policies ?? readVar(vars, "POLICIES") ?? {}, "POLICIES");
   const statedRules = [options.rules ?? readVar(vars, "RULES") ?? []].flat() as RuleInput[];
-  const statedSettings = parse(table, options.settings ?? readVar(vars, "SETTINGS") ?? {}, "SETTINGS") as Table;
+  const statedSettings = parse(
+    table,
+    options.settings ?? readVar(vars, "SETTINGS") ?? {},
+    "SETTINGS",
+  ) as Table;
   const misplaced = Object.keys(overloadEntries).find((name) => name in statedSettings);
   if (misplaced)
     throw new WeirError(

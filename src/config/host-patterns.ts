@@ -11,7 +11,14 @@ const ACCEPTED = 'a host such as "wiki.example.com", a pattern such as "*.exampl
 
 /** Reads the key of an entry, which may list several patterns. */
 export function readHostPatterns(typed: string): string[] {
-  const patterns = [...new Set(typed.split(/[\s,]+/).filter(Boolean).map(readPattern))];
+  const patterns = [
+    ...new Set(
+      typed
+        .split(/[\s,]+/)
+        .filter(Boolean)
+        .map(readPattern),
+    ),
+  ];
   if (patterns.length === 0) throw new Invalid(`expected ${ACCEPTED}`);
   return patterns.includes(ANY_HOST) ? [ANY_HOST] : patterns;
 }
@@ -21,7 +28,9 @@ function readPattern(typed: string): string {
   const pattern = canonicalOf(bare);
   if (!pattern) throw new Invalid(`expected ${ACCEPTED}${hintAbout(bare)}`);
   if (bare !== typed)
-    throw new Invalid(`an origin is chosen by the host alone, with no scheme, port or path; write "${pattern}"`);
+    throw new Invalid(
+      `an origin is chosen by the host alone, with no scheme, port or path; write "${pattern}"`,
+    );
   return pattern;
 }
 

@@ -93,7 +93,11 @@ export function readOrigins(input: unknown, settings: Table): ConfiguredOrigin[]
     const repeated = hosts.find((host) => taken.has(host));
     if (repeated) throw new WeirError(400, `${path}: another entry is for ${repeated} too`);
     for (const host of hosts) taken.add(host);
-    return { name: entries.length > 1 ? hosts.join(", ") : ANY_HOST, hosts, ...readEntry(value, settings, path) };
+    return {
+      name: entries.length > 1 ? hosts.join(", ") : ANY_HOST,
+      hosts,
+      ...readEntry(value, settings, path),
+    };
   });
 }
 
@@ -104,7 +108,10 @@ export function withoutJson(input: unknown): unknown {
     return JSON.parse(input.trim());
   } catch {
     // The parser's own message quotes the text, which may hold a secret.
-    throw new WeirError(400, 'ORIGIN: this is not valid JSON, such as {"example.com": "https://example.net"}');
+    throw new WeirError(
+      400,
+      'ORIGIN: this is not valid JSON, such as {"example.com": "https://example.net"}',
+    );
   }
 }
 
@@ -115,7 +122,9 @@ function misplacementOf(key: string, value: unknown): string | undefined {
   if (/^(POLICIES|RULES|SETTINGS)$/.test(key)) return "expected a host; this var goes above [vars.ORIGIN]";
   // TOML reads wiki.example.com = "..." as three tables, one inside the other.
   const isCut = /^[\w-]+$/.test(key) && isOriginTable(value) && !("url" in value);
-  return isCut ? 'expected an origin or a table with a url; in TOML a host needs quotes, as in "a.example"' : undefined;
+  return isCut
+    ? 'expected an origin or a table with a url; in TOML a host needs quotes, as in "a.example"'
+    : undefined;
 }
 
 function readEntry(value: unknown, settings: Table, path: string) {
@@ -144,6 +153,12 @@ export function stateOrigin({ hosts, baseUrl, binding, rewrittenUrl, overload }:
     hosts,
     url: baseUrl ?? (binding ? "a service binding" : "zone"),
     rewriteHost: rewrittenUrl !== undefined,
-    overload: overload ? { maxDelay: formatDuration(overload.maxDelayMs), maxInFlight: overload.maxInFlight, shadow: overload.shadow } : null,
+    overload: overload
+      ? {
+          maxDelay: formatDuration(overload.maxDelayMs),
+          maxInFlight: overload.maxInFlight,
+          shadow: overload.shadow,
+        }
+      : null,
   };
 }

@@ -1,7 +1,14 @@
 import { ANY_HOST, type ByOrigin, joinByOrigin } from "../by-origin.ts";
 import { type AlertCondition, CONDITIONS } from "../config/alerts.ts";
 import { log } from "../log.ts";
-import { type ConditionState, changedAtMs, type Findings, findingsOnOrigin, findingsOnSite, judge } from "./conditions.ts";
+import {
+  type ConditionState,
+  changedAtMs,
+  type Findings,
+  findingsOnOrigin,
+  findingsOnSite,
+  judge,
+} from "./conditions.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Alert, AlertTerms, Report } from "./protocol.ts";
 import { followSilence, isHang, type Silence } from "./silence.ts";
@@ -76,14 +83,20 @@ export class Alerts {
 
   #healthOf(name: string): Health {
     if (name === ANY_HOST) return this.#record;
-    const others = (this.#record.others ??= []);
+    const { others = [] } = this.#record;
     const known = others.find(([other]) => other === name)?.[1];
     const health = known ?? { standings: {} };
-    if (!known) others.push([name, health]);
+    if (!known) this.#record.others = [...others, [name, health]];
     return health;
   }
 
-  #judge({ standings, silence }: Health, findings: Findings, terms: AlertTerms, nowMs: number, origin?: string): void {
+  #judge(
+    { standings, silence }: Health,
+    findings: Findings,
+    terms: AlertTerms,
+    nowMs: number,
+    origin?: string,
+  ): void {
     for (const condition of CONDITIONS) {
       const [threshold, evidence] = [terms[condition], findings[condition]];
       if (!threshold || !evidence) continue;
@@ -96,7 +109,11 @@ export class Alerts {
       standings[condition] = after.alert || after.doubt ? after : undefined;
       if (after.alert && !before.alert) this.#tell({ condition, origin, ...after.alert }, terms, nowMs);
       if (before.alert && !after.alert)
-        this.#tell({ condition, origin, ...before.alert, endedAtMs: changedAtMs(before, nowMs) }, terms, nowMs);
+        this.#tell(
+          { condition, origin, ...before.alert, endedAtMs: changedAtMs(before, nowMs) },
+          terms,
+          nowMs,
+        );
     }
   }
 

@@ -52,7 +52,11 @@ class OriginControl {
     const recordOf = (what: string) => `overload/${what}${name === ANY_HOST ? "" : `/${name}`}`;
     this.#kv = kv;
     this.#handoverRecord = recordOf("handover");
-    this.controller = new Controller(settings, nowMs, kv.get<Handover | null>(this.#handoverRecord) ?? undefined);
+    this.controller = new Controller(
+      settings,
+      nowMs,
+      kv.get<Handover | null>(this.#handoverRecord) ?? undefined,
+    );
     const stored = kv.get<string>(recordOf("secret"));
     this.#secret = stored ?? crypto.randomUUID() + crypto.randomUUID();
     if (!stored) kv.put(recordOf("secret"), this.#secret);

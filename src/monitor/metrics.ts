@@ -45,17 +45,15 @@ function forEach(origins: Labelled[], metricsOf: (origin: Labelled) => Metric[])
   for (const origin of origins) {
     for (const [name, type, help, samples] of metricsOf(origin)) {
       const all = byName.get(name)?.[3] ?? [];
-      for (const [value, labels, suffix] of samples) all.push([value, { ...origin.labels, ...labels }, suffix]);
+      for (const [value, labels, suffix] of samples)
+        all.push([value, { ...origin.labels, ...labels }, suffix]);
       byName.set(name, [name, type, help, all]);
     }
   }
   return [...byName.values()];
 }
 
-function countersOf(
-  { totals, policies, wrongTokens = 0 }: Traffic,
-  config: Config,
-): Metric[] {
+function countersOf({ totals, policies, wrongTokens = 0 }: Traffic, config: Config): Metric[] {
   // A configured policy is listed from the start, as Prometheus misses the increase with which a series first appears.
   const unused = config.policies.all.map(({ name }): [string, PolicyCounts] => [name, noCounts()]);
   const byPolicy = [...new Map([...unused, ...policies])];
@@ -99,15 +97,19 @@ function histogramOf({ latency: { counts, sumMs } }: OriginCounts): Sample[] {
 
 function gaugesOf(history: History, config: Config, origins: Labelled[]): Metric[] {
   const [{ controls }, alerts] = [history, alertsIn(history, config)];
-  const conditions = CONDITIONS.filter((condition) => config.settings.alerts[condition]).flatMap((condition) => {
-    // Where nobody is ever turned away, a 0 for "overloaded" would pass for word that the origin has room.
-    const judged = origins.filter(({ status }) => condition !== "overloaded" || status?.shadow === false);
-    const subjects: Labelled["labels"][] = isAboutOrigin(condition) ? judged.map(({ labels }) => labels) : [{}];
-    return subjects.map((labels): Sample => {
-      const holds = alerts.some((alert) => alert.condition === condition && alert.origin === labels.origin);
-      return [Number(holds), { ...labels, condition }];
-    });
-  });
+  const conditions = CONDITIONS.filter((condition) => config.settings.alerts[condition]).flatMap(
+    (condition) => {
+      // Where nobody is ever turned away, a 0 for "overloaded" would pass for word that the origin has room.
+      const judged = origins.filter(({ status }) => condition !== "overloaded" || status?.shadow === false);
+      const subjects: Labelled["labels"][] = isAboutOrigin(condition)
+        ? judged.map(({ labels }) => labels)
+        : [{}];
+      return subjects.map((labels): Sample => {
+        const holds = alerts.some((alert) => alert.condition === condition && alert.origin === labels.origin);
+        return [Number(holds), { ...labels, condition }];
+      });
+    },
+  );
   return [
     ["weir_bans", "gauge", "Addresses and ranges that are banned.", [[controls.bans.length]]],
     ["weir_brake_pulled", "gauge", "1 while the brake is pulled.", [[controls.brake ? 1 : 0]]],

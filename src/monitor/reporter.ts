@@ -149,9 +149,8 @@ export class Reporter {
   }
 
   #notesOn(originName: string): Notes {
-    let notes = this.#notes.get(originName);
-    if (!notes) this.#notes.set(originName, (notes = { asked: 0, cached: 0 }));
-    return notes;
+    if (!this.#notes.has(originName)) this.#notes.set(originName, { asked: 0, cached: 0 });
+    return this.#notes.get(originName) as Notes;
   }
 
   #isLate({ beganAtMs }: OriginCall): boolean {

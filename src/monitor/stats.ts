@@ -22,7 +22,12 @@ export function stateHistory(
     ...(hasSeveral && { origins: stateOrigins(summary, loads) }),
     latencyBoundsMs: LATENCY_BOUNDS_MS,
     stepMs,
-    series: series.map((point) => ({ atMs: point.atMs, ...point.totals, ...stateParts(point), ...(hasSeveral && { origins: stateCalled(point) }) })),
+    series: series.map((point) => ({
+      atMs: point.atMs,
+      ...point.totals,
+      ...stateParts(point),
+      ...(hasSeveral && { origins: stateCalled(point) }),
+    })),
     wrongTokens: summary.wrongTokens ?? 0,
     causes: (summary.causes ?? []).map(([cause, count]) => ({ ...cause, count })),
     topRefused: stateRefusedKeys(summary),
@@ -39,7 +44,10 @@ export function stateHistory(
 }
 
 /** Each configured origin's load, or null where overload control is off. A Weir with no origin has one that is idle. */
-export function loadsIn({ overload, overloads }: History, { origins, settings }: Config): ByOrigin<OverloadStatus | null> {
+export function loadsIn(
+  { overload, overloads }: History,
+  { origins, settings }: Config,
+): ByOrigin<OverloadStatus | null> {
   const heard = joinByOrigin(overload, overloads);
   const watched = origins.length > 0 ? origins : [{ name: ANY_HOST, overload: settings.overload }];
   // A monitor that has just woken, or hears of no traffic, knows nothing of an origin's load. Then there is none.

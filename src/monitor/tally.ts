@@ -6,7 +6,15 @@ import type { Rank } from "../ranks.ts";
 import type { Origin } from "../rules/origins.ts";
 import { addressKey } from "../rules/visitor.ts";
 import { endedOf } from "./origin-counts.ts";
-import type { BusyCounts, Counts, OriginCounts, OriginTraffic, PolicyCounts, Summary, Traffic } from "./protocol.ts";
+import type {
+  BusyCounts,
+  Counts,
+  OriginCounts,
+  OriginTraffic,
+  PolicyCounts,
+  Summary,
+  Traffic,
+} from "./protocol.ts";
 import { LATENCY_BOUNDS_MS } from "./protocol.ts";
 import { TopList } from "./top-list.ts";
 
@@ -62,11 +70,26 @@ export const sumOf = (spans: Traffic[]) =>
 export const originsIn = ({ origins, origin, busy }: Traffic): ByOrigin<OriginTraffic> =>
   origins ?? [[ANY_HOST, { origin, busy }]];
 
-function addOriginTraffic(sum: OriginTraffic, { origin, busy }: OriginTraffic): OriginTraffic {
-  // An earlier release counted a call only when it ended.
-  if (origin) addTo((sum.origin ??= noOriginCounts()), { requests: endedOf(origin), ...origin });
-  if (busy) addTo((sum.busy ??= noBusyCounts()), busy);
-  return sum;
+/** Sums up the traffic of one origin, or of several. Each kind of count is there only once something is added to it. */
+class OriginTally {
+  readonly traffic: { origin?: Required<OriginCounts>; busy?: BusyCounts } = {};
+
+  get calls(): Required<OriginCounts> {
+    this.traffic.origin ??= noOriginCounts();
+    return this.traffic.origin;
+  }
+
+  get busy(): BusyCounts {
+    this.traffic.busy ??= noBusyCounts();
+    return this.traffic.busy;
+  }
+
+  add({ origin, busy }: OriginTraffic): this {
+    // An earlier release counted a call only when it ended.
+    if (origin) addTo(this.calls, { requests: endedOf(origin), ...origin });
+    if (busy) addTo(this.busy, busy);
+    return this;
+  }
 }
 
 /** Sums up traffic, in fixed memory. */
@@ -75,7 +98,7 @@ export class Tally {
   readonly #totals = noCounts();
   readonly #policies = new Map<string, Required<PolicyCounts>>();
   /** Only a deploy can add an origin or a rule, so these need no bound. */
-  readonly #origins = new Map<string, { origin?: Required<OriginCounts>; busy?: BusyCounts }>();
+  readonly #origins = new Map<string, OriginTally>();
   readonly #rules = new TopList<string | number>(Infinity);
   readonly #causes: TopList<Cause>;
   readonly #refusedKeys: TopList<string, Cause>;
@@ -97,7 +120,7 @@ export class Tally {
     const cause = refusal ? { reason: refusal.reason ?? "limited", policy: refusal.policy } : ownCause;
     this.#totals[cause ? "refused" : "allowed"]++;
     if (!cause && (busy || decisions.some(({ wouldRefuse }) => wouldRefuse))) this.#totals.wouldRefuse++;
-    if (busy) this.#ofBusy(origin?.name)[busy.isShadow ? "wouldTurnAway" : "turnedAway"][busy.rank]++;
+    if (busy) this.#tallyOf(origin?.name).busy[busy.isShadow ? "wouldTurnAway" : "turnedAway"][busy.rank]++;
     if (decisions.some(({ degraded }) => degraded)) this.#totals.degraded++;
     if (cause) this.#causes.add(cause);
     // The brake and a full origin refuse anybody, and a crawl from many addresses would crowd out the keys that matter.
@@ -133,17 +156,12 @@ export class Tally {
 
   /** An origin's counts, to add to. Traffic that never called it has none. */
   ofOrigin(name?: string): Required<OriginCounts> {
-    return (this.#partOf(name).origin ??= noOriginCounts());
+    return this.#tallyOf(name).calls;
   }
 
-  #ofBusy(name?: string): BusyCounts {
-    return (this.#partOf(name).busy ??= noBusyCounts());
-  }
-
-  #partOf(name = ANY_HOST) {
-    let part = this.#origins.get(name);
-    if (!part) this.#origins.set(name, (part = {}));
-    return part;
+  #tallyOf(name = ANY_HOST): OriginTally {
+    if (!this.#origins.has(name)) this.#origins.set(name, new OriginTally());
+    return this.#origins.get(name) as OriginTally;
   }
 
   addTraffic(traffic: Traffic): this {
@@ -151,7 +169,7 @@ export class Tally {
     addTo(this.#totals, totals);
     for (const [policy, counts] of policies) addTo(this.ofPolicy(policy), counts);
     for (const [name, part] of originsIn(traffic))
-      if (part.origin || part.busy) addOriginTraffic(this.#partOf(name), part);
+      if (part.origin || part.busy) this.#tallyOf(name).add(part);
     this.wrongTokens += wrongTokens;
     return this;
   }
@@ -167,9 +185,9 @@ export class Tally {
 
   traffic(): Traffic {
     const wrongTokens = this.wrongTokens || undefined;
-    const origins = [...this.#origins];
+    const origins: ByOrigin<OriginTraffic> = Array.from(this.#origins, ([name, one]) => [name, one.traffic]);
     const ofOrigins = origins.some(([name]) => name !== ANY_HOST)
-      ? { ...origins.reduce((sum, [, part]) => addOriginTraffic(sum, part), {}), origins }
+      ? { ...origins.reduce((sum, [, part]) => sum.add(part), new OriginTally()).traffic, origins }
       : origins[0]?.[1];
     return { totals: this.#totals, policies: [...this.#policies], ...ofOrigins, wrongTokens };
   }

@@ -19,7 +19,9 @@ const statedOrigin = v.object({
   hosts: v.array(v.string()),
   url: v.optional(described(v.string(), 'Its URL, "zone" or "a service binding". Only an admin is told.')),
   rewriteHost: v.boolean(),
-  overload: v.nullable(v.object({ maxDelay: v.string(), maxInFlight: v.optional(v.number()), shadow: v.boolean() })),
+  overload: v.nullable(
+    v.object({ maxDelay: v.string(), maxInFlight: v.optional(v.number()), shadow: v.boolean() }),
+  ),
 });
 
 export const getConfigAnswer = v.object({

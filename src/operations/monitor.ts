@@ -117,7 +117,14 @@ export const statsAnswer = v.object({
   latencyBoundsMs: described(v.array(v.number()), "The upper bound of each latency bucket."),
   stepMs: v.number(),
   series: v.array(
-    v.object({ atMs: v.number(), ...counts, policies: countsByPolicy, origin: originStats, ...busy, origins: v.optional(v.array(v.object(namedOrigin))) }),
+    v.object({
+      atMs: v.number(),
+      ...counts,
+      policies: countsByPolicy,
+      origin: originStats,
+      ...busy,
+      origins: v.optional(v.array(v.object(namedOrigin))),
+    }),
   ),
   wrongTokens: described(
     v.optional(v.number(), 0),

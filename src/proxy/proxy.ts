@@ -56,7 +56,8 @@ export interface ProxyContext<Routed = Route> {
  */
 export async function proxy(request: Request, parts: ProxyParts): Promise<Response> {
   const { config, controls, host, reporter } = parts;
-  if (config.origins.length === 0) throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
+  if (config.origins.length === 0)
+    throw new WeirError(404, "No ORIGIN is configured, so Weir serves only its API.");
   const live = new LiveRequest(request);
   const shardPick = host.random();
   const { route, grants } = await admit(parts, () => routeNow(live, parts, shardPick), request);
@@ -89,7 +90,11 @@ function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Prom
 }
 
 /** A request that the gate turns away loses its checks, so it spends no permits and calls no object. */
-async function screened(routing: Promise<Route>, controls: LiveControls, live: LiveRequest): Promise<Screened> {
+async function screened(
+  routing: Promise<Route>,
+  controls: LiveControls,
+  live: LiveRequest,
+): Promise<Screened> {
   const route = await routing;
   const gate = controls.gateOf(route.origin);
   if (route.outcome !== "forward" || !gate?.cutoff) return route;

@@ -18,7 +18,10 @@ test("each origin has a row, a chart and a banner of its own, also on a phone", 
   await visit(6, WIKI, 500);
   await shows(".banners", /The origin of wiki\.example\.com is failing\..*6 got a 5xx/s);
   await lacks(".banners", /shop|other hosts/);
-  await shows("#origin li", /wiki.*Answered 0\s+Errors 6 .*shop.*Answered 30\s+Errors 0 .*other hosts\s+Answered 0/s);
+  await shows(
+    "#origin li",
+    /wiki.*Answered 0\s+Errors 6 .*shop.*Answered 30\s+Errors 0 .*other hosts\s+Answered 0/s,
+  );
   await shows("#origin > .legend", /Answered 30\s+Errors 6 /);
   await field("Origin to chart").selectOption(WIKI);
   await shows("#origin > .legend", /Answered 0\s+Errors 6 /);

@@ -427,8 +427,12 @@ test.each(EXAMPLES)("examples/%s passes, with the policies of any limiter that i
 
 test("a table of origins is listed, and a warning names its entry", async () => {
   const entries = `"Bücher.example" = { url = "https://a.example", rewriteHost = true, overload = { maxInFlight = 8 } }, "b.example" = "http://localhost:3000"`;
-  const { stdout } = await check({ "a.toml": `routes = ["b.example/*", "c.example/*"]\n${withTable(entries)}` });
-  expect(stdout).toMatch(/^xn--bcher-kva\.example +https:\/\/a\.example +yes +full at 500ms late or 8 calls$/m);
+  const { stdout } = await check({
+    "a.toml": `routes = ["b.example/*", "c.example/*"]\n${withTable(entries)}`,
+  });
+  expect(stdout).toMatch(
+    /^xn--bcher-kva\.example +https:\/\/a\.example +yes +full at 500ms late or 8 calls$/m,
+  );
   expect(stdout.match(/^Warning.*/gm)).toEqual([
     'Warning: ORIGIN."b.example" is on this machine, where a deployed Worker cannot reach it.',
     "Warning: ORIGIN has no entry for c.example, which is on a route, so its visitors get 404.",
@@ -441,7 +445,10 @@ test("a table in code may hold a whole app as an origin", async () => {
     const app = { fetch() {} };
     app.self = app;
     export default createWorker({ origin: { "a.example": app, "*": { url: app } } });`;
-  const { origins, warnings } = await findingsOn({ "a.toml": `main = "w.js"\n${withTable('"*" = "zone"')}`, "w.js": worker });
+  const { origins, warnings } = await findingsOn({
+    "a.toml": `main = "w.js"\n${withTable('"*" = "zone"')}`,
+    "w.js": worker,
+  });
   expect(origins.map(({ url }) => url)).toEqual(["a service binding", "a service binding"]);
   expect(warnings).toEqual(['vars.ORIGIN has no effect, because createWorker is given "origin".']);
 });

@@ -57,7 +57,12 @@ test("several origins each get their load, their alerts and a row", () => {
     overloads: [["a.example", { ...FULL, turningAway: "newcomer" }]],
   };
   const config = parseConfig({ ORIGIN: { "a.example": "zone", "*": "zone" }, SETTINGS: { overload: true } });
-  const stats = v.parse(statsAnswer, { ...stateHistory(history, config), bans: [], brake: null, changes: [] });
+  const stats = v.parse(statsAnswer, {
+    ...stateHistory(history, config),
+    bans: [],
+    brake: null,
+    changes: [],
+  });
   expect(formatStats(stats, 60_000)).toMatch(
     /^Alert for other hosts since.*origin of a\.example has been full.*origin of other hosts is not full.*^a\.example +0 +0 +0 +1\s+^other hosts +4 +4 +0 +0/ms,
   );

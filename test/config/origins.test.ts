@@ -7,7 +7,14 @@ const URL = "https://origin.example.net";
 const originsOf = (ORIGIN, SETTINGS?) => parseConfig({ ORIGIN, SETTINGS }).origins;
 const tableOf = (keys) => Object.fromEntries(keys.map((hosts) => [hosts, URL]));
 
-const KEYS = ["*", "*example.com", "*.example.com", "*.a.example.com", "a.example.com, bücher.example", "[::1]"];
+const KEYS = [
+  "*",
+  "*example.com",
+  "*.example.com",
+  "*.a.example.com",
+  "a.example.com, bücher.example",
+  "[::1]",
+];
 
 test.each([
   ["a.example.com", "a.example.com, xn--bcher-kva.example"],
@@ -50,11 +57,23 @@ test.each([
   [`"{*.}?example.com" = "${URL}"`, "expected a host such as"],
   [`"*bücher.example" = "${URL}"`, "expected a host such as"],
   [`"" = "${URL}"`, "expected a host such as"],
-  [`wiki.example.com = "${URL}"`, 'ORIGIN."wiki": expected an origin or a table with a url; in TOML a host needs quotes'],
-  [`"a.example" = "zone"\n"A.example." = "${URL}"`, 'ORIGIN."A.example.": another entry is for a.example too'],
+  [
+    `wiki.example.com = "${URL}"`,
+    'ORIGIN."wiki": expected an origin or a table with a url; in TOML a host needs quotes',
+  ],
+  [
+    `"a.example" = "zone"\n"A.example." = "${URL}"`,
+    'ORIGIN."A.example.": another entry is for a.example too',
+  ],
   [`"a.example" = "origin.example"`, 'ORIGIN."a.example": expected an http or https URL'],
-  [`"a.example" = { origin = "${URL}" }`, "origin: unknown field; the fields here are url, rewriteHost, overload"],
-  [`"a.example" = { url = "zone", overload = { maxInFlight = 0 } }`, 'ORIGIN."a.example".overload.maxInFlight: '],
+  [
+    `"a.example" = { origin = "${URL}" }`,
+    "origin: unknown field; the fields here are url, rewriteHost, overload",
+  ],
+  [
+    `"a.example" = { url = "zone", overload = { maxInFlight = 0 } }`,
+    'ORIGIN."a.example".overload.maxInFlight: ',
+  ],
   [`url = "${URL}"`, 'ORIGIN."url": expected a host; this field goes in an entry'],
   [`"*" = "zone"\nrewriteHost = true`, "this field goes in an entry"],
   [`"*" = "zone"\nSETTINGS = { rewriteHost = true }`, "this var goes above [vars.ORIGIN]"],
@@ -89,7 +108,10 @@ test("an entry's own settings are laid over the site's", () => {
 });
 
 test("overload control on one entry alone gives rules their priority, and needs the monitor", () => {
-  const vars = { ORIGIN: { a: URL, b: { url: URL, overload: true } }, RULES: { path: "/x", priority: "last" } };
+  const vars = {
+    ORIGIN: { a: URL, b: { url: URL, overload: true } },
+    RULES: { path: "/x", priority: "last" },
+  };
   const { origins, doubts } = parseConfig(vars);
   expect([origins.map(({ overload }) => Boolean(overload)), doubts]).toEqual([[false, true], []]);
   expect(parseConfig({ ...vars, SETTINGS: { monitor: false } }).doubts.join()).toContain("needs the monitor");

@@ -15,14 +15,23 @@ async function start(vars) {
   const visit = (Host, path = "/", { headers = {}, ...init } = {}) =>
     send(runtime.url, path, { ...init, headers: { Host, ...headers } });
   const asBearer = async (token, path, method?) =>
-    String((await visit("other.example", path, { method, headers: { Authorization: `Bearer ${token}` } })).body);
-  return { runtime, visit, asBearer, metrics: async () => (await asBearer(ADMIN_TOKEN, "/_weir/metrics")).split("\n") };
+    String(
+      (await visit("other.example", path, { method, headers: { Authorization: `Bearer ${token}` } })).body,
+    );
+  return {
+    runtime,
+    visit,
+    asBearer,
+    metrics: async () => (await asBearer(ADMIN_TOKEN, "/_weir/metrics")).split("\n"),
+  };
 }
 
 /** It redirects to its own name, and tells what it was asked. */
 async function startNamed(name) {
   const origin = await startOrigin(({ url, headers }, response) =>
-    response.writeHead(302, { Location: `${origin.url}/next` }).end(`${name} ${url} ${headers["x-forwarded-host"]}`),
+    response
+      .writeHead(302, { Location: `${origin.url}/next` })
+      .end(`${name} ${url} ${headers["x-forwarded-host"]}`),
   );
   onTestFinished(() => origin.stop());
   return origin;
@@ -49,19 +58,25 @@ test("each host gets its own origin, name and bucket, and an unknown one 404", a
   expect(await seen("a.blog.example.com", "/..%2fsecret")).toBe(400);
   for (let at = 0; at < 20; at++) expect(await seen(`stranger-${at}.example`)).toBe(404);
   expect(JSON.parse((await visit("blog.example.com")).body).error.code).toBe("unknown-host");
-  expect(String((await visit("x.example", "/", { headers: { Accept: "text/html" } })).body)).toContain("no site here");
+  expect(String((await visit("x.example", "/", { headers: { Accept: "text/html" } })).body)).toContain(
+    "no site here",
+  );
   expect([wiki.count, blog.count, await seen("x.example", "/_weir/health")]).toEqual([2, 2, 200]);
 
-  await expect.poll(() => runtime.call("stats"), EVENTUALLY).toMatchObject({
-    totals: { allowed: 4, refused: 24 },
-    origin: { requests: 4, responses: { "3xx": 4 } },
-    origins: [
-      { name: WIKI, requests: 2, responses: { "3xx": 2 }, overload: null },
-      { name: BLOG, requests: 2, responses: { "3xx": 2 } },
-    ],
-  });
+  await expect
+    .poll(() => runtime.call("stats"), EVENTUALLY)
+    .toMatchObject({
+      totals: { allowed: 4, refused: 24 },
+      origin: { requests: 4, responses: { "3xx": 4 } },
+      origins: [
+        { name: WIKI, requests: 2, responses: { "3xx": 2 }, overload: null },
+        { name: BLOG, requests: 2, responses: { "3xx": 2 } },
+      ],
+    });
   expect(JSON.stringify(await runtime.call("stats"))).not.toMatch(/stranger|[ab]\.blog/);
-  expect((await metrics()).filter((line) => /responses_total.*3xx|TYPE weir_origin_responses/.test(line))).toEqual([
+  expect(
+    (await metrics()).filter((line) => /responses_total.*3xx|TYPE weir_origin_responses/.test(line)),
+  ).toEqual([
     "# TYPE weir_origin_responses_total counter",
     `weir_origin_responses_total{origin="${WIKI}",class="3xx"} 2`,
     `weir_origin_responses_total{origin="${BLOG}",class="3xx"} 2`,
@@ -83,7 +98,9 @@ test("each host gets its own origin, name and bucket, and an unknown one 404", a
     { hosts: [WIKI], url: wiki.url, rewriteHost: true, overload: null },
     { hosts: [BLOG], url: `${blog.url}/base`, rewriteHost: false, overload: null },
   ]);
-  expect(await asBearer(READ_TOKEN, "/_weir/v1/get-config", "POST")).toMatch(/^(?!.*127\.0\.0\.1).*wiki\.example/);
+  expect(await asBearer(READ_TOKEN, "/_weir/v1/get-config", "POST")).toMatch(
+    /^(?!.*127\.0\.0\.1).*wiki\.example/,
+  );
   expect(runtime.logs).toEqual([]);
 });
 

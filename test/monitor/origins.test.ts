@@ -41,7 +41,9 @@ test("each origin's counts and alerts outlive a crash, and go with its entry", a
     });
     expect(stats.series.at(-1).origins.map(({ name }) => name)).toEqual(["a.example", "*"]);
   }
-  expect((await front().metrics()).split("\n").filter((line) => /^weir.*(5xx|originErrors)/.test(line))).toEqual([
+  expect(
+    (await front().metrics()).split("\n").filter((line) => /^weir.*(5xx|originErrors)/.test(line)),
+  ).toEqual([
     'weir_origin_responses_total{origin="a.example",class="5xx"} 200',
     'weir_origin_responses_total{origin="*",class="5xx"} 3',
     'weir_alert_holding{origin="a.example",condition="originErrors"} 1',
@@ -58,7 +60,8 @@ test("the share that is turned away is of that origin's own requests", async () 
   const { monitor, front } = newSite({ origin: TABLE, settings: { overload: true } });
   const tally = new Tally(8);
   const busy = { rank: "newcomer", isShadow: false };
-  for (let done = 0; done < 1000; done++) tally.count([], done < 10 ? { origin: { name: "a.example" }, busy } : {});
+  for (let done = 0; done < 1000; done++)
+    tally.count([], done < 10 ? { origin: { name: "a.example" }, busy } : {});
   const notes = { notes: { asked: 980, cached: 0 }, otherNotes: [["a.example", { asked: 20, cached: 0 }]] };
   for (let atS = 0; atS < 90; atS += 5) {
     clock.set(atS * 1000);

@@ -39,7 +39,10 @@ const [GOOD, HUNG, FAILED] = ["afterS=0.05", "", "afterS=0.05&status=503"];
  */
 const run = (untilS, visitsAt, { isolates = 1, originTimeout = "100s", table = undefined } = {}) =>
   newMonitor().inside(async (monitor) => {
-    const site = newSite({ origin: table ?? origin, settings: { originTimeout } }, { MONITOR: { getByName: () => monitor } });
+    const site = newSite(
+      { origin: table ?? origin, settings: { originTimeout } },
+      { MONITOR: { getByName: () => monitor } },
+    );
     const fronts = Array.from({ length: isolates }, () => site.front());
     const headers = { "CF-Connecting-IP": "192.0.2.7" };
     for (let second = 0, turn = 0; second < untilS; second++) {
@@ -128,13 +131,16 @@ test.each([
   ["fails", FAILED, "a.example", "a.example"],
   ["hangs", HUNG, "a.example", "a.example"],
   ["fails", FAILED, "any.example", "other hosts"],
-])("a quiet origin that %s has its own alert, however well a busy one answers (%#)", async (_, query, host, words) => {
-  const table = { "a.example": origin, "b.example": origin, "*": origin };
-  const visitsAt = (second) => [[second < 100 ? query : GOOD, host], ...Array(5).fill([GOOD, "b.example"])];
-  await run(200, visitsAt, { table, isolates: 2 });
-  expect(messages.map(([, text]) => /^Weir: (.*?)(:|\. )/.exec(text)[1])).toEqual([
-    `The origin of ${words} is failing`,
-    `The origin of ${words} is back`,
-  ]);
-  expect(toldSpan()).toEqual([near(0), near(100)]);
-});
+])(
+  "a quiet origin that %s has its own alert, however well a busy one answers (%#)",
+  async (_, query, host, words) => {
+    const table = { "a.example": origin, "b.example": origin, "*": origin };
+    const visitsAt = (second) => [[second < 100 ? query : GOOD, host], ...Array(5).fill([GOOD, "b.example"])];
+    await run(200, visitsAt, { table, isolates: 2 });
+    expect(messages.map(([, text]) => /^Weir: (.*?)(:|\. )/.exec(text)[1])).toEqual([
+      `The origin of ${words} is failing`,
+      `The origin of ${words} is back`,
+    ]);
+    expect(toldSpan()).toEqual([near(0), near(100)]);
+  },
+);

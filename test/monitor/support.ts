@@ -53,7 +53,11 @@ export function newSite(options = {}, moreBindings = {}) {
       ...moreBindings,
     };
     const send = (path, init) =>
-      worker.fetch(new Request(path.replace(/^\//, "https://example.com/"), init), bindings, createExecutionContext());
+      worker.fetch(
+        new Request(path.replace(/^\//, "https://example.com/"), init),
+        bindings,
+        createExecutionContext(),
+      );
     const visit = (address = "192.0.2.7") => send("/", { headers: { "CF-Connecting-IP": address } });
     return {
       visit,

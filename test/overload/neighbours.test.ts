@@ -28,14 +28,19 @@ async function crawlBeside(load, seed) {
   return { busyShare: busyShareOf(between(exchanges, 8000, 24_000)), answers };
 }
 
-test.each([1, 2, 3])("a crawl that fills one origin turns nobody away from its neighbour (seed %i)", async (seed) => {
-  const { busyShare, answers } = await crawlBeside(0.5, seed);
-  expect(busyShare).toBeGreaterThan(0.3);
-  expect(answers.filter(({ status }) => status !== 200)).toEqual([]);
-});
+test.each([1, 2, 3])(
+  "a crawl that fills one origin turns nobody away from its neighbour (seed %i)",
+  async (seed) => {
+    const { busyShare, answers } = await crawlBeside(0.5, seed);
+    expect(busyShare).toBeGreaterThan(0.3);
+    expect(answers.filter(({ status }) => status !== 200)).toEqual([]);
+  },
+);
 
 test("two origins that are full at once each turn their own crawl away", async () => {
   const { busyShare, answers } = await crawlBeside(3, 1);
   expect(busyShare).toBeGreaterThan(0.3);
-  expect(answers.filter(({ retryAfterSeconds }) => retryAfterSeconds).length / answers.length).toBeGreaterThan(0.3);
+  expect(
+    answers.filter(({ retryAfterSeconds }) => retryAfterSeconds).length / answers.length,
+  ).toBeGreaterThan(0.3);
 });

@@ -138,8 +138,11 @@ test("a table of origins meets the release's Worker, and its monitor", async () 
     for (const worker of ["current", "released"])
       expect((await send(runtime.urlOf(worker), "/", { headers: { Host: "a.example" } })).status).toBe(200);
     for (const worker of ["current", "released"])
-      await expect.poll(() => statsOf(worker), EVENTUALLY).toMatchObject({ origin: { responses: { "2xx": 2 * round + 2 } } });
-    if (round === 0) expect((await statsOf("current")).origins).toMatchObject([{ requests: 1 }, { requests: 1 }]);
+      await expect
+        .poll(() => statsOf(worker), EVENTUALLY)
+        .toMatchObject({ origin: { responses: { "2xx": 2 * round + 2 } } });
+    if (round === 0)
+      expect((await statsOf("current")).origins).toMatchObject([{ requests: 1 }, { requests: 1 }]);
     // A crash may lose the last 1.5 s.
     await sleep(2500);
     await runtime.restart([next, current, released]);

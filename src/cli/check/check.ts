@@ -84,6 +84,7 @@ function formatFindings(findings: ReturnType<typeof findingsOf>, { code }: Proje
 
 function rowOf({ hosts, url, rewriteHost, overload }: ReturnType<typeof stateOrigin>): string[] {
   const most = overload?.maxInFlight ? ` or ${overload.maxInFlight} calls` : "";
-  const control = overload && `full at ${overload.maxDelay} late${most}${overload.shadow ? ", in shadow" : ""}`;
+  const control =
+    overload && `full at ${overload.maxDelay} late${most}${overload.shadow ? ", in shadow" : ""}`;
   return [hosts.join(", "), url, rewriteHost ? "yes" : "no", control ?? "off"];
 }

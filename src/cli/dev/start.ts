@@ -82,7 +82,9 @@ async function requireOwnPort(port: number, { origins }: Config): Promise<void> 
   for (const origin of origins) {
     const host = origin.baseUrl && new URL(origin.baseUrl).host;
     if (host === `${HOST}:${port}` || host === `localhost:${port}`)
-      throw new Error(`${entryOf(origin, origins)}: ${host} is Weir's own address. Give Weir another with PORT.`);
+      throw new Error(
+        `${entryOf(origin, origins)}: ${host} is Weir's own address. Give Weir another with PORT.`,
+      );
   }
 }
 

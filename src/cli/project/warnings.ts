@@ -59,8 +59,10 @@ function* aboutOrigin({ config: { origins, rules }, environment }: Project): Ite
   if (origins.length === 0) return yield "No ORIGIN is configured, so this Worker will serve only its API.";
   for (const origin of origins) {
     const [{ baseUrl, binding }, entry] = [origin, entryOf(origin, origins)];
-    if (!baseUrl && !binding && environment.routes.length === 0) yield `${entry} = "zone" works only on a route.`;
-    if (baseUrl && isLoopback(baseUrl)) yield `${entry} is on this machine, where a deployed Worker cannot reach it.`;
+    if (!baseUrl && !binding && environment.routes.length === 0)
+      yield `${entry} = "zone" works only on a route.`;
+    if (baseUrl && isLoopback(baseUrl))
+      yield `${entry} is on this machine, where a deployed Worker cannot reach it.`;
     else if (baseUrl && isIP(new URL(baseUrl).hostname.replace(/^\[|\]$/g, "")))
       yield `${entry} is a bare address, which a deployed Worker cannot fetch. Give it a host name.`;
   }

@@ -41,12 +41,13 @@ export function Banners() {
           it on, keep the MONITOR binding and leave SETTINGS.monitor true.
         </Banner>
       )}
-      {stats && originViewsOf(stats).map((view) => (
-        <Fragment key={view.name}>
-          <FullOrigin {...view} />
-          <Outage {...view} stats={stats} />
-        </Fragment>
-      ))}
+      {stats &&
+        originViewsOf(stats).map((view) => (
+          <Fragment key={view.name}>
+            <FullOrigin {...view} />
+            <Outage {...view} stats={stats} />
+          </Fragment>
+        ))}
       {stats && <OddTraffic {...stats} />}
       {config().changes.map((change) => (
         <Change key={change.policy} {...change} />
@@ -69,7 +70,11 @@ function Outage({ name, alerts, stats }: OriginView & { stats: Stats }) {
   if (!alert && errors < Math.max(OUTAGE.minErrors, OUTAGE.share * endedOf(origin))) return null;
   const began = alert && `The trouble began at ${formatTime(alert.sinceMs)}.`;
   if (alert?.isRecovering)
-    return <Banner title={`The ${formatOrigin(name)} seems to be back.`}>It answered the latest requests. {began}</Banner>;
+    return (
+      <Banner title={`The ${formatOrigin(name)} seems to be back.`}>
+        It answered the latest requests. {began}
+      </Banner>
+    );
   const kinds = [
     [origin.late, `had no answer after ${formatSpan(LATE_MS)}`],
     [unreachable, "could not reach it"],

@@ -326,7 +326,9 @@ test.each([
 
 test("under a table of origins, only a logged host can be unknown, and only that can be a key", async () => {
   const ORIGIN = { "a.example": "zone", "b.example": "zone" };
-  const lines = String(combinedLog(times(3, {}))).trim().split("\n");
+  const lines = String(combinedLog(times(3, {})))
+    .trim()
+    .split("\n");
   const on = (host) => lines.map((line) => `${host} ${line}\n`).join("");
   const rule = { policy: "two", key: "host" };
   expect(await run(rule, on("a.example") + on("B.example:443") + on("c.example"), { ORIGIN })).toMatchObject({

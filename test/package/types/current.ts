@@ -5,10 +5,10 @@ import {
   createLimiter,
   createWorker,
   type Decision,
+  type OriginInput,
   type PolicyInput,
   type RuleInput,
   type SettingsInput,
-  type OriginInput,
   type StrictPolicy,
   type StrictRule,
 } from "edge-weir";

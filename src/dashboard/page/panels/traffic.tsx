@@ -86,7 +86,12 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
   const textOf = (name: string) => labelOf(name) || "All traffic";
   const choice = <BareSelect label="Policy to chart" options={names} textOf={textOf} onChoose={setPolicy} />;
   const originChoice = originNames && (
-    <BareSelect label="Origin to chart" options={["", ...originNames]} textOf={(name) => formatHosts(name) || "All origins"} onChoose={setOrigin} />
+    <BareSelect
+      label="Origin to chart"
+      options={["", ...originNames]}
+      textOf={(name) => formatHosts(name) || "All origins"}
+      onChoose={setOrigin}
+    />
   );
   return (
     <>
@@ -98,7 +103,11 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
         <Legend title={when} figures={OUTCOMES.map(([field, label]) => [label, bar[field], field])} />
         <TurnedAway bar={bar} whole={whole} />
       </Panel>
-      <Panel id="origin" title={origins ? "The origins' answers" : "The origin's answers"} aside={originChoice ?? <OriginLoad />}>
+      <Panel
+        id="origin"
+        title={origins ? "The origins' answers" : "The origin's answers"}
+        aside={originChoice ?? <OriginLoad />}
+      >
         <Chart design={ORIGIN} bars={bars} span={span}>
           {whole.origin.requests + endedOf(whole.origin) === 0 && "No request went to the origin."}
         </Chart>
@@ -113,7 +122,14 @@ function originRow(origin: NonNullable<Stats["origins"]>[number]) {
   const turnedAway: Figure = ["Turned away", sumOfRanks(origin.turnedAway), "turnedAway"];
   const figures = [...figuresOf(origin), ...(origin.overload ? [turnedAway] : [])];
   const title = <b>{formatHosts(origin.name)}</b>;
-  return <Row key={origin.name} title={title} note={<OriginLoad name={origin.name} />} below={<Legend figures={figures} />} />;
+  return (
+    <Row
+      key={origin.name}
+      title={title}
+      note={<OriginLoad name={origin.name} />}
+      below={<Legend figures={figures} />}
+    />
+  );
 }
 
 function figuresOf(origin: Bar["origin"]): Figure[] {
