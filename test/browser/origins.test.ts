@@ -28,7 +28,6 @@ test("each origin has a row, a chart and a banner of its own, also on a phone", 
   await enter("Path or URL", `https://${WIKI}/page`);
   await shows("#explain", /It is for the origin of wiki\.example\.com\./);
   expect([faults, await page.evaluate(() => document.documentElement.scrollWidth)]).toEqual([[], 320]);
-  if (process.env.SHOT) await page.screenshot({ path: "/tmp/weir/trees/hosts-phone.png", fullPage: true });
 });
 
 test("the page says which origin is full, and that the other is not", async () => {
@@ -43,5 +42,4 @@ test("the page says which origin is full, and that the other is not", async () =
   await shows("#origin li", /wiki\S+\s+Full\..*Turned away [1-9].*other hosts\s+Not full.*Turned away 0/s);
   await lacks(".banners", /other hosts/);
   expect(faults).toEqual([]);
-  if (process.env.SHOT) await page.screenshot({ path: "/tmp/weir/trees/hosts-wide.png" });
 }, 120_000);
