@@ -35,7 +35,7 @@ test("the page says which origin is full, and that the other is not", async () =
   const runtime = await Runtime.start(await weir({ ORIGIN, SETTINGS: { overload: true } }));
   onTestFinished(() => runtime.stop());
   const crawler = crawl(runtime.url, 300, { Host: WIKI });
-  const { page, faults, shows, lacks } = await stage.open({ url: runtime.url });
+  const { faults, shows, lacks } = await stage.open({ url: runtime.url });
   await shows("#origin li", /wiki\S+\s+Not full.*Answered [1-9]\d/s);
   crawler.gapMs = 30;
   await shows(".banners", /The origin of wiki\.example\.com is full\./);

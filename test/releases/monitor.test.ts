@@ -126,7 +126,7 @@ test("an alert that the release could not deliver arrives after a deploy", async
 test("a table of origins meets the release's Worker, and its monitor", async () => {
   const origin = await startOrigin();
   const workerOf = (name, ORIGIN) =>
-    weir({ ORIGIN, SETTINGS: { overload: name === "current" || undefined } }, { name, objectsOf: "objects" });
+    weir({ ORIGIN, SETTINGS: name === "current" ? { overload: true } : {} }, { name, objectsOf: "objects" });
   const objects = await workerOf("objects", origin.url);
   const current = await workerOf("current", { "a.example": origin.url, "*": origin.url });
   const released = { ...(await workerOf("released", origin.url)), script };
