@@ -18,7 +18,7 @@ disable_functions = curl_exec,curl_multi_exec,fsockopen,stream_socket_client
 sendmail_path = /bin/true
 `;
 
-/** Two processes, so that a crawl soon fills it. Pages are compressed, as Debian has them. */
+/** One process, so that a crawl fills it and leaves the machine a core. Pages are compressed, as Debian has them. */
 function apacheSettings(folder: string, address: string): string {
   const modules = ["mpm_prefork", "authz_core", "dir", "mime", "filter", "deflate"];
   const php = readdirSync(MODULES).find((name) => name.startsWith("libphp"));
@@ -31,8 +31,8 @@ function apacheSettings(folder: string, address: string): string {
     Group www-data
     PidFile apache.pid
     DefaultRuntimeDir .
-    ErrorLog "|/bin/cat"
-    MaxRequestWorkers 2
+    ErrorLog error.log
+    MaxRequestWorkers 1
     KeepAlive Off
     DocumentRoot site
     DirectoryIndex index.php

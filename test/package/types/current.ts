@@ -5,6 +5,7 @@ import {
   createLimiter,
   createWorker,
   type Decision,
+  type OriginInput,
   type PolicyInput,
   type RuleInput,
   type SettingsInput,
@@ -95,6 +96,16 @@ export const badRules: StrictRule<"api">[] = [
   // @ts-expect-error There is no such condition.
   { policy: "api", when: { city: "Paris" } },
 ];
+
+export const origins: OriginInput[] = [
+  { "a.example": { fetch: async () => new Response() }, "*": "zone" },
+  { "*.example": { url: "https://origin.example", rewriteHost: false, overload: { maxInFlight: 8 } } },
+  // @ts-expect-error An entry needs its url.
+  { "a.example": { rewriteHost: true } },
+  // @ts-expect-error An entry has no such setting.
+  { "a.example": { url: "zone", maxBody: 1 } },
+];
+export const perHost: StrictRule = { policy: "api", key: ["host", "ip"] };
 
 // Requests take what the run time takes.
 const weir = createClient(binding);
