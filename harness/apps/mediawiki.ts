@@ -31,7 +31,12 @@ export async function startMediaWiki(publicUrl: string): Promise<App & { alice: 
     await Promise.all(["images", "extensions"].map((name) => mkdir(join(site, name))));
     await runPhp(installation, [
       "site/maintenance/install.php",
-      ...["--dbtype=sqlite", `--dbpath=${installation.folder}/data`, `--server=${publicUrl}`, "--scriptpath="],
+      ...[
+        "--dbtype=sqlite",
+        `--dbpath=${installation.folder}/data`,
+        `--server=${publicUrl}`,
+        "--scriptpath=",
+      ],
       ...[`--pass=${ALICE.password}`, "Wiki", ALICE.user],
     ]);
     await appendFile(join(site, "LocalSettings.php"), SETTINGS);

@@ -44,9 +44,10 @@ export class Visitor {
     return this.send(path, { method: "POST", headers: { ...type, ...headers }, body });
   }
 
-  /** The hidden fields of a page's forms. */
+  /** The hidden fields of the forms that a page posts. */
   async hiddenFields(path) {
-    const inputs = (await this.send(path)).text.match(/<input [^>]*type="hidden"[^>]*>/g) ?? [];
+    const forms = (await this.send(path)).text.match(/<form [^>]*method="post".*?<\/form>/gs);
+    const inputs = String(forms).match(/<input [^>]*type="hidden"[^>]*>/g) ?? [];
     const attribute = (input, name) => new RegExp(` ${name}="([^"]*)"`).exec(input)?.[1] ?? "";
     return Object.fromEntries(inputs.map((input) => [attribute(input, "name"), attribute(input, "value")]));
   }

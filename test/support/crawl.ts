@@ -17,13 +17,13 @@ export async function startSmallOrigin() {
 }
 
 /** Asks for pages from ever new addresses, for two minutes at most. Its `gapMs` may be changed as it goes. */
-export function crawl(url, gapMs, headers = {}) {
+export function crawl(url, gapMs, headers = {}, pathOf = (count) => `/pages/${count}`) {
   const crawler = { gapMs, isOn: true };
   const untilMs = Date.now() + 120_000;
   const asking = (async () => {
     for (let count = 0; crawler.isOn && Date.now() < untilMs; count++) {
       const ip = `10.0.${count >> 8}.${count & 255}`;
-      send(url, `/pages/${count}`, { ip, headers: { Accept: "text/html", ...headers } }).catch(() => {});
+      send(url, pathOf(count), { ip, headers: { Accept: "text/html", ...headers } }).catch(() => {});
       await sleep(crawler.gapMs);
     }
   })();

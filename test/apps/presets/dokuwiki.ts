@@ -42,10 +42,7 @@ export const dokuwiki = {
   },
 
   alsoHolds: {
-    async "a system.multicall, which would be any number of guesses, logs nobody in"(
-      visitor,
-      { alice },
-    ) {
+    async "a system.multicall, which would be any number of guesses, logs nobody in"(visitor, { alice }) {
       const calls = ["wrong", alice.password].map((password) => ["dokuwiki.login", "alice", password]);
       expect((await visitor.xmlRpc(XML_RPC, ...calls)).cookies).toMatch(/DW\w+=deleted$/);
     },

@@ -36,11 +36,11 @@ export const jupyterlab = {
 
     const chooser = page.waitForEvent("filechooser");
     await page.getByRole("button", { name: "Upload Files" }).click();
-    const uploaded = page.waitForResponse((response) =>
-      response.request().method() === "PUT" && response.url().includes(PICTURE.name),
-    );
     await (await chooser).setFiles(PICTURE);
-    await uploaded;
+    const uploaded = async () => (await page.request.get(`/api/contents/${PICTURE.name}?content=0`)).json();
+    await expect
+      .poll(uploaded, { timeout: 30_000, interval: 300 })
+      .toMatchObject({ size: PICTURE.buffer.length });
     await expectPictureAt(page, `/files/${PICTURE.name}`);
 
     await chooseFromFileMenu(page, "filemenu:logout");

@@ -77,6 +77,28 @@ export const mediawiki = {
   },
 
   alsoHolds: {
+    async "a password that is left for the next request counts"(visitor, { alice }, guesses) {
+      const fields = { ...(await visitor.hiddenFields(FORM)), wpName: "alice", wpPassword: alice.password };
+      await visitor.send(
+        `/index.php?${new URLSearchParams({ ...fields, title: "Special:UserLogin/return" })}`,
+      );
+      expect([(await visitor.send(FORM)).cookies, await guesses()]).toEqual([
+        expect.stringContaining("UserID=1"),
+        1,
+      ]);
+    },
+    async "a login in XML, in two calls, and the check of a new password are not counted"(
+      visitor,
+      { alice },
+      guesses,
+    ) {
+      const inXml = async (fields) => (await visitor.post("/api.php?format=xml", fields)).text;
+      const login = { action: "login", lgname: "alice", lgpassword: alice.password };
+      const [, lgtoken] = / token="(.*?)"/.exec(await inXml(login));
+      expect(await inXml({ ...login, lgtoken })).toContain("Success");
+      expect(await inXml({ action: "validatepassword", password: "a" })).toContain("validity");
+      expect(await guesses()).toBe(0);
+    },
     async "large uploads to the API, and large previews, are not counted"(visitor, { alice }, guesses) {
       await logInByApi(visitor, alice.password);
       const token = await tokenFor(visitor, "csrf");
