@@ -69,6 +69,10 @@ try {
     else report.anywhere.unshift(section);
     if (!isMet) report.misses.push(...misses);
   }
+} catch (error) {
+  // What has been measured so far took many minutes, so it is reported all the same.
+  console.error(error);
+  report.misses.push("the benchmark did not finish");
 } finally {
   await checkout?.remove();
   await origin.stop();

@@ -25,6 +25,11 @@ export async function measureInterfaces(): Promise<Findings> {
       );
       rows.push([trial.name, small, large, floor]);
     }
+  } catch (cause) {
+    throw new Error(
+      `an interface failed, and workerd last logged: ${stage.runtime.logs.slice(-3).join("\n")}`,
+      { cause },
+    );
   } finally {
     await stage.close();
   }
