@@ -15,7 +15,7 @@ const siteOf = (heading, answer?) =>
 const passed = (statuses) => statuses.filter((status) => status !== 429).length;
 
 test.each(Object.keys(recipes))("%s is a complete configuration", (heading) => {
-  expect(parseConfig(recipes[heading])).toMatchObject({ origin: {}, doubts: [] });
+  expect(parseConfig(recipes[heading])).toMatchObject({ origins: [{}], doubts: [] });
 });
 
 test("a whole site", async () => {
