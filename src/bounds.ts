@@ -25,8 +25,11 @@ export const MIN_HOLD_MS = 1000;
 export const MAX_PLANS = 32;
 export const MAX_TOP_UPS_PER_POLICY = 100;
 export const TOP_UP_ID_LIFETIME_MS = 35 * 24 * 60 * 60 * 1000;
-/** Each key on a page of overrides costs a call. */
-export const OVERRIDES_PER_PAGE = 100;
+/** `history` needs windows of this length or more, and keeps no more of them than this. */
+export const MIN_KEPT_PERIOD_MS = 60 * 60 * 1000;
+export const MAX_KEPT_WINDOWS = 10_000;
+/** Each key on a page of overrides or of usage costs a call, and the Free plan allows a request 1,000. */
+export const KEYS_PER_PAGE = 100;
 
 export const MAX_SHARDS = 256;
 export const MAX_BANS = 1000;

@@ -1,7 +1,7 @@
 import { equal, ok } from "node:assert/strict";
 import type { Browser } from "playwright-core";
 import { ADMIN_TOKEN } from "../../harness/runtime.ts";
-import { OVERRIDES_PER_PAGE } from "../../src/bounds.ts";
+import { KEYS_PER_PAGE } from "../../src/bounds.ts";
 import { format } from "../figures.ts";
 import { sizeOf } from "./keys.ts";
 import { call, post } from "./send.ts";
@@ -51,8 +51,8 @@ export function listOverrides({ runtime }: Stage): Trial {
   const floor = {
     label: "as many empty calls",
     async use() {
-      for (let first = 0; first < SITES.large.overrides; first += OVERRIDES_PER_PAGE) {
-        const checks = Array.from({ length: OVERRIDES_PER_PAGE }, (_, n) => ({
+      for (let first = 0; first < SITES.large.overrides; first += KEYS_PER_PAGE) {
+        const checks = Array.from({ length: KEYS_PER_PAGE }, (_, n) => ({
           key: `customer-${first + n}`,
         }));
         ok((await call(runtime.urlOf("floor"), "checkAll", { checks, parallel: true })).allowed);

@@ -97,6 +97,10 @@ function addMonths(wallMs: number, months: number): number {
   return date.setUTCFullYear(year, month, Math.min(date.getUTCDate(), lastDay));
 }
 
+/** The instant that a date, a wall time or an instant stands for in a zone. */
+export const instantIn = (time: string, timeZone: string | undefined) =>
+  time.endsWith("Z") ? Date.parse(time) : instantOf(wallTimeOf(time, timeZone), timeZone);
+
 /** An anchor is an instant if it ends in "Z", and otherwise a wall time already. */
 function wallTimeOf(anchor: string, timeZone: string | undefined): number {
   if (!anchor.endsWith("Z")) return Date.parse(anchor.includes("T") ? `${anchor}Z` : anchor);

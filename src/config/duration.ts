@@ -21,7 +21,7 @@ const CALENDAR_UNITS = [
   { months: 12, spelling: /^(y|yrs?|years?|yearly|annual|annually)$/i },
 ];
 const MAX_MONTHS = 12;
-const TEN_YEARS_MS = 3660 * 86_400_000;
+export const TEN_YEARS_MS = 3660 * 86_400_000;
 
 const ACCEPTED = 'a duration such as "250ms", "1.5s", "15 min", "1h30m" or "day"';
 const CALENDAR_HINT =

@@ -2,11 +2,13 @@ import * as v from "valibot";
 import { duration } from "./duration.ts";
 import { choice } from "./values.ts";
 
+export const JURISDICTIONS = ["eu", "us", "fedramp", "fedramp-high"] as const;
+
 /** The settings that an embedded limiter takes too. They stand apart so that its bundle has none of the proxy's. */
 export const limiterEntries = {
   // Work that outlives its request is cut off after 30 s, and a shared call may have to outlive its request.
   timeout: v.optional(duration(1, 30_000), "2s"),
-  jurisdiction: v.optional(choice(["eu", "us", "fedramp", "fedramp-high"])),
+  jurisdiction: v.optional(choice(JURISDICTIONS)),
   locationHint: v.optional(
     choice(["wnam", "enam", "sam", "weur", "eeur", "apac", "apac-ne", "apac-se", "oc", "afr", "me"]),
   ),

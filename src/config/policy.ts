@@ -1,11 +1,12 @@
 import * as v from "valibot";
 import { algorithmOf, canLend, completeRate } from "../algorithms/algorithms.ts";
+import { longestMs } from "../algorithms/calendar.ts";
 import { hasSlots, type Rate } from "../algorithms/rate.ts";
-import { MAX_LEASE_MS, MAX_PERIOD_MS, MAX_PERMITS, MAX_PLANS, MIN_LEASE_MS } from "../bounds.ts";
+import { MAX_KEPT_WINDOWS, MIN_KEPT_PERIOD_MS, MAX_LEASE_MS, MAX_PERIOD_MS, MAX_PERMITS, MAX_PLANS, MIN_LEASE_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { Invalid, show } from "../invalid.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
-import { duration, durationOrOff } from "./duration.ts";
+import { duration, durationOrOff, formatDuration, TEN_YEARS_MS } from "./duration.ts";
 import { expected, parse, readWith } from "./parse.ts";
 import { rateEntries, rateOr, readRate, toPartialRate } from "./rate.ts";
 import { choice, fields, flag, givenIn, numberOrText, table, text, tidied, wholeNumber } from "./values.ts";
@@ -32,6 +33,7 @@ const policyEntries = {
   blockFor: v.optional(duration(0, MAX_PERIOD_MS)),
   lease: v.optional(durationOrOff(MIN_LEASE_MS, MAX_LEASE_MS)),
   overdraft: v.optional(numberOrText(wholeNumber(0, MAX_PERMITS))),
+  history: v.optional(duration(0, TEN_YEARS_MS)),
   shadow: v.optional(flag),
   onError: v.optional(choice(ON_ERROR)),
 };
@@ -48,7 +50,8 @@ function readPolicy(stated: Stated): Omit<RatedPolicy, "name"> {
   const rate = readRate(toPartialRate(stated), "token-bucket");
   const plans = readPlans(stated, rate);
   const [leaseMs, overdraft] = [stated.lease || undefined, stated.overdraft || undefined];
-  return requireCoherent({ rate, ...(plans && { plans }), blockForMs, leaseMs, overdraft, shadow, onError });
+  const optional = { ...(plans && { plans }), ...(stated.history && { historyMs: stated.history }) };
+  return requireCoherent({ rate, ...optional, blockForMs, leaseMs, overdraft, shadow, onError });
 }
 
 function readPlans(stated: Stated, own: Rate): Rate[] | undefined {
@@ -86,11 +89,25 @@ function requireCoherent(policy: Omit<RatedPolicy, "name">): Omit<RatedPolicy, "
     const name = `the ${"burst" in one ? "burst" : "limit"}${one.plan ? ` of plan "${one.plan}"` : ""}`;
     throw new Invalid(`expected at most ${name} (${capacity}), got ${overdraft}`, "overdraft");
   }
+  if (policy.historyMs) requireBillable(policy, policy.historyMs);
   if (overdraft && blockForMs)
     throw new Invalid("does not go with blockFor, as it would let a blocked key in", "overdraft");
   if (blockForMs && hasSlots(rate))
     throw new Invalid('does not go with "concurrency", where a refusal is no sign of abuse', "blockFor");
   return policy;
+}
+
+function requireBillable({ rate, plans = [], leaseMs, overdraft }: Omit<RatedPolicy, "name">, historyMs: number) {
+  const invalid = (cause: string) => new Invalid(cause, "history");
+  if (rate.algorithm !== "fixed-window")
+    throw invalid(`needs algorithm "fixed-window", and this policy is "${rate.algorithm}"`);
+  if (leaseMs || overdraft)
+    throw invalid(`does not go with ${leaseMs ? "lease" : "overdraft"}, under which a count is not exact`);
+  const periodMs = Math.min(...[rate, ...plans].map((one) => longestMs(one.periodMs)));
+  if (periodMs < MIN_KEPT_PERIOD_MS)
+    throw invalid(`needs a period of an hour or more, and this policy has "${formatDuration(periodMs)}"`);
+  if (historyMs > MAX_KEPT_WINDOWS * periodMs)
+    throw invalid(`expected at most ${MAX_KEPT_WINDOWS} windows, which is "${formatDuration(MAX_KEPT_WINDOWS * periodMs)}"`);
 }
 
 export const inlinePolicy = v.pipe(

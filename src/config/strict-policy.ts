@@ -86,6 +86,7 @@ interface NoOtherFields {
   warmup?: never;
   coldFactor?: never;
   maxHold?: never;
+  history?: never;
 }
 
 interface TokenBucketPolicy
@@ -95,7 +96,10 @@ interface TokenBucketPolicy
     Lending,
     NoOtherFields {}
 interface SlidingWindowPolicy extends SlidingWindowRate, AnyPolicy<SlidingWindowRate>, Blocking, Lending {}
-interface FixedWindowPolicy extends FixedWindowRate, AnyPolicy<FixedWindowRate>, Blocking, Lending {}
+interface FixedWindowPolicy extends FixedWindowRate, AnyPolicy<FixedWindowRate>, Blocking, Lending {
+  /** How long a window's usage is kept after it ends, such as `"400d"`. It does not go with `lease` or `overdraft`. */
+  history?: Duration | 0;
+}
 interface SmoothPolicy extends SmoothRate, AnyPolicy<SmoothRate>, Blocking {}
 interface ConcurrencyPolicy extends ConcurrencyRate, AnyPolicy<ConcurrencyRate> {}
 

@@ -31,6 +31,7 @@ export function limiterHandlersUnder(
     ...handlers,
     peek: (request) => readBesideNews(() => handlers.peek(request)),
     getRate: (request) => readBesideNews(() => handlers.getRate(request)),
+    usage: (request) => readBesideNews(() => handlers.usage(request)),
     // A charge cannot be made again, and under too low a limit it would draw on top-ups too soon.
     charge: (request) => controls.catchUp(GRANT_TOLERANCE_MS).then(() => handlers.charge(request)),
     settle: (request) => controls.catchUp(GRANT_TOLERANCE_MS).then(() => handlers.settle(request)),

@@ -1,24 +1,19 @@
 import { completeRate } from "../algorithms/algorithms.ts";
 import { hasSlots, type PartialRate, type Rate, rateForPlan } from "../algorithms/rate.ts";
 import { scaledBurst } from "../algorithms/token-bucket.ts";
-import { MAX_PERMITS, MAX_TOP_UPS_PER_POLICY, TOP_UP_ID_LIFETIME_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { isIdle, NO_CLIENT } from "./bucket.ts";
 import { makeRoom } from "./forget.ts";
+import { forgive } from "./history.ts";
 import { inspect } from "./inspect.ts";
 import type { KeyState } from "./key-state.ts";
 import { applyRate, endPlanOrAnchor } from "./overrides.ts";
 import { ALL_POLICIES, type Command, type Inspection, type Reply } from "./protocol.ts";
-import { requirePermits } from "./slots.ts";
-import { addTopUps, topUpsOf } from "./top-ups.ts";
 
 /* The commands that set and lift a key's overrides. */
 
 /** A key's first stored rate defaults to Redisson's kind, since Redisson's users are the ones who start with none. */
 const FIRST_RATE = { algorithm: "sliding-window", scope: "overall" } as const;
-
-const TOP_UP_PREFIX = "top-up/";
-type TopUpId = { permits: number; endsAtMs?: number };
 
 export function setRate(state: KeyState, command: Command<"setRate">, nowMs: number): Reply<"setRate"> {
   const { policy, partial, durationMs } = command;
@@ -37,7 +32,7 @@ export function setRate(state: KeyState, command: Command<"setRate">, nowMs: num
     makeRoom(state, [{ policy }], nowMs);
     state.setOverride({ kind: "rate", policy, rate, ownRate, endsAtMs: nowMs + (durationMs ?? Infinity) });
   } else state.dropOverride("rate", policy);
-  if (command.reset) forgetGrants(state, policy);
+  if (command.reset) forgetGrants(state, policy, nowMs);
   applyRate(state, { policy, rate: ownRate }, nowMs);
   return { applied: true, rate: state.rateInForce(command, nowMs) ?? null };
 }
@@ -75,36 +70,6 @@ export function setPlan(state: KeyState, command: Command<"setPlan">, nowMs: num
   return inspect(state, command, nowMs);
 }
 
-export function topUp(state: KeyState, command: Command<"topUp">, nowMs: number): Reply<"topUp"> {
-  const { policy, permits, id, durationMs } = command;
-  requirePermits(state.view(command, nowMs), "top-up");
-  // These ids stand for money, so they have rows of their own, which no flood of checks and no reset can push out.
-  const rowName = `${TOP_UP_PREFIX}${policy.toLowerCase()}/${id}`;
-  const earlier = id === undefined ? undefined : state.tables.rows.get<TopUpId>(rowName)?.permits;
-  if (earlier === permits) return { ...inspect(state, command, nowMs), added: false };
-  if (earlier !== undefined)
-    throw new WeirError(409, `id: already used for ${earlier} permits, and this top-up has ${permits}`);
-
-  if (state.topUpsLeft(policy) + permits > MAX_PERMITS)
-    throw new WeirError(400, `permits: a policy's top-ups hold at most ${MAX_PERMITS} together`);
-  if (durationMs !== null && topUpsOf(state, policy).length >= MAX_TOP_UPS_PER_POLICY)
-    throw new WeirError(400, `duration: a policy holds at most ${MAX_TOP_UPS_PER_POLICY} top-ups that end`);
-  makeRoom(state, [{ policy }], nowMs);
-  addTopUps(state, policy, [[permits, durationMs === null ? null : nowMs + durationMs]], nowMs);
-  const endsAtMs = nowMs + TOP_UP_ID_LIFETIME_MS;
-  if (id !== undefined) state.keepRow(rowName, { permits, endsAtMs } satisfies TopUpId, endsAtMs);
-  return { ...inspect(state, command, nowMs), added: true };
-}
-
-/** Deletes the ids of top-ups that have had their time. One that states no end is given the latest that it can have. */
-export function sweepTopUpIds({ tables: { rows }, rowsEndAtMs }: KeyState, nowMs: number): void {
-  for (const [name, row] of [...rows.list<TopUpId>({ prefix: TOP_UP_PREFIX })]) {
-    const { endsAtMs = rowsEndAtMs } = row;
-    if (endsAtMs <= nowMs) rows.delete(name);
-    else if (row.endsAtMs === undefined) rows.put(name, { ...row, endsAtMs });
-  }
-}
-
 export function block(state: KeyState, command: Command<"block">, nowMs: number): Inspection {
   const { policy = ALL_POLICIES, durationMs } = command;
   makeRoom(state, [{ policy }], nowMs);
@@ -115,7 +80,7 @@ export function block(state: KeyState, command: Command<"block">, nowMs: number)
 /** Lifts blocks, lockouts and pauses. A reset also forgets what was granted. */
 export function unblock(state: KeyState, command: Command<"unblock" | "reset">, nowMs: number): Inspection {
   const { op, policy } = command;
-  if (op === "reset") forgetGrants(state, policy);
+  if (op === "reset") forgetGrants(state, policy, nowMs);
   state.dropOverride("block", policy);
   state.dropOverride("pause", policy);
   for (const bucket of state.buckets(policy))
@@ -133,7 +98,8 @@ export function lift(state: KeyState, command: Command<"lift">, nowMs: number): 
   return inspect(state, command, nowMs);
 }
 
-function forgetGrants(state: KeyState, policy: string | undefined): void {
+function forgetGrants(state: KeyState, policy: string | undefined, nowMs: number): void {
+  forgive(state, policy, nowMs);
   state.forget(state.buckets(policy));
   if (state.ids.issued > 0) state.ids.endsAtMs = state.tables.ids.deletePolicy(policy);
   state.markChanged();

@@ -2,6 +2,7 @@ import { timeOf, windowOf } from "../algorithms/count.ts";
 import { type Bucket, NO_CLIENT, withCount } from "./bucket.ts";
 import { figuresOf } from "./decision.ts";
 import { makeRoom } from "./forget.ts";
+import { bill } from "./history.ts";
 import { addId, findId, findRepeated, share } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import type { Command, Reply } from "./protocol.ts";
@@ -26,6 +27,7 @@ export function charge(state: KeyState, command: Command<"charge">, nowMs: numbe
   state.adoptRate(viewed, command);
   const settledCost = settledMeanwhile(state, viewed, command, nowMs);
   const cost = settledCost ?? command.cost;
+  bill(state, command, viewed, cost, Math.min(atMs ?? Infinity, timeOf(viewed.count)));
   const [bucket, drawn] = overspendAt(state, id === undefined ? viewed : correctable(viewed), cost, atMs);
   if (cost > 0) state.put(bucket);
   if (id !== undefined && settledCost !== 0) {
@@ -69,6 +71,7 @@ export function settle(state: KeyState, command: Command<"settle">, nowMs: numbe
   const excess = cost - known.grant.permits;
   if (excess !== 0 && cost > 0) requirePermits(bucket, "another cost");
   if (excess > 0) makeRoom(state, [bucket], nowMs);
+  bill(state, command, bucket, excess, known.grant.takenAtMs);
   let corrected = bucket;
   if (excess > 0) [corrected] = overspendAt(state, bucket, excess, known.grant.takenAtMs);
   if (excess < 0) corrected = undo(state, bucket, { ...known.grant, permits: -excess }, nowMs);

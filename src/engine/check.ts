@@ -4,6 +4,7 @@ import { hasSlots } from "../algorithms/rate.ts";
 import { withCount } from "./bucket.ts";
 import { decisionOn, isOverLimit, type JudgedCheck, judge, schedule } from "./decision.ts";
 import { makeRoom, requireRoom } from "./forget.ts";
+import { bill } from "./history.ts";
 import { addId, share } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
@@ -77,9 +78,10 @@ export function grantTo(state: KeyState, judged: JudgedCheck, nowMs: number): vo
   const isWaiter = judged.waitMs > 0 && cost > 0 && !check.shadow && !check.ignoresBlocks;
   const id = check.id ?? (isWaiter || (isSlot && cost > 0) ? newId(state) : undefined);
   const grant: Grant = { permits: cost, dueAtMs, takenAtMs, rateChanges, policy, client, bucketUid: uid, id };
+  bill(state, check, shared.bucket, cost, takenAtMs);
   let bucket = withCount(shared.bucket, count, cost - extra);
   if (id !== undefined || state.topUpsLeft(policy) > 0) bucket = correctable(bucket);
-  if (extra > 0) [bucket, grant.drawn] = draw(state, bucket, extra, isReserved);
+  if (extra > 0) [bucket, grant.drawn] = draw(state, bucket, extra, isReserved ? takenAtMs : undefined);
   if (extra > 0 && extra === cost) grant.isPaid = true;
 
   // Tracking costs the Worker a call, so it is done only where a refusal would block, or name a long wait.

@@ -1,8 +1,8 @@
 import { type Failure, toFailure, WeirError } from "../error.ts";
-import { block, lift, setPlan, setRate, topUp, unblock } from "./admin.ts";
+import { block, lift, setPlan, setRate, unblock } from "./admin.ts";
 import { charge, settle } from "./charges.ts";
 import { decideChecks } from "./check.ts";
-import { file, hasOverrides, listFiled, markOf } from "./directory.ts";
+import { belongs, file, listFiled, markOf } from "./directory.ts";
 import { getOverrides, inspect } from "./inspect.ts";
 import type { KeyState } from "./key-state.ts";
 import { decideWithLeases, updateLeases } from "./leases.ts";
@@ -11,7 +11,9 @@ import { pause, postpone } from "./postpone.ts";
 import type { BucketRef, Command, Effect, Op, Reply } from "./protocol.ts";
 import { handIn } from "./refunds.ts";
 import { changeSlot } from "./slots.ts";
+import { revokeTopUp, topUp } from "./top-up-commands.ts";
 import { balanceChanged, isBalanced } from "./top-ups.ts";
+import { usage, usageAt } from "./usage.ts";
 
 interface Entry<O extends Op> {
   effect: Effect;
@@ -33,6 +35,9 @@ export const COMMANDS: { [O in Op]: Entry<O> } = {
   renewSlot: { effect: "counts", handle: changeSlot },
   pause: { effect: "configures", handle: pause },
   topUp: { effect: "configures", handle: topUp },
+  revokeTopUp: { effect: "configures", handle: revokeTopUp },
+  usage: { effect: "reads", handle: usage },
+  usageAt: { effect: "reads", handle: usageAt },
   setPlan: { effect: "configures", handle: setPlan },
   setRate: { effect: "configures", handle: setRate },
   getRate: {
@@ -55,7 +60,7 @@ export function execute<O extends Op>(state: KeyState, sent: Command<O>, nowMs: 
   try {
     if (!entry) throw new WeirError(503, `this key's object runs an older release, without "${sent.op}"`);
     if (state.overrides.length > 0) endOverrides(state, nowMs);
-    const hadOverrides = entry.effect === "configures" && hasOverrides(markOf(state, nowMs));
+    const hadOverrides = entry.effect === "configures" && belongs(markOf(state, nowMs));
     const hadTopUps = hasTopUps(state);
     const command = respell(state, sent);
     if (state.toBalance) balanceUnder(state, command, nowMs);
@@ -64,7 +69,7 @@ export function execute<O extends Op>(state: KeyState, sent: Command<O>, nowMs: 
     const hasRegainedTopUps = !hadTopUps && hasTopUps(state);
     if (entry.effect !== "configures" && !hasRegainedTopUps) return reply;
     const mark = markOf(state, nowMs);
-    return hadOverrides || hasOverrides(mark) ? { ...reply, mark } : reply;
+    return hadOverrides || belongs(mark) ? { ...reply, mark } : reply;
   } catch (error) {
     return toFailure(error);
   }

@@ -6,6 +6,7 @@ import { type Bucket, isIdle, keptUntilMs, NO_CLIENT } from "./bucket.ts";
 import type { KeyState } from "./key-state.ts";
 import { endOverrides, endTimesOf } from "./overrides.ts";
 import { lasts } from "./plans.ts";
+import { historyEndMs } from "./windows.ts";
 
 /* A key forgets what can no longer affect a decision: at its alarm, or sooner if it needs the room. */
 
@@ -31,6 +32,7 @@ export function endTimesMs(state: KeyState, nowMs: number): number[] {
   return [
     ...state.buckets().map((bucket) => keptUntilMs(bucket, nowMs)),
     ...state.overrides.flatMap(endTimesOf),
+    ...Array.from(state.histories.values(), historyEndMs),
     ...[state.ids.endsAtMs, state.rowsEndAtMs, ...namedUntilMs].filter((endsAtMs) => endsAtMs > nowMs),
   ];
 }

@@ -6,6 +6,7 @@ import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
 import { ofKind } from "./overrides.ts";
 import { ALL_POLICIES, type Inspecting, type Inspection, type Overrides } from "./protocol.ts";
+import { merged } from "./top-ups.ts";
 
 /* What an admin is shown of a key. What has ended or gone idle is left out, whether or not the alarm has run since. */
 
@@ -40,7 +41,11 @@ export function getOverrides(state: KeyState, _command: unknown, nowMs: number) 
 function overridesOf(state: KeyState, nowMs: number): Overrides {
   const [plan, anchor] = [state.override("plan", ALL_POLICIES), state.override("anchor", ALL_POLICIES)];
   const topUps = ofKind(state, "topUps").flatMap(({ policy, topUps }) =>
-    topUps.map(([permits, endsAtMs]) => ({ policy, permits, endsAtMs })),
+    merged(topUps.map(([permits, endsAtMs]) => [permits, endsAtMs])).map(([permits, endsAtMs]) => ({
+      policy,
+      permits,
+      endsAtMs,
+    })),
   );
   return {
     rates: ofKind(state, "rate").map(({ policy, rate, endsAtMs }) => ({

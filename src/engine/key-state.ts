@@ -3,12 +3,14 @@ import { advance, timeOf } from "../algorithms/count.ts";
 import { hasSlots, isSameRate, type Rate, rateForPlan } from "../algorithms/rate.ts";
 import { WeirError } from "../error.ts";
 import { type Bucket, clientUnder, freshBucket, NO_CLIENT, refill, spend } from "./bucket.ts";
+import { followRate } from "./history.ts";
 import type { Override } from "./overrides.ts";
 import { type Named, noteNamed, planInForce, withAnchor } from "./plans.ts";
 import type { BucketRef } from "./protocol.ts";
 import { changeRate } from "./rate-change.ts";
 import { memoryTables, type Tables } from "./tables.ts";
 import { hasMetTopUps, permitsIn } from "./top-ups.ts";
+import type { History } from "./windows.ts";
 
 /** What has happened since storage was last told. */
 export interface Changes {
@@ -23,6 +25,8 @@ export class KeyState {
   overrides: readonly Override[] = [];
   /** The plan and anchor that commands last named, by policy. The one that changed last comes last. */
   readonly named = new Map<string, Named>();
+  /** The usage that is kept under `history`, by policy. */
+  readonly histories = new Map<string, History>();
   /** What is known of the ids without touching their table. ids.ts keeps this. */
   ids = { issued: 0, endsAtMs: 0, policies: [] as string[] };
   /** The serials of the waiters that were lately told to go ahead. Forgetting one only makes a pause count it twice. */
@@ -88,6 +92,7 @@ export class KeyState {
     if (merged.length > 0 || (known && !isSameRate(known.count.rate, bucket.count.rate))) this.put(bucket);
     // That a check names no plan is stored only if the key has a named plan, which a later charge would go by.
     if (ref?.plan || ref?.anchor || (ref?.plan === "" && this.named.size > 0)) noteNamed(this, ref, bucket);
+    if (ref && this.histories.size > 0) followRate(this, ref, bucket.client, timeOf(bucket.count));
     const stored = this.override("rate", bucket.policy);
     const ownRate = stored && ref && this.ownRate(ref, timeOf(bucket.count));
     if (ownRate && !(stored.ownRate && isSameRate(stored.ownRate, ownRate)))
@@ -106,7 +111,7 @@ export class KeyState {
     if (this.#buckets.has(policy)) return policy;
     const known = [...this.#buckets.keys(), ...this.overrides.map((one) => one.policy), ...this.named.keys()];
     const lowerCase = policy.toLowerCase();
-    return known.concat(this.ids.policies, others).find((name) => name.toLowerCase() === lowerCase) ?? policy;
+    return known.concat([...this.histories.keys()], this.ids.policies, others).find((name) => name.toLowerCase() === lowerCase) ?? policy;
   }
 
   find(policy: string, client: string): Bucket | undefined {

@@ -1,8 +1,9 @@
 import type { Rate } from "../algorithms/rate.ts";
+import { followRate } from "./history.ts";
 import type { KeyState } from "./key-state.ts";
 import { lastNamedPlan } from "./plans.ts";
 import { ALL_POLICIES, type BucketRef } from "./protocol.ts";
-import { addTopUps, balanceChanged, endOf, type TopUp } from "./top-ups.ts";
+import { balanceChanged, endOf, restoreTopUps, type TopUp } from "./top-ups.ts";
 
 /* What sets a key apart from its policies, and how that ends. admin.ts has the commands that set it. */
 
@@ -53,7 +54,7 @@ export function endOverrides(state: KeyState, nowMs: number): void {
     state.dropOverride("rate", policy);
     applyRate(state, { policy, rate: ownRate }, endsAtMs);
   }
-  for (const { policy } of ended("topUps")) addTopUps(state, policy, [], nowMs);
+  for (const { policy } of ended("topUps")) restoreTopUps(state, policy, [], nowMs);
 }
 
 /** What was interrupted comes back. Without that, the buckets of `policies` go to the plan that was last named. */
@@ -76,5 +77,7 @@ export function endPlanOrAnchor(
 export function applyRate(state: KeyState, ref: BucketRef, atMs: number): void {
   if (!state.rateInForce(ref, atMs)) return;
   for (const { client } of state.buckets(ref.policy)) state.adoptRate(state.view({ ...ref, client }, atMs));
+  for (const client of state.histories.get(ref.policy)?.latest.keys() ?? [])
+    followRate(state, { ...ref, client }, client, atMs);
   balanceChanged(state, atMs);
 }

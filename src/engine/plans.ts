@@ -72,6 +72,6 @@ export function noteNamed(state: KeyState, ref: BucketRef, { policy, count }: Bu
   state.markChanged();
 }
 
-/** A wrong plan would cost a key its top-ups, and its checks' plan must still be known when its stored rate ends. */
-export const lasts = ({ overrides }: KeyState, { untilMs }: Named, nowMs: number) =>
-  nowMs < untilMs || overrides.some(({ kind }) => kind === "topUps" || kind === "rate");
+/** A wrong plan would cost a key its top-ups or spoil its bill, and its checks' plan must still be known when its stored rate ends. */
+export const lasts = ({ overrides, histories }: KeyState, { untilMs }: Named, nowMs: number) =>
+  nowMs < untilMs || histories.size > 0 || overrides.some(({ kind }) => kind === "topUps" || kind === "rate");

@@ -1,14 +1,15 @@
 import { fitsAt, spareAt, waitMs } from "../algorithms/availability.ts";
-import { book } from "../algorithms/count.ts";
+import { book, timeOf } from "../algorithms/count.ts";
 import { hasSlots } from "../algorithms/rate.ts";
 import { type Bucket, refill, withCount } from "./bucket.ts";
 import { grantTo } from "./check.ts";
 import { decisionOn, extraFor, type JudgedCheck, pauseLeftMs } from "./decision.ts";
 import { makeRoom } from "./forget.ts";
+import { amend, bill } from "./history.ts";
 import { addId, type KnownGrant } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import { leasedPermits } from "./leased.ts";
-import type { Command, Grant, Reply } from "./protocol.ts";
+import type { BucketRef, Command, Grant, Reply } from "./protocol.ts";
 import { giveBack, refunded } from "./refunds.ts";
 import { permitsIn } from "./top-ups.ts";
 
@@ -79,7 +80,7 @@ export function pause(state: KeyState, command: Command<"pause">, nowMs: number)
     const own = waiters.filter(({ grant }) => grant.client === client);
     const bucket = known ? refill(known, nowMs) : state.view({ ...command, client }, nowMs);
     const shiftMs = endsAtMs - (own[0] as KnownGrant).usedAtMs;
-    if (shiftMs > 0) state.put(moveAll(state, bucket, own, shiftMs, nowMs));
+    if (shiftMs > 0) state.put(moveAll(state, command, bucket, own, shiftMs, nowMs));
   }
   return { endsAtMs };
 }
@@ -87,6 +88,7 @@ export function pause(state: KeyState, command: Command<"pause">, nowMs: number)
 /** Books the waiters again at least `shiftMs` later, in their order and no closer together than they were. */
 function moveAll(
   state: KeyState,
+  ref: BucketRef,
   start: Bucket,
   waiters: KnownGrant[],
   shiftMs: number,
@@ -104,10 +106,19 @@ function moveAll(
     const usedAtMs = waiter.usedAtMs + shiftMs;
     const [count, timing] = book(bucket.count, permits, usedAtMs, usedAtMs);
     bucket = withCount(bucket, count, permits);
+    moveBill(state, { ...ref, client: bucket.client }, bucket, waiter.grant, timing.takenAtMs);
     const grant = { ...waiter.grant, ...timing, permits: waiter.grant.permits, bucketUid: bucket.uid };
     addId(state, bucket, { ...waiter, grant, usedAtMs, wait: "paused" }, nowMs);
   }
   return bucket;
+}
+
+/** A waiter that is moved may go ahead in the next window, and is then billed there. */
+function moveBill(state: KeyState, ref: BucketRef, bucket: Bucket, grant: Grant, toMs: number): void {
+  const [nowMs, fromTopUps] = [timeOf(bucket.count), permitsIn(grant.drawn)];
+  amend(state, grant, { used: -grant.permits, fromTopUps: -fromTopUps }, grant.takenAtMs, nowMs);
+  bill(state, ref, bucket, grant.permits, toMs);
+  amend(state, grant, { fromTopUps }, toMs, nowMs);
 }
 
 const ownPermitsOf = ({ permits, drawn, isPaid }: Grant) => (isPaid ? 0 : permits - permitsIn(drawn));

@@ -2,6 +2,7 @@ import type { Timing } from "../algorithms/count.ts";
 import type { PartialRate, Rate } from "../algorithms/rate.ts";
 import type { Failure } from "../error.ts";
 import type { TopUp } from "./top-ups.ts";
+import type { History } from "./windows.ts";
 
 /*
  * What a Worker and a key's object say to each other.
@@ -23,6 +24,8 @@ export interface BucketRef {
   plans?: Rate[];
   plan?: string;
   anchor?: string;
+  /** This is there if the policy has `history`. */
+  history?: Pick<History, "key" | "keepMs">;
 }
 
 /** Asks one bucket for permits. A command carries the checks of one key. */
@@ -154,7 +157,23 @@ export interface Inspection extends Overrides {
   pauses?: { policy: string; endsAtMs: number }[];
 }
 
-/** When a key's last override ends, as of `atMs`. The two times are equal if it has none. */
+export interface StatedWindow {
+  startsAtMs: number;
+  endsAtMs: number;
+  plan: string | null;
+  limit: number;
+  used: number;
+  fromTopUps: number;
+  overage: number;
+}
+
+interface Usage extends StatedWindow {
+  remaining: number;
+  topUps: { id: string | null; permits: number; endsAtMs: number | null }[];
+  history: StatedWindow[];
+}
+
+/** Until when a key belongs in a directory, as of `atMs`. The two times are equal if it does not. */
 export interface Mark {
   atMs: number;
   endsAtMs: number | null;
@@ -186,6 +205,9 @@ interface Operations {
     BucketRef & Inspecting & { permits: number; id?: string; durationMs: number | null },
     Inspection & { added: boolean },
   ];
+  revokeTopUp: [BucketRef & Inspecting & { id: string }, Inspection & { revoked: number; isKnown: boolean }];
+  usage: [BucketRef, Usage];
+  usageAt: [BucketRef & { atMs: number }, { windows: (StatedWindow & { client?: string })[]; listing: Mark }];
   /** What is left out stays, and `null` ends the one in force. The buckets of `policies` follow at once. */
   setPlan: [
     { plan?: string | null; anchor?: string | null; durationMs: number | null; policies: BucketRef[] },
@@ -202,7 +224,7 @@ interface Operations {
   reset: [Inspecting & { policy?: string }, Inspection];
   inspect: [Inspecting, Inspection];
   getOverrides: [unknown, Overrides & { mark: Mark }];
-  /** Only the directory gets these two. */
+  /** Only a directory gets these two. */
   file: [{ marks: [key: string, mark: Mark][] }, Record<never, never>];
   listFiled: [{ after?: string; limit: number }, { keys: string[] }];
 }

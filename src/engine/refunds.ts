@@ -2,6 +2,7 @@ import { windowAt } from "../algorithms/calendar.ts";
 import { timeOf, windowOf } from "../algorithms/count.ts";
 import { type Bucket, freshBucket, refill, stillOpen } from "./bucket.ts";
 import { figuresOf } from "./decision.ts";
+import { amend } from "./history.ts";
 import { findId } from "./ids.ts";
 import type { KeyState } from "./key-state.ts";
 import type { Command, Grant, Reply } from "./protocol.ts";
@@ -27,6 +28,7 @@ export function handIn(state: KeyState, command: Command<"handIn">, nowMs: numbe
 export function giveBack(state: KeyState, sent: Grant, nowMs: number): Bucket | undefined {
   const grant = sent.id === undefined ? sent : letGo(state, sent, sent.id, nowMs);
   if (!grant) return undefined;
+  amend(state, grant, { used: -grant.permits }, grant.takenAtMs, nowMs);
   const known = state.find(grant.policy, grant.client);
   if (!known) return void returnDrawn(state, grant, nowMs);
   const bucket = refill(known, nowMs);

@@ -1,6 +1,8 @@
 import { remaining } from "../algorithms/availability.ts";
-import { advance, windowOf } from "../algorithms/count.ts";
+import { advance, timeOf, windowOf } from "../algorithms/count.ts";
+import { MAX_TOP_UPS_PER_POLICY } from "../bounds.ts";
 import { type Bucket, type NamedCount, spend } from "./bucket.ts";
+import { amend, type Whose } from "./history.ts";
 import type { KeyState } from "./key-state.ts";
 import type { Grant } from "./protocol.ts";
 
@@ -22,8 +24,20 @@ import type { Grant } from "./protocol.ts";
  * top-ups that it drew, and only its own refund gives them back.
  */
 
-/** Extra permits that end together. */
-export type TopUp = readonly [permits: number, endsAtMs: number | null];
+/** Extra permits that end together. Those with an id are kept apart, so that it is known what is left of each. */
+export type TopUp = readonly [permits: number, endsAtMs: number | null, id?: string];
+
+/** A top-up's id stands for money, so it has a row of its own, which no flood of checks and no reset can push out. */
+export interface TopUpId {
+  permits: number;
+  endsAtMs?: number;
+  /** Without this, its permits are among those that have no id. */
+  isApart?: true;
+  isRevoked?: true;
+}
+
+export const TOP_UP_PREFIX = "top-up/";
+export const rowOfTopUp = (policy: string, id: string) => `${TOP_UP_PREFIX}${policy.toLowerCase()}/${id}`;
 
 export interface WindowTopUps {
   /** What top-ups have paid for the window, in the order in which they end. */
@@ -41,44 +55,72 @@ export const permitsIn = (topUps: readonly TopUp[] = []) =>
 
 export const topUpsOf = (state: KeyState, policy: string) => state.override("topUps", policy)?.topUps ?? [];
 
+/** JSON would write an `undefined` in a list as `null`. */
+const resized = ([, endsAtMs, id]: TopUp, permits: number): TopUp =>
+  id === undefined ? [permits, endsAtMs] : [permits, endsAtMs, id];
+
 /** Takes up to `wanted` permits from the front. Returns those, and the rest. */
-function split(topUps: readonly TopUp[], wanted: number): [taken: TopUp[], rest: TopUp[]] {
+export function split(topUps: readonly TopUp[], wanted: number): [taken: TopUp[], rest: TopUp[]] {
   const [taken, rest]: [TopUp[], TopUp[]] = [[], []];
-  for (const [size, endsAtMs] of topUps) {
+  for (const topUp of topUps) {
+    const [size] = topUp;
     const part = Math.min(size, wanted);
     wanted -= part;
-    if (part > 0) taken.push([part, endsAtMs]);
-    if (part < size) rest.push([size - part, endsAtMs]);
+    if (part > 0) taken.push(resized(topUp, part));
+    if (part < size) rest.push(resized(topUp, size - part));
   }
   return [taken, rest];
 }
 
-/** One top-up for each end, in the order of their ends. */
-function merged(topUps: readonly TopUp[]): TopUp[] {
-  const byEnd = new Map<number | null, number>();
-  for (const [permits, endsAtMs] of topUps) byEnd.set(endsAtMs, permits + (byEnd.get(endsAtMs) ?? 0));
-  const all = Array.from(byEnd, ([endsAtMs, permits]): TopUp => [permits, endsAtMs]);
-  return all.sort((a, b) => endOf(a) - endOf(b));
+/** One top-up for each end and id, in the order of their ends, and otherwise as they came. */
+export function merged(topUps: readonly TopUp[]): TopUp[] {
+  const byName = new Map<string, TopUp>();
+  for (const topUp of topUps) {
+    const [permits, endsAtMs, id = ""] = topUp;
+    const name = `${endsAtMs} ${id}`;
+    byName.set(name, resized(topUp, permits + (byName.get(name)?.[0] ?? 0)));
+  }
+  return [...byName.values()].sort((a, b) => endOf(a) - endOf(b) || 0);
 }
 
 export const topUpsOverride = (policy: string, topUps: readonly TopUp[]) =>
   ({ kind: "topUps", policy, topUps, endsAtMs: Math.min(...topUps.map(endOf)) }) as const;
 
-function setTopUps(state: KeyState, policy: string, topUps: readonly TopUp[]): void {
+export function setTopUps(state: KeyState, policy: string, topUps: readonly TopUp[]): void {
   if (topUps.length > 0) state.setOverride(topUpsOverride(policy, topUps));
   else state.dropOverride("topUps", policy);
 }
 
-/** Adds to a policy's top-ups, and drops those that have ended. */
-export function addTopUps(state: KeyState, policy: string, added: readonly TopUp[], nowMs: number): void {
-  const lasting = [...topUpsOf(state, policy), ...added].filter((one) => endOf(one) > nowMs);
-  setTopUps(state, policy, merged(lasting));
+/** Every check stores the whole list, so past a bound the first to be spent joins those that have no id. */
+export function addTopUp(state: KeyState, policy: string, added: TopUp): void {
+  const all = merged([...topUpsOf(state, policy), added]);
+  const apart = all.filter(([, , id]) => id !== undefined);
+  const [first] = apart.length > MAX_TOP_UPS_PER_POLICY ? apart : [];
+  const name = first?.[2] !== undefined && rowOfTopUp(policy, first[2]);
+  const row = name && state.tables.rows.get<TopUpId>(name);
+  if (first && row) state.tables.rows.put(name, { ...row, isApart: undefined });
+  setTopUps(state, policy, merged(all.map((one) => (one === first ? [one[0], one[1]] : one))));
+}
+
+/** Puts permits back before the others, as they were spent first. It drops the top-ups that have ended or been revoked. */
+export function restoreTopUps(state: KeyState, policy: string, returned: readonly TopUp[], nowMs: number): void {
+  const isRevoked = ([, , id]: TopUp) =>
+    id !== undefined && state.tables.rows.get<TopUpId>(rowOfTopUp(policy, id))?.isRevoked;
+  const all = [...returned.filter((one) => !isRevoked(one)).reverse(), ...topUpsOf(state, policy)];
+  setTopUps(state, policy, merged(all.filter((one) => endOf(one) > nowMs)));
+}
+
+/** Gives permits that were drawn for use at `atMs` back, the last first. */
+function takeBack(state: KeyState, whose: Whose, returned: TopUp[], atMs: number, nowMs: number): void {
+  if (returned.length === 0) return;
+  restoreTopUps(state, whose.policy, returned, nowMs);
+  amend(state, whose, { fromTopUps: -permitsIn(returned) }, atMs, nowMs);
 }
 
 /** Gives back as much of a grant as it drew from top-ups, the last first. Returns how many permits that was. */
-export function returnDrawn(state: KeyState, { policy, permits, drawn = [] }: Grant, nowMs: number): number {
-  const [returned] = split(drawn.toReversed(), permits);
-  if (returned.length > 0) addTopUps(state, policy, returned, nowMs);
+export function returnDrawn(state: KeyState, grant: Grant, nowMs: number): number {
+  const [returned] = split(grant.drawn?.toReversed() ?? [], grant.permits);
+  takeBack(state, grant, returned, grant.takenAtMs, nowMs);
   return permitsIn(returned);
 }
 
@@ -101,13 +143,15 @@ export function overspend(state: KeyState, bucket: Bucket, permits: number): Pai
   return [{ ...paid, topUps: { ...topUps, debt: topUps.debt + lacking - extra } }, drawn];
 }
 
-/** Pays for permits from top-ups. */
-export function draw(state: KeyState, bucket: Bucket, permits: number, isReserved = false): Paid {
+/** Pays for permits from top-ups. A reservation says when it is for. */
+export function draw(state: KeyState, bucket: Bucket, permits: number, reservedAtMs?: number): Paid {
   if (permits === 0) return [bucket];
+  const nowMs = timeOf(bucket.count);
+  amend(state, bucket, { fromTopUps: permits }, reservedAtMs ?? nowMs, nowMs);
   const [taken, rest] = split(topUpsOf(state, bucket.policy), permits);
   setTopUps(state, bucket.policy, rest);
   const drawn = bucket.drawn + permits;
-  if (isReserved || !windowOf(bucket.count)) return [{ ...bucket, drawn }, taken];
+  if (reservedAtMs !== undefined || !windowOf(bucket.count)) return [{ ...bucket, drawn }, taken];
   const paid = merged([...(bucket.topUps?.paid ?? []), ...taken]);
   return [{ ...bucket, drawn, topUps: { ...bucket.topUps, paid, debt: 0 } }];
 }
@@ -117,11 +161,11 @@ export function draw(state: KeyState, bucket: Bucket, permits: number, isReserve
  * The rest are for the caller to give back to the window.
  */
 export function undraw(state: KeyState, bucket: Bucket, permits: number, nowMs: number): [Bucket, number] {
-  const { policy, topUps } = bucket;
+  const { topUps } = bucket;
   if (!topUps?.paid.length) return [bucket, 0];
   const forgiven = Math.min(permits, topUps.debt);
   const [returned, rest] = split(topUps.paid.toReversed(), permits - forgiven);
-  if (returned.length > 0) addTopUps(state, policy, returned, nowMs);
+  takeBack(state, bucket, returned, timeOf(bucket.count), nowMs);
   const drawn = Math.max(0, bucket.drawn - permitsIn(returned));
   const left = { ...topUps, paid: rest.reverse(), debt: topUps.debt - forgiven };
   return [{ ...bucket, drawn, topUps: left }, permitsIn(returned)];

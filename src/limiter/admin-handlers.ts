@@ -1,5 +1,6 @@
 import type { PolicyTable } from "../config/policy.ts";
 import { stateRate } from "../config/rate.ts";
+import { DIRECTORY_KEY } from "../engine/directory.ts";
 import type { BucketRef, Inspection, Overrides } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { show } from "../invalid.ts";
@@ -12,14 +13,16 @@ import { isCounting } from "../rules/rule.ts";
 import { shardOf } from "../rules/shards.ts";
 import { ask } from "./backend.ts";
 import { change, readPage, warningAbout } from "./directory.ts";
+import { listUsage } from "./list-usage.ts";
 import { type AdminParts, hasPolicy, nearMissOf, withWarnings } from "./mistakes.ts";
 import { requireListedPlan, resolvePolicy } from "./named-policy.ts";
 
+const UNKNOWN_TOP_UP =
+  "This key has no top-up with that id under that policy, unless it was spent over 35 days ago. If it comes later, it adds nothing.";
+
 /** `catchUp` hears of changes to policies, which a new or idle isolate may have missed. */
-export function keyAdminHandlers(
-  { backend, policies, rules, guessKeys }: AdminParts,
-  catchUp = async () => {},
-): Handlers<keyof KeyAdminOperations> {
+export function keyAdminHandlers(parts: AdminParts, catchUp = async () => {}): Handlers<keyof KeyAdminOperations> {
+  const { backend, policies, rules, guessKeys } = parts;
   /** A name that is not configured may be an inline policy's, so it is no error. */
   const spell = (name: string | undefined) => name && (policies.find(name)?.name ?? name);
 
@@ -92,8 +95,18 @@ export function keyAdminHandlers(
       return { added: reply.added, ...toReport(key, reply) };
     },
 
+    async revokeTopUp({ policy, key, id }) {
+      const target = { ...(await inForceFor(key)), ...bucketUnder(resolvePolicy(policies, policy), {}) };
+      const reply = await change(backend, key, { op: "revokeTopUp", ...target, id });
+      return withWarnings({ revoked: reply.revoked, ...toReport(key, reply) }, !reply.isKnown && UNKNOWN_TOP_UP);
+    },
+
+    listUsage: (request) => catchUp().then(() => listUsage(parts, request)),
+
     async listOverrides({ policy, cursor }) {
-      const { entries, lastKey } = await readPage(backend, cursor);
+      const { entries, lastKey } = await readPage(backend, DIRECTORY_KEY, cursor, (key) =>
+        ask(backend, key, { op: "getOverrides" }),
+      );
       const nearMiss = policy && !cursor && nearMissOf(policy, policies);
       if (nearMiss && !entries.some((entry) => hasPolicy(entry, policy))) throw nearMiss;
       const wanted = entries.filter((entry) => policy === undefined || bearsOn(policy, entry));

@@ -1,12 +1,12 @@
-import { OVERRIDES_PER_PAGE } from "../bounds.ts";
-import { DIRECTORY_KEY, hasOverrides } from "../engine/directory.ts";
+import { KEYS_PER_PAGE } from "../bounds.ts";
+import { belongs, DIRECTORY_KEY } from "../engine/directory.ts";
 import { COMMANDS } from "../engine/execute.ts";
-import type { Command, Mark, Op, Overrides, Reply } from "../engine/protocol.ts";
+import type { Command, Mark, Op, Reply } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
 import { show } from "../invalid.ts";
 import { ask, type Backend } from "./backend.ts";
 
-/* The Worker's side of the directory of keys that have overrides. engine/directory.ts has the object's. */
+/* The Worker's side of the directories of keys. engine/directory.ts has the object's. */
 
 const NOT_FILED = "The change is made, but list-overrides may miss this key until it is changed again.";
 
@@ -39,28 +39,25 @@ export function warningAbout(key: string): string | undefined {
   return `Keys are literal: "*" is no wildcard, so this concerns only the one key ${show(key)}. ${remedy}`;
 }
 
-/** One page of the directory. Keys whose overrides have ended are left out, and taken off it. */
-export async function readPage(backend: Backend, after: string | undefined) {
-  const { keys } = await ask(backend, DIRECTORY_KEY, {
-    op: "listFiled",
-    after,
-    limit: OVERRIDES_PER_PAGE + 1,
-  });
-  const page = keys.slice(0, OVERRIDES_PER_PAGE);
-  const found = await Promise.all(
-    page.map(async (key) => ({ key, ...(await ask(backend, key, { op: "getOverrides" })) })),
-  );
-  const ended = found
-    .filter(({ mark }) => !hasOverrides(mark))
-    .map(({ key, mark }): [string, Mark] => [key, mark]);
-  if (ended.length > 0) await file(backend, ended);
-  const entries: ({ key: string } & Overrides)[] = found.filter(({ mark }) => hasOverrides(mark));
+/** One page of a directory, with what `read` finds at each key. Keys that no longer belong are left out, and taken off it. */
+export async function readPage<Found extends { mark: Mark }>(
+  backend: Backend,
+  directory: string,
+  after: string | undefined,
+  read: (key: string) => Promise<Found>,
+) {
+  const { keys } = await ask(backend, directory, { op: "listFiled", after, limit: KEYS_PER_PAGE + 1 });
+  const page = keys.slice(0, KEYS_PER_PAGE);
+  const found = await Promise.all(page.map(async (key) => ({ key, ...(await read(key)) })));
+  const ended = found.filter(({ mark }) => !belongs(mark)).map(({ key, mark }): [string, Mark] => [key, mark]);
+  if (ended.length > 0) await file(backend, ended, directory);
+  const entries = found.filter(({ mark }) => belongs(mark));
   return { entries, lastKey: keys.length > page.length ? page.at(-1) : undefined };
 }
 
-async function file(backend: Backend, marks: [string, Mark][]): Promise<boolean> {
+async function file(backend: Backend, marks: [string, Mark][], directory = DIRECTORY_KEY): Promise<boolean> {
   try {
-    await ask(backend, DIRECTORY_KEY, { op: "file", marks });
+    await ask(backend, directory, { op: "file", marks });
     return true;
   } catch (error) {
     if (!(error instanceof WeirError)) throw error;

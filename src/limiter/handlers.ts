@@ -25,7 +25,7 @@ export interface LimiterParts extends Context {
 }
 
 type CheckRequest = v.InferOutput<typeof checkRequest>;
-type BucketRequest = Pick<CheckRequest, "policy" | "client" | "plan" | "anchor">;
+type BucketRequest = Pick<CheckRequest, "policy" | "key" | "client" | "plan" | "anchor">;
 
 /** The operations of the API token, over any backend. Only a limiter whose policies can change needs `decideInForce`. */
 export function limiterHandlers(
@@ -98,26 +98,28 @@ export function limiterHandlers(
       return toDecision({ ...bucket, key }, await ask(backend, key, { op: "charge", ...bucket, id, cost }));
     },
 
-    async release({ key, id, ...request }) {
+    async release(request) {
+      const { key, id } = request;
       const command = { op: "endSlot", ...toBucket(request), id } as const;
       const { wasHeld, remaining } = await tryTwice(parts.host, () => ask(backend, key, command));
       return { released: wasHeld, remaining };
     },
 
-    async renew({ key, id, ...request }) {
+    async renew(request) {
+      const { key, id } = request;
       const { wasHeld, remaining } = await ask(backend, key, { op: "renewSlot", ...toBucket(request), id });
       return { renewed: wasHeld, remaining };
     },
 
     async pause({ policy, key, duration: durationMs }) {
-      const bucket = toBucket({ policy });
+      const bucket = toBucket({ policy, key });
       requireMayChange(bucket, "pause it");
       const { endsAtMs } = await ask(backend, key, { op: "pause", ...bucket, durationMs });
       return { endsAtMs };
     },
 
     async setRate({ policy, key, rate: partial, ifAbsent, reset, duration: durationMs }) {
-      const bucket = toBucket({ policy });
+      const bucket = toBucket({ policy, key });
       requireMayChange(bucket, "set a rate for it");
       const command = { op: "setRate", ...bucket, partial, ifAbsent, reset, durationMs } as const;
       const { applied, rate, warning } = await change(backend, key, command);
@@ -128,6 +130,8 @@ export function limiterHandlers(
       const { rate } = await ask(backend, request.key, { op: "getRate", ...toBucket(request) });
       return { rate: rate && stateRate(rate) };
     },
+
+    usage: async (request) => ask(backend, request.key, { op: "usage", ...toBucket(request) }),
   };
 }
 

@@ -7,14 +7,14 @@ import type { Handlers } from "../operations/serve.ts";
 import type { Policy } from "../rules/policy.ts";
 import type { Rule } from "../rules/rule.ts";
 import type { GuessKeys } from "../rules/suggest-keys.ts";
-import { ask, type Backend } from "./backend.ts";
+import { ask, type Context } from "./backend.ts";
 
 /*
  * Any text may be a key or a policy's name, so a change with a mistake in it would be made, and affect nobody. The mistakes
  * that can be told from what is meant are refused here, before anything is stored or logged.
  */
 
-const KEY_CHANGES = ["block", "unblock", "reset", "setRate", "setPlan", "topUp", "pause"] as const;
+const KEY_CHANGES = ["block", "unblock", "reset", "setRate", "setPlan", "topUp", "revokeTopUp", "pause"] as const;
 type KeyChange = (typeof KEY_CHANGES)[number];
 
 interface Request {
@@ -25,8 +25,7 @@ interface Request {
   anchor?: unknown;
 }
 
-export interface AdminParts {
-  backend: Backend;
+export interface AdminParts extends Context {
   policies: PolicyTable;
   rules: Rule[];
   guessKeys: GuessKeys;
@@ -119,4 +118,4 @@ async function requireMeantKey(method: KeyChange, request: Request, parts: Admin
 }
 
 const isRemoval = (method: KeyChange, { rate, plan, anchor }: Request) =>
-  method === "unblock" || method === "reset" || [rate, plan, anchor].includes(null);
+  method === "unblock" || method === "reset" || method === "revokeTopUp" || [rate, plan, anchor].includes(null);

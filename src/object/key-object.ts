@@ -2,6 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import { systemClock } from "../clock.ts";
 import type { KeyObjectProtocol } from "../engine/protocol.ts";
 import { sqlIdTable } from "./id-table.ts";
+import { siblingOf } from "./own-namespace.ts";
 import { type KeyStorage, StoredKey } from "./stored-key.ts";
 
 /**
@@ -13,7 +14,11 @@ import { type KeyStorage, StoredKey } from "./stored-key.ts";
  * ```
  */
 export class KeyObject extends DurableObject<unknown> implements KeyObjectProtocol {
-  readonly #key = new StoredKey(storageOf(this.ctx), { clock: systemClock, random: Math.random });
+  readonly #key = new StoredKey(storageOf(this.ctx), {
+    clock: systemClock,
+    random: Math.random,
+    objectOf: (key, ownKey) => siblingOf(this.ctx, this.env, ownKey, key),
+  });
 
   run(commandsJson: string): Promise<string> {
     return this.#key.run(commandsJson);

@@ -8,6 +8,7 @@ import type { KeyState } from "../engine/key-state.ts";
 import { type Override, ofKind } from "../engine/overrides.ts";
 import { ALL_POLICIES } from "../engine/protocol.ts";
 import { topUpsOverride } from "../engine/top-ups.ts";
+import type { UsageWindow } from "../engine/windows.ts";
 import type { Credit } from "./credit.ts";
 
 /*
@@ -18,8 +19,8 @@ import type { Credit } from "./credit.ts";
  * change needs a new version.
  *
  * Format 2 is format 1 with more fields. Format 3 is format 2 with a period of several months, under which the last
- * release would admit everything. A record has format 3 only while it holds one. After a rollback that release then
- * fails for those keys alone, and leaves their storage as it is.
+ * release would admit everything, or with history, which it would erase. A record has format 3 only while it holds one
+ * of those. After a rollback that release then fails for those keys alone, and leaves their storage as it is.
  */
 
 export const NEWEST_FORMAT = 3;
@@ -28,6 +29,8 @@ export const NEWEST_FORMAT = 3;
 export interface ClientRecord {
   version: number;
   buckets: BucketRecord[];
+  /** The client's latest window under each policy that has history. */
+  windows?: [policy: string, UsageWindow][];
   /** Only the record of `NO_CLIENT` has this. That record exists whenever anything is stored. */
   key?: KeyRecord;
 }
@@ -41,6 +44,7 @@ export type LogName = "log" | "queue" | "vacancies";
 type ReadPages = (uid: number, log: LogName) => Page[];
 
 export function formatOf(buckets: Bucket[], key: KeyRecord | undefined): number {
+  if (key?.more?.histories) return 3;
   const rates: (Rate | undefined)[] = [
     ...buckets.flatMap((bucket) => [bucket, ...bucket.former]).map(({ count }) => count.rate),
     ...(key?.rates.flatMap(([, { rate, ownRate }]) => [rate, ownRate]) ?? []),
@@ -50,8 +54,8 @@ export function formatOf(buckets: Bucket[], key: KeyRecord | undefined): number 
 }
 
 export function encodeKey(state: KeyState, alarmAtMs: number) {
-  const { overrides, ids, named, rowsEndAtMs } = state;
-  const isPlain = overrides.length + named.size + rowsEndAtMs === 0;
+  const { overrides, ids, named, histories, rowsEndAtMs } = state;
+  const isPlain = overrides.length + named.size + histories.size + rowsEndAtMs === 0;
   const rates = isPlain ? [] : ofKind(state, "rate");
   return {
     alarmAtMs,
@@ -62,7 +66,7 @@ export function encodeKey(state: KeyState, alarmAtMs: number) {
   };
 }
 
-/** What format 2 adds to a key. */
+/** What formats 2 and 3 add to a key. */
 function encodeMore(state: KeyState) {
   const [plan, anchor] = [state.override("plan", ALL_POLICIES), state.override("anchor", ALL_POLICIES)];
   return {
@@ -72,6 +76,9 @@ function encodeMore(state: KeyState) {
     pauses: encodeEnds(state, "pause"),
     rowsEndAtMs: state.rowsEndAtMs,
     ...(state.named.size > 0 && { named: [...state.named] }),
+    ...(state.histories.size > 0 && {
+      histories: Array.from(state.histories.values(), ({ latest: _, ...history }) => history),
+    }),
   };
 }
 
@@ -89,9 +96,19 @@ export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }
   if (anchor)
     overrides.push({ ...anchor, kind: "anchor", policy: ALL_POLICIES, value: anchor.anchor, ownRates: [] });
   for (const [policy, one] of named) state.named.set(policy, one);
+  for (const history of more?.histories ?? []) state.histories.set(history.policy, { ...history, latest: new Map() });
   state.overrides = overrides;
   state.ids = { ...receipts, policies: receipts.policies ?? [] };
   state.rowsEndAtMs = rowsEndAtMs;
+}
+
+export function encodeWindows({ histories }: KeyState, client: string): ClientRecord["windows"] {
+  if (histories.size === 0) return undefined;
+  const windows = [...histories.values()].flatMap(({ policy, latest }): [string, UsageWindow][] => {
+    const window = latest.get(client);
+    return window ? [[policy, window]] : [];
+  });
+  return windows.length > 0 ? windows : undefined;
 }
 
 export function encodeBucket(bucket: Bucket, credit: Credit | undefined): BucketRecord {

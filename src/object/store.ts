@@ -33,12 +33,14 @@ export class Store {
       const buckets = own.map((bucket) => records.encodeBucket(bucket, credits.of(bucket)));
       const key = client === NO_CLIENT ? records.encodeKey(this.state, this.alarmAtMs) : undefined;
       const record: records.ClientRecord = { version: records.formatOf(own, key), buckets, key };
-      if (key || buckets.length > 0) this.#rows.put(RECORD_PREFIX + client, record);
+      const windows = records.encodeWindows(this.state, client);
+      if (windows) record.windows = windows;
+      if (key || windows || buckets.length > 0) this.#rows.put(RECORD_PREFIX + client, record);
       else this.#rows.delete(RECORD_PREFIX + client);
     }
   }
 
-  #load(client: string, { version, buckets: stored, key }: records.ClientRecord, nowMs: number): void {
+  #load(client: string, { version, buckets: stored, key, windows = [] }: records.ClientRecord, nowMs: number): void {
     // Guessing at a newer release's record could admit too much. Failing hands the decision to `onError`.
     if (!(version <= records.NEWEST_FORMAT))
       throw new Error(`this release cannot read storage format ${version}`);
@@ -53,9 +55,12 @@ export class Store {
       if (credit) this.state.put(chargeCredit(bucket, credit, nowMs));
       else this.state.restore(bucket);
     }
-    if (!key) return;
-    this.alarmAtMs = key.alarmAtMs;
-    records.decodeKeyInto(this.state, key);
+    if (key) {
+      this.alarmAtMs = key.alarmAtMs;
+      records.decodeKeyInto(this.state, key);
+    }
+    // The record that has the key comes first, as its name is the shortest.
+    for (const [policy, window] of windows) this.state.histories.get(policy)?.latest.set(client, window);
   }
 
   /** Each page is a row that is written only when it changes. Pages are immutable, so the same page is the same object. */

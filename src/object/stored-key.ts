@@ -1,15 +1,23 @@
 import type { Clock } from "../clock.ts";
-import { sweepTopUpIds } from "../engine/admin.ts";
 import { NO_CLIENT, refill } from "../engine/bucket.ts";
+import { filingOf } from "../engine/directory.ts";
 import { COMMANDS, execute } from "../engine/execute.ts";
 import { endTimesMs, forgetIdle, nextAlarmMs } from "../engine/forget.ts";
+import { sweepHistories } from "../engine/history.ts";
 import { sweepIds } from "../engine/ids.ts";
 import { endOverrides } from "../engine/overrides.ts";
 import type { KeyObjectProtocol, Replies } from "../engine/protocol.ts";
 import type { Tables } from "../engine/tables.ts";
-import { decodeCommands, encodeReplies } from "../engine/wire.ts";
+import { sweepTopUpIds } from "../engine/top-up-commands.ts";
+import type { History } from "../engine/windows.ts";
+import { decodeCommands, decodeReplies, encodeCommands, encodeReplies } from "../engine/wire.ts";
+import { unwrap } from "../error.ts";
+import { logOutage } from "../log.ts";
 import { BUSY_GAP_MS, Credits } from "./credit.ts";
 import { Store } from "./store.ts";
+
+/** A key that may be missing from a policy's list tries again after this long. */
+const REFILE_AFTER_MS = 30_000;
 
 /**
  * What a key needs of the place where it lives. Writes with no `await` between them commit together, and no answer
@@ -26,6 +34,8 @@ export interface KeyStorage extends Tables {
 interface Surroundings {
   clock: Clock;
   random: () => number;
+  /** Another key's object. Only a key with history calls one. */
+  objectOf?: (key: string, ownKey: string) => KeyObjectProtocol;
   /** The benchmark turns write-ahead credit off, to measure what it saves. */
   isCreditOff?: boolean;
 }
@@ -41,6 +51,7 @@ export class StoredKey implements KeyObjectProtocol {
   #store!: Store;
   #credits!: Credits;
   #isWatchingCredit = false;
+  #filings = 0;
 
   constructor(storage: KeyStorage, surroundings: Surroundings) {
     this.#storage = storage;
@@ -52,7 +63,11 @@ export class StoredKey implements KeyObjectProtocol {
   async run(commandsJson: string): Promise<string> {
     const commands = decodeCommands(commandsJson);
     const nowMs = this.#clock.now();
-    const replies: Replies = commands.map((command) => execute(this.#store.state, command, nowMs));
+    const { state } = this.#store;
+    const historiesBefore = state.histories.size;
+    const replies: Replies = commands.map((command) => execute(state, command, nowMs));
+    // Setting the alarm is what puts a key on its lists.
+    if (state.histories.size > historiesBefore) this.#store.alarmAtMs = 0;
     // An admin's change can leave a key with nothing to remember long before its alarm.
     if (commands.some(({ op }) => COMMANDS[op]?.effect === "configures")) await this.#tidy(nowMs);
     else this.#save(nowMs);
@@ -68,6 +83,8 @@ export class StoredKey implements KeyObjectProtocol {
     for (const bucket of state.buckets()) state.put(refill(bucket, nowMs));
     sweepIds(state, nowMs);
     sweepTopUpIds(state, nowMs);
+    // If this fails, the name is taken off by the next listing that meets it.
+    for (const history of sweepHistories(state, nowMs)) void this.#tellList(history, nowMs);
     state.markChanged();
     await this.#tidy(nowMs);
   }
@@ -115,8 +132,35 @@ export class StoredKey implements KeyObjectProtocol {
     const alarmAtMs = nextAlarmMs(this.#store.state, nowMs);
     if (alarmAtMs === Infinity) return false;
     this.#store.alarmAtMs = alarmAtMs;
-    this.#storage.setAlarm(alarmAtMs);
+    if (this.#store.state.histories.size === 0) this.#storage.setAlarm(alarmAtMs);
+    else this.#file(Math.min(alarmAtMs, nowMs + REFILE_AFTER_MS));
     return true;
+  }
+
+  /**
+   * Puts the key on the list of each policy under which it has history. No answer waits for that. Until it is done the
+   * alarm is set early, in the same write as the usage, so neither a crash nor a list that is down can lose the name.
+   */
+  #file(retryAtMs: number): void {
+    const filing = ++this.#filings;
+    this.#storage.setAlarm(retryAtMs);
+    const tellings = Array.from(this.#store.state.histories.values(), (history) => this.#tellList(history));
+    void Promise.all(tellings).then((areTold) => {
+      const { alarmAtMs } = this.#store;
+      if (filing === this.#filings && alarmAtMs > 0 && !areTold.includes(false)) this.#storage.setAlarm(alarmAtMs);
+    });
+  }
+
+  async #tellList(history: History, endedAtMs?: number): Promise<boolean> {
+    const [directory, command] = filingOf(history, endedAtMs);
+    try {
+      const object = this.#surroundings.objectOf?.(directory, history.key) as KeyObjectProtocol;
+      decodeReplies(await object.run(encodeCommands([command]))).forEach(unwrap);
+      return true;
+    } catch (error) {
+      logOutage("object-failed", error, { op: "file" });
+      return false;
+    }
   }
 
   /** A pending timer holds off eviction, so the exact state is always written before memory is dropped. */

@@ -112,6 +112,11 @@ export const topUpAnswer = v.object({
   ...keyReport.entries,
 });
 
+export const revokeTopUpAnswer = v.object({
+  revoked: described(v.number(), "The permits that were left of the top-up. A repeat finds none."),
+  ...keyReport.entries,
+});
+
 export const listOverridesAnswer = v.object({
   keys: v.array(keyOverrides),
   cursor: described(v.nullable(v.string()), "Pass it to get the next page. It is null on the last."),

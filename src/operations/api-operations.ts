@@ -172,4 +172,15 @@ export const API_REQUESTS = {
    * ```
    */
   getRate: fields({ policy, key: label, ...planAndAnchor }),
+
+  /**
+   * Reads what a key has used of a fixed window, its top-ups, and under `history` its past windows. Use it for a
+   * customer's billing page. To bill all customers, use `listUsage`.
+   *
+   * @example
+   * ```ts
+   * const { used, limit, endsAtMs, history } = await weir.usage({ policy: "quota", key: user.id });
+   * ```
+   */
+  usage: fields({ ...bucket, ...planAndAnchor }),
 };

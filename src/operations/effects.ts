@@ -14,12 +14,15 @@ export const EFFECTS: Record<Method, Effect> = {
   pause: "configures",
   setRate: "configures",
   getRate: "reads",
+  usage: "reads",
   block: "configures",
   unblock: "configures",
   reset: "configures",
   inspect: "reads",
   setPlan: "configures",
   topUp: "configures",
+  revokeTopUp: "configures",
+  listUsage: "reads",
   listOverrides: "reads",
   explain: "reads",
   getConfig: "reads",
@@ -30,7 +33,7 @@ export const EFFECTS: Record<Method, Effect> = {
   setPolicy: "configures",
 };
 
-const REPEATABLE_BY_ID: Method[] = ["check", "charge", "release", "renew", "topUp"];
+const REPEATABLE_BY_ID: Method[] = ["check", "charge", "release", "renew", "topUp", "revokeTopUp"];
 
 /** Whether a request may be sent again after its answer was lost. */
 export function isRepeatable(method: Method, request: { id?: unknown }): boolean {

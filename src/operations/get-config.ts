@@ -11,6 +11,7 @@ export const statedPolicy = v.object({
   blockFor: v.optional(v.string()),
   lease: v.optional(v.string()),
   overdraft: v.optional(v.number()),
+  history: v.optional(v.string()),
   shadow: v.boolean(),
   onError: v.picklist(ON_ERROR),
 });

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { MAX_PERMITS } from "../bounds.ts";
-import { anchor } from "../config/calendar.ts";
+import { anchor, instant } from "../config/calendar.ts";
 import { lifetime } from "../config/duration.ts";
 import { planName, policyName } from "../config/policy.ts";
-import { choice, fields, tidied, tidyNumber, wholeNumber } from "../config/values.ts";
+import { choice, fields, scalar, text, tidied, tidyNumber, wholeNumber } from "../config/values.ts";
 import { forever, label, policy, yesOrNo } from "./requests.ts";
 
 /** With no policy, a change is made under all of them. */
@@ -14,6 +14,11 @@ const cursor = v.pipe(
   v.nullish(label),
   v.transform((cursor) => cursor ?? undefined),
 );
+
+const usageCursor = scalar(text, "the cursor of an earlier page, as it was given", (_typed, input) => {
+  const [, atMs, key] = /^(\d{1,15})\/(.+)$/s.exec(input) ?? [];
+  return v.is(label, key) ? { atMs: Number(atMs), key: String(key) } : undefined;
+});
 
 /** What the admin token also opens for one key. An embedded limiter has these too. */
 export const KEY_ADMIN_REQUESTS = {
@@ -82,6 +87,28 @@ export const KEY_ADMIN_REQUESTS = {
    * ```
    */
   topUp: fields({ policy, key: label, permits, id: v.optional(label), duration: forever }),
+
+  /**
+   * Takes back what is left of a top-up, as when its payment is refunded. What it has paid for stays paid. It is safe to
+   * repeat, and a `topUp` with that `id` adds nothing afterwards.
+   *
+   * @example
+   * ```ts
+   * const { revoked } = await weir.revokeTopUp({ policy: "quota", key: user.id, id: "payment-42" });
+   * ```
+   */
+  revokeTopUp: fields({ policy, key: label, id: label }),
+
+  /**
+   * Lists every key that used anything under a policy with `history`, each in its own window around `at`. A page may be
+   * short or empty, so go on until `cursor` is `null`.
+   *
+   * @example
+   * ```ts
+   * const { keys, cursor } = await weir.listUsage({ policy: "quota", at: "2026-01-15" });
+   * ```
+   */
+  listUsage: fields({ policy, at: v.optional(instant), cursor: v.nullish(usageCursor) }),
 
   /**
    * Lists the keys that have a stored rate, a plan, a top-up or an admin's block, a page at a time. A page may be short

@@ -8,6 +8,7 @@ import { KEY_ADMIN_REQUESTS } from "./key-admin-operations.ts";
 import { bansAnswer, brakeAnswer, statsAnswer } from "./monitor.ts";
 import { changesAnswer } from "./set-policy.ts";
 import { SITE_REQUESTS } from "./site-operations.ts";
+import { listUsageAnswer, usageAnswer } from "./usage.ts";
 
 export type Requests = typeof API_REQUESTS & typeof KEY_ADMIN_REQUESTS & typeof SITE_REQUESTS;
 export type Method = keyof Requests;
@@ -29,12 +30,15 @@ const ANSWERS = {
   pause: { summary: "Let nothing go ahead for a time", answer: answers.pauseAnswer },
   setRate: { summary: "Store a rate for one key", answer: answers.setRateAnswer },
   getRate: { summary: "Read the rate in force", answer: answers.getRateAnswer },
+  usage: { summary: "Read a key's usage and its past windows", answer: usageAnswer },
   block: { summary: "Refuse a key for a time", answer: answers.keyReport },
   unblock: { summary: "Lift a key's blocks", answer: answers.keyReport },
   reset: { summary: "Forget a key's usage and blocks", answer: answers.keyReport },
   inspect: { summary: "Read a key's state", answer: answers.keyReport },
   setPlan: { summary: "Store a key's plan and anchor", answer: answers.keyReport },
   topUp: { summary: "Give a key extra permits", answer: answers.topUpAnswer },
+  revokeTopUp: { summary: "Take back what is left of a top-up", answer: answers.revokeTopUpAnswer },
+  listUsage: { summary: "List what every key used in its window", answer: listUsageAnswer },
   listOverrides: {
     summary: "List the keys that have special treatment",
     answer: answers.listOverridesAnswer,

@@ -12,6 +12,7 @@ export interface Policy {
   blockForMs?: number;
   leaseMs?: number;
   overdraft?: number;
+  historyMs?: number;
   shadow: boolean;
   onError: Check["onError"];
 }
@@ -30,12 +31,14 @@ export function mostGenerousPlan({ plans = [] }: Policy, names: string[]): strin
 type Terms = Pick<BucketRef, "client" | "plan" | "anchor">;
 
 /** Names a bucket under a policy. A plan or an anchor that means nothing to the policy is left out. */
-export function bucketUnder({ name, rate, plans }: Policy, { client, plan, anchor }: Terms): BucketRef {
-  return { policy: name, rate, client, plans, plan: plans && plan, anchor: anchorUnder(rate, anchor) };
+export function bucketUnder(policy: Policy, { key, client, plan, anchor }: Terms & { key?: string }): BucketRef {
+  const { name, rate, plans } = policy;
+  const history = historyUnder(policy, key);
+  return { policy: name, rate, client, plans, plan: plans && plan, anchor: anchorUnder(rate, anchor), history };
 }
 
-export function bucketOf({ policy, rate, client, plans, plan, anchor }: BucketRef): BucketRef {
-  return { policy, rate, client, plans, plan, anchor };
+export function bucketOf({ policy, rate, client, plans, plan, anchor, history }: BucketRef): BucketRef {
+  return { policy, rate, client, plans, plan, anchor, history };
 }
 
 /** Makes a check under a policy. Fields that are left undefined are not sent to the object. */
@@ -56,6 +59,7 @@ export function checkUnder(
     plans,
     plan: plans && (plan ?? ""),
     anchor: anchorUnder(rate, anchor),
+    history: historyUnder(policy, key),
     blockForMs,
     shadow: shadow || undefined,
     onError,
@@ -63,6 +67,9 @@ export function checkUnder(
     overdraft,
   };
 }
+
+const historyUnder = ({ historyMs: keepMs }: Policy, key: string | undefined) =>
+  keepMs && key !== undefined ? { key, keepMs } : undefined;
 
 /** A policy that is only a name may have a fixed window stored. */
 const anchorUnder = (rate: Rate | undefined, anchor: string | undefined) =>

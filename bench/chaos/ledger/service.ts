@@ -10,6 +10,7 @@ const QUOTA = {
   algorithm: "fixed-window",
   limit: LIMITS.free,
   period: "month",
+  history: "400d",
   plans: { free: {}, pro: { limit: LIMITS.pro } },
 };
 

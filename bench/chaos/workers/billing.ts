@@ -12,7 +12,14 @@ const LATE_MS = 2300;
 
 const clock = stopClock();
 
+let isListDown: boolean | undefined;
+
 export class KeyObject extends WeirKeyObject {
+  override async run(commands: string): Promise<string> {
+    if (isListDown && commands.includes('"op":"file"')) throw new Error("the list cannot be reached");
+    return super.run(commands);
+  }
+
   async ringIfDue(): Promise<void> {
     if (((await this.ctx.storage.getAlarm()) ?? Infinity) <= clock.nowMs) await this.alarm();
   }
@@ -40,7 +47,7 @@ export default {
     unreliable ??= withOutages(env);
     if (!request.url.endsWith("/conditions")) return weir.fetch(request, unreliable, ctx);
     const conditions = await request.json<Conditions>();
-    [clock.nowMs, outage] = [conditions.nowMs, conditions.outage];
+    [clock.nowMs, outage, isListDown] = [conditions.nowMs, conditions.outage, conditions.isListDown];
     for (const key of conditions.alarmsOf ?? []) await (env.KEYS.getByName(key) as KeyObject).ringIfDue();
     return new Response();
   },

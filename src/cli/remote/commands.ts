@@ -14,6 +14,8 @@ export function addOperations(program: Command): void {
       // Every command takes this flag, so a script may pass it to all, but an operation reads no file.
       .addOption(new Option("-c, --config <FILE>").hideHelp())
       .action(() => performOperation(command, method));
+    if (method === "listUsage")
+      command.addOption(new Option("--csv", "print the list as CSV").conflicts("json"));
   }
 }
 

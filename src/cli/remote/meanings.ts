@@ -10,6 +10,7 @@ export const MEANINGS: Record<FieldName, string> = {
   address: "whom to turn away, or let back in",
   anchor: "the key's billing day",
   asn: "the visitor's network",
+  at: "a time within the windows to list; by default, now",
   body: "the request's body",
   change: "the fields to lay over the change in force, such as limit=500, shadow=true or shadow=null",
   checks: "one argument for each check, such as policy=api,key=user:42",

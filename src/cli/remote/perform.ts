@@ -3,7 +3,10 @@ import { createClient } from "../../client/client.ts";
 import { WeirError } from "../../error.ts";
 import type { Decision, JointDecision } from "../../operations/answers.ts";
 import { statsAnswer, statsRequest } from "../../operations/monitor.ts";
+import type { ListUsageAnswer } from "../../operations/public-types.ts";
 import { type Method, OPERATIONS } from "../../operations/table.ts";
+import { listUsageAnswer } from "../../operations/usage.ts";
+import { usageCsv } from "../../operations/usage-csv.ts";
 import { EXIT_CODES } from "../failure.ts";
 import type { CommonOptions } from "../options.ts";
 import { jsonText } from "../terminal.ts";
@@ -19,12 +22,13 @@ const NO_CONNECTION = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "EHOSTUNREACH",
 export async function perform(
   method: Method,
   request: object,
-  { config, json }: CommonOptions,
+  { config, json, csv }: CommonOptions & { csv?: boolean },
 ): Promise<void> {
   const target = readTarget();
   if (config !== undefined && target.isDefaultUrl)
     console.error(`This goes to ${target.url}, since only WEIR_URL says where, and --config does not.`);
-  const answer = await send(method, request, target).catch((error) => {
+  const sending = method === "listUsage" ? listAllUsage(request, target) : send(method, request, target);
+  const answer = await sending.catch((error) => {
     throw error instanceof WeirError ? new Error(explain(error, target)) : error;
   });
   if (json) console.log(jsonText(answer));
@@ -33,12 +37,25 @@ export async function perform(
       "The answer is not what this version of Weir gives. Is WEIR_URL another server, or another version?";
     throw new Error(json ? cause : `${cause} Add --json to see it.`);
   }
-  if (!json) console.log(formatAnswer(method, request, answer));
+  if (csv) process.stdout.write(usageCsv((answer as ListUsageAnswer).keys));
+  else if (!json) console.log(formatAnswer(method, request, answer));
   if ("allowed" in answer && !answer.allowed) process.exitCode = EXIT_CODES.refused;
 }
 
 async function send(method: Method, request: object, { url, token }: Target): Promise<object> {
   return createClient({ url, token })[method](request as never);
+}
+
+/** Nothing is printed until the last page is in, so that a failure cannot leave a bill that looks whole. */
+async function listAllUsage(request: object, target: Target): Promise<object> {
+  const keys: ListUsageAnswer["keys"] = [];
+  for (let page = request; ; ) {
+    const answer = await send("listUsage", page, target);
+    if (!v.is(listUsageAnswer, answer)) return answer;
+    keys.push(...answer.keys);
+    if (answer.cursor === null) return { keys, cursor: null };
+    page = { ...request, cursor: answer.cursor };
+  }
 }
 
 /** Most answers are laid out by their shape alone, so a new operation needs nothing here. */

@@ -1,5 +1,6 @@
 import { execute } from "../../engine/execute.ts";
 import { endTimesMs, forgetIdle, nextAlarmMs, SLEEP_MS } from "../../engine/forget.ts";
+import { sweepHistories } from "../../engine/history.ts";
 import { sweepIds } from "../../engine/ids.ts";
 import { KeyState } from "../../engine/key-state.ts";
 import type { Command, Reply } from "../../engine/protocol.ts";
@@ -12,6 +13,10 @@ import { Timers } from "../../testing/timers.ts";
 export interface ObjectUse {
   calls: number;
   rows: number;
+}
+
+function lastEndsOf({ histories }: KeyState): number {
+  return histories.size === 0 ? 0 : [...histories.values()].reduce((sum, { lastEndMs }) => sum + lastEndMs, 0);
 }
 
 /**
@@ -41,7 +46,12 @@ export class CountingObjects implements Backend {
     const known = this.#states.get(key);
     const state = known ?? this.#spare.pop() ?? new KeyState(this.#host.random);
     const idsBefore = state.ids.issued;
+    const [historiesBefore, endsBefore] = [state.histories.size, lastEndsOf(state)];
     const reply = execute(state, command, nowMs);
+    // A history is put on its list and taken off it. Each window but the last is moved to a row, which is deleted later.
+    const begun = state.histories.size - historiesBefore;
+    this.use.calls += 2 * begun;
+    this.use.rows += begun > 0 ? 3 * begun : lastEndsOf(state) > endsBefore ? 2 : 0;
     const { clients, grants } = state.takeChanges();
     this.use.calls++;
     if (clients.size + grants.size > 0) {
@@ -78,6 +88,7 @@ export class CountingObjects implements Backend {
   /** Returns whether the key has anything left to remember. */
   #tidy(key: string, state: KeyState, nowMs: number): boolean {
     sweepIds(state, nowMs);
+    sweepHistories(state, nowMs);
     forgetIdle(state, nowMs);
     state.takeChanges();
     if (endTimesMs(state, nowMs).length > 0) return true;
