@@ -17,6 +17,7 @@ const VARS = {
     visitors: "600/minute",
     slots: { algorithm: "concurrency", limit: 2 },
     quota: { algorithm: "fixed-window", limit: 10_000, period: "month", plans: { pro: { limit: 100_000 } } },
+    billed: { algorithm: "fixed-window", limit: 10, period: "year", history: "400d" },
   },
   RULES: [{ name: "everything", policy: "visitors", unless: { verifiedBot: "Search Engine Crawler" } }],
 };
@@ -60,6 +61,11 @@ test("every operation has a command, which does it and tells the result", async 
     ["unblock cy", /Blocks: none/],
     ["set-plan di --plan pro", /Plan: \(name: pro; ends: never\)/],
     ["top-up quota di 5000", /quota +5,000 +never/],
+    ["top-up billed eve 70 --id order", /billed +70 +never/],
+    ["charge billed eve 30", /50 /],
+    ["usage billed eve", /Used: 30\n.*order +50 +never/s],
+    ["revoke-top-up billed eve order", /Revoked: 50/],
+    ["list-usage billed", /eve .* 10 +30 +20 +0/],
     ["list-overrides", /^Keys:\n/m],
     ["explain /a --ip 192.0.2.7", /everything +visitors +ip:192\.0\.2\.7/],
     ["get-config", /quota +10,000 per month, fixed-window/],
@@ -286,3 +292,12 @@ function refuseToSend() {
   onTestFinished(() => send.mockRestore());
   return send;
 }
+
+test("list-usage follows the cursors, and its CSV keeps odd keys as text", async () => {
+  const keys = ["=1+1", "a,b", "two\nlines", ...Array.from({ length: 120 }, (_, n) => `org:${n}`)];
+  await Promise.all(keys.map((key) => runtime.call("check", { policy: "billed", key })));
+  const csv = async () => (await operate("list-usage billed --csv")).stdout;
+  await expect.poll(async () => (await csv()).match(/^"org:/gm)?.length, { timeout: 10_000 }).toBe(120);
+  expect(await csv()).toMatch(/^key,client,plan,.*\r\n"'=1\+1","","",.*\r\n"a,b",.*\r\n"two\nlines",.*,10,1,0,0\r\n$/s);
+  expect(await operate("list-usage billed --at 15/01/2026")).toMatchObject({ stdout: "", stderr: expect.stringMatching(/at: .*15\/01\/2026/) });
+});

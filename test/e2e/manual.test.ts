@@ -54,11 +54,18 @@ test("the README's Hono app limits each address", async () => {
   expect(response.headers.get("RateLimit")).toMatch(/^"visitors";a=99;/);
 });
 
-test("the first page on metering counts a request, an upgrade, a top-up and a settled job", async () => {
-  const [app, calls] = codeIn("docs/metering.md");
-  const url = await start(
-    `${app} app.get("/", async (c) => { ${calls} return c.json({ used, remaining }); });`,
-  );
+test("the page on metering goes from sign-up to an invoice that comes once", async () => {
+  const [app, ...steps] = codeIn("docs/metering.md");
+  const invoice = steps.pop();
+  const url = await start(`${app}
+    let nowMs = Date.UTC(2100, 0, 10);
+    Date.now = () => nowMs;
+    app.get("/", async (c) => { ${steps.join("")} return c.json({ revoked, plan, used, remaining }); });
+    app.get("/tomorrow", async (c) => { nowMs += 86_400_000; ${invoice} return c.json(lines); });`);
+  const get = async (path) => (await fetch(url + path)).json();
   expect(await (await fetch(`${url}/v1/7/hello`)).text()).toBe("Hello");
-  expect(await (await fetch(url)).json()).toEqual({ used: 321, remaining: 1_050_000 - 321 });
+  expect(await get("/")).toEqual({ revoked: 50_000, plan: "pro", used: 321, remaining: 1_000_000 - 321 });
+  const invoices = [];
+  for (let day = 0; day < 30; day++) invoices.push(...(await get("/tomorrow")));
+  expect(invoices).toMatchObject([{ key: "org:7", plan: "pro", used: 321, endsAtMs: Date.UTC(2100, 0, 31) }]);
 });

@@ -114,6 +114,16 @@ test("a week that was stored to end on Thursday is followed by weeks that end on
     });
 });
 
+test("a top-up that format 2 stored can be revoked, and the window that it paid for has its usage", async () => {
+  const { rounds, restartAt } = await load(customers2);
+  const call = await restartAt(rounds[0].atMs);
+  const quota = { key: "top-ups", policy: "quota" };
+  expect(await call("usage", quota)).toMatchObject({ used: 120, fromTopUps: 20, overage: 0, remaining: 530 });
+  const revoke = async (id) => (await call("revoke-top-up", { ...quota, id })).revoked;
+  expect([await revoke("gift"), await revoke("gift")]).toEqual([30, 0]);
+  expect([await revoke("order-1"), (await call("usage", quota)).remaining]).toEqual([500, 0]);
+});
+
 // The keys that stay hold something for ever: a rate, a block, a plan or a top-up. The directory lists them.
 test.each([
   ["keys in format 1", keys1, ["rates", "blocks"]],

@@ -115,3 +115,15 @@ test.each([
   expect(kept.calls - plain.calls).toBeLessThanOrEqual(2 * days);
   expect(kept.rows - plain.rows).toBeLessThanOrEqual(3 * days);
 });
+
+test("a page makes a call for each of its 100 keys, and one to the list", async () => {
+  const { request, listed } = setUp();
+  const keys = Array.from({ length: 130 }, () => newKey());
+  const calls = watchCalls();
+  await Promise.all(keys.map((key) => weir.check({ ...request, key })));
+  await vi.waitFor(() => expect(calls).toHaveBeenCalledTimes(2 * keys.length), 10_000);
+  calls.mockClear();
+  expect(await listed()).toHaveLength(100);
+  expect(calls).toHaveBeenCalledTimes(101);
+  calls.mockRestore();
+});

@@ -1,3 +1,5 @@
+import type { UsageWindow } from "../../../src/operations/usage.ts";
+
 export const LIMITS = { free: 2000, pro: 10_000 };
 export type Plan = keyof typeof LIMITS;
 
@@ -8,9 +10,12 @@ export class Account {
   topUps = 0;
   /** The part of `used` that top-ups have paid for. */
   paid = 0;
+  billingDay: number;
+  /** The months that have ended with anything used, newest first. */
+  readonly invoices: UsageWindow[] = [];
   readonly key: string;
-  readonly billingDay: number;
-  #month = 0;
+  #startsAtMs = 0;
+  #endsAtMs = 0;
   /** What an upgrade gave back to top-ups this month. */
   #repaid = 0;
 
@@ -19,13 +24,25 @@ export class Account {
     this.billingDay = billingDay;
   }
 
-  /** Starts a new billing month if one has begun. From the 31st, it starts on a short month's last day. */
+  /** The month that is under way, as it would be invoiced now. */
+  get month(): UsageWindow {
+    const { plan, used, paid: fromTopUps } = this;
+    const [limit, overage] = [LIMITS[plan], Math.max(0, -this.#leftOfPlan)];
+    return { startsAtMs: this.#startsAtMs, endsAtMs: this.#endsAtMs, plan, limit, used, fromTopUps, overage };
+  }
+
+  /** Starts a new billing month if one has begun. */
   turnTo(nowMs: number): void {
-    const date = new Date(nowMs);
-    const lastDay = new Date(Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1, 0)).getUTCDate();
-    const hasBegun = date.getUTCDate() >= Math.min(this.billingDay, lastDay);
-    const month = 12 * date.getUTCFullYear() + date.getUTCMonth() - (hasBegun ? 0 : 1);
-    if (month !== this.#month) [this.#month, this.used, this.paid, this.#repaid] = [month, 0, 0, 0];
+    if (nowMs < this.#endsAtMs) return;
+    if (this.used > 0) this.invoices.unshift(this.month);
+    [this.#startsAtMs, this.#endsAtMs] = this.#monthAround(nowMs);
+    [this.used, this.paid, this.#repaid] = [0, 0, 0];
+  }
+
+  /** The month that is under way keeps its start and its usage, and ends on the next such day. */
+  moveBillingDay(day: number, nowMs: number): void {
+    this.billingDay = day;
+    [, this.#endsAtMs] = this.#monthAround(nowMs);
   }
 
   /** Top-ups pay for what the plan does not, as far as they reach. */
@@ -41,6 +58,17 @@ export class Account {
     const repaid = Math.max(-this.#repaid, Math.min(this.paid, this.#leftOfPlan));
     this.#repaid += repaid;
     this.#pay(Math.min(this.topUps, -repaid));
+  }
+
+  /** From the 31st, a month starts on a short month's last day. */
+  #monthAround(nowMs: number): [startMs: number, endMs: number] {
+    const date = new Date(nowMs);
+    const startIn = (month: number) => {
+      const lastDayMs = Date.UTC(date.getUTCFullYear(), month + 1, 0);
+      return Math.min(lastDayMs, Date.UTC(date.getUTCFullYear(), month, this.billingDay));
+    };
+    const month = date.getUTCMonth() - (nowMs < startIn(date.getUTCMonth()) ? 1 : 0);
+    return [startIn(month), startIn(month + 1)];
   }
 
   get #leftOfPlan(): number {

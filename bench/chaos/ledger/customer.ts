@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Random } from "../../../sim/random.ts";
-import type { Inspection } from "../../../src/engine/protocol.ts";
 import type { Decision } from "../../../src/operations/answers.ts";
+import type { RevokeTopUpAnswer, UsageAnswer } from "../../../src/operations/public-types.ts";
 import { Account, LIMITS, type Plan } from "./account.ts";
 import { FRONTS, type Service } from "./service.ts";
 
@@ -27,6 +28,7 @@ export class Customer {
   readonly #isStored: boolean;
   readonly #bucket: { policy: string; key: string };
   #ids = 0;
+  #lastPayment: { id: string; permits: number } | undefined;
 
   constructor(number: number, service: Service, random: Random, count: Count) {
     this.account = new Account(`org:${number}`, random.integer(1, 31));
@@ -39,9 +41,14 @@ export class Customer {
 
   async changePlan(plan: Plan): Promise<void> {
     this.account.changePlan(plan);
-    if (this.#isStored) await this.#call("set-plan", { key: this.account.key, ...this.#terms });
-    else await this.#call("check", { ...this.#checked, cost: 0 });
+    await this.#stateTerms();
     this.#count("changes of plan");
+  }
+
+  async moveBillingDay(nowMs: number): Promise<void> {
+    this.account.moveBillingDay(this.#random.integer(1, 31), nowMs);
+    await this.#stateTerms();
+    this.#count("changes of billing day");
   }
 
   /** A payment's webhook may come twice. */
@@ -49,7 +56,22 @@ export class Customer {
     const request = { ...this.#bucket, permits: this.#random.integer(500, 5000), id: this.#newId() };
     for (let tries = this.#random.integer(1, 2); tries > 0; tries--) await this.#call("top-up", request);
     this.account.topUps += request.permits;
+    this.#lastPayment = request;
     this.#count("top-ups");
+  }
+
+  /** Refunds the last payment, if none of it is spent. Both its webhooks come again afterwards. */
+  async refund(): Promise<string | undefined> {
+    const payment = this.#lastPayment;
+    if (!payment || this.account.topUps < payment.permits) return undefined;
+    const request = { ...this.#bucket, id: payment.id };
+    const { revoked } = await this.#call<RevokeTopUpAnswer>("revoke-top-up", request);
+    await this.#call("top-up", payment);
+    await this.#call("revoke-top-up", request);
+    this.account.topUps -= payment.permits;
+    this.#lastPayment = undefined;
+    this.#count("revoked top-ups");
+    return revoked === payment.permits ? undefined : `${request.key}: revoked ${revoked} of ${payment.permits}`;
   }
 
   /** These have no ids, and come quickly enough to make a bucket busy. */
@@ -96,11 +118,18 @@ export class Customer {
 
   /** Says how Weir differs from the books, if it does. */
   async audit(): Promise<string | undefined> {
-    const { key, used, topUps } = this.account;
-    const decision = await this.#call<Decision>("peek", { ...this.#checked, cost: 0 });
-    const left = (await this.#call<Inspection>("inspect", { key })).topUps?.[0]?.permits ?? 0;
-    if (decision.used === used && left === topUps) return undefined;
-    return `${key}: Weir has ${decision.used} used and ${left} in top-ups, and the ledger ${used} and ${topUps}`;
+    const { key, month, topUps, invoices } = this.account;
+    const { used: counted } = await this.#call<Decision>("peek", { ...this.#checked, cost: 0 });
+    const { remaining: _, ...usage } = await this.#call<UsageAnswer>("usage", this.#checked);
+    const found = { ...usage, counted, topUps: usage.topUps.reduce((sum, { permits }) => sum + permits, 0) };
+    const booked = { ...month, counted: month.used, topUps, history: invoices };
+    if (isDeepStrictEqual(found, booked)) return undefined;
+    return `${key}: Weir has ${JSON.stringify(found)}, and the ledger ${JSON.stringify(booked)}`;
+  }
+
+  async #stateTerms(): Promise<void> {
+    if (this.#isStored) await this.#call("set-plan", { key: this.account.key, ...this.#terms });
+    else await this.#call("check", { ...this.#checked, cost: 0 });
   }
 
   #note({ allowed, degraded }: Decision): boolean {

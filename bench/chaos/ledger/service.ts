@@ -1,22 +1,33 @@
 import { bundle } from "../../../harness/bundle.ts";
-import { ADMIN_TOKEN, Runtime, weir } from "../../../harness/runtime.ts";
+import { ADMIN_TOKEN, Runtime, type WorkerSpec, weir } from "../../../harness/runtime.ts";
 import { LIMITS } from "./account.ts";
 import type { Conditions } from "./conditions.ts";
 
-export const FRONTS = ["front-0", "front-1", "front-2"];
+export const FRONTS: [string, ...string[]] = ["front-0", "front-1", "front-2"];
+
+const HISTORY_DAYS = 400;
 
 /** The policy states only what a paid quota must, and there are no settings. */
 const QUOTA = {
   algorithm: "fixed-window",
   limit: LIMITS.free,
   period: "month",
-  history: "400d",
   plans: { free: {}, pro: { limit: LIMITS.pro } },
 };
 
+async function workersKeeping(days: number): Promise<WorkerSpec[]> {
+  const script = await bundle("bench/chaos/workers/billing.ts");
+  const vars = { POLICIES: { quota: { ...QUOTA, history: `${days}d` } } };
+  const workers = await Promise.all(FRONTS.map((name) => weir(vars, { name, objectsOf: FRONTS[0] })));
+  return workers.map((worker) => ({ ...worker, script }));
+}
+
 /** Weir's JSON API in real workerd: three Workers that share one set of objects, and a clock. */
 export class Service {
+  /** While this is set, the object that lists the customers fails. */
+  isListDown = false;
   readonly #runtime: Runtime;
+  #historyDays = HISTORY_DAYS;
   #conditions: Conditions = { nowMs: 0 };
 
   private constructor(runtime: Runtime) {
@@ -24,16 +35,13 @@ export class Service {
   }
 
   static async start(): Promise<Service> {
-    const script = await bundle("bench/chaos/workers/billing.ts");
-    const vars = { POLICIES: { quota: QUOTA } };
-    const workers = await Promise.all(FRONTS.map((name) => weir(vars, { name, objectsOf: FRONTS[0] })));
-    return new Service(await Runtime.start(...workers.map((worker) => ({ ...worker, script }))));
+    return new Service(await Runtime.start(...(await workersKeeping(HISTORY_DAYS))));
   }
 
   async set({ alarmsOf, ...conditions }: Conditions): Promise<void> {
-    this.#conditions = conditions;
+    this.#conditions = { ...conditions, isListDown: this.isListDown };
     for (const front of FRONTS) {
-      const body = JSON.stringify({ ...conditions, alarmsOf: front === FRONTS[0] ? alarmsOf : [] });
+      const body = JSON.stringify({ ...this.#conditions, alarmsOf: front === FRONTS[0] ? alarmsOf : [] });
       await (await fetch(`${this.#runtime.urlOf(front)}/conditions`, { method: "POST", body })).text();
     }
   }
@@ -62,8 +70,9 @@ export class Service {
     return this.#runtime.kill();
   }
 
-  async restart(): Promise<void> {
-    await this.#runtime.restart();
+  /** A deploy changes the policy, by keeping its history a day longer. */
+  async restart(isDeploy: boolean): Promise<void> {
+    await this.#runtime.restart(isDeploy ? await workersKeeping(++this.#historyDays) : undefined);
     await this.set(this.#conditions);
   }
 

@@ -75,7 +75,7 @@ export class Session {
 
 /** At worst, each key of a `checkAll` is asked and then rolled back. */
 function objectCallsOf(method: Method, request: { checks?: unknown }): number {
-  if (method === "listOverrides") return KEYS_PER_PAGE + 2;
+  if (method === "listOverrides" || method === "listUsage") return KEYS_PER_PAGE + 2;
   if (method === "explain" || EFFECTS[method] === "configures") return CALLS_FOR_AN_ADMIN;
   return Array.isArray(request.checks) ? 2 * request.checks.length : 1;
 }
