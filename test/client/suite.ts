@@ -57,6 +57,19 @@ export function clientSuite(connect) {
     expect(await weir.peek(second)).toMatchObject({ allowed: true, remaining: 1 });
   });
 
+  test("usage can be read and listed, and a top-up revoked", async () => {
+    const weir = connect();
+    const policy = { name: unique(), algorithm: "fixed-window", limit: 10, period: "year", history: "400d" };
+    const request = { policy, key: unique() };
+    await weir.topUp({ ...request, permits: 5, id: "order" });
+    await weir.check({ ...request, cost: 12 });
+    expect(await weir.revokeTopUp({ ...request, id: "order" })).toMatchObject({ revoked: 3 });
+    const window = { plan: null, limit: 10, used: 12, fromTopUps: 2, overage: 0 };
+    expect(await weir.usage(request)).toMatchObject({ ...window, remaining: 0, topUps: [], history: [] });
+    const page = { keys: [{ key: request.key, ...window }], cursor: null };
+    await eventually(async () => expect(await weir.listUsage({ policy, at: new Date() })).toMatchObject(page));
+  });
+
   test("a key can be given a rate, blocked, inspected and reset", async () => {
     const [weir, key] = [connect(), unique()];
     const request = { policy: "api", key };
