@@ -21,7 +21,9 @@ async function signUp(size: number): Promise<void> {
   for (let first = 0; first < size; first += KEYS_PER_START) {
     await runtime.restart();
     const keyOf = (turn: number) => `org:${size}:${String(first + turn).padStart(5, "0")}`;
-    await inParallel(16, KEYS_PER_START, (turn) => runtime.call("check", { policy: `${size}`, key: keyOf(turn) }));
+    await inParallel(16, KEYS_PER_START, (turn) =>
+      runtime.call("check", { policy: `${size}`, key: keyOf(turn) }),
+    );
     // A name that had not reached the list by the next start would wait for its key's alarm.
     const cursor = `${Date.now()}/${keyOf(KEYS_PER_START - 100).slice(0, -1)}`;
     while ((await listPage(size, cursor)).keys.length < 100);
@@ -49,9 +51,13 @@ try {
   console.log(`${describeMachine()}\n`);
   for (const size of SIZES) await signUp(size);
   const rounds: [small: number, large: number][] = [];
-  for (let round = 0; round < ROUNDS; round++) rounds.push([await timeList(SIZES[0]), await timeList(SIZES[1])]);
+  for (let round = 0; round < ROUNDS; round++)
+    rounds.push([await timeList(SIZES[0]), await timeList(SIZES[1])]);
   const ratios = rounds.map(([small, large]) => large / small);
-  const rows = SIZES.map((size, index) => [format(size), withSpread(rounds.map((round) => round[index] ?? NaN))]);
+  const rows = SIZES.map((size, index) => [
+    format(size),
+    withSpread(rounds.map((round) => round[index] ?? NaN)),
+  ]);
   const verdict = `The ratio is ${withSpread(ratios)}, and the target ${MAX_RATIO} or less.`;
   console.log(section("Listing usage", ["Customers", "Seconds"], rows, verdict));
   if (!(median(ratios) <= MAX_RATIO)) process.exitCode = 1;

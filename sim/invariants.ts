@@ -60,9 +60,11 @@ function* flawsOfState(state: KeyState): Flaws {
 function* flawsOfTopUps(topUps: readonly TopUp[]): Flaws {
   for (const [index, [permits, endsAtMs]] of topUps.entries()) {
     if (!isCount(permits) || permits === 0) yield `a top-up holds ${permits} permits`;
-    if (index > 0 && (topUps[index - 1]?.[1] ?? Infinity) >= (endsAtMs ?? Infinity))
+    if (index > 0 && (topUps[index - 1]?.[1] ?? Infinity) > (endsAtMs ?? Infinity))
       yield "top-ups are not in the order in which they end";
   }
+  if (new Set(topUps.map(([, endsAtMs, id]) => `${endsAtMs} ${id}`)).size < topUps.length)
+    yield "top-ups with the same end and id are kept apart";
 }
 
 function* flawsOfBucket(bucket: Bucket): Flaws {

@@ -39,3 +39,6 @@ export const KEPT_MS = 24 * 60 * 60 * 1000;
 /** These bound what the proxy reads of a request to find its keys. docs/configuration.md lists them. */
 export const MAX_KEYS_PER_RULE = 4;
 export const MAX_READ_BODY_BYTES = 16 * 1024 * 1024;
+
+/** Where Cloudflare can confine an object. */
+export const JURISDICTIONS = ["eu", "us", "fedramp", "fedramp-high"] as const;

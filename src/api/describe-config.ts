@@ -10,17 +10,19 @@ export function describeConfig(
   role: GetConfigAnswer["role"],
 ): GetConfigAnswer {
   return {
-    policies: policies.all.map(({ name, rate, plans, blockForMs, leaseMs, overdraft, historyMs, shadow, onError }) => ({
-      name,
-      rate: stateRate(rate),
-      plans: statePlans(plans),
-      blockFor: blockForMs ? formatDuration(blockForMs) : undefined,
-      lease: leaseMs ? formatDuration(leaseMs) : undefined,
-      overdraft,
-      history: historyMs ? formatDuration(historyMs) : undefined,
-      shadow,
-      onError,
-    })),
+    policies: policies.all.map(
+      ({ name, rate, plans, blockForMs, leaseMs, overdraft, historyMs, shadow, onError }) => ({
+        name,
+        rate: stateRate(rate),
+        plans: statePlans(plans),
+        blockFor: blockForMs ? formatDuration(blockForMs) : undefined,
+        lease: leaseMs ? formatDuration(leaseMs) : undefined,
+        overdraft,
+        history: historyMs ? formatDuration(historyMs) : undefined,
+        shadow,
+        onError,
+      }),
+    ),
     changes,
     rules: statedRules,
     ...settings.statedLists,

@@ -128,7 +128,13 @@ function serveOperations({ config, backend, monitor, controls, reporter, verifyT
   const limiter = (isAdmin: boolean) => limiterHandlersUnder(controls, { backend, host, isAdmin, onDecided });
   const configFor = (role: "admin" | "read") => async () =>
     describeConfig(config, await controls.refresh(), role);
-  const parts = { backend, host, policies: controls.policies, rules: config.rules, guessKeys: keyGuesser(config) };
+  const parts = {
+    backend,
+    host,
+    policies: controls.policies,
+    rules: config.rules,
+    guessKeys: keyGuesser(config),
+  };
   const admin = withAudit(
     serve({
       ...catchingMistakes({ ...limiter(true), ...keyAdminHandlers(parts, () => controls.catchUp(0)) }, parts),

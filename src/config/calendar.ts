@@ -64,7 +64,11 @@ function readInstant(typed: string, input: string | number): string | number {
   throw unexpected(`${ANCHOR}, or Unix time in milliseconds`, input);
 }
 
-const instantText = /* @__PURE__ */ scalar(described(numberOrWord), `${ANCHOR}, or Unix time in milliseconds`, readInstant);
+const instantText = /* @__PURE__ */ scalar(
+  described(numberOrWord),
+  `${ANCHOR}, or Unix time in milliseconds`,
+  readInstant,
+);
 /** Gives Unix time in milliseconds, or text as an anchor has it, whose instant may depend on a zone. */
 export const instant = /* @__PURE__ */ tidied(
   instantText as v.GenericSchema<string | number | Date, string | number>,

@@ -1,8 +1,7 @@
 import * as v from "valibot";
+import { JURISDICTIONS } from "../bounds.ts";
 import { duration } from "./duration.ts";
 import { choice } from "./values.ts";
-
-export const JURISDICTIONS = ["eu", "us", "fedramp", "fedramp-high"] as const;
 
 /** The settings that an embedded limiter takes too. They stand apart so that its bundle has none of the proxy's. */
 export const limiterEntries = {

@@ -2,7 +2,15 @@ import * as v from "valibot";
 import { algorithmOf, canLend, completeRate } from "../algorithms/algorithms.ts";
 import { longestMs } from "../algorithms/calendar.ts";
 import { hasSlots, type Rate } from "../algorithms/rate.ts";
-import { MAX_KEPT_WINDOWS, MIN_KEPT_PERIOD_MS, MAX_LEASE_MS, MAX_PERIOD_MS, MAX_PERMITS, MAX_PLANS, MIN_LEASE_MS } from "../bounds.ts";
+import {
+  MAX_KEPT_WINDOWS,
+  MAX_LEASE_MS,
+  MAX_PERIOD_MS,
+  MAX_PERMITS,
+  MAX_PLANS,
+  MIN_KEPT_PERIOD_MS,
+  MIN_LEASE_MS,
+} from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { Invalid, show } from "../invalid.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
@@ -97,7 +105,10 @@ function requireCoherent(policy: Omit<RatedPolicy, "name">): Omit<RatedPolicy, "
   return policy;
 }
 
-function requireBillable({ rate, plans = [], leaseMs, overdraft }: Omit<RatedPolicy, "name">, historyMs: number) {
+function requireBillable(
+  { rate, plans = [], leaseMs, overdraft }: Omit<RatedPolicy, "name">,
+  historyMs: number,
+) {
   const invalid = (cause: string) => new Invalid(cause, "history");
   if (rate.algorithm !== "fixed-window")
     throw invalid(`needs algorithm "fixed-window", and this policy is "${rate.algorithm}"`);
@@ -107,7 +118,9 @@ function requireBillable({ rate, plans = [], leaseMs, overdraft }: Omit<RatedPol
   if (periodMs < MIN_KEPT_PERIOD_MS)
     throw invalid(`needs a period of an hour or more, and this policy has "${formatDuration(periodMs)}"`);
   if (historyMs > MAX_KEPT_WINDOWS * periodMs)
-    throw invalid(`expected at most ${MAX_KEPT_WINDOWS} windows, which is "${formatDuration(MAX_KEPT_WINDOWS * periodMs)}"`);
+    throw invalid(
+      `expected at most ${MAX_KEPT_WINDOWS} windows, which is "${formatDuration(MAX_KEPT_WINDOWS * periodMs)}"`,
+    );
 }
 
 export const inlinePolicy = v.pipe(

@@ -39,8 +39,7 @@ export function billingRate(state: KeyState, ref: BucketRef, nowMs: number): Fix
       rate.periodMs === own.periodMs ||
       (endsAtMs === Infinity && longestMs(rate.periodMs) >= MIN_KEPT_PERIOD_MS));
   const billing = replacesOwn ? { ...rate, plan: own?.plan } : own;
-  const anchored = billing && withAnchor(state, ref, billing, nowMs);
-  return anchored?.algorithm === "fixed-window" ? anchored : undefined;
+  return billing?.algorithm === "fixed-window" ? withAnchor(state, ref, billing, nowMs) : undefined;
 }
 
 /** A window that is under way, as it would be under this rate. Another calendar moves only its end. */

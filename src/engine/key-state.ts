@@ -111,7 +111,11 @@ export class KeyState {
     if (this.#buckets.has(policy)) return policy;
     const known = [...this.#buckets.keys(), ...this.overrides.map((one) => one.policy), ...this.named.keys()];
     const lowerCase = policy.toLowerCase();
-    return known.concat([...this.histories.keys()], this.ids.policies, others).find((name) => name.toLowerCase() === lowerCase) ?? policy;
+    return (
+      known
+        .concat([...this.histories.keys()], this.ids.policies, others)
+        .find((name) => name.toLowerCase() === lowerCase) ?? policy
+    );
   }
 
   find(policy: string, client: string): Bucket | undefined {

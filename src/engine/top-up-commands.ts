@@ -14,6 +14,7 @@ import {
   setTopUps,
   split,
   TOP_UP_PREFIX,
+  type TopUp,
   type TopUpId,
   topUpsOf,
 } from "./top-ups.ts";
@@ -27,7 +28,10 @@ export function topUp(state: KeyState, command: Command<"topUp">, nowMs: number)
   if (earlier?.isRevoked || earlier?.permits === permits)
     return { ...inspect(state, command, nowMs), added: false };
   if (earlier)
-    throw new WeirError(409, `id: already used for ${earlier.permits} permits, and this top-up has ${permits}`);
+    throw new WeirError(
+      409,
+      `id: already used for ${earlier.permits} permits, and this top-up has ${permits}`,
+    );
 
   if (state.topUpsLeft(policy) + permits > MAX_PERMITS)
     throw new WeirError(400, `permits: a policy's top-ups hold at most ${MAX_PERMITS} together`);
@@ -42,18 +46,20 @@ export function topUp(state: KeyState, command: Command<"topUp">, nowMs: number)
 }
 
 /** What a top-up has paid for stays paid. An id that is not known is noted too, as a refund may overtake its payment. */
-export function revokeTopUp(state: KeyState, command: Command<"revokeTopUp">, nowMs: number): Reply<"revokeTopUp"> {
+export function revokeTopUp(
+  state: KeyState,
+  command: Command<"revokeTopUp">,
+  nowMs: number,
+): Reply<"revokeTopUp"> {
   const { policy, id } = command;
   requirePermits(state.view(command, nowMs), "top-up");
   const row = state.tables.rows.get<TopUpId>(rowOfTopUp(policy, id));
   const before = topUpsOf(state, policy);
-  const others = before.filter(([, , own]) => own !== id);
-  // A top-up that was stored together with others is taken to be the last of them to be spent.
-  const pooled = row && !row.isApart && !row.isRevoked ? row.permits : 0;
-  const [, nameless] = split(others.filter(([, , own]) => own === undefined).reverse(), pooled);
-  const after = others.flatMap((one) =>
-    one[2] === undefined ? nameless.filter((left) => endOf(left) === endOf(one)) : [one],
-  );
+  const pool = row && !row.isApart && !row.isRevoked ? poolOf(state, policy, row) : undefined;
+  const after = before.flatMap((one) => {
+    if (one === pool) return split([one], row?.permits ?? 0)[1];
+    return one[2] === id ? [] : [one];
+  });
   const revoked = permitsIn(before) - permitsIn(after);
   if (revoked > 0) setTopUps(state, policy, after);
 
@@ -63,6 +69,17 @@ export function revokeTopUp(state: KeyState, command: Command<"revokeTopUp">, no
   const noted: TopUpId = { permits: row?.permits ?? revoked, endsAtMs, isRevoked: true };
   if (!row?.isRevoked) state.keepRow(rowOfTopUp(policy, id), noted, endsAtMs);
   return { ...inspect(state, command, nowMs), revoked, isKnown: noted.permits > 0 };
+}
+
+/**
+ * Finds the nameless permits that hold a top-up which is not kept apart. Nothing says when it ends, so this goes by size:
+ * a pool that is just as large as one top-up is that top-up's. Within a pool it is taken to be the last to be spent.
+ */
+function poolOf(state: KeyState, policy: string, { permits }: TopUpId): TopUp | undefined {
+  const pools = topUpsOf(state, policy).filter(([, , id]) => id === undefined);
+  const rows = Array.from(state.tables.rows.list<TopUpId>({ prefix: rowOfTopUp(policy, "") }), ([, row]) => row);
+  const sizes = rows.filter((row) => !row.isApart && !row.isRevoked).map((row) => row.permits);
+  return pools.findLast(([size]) => size === permits) ?? pools.findLast(([size]) => !sizes.includes(size));
 }
 
 /** Deletes the ids of top-ups that have had their time. One that states no end is given the latest that it can have. */

@@ -103,7 +103,12 @@ export function addTopUp(state: KeyState, policy: string, added: TopUp): void {
 }
 
 /** Puts permits back before the others, as they were spent first. It drops the top-ups that have ended or been revoked. */
-export function restoreTopUps(state: KeyState, policy: string, returned: readonly TopUp[], nowMs: number): void {
+export function restoreTopUps(
+  state: KeyState,
+  policy: string,
+  returned: readonly TopUp[],
+  nowMs: number,
+): void {
   const isRevoked = ([, , id]: TopUp) =>
     id !== undefined && state.tables.rows.get<TopUpId>(rowOfTopUp(policy, id))?.isRevoked;
   const all = [...returned.filter((one) => !isRevoked(one)).reverse(), ...topUpsOf(state, policy)];

@@ -22,7 +22,8 @@ export function usage(state: KeyState, command: Command<"usage">, nowMs: number)
   const history = state.histories.get(policy);
   const known = history && findWindow(state, history, client, atMs);
   const isKept = history && (command.history || !command.rate);
-  const unknown = () => (isKept ? blankWindow(state, history, client, rate, atMs) : windowIn(state, bucket, rate));
+  const unknown = () =>
+    isKept ? blankWindow(state, history, client, rate, atMs) : windowIn(state, bucket, rate);
   const kept = history ? windowsOf(state, history, atMs - (command.history ?? history).keepMs) : [];
   return {
     ...stateWindow(known ? underRate(known, rate, atMs) : unknown()),

@@ -33,6 +33,8 @@ export interface History {
   /** For how long a window is kept after its end. */
   keepMs: number;
   lastEndMs: number;
+  /** The list has the name. This waits for the next write, since to file a name again does no harm. */
+  isFiled?: true;
   readonly latest: Map<string, UsageWindow>;
 }
 
@@ -44,10 +46,16 @@ export const holdsTime = ({ startsAtMs, endsAtMs }: UsageWindow, atMs: number) =
 const prefixOf = ({ policy }: History) => `${PREFIX}${policy.toLowerCase()}/`;
 /** The time is padded, so that storage lists the windows in the order of their ends. */
 const nameAt = (history: History, endMs: number) => prefixOf(history) + String(endMs).padStart(16, "0");
-const nameOf = (history: History, { endsAtMs, client }: UsageWindow) => `${nameAt(history, endsAtMs)}/${client}`;
+const nameOf = (history: History, { endsAtMs, client }: UsageWindow) =>
+  `${nameAt(history, endsAtMs)}/${client}`;
 
 /** The windows that end after a time, in the order of their ends. None is read beyond the first that begins after `untilMs`. */
-export function windowsOf(state: KeyState, history: History, afterMs: number, untilMs = Infinity): UsageWindow[] {
+export function windowsOf(
+  state: KeyState,
+  history: History,
+  afterMs: number,
+  untilMs = Infinity,
+): UsageWindow[] {
   const windows = [...history.latest.values()].filter(({ endsAtMs }) => endsAtMs > afterMs);
   const range = { prefix: prefixOf(history), startAfter: nameAt(history, Math.max(0, afterMs) + 1) };
   for (const [, window] of state.tables.rows.list<UsageWindow>(range)) {
@@ -97,7 +105,10 @@ export function saveWindow(
   const latest = history.latest.get(client);
   if (!before || before !== latest) {
     const isNewest = holdsTime(window, nowMs) && (latest?.endsAtMs ?? 0) <= nowMs;
-    if (!isNewest) return rows.put(nameOf(history, window), window);
+    if (!isNewest) {
+      rows.put(nameOf(history, window), window);
+      return;
+    }
     // A reservation has made the window before its time.
     if (before) rows.delete(nameOf(history, before));
     sweepWindows(state, history, nowMs, "and shelve");

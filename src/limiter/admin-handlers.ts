@@ -21,7 +21,10 @@ const UNKNOWN_TOP_UP =
   "This key has no top-up with that id under that policy, unless it was spent over 35 days ago. If it comes later, it adds nothing.";
 
 /** `catchUp` hears of changes to policies, which a new or idle isolate may have missed. */
-export function keyAdminHandlers(parts: AdminParts, catchUp = async () => {}): Handlers<keyof KeyAdminOperations> {
+export function keyAdminHandlers(
+  parts: AdminParts,
+  catchUp = async () => {},
+): Handlers<keyof KeyAdminOperations> {
   const { backend, policies, rules, guessKeys } = parts;
   /** A name that is not configured may be an inline policy's, so it is no error. */
   const spell = (name: string | undefined) => name && (policies.find(name)?.name ?? name);
@@ -98,7 +101,10 @@ export function keyAdminHandlers(parts: AdminParts, catchUp = async () => {}): H
     async revokeTopUp({ policy, key, id }) {
       const target = { ...(await inForceFor(key)), ...bucketUnder(resolvePolicy(policies, policy), {}) };
       const reply = await change(backend, key, { op: "revokeTopUp", ...target, id });
-      return withWarnings({ revoked: reply.revoked, ...toReport(key, reply) }, !reply.isKnown && UNKNOWN_TOP_UP);
+      return withWarnings(
+        { revoked: reply.revoked, ...toReport(key, reply) },
+        !reply.isKnown && UNKNOWN_TOP_UP,
+      );
     },
 
     listUsage: (request) => catchUp().then(() => listUsage(parts, request)),

@@ -49,7 +49,9 @@ export async function readPage<Found extends { mark: Mark }>(
   const { keys } = await ask(backend, directory, { op: "listFiled", after, limit: KEYS_PER_PAGE + 1 });
   const page = keys.slice(0, KEYS_PER_PAGE);
   const found = await Promise.all(page.map(async (key) => ({ key, ...(await read(key)) })));
-  const ended = found.filter(({ mark }) => !belongs(mark)).map(({ key, mark }): [string, Mark] => [key, mark]);
+  const ended = found
+    .filter(({ mark }) => !belongs(mark))
+    .map(({ key, mark }): [string, Mark] => [key, mark]);
   if (ended.length > 0) await file(backend, ended, directory);
   const entries = found.filter(({ mark }) => belongs(mark));
   return { entries, lastKey: keys.length > page.length ? page.at(-1) : undefined };

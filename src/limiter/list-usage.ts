@@ -19,10 +19,19 @@ export async function listUsage(
   const timeZone = policy.rate?.algorithm === "fixed-window" ? policy.rate.timeZone : undefined;
   // The cursor has the first page's instant, or else a month could end between two pages.
   const atMs = typeof at === "string" ? instantIn(at, timeZone) : (at ?? cursor?.atMs ?? host.now());
-  const { entries, lastKey } = await readPage(backend, directoryOfUsage(policy.name), cursor?.key, async (key) => {
-    const { windows, listing } = await ask(backend, key, { op: "usageAt", ...bucketUnder(policy, { key }), atMs });
-    return { windows, mark: listing };
-  });
+  const { entries, lastKey } = await readPage(
+    backend,
+    directoryOfUsage(policy.name),
+    cursor?.key,
+    async (key) => {
+      const { windows, listing } = await ask(backend, key, {
+        op: "usageAt",
+        ...bucketUnder(policy, { key }),
+        atMs,
+      });
+      return { windows, mark: listing };
+    },
+  );
   if (entries.length === 0 && !cursor && !lastKey) {
     const nearMiss = nearMissOf(policy.name, policies);
     if (nearMiss) throw nearMiss;

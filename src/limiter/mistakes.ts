@@ -14,7 +14,16 @@ import { ask, type Context } from "./backend.ts";
  * that can be told from what is meant are refused here, before anything is stored or logged.
  */
 
-const KEY_CHANGES = ["block", "unblock", "reset", "setRate", "setPlan", "topUp", "revokeTopUp", "pause"] as const;
+const KEY_CHANGES = [
+  "block",
+  "unblock",
+  "reset",
+  "setRate",
+  "setPlan",
+  "topUp",
+  "revokeTopUp",
+  "pause",
+] as const;
 type KeyChange = (typeof KEY_CHANGES)[number];
 
 interface Request {
@@ -118,4 +127,7 @@ async function requireMeantKey(method: KeyChange, request: Request, parts: Admin
 }
 
 const isRemoval = (method: KeyChange, { rate, plan, anchor }: Request) =>
-  method === "unblock" || method === "reset" || method === "revokeTopUp" || [rate, plan, anchor].includes(null);
+  method === "unblock" ||
+  method === "reset" ||
+  method === "revokeTopUp" ||
+  [rate, plan, anchor].includes(null);

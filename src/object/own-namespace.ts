@@ -1,11 +1,16 @@
-import { JURISDICTIONS } from "../config/limiter-settings.ts";
+import { JURISDICTIONS } from "../bounds.ts";
 import type { KeyObjectProtocol } from "../engine/protocol.ts";
 
 /**
  * Another object of the same class and jurisdiction. An object is not told under which name its namespace is bound, so
  * it looks for the one in which its own key leads to itself.
  */
-export function siblingOf(ctx: DurableObjectState, env: unknown, ownKey: string, key: string): KeyObjectProtocol {
+export function siblingOf(
+  ctx: DurableObjectState,
+  env: unknown,
+  ownKey: string,
+  key: string,
+): KeyObjectProtocol {
   const bindings = [env, ctx.exports].flatMap((all) => Object.values(all ?? {})) as DurableObjectNamespace[];
   // A service binding has a method of every name, and calling one would send it the key.
   const namespaces = bindings.filter((one) => /DurableObjectNamespace$/.test(one?.constructor?.name));

@@ -96,7 +96,8 @@ export function decodeKeyInto(state: KeyState, { rates, blocks, receipts, more }
   if (anchor)
     overrides.push({ ...anchor, kind: "anchor", policy: ALL_POLICIES, value: anchor.anchor, ownRates: [] });
   for (const [policy, one] of named) state.named.set(policy, one);
-  for (const history of more?.histories ?? []) state.histories.set(history.policy, { ...history, latest: new Map() });
+  for (const history of more?.histories ?? [])
+    state.histories.set(history.policy, { ...history, latest: new Map() });
   state.overrides = overrides;
   state.ids = { ...receipts, policies: receipts.policies ?? [] };
   state.rowsEndAtMs = rowsEndAtMs;

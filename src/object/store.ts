@@ -40,7 +40,11 @@ export class Store {
     }
   }
 
-  #load(client: string, { version, buckets: stored, key, windows = [] }: records.ClientRecord, nowMs: number): void {
+  #load(
+    client: string,
+    { version, buckets: stored, key, windows = [] }: records.ClientRecord,
+    nowMs: number,
+  ): void {
     // Guessing at a newer release's record could admit too much. Failing hands the decision to `onError`.
     if (!(version <= records.NEWEST_FORMAT))
       throw new Error(`this release cannot read storage format ${version}`);

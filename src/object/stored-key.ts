@@ -51,7 +51,6 @@ export class StoredKey implements KeyObjectProtocol {
   #store!: Store;
   #credits!: Credits;
   #isWatchingCredit = false;
-  #filings = 0;
 
   constructor(storage: KeyStorage, surroundings: Surroundings) {
     this.#storage = storage;
@@ -132,23 +131,25 @@ export class StoredKey implements KeyObjectProtocol {
     const alarmAtMs = nextAlarmMs(this.#store.state, nowMs);
     if (alarmAtMs === Infinity) return false;
     this.#store.alarmAtMs = alarmAtMs;
-    if (this.#store.state.histories.size === 0) this.#storage.setAlarm(alarmAtMs);
-    else this.#file(Math.min(alarmAtMs, nowMs + REFILE_AFTER_MS));
+    const unfiled = this.#unfiled();
+    this.#storage.setAlarm(unfiled.length > 0 ? Math.min(alarmAtMs, nowMs + REFILE_AFTER_MS) : alarmAtMs);
+    for (const history of unfiled) void this.#file(history);
     return true;
   }
 
   /**
-   * Puts the key on the list of each policy under which it has history. No answer waits for that. Until it is done the
+   * Puts the key on the list of a policy under which it has history. No answer waits for that. Until it is done the
    * alarm is set early, in the same write as the usage, so neither a crash nor a list that is down can lose the name.
    */
-  #file(retryAtMs: number): void {
-    const filing = ++this.#filings;
-    this.#storage.setAlarm(retryAtMs);
-    const tellings = Array.from(this.#store.state.histories.values(), (history) => this.#tellList(history));
-    void Promise.all(tellings).then((areTold) => {
-      const { alarmAtMs } = this.#store;
-      if (filing === this.#filings && alarmAtMs > 0 && !areTold.includes(false)) this.#storage.setAlarm(alarmAtMs);
-    });
+  async #file(history: History): Promise<void> {
+    if (!(await this.#tellList(history))) return;
+    history.isFiled = true;
+    const { alarmAtMs } = this.#store;
+    if (alarmAtMs > 0 && this.#unfiled().length === 0) this.#storage.setAlarm(alarmAtMs);
+  }
+
+  #unfiled(): History[] {
+    return [...this.#store.state.histories.values()].filter(({ isFiled }) => !isFiled);
   }
 
   async #tellList(history: History, endedAtMs?: number): Promise<boolean> {

@@ -12,7 +12,15 @@ const timeOf = (atMs: number) => new Date(atMs).toISOString();
 /** Entries of `listUsage` as CSV, for the command and the dashboard. */
 export function usageCsv(entries: KeyUsage[]): string {
   const lines = entries.map(({ key, client, plan, startsAtMs, endsAtMs, limit, used, fromTopUps, overage }) =>
-    [...[key, client, plan].map(cellOf), timeOf(startsAtMs), timeOf(endsAtMs), limit, used, fromTopUps, overage].join(),
+    [
+      ...[key, client, plan].map(cellOf),
+      timeOf(startsAtMs),
+      timeOf(endsAtMs),
+      limit,
+      used,
+      fromTopUps,
+      overage,
+    ].join(),
   );
   return ["key,client,plan,startsAt,endsAt,limit,used,fromTopUps,overage", ...lines, ""].join("\r\n");
 }

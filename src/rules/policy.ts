@@ -31,10 +31,21 @@ export function mostGenerousPlan({ plans = [] }: Policy, names: string[]): strin
 type Terms = Pick<BucketRef, "client" | "plan" | "anchor">;
 
 /** Names a bucket under a policy. A plan or an anchor that means nothing to the policy is left out. */
-export function bucketUnder(policy: Policy, { key, client, plan, anchor }: Terms & { key?: string }): BucketRef {
+export function bucketUnder(
+  policy: Policy,
+  { key, client, plan, anchor }: Terms & { key?: string },
+): BucketRef {
   const { name, rate, plans } = policy;
   const history = historyUnder(policy, key);
-  return { policy: name, rate, client, plans, plan: plans && plan, anchor: anchorUnder(rate, anchor), history };
+  return {
+    policy: name,
+    rate,
+    client,
+    plans,
+    plan: plans && plan,
+    anchor: anchorUnder(rate, anchor),
+    history,
+  };
 }
 
 export function bucketOf({ policy, rate, client, plans, plan, anchor, history }: BucketRef): BucketRef {

@@ -298,6 +298,11 @@ test("list-usage follows the cursors, and its CSV keeps odd keys as text", async
   await Promise.all(keys.map((key) => runtime.call("check", { policy: "billed", key })));
   const csv = async () => (await operate("list-usage billed --csv")).stdout;
   await expect.poll(async () => (await csv()).match(/^"org:/gm)?.length, { timeout: 10_000 }).toBe(120);
-  expect(await csv()).toMatch(/^key,client,plan,.*\r\n"'=1\+1","","",.*\r\n"a,b",.*\r\n"two\nlines",.*,10,1,0,0\r\n$/s);
-  expect(await operate("list-usage billed --at 15/01/2026")).toMatchObject({ stdout: "", stderr: expect.stringMatching(/at: .*15\/01\/2026/) });
+  expect(await csv()).toMatch(
+    /^key,client,plan,.*\r\n"'=1\+1","","",.*\r\n"a,b",.*\r\n"two\nlines",.*,10,1,0,0\r\n$/s,
+  );
+  expect(await operate("list-usage billed --at 15/01/2026")).toMatchObject({
+    stdout: "",
+    stderr: expect.stringMatching(/at: .*15\/01\/2026/),
+  });
 });

@@ -67,7 +67,9 @@ export function clientSuite(connect) {
     const window = { plan: null, limit: 10, used: 12, fromTopUps: 2, overage: 0 };
     expect(await weir.usage(request)).toMatchObject({ ...window, remaining: 0, topUps: [], history: [] });
     const page = { keys: [{ key: request.key, ...window }], cursor: null };
-    await eventually(async () => expect(await weir.listUsage({ policy, at: new Date() })).toMatchObject(page));
+    await eventually(async () =>
+      expect(await weir.listUsage({ policy, at: new Date() })).toMatchObject(page),
+    );
   });
 
   test("a key can be given a rate, blocked, inspected and reset", async () => {

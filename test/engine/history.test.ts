@@ -72,16 +72,19 @@ describe("usage", () => {
     [2500, 1600],
     [1600, 2500],
     [1600, 0],
-  ])("a job of %i that is settled at %i after midnight is billed in its own month", async (estimate, cost) => {
-    const { weir, goTo, windows } = setUp("2026-01-31T23:50:00Z");
-    await weir.setRate({ ...QUOTA, rate: { limit: 5000 } });
-    await weir.check({ ...QUOTA, cost: 1 });
-    await weir.check({ ...QUOTA, cost: estimate, id: "job" });
-    await goTo("2026-02-01T00:10:00Z");
-    await weir.check({ ...QUOTA, cost: 7 });
-    await weir.settle({ ...QUOTA, id: "job", cost });
-    expect(await windows()).toEqual(["02-01 03-01 7", `01-01 02-01 ${cost + 1}`]);
-  });
+  ])(
+    "a job of %i that is settled at %i after midnight is billed in its own month",
+    async (estimate, cost) => {
+      const { weir, goTo, windows } = setUp("2026-01-31T23:50:00Z");
+      await weir.setRate({ ...QUOTA, rate: { limit: 5000 } });
+      await weir.check({ ...QUOTA, cost: 1 });
+      await weir.check({ ...QUOTA, cost: estimate, id: "job" });
+      await goTo("2026-02-01T00:10:00Z");
+      await weir.check({ ...QUOTA, cost: 7 });
+      await weir.settle({ ...QUOTA, id: "job", cost });
+      expect(await windows()).toEqual(["02-01 03-01 7", `01-01 02-01 ${cost + 1}`]);
+    },
+  );
 
   test("what another key's refusal gives back is not billed", async () => {
     const { weir } = setUp();
@@ -221,7 +224,8 @@ describe("list-usage", () => {
     await goTo("2026-01-31T23:59:59Z");
     const pages = [await weir.listUsage({ policy: "Quota" })];
     await goTo("2026-02-01");
-    while (pages.at(-1).cursor) pages.push(await weir.listUsage({ policy: "quota", cursor: pages.at(-1).cursor }));
+    while (pages.at(-1).cursor)
+      pages.push(await weir.listUsage({ policy: "quota", cursor: pages.at(-1).cursor }));
     const listed = pages.flatMap((page) => page.keys);
     expect(listed.map(({ key, used }) => [key, used])).toEqual(keys.map((key, n) => [key, n + 1]));
     expect(listed.slice(0, 2).map(({ endsAtMs }) => day(endsAtMs))).toEqual(["02-01", "02-18"]);
@@ -243,7 +247,13 @@ describe("list-usage", () => {
     const { weir } = setUp("2026-01-31T10:00:00Z");
     await weir.check({ policy: "tokyo", key: "org" });
     const count = async (at) => (await weir.listUsage({ policy: "tokyo", at })).keys.length;
-    const times = [" 2026-01-31 23:00 ", "2026-02-01", "2026-01-31T16:00Z", Date.UTC(2026, 0, 2), "1767312000000"];
+    const times = [
+      " 2026-01-31 23:00 ",
+      "2026-02-01",
+      "2026-01-31T16:00Z",
+      Date.UTC(2026, 0, 2),
+      "1767312000000",
+    ];
     expect(await Promise.all(times.map(count))).toEqual([1, 0, 0, 1, 1]);
   });
 
@@ -285,7 +295,10 @@ describe("revoke-top-up", () => {
 
   test("a refund that overtakes its payment stops it, with a warning", async () => {
     const { weir } = setUp();
-    expect(await weir.revokeTopUp({ ...QUOTA, id: "a" })).toMatchObject({ revoked: 0, warning: expect.stringContaining("no top-up") });
+    expect(await weir.revokeTopUp({ ...QUOTA, id: "a" })).toMatchObject({
+      revoked: 0,
+      warning: expect.stringContaining("no top-up"),
+    });
     expect(await weir.topUp({ ...QUOTA, permits: 5, id: "a" })).toMatchObject({ added: false });
   });
 
@@ -293,7 +306,10 @@ describe("revoke-top-up", () => {
     const { weir } = setUp();
     for (let n = 0; n < 102; n++) await weir.topUp({ ...QUOTA, permits: 10, id: n });
     expect((await left(weir)).slice(0, 2)).toEqual(["null 20", "2 10"]);
-    expect(await weir.revokeTopUp({ ...QUOTA, id: 0 })).toMatchObject({ revoked: 10, topUps: [{ permits: 1010 }] });
+    expect(await weir.revokeTopUp({ ...QUOTA, id: 0 })).toMatchObject({
+      revoked: 10,
+      topUps: [{ permits: 1010 }],
+    });
   });
 });
 
@@ -307,11 +323,31 @@ test.each([
   ["listUsage", { policy: "quota", at: "2026-02-30" }, "at:"],
   ["listUsage", { policy: "quota", cursor: "org" }, "cursor:"],
   ["revokeTopUp", QUOTA, "id:"],
-  ["check", { key: "k", policy: { name: "n", limit: 1, period: "1d", history: "9d" } }, "policy.history: .*fixed"],
-  ["check", { key: "k", policy: { name: "n", ...MONTHLY, period: "59m", history: "1d" } }, "policy.history: .*hour"],
-  ["check", { key: "k", policy: { name: "n", ...MONTHLY, period: "1h", history: "500d" } }, "policy.history: .*10000"],
-  ["check", { key: "k", policy: { name: "n", ...MONTHLY, lease: "5s", history: "9d" } }, "policy.history: .*lease"],
-  ["check", { key: "k", policy: { name: "n", ...MONTHLY, overdraft: 5, history: "9d" } }, "policy.history: .*overdraft"],
+  [
+    "check",
+    { key: "k", policy: { name: "n", limit: 1, period: "1d", history: "9d" } },
+    "policy.history: .*fixed",
+  ],
+  [
+    "check",
+    { key: "k", policy: { name: "n", ...MONTHLY, period: "59m", history: "1d" } },
+    "policy.history: .*hour",
+  ],
+  [
+    "check",
+    { key: "k", policy: { name: "n", ...MONTHLY, period: "1h", history: "500d" } },
+    "policy.history: .*10000",
+  ],
+  [
+    "check",
+    { key: "k", policy: { name: "n", ...MONTHLY, lease: "5s", history: "9d" } },
+    "policy.history: .*lease",
+  ],
+  [
+    "check",
+    { key: "k", policy: { name: "n", ...MONTHLY, overdraft: 5, history: "9d" } },
+    "policy.history: .*overdraft",
+  ],
 ])("%s of %j is a 400 that names the field", async (method, request, message) => {
   await expect(setUp().weir[method](request)).rejects.toMatchObject({
     status: 400,

@@ -12,14 +12,28 @@ const weir = createLimiter(env.KEYS, { timeout: "30s" });
 const DAY_MS = 86_400_000;
 
 function setUp(fields = {}) {
-  const policy = { name: newKey(), algorithm: "fixed-window", limit: 100, period: "1d", history: "3d", ...fields };
+  const policy = {
+    name: newKey(),
+    algorithm: "fixed-window",
+    limit: 100,
+    period: "1d",
+    history: "3d",
+    ...fields,
+  };
   const key = newKey();
   const listed = async (at?) => (await weir.listUsage({ policy, at })).keys.map(({ used }) => used);
   const ring = () => runDurableObjectAlarm(env.KEYS.getByName(key));
   /** Only once the list has the name is the alarm put off. */
   const untilFiled = () =>
     vi.waitFor(async () => expect((await storageOf(key)).alarmAtMs).toBeGreaterThan(Date.now() + 60_000));
-  return { request: { policy, key }, key, directory: directoryOfUsage(policy.name), listed, ring, untilFiled };
+  return {
+    request: { policy, key },
+    key,
+    directory: directoryOfUsage(policy.name),
+    listed,
+    ring,
+    untilFiled,
+  };
 }
 
 /** Notes every call that any object gets. `intercept` may fail one. */
@@ -87,34 +101,39 @@ test.each([
   [1, "3d"],
   [6, "3d"],
   [6, "1h"],
-])("over %i windows, a history of %s costs at most two calls and three rows more for each", async (days, history) => {
-  async function costUnder(history) {
-    clock.set(0);
-    const { request, key, directory, ring, untilFiled } = setUp({ history });
-    // Another customer keeps the list's own record there.
-    await weir.check({ ...request, key: newKey() });
-    if (history) await vi.waitFor(async () => expect(await storageOf(directory)).not.toEqual(NO_STORAGE));
-    const writes = [await countWrites(key), await countWrites(directory)];
-    const calls = watchCalls();
-    let alarms = 0;
-    for (let hour = 0; hour <= 24 * (days + 4); hour += 6) {
-      clock.set(hour * 3_600_000);
-      const isDue = ((await storageOf(key)).alarmAtMs ?? Infinity) <= Date.now();
-      if (isDue) alarms += Number(await ring());
-      if (hour < 24 * days) await weir.check(request);
-      if ((await storageOf(key)).alarmAtMs) await untilFiled();
+])(
+  "over %i windows, a history of %s costs at most two calls and three rows more for each",
+  async (days, history) => {
+    async function costUnder(history) {
+      clock.set(0);
+      const { request, key, directory, ring, untilFiled } = setUp({ history });
+      // Another customer keeps the list's own record there.
+      await weir.check({ ...request, key: newKey() });
+      if (history) await vi.waitFor(async () => expect(await storageOf(directory)).not.toEqual(NO_STORAGE));
+      const writes = [await countWrites(key), await countWrites(directory)];
+      const calls = watchCalls();
+      let alarms = 0;
+      for (let hour = 0; hour <= 24 * (days + 4); hour += 6) {
+        clock.set(hour * 3_600_000);
+        const isDue = ((await storageOf(key)).alarmAtMs ?? Infinity) <= Date.now();
+        if (isDue) alarms += Number(await ring());
+        if (hour < 24 * days) await weir.check(request);
+        if ((await storageOf(key)).alarmAtMs) await untilFiled();
+      }
+      await vi.waitFor(async () =>
+        expect(Object.keys((await storageOf(directory)).rows).length).toBeLessThan(3),
+      );
+      const cost = { calls: calls.mock.calls.length + alarms, rows: 0 };
+      for (const { rows, alarms } of writes) cost.rows += rows + alarms;
+      calls.mockRestore();
+      return cost;
     }
-    await vi.waitFor(async () => expect(Object.keys((await storageOf(directory)).rows).length).toBeLessThan(3));
-    const cost = { calls: calls.mock.calls.length + alarms, rows: 0 };
-    for (const { rows, alarms } of writes) cost.rows += rows + alarms;
-    calls.mockRestore();
-    return cost;
-  }
-  const [plain, kept] = [await costUnder(0), await costUnder(history)];
-  expect(plain.calls).toBe(5 * days);
-  expect(kept.calls - plain.calls).toBeLessThanOrEqual(2 * days);
-  expect(kept.rows - plain.rows).toBeLessThanOrEqual(3 * days);
-});
+    const [plain, kept] = [await costUnder(0), await costUnder(history)];
+    expect(plain.calls).toBe(5 * days);
+    expect(kept.calls - plain.calls).toBeLessThanOrEqual(2 * days);
+    expect(kept.rows - plain.rows).toBeLessThanOrEqual(3 * days);
+  },
+);
 
 test("a page makes a call for each of its 100 keys, and one to the list", async () => {
   const { request, listed } = setUp();

@@ -71,7 +71,9 @@ export class Customer {
     this.account.topUps -= payment.permits;
     this.#lastPayment = undefined;
     this.#count("revoked top-ups");
-    return revoked === payment.permits ? undefined : `${request.key}: revoked ${revoked} of ${payment.permits}`;
+    return revoked === payment.permits
+      ? undefined
+      : `${request.key}: revoked ${revoked} of ${payment.permits}`;
   }
 
   /** These have no ids, and come quickly enough to make a bucket busy. */

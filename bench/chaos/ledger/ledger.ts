@@ -74,7 +74,9 @@ export const ledger: Scenario = {
           account.billingDay === new Date(eveningMs + DAY_MS).getUTCDate();
         const share = isShort ? 0.04 : 0.2;
         const isAway = (number: number) => number % 10 === 3 && day >= LEAVES_ON_DAY && day < RETURNS_ON_DAY;
-        const active = customers.filter((one, number) => random.chance(renews(one) ? 0.5 : share) && !isAway(number));
+        const active = customers.filter(
+          (one, number) => random.chance(renews(one) ? 0.5 : share) && !isAway(number),
+        );
         service.isListDown = day < LIST_IS_BACK_ON_DAY;
         const turn = day / (calmDays + 1);
         await liveDay(

@@ -4,11 +4,19 @@ import type { Account } from "./account.ts";
 import { FRONTS, type Service } from "./service.ts";
 
 /** Says how the list of all customers at an instant differs from the books, if it does. */
-export async function auditList(service: Service, accounts: Account[], at: number): Promise<string | undefined> {
+export async function auditList(
+  service: Service,
+  accounts: Account[],
+  at: number,
+): Promise<string | undefined> {
   const listed: KeyUsage[] = [];
   let cursor: string | null = null;
   do {
-    const page: ListUsageAnswer = await service.call(FRONTS[0], "list-usage", { policy: "quota", at, cursor });
+    const page: ListUsageAnswer = await service.call(FRONTS[0], "list-usage", {
+      policy: "quota",
+      at,
+      cursor,
+    });
     listed.push(...page.keys);
     cursor = page.cursor;
   } while (cursor !== null);

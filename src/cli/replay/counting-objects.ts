@@ -16,7 +16,9 @@ export interface ObjectUse {
 }
 
 function lastEndsOf({ histories }: KeyState): number {
-  return histories.size === 0 ? 0 : [...histories.values()].reduce((sum, { lastEndMs }) => sum + lastEndMs, 0);
+  return histories.size === 0
+    ? 0
+    : [...histories.values()].reduce((sum, { lastEndMs }) => sum + lastEndMs, 0);
 }
 
 /**

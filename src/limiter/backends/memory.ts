@@ -18,7 +18,9 @@ export function memoryBackend(host: Pick<Host, "now" | "random">): Backend {
       // Nothing is stored, so the list of changes would only grow.
       state.takeChanges();
       if (state.histories.size > historiesBefore)
-        await Promise.all(Array.from(state.histories.values(), (history) => backend.send(...filingOf(history))));
+        await Promise.all(
+          Array.from(state.histories.values(), (history) => backend.send(...filingOf(history))),
+        );
       return refile(backend, key, command, unwrap(reply));
     },
   };
