@@ -1,4 +1,5 @@
 import type * as v from "valibot";
+import { hasSlots } from "../algorithms/rate.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import { bodyTooLarge } from "../error.ts";
 import { statusOf } from "../http/refusal.ts";
@@ -148,10 +149,11 @@ function factsOf(request: Imagined): RequestFacts {
 }
 
 function matchesIn(route: Route): ExplainAnswer["matches"] {
-  return route.matches.flatMap(({ rule: { index, name, policies, shards, cost }, key }) =>
+  return route.matches.flatMap(({ rule: { index, name, policies, shards, cost, costHeader }, key }) =>
     policies.map((policy) => {
       const limit = { policy, key, shards };
-      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, route.limits), cost };
+      const settle = costHeader && !hasSlots(policy.rate) ? { settle: `header:${costHeader}` } : {};
+      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, route.limits), cost, ...settle };
     }),
   );
 }

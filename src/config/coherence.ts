@@ -1,3 +1,4 @@
+import { hasSlots } from "../algorithms/rate.ts";
 import { MAX_KEY_BYTES, MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { show } from "../invalid.ts";
 import { labelOf } from "../rules/key-sources.ts";
@@ -27,6 +28,7 @@ export function conflictsIn(rules: Rule[]): string[] {
       yield ["name", `an earlier rule is named ${show(rule.name)} too`];
     if (!isCounting(rule)) return;
     yield* aboutFields(rule);
+    yield* aboutSettle(rule, counting);
     yield* aboutShards(rule, counting);
     if (rule === overfilling) yield ["policy", `${OVERFULL} put more on ${keySourceOf(rule)}`];
   });
@@ -44,8 +46,20 @@ function* aboutFields(rule: CountingRule): Findings {
     const names = policies.map(({ name }) => show(name)).join(", ");
     yield ["plan", `needs a policy that has plans, and there are none in ${names}`];
   }
-  for (const [field, value] of Object.entries({ countStatus, exceptResponse, maxWait }))
+  for (const [field, value] of Object.entries({ countStatus, exceptResponse, maxWait, settle: rule.costHeader }))
     if (value && isPaced(rule)) yield [field, 'does not go with cost "response-bytes"'];
+}
+
+function* aboutSettle({ costHeader, policies }: CountingRule, all: CountingRule[]): Findings {
+  if (!costHeader) return;
+  const settled = policies.filter(({ rate }) => !hasSlots(rate));
+  if (settled.length === 0)
+    yield ["settle", "needs a policy that is not for concurrency, since a request always holds one slot"];
+  for (const policy of settled) {
+    const paced = all.find((other) => isPaced(other) && other.policies.includes(policy));
+    if (paced)
+      yield ["settle", `does not go with "${policy.name}", under which RULES[${paced.index}] counts bytes`];
+  }
 }
 
 function* aboutShards(rule: CountingRule, all: CountingRule[]): Findings {

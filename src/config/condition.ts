@@ -6,9 +6,10 @@ import type { Expectation } from "../rules/expectations.ts";
 import { HEADER_NAME } from "../rules/header-values.ts";
 import { addressSet, asn, country, verifiedBot } from "./network.ts";
 import { readWith, unexpected } from "./parse.ts";
-import { anyWord, fields, givenIn, numberOrWord, oneOrMany, scalar, table } from "./values.ts";
+import { statuses } from "./status.ts";
+import { anyWord, fields, givenIn, oneOrMany, scalar, table } from "./values.ts";
 
-/* What a rule asks of a request, in `when` and `unless`, and of a response, in `countStatus` and `exceptResponse`. */
+/* What a rule asks of a request, in `when` and `unless`, and of a response, in `exceptResponse`. */
 
 const wanted = oneOrMany(
   scalar(anyWord, "text, true or false", (typed, input) => (typeof input === "boolean" ? input : typed)),
@@ -53,17 +54,6 @@ export const condition = v.pipe(
     query: v.optional(expectations()),
   } satisfies Record<keyof Condition, unknown>),
   readWith((stated): Condition => requireSome(stated)),
-);
-
-const status = scalar(numberOrWord, 'a status such as 401, or a class such as "5xx"', (typed) => {
-  if (/^[1-5]xx$/i.test(typed))
-    return Array.from({ length: 100 }, (_, units) => Number(typed[0]) * 100 + units);
-  return /^[1-5]\d\d$/.test(typed) ? [Number(typed)] : undefined;
-});
-
-export const statuses = v.pipe(
-  oneOrMany(status),
-  v.transform((lists) => new Set(lists.flat())),
 );
 
 export const responsePattern = v.pipe(

@@ -27,3 +27,8 @@ export const planClaim = scalar(
   'a claim of a verified token, such as "jwt:plan"',
   (typed) => sourceIn(typed, /jwt/)?.name,
 );
+
+/** The response header that has a request's true cost. It is looked up by name, so that may have no wildcard. */
+export const costHeader = scalar(text, `a header of the response, such as "header:x-tokens-used"`, (typed) =>
+  typed.includes("*") ? undefined : sourceIn(typed, /header/)?.name,
+);

@@ -3,15 +3,16 @@ import { MAX_PERMITS, MAX_SHARDS, MAX_WAIT_MS } from "../bounds.ts";
 import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
 import { readHostPattern, readPathPattern } from "../rules/pattern.ts";
-import { type CountingRule, countsAttempts, type Rule } from "../rules/rule.ts";
+import { type CountingRule, countsAttempts, type Rule, readCost } from "../rules/rule.ts";
 import { conflictsIn } from "./coherence.ts";
-import { condition, responsePattern, statuses } from "./condition.ts";
+import { condition, responsePattern } from "./condition.ts";
 import { duration } from "./duration.ts";
-import { keySource, planClaim } from "./key-source.ts";
+import { costHeader, keySource, planClaim } from "./key-source.ts";
 import { patternsMeantBy, toToml } from "./meant-patterns.ts";
 import { method } from "./method.ts";
 import { parse, readWith } from "./parse.ts";
 import type { Policies } from "./policy.ts";
+import { statuses } from "./status.ts";
 import {
   choice,
   fields,
@@ -42,10 +43,8 @@ function patterns<Pattern>(field: "path" | "host", read: (input: string) => Patt
 
 const COST = `a whole number from 0 to ${MAX_PERMITS}, or "response-bytes"`;
 
-function readCost(typed: string): CountingRule["cost"] | undefined {
-  if (tidyWord(typed) === "response-bytes") return "response-bytes";
-  return /^\d+$/.test(typed) && Number(typed) <= MAX_PERMITS ? Number(typed) : undefined;
-}
+const readCostOrBytes = (typed: string): CountingRule["cost"] | undefined =>
+  tidyWord(typed) === "response-bytes" ? "response-bytes" : readCost(typed);
 
 /** The fields that only a counting rule has. */
 const countingEntries = {
@@ -53,7 +52,8 @@ const countingEntries = {
   key: v.optional(oneOrMany(keySource)),
   plan: v.optional(planClaim),
   onMissingKey: v.optional(choice(["ip", "skip", "reject"])),
-  cost: v.optional(scalar(numberOrWord, COST, readCost)),
+  cost: v.optional(scalar(numberOrWord, COST, readCostOrBytes)),
+  settle: v.optional(costHeader),
   maxWait: v.optional(duration(0, MAX_WAIT_MS)),
   countStatus: v.optional(statuses),
   exceptResponse: v.optional(oneOrMany(responsePattern)),
@@ -114,6 +114,7 @@ function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, polic
     planClaim: counting.plan,
     onMissingKey: counting.onMissingKey ?? (reads("body") ? "reject" : isBasicLogin ? "skip" : "ip"),
     cost,
+    costHeader: counting.settle,
     maxWaitMs: maxWait,
     shards,
     ...attempts,

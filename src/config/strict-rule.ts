@@ -47,6 +47,8 @@ interface CountingRule<PolicyName> extends AnyRule {
   plan?: Claim;
   onMissingKey?: "ip" | "skip" | "reject";
   cost?: number | "response-bytes";
+  /** The header of the response that has the true cost, for which `cost` is then an estimate. */
+  settle?: `header:${string}`;
   /** How long a request may be held for its permits before it is refused. */
   maxWait?: Duration | 0;
   /** Only requests that the origin answers with one of these are counted. */

@@ -42,6 +42,8 @@ export interface Check extends BucketRef {
   shadow?: boolean;
   /** The permits may yet be given back, depending on the origin's answer or on other keys. */
   provisional?: boolean;
+  /** Its cost will be settled. The proxy gives it an `id` that no other check has had. Only the Worker reads this. */
+  isEstimate?: boolean;
   /** It pays for work that was admitted earlier, which a later block does not stop. */
   ignoresBlocks?: boolean;
 }

@@ -1,5 +1,5 @@
 import type { BucketDecision, Check, Grant } from "../engine/protocol.ts";
-import { WeirError } from "../error.ts";
+import { toFailure, WeirError } from "../error.ts";
 import { groupBy } from "../group-by.ts";
 import type { Decision } from "../operations/answers.ts";
 import { bucketOf } from "../rules/policy.ts";
@@ -88,6 +88,19 @@ export class Grants {
    */
   async settle(refundOf: RefundOf): Promise<void> {
     await Promise.all(byKey(this.byCheck.keys()).map((group) => this.#settleKey(...group, refundOf)));
+  }
+
+  /**
+   * Corrects estimates to their true costs. A call that fails is no error, as the backend then owes it to the object,
+   * and its id makes it count once.
+   */
+  async settleEstimates(costs: Map<Check, number>): Promise<void> {
+    // A shadow check that would have been refused took nothing.
+    const wrong = [...costs].filter(([check, cost]) => cost !== check.cost && !this.of(check).reason);
+    const calls = wrong.map(([check, cost]) =>
+      ask(this.context.backend, check.key, { op: "settle", ...bucketOf(check), id: check.id as string, cost }),
+    );
+    await Promise.all(calls.map((call) => call.catch(toFailure)));
   }
 
   /** Renews the slots until `end` or `abandon`. The signal says that the visitor has left, which abandons them. */

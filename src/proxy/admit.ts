@@ -4,6 +4,7 @@ import { WeirError } from "../error.ts";
 import type { Context } from "../limiter/backend.ts";
 import { decide } from "../limiter/decide.ts";
 import { Grants } from "../limiter/grants.ts";
+import { type Host, newId } from "../limiter/host.ts";
 import type { Forwarding, Route } from "../rules/route.ts";
 
 interface Decided {
@@ -33,8 +34,8 @@ export async function admit(
   let route: Route | undefined;
   try {
     if (parts.controls && isOutOfDate(parts.controls))
-      return await decideBesideNews(parts.controls, parts, async () => (route = await routeNow()), options);
-    route = await routeNow();
+      return await decideBesideNews(parts.controls, parts, async () => (route = withIds(await routeNow(), parts.host)), options);
+    route = withIds(await routeNow(), parts.host);
     return { route, grants: await decide(parts, route.checks, options) };
   } catch (error) {
     // An object may reject the checks themselves, as when a key has too many policies.
@@ -42,4 +43,10 @@ export async function admit(
     const { status, message: cause } = error;
     return { route: { ...route, outcome: "reject", status, cause }, grants: new Grants(parts, []) };
   }
+}
+
+/** An estimate needs an id to be settled by. No other check gets one, as each id costs a written row. */
+function withIds(route: Route, host: Host): Route {
+  for (const check of route.checks) if (check.isEstimate) check.id = newId(host);
+  return route;
 }

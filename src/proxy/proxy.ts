@@ -17,8 +17,8 @@ import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 import type { Gate } from "../overload/gate.ts";
 import { TURNED_AWAY, type Turn, turnOf } from "../overload/turn.ts";
-import { refundsOf } from "../rules/attempts.ts";
-import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
+import { refundsOf, trueCostsOf } from "../rules/attempts.ts";
+import { countsBytes, hasAttempt, hasEstimate, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
 import { type Route, routeOf } from "../rules/route.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
@@ -72,7 +72,7 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
 
   if (needsSlot(route)) grants.renewSlots(request.signal);
   const finishing = forward(context).then((call) => finish(context, call.response, call));
-  // The origin works on, and judges an attempt, whether or not the visitor stays.
+  // The origin works on, and judges an attempt or states a cost, whether or not the visitor stays.
   if (holdsUntilAnswered(route)) host.waitUntil(finishing.catch(() => grants.end()));
   return finishing;
 }
@@ -122,7 +122,7 @@ async function finish(context: ProxyContext, response: Response, call?: OriginCa
   const { headers, corsOrigins } = parts.config.settings;
   const isOwn = !call?.answer;
   // This is awaited, so that the visitor's next request finds its permit back.
-  if (call && hasAttempt(route)) await settleAttempts(context, call);
+  if (call && (hasAttempt(route) || hasEstimate(route))) await correctCounts(context, call);
   // The pass is added only now, since a rule may take any Set-Cookie for a login that succeeded.
   const pass = turn && grants.isGranted && parts.controls.gate?.cookieFor(turn, call?.answer);
   if (pass) response.headers.append("Set-Cookie", pass);
@@ -134,13 +134,16 @@ async function finish(context: ProxyContext, response: Response, call?: OriginCa
   return ending;
 }
 
-function settleAttempts({ parts, route, grants }: ProxyContext, call: OriginCall): Promise<void> {
+/** Gives back the attempts that do not count, and then settles the estimates, which the response does not wait for. */
+async function correctCounts({ parts, route, grants }: ProxyContext, call: OriginCall): Promise<void> {
   const { response, answer = response, isUploadBrokenOff } = call;
   // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
-  const refunds = refundsOf(route.limits, isUploadBrokenOff ? [] : [answer, response]);
+  const views = isUploadBrokenOff ? [] : [answer, response];
+  const refunds = refundsOf(route.limits, views);
   for (const [check, refund] of refunds)
     if (refund !== "keep" && grants.of(check).grant) parts.reporter.recordGivenBack(check.policy);
-  return grants.settle((check) => refunds.get(check));
+  await grants.settle((check) => refunds.get(check));
+  if (hasEstimate(route)) parts.host.waitUntil(grants.settleEstimates(trueCostsOf(route.limits, views)));
 }
 
 /** What the visitor is told. Weir's own policies are named only when they refuse. */

@@ -1,6 +1,7 @@
 import type { Check } from "../engine/protocol.ts";
 import type { RouteLimit } from "./checks.ts";
 import { type Expectation, meets } from "./expectations.ts";
+import { readCost, upfrontCostOf } from "./rule.ts";
 
 /** The origin's answer to an attempt, or the 408, 502 or 504 that Weir gives in its place. */
 export interface Answer {
@@ -26,15 +27,35 @@ export interface AttemptFilter {
  */
 export function refundsOf(limits: RouteLimit[], views: Answer[]): Map<Check, number | "keep"> {
   const refunds = new Map<Check, number | "keep">();
-  for (const { check, rules } of limits.filter(({ check }) => check.provisional)) {
+  for (const limit of limits.filter(({ check }) => check.provisional)) {
+    const { check, rules } = limit;
     const costAfter = (view: Answer) =>
-      Math.max(
-        0,
-        ...rules.map((rule) => (isCounted(rule, view) && rule.cost !== "response-bytes" ? rule.cost : 0)),
-      );
-    refunds.set(check, check.cost - Math.min(check.cost, ...views.map(costAfter)) || "keep");
+      Math.max(0, ...rules.map((rule) => (isCounted(rule, view) ? upfrontCostOf(rule) : 0)));
+    // A grant is corrected only once, so one that is about to be settled gives nothing back here.
+    const isSettled = trueCostOf(limit, views) !== undefined;
+    const refund = isSettled ? 0 : check.cost - Math.min(check.cost, ...views.map(costAfter));
+    refunds.set(check, refund || "keep");
   }
   return refunds;
+}
+
+/** The true cost of each estimate whose answer states one. */
+export function trueCostsOf(limits: RouteLimit[], views: Answer[]): Map<Check, number> {
+  const costs = new Map<Check, number>();
+  for (const limit of limits) {
+    const cost = trueCostOf(limit, views);
+    if (cost !== undefined) costs.set(limit.check, cost);
+  }
+  return costs;
+}
+
+/** Rules that share a bucket are charged at the largest of their costs, afterwards as they were beforehand. */
+function trueCostOf({ check, rules }: RouteLimit, views: Answer[]): number | undefined {
+  if (!check.isEstimate) return undefined;
+  const counting = rules.filter((rule) => views.every((view) => isCounted(rule, view)));
+  const stated = counting.map(({ costHeader }) => readCost(costHeader && views[0]?.headers.get(costHeader)));
+  if (stated.every((cost) => cost === undefined)) return undefined;
+  return Math.max(...counting.map((rule, at) => stated[at] ?? upfrontCostOf(rule)));
 }
 
 /** Whether a request that got this answer stays counted under a rule. */

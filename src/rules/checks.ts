@@ -2,7 +2,7 @@ import { hasSlots } from "../algorithms/rate.ts";
 import { MAX_WAIT_MS } from "../bounds.ts";
 import type { Check } from "../engine/protocol.ts";
 import { checkUnder, mostGenerousPlan, type RatedPolicy } from "./policy.ts";
-import { type CountingRule, countsAttempts, isGlobal, isPaced } from "./rule.ts";
+import { type CountingRule, countsAttempts, isGlobal, isPaced, upfrontCostOf } from "./rule.ts";
 import { shardOf } from "./shards.ts";
 
 /** A rule that counts a request, and under which key. */
@@ -54,6 +54,7 @@ export function limitsOf(matches: Match[], shardPick: number): RouteLimit[] {
       const maxWaitMs = isPaced(rule) && !isSlot ? MAX_WAIT_MS : rule.maxWaitMs;
       if (maxWaitMs > (check.maxWaitMs ?? 0)) check.maxWaitMs = maxWaitMs;
       if (countsAttempts(rule) && !isSlot) check.provisional = true;
+      if (rule.costHeader && !isSlot) check.isEstimate = true;
     }
   }
   return limits;
@@ -71,9 +72,10 @@ export const needsSlot = ({ checks }: { checks: Check[] }) => checks.some(({ rat
 
 export const hasAttempt = ({ checks }: { checks: Check[] }) => checks.some(({ provisional }) => provisional);
 
+export const hasEstimate = ({ checks }: { checks: Check[] }) => checks.some(({ isEstimate }) => isEstimate);
+
 /** Whether a request holds anything that only the origin's answer ends. */
-export const holdsUntilAnswered = (route: { checks: Check[] }) => hasAttempt(route) || needsSlot(route);
+export const holdsUntilAnswered = (route: { checks: Check[] }) =>
+  hasAttempt(route) || hasEstimate(route) || needsSlot(route);
 
 export const countsBytes = ({ rules, policy }: RouteLimit) => rules.some(isPaced) && !hasSlots(policy.rate);
-
-const upfrontCostOf = ({ cost }: CountingRule) => (typeof cost === "number" ? cost : 0);

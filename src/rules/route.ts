@@ -140,12 +140,12 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   return rankedBy ? { ...route, rankedBy, priority: rankedBy.priority } : route;
 }
 
-/** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has no attempt to give back. */
+/** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has nothing to correct. */
 function countedUnder(rejection: TurningAway, matches: Match[], shardPick: number): TurningAway {
   const limits = limitsOf(matches, shardPick).filter(
     (limit) => !hasSlots(limit.policy.rate) && !countsBytes(limit),
   );
-  for (const { check } of limits) check.provisional = undefined;
+  for (const { check } of limits) check.provisional = check.isEstimate = undefined;
   return { ...rejection, matches, limits, checks: checksOf(limits) };
 }
 

@@ -1,3 +1,4 @@
+import { MAX_PERMITS } from "../bounds.ts";
 import type { AddressSet } from "./address.ts";
 import type { AttemptFilter } from "./attempts.ts";
 import type { Condition } from "./conditions.ts";
@@ -41,6 +42,8 @@ export interface CountingRule extends Scope, Labelled, AttemptFilter {
   planClaim?: string;
   onMissingKey: "ip" | "skip" | "reject";
   cost: number | "response-bytes";
+  /** The header of the response that has the true cost. With it, `cost` is an estimate. */
+  costHeader?: string;
   maxWaitMs: number;
   shards: number;
 }
@@ -68,3 +71,8 @@ export const readsTokens = (rule: CountingRule) => rule.planClaim !== undefined 
 /** Whether the origin's answer decides if a request counts, as it does for a login. */
 export const countsAttempts = (rule: AttemptFilter) => Boolean(rule.countStatus || rule.exceptResponses);
 export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";
+export const upfrontCostOf = ({ cost }: CountingRule) => (typeof cost === "number" ? cost : 0);
+
+/** A cost as a rule or an origin writes it, if it is one. */
+export const readCost = (typed?: string | null) =>
+  /^\d+$/.test(typed ?? "") && Number(typed) <= MAX_PERMITS ? Number(typed) : undefined;

@@ -57,6 +57,7 @@ export function needsOf(rule: Rule): Need[] {
   if (countsAttempts(rule)) needs.push(need("the status", ({ status }) => status));
   for (const { headers = [] } of rule.exceptResponses ?? [])
     needs.push(...headers.map(({ name }) => wholeName(name, responseHeader)));
+  if (rule.costHeader) needs.push(responseHeader(rule.costHeader));
   if (rule.policies.some(({ rate }) => hasSlots(rate)))
     needs.push(need("durations", ({ durationMs }) => durationMs));
   if (isPaced(rule)) needs.push(need("the pace at which each download was read"));

@@ -7,7 +7,7 @@ import { Memory } from "../../limiter/leases/memory.ts";
 import { withLeases } from "../../limiter/leases/with-leases.ts";
 import { isOwnPath, OWN_PATH } from "../../paths.ts";
 import { admit, isAdmitted } from "../../proxy/admit.ts";
-import { refundsOf } from "../../rules/attempts.ts";
+import { refundsOf, trueCostsOf } from "../../rules/attempts.ts";
 import { holdsUntilAnswered } from "../../rules/checks.ts";
 import { type Forwarding, type Route, type Site, UNCOUNTED } from "../../rules/route.ts";
 import type { LogEntry } from "../logs/entry.ts";
@@ -72,11 +72,13 @@ export class Replayer {
     this.#onOutcome({ entry, route, grants, isAllowed });
     if (!isAllowed || !holdsUntilAnswered(route)) return;
 
-    // A request holds its slots and its attempts for as long as the log says that the origin took.
+    // A request holds its slots, attempts and estimates for as long as the log says that the origin took.
     grants.renewSlots();
     if (entry.durationMs) await sleep(this.#time, entry.durationMs);
-    const refunds = refundsOf(route.limits, [answerOf(entry)]);
+    const views = [answerOf(entry)];
+    const refunds = refundsOf(route.limits, views);
     await grants.settle((check) => refunds.get(check));
+    await grants.settleEstimates(trueCostsOf(route.limits, views));
     await grants.end();
   }
 }

@@ -88,9 +88,9 @@ function aged(decision: BucketDecision, ageMs: number): BucketDecision {
   };
 }
 
-/** A check with an id may have been granted before, and only the object knows. */
+/** A check with a caller's id may have been granted before, and only the object knows. */
 function isRepeatable(checks: Check[]): boolean {
-  return checks.every(({ id }) => id === undefined);
+  return checks.every(({ id, isEstimate }) => id === undefined || isEstimate);
 }
 
 function isSameQuestion(known: Check[], asked: Check[]): boolean {
