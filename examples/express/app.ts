@@ -17,7 +17,8 @@ export function rateLimit(options: GuardOptions<express.Request>): express.Reque
         .setHeaders(refusal.headers)
         .end(await refusal.text());
     for (const [name, value] of Object.entries(headers)) res.append(name, value);
-    void holdUntil(finished(res).catch(() => untilHandled(req, res, left)));
+    const handled = finished(res).catch(() => untilHandled(req, res, left));
+    void holdUntil(handled.then(() => res.statusCode));
     next();
   };
 }

@@ -1,16 +1,16 @@
 import type { EmbeddedLimiter } from "edge-weir";
 import { WeirError } from "edge-weir/client";
 import { rateLimit } from "edge-weir/hono";
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { bearerAuth } from "hono/bearer-auth";
 import { HTTPException } from "hono/http-exception";
 import { jwt } from "hono/jwt";
-import { complete, MAX_OUTPUT_TOKENS, type ModelSettings } from "./model.ts";
+import { complete, MAX_OUTPUT_TOKENS, type Model, tokensIn } from "./model.ts";
 
-export type Settings = ModelSettings & { JWT_SECRET: string; BILLING_TOKEN: string };
-type App = { Variables: { jwtPayload: { sub: string; org: string }; id: string } };
+export type Settings = Model & { JWT_SECRET: string; BILLING_TOKEN: string };
+type App = { Variables: { jwtPayload: { sub: string; org: string } } };
 
-/** The key is the organisation, so one call decides all four, and its stored plan applies to each. */
+/** The key is the organisation, so its stored plan applies to all four. */
 export const policies = {
   requests: { limit: 20, period: "1m", scope: "per-client", plans: { free: {}, pro: { limit: 600 } } },
   tokens: { limit: 10_000, period: "1m", plans: { pro: { limit: 200_000 } } },
@@ -24,59 +24,39 @@ export const policies = {
   },
 } as const;
 
-const failure = (status: number, message: string) => Response.json({ error: { message } }, { status });
+function key(c: Context<App>): string {
+  if (!c.var.jwtPayload.org) throw new HTTPException(401, { message: "The token has no org." });
+  return c.var.jwtPayload.org;
+}
 
 export function createApp(weir: EmbeddedLimiter, settings: Settings) {
+  const user = (c: Context<App>) => [{ policy: "requests", client: c.var.jwtPayload.sub }];
+  async function work(c: Context<App>) {
+    const estimate = { cost: tokensIn(await c.req.text()) + MAX_OUTPUT_TOKENS, settle: true };
+    return [{ policy: "streams" }, { policy: "tokens", ...estimate }, { policy: "quota", ...estimate }];
+  }
+  // Weir validates these bodies, such as { plan, anchor } and { permits }, and names what is wrong with them.
+  const billed = async (c: Context) => ({ ...(await c.req.json()), ...c.req.param() });
+
   const app = new Hono<App>();
   app.use("/v1/*", jwt({ secret: settings.JWT_SECRET, alg: "HS256" }));
-  app.use("/v1/*", async (c, next) =>
-    c.var.jwtPayload.org ? next() : failure(401, "The token has no org."),
-  );
+  // Every request counts against its user, but only one that the model answers spends tokens.
+  app.post("/v1/chat/completions", rateLimit({ transport: weir, key, checks: user }));
+  app.post("/v1/chat/completions", rateLimit({ transport: weir, key, checks: work, countStatus: 200 }));
+  app.post("/v1/chat/completions", async (c) => complete(await c.req.text(), settings, c.var.weir.settle));
+  app.get("/v1/usage", async (c) => c.json(await weir.usage({ policy: "quota", key: key(c) })));
+
   app.use("/billing/*", bearerAuth({ token: settings.BILLING_TOKEN }));
-
-  // The true cost is known only afterwards, so take an estimate now, under an id to settle it by.
-  const limits = rateLimit<App>({
-    transport: weir,
-    async checks(c) {
-      const { org: key, sub: client } = c.var.jwtPayload;
-      const cost = Math.ceil((await c.req.text()).length / 4) + MAX_OUTPUT_TOKENS;
-      c.set("id", crypto.randomUUID());
-      return [
-        { policy: "requests", key, client },
-        { policy: "streams", key },
-        { policy: "tokens", key, cost, id: c.var.id },
-        { policy: "quota", key, cost, id: c.var.id },
-      ];
-    },
-  });
-
-  app.post("/v1/chat/completions", limits, (c) => {
-    const estimate = { key: c.var.jwtPayload.org, id: c.var.id };
-    const settle = (policy: string, cost: number) =>
-      weir.settle({ ...estimate, policy, cost }).catch(console.error);
-    return complete(c.req, settings, (cost) => Promise.all([settle("tokens", cost), settle("quota", cost)]));
-  });
-
-  app.get("/v1/usage", async (c) => {
-    const quota = await weir.peek({ policy: "quota", key: c.var.jwtPayload.org, cost: 0 });
-    const { used, limit, remaining, resetMs, degraded } = quota;
-    return degraded ? c.body(null, 503) : c.json({ used, limit, remaining, resetMs });
-  });
-
-  // Weir validates these bodies, such as { plan, anchor } and { permits }, and names what is wrong with them.
-  app.put("/billing/:key/plan", async (c) =>
-    c.json(await weir.setPlan({ ...(await c.req.json()), ...c.req.param() })),
-  );
-
+  app.put("/billing/:key/plan", async (c) => c.json(await weir.setPlan(await billed(c))));
   // A payment counts once, however often its webhook is sent.
   app.put("/billing/:key/top-ups/:id", async (c) =>
-    c.json(await weir.topUp({ ...(await c.req.json()), ...c.req.param(), policy: "quota" })),
+    c.json(await weir.topUp({ ...(await billed(c)), policy: "quota" })),
   );
 
   return app.onError((error) => {
     if (error instanceof HTTPException) return error.getResponse();
-    if (error instanceof WeirError) return failure(error.status, error.message);
-    if (error instanceof SyntaxError) return failure(400, "The body is not JSON.");
+    if (error instanceof WeirError) return new Response(error.message, { status: error.status });
+    if (error instanceof SyntaxError) return new Response("The body is not JSON.", { status: 400 });
     throw error;
   });
 }

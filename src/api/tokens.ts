@@ -2,7 +2,7 @@ import { doubtsAboutTokens, MIN_TOKEN_LENGTH, TOKEN_SECRETS, tokenIn } from "../
 import { WeirError } from "../error.ts";
 import { logOutage } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
-import type { Role } from "../operations/table.ts";
+import { needsOtherToken, type Role, secretNamesOf } from "../operations/table.ts";
 import type { Env } from "./service.ts";
 
 const ROLES = Object.keys(TOKEN_SECRETS) as Role[];
@@ -33,14 +33,13 @@ export function authorize(request: Request, env: Env, accepted: Role[], reporter
   const isHeld = (role: Role) => isLongEnough && matches(given, secrets[role]);
   const role = ROLES.find((role) => accepted.includes(role) && isHeld(role));
   if (role) return role;
-  const needed = accepted.map((role) => TOKEN_SECRETS[role]).join(" or ");
-  if (ROLES.some(isHeld)) throw new WeirError(403, `Authorization: this operation needs ${needed}`);
+  if (ROLES.some(isHeld)) throw needsOtherToken(accepted);
   if (token) {
     reporter.recordWrongToken();
     logWrongToken(request, env);
   }
   const length = token && !isLongEnough ? `, which must have at least ${MIN_TOKEN_LENGTH} characters` : "";
-  throw new WeirError(401, `Authorization: expected Bearer and the ${needed} secret${length}`);
+  throw new WeirError(401, `Authorization: expected Bearer and the ${secretNamesOf(accepted)} secret${length}`);
 }
 
 /** The token stays out of the log, as a wrong one is often a right one with a typo, or some other password. */

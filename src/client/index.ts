@@ -8,5 +8,6 @@ export type { Transport } from "./transports/transport.ts";
 
 // The guard, for frameworks other than Hono.
 
+export type { Admitted } from "./guard/admitted.ts";
 export { type Admission, createGuard, type Guard } from "./guard/guard.ts";
 export type { GuardCheck, GuardOptions } from "./guard/options.ts";

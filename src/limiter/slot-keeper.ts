@@ -16,8 +16,8 @@ const RENEWALS_PER_HOLD = 3;
 const MAX_GAP_MS = 86_400_000;
 /** A call that fails sooner than this was not a timeout. */
 const QUICK_MS = 1000;
-/** A release that still fails is tried again after each of these. They fit in the 30 s that outlast a request. */
-const RELEASE_PAUSES_MS = [250, 1000, 4000, 15_000];
+/** A call that still fails is tried again after each of these. They fit in the 30 s that outlast a request. */
+const RETRY_PAUSES_MS = [250, 1000, 4000, 15_000];
 
 export const renewalGapMs = (holdMs: number) => Math.min(holdMs / RENEWALS_PER_HOLD, MAX_GAP_MS);
 
@@ -77,7 +77,9 @@ export class HeldSlots {
   async #release(): Promise<void> {
     this.#stop();
     const tries = this.#slots.map((slot) => tryTwice(this.#clock, slot.release));
-    const laterTries = this.#slots.map((slot, at) => tries[at]?.catch(() => releaseLater(slot, this.#clock)));
+    const laterTries = this.#slots.map(({ release, isNamedByCaller }, at) =>
+      tries[at]?.catch(() => isNamedByCaller || tryLater(this.#clock, release)),
+    );
     void Promise.all(laterTries).then(this.#finish);
     await Promise.allSettled(tries);
   }
@@ -89,18 +91,19 @@ export class HeldSlots {
   }
 }
 
-async function releaseLater({ release, isNamedByCaller }: Slot, clock: Clock): Promise<void> {
-  for (const pauseMs of isNamedByCaller ? [] : RELEASE_PAUSES_MS) {
+/** Repeats a call that has failed and is safe to repeat, until it succeeds. It never rejects. */
+export async function tryLater(clock: Clock, call: () => Promise<unknown>): Promise<void> {
+  for (const pauseMs of RETRY_PAUSES_MS) {
     await sleep(clock, pauseMs);
-    const [{ status }] = await Promise.allSettled([release()]);
+    const [{ status }] = await Promise.allSettled([call()]);
     if (status === "fulfilled") return;
   }
 }
 
-/** Repeats a release at once if it fails. One that failed slowly is not repeated, as somebody is waiting for it. */
-export async function tryTwice<Answer>(clock: Clock, release: () => Promise<Answer>): Promise<Answer> {
+/** Repeats a call at once if it fails. One that failed slowly is not repeated, as somebody is waiting for it. */
+export async function tryTwice<Answer>(clock: Clock, call: () => Promise<Answer>): Promise<Answer> {
   const sinceMs = clock.now();
-  return release().catch((error) => (clock.now() - sinceMs < QUICK_MS ? release() : Promise.reject(error)));
+  return call().catch((error) => (clock.now() - sinceMs < QUICK_MS ? call() : Promise.reject(error)));
 }
 
 function keepRenewing(slot: Slot, clock: Clock, { sinceMs = clock.now(), onLost }: Keeping): () => void {

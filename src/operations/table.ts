@@ -1,4 +1,6 @@
 import type * as v from "valibot";
+import { TOKEN_SECRETS } from "../config/token-length.ts";
+import { WeirError } from "../error.ts";
 import * as answers from "./answers.ts";
 import { API_REQUESTS } from "./api-operations.ts";
 import { EFFECTS } from "./effects.ts";
@@ -71,3 +73,9 @@ export function rolesOpening(method: Method): Role[] {
   if (EFFECTS[method] === "reads") roles.push("read");
   return [...roles, "admin"];
 }
+
+export const secretNamesOf = (roles: Role[]) => roles.map((role) => TOKEN_SECRETS[role]).join(" or ");
+
+/** What a good token is told when it has none of the `accepted` roles. */
+export const needsOtherToken = (accepted: Role[]) =>
+  new WeirError(403, `Authorization: this operation needs ${secretNamesOf(accepted)}`);

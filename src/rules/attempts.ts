@@ -1,7 +1,7 @@
 import type { Check } from "../engine/protocol.ts";
 import type { RouteLimit } from "./checks.ts";
 import { type Expectation, meets } from "./expectations.ts";
-import { readCost, upfrontCostOf } from "./rule.ts";
+import { countsStatus, readCost, upfrontCostOf } from "./rule.ts";
 
 /** The origin's answer to an attempt, or the 408, 502 or 504 that Weir gives in its place. */
 export interface Answer {
@@ -59,8 +59,9 @@ function trueCostOf({ check, rules }: RouteLimit, views: Answer[]): number | und
 }
 
 /** Whether a request that got this answer stays counted under a rule. */
-function isCounted({ countStatus, exceptResponses }: AttemptFilter, answer: Answer): boolean {
-  if (countStatus && !countStatus.has(answer.status)) return false;
+function isCounted(filter: AttemptFilter, answer: Answer): boolean {
+  const { countStatus, exceptResponses } = filter;
+  if (!countsStatus(filter, answer.status)) return false;
   if (!exceptResponses) return true;
   if (!countStatus && wasNeverJudged(answer.status)) return false;
   return !exceptResponses.some((pattern) => describes(pattern, answer));

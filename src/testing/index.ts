@@ -2,10 +2,13 @@ import * as v from "valibot";
 import { limiterEntries } from "../config/limiter-settings.ts";
 import { expected, parse } from "../config/parse.ts";
 import { Policies } from "../config/policy.ts";
-import { fields } from "../config/values.ts";
+import { choice, fields } from "../config/values.ts";
 import { memoryBackend } from "../limiter/backends/memory.ts";
 import { type EmbeddedLimiter, embeddedLimiter, type LimiterOptions } from "../limiter/embedded.ts";
 import { plainHost } from "../limiter/host.ts";
+import { withFallback } from "../limiter/outages/fallback.ts";
+import { apiLimiter } from "./api-role.ts";
+import { failingBackend } from "./failing-backend.ts";
 import { createTestClock, type TestClock } from "./test-clock.ts";
 
 export type { TestClock };
@@ -14,9 +17,27 @@ export type { TestClock };
 export interface TestLimiterOptions extends LimiterOptions {
   /** Where the clock starts. The default is the first instant of 2026 in UTC, when hours, days and months all begin. */
   now?: Date | number;
+  /** With `"api"` it refuses what `API_TOKEN` would be refused. The default is `"admin"`. */
+  role?: "admin" | "api";
 }
 
-export type TestLimiter = EmbeddedLimiter & { clock: TestClock };
+export type TestLimiter = EmbeddedLimiter & {
+  clock: TestClock;
+  /** The same counts with an admin's rights, whatever the `role`, for setting a test up. */
+  admin: EmbeddedLimiter;
+  /**
+   * Makes every key's object fail, or brings them back. Meanwhile checks are decided by their policy's `onError`, and
+   * what they are granted is counted afterwards.
+   *
+   * @example
+   * ```ts
+   * const limiter = createTestLimiter({ policies: { api: { limit: 2, period: "1h", onError: "deny" } } });
+   * limiter.fail(true);
+   * const { reason } = await limiter.check({ policy: "api", key: "ada" }); // "unavailable"
+   * ```
+   */
+  fail(isFailing: boolean): void;
+};
 
 const INSTANT = expected('a Date such as new Date("2026-01-31T23:59:00Z"), or Unix time in milliseconds');
 
@@ -31,6 +52,7 @@ const testLimiterOptions = fields({
     ),
     Date.UTC(2026, 0, 1),
   ),
+  role: v.optional(choice(["admin", "api"]), "admin"),
   ...limiterEntries,
 });
 
@@ -49,11 +71,20 @@ const testLimiterOptions = fields({
  * ```
  */
 export function createTestLimiter(options: TestLimiterOptions = {}): TestLimiter {
-  const { policies, now } = parse(testLimiterOptions, options, "createTestLimiter");
+  const { policies: stated, now, role, timeout } = parse(testLimiterOptions, options, "createTestLimiter");
+  const policies = new Policies(stated, "policies");
   const clock = createTestClock(now);
   const host = plainHost(clock, Math.random);
+  let isFailing = false;
+  const objects = failingBackend(memoryBackend(host), timeout, () => isFailing);
+  const context = { backend: withFallback(objects, host), host };
+  const admin = embeddedLimiter(context, policies);
   return {
-    ...embeddedLimiter({ backend: memoryBackend(host), host }, new Policies(policies, "policies")),
+    ...(role === "api" ? apiLimiter(context, policies) : admin),
+    admin,
     clock,
+    fail(given) {
+      isFailing = parse(v.boolean(expected("true or false")), given, "fail");
+    },
   };
 }

@@ -1,8 +1,7 @@
-import { Hono } from "hono";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { rateLimit } from "../../src/client/hono.ts";
 import { createGuard } from "../../src/client/index.ts";
 import { createTestLimiter } from "../../src/testing/index.ts";
+import { FRONTS } from "./fronts.ts";
 
 const policies = {
   api: { algorithm: "fixed-window", limit: 2, period: "month", plans: { pro: { limit: 5 } } },
@@ -11,22 +10,6 @@ const policies = {
 const requestWith = (init?) => new Request("https://example.com/", init);
 const endless = (cancel?) =>
   new Response(new ReadableStream({ start: (c) => c.enqueue(new Uint8Array(1)), cancel }));
-
-/** Each serves one request under the options, as an app would. */
-const FRONTS = {
-  createGuard(options) {
-    const guard = createGuard(options);
-    return async (handler, request, ctx) => (await guard(request)).respond(handler, ctx);
-  },
-  rateLimit(options) {
-    const limit = rateLimit(options);
-    return async (handler, request, ctx) =>
-      new Hono()
-        .all("*", limit, handler)
-        .onError((error) => new Response(error.message, { status: 500 }))
-        .fetch(request, {}, ctx);
-  },
-};
 
 describe.each(Object.keys(FRONTS))("%s", (name) => {
   function setUp(options) {

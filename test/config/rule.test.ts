@@ -49,6 +49,7 @@ test.each([
   [{ cost: "5" }, { cost: 5 }],
   [{ cost: 0 }, { cost: 0 }],
   [{ cost: "Response_Bytes" }, { cost: "response-bytes" }],
+  [{ settle: " Header : X-Tokens-Used " }, { costHeader: "x-tokens-used" }],
   [{ maxWait: "2 s" }, { maxWaitMs: 2000 }],
   [{ countStatus: [401, " 403 "] }, { countStatus: new Set([401, 403]) }],
   [{ countStatus: "5XX" }, { countStatus: new Set(Array.from({ length: 100 }, (_, units) => 500 + units)) }],
@@ -77,6 +78,11 @@ test.each([
   ],
   [{ cost: -1 }, "cost: expected a whole number from 0"],
   [{ cost: 1.5 }, "cost: expected a whole number from 0"],
+  ...["x-tokens", "cookie:tokens", "header:", "header:x-*", "header:a b", true].map((settle) => [
+    { settle },
+    'settle: expected a header of the response, such as "header:x-tokens-used"',
+  ]),
+  [{ cost: "response-bytes", settle: "header:n" }, 'settle: does not go with cost "response-bytes"'],
   [{ maxWait: 5 }, "maxWait: 5 is ambiguous"],
   [{ maxWait: "2h" }, 'maxWait: expected a duration from 0ms to 1h, got "2h"'],
   [{ countStatus: 600 }, "countStatus[0]: expected a status such as 401"],
@@ -122,4 +128,18 @@ test.each([
 
 test("one rule stands for a list of one", () => {
   expect(readAll({ policy: "api" })).toEqual([read({})]);
+});
+
+test.each([
+  [[{ policy: "slots", settle: "header:n" }], "RULES[0].settle: needs a policy that is not for concurrency"],
+  [
+    [
+      { policy: "api", settle: "header:n" },
+      { policy: "api", cost: "response-bytes" },
+    ],
+    'RULES[0].settle: does not go with "api", under which RULES[1] counts bytes',
+  ],
+])("the rules %j have nothing that could be settled", (RULES, message) => {
+  const POLICIES = { api: "100/minute", slots: { algorithm: "concurrency", limit: 1 } };
+  expect(() => parseConfig({ POLICIES, RULES })).toThrow(message);
 });

@@ -31,6 +31,7 @@ beforeAll(async () => {
     if (request.url === "/plain") return response.end(FILE);
     if (request.url === "/gzip") return response.setHeader("Content-Encoding", "gzip").end(gzipSync(FILE));
     if (request.url === "/endless") return response.write("first");
+    if (body.includes("stalling")) return response.write(`data: {"content":"${"word".repeat(50)}"}\n\n`);
     if (body.includes("endless")) {
       const writing = setInterval(() => response.write("data: {}\n\n"), 20);
       return response.on("close", () => clearInterval(writing));
@@ -152,6 +153,21 @@ test("llm-gateway bills a stream on real objects, and frees the slot of a visito
   expect((await ask("brief")).status).toBe(429);
   await Promise.all(streams.map(({ body }) => body.cancel()));
   await expect.poll(async () => (await ask("brief")).status, { ...PATIENT, interval: 200 }).toBe(200);
+});
+
+test("llm-gateway bills a visitor who leaves in mid-stream for its prompt and what it was sent", async () => {
+  const headers = { Authorization: `Bearer ${await sign({ sub: "ada", org: "leavers" }, "jwt-secret")}` };
+  const url = `${runtime.urlOf("llm-gateway")}/v1`;
+  const used = async () => (await (await fetch(`${url}/usage`, { headers })).json()).used;
+  const prompt = JSON.stringify({ model: "stalling", stream: true });
+  const promptTokens = Math.ceil(prompt.length / 4);
+
+  const request = post(`${url}/chat/completions`, { method: "POST", headers, agent: false });
+  const [response] = await once(request.end(prompt), "response");
+  await once(response.on("error", () => {}), "data");
+  expect(await used()).toBe(promptTokens + 1000);
+  response.socket.resetAndDestroy();
+  await expect.poll(used, PATIENT).toBe(promptTokens + 50);
 });
 
 test("express limits over HTTP, holds a slot until the response ends, and fails open where it says so", async () => {

@@ -67,6 +67,12 @@ test("requests are counted for each user, and Pro has more", async () => {
   expect(await ask(1)).toBe(200);
 });
 
+test("a request that the model fails still counts against its user", async () => {
+  const { ask, usage } = setUp();
+  for (let n = 0; n < 20; n++) expect(await ask("fail")).toBe(502);
+  expect([await ask(1), (await usage()).used]).toEqual(["requests", 0]);
+});
+
 test("tokens are counted for each organisation at their true cost, and a failure costs none", async () => {
   const { ask, usage } = setUp();
   expect([await ask("fail"), await ask(50), await ask(12_450)]).toEqual([502, 200, 200]);
@@ -84,7 +90,8 @@ test("the quota starts again on the billing day, and a top-up counts once and ou
   await Promise.all([1, 2].map(() => bill("top-ups/payment-1", { permits: 5000 })));
   expect(await ask(2000)).toBe(200);
   // February has no 31st, so this month ends on the 28th.
-  expect(await usage()).toEqual({ used: 102_000, limit: 100_000, remaining: 3000, resetMs: 17 * 86_400_000 });
+  const endsAtMs = Date.parse("2026-02-28");
+  expect(await usage()).toMatchObject({ used: 102_000, limit: 100_000, remaining: 3000, endsAtMs });
   await limiter.clock.advance("17d");
   expect(await usage()).toMatchObject({ used: 0, remaining: 103_000 });
 });
@@ -139,7 +146,7 @@ test("OpenAI's client completes, streams three at once, and understands a refusa
   });
 
   const open = async () => (await limiter.peek({ policy: "streams", key: "acme" })).used;
-  const estimate = ((await usage()).used - 7) / 3;
+  await left[Symbol.asyncIterator]().next();
   left.controller.abort();
   await expect.poll(open, { timeout: 20_000 }).toBe(2);
 
@@ -149,6 +156,6 @@ test("OpenAI's client completes, streams three at once, and understands a refusa
     for await (const chunk of stream) chunks.push(chunk);
     expect(chunks).toMatchObject([{ choices: [{ delta: {} }] }, { usage: { total_tokens: 100 } }]);
   }
-  // The visitor who left pays its estimate.
-  expect([await open(), (await usage()).used]).toEqual([0, 207 + estimate]);
+  // The visitor who left pays for a prompt of 74 characters and the 26 that it was sent, at four to a token.
+  expect([await open(), (await usage()).used]).toEqual([0, 207 + 25]);
 });

@@ -74,6 +74,34 @@ test("mistakes are named", async () => {
   expect(() => createTestLimiter({ now: new Date("soon") })).toThrow(
     /^createTestLimiter.now: expected a Date/,
   );
-  const { clock } = createTestLimiter();
+  expect(() => createTestLimiter({ role: "root" })).toThrow(/^createTestLimiter.role: expected one of/);
+  const { clock, fail } = createTestLimiter();
+  expect(() => fail()).toThrow(/^fail: expected true or false/);
   for (const step of [-1, "5", null]) await expect(clock.advance(step)).rejects.toThrow(/^advance: /);
+});
+
+test.each([
+  ["local", [true, false], 2],
+  ["allow", [true, true], 3],
+  ["deny", [false, false], 1],
+])("while it fails, onError %s decides, and its grants are counted afterwards", async (onError, want, used) => {
+  const quota = { algorithm: "fixed-window", limit: 2, period: "month", onError };
+  const [limiter, check] = [createTestLimiter({ policies: { quota } }), { policy: "quota", key: "ada" }];
+  await limiter.check(check);
+  limiter.fail(true);
+  const decisions = [await limiter.check(check), await limiter.check(check)];
+  expect(decisions).toMatchObject(want.map((allowed) => ({ allowed, degraded: true })));
+  await expect(limiter.inspect({ key: "ada" })).rejects.toMatchObject({ status: 503 });
+  await limiter.clock.advance("1m");
+  limiter.fail(false);
+  const after = await limiter.peek({ ...check, cost: 0 });
+  expect([after.used, after.degraded]).toEqual([used, undefined]);
+});
+
+test("with the role api, it keeps its counts with an admin who sets the test up", async () => {
+  const limiter = createTestLimiter({ policies, role: " API " });
+  const block = { key: "ada", duration: "1h" };
+  await expect(createClient(limiter).block(block)).rejects.toMatchObject({ status: 403 });
+  await limiter.admin.block(block);
+  expect(await limiter.check({ policy: "api", key: "ada" })).toMatchObject({ reason: "blocked" });
 });

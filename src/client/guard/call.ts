@@ -4,9 +4,14 @@ import { addressKey, NO_ADDRESS, visitorKey } from "../../rules/visitor.ts";
 import type { Transport } from "../transports/transport.ts";
 import { type GuardOptions, readChecks } from "./options.ts";
 
+export type StatedCheck = CheckRequest & { settle?: boolean };
+
 /** What to ask Weir about one request. */
 export interface Call {
   transport: Transport;
+  /** The checks as the options state them. */
+  stated: StatedCheck[];
+  /** The checks as they are sent. This is the same list, unless some may be corrected afterwards. */
   checks: CheckRequest[];
 }
 
@@ -18,8 +23,9 @@ const NAMES = ["skip", "key", "policy", "cost", "plan", "anchor", "checks"] as c
 type Values = Partial<Record<(typeof NAMES)[number], unknown>>;
 
 /** Returns the function that works out a request's call from the options. A request that is not counted has none. */
-export function callsFrom<Context>(options: GuardOptions<Context>) {
+export function callsFrom<Context>(options: GuardOptions<Context>, countsAttempts: boolean) {
   const { transport } = options;
+  const settle = "settle" in options && options.settle;
   const { skip, key, policy, cost, plan, anchor, checks }: Values = options;
   const stated = { skip, key, policy, cost, plan, anchor, checks };
   const computed = NAMES.filter((name) => typeof stated[name] === "function");
@@ -32,7 +38,9 @@ export function callsFrom<Context>(options: GuardOptions<Context>) {
     const name = computed[at];
     if (name === undefined) {
       const asked = checks == null ? [checkOf(values, request)] : checksOf(values, request);
-      return asked.length > 0 ? { transport: transportOf(context), checks: asked } : undefined;
+      if (settle) Object.assign(asked[0] as StatedCheck, { settle });
+      if (asked.length === 0) return undefined;
+      return { transport: transportOf(context), stated: asked, checks: withIds(asked, countsAttempts) };
     }
     const value = (stated[name] as (context: Context) => unknown)(context);
     if (isThenable(value))
@@ -52,7 +60,7 @@ function checkOf({ policy, key, cost, plan, anchor }: Values, request: Request):
   return check as CheckRequest;
 }
 
-function checksOf(values: Values, request: Request): CheckRequest[] {
+function checksOf(values: Values, request: Request): StatedCheck[] {
   return readChecks(values.checks, "checks").map(({ key, plan, anchor, ...own }) => {
     const inherited = {
       key: isKey(key) ? key : values.key,
@@ -63,6 +71,15 @@ function checksOf(values: Values, request: Request): CheckRequest[] {
   });
 }
 
+/** Only a check that may be corrected gets an id, as that costs a written row and always asks the key's object. */
+function withIds(stated: StatedCheck[], countsAttempts: boolean): CheckRequest[] {
+  if (!countsAttempts && !stated.some(statesSettle)) return stated;
+  return stated.map(({ settle, ...check }) =>
+    settle || countsAttempts ? { ...check, id: check.id ?? crypto.randomUUID() } : check,
+  );
+}
+
+const statesSettle = (check: StatedCheck) => "settle" in check;
 const isKey = (key: unknown) => Boolean(key) || key === 0;
 const isThenable = (value: unknown) => typeof (value as PromiseLike<unknown> | null)?.then === "function";
 

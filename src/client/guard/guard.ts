@@ -2,13 +2,13 @@ import { rateLimitHeaders } from "../../http/headers.ts";
 import { refusalHeaders } from "../../http/refusal.ts";
 import { join } from "../../limiter/decision.ts";
 import type { Lifetime } from "../../limiter/slot-keeper.ts";
-import type { Decision } from "../../operations/answers.ts";
-import { hasSlots, holdSlots } from "./held-slots.ts";
+import { type Admitted, AdmittedBy } from "./admitted.ts";
+import { hasSlots, hold } from "./hold.ts";
 import type { GuardOptions } from "./options.ts";
 import { asJoint, guardSteps, withHeaders } from "./steps.ts";
 
 /**
- * What a guard made of one request. If it may hold a slot, call either `respond` or `holdUntil`, once.
+ * What a guard made of one request. With slots or `countStatus`, call either `respond` or `holdUntil`, once.
  *
  * @example
  * ```ts
@@ -16,18 +16,16 @@ import { asJoint, guardSteps, withHeaders } from "./steps.ts";
  * const response = refusal ?? new Response("Hello", { headers });
  * ```
  */
-export interface Admission {
+export interface Admission extends Admitted {
   /** The answer to send, with its headers, if the request is refused. */
   refusal: Response | undefined;
   /** The rate-limit headers to add to your own response. */
   headers: Record<string, string>;
-  /** One for each check. There are none if the request was skipped, or let through by `failOpen`. */
-  decisions: Decision[];
 
   /**
    * Resolves with the refusal, or else with the handler's response and the headers. Slots are held while the
-   * handler runs, and then until its body ends or the visitor leaves. In a Worker pass `ctx`, which lets them be released
-   * after a disconnect.
+   * handler runs, and then until its body ends or the visitor leaves. In a Worker pass `ctx`, which lets them be released,
+   * and an estimate be settled, after a disconnect.
    *
    * @example
    * ```ts
@@ -39,7 +37,7 @@ export interface Admission {
 
   /**
    * Holds the slots until `end` settles, and never rejects. Use it where handlers do not return a `Response`, as in
-   * Express.
+   * Express. Under `countStatus`, have `end` resolve with the status. If it rejects, the permits are given back.
    *
    * @example
    * ```ts
@@ -78,25 +76,25 @@ export type Guard<Context = Request> = (
  * ```
  */
 export function createGuard<Context = Request>(options: GuardOptions<Context>): Guard<Context> {
-  const { style, callOf, ask, refuse } = guardSteps(options, "createGuard");
+  const { style, callOf, ask, refuse, correctionsFor } = guardSteps(options, "createGuard");
 
   async function guard(request: Request, context = request as Context): Promise<Admission> {
     const call = await callOf(request, context);
     const joint = call ? asJoint(await ask(call)) : join([]);
     const headers = joint.allowed ? rateLimitHeaders(joint, style) : refusalHeaders(joint, style);
     const refusal = joint.allowed ? undefined : await refuse(request, context, joint);
-    const hold = (ctx?: Lifetime) =>
-      call && hasSlots(joint) ? holdSlots(call, joint, request, ctx) : undefined;
+    const corrections = call && correctionsFor(call, joint);
+    const held = (ctx?: Lifetime) =>
+      call && (corrections || hasSlots(joint)) ? hold({ call, joint, corrections, request }, ctx) : undefined;
     return {
       refusal,
       headers,
       decisions: joint.decisions,
+      settle: new AdmittedBy(joint, corrections).settle,
       respond: async (handler, ctx) =>
-        refusal ?? withHeaders({ res: await (hold(ctx)?.around(handler) ?? handler()) }, headers),
+        refusal ?? withHeaders({ res: await (held(ctx)?.around(handler) ?? handler()) }, headers),
       async holdUntil(end, ctx) {
-        const held = hold(ctx);
-        await Promise.allSettled([end]);
-        await held?.release();
+        await (held(ctx)?.until(end) ?? Promise.allSettled([end]));
       },
     };
   }

@@ -7,6 +7,7 @@ import { logOutage } from "../../log.ts";
 import type { CheckRequest, Decision, JointDecision } from "../../operations/public-types.ts";
 import { connect, isEmbedded } from "../transports/transport.ts";
 import { type Call, callsFrom } from "./call.ts";
+import { correctionsOf } from "./corrections.ts";
 import { type GuardOptions, readOptions } from "./options.ts";
 
 export type Answer = Decision | JointDecision;
@@ -17,7 +18,7 @@ export const asJoint = (answer: Answer): JointDecision => ("decisions" in answer
  * every request.
  */
 export function guardSteps<Context>(options: GuardOptions<Context>, name: string) {
-  const { style, failOpen } = readOptions(options, name);
+  const { style, failOpen, countStatus } = readOptions(options, name);
   const { onRefused } = options;
 
   async function refuse(request: Request, context: Context, joint: JointDecision): Promise<Response> {
@@ -28,7 +29,14 @@ export function guardSteps<Context>(options: GuardOptions<Context>, name: string
     return response;
   }
 
-  return { style, callOf: callsFrom(options), ask: failOpen ? askOrFailOpen : ask, refuse };
+  /** Most requests have no check that can be corrected, and get nothing. */
+  const correctionsFor = (call: Call, answer: Answer) =>
+    call.checks !== call.stated && answer.allowed
+      ? correctionsOf(call, asJoint(answer).decisions, countStatus)
+      : undefined;
+
+  const callOf = callsFrom(options, countStatus !== undefined);
+  return { style, callOf, ask: failOpen ? askOrFailOpen : ask, refuse, correctionsFor };
 }
 
 /** This is the first call of a new connection, so it goes straight to a binding and opens no session. */

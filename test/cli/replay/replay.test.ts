@@ -124,6 +124,13 @@ describe("the log's answers and times", () => {
     expect(await run(rule, log)).toMatchObject({ allowed: 6, refused: 1 });
   });
 
+  test("an estimate is settled by the header that the log has", async () => {
+    const rule = { policy: "two", settle: "header:x-cost" };
+    const costing = (cost) => ({ responseHeaders: { "X-Cost": String(cost) } });
+    const log = caddyLog([0, 0, 0, 2, 0].map((cost, at) => ({ ...costing(cost), ms: at })));
+    expect(await run(rule, log)).toMatchObject({ allowed: 4, refused: 1 });
+  });
+
   test("an attempt that is still at the origin holds up the next, as in the proxy", async () => {
     const vars = { POLICIES: { logins: { limit: 1, period: "1h", blockFor: "1h" } } };
     const overlapping = (status) => caddyLog([{ status, durationMs: 500 }, { ms: 100 }]);
@@ -165,6 +172,7 @@ describe("a rule that needs what the log lacks", () => {
     [{ when: { country: "AQ" } }, "the country"],
     [{ host: "example.com" }, "the host, which --host can give"],
     [{ exceptResponse: { header: { location: "/home" } } }, "the response's header location"],
+    [{ settle: "header:x-cost" }, "the response's header x-cost"],
     [{ policy: "one" }, "durations"],
     [{ policy: "bytes", cost: "response-bytes" }, "the pace at which each download was read"],
     [{ policy: undefined, action: "deny", unless: { verifiedBot: true } }, "verified bots"],

@@ -4,6 +4,7 @@ import type { JointDecision } from "../../operations/answers.ts";
 import { clockOf, connect } from "../transports/transport.ts";
 import { slotsOf } from "../with-slot.ts";
 import type { Call } from "./call.ts";
+import type { Corrections } from "./corrections.ts";
 import type { Answer } from "./steps.ts";
 
 /** A visitor may vanish with no sign from the runtime, so a body in which nothing moves for this long loses its slots. */
@@ -16,25 +17,51 @@ export function hasSlots(answer: Answer): boolean {
   );
 }
 
-/** The slots of one request. A visitor that leaves does not stop its handler, so they are held until that has ended. */
-export function holdSlots(call: Call, joint: JointDecision, request: Request, lifetime?: Lifetime) {
-  // One connection makes all the renewals, so that over a binding they share a session.
-  const slots = slotsOf(connect(call.transport)(), call.checks, joint.decisions);
-  const held = new HeldSlots(slots, clockOf(call.transport), { left: request.signal, lifetime });
+/** A request that was granted slots, or permits that may be corrected. */
+interface Holder {
+  call: Call;
+  joint: JointDecision;
+  corrections: Corrections | undefined;
+  request: Request;
+}
 
-  /** The handler's response, releasing the slots when its body ends. A WebSocket's response has no body. */
-  async function around(handler: () => Response | Promise<Response>): Promise<Response> {
+/** Holds what a request was granted. A visitor that leaves does not stop its handler, so that lasts until it has ended. */
+export function hold({ call, joint, corrections, request }: Holder, lifetime?: Lifetime) {
+  // One connection makes all the renewals, so that over a binding they share a session.
+  const slots = slotsOf(connect(call.transport)(), call.stated, joint.decisions);
+  // With no slots this only keeps the Worker alive, which it must go on doing when the visitor has left.
+  const left = slots.length > 0 ? request.signal : undefined;
+  const held = new HeldSlots(slots, clockOf(call.transport), { left, lifetime });
+  corrections?.keepAliveBy(lifetime);
+
+  /**
+   * The handler's response, releasing the slots when its body ends. A WebSocket's response has no body. `hasFailed` is
+   * for a framework that catches what its handlers throw.
+   */
+  async function around(handler: () => Response | Promise<Response>, hasFailed?: () => boolean) {
     // Only the handler sees an upload move, and it may be waiting for one that never ends.
-    if (request.body && !request.signal.aborted) held.releaseAfter(MAX_STILL_MS);
+    if (left && request.body && !left.aborted) held.releaseAfter(MAX_STILL_MS);
     try {
       const response = await handler();
-      if (response.body && request.method !== "HEAD") return untilEnd(response, response.body);
+      // This is awaited, so that the visitor's next request finds its permits back.
+      await corrections?.judge(hasFailed?.() ? undefined : response.status);
+      const lastsIntoBody = slots.length > 0 || (lifetime && corrections?.isOpen());
+      if (lastsIntoBody && response.body && request.method !== "HEAD") return untilEnd(response, response.body);
       await held.release();
       return response;
     } catch (error) {
+      await corrections?.judge(undefined);
       await held.release();
       throw error;
     }
+  }
+
+  /** As `around`, for work that gives no `Response` to pass on. If it does not say its status, it counts. */
+  async function until(end: Promise<unknown>): Promise<void> {
+    const [outcome] = await Promise.allSettled([end]);
+    if (outcome.status === "rejected") await corrections?.judge(undefined);
+    else if (typeof outcome.value === "number") await corrections?.judge(outcome.value);
+    await held.release();
   }
 
   function untilEnd(response: Response, source: ReadableStream<Uint8Array>): Response {
@@ -60,11 +87,14 @@ export function holdSlots(call: Call, joint: JointDecision, request: Request, li
         isReadAhead = false;
         return part;
       },
-      cancel: (reason) => reader.cancel(reason),
+      cancel(reason) {
+        corrections?.linger();
+        return reader.cancel(reason);
+      },
     };
   }
 
-  return { around, release: held.release };
+  return { around, until, release: held.release };
 }
 
 /** The length that the body is sure to have as it is read here. */
