@@ -64,7 +64,7 @@ function Explanation({ answer, freshness }: { answer: ExplainAnswer; freshness: 
   const { rank, rankCause, behindCutoff } = answer;
   const checks = [
     ...matches.map((match) => ({ ...match, label: formatRule(match.name ?? match.rule) })),
-    ...builtIn.map((check) => ({ ...check, label: "Built in", cost: 1, plan: undefined })),
+    ...builtIn.map((check) => ({ ...check, label: "Built in", cost: 1, plan: undefined, settle: undefined })),
   ];
   // The rule's own row says that it lacks its key, and in plainer words.
   const isExplainedBelow = missing.some(({ rule }) => rule === answer.rule) && tokenFaults.length === 0;
@@ -97,13 +97,13 @@ function Explanation({ answer, freshness }: { answer: ExplainAnswer; freshness: 
       )}
       <Warning text={tokenFaults.length > 0 && `The token is not believed: ${tokenFaults.join("; ")}.`} />
       <ul>
-        {checks.map(({ label, policy, plan, key, cost, shards }) => (
+        {checks.map(({ label, policy, plan, key, cost, settle, shards }) => (
           <Row
             title={[
               <Tag>{label}</Tag>,
               " ",
               <PolicyName name={policy} />,
-              `, cost ${cost}${plan ? `, plan ${plan}` : ""}${shards ? `, in one of ${shards} shards` : ""}`,
+              `, cost ${cost}${settle ? `, settled by ${settle}` : ""}${plan ? `, plan ${plan}` : ""}${shards ? `, in one of ${shards} shards` : ""}`,
             ]}
             below={<KeyLink name={shards ? `${key}:0` : key} />}
           />
