@@ -12,7 +12,9 @@ import {
   type StrictRule,
 } from "edge-weir";
 import { createClient, type TopUpAnswer, type TopUpRequest } from "edge-weir/client";
+import { rateLimit } from "edge-weir/hono";
 import { createTestLimiter } from "edge-weir/testing";
+import { Hono } from "hono";
 
 declare const keys: DurableObjectNamespace;
 declare const binding: Fetcher;
