@@ -1,5 +1,4 @@
 import type * as v from "valibot";
-import { hasSlots } from "../algorithms/rate.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import { bodyTooLarge } from "../error.ts";
 import { statusOf } from "../http/refusal.ts";
@@ -152,15 +151,19 @@ function matchesIn(route: Route): ExplainAnswer["matches"] {
   return route.matches.flatMap(({ rule: { index, name, policies, shards, cost, costHeader }, key }) =>
     policies.map((policy) => {
       const limit = { policy, key, shards };
-      const settle = costHeader && !hasSlots(policy.rate) ? { settle: `header:${costHeader}` } : {};
-      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, route.limits), cost, ...settle };
+      const check = checkOf(limit, route.limits);
+      const settle = costHeader && check?.isEstimate ? { settle: `header:${costHeader}` } : {};
+      return { rule: index, name, ...stateLimit(limit), ...statePlan(limit, check), cost, ...settle };
     }),
   );
 }
 
+const checkOf = ({ policy, key }: Limit, limits: RouteLimit[]) =>
+  limits.find((limit) => limit.policy === policy && limit.key === key)?.check;
+
 /** Reads the plan from the check that would be sent, as rules that share a bucket also share its plan. */
-function statePlan({ policy, key }: Limit, limits: RouteLimit[]): { plan?: string } {
-  const plan = limits.find((limit) => limit.policy === policy && limit.key === key)?.check.plan;
+function statePlan({ policy }: Limit, check?: RouteLimit["check"]): { plan?: string } {
+  const plan = check?.plan;
   return policy.plans?.some((rate) => rate.plan === plan) ? { plan } : {};
 }
 

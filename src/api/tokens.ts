@@ -39,7 +39,10 @@ export function authorize(request: Request, env: Env, accepted: Role[], reporter
     logWrongToken(request, env);
   }
   const length = token && !isLongEnough ? `, which must have at least ${MIN_TOKEN_LENGTH} characters` : "";
-  throw new WeirError(401, `Authorization: expected Bearer and the ${secretNamesOf(accepted)} secret${length}`);
+  throw new WeirError(
+    401,
+    `Authorization: expected Bearer and the ${secretNamesOf(accepted)} secret${length}`,
+  );
 }
 
 /** The token stays out of the log, as a wrong one is often a right one with a typo, or some other password. */

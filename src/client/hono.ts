@@ -67,7 +67,10 @@ export function rateLimit<E extends Env = Env>(
     mayHold ||= isHeld;
     if (isHeld) {
       const held = hold({ call, joint: asJoint(answer), corrections, request }, lifetimeOf(c));
-      const response = await held.around(() => next().then(() => c.res), () => hasFailed(c));
+      const response = await held.around(
+        () => next().then(() => c.res),
+        () => hasFailed(c),
+      );
       // Hono has caught what the handler threw, and the response is already that of its `onError`.
       if (c.error) await held.release();
       if (response !== c.res) c.res = response;

@@ -46,7 +46,12 @@ function* aboutFields(rule: CountingRule): Findings {
     const names = policies.map(({ name }) => show(name)).join(", ");
     yield ["plan", `needs a policy that has plans, and there are none in ${names}`];
   }
-  for (const [field, value] of Object.entries({ countStatus, exceptResponse, maxWait, settle: rule.costHeader }))
+  for (const [field, value] of Object.entries({
+    countStatus,
+    exceptResponse,
+    maxWait,
+    settle: rule.costHeader,
+  }))
     if (value && isPaced(rule)) yield [field, 'does not go with cost "response-bytes"'];
 }
 

@@ -98,7 +98,12 @@ export class Grants {
     // A shadow check that would have been refused took nothing.
     const wrong = [...costs].filter(([check, cost]) => cost !== check.cost && !this.of(check).reason);
     const calls = wrong.map(([check, cost]) =>
-      ask(this.context.backend, check.key, { op: "settle", ...bucketOf(check), id: check.id as string, cost }),
+      ask(this.context.backend, check.key, {
+        op: "settle",
+        ...bucketOf(check),
+        id: check.id as string,
+        cost,
+      }),
     );
     await Promise.all(calls.map((call) => call.catch(toFailure)));
   }

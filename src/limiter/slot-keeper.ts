@@ -78,7 +78,7 @@ export class HeldSlots {
     this.#stop();
     const tries = this.#slots.map((slot) => tryTwice(this.#clock, slot.release));
     const laterTries = this.#slots.map(({ release, isNamedByCaller }, at) =>
-      tries[at]?.catch(() => isNamedByCaller || tryLater(this.#clock, release)),
+      tries[at]?.catch(() => (isNamedByCaller ? undefined : tryLater(this.#clock, release))),
     );
     void Promise.all(laterTries).then(this.#finish);
     await Promise.allSettled(tries);

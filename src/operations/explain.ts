@@ -88,7 +88,9 @@ export const explainAnswer = v.object({
         described(v.string(), "The token's plan, if the policy lists it. A stored plan wins over it."),
       ),
       cost: v.union([v.number(), v.literal("response-bytes")]),
-      settle: v.optional(described(v.string(), "Where the true cost comes from, as in `header:x-tokens-used`.")),
+      settle: v.optional(
+        described(v.string(), "Where the true cost comes from, as in `header:x-tokens-used`."),
+      ),
     }),
   ),
   missing: v.optional(

@@ -34,7 +34,12 @@ export async function admit(
   let route: Route | undefined;
   try {
     if (parts.controls && isOutOfDate(parts.controls))
-      return await decideBesideNews(parts.controls, parts, async () => (route = withIds(await routeNow(), parts.host)), options);
+      return await decideBesideNews(
+        parts.controls,
+        parts,
+        async () => (route = withIds(await routeNow(), parts.host)),
+        options,
+      );
     route = withIds(await routeNow(), parts.host);
     return { route, grants: await decide(parts, route.checks, options) };
   } catch (error) {

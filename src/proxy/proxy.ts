@@ -18,7 +18,14 @@ import type { Decision, JointDecision } from "../operations/answers.ts";
 import type { Gate } from "../overload/gate.ts";
 import { TURNED_AWAY, type Turn, turnOf } from "../overload/turn.ts";
 import { refundsOf, trueCostsOf } from "../rules/attempts.ts";
-import { countsBytes, hasAttempt, hasEstimate, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
+import {
+  countsBytes,
+  hasAttempt,
+  hasEstimate,
+  holdsUntilAnswered,
+  needsSlot,
+  type RouteLimit,
+} from "../rules/checks.ts";
 import { type Route, routeOf } from "../rules/route.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";

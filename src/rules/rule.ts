@@ -70,7 +70,8 @@ export const readsBody = ({ keySources }: CountingRule) => keySources.some(({ ki
 export const readsTokens = (rule: CountingRule) => rule.planClaim !== undefined || isKeyedByToken(rule);
 /** Whether the origin's answer decides if a request counts, as it does for a login. */
 export const countsAttempts = (rule: AttemptFilter) => Boolean(rule.countStatus || rule.exceptResponses);
-export const countsStatus = ({ countStatus }: AttemptFilter, status: number) => countStatus?.has(status) ?? true;
+export const countsStatus = ({ countStatus }: AttemptFilter, status: number) =>
+  countStatus?.has(status) ?? true;
 export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";
 export const upfrontCostOf = ({ cost }: CountingRule) => (typeof cost === "number" ? cost : 0);
 

@@ -11,5 +11,8 @@ export function apiLimiter(context: Context, policies: Policies): EmbeddedLimite
     method,
     () => Promise.reject(needsOtherToken(rolesOpening(method))),
   ]);
-  return { ...Object.fromEntries(refusals), ...serve(limiterHandlers({ ...context, policies, isAdmin: false })) };
+  return {
+    ...Object.fromEntries(refusals),
+    ...serve(limiterHandlers({ ...context, policies, isAdmin: false })),
+  };
 }

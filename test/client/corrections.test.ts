@@ -3,7 +3,7 @@ import { Hono } from "hono";
 import { basicAuth } from "hono/basic-auth";
 import { describe, expect, test, vi } from "vitest";
 import { rateLimit } from "../../src/client/hono.ts";
-import { createClient, createGuard, WeirError } from "../../src/client/index.ts";
+import { type Admitted, createClient, createGuard, WeirError } from "../../src/client/index.ts";
 import { createLimiter, createWorker } from "../../src/index.ts";
 import { createTestLimiter } from "../../src/testing/index.ts";
 import { FRONTS } from "./fronts.ts";
@@ -28,7 +28,8 @@ const settling =
 function throwing() {
   throw new Error("broken");
 }
-const usedOf = async (limiter, policy = "tokens") => (await limiter.peek({ policy, key: "ada", cost: 0 })).used;
+const usedOf = async (limiter, policy = "tokens") =>
+  (await limiter.peek({ policy, key: "ada", cost: 0 })).used;
 
 describe.each(Object.keys(FRONTS))("%s", (name) => {
   function setUp(options) {
@@ -109,7 +110,10 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
 
   test.each([
     ["is skipped", { skip: () => true }],
-    ["fails open", { failOpen: true, transport: { check: () => Promise.reject(new WeirError(503, "down")) } }],
+    [
+      "fails open",
+      { failOpen: true, transport: { check: () => Promise.reject(new WeirError(503, "down")) } },
+    ],
     ["a shadow policy would have refused", { policy: "trial" }],
   ])("a request that %s has nothing to settle", async (_, options) => {
     const { serve, transport } = setUp({ ...ESTIMATE, countStatus: 401, ...options });
@@ -119,12 +123,12 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
   /** A response that has begun, whose handler has yet to settle. */
   async function streaming(request?) {
     const site = setUp(ESTIMATE);
-    let settle;
-    const response = await site.serve((admission) => {
+    let settle: Admitted["settle"];
+    await site.serve((admission) => {
       ({ settle } = admission);
       return new Response(new ReadableStream());
     }, request);
-    return { ...site, response, settle };
+    return { ...site, settle };
   }
 
   test("an estimate is settled after its response has begun", async () => {
@@ -139,7 +143,6 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
   ])("a Worker whose visitor leaves in mid-stream lives on %s", async (_, end, want) => {
     const visitor = new AbortController();
     const site = await streaming(requestWith({ signal: visitor.signal }));
-    site.response.text().catch(() => {});
     visitor.abort();
     expect(await site.isIdle()).toBe(false);
     await end(site);
@@ -177,18 +180,24 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
     ["5xx", answering(500), 7],
     ["5xx", throwing, 0],
     [undefined, throwing, 7],
-  ])("countStatus %j, case %#, leaves the right permits spent as the response leaves", async (countStatus, handler, want) => {
-    const { serve, used } = setUp({ checks: [{ policy: "tokens", cost: 7 }, { policy: "slots" }], countStatus });
-    const response = await serve(handler);
-    expect(await used()).toBe(want);
-    await response.text();
-    expect(await used("slots")).toBe(0);
-  });
+  ])(
+    "countStatus %j, case %#, leaves the right permits spent as the response leaves",
+    async (countStatus, handler, want) => {
+      const { serve, used } = setUp({
+        checks: [{ policy: "tokens", cost: 7 }, { policy: "slots" }],
+        countStatus,
+      });
+      const response = await serve(handler);
+      expect(await used()).toBe(want);
+      await response.text();
+      expect(await used("slots")).toBe(0);
+    },
+  );
 
   test("what a handler has settled stands whatever its status, and what was given back stays so", async () => {
     const { serve, used } = setUp({ ...ESTIMATE, countStatus: 200 });
     await serve(({ settle }) => settle(40).then(throwing));
-    let settleLate;
+    let settleLate: Admitted["settle"];
     await serve(({ settle }) => {
       settleLate = settle;
       return answering(502)();
@@ -198,7 +207,10 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
   });
 
   test("a repeat of the caller's own id that fails does not undo the request that it repeats", async () => {
-    const { serve, used } = setUp({ checks: [{ policy: "tokens", cost: 7, id: "order-1" }], countStatus: 200 });
+    const { serve, used } = setUp({
+      checks: [{ policy: "tokens", cost: 7, id: "order-1" }],
+      countStatus: 200,
+    });
     const after = [];
     for (const status of [500, 200, 500]) after.push(await serve(answering(status)).then(() => used()));
     expect(after).toEqual([0, 7, 7]);
@@ -252,7 +264,9 @@ test("a handler has the decisions and the estimates of every middleware before i
   const limit = (options) => rateLimit({ transport: limiter, key: "ada", ...options });
   const app = new Hono()
     .use(limit(ESTIMATE), limit({ policy: "trial", skip: () => true }), limit({ policy: "quota" }))
-    .get("/", (c) => c.var.weir.settle(9).then(() => c.json(c.var.weir.decisions.map(({ policy }) => policy))));
+    .get("/", (c) =>
+      c.var.weir.settle(9).then(() => c.json(c.var.weir.decisions.map(({ policy }) => policy))),
+    );
   expect(await (await app.request("/")).json()).toEqual(["tokens", "quota"]);
   expect([await usedOf(limiter), await usedOf(limiter, "quota")]).toEqual([9, 1]);
 });

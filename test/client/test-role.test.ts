@@ -18,10 +18,16 @@ test.each([
   ]),
 ])("the test limiter's role api fails %s %j just as API_TOKEN does", async (method, body) => {
   const init = { method: "POST", headers: { Authorization: `Bearer ${env.API_TOKEN}` } };
-  const request = new Request(`https://weir${operationPath(method)}`, { ...init, body: JSON.stringify(body) });
+  const request = new Request(`https://weir${operationPath(method)}`, {
+    ...init,
+    body: JSON.stringify(body),
+  });
   const real = await worker.fetch(request, env, createExecutionContext());
 
   const client = createClient(createTestLimiter({ policies, role: "api" }));
-  const failure = await client[method](body).then(() => ({ status: 200 }), (error) => error);
+  const failure = await client[method](body).then(
+    () => ({ status: 200 }),
+    (error) => error,
+  );
   expect([failure.status, failure.message]).toEqual([real.status, (await real.json()).detail]);
 });

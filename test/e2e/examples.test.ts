@@ -164,7 +164,10 @@ test("llm-gateway bills a visitor who leaves in mid-stream for its prompt and wh
 
   const request = post(`${url}/chat/completions`, { method: "POST", headers, agent: false });
   const [response] = await once(request.end(prompt), "response");
-  await once(response.on("error", () => {}), "data");
+  await once(
+    response.on("error", () => {}),
+    "data",
+  );
   expect(await used()).toBe(promptTokens + 1000);
   response.socket.resetAndDestroy();
   await expect.poll(used, PATIENT).toBe(promptTokens + 50);

@@ -21,7 +21,8 @@ function setUp({ rules = RULE, policy = {}, answer = echo } = {}) {
     pages: perHour(100),
   };
   const site = createSite({ policies, rules, answer });
-  const used = async (policy = "tokens", key = KEY) => (await site.call("peek", { policy, key, cost: 0 })).used;
+  const used = async (policy = "tokens", key = KEY) =>
+    (await site.call("peek", { policy, key, cost: 0 })).used;
   /** `intercept(send, ops)` stands between the Worker and its objects. */
   function between(intercept) {
     const { getByName } = site.bindings.KEYS;
@@ -74,14 +75,17 @@ test.each([
   expect(await used()).toBe(800);
 });
 
-test.each(["local", "allow"])("what onError %s grants is counted at its true cost afterwards", async (onError) => {
-  const { between, status, untilUsed } = setUp({ policy: { onError } });
-  let isDown = true;
-  between((send) => (isDown ? Promise.reject(new Error("down")) : send()));
-  expect([await status("/?x-tokens-used=100"), await status("/?x-tokens-used=30")]).toEqual([200, 200]);
-  isDown = false;
-  await untilUsed(130);
-});
+test.each(["local", "allow"])(
+  "what onError %s grants is counted at its true cost afterwards",
+  async (onError) => {
+    const { between, status, untilUsed } = setUp({ policy: { onError } });
+    let isDown = true;
+    between((send) => (isDown ? Promise.reject(new Error("down")) : send()));
+    expect([await status("/?x-tokens-used=100"), await status("/?x-tokens-used=30")]).toEqual([200, 200]);
+    isDown = false;
+    await untilUsed(130);
+  },
+);
 
 test("a settle belongs to the window of its check", async () => {
   const answer = (request) => {
@@ -134,12 +138,15 @@ test("a shadow policy is settled for what it would have granted", async () => {
   expect([ops().filter((op) => op === "settle").length, await used()]).toEqual([1, 900]);
 });
 
-test.each([{ lease: "10s" }, { overdraft: 1000 }])("under %j each estimate asks the object", async (policy) => {
-  const { statuses, untilUsed, ops } = setUp({ policy: { ...policy, limit: 100_000 } });
-  await statuses(5, "/?x-tokens-used=10");
-  expect(ops().filter((op) => op === "check")).toHaveLength(5);
-  await untilUsed(50);
-});
+test.each([{ lease: "10s" }, { overdraft: 1000 }])(
+  "under %j each estimate asks the object",
+  async (policy) => {
+    const { statuses, untilUsed, ops } = setUp({ policy: { ...policy, limit: 100_000 } });
+    await statuses(5, "/?x-tokens-used=10");
+    expect(ops().filter((op) => op === "check")).toHaveLength(5);
+    await untilUsed(50);
+  },
+);
 
 test("a request that waited for its permits is settled", async () => {
   const policy = { algorithm: "token-bucket", period: "100ms" };

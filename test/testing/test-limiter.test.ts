@@ -84,19 +84,22 @@ test.each([
   ["local", [true, false], 2],
   ["allow", [true, true], 3],
   ["deny", [false, false], 1],
-])("while it fails, onError %s decides, and its grants are counted afterwards", async (onError, want, used) => {
-  const quota = { algorithm: "fixed-window", limit: 2, period: "month", onError };
-  const [limiter, check] = [createTestLimiter({ policies: { quota } }), { policy: "quota", key: "ada" }];
-  await limiter.check(check);
-  limiter.fail(true);
-  const decisions = [await limiter.check(check), await limiter.check(check)];
-  expect(decisions).toMatchObject(want.map((allowed) => ({ allowed, degraded: true })));
-  await expect(limiter.inspect({ key: "ada" })).rejects.toMatchObject({ status: 503 });
-  await limiter.clock.advance("1m");
-  limiter.fail(false);
-  const after = await limiter.peek({ ...check, cost: 0 });
-  expect([after.used, after.degraded]).toEqual([used, undefined]);
-});
+])(
+  "while it fails, onError %s decides, and its grants are counted afterwards",
+  async (onError, want, used) => {
+    const quota = { algorithm: "fixed-window", limit: 2, period: "month", onError };
+    const [limiter, check] = [createTestLimiter({ policies: { quota } }), { policy: "quota", key: "ada" }];
+    await limiter.check(check);
+    limiter.fail(true);
+    const decisions = [await limiter.check(check), await limiter.check(check)];
+    expect(decisions).toMatchObject(want.map((allowed) => ({ allowed, degraded: true })));
+    await expect(limiter.inspect({ key: "ada" })).rejects.toMatchObject({ status: 503 });
+    await limiter.clock.advance("1m");
+    limiter.fail(false);
+    const after = await limiter.peek({ ...check, cost: 0 });
+    expect([after.used, after.degraded]).toEqual([used, undefined]);
+  },
+);
 
 test("with the role api, it keeps its counts with an admin who sets the test up", async () => {
   const limiter = createTestLimiter({ policies, role: " API " });

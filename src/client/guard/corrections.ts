@@ -54,7 +54,7 @@ export function correctionsOf(call: Call, decisions: Decision[], countStatus: Se
     const trying = mayRepeat ? tryTwice(clock, settle) : settle();
     const done = trying.catch((error) => {
       logOutage("settle-failed", error, { policy: decision.policy });
-      return mayRepeat && tryLater(clock, settle);
+      return mayRepeat ? tryLater(clock, settle) : undefined;
     });
     work.push(done);
     lifetime?.waitUntil(done);

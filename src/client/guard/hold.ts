@@ -46,7 +46,8 @@ export function hold({ call, joint, corrections, request }: Holder, lifetime?: L
       // This is awaited, so that the visitor's next request finds its permits back.
       await corrections?.judge(hasFailed?.() ? undefined : response.status);
       const lastsIntoBody = slots.length > 0 || (lifetime && corrections?.isOpen());
-      if (lastsIntoBody && response.body && request.method !== "HEAD") return untilEnd(response, response.body);
+      if (lastsIntoBody && response.body && request.method !== "HEAD")
+        return untilEnd(response, response.body);
       await held.release();
       return response;
     } catch (error) {

@@ -106,7 +106,10 @@ export function readOptions(options: object, name: string) {
 /** Weir checks the other fields. It would answer `maxWaitMs` with a reservation, and the request would go ahead early. */
 const guardChecks = v.array(
   v.looseObject(
-    { maxWaitMs: v.optional(v.literal(0, "a guard does not wait; use the client's acquire")), settle: yesOrNo },
+    {
+      maxWaitMs: v.optional(v.literal(0, "a guard does not wait; use the client's acquire")),
+      settle: yesOrNo,
+    },
     expected('a check such as { policy: "api" }'),
   ),
   expected("a list of checks"),

@@ -126,8 +126,12 @@ export const topUp = (admin: AdminOperations, request: TopUpRequest): Promise<To
 await topUp(weir, { ...bucket, permits: 5 });
 
 // A handler's admission is typed, with no declaration of the app's own.
-new Hono().get("/", rateLimit({ transport: limiter, policy: "api", settle: true, countStatus: "2xx" }), (c) => {
-  // @ts-expect-error A cost is a number.
-  c.var.weir.settle("many");
-  return c.json(c.var.weir.decisions satisfies Decision[]);
-});
+new Hono().get(
+  "/",
+  rateLimit({ transport: limiter, policy: "api", settle: true, countStatus: "2xx" }),
+  (c) => {
+    // @ts-expect-error A cost is a number.
+    c.var.weir.settle("many");
+    return c.json(c.var.weir.decisions satisfies Decision[]);
+  },
+);
