@@ -126,7 +126,7 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
     let settle: Admitted["settle"];
     await site.serve((admission) => {
       ({ settle } = admission);
-      return new Response(new ReadableStream());
+      return new Response(new ReadableStream({ start: (body) => body.enqueue(new Uint8Array(1)) }));
     }, request);
     return { ...site, settle };
   }
