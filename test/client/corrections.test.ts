@@ -143,6 +143,7 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
   ])("a Worker whose visitor leaves in mid-stream lives on %s", async (_, end, want) => {
     const visitor = new AbortController();
     const site = await streaming(requestWith({ signal: visitor.signal }));
+    await site.limiter.clock.advance(1);
     visitor.abort();
     expect(await site.isIdle()).toBe(false);
     await end(site);
