@@ -6,6 +6,7 @@ import { WeirError } from "../../error.ts";
 export type Config = Awaited<ReturnType<Client["getConfig"]>>;
 export type Stats = Awaited<ReturnType<Client["stats"]>>;
 export type KeyReport = Awaited<ReturnType<Client["inspect"]>>;
+export type Usage = Awaited<ReturnType<Client["usage"]>>;
 export type Policy = Config["policies"][number];
 export type PolicyChange = Config["changes"][number];
 

@@ -2,7 +2,7 @@ import { computed, effect, signal, untracked } from "@preact/signals";
 import type { Client } from "../../client/client.ts";
 import { statusOf } from "./answers.ts";
 
-/* The page's one way of reading from Weir. Everything on it is read again and again, and knows how fresh it is. */
+/* How the page keeps up with Weir. What is read here is read again and again, and knows how fresh it is. */
 
 export const REFRESH_MS = 3000;
 /** An answer that takes longer than this leaves the one before it stale. */
@@ -35,7 +35,7 @@ document.addEventListener("visibilitychange", refreshAll);
 export function live<Question, Answer>(
   questionNow: () => Question | undefined,
   ask: (weir: Client, question: Question) => Promise<Answer>,
-  everyMs = () => REFRESH_MS,
+  everyMs: (answer?: Answer) => number = () => REFRESH_MS,
 ): () => Live<Answer> {
   const question = computed(questionNow);
   const last = signal<Omit<Live<Answer>, "freshness"> & { question?: Question }>({});
@@ -55,10 +55,10 @@ export function live<Question, Answer>(
         (error: Error) => ({ ...(last.value.question === asked && last.value), error }),
       );
       if (reading.signal.aborted) return;
-      staleAtMs.value = Date.now() + everyMs() + PATIENCE_MS;
+      staleAtMs.value = Date.now() + everyMs(news.answer) + PATIENCE_MS;
       last.value = { ...news, question: asked };
       // A mistake in the question does not go away by itself.
-      if (statusOf(news.error) !== 400) setTimeout(read, news.error ? REFRESH_MS : everyMs());
+      if (statusOf(news.error) !== 400) setTimeout(read, news.error ? REFRESH_MS : everyMs(news.answer));
     };
     untracked(read);
     return () => reading.abort();

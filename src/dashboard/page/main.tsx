@@ -7,6 +7,7 @@ import { Button } from "./forms.tsx";
 import { client } from "./live.ts";
 import { Bans } from "./panels/bans.tsx";
 import { Brake } from "./panels/brake.tsx";
+import { Customers } from "./panels/customers.tsx";
 import { Explain } from "./panels/explain.tsx";
 import { KeyLookup } from "./panels/key-lookup.tsx";
 import { Policies } from "./panels/policies.tsx";
@@ -67,6 +68,7 @@ function Dashboard() {
         <Rankings />
         <div class="row halves">
           <KeyLookup />
+          <Customers />
           <Explain />
           <Policies />
           <Rules />

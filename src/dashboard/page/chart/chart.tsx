@@ -1,60 +1,74 @@
-import { signal } from "@preact/signals";
+import type { Signal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import { formatLatency, formatRoughly } from "../format.ts";
-import type { Span } from "../session.ts";
-import type { Bar } from "./bars.ts";
 
-const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) =>
+export const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) =>
   [1, 2, 5].map((step) => step * 10 ** power),
 ).flat();
-const TIME_STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * 60_000);
-/** Every chart leaves this much room on its right, so that the bars of one stand above those of the next. */
-const RIGHT_AXIS_PX = 54;
+/** The width of a line's axis. */
+export const RIGHT_AXIS_PX = 54;
 
-export interface Design {
+export interface Design<Bar> {
   heightPx: number;
   /** The layers are listed tallest first. Each is painted over the one before, which stacks them. */
   layers: { color: string; top(bar: Bar): number }[];
   /** The height of a dot that marks trouble. */
-  dot(bar: Bar): number | null;
+  dot?(bar: Bar): number | null;
   /** A line of times, with its own axis. */
   lineMs?(bar: Bar): number | null;
 }
 
-/** The start of the bar that is pointed at or tapped, in any chart. */
-export const pointedAtMs = signal<number>();
-// A finger leaves the chart as soon as it is lifted, so its bar stays chosen until a tap on it or off the chart.
-document.addEventListener("pointerdown", ({ target }) => {
-  if (!(target as Element).closest(".u-over")) pointedAtMs.value = undefined;
-});
+/** Where the bars stand, from left to right, in units of the axis's own. */
+export interface Axis<Bar> {
+  /** The units are Unix time in milliseconds, so labels fall on round times of the day. */
+  isTime: boolean;
+  barWidth: number;
+  middleOf(bar: Bar, index: number): number;
+  /** The distances that its labels may have. */
+  steps: number[];
+  labelOf(place: number): string;
+  /** The room on the right of a chart that has no line. */
+  marginPx: number;
+}
+
+interface ChartProps<Bar> {
+  design: Design<Bar>;
+  /** Another axis makes the chart anew. */
+  axis: Axis<Bar>;
+  bars: Bar[];
+  /** The middle of the bar that is pointed at or tapped. Charts with the same axis may share this. */
+  pointed: Signal<number | undefined>;
+  label: string;
+  children?: string | false;
+}
 
 /** Stacked bars, with any note laid over them. */
-export function Chart(props: { design: Design; bars: Bar[]; span: Span; children: string | false }) {
-  const { design, bars, span } = props;
+export function Chart<Bar>(props: ChartProps<Bar>) {
+  const { design, axis, bars, pointed } = props;
   const element = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(null);
   useEffect(() => {
-    const made = createPlot(element.current as HTMLElement, design, span.barMs);
+    const made = createPlot(element.current as HTMLElement, props);
     plot.current = made;
-    pointedAtMs.value = undefined;
+    pointed.value = undefined;
     return () => made.destroy();
-  }, [span]);
-  useEffect(() => plot.current?.setData(dataOf(design, bars, span.barMs)), [bars]);
+  }, [axis]);
+  useEffect(() => plot.current?.setData(dataOf(design, axis, bars)), [axis, bars]);
   return (
-    <div class={pointedAtMs.value ? "chart" : "chart at-rest"}>
-      <div ref={element} role="img" aria-label={`A chart of the last ${span.duration}`} />
+    <div class={pointed.value === undefined ? "chart at-rest" : "chart"}>
+      <div ref={element} role="img" aria-label={props.label} />
       <small>{props.children}</small>
     </div>
   );
 }
 
-const dataOf = (
-  { layers, dot, lineMs = () => null }: Design,
+const dataOf = <Bar,>(
+  { layers, dot = () => null, lineMs = () => null }: Design<Bar>,
+  { middleOf }: Axis<Bar>,
   bars: Bar[],
-  barMs: number,
 ): uPlot.AlignedData => [
-  bars.map(({ atMs }) => atMs + barMs / 2),
+  bars.map(middleOf),
   // A layer that is wholly covered is left out, or it would show at the edges of the next.
   ...layers.map(({ top }, at) =>
     bars.map((bar) => (top(bar) === layers[at + 1]?.top(bar) ? null : top(bar))),
@@ -63,7 +77,9 @@ const dataOf = (
   bars.map(lineMs),
 ];
 
-function createPlot(element: HTMLElement, { heightPx, layers, lineMs }: Design, barMs: number): uPlot {
+function createPlot<Bar>(element: HTMLElement, props: ChartProps<Bar>): uPlot {
+  const { heightPx, layers, lineMs } = props.design;
+  const { isTime, barWidth, steps, labelOf, marginPx } = props.axis;
   // A canvas knows no variables and no light-dark(), so the element works each colour out.
   const color = (name: string) => () => {
     element.style.color = `var(--${name})`;
@@ -85,16 +101,16 @@ function createPlot(element: HTMLElement, { heightPx, layers, lineMs }: Design, 
   const options: uPlot.Options = {
     ...size(),
     ms: 1,
-    padding: [10, lineMs ? 0 : RIGHT_AXIS_PX, 0, 0],
+    padding: [10, lineMs ? 0 : marginPx, 0, 0],
     legend: hidden,
     cursor: { y: false, points: hidden, drag: { x: false } },
     scales: {
-      x: { range: (_plot, min, max) => [min - barMs / 2, max + barMs / 2] },
+      x: { time: isTime, range: (_plot, min, max) => [min - barWidth / 2, max + barWidth / 2] },
       y: { range: (_plot, _min, max) => [0, Math.max(4, max * 1.05)] },
       time: { range: (_plot, _min, max) => [0, Math.max(10, max * 1.1)] },
     },
     axes: [
-      axis(clockTime, { size: 28, space: 64, incrs: TIME_STEPS_MS }),
+      axis(labelOf, { size: 28, space: 64, incrs: steps }),
       axis(formatRoughly, { size: 48, incrs: WHOLE_STEPS, grid: { stroke: color("line"), width: 1 } }),
       axis(formatLatency, { show: lineMs !== undefined, scale: "time", side: 1, size: RIGHT_AXIS_PX }),
     ],
@@ -110,13 +126,20 @@ function createPlot(element: HTMLElement, { heightPx, layers, lineMs }: Design, 
   resizes.observe(element);
   scheme.onchange = () => plot.redraw(true, true);
 
-  const barAt = ({ offsetX }: PointerEvent) => (plot.data[0][plot.posToIdx(offsetX)] ?? 0) - barMs / 2;
-  const point = (atMs?: number) => (pointedAtMs.value = atMs);
-  plot.over.onpointermove = (event) => event.pointerType === "mouse" && point(barAt(event));
-  plot.over.onpointerleave = (event) => event.pointerType === "mouse" && point();
-  plot.over.onpointerup = (event) =>
-    event.pointerType !== "mouse" && point(barAt(event) === pointedAtMs.value ? undefined : barAt(event));
+  followPointer(plot, props.pointed);
   return plot;
 }
 
-const clockTime = (atMs: number) => new Date(atMs).toLocaleTimeString([], { timeStyle: "short" });
+function followPointer(plot: uPlot, pointed: Signal<number | undefined>): void {
+  const barAt = ({ offsetX }: PointerEvent) => plot.data[0][plot.posToIdx(offsetX)];
+  const point = (middle?: number) => (pointed.value = middle);
+  plot.over.onpointermove = (event) => event.pointerType === "mouse" && point(barAt(event));
+  plot.over.onpointerleave = (event) => event.pointerType === "mouse" && point();
+  plot.over.onpointerup = (event) =>
+    event.pointerType !== "mouse" && point(barAt(event) === pointed.value ? undefined : barAt(event));
+
+  // A finger leaves the chart as soon as it is lifted, so its bar stays chosen until a tap on it or off the charts.
+  const letGo = ({ target }: Event) => (target as Element).closest(".u-over") || point();
+  document.addEventListener("pointerdown", letGo);
+  plot.hooks.destroy?.push(() => document.removeEventListener("pointerdown", letGo));
+}

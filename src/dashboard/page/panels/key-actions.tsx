@@ -1,18 +1,19 @@
 import { useState } from "preact/hooks";
-import { isBlank, obstaclesOf, under, warningOfOwnRates } from "../../../operations/key-report.ts";
+import { obstaclesOf, under, warningOfOwnRates } from "../../../operations/key-report.ts";
 import { type Action, Propose, propose, say } from "../actions.tsx";
-import type { KeyReport } from "../answers.ts";
 import { formatRate } from "../format.ts";
 import { Form, Select } from "../forms.tsx";
 import { formatTypedRate, RateFields, readRateFields, type TypedRate } from "../rate-fields.tsx";
 import { config, isShadow, labelOf, policyInForce, policyNames } from "../session.ts";
+import { type FullReport, isUnknown } from "../usage/customer.ts";
+import { TopUpForm } from "../usage/top-ups.tsx";
 
 /* Changes to one key. Where `policy` may be left out, that means every policy. */
 
-export function KeyActions({ report }: { report: KeyReport }) {
-  const { buckets, rates, blocks } = report;
+export function KeyActions({ report }: { report: FullReport }) {
+  const { buckets, rates, blocks, usages } = report;
   const obstacles = obstaclesOf(report, isShadow);
-  const known = [...obstacles, ...buckets, ...rates, ...blocks].flatMap(({ policy }) => policy ?? []);
+  const known = [...obstacles, ...buckets, ...rates, ...blocks, ...usages].flatMap(({ policy }) => policy ?? []);
   const offered = [...known, ...policyNames()];
   // The list opens on what refuses the key, or else on a policy of its own. It then stays, however buckets come and go.
   const [opening] = useState({ policy: offered[0], isKnown: known.length > 0 });
@@ -54,6 +55,7 @@ export function KeyActions({ report }: { report: KeyReport }) {
           <Select label="Plan" name="plan" options={plans} value={plan} />
         </Form>
       )}
+      <TopUpForm about={about(report)} policy={usages[0]?.policy} />
     </div>
   );
 }
@@ -65,14 +67,15 @@ export function warningOfShadow(policy?: string | null): string | undefined {
 }
 
 const UNUSED = "Nothing is stored for this key. If it is mistyped, this affects nobody.";
+const STILL_BILLED = " So does its history, where what it has used is still there to be billed.";
 
 const choiceOf = (policy?: string) => (policy ? `Only under ${policy}` : "Under every policy");
-const about = (report: KeyReport, warning = report.warning) => ({
+const about = (report: FullReport, warning = report.warning) => ({
   subject: report.key,
-  warning: warning || (isBlank(report) && UNUSED),
+  warning: warning || (isUnknown(report) && UNUSED),
 });
 
-function block(report: KeyReport, policy?: string): Action {
+function block(report: FullReport, policy?: string): Action {
   const inVain = warningOfShadow(policy);
   const warning = [report.warning, inVain].filter(Boolean).join(" ");
   return {
@@ -92,17 +95,19 @@ function block(report: KeyReport, policy?: string): Action {
 }
 
 /** `cause` is why the key is refused there, if it is. */
-const reset = (report: KeyReport, policy?: string, cause?: string): Action => ({
+const reset = (report: FullReport, policy?: string, cause?: string): Action => ({
   ...about(report),
   title: "Reset this key?",
   choice: cause ? `${choiceOf(policy)}, where it is ${cause}` : choiceOf(policy),
-  effect: `Its usage and blocks ${under(policy)} are forgotten. Its own rates, plan and top-ups stay.`,
+  effect: `Its usage and blocks ${under(policy)} are forgotten. Its own rates, plan and top-ups stay.${
+    report.usages.some((usage) => usage.policy === (policy ?? usage.policy)) ? STILL_BILLED : ""
+  }`,
   verb: "Reset",
   isDrastic: true,
   perform: (weir) => weir.reset({ key: report.key, policy }).then(say(`The key is reset ${under(policy)}.`)),
 });
 
-const setRate = (report: KeyReport, policy: string, rate: TypedRate): Action => ({
+const setRate = (report: FullReport, policy: string, rate: TypedRate): Action => ({
   ...about(report),
   title: "Give this key its own rate?",
   effect: `It gets ${formatTypedRate(rate)} ${under(policy)}. What it has used carries over.`,
@@ -116,7 +121,7 @@ const setRate = (report: KeyReport, policy: string, rate: TypedRate): Action => 
   },
 });
 
-function setPlan(report: KeyReport, plan: string): Action {
+function setPlan(report: FullReport, plan: string): Action {
   const inVain = warningOfOwnRates(report, policyInForce);
   const rates = `the rates of the plan ${plan}${inVain ? " where it has no rate of its own" : ""}`;
   return {

@@ -1,39 +1,42 @@
 import type { Client } from "../../../client/client.ts";
 import { covering } from "../../../controls/ranges.ts";
-import { isBlank } from "../../../operations/key-report.ts";
-import type { KeyReport } from "../answers.ts";
 import { Field, Form } from "../forms.tsx";
 import { KeyLink, sought } from "../key-link.tsx";
-import { live } from "../live.ts";
+import { live, REFRESH_MS } from "../live.ts";
 import { Panel, Staleness, Warning } from "../parts.tsx";
 import { isReadOnly, recent } from "../session.ts";
+import { type FullReport, isUnknown, readKey } from "../usage/customer.ts";
 import { KeyActions } from "./key-actions.tsx";
 import { KeyState } from "./key-state.tsx";
 
-const inspect = (weir: Client, key: string) => weir.inspect({ key, suggest: true });
+/** Each past window is a row to read, and those are billed. So a key that has many is read less often. */
+const MANY_WINDOWS = 100;
+const SELDOM_MS = 60_000;
 
 const liveReport = live(
   () => sought.value,
   async (weir, question) => {
-    const report = await (question.key ? inspect(weir, question.key) : findKey(weir, question.text.trim()));
+    const { key, text, client } = question;
+    const report = await (key ? readKey(weir, key, client) : findKey(weir, text.trim()));
     question.key = report.key;
     return report;
   },
+  (report) => (report?.usages.some(({ history }) => history.length > MANY_WINDOWS) ? SELDOM_MS : REFRESH_MS),
 );
 
 /** Text under which nothing is stored leads to its one spelling that is in use, or else to the one that is certain. */
-async function findKey(weir: Client, text: string): Promise<KeyReport> {
-  const asTyped = await inspect(weir, text);
-  if (!isBlank(asTyped)) return asTyped;
+async function findKey(weir: Client, text: string): Promise<FullReport> {
+  const asTyped = await readKey(weir, text);
+  if (!isUnknown(asTyped)) return asTyped;
   const { suggestions = [], warning } = asTyped;
-  const spellings = await Promise.all(spellingsOf(asTyped).map(({ key }) => inspect(weir, key)));
-  const inUse = spellings.filter((report) => !isBlank(report));
-  const isCertain = ({ key }: KeyReport) => warning && (suggestions.length === 1 || key.startsWith("ip:"));
+  const spellings = await Promise.all(spellingsOf(asTyped).map(({ key }) => readKey(weir, key)));
+  const inUse = spellings.filter((report) => !isUnknown(report));
+  const isCertain = ({ key }: FullReport) => warning && (suggestions.length === 1 || key.startsWith("ip:"));
   const [meant, rival] = inUse.length > 0 ? inUse : spellings.filter(isCertain);
   return meant && !rival ? meant : asTyped;
 }
 
-const spellingsOf = ({ suggestions = [] }: KeyReport) => suggestions.filter(({ needs }) => !needs);
+const spellingsOf = ({ suggestions = [] }: FullReport) => suggestions.filter(({ needs }) => !needs);
 
 export function KeyLookup() {
   const { answer: report, freshness } = liveReport();
@@ -73,12 +76,12 @@ export function KeyLookup() {
 }
 
 /** The other keys that may be meant: other spellings, and refused keys that combine this one with more. */
-function Relatives({ report }: { report: KeyReport }) {
+function Relatives({ report }: { report: FullReport }) {
   const { suggestions = [] } = report;
   const parts = [report.key, ...suggestions.map(({ key }) => key)];
   const refused = recent()?.topRefused ?? [];
   const combined = refused.filter(({ key }) => key.split("|").some((part) => parts.includes(part)));
-  const spellings = isBlank(report) || report.warning ? spellingsOf(report) : [];
+  const spellings = isUnknown(report) || report.warning ? spellingsOf(report) : [];
   const keys = new Set([...combined, ...spellings].map(({ key }) => key).filter((key) => key !== report.key));
   const needsAddress = report.warning && suggestions.some(({ needs }) => `${needs}` === "ip");
   return (

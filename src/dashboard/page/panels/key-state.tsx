@@ -1,9 +1,12 @@
-import { isBlank, under } from "../../../operations/key-report.ts";
-import { formatCount } from "../../../wording.ts";
+import { under } from "../../../operations/key-report.ts";
+import { counted, formatCount } from "../../../wording.ts";
 import { type Action, Propose, say } from "../actions.tsx";
 import type { KeyReport } from "../answers.ts";
 import { formatRate, formatSpan } from "../format.ts";
 import { PolicyName, Row, Tag, TimeLeft, Warning } from "../parts.tsx";
+import { type FullReport, isUnknown, type PolicyUsage } from "../usage/customer.ts";
+import { KeyUsage } from "../usage/key-usage.tsx";
+import { revokeTopUp } from "../usage/top-ups.tsx";
 import { warningOfShadow } from "./key-actions.tsx";
 
 /** Something that the key has for a time, and the action that ends it sooner. */
@@ -20,20 +23,48 @@ interface Entry {
   end?: Action & { label: string };
 }
 
-export function KeyState({ report }: { report: KeyReport }) {
-  const { key, blocks, buckets, rates, plan, anchor, topUps = [], pauses = [] } = report;
-  if (isBlank(report)) return <small>Nothing is stored for exactly this key, so its buckets are full.</small>;
+export function KeyState({ report }: { report: FullReport }) {
+  const { key, blocks, buckets, rates, plan, anchor, usages, pauses = [] } = report;
+  if (isUnknown(report)) return <small>Nothing is stored for exactly this key, so its buckets are full.</small>;
   const obstacles = [
     ...blocks.map((one) => lift(key, one.lockout ? "lockout" : "block", one)),
     ...pauses.map((one) => lift(key, "pause", one)),
   ];
-  const overrides = [
+  const terms = [
     ...(plan ? [clear(key, "plan", plan)] : []),
     ...(anchor ? [clear(key, "anchor", { ...anchor, name: anchor.from })] : []),
-    ...rates.map((own) => clearRate(key, own)),
-    ...topUps.map((one) => ({ ...one, tag: "Top-up", detail: `${formatCount(one.permits)} permits` })),
   ];
-  return <ul>{[...obstacles.map(entryRow), ...buckets.map(bucketRow), ...overrides.map(entryRow)]}</ul>;
+  const otherBuckets = buckets.filter((bucket) => !usages.some((usage) => isShownBy(usage, bucket)));
+  return (
+    <ul>
+      {[...obstacles, ...terms].map(entryRow)}
+      {usages.map((usage) => (
+        <KeyUsage key={usage.policy} usage={usage} storedPlan={plan?.name} />
+      ))}
+      {otherBuckets.map(bucketRow)}
+      {[...rates.map((own) => clearRate(key, own)), ...topUpsOf(report)].map(entryRow)}
+    </ul>
+  );
+}
+
+/** A stored rate that only slows the key down has a bucket that differs from its window, and then both are shown. */
+const isShownBy = (usage: PolicyUsage, { policy, client, rate }: KeyReport["buckets"][number]) =>
+  policy === usage.policy && client === usage.client && rate.algorithm === "fixed-window" && rate.limit === usage.limit;
+
+/** `inspect` adds up the top-ups that end together, while `usage` has each with its id. */
+function topUpsOf({ key, topUps = [], usages }: FullReport): Entry[] {
+  const withIds = usages.flatMap(({ policy, topUps }) =>
+    topUps.map(({ id, permits, endsAtMs }) => ({
+      policy,
+      endsAtMs,
+      detail: `${counted(permits, "permit")}, ${id === null ? "no id to revoke it by" : `id ${id}`}`,
+      end: id === null ? undefined : revokeTopUp(key, policy, id, permits),
+    })),
+  );
+  const others = topUps
+    .filter(({ policy }) => !usages.some((usage) => usage.policy === policy))
+    .map((one) => ({ ...one, detail: counted(one.permits, "permit") }));
+  return [...withIds, ...others].map((entry) => ({ ...entry, tag: "Top-up" }));
 }
 
 const titleOf = ({ policy, client, name = "Every policy" }: Pick<Entry, "policy" | "client" | "name">) => [

@@ -1,3 +1,4 @@
+import { useSignal } from "@preact/signals";
 import { useMemo, useState } from "preact/hooks";
 import { endedOf, errorsOf, quantileMs } from "../../../monitor/origin-counts.ts";
 import { type Counts, LATE_MS } from "../../../monitor/protocol.ts";
@@ -5,14 +6,26 @@ import { sumOfRanks } from "../../../monitor/tally.ts";
 import { formatCount, formatShare } from "../../../wording.ts";
 import type { Stats } from "../answers.ts";
 import { type Bar, sumOf, toBars } from "../chart/bars.ts";
-import { Chart, type Design, pointedAtMs } from "../chart/chart.tsx";
+import { type Axis, Chart, type Design, RIGHT_AXIS_PX } from "../chart/chart.tsx";
 import { formatLatency, formatRoughly, formatSpan, formatTime, OUTCOMES } from "../format.ts";
 import { BareSelect } from "../forms.tsx";
 import { OriginLoad, TurnedAway } from "../overload.tsx";
 import { dot, type Figure, Legend, Panel } from "../parts.tsx";
 import { chosenSpan, isLong, labelOf, liveTraffic, type Span, traffic } from "../session.ts";
 
-const REQUESTS: Design = {
+const TIME_STEPS_MS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * 60_000);
+
+const axisOf = ({ barMs }: Span): Axis<Bar> => ({
+  isTime: true,
+  barWidth: barMs,
+  middleOf: ({ atMs }) => atMs + barMs / 2,
+  steps: TIME_STEPS_MS,
+  labelOf: (atMs) => new Date(atMs).toLocaleTimeString([], { timeStyle: "short" }),
+  // Both charts leave the same room, so that the bars of one stand above those of the next.
+  marginPx: RIGHT_AXIS_PX,
+});
+
+const REQUESTS: Design<Bar> = {
   heightPx: 200,
   layers: [
     { color: "turnedAway", top: (bar) => bar.allowed + bar.refused },
@@ -23,7 +36,7 @@ const REQUESTS: Design = {
   dot: (bar) => (bar.degraded > 0 ? bar.allowed + bar.refused : null),
 };
 
-const ORIGIN: Design = {
+const ORIGIN: Design<Bar> = {
   heightPx: 130,
   layers: [
     { color: "refused", top: ({ origin }) => endedOf(origin) },
@@ -73,7 +86,11 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
   const bars = useMemo(() => toBars(series, span.barMs, policy), [stats, policy]);
   const whole = useMemo(() => sumOf(series, policy), [stats, policy]);
 
-  const pointed = bars.find(({ atMs }) => atMs === pointedAtMs.value);
+  const axis = useMemo(() => axisOf(span), [span]);
+  const pointedAtMs = useSignal<number>();
+  const shared = { axis, bars, pointed: pointedAtMs, label: `A chart of the last ${span.duration}` };
+
+  const pointed = bars.find((bar, index) => axis.middleOf(bar, index) === pointedAtMs.value);
   const bar = pointed ?? whole;
   const when = pointed ? `From ${formatTime(pointed.atMs)}` : `Last ${span.duration}`;
 
@@ -84,7 +101,7 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
   return (
     <>
       <Panel id="traffic" title={`Requests per ${span.barLabel}`} aside={choice}>
-        <Chart design={REQUESTS} bars={bars} span={span}>
+        <Chart design={REQUESTS} {...shared}>
           {whole.allowed + whole.refused === 0 &&
             `No traffic in the last ${span.duration}. Requests show here within seconds.`}
         </Chart>
@@ -92,7 +109,7 @@ function Charts({ stats }: { stats: Stats & { span: Span } }) {
         <TurnedAway bar={bar} whole={whole} />
       </Panel>
       <Panel id="origin" title="The origin's answers" aside={<OriginLoad />}>
-        <Chart design={ORIGIN} bars={bars} span={span}>
+        <Chart design={ORIGIN} {...shared}>
           {whole.origin.requests + endedOf(whole.origin) === 0 && "No request went to the origin."}
         </Chart>
         <Legend title={when} figures={figuresOf(bar)} />
