@@ -25,7 +25,7 @@ const stage = useStage(() => [
   Promise.all([weir({ READ_TOKEN, POLICIES }), bundle("bench/chaos/workers/billing.ts")]).then(
     ([worker, script]) => ({ ...worker, script }),
   ),
-  weir({ POLICIES: { quota: { ...MONTHLY, history: undefined } } }, { name: "plain" }),
+  weir({ POLICIES: { quota: { ...MONTHLY, history: 0 } } }, { name: "plain" }),
 ]);
 const { call } = stage;
 
@@ -61,7 +61,6 @@ beforeAll(async () => {
 /** The browser is west of Greenwich, where a month of UTC begins on the day before. */
 async function open(options = {}) {
   const ui = await stage.open({ timezoneId: "America/Los_Angeles", ...options });
-  await ui.page.clock.setSystemTime(NOW);
   return {
     ...ui,
     async list(policy, date = "") {
@@ -82,7 +81,10 @@ test("a customer's key shows its plan, usage, renewal and top-ups, each of them 
   await lookUp("acme");
   await shows("#key", /pro\s*Plan.*quota\s+1,250 of 5,000\s+5,800 left · Renews on Jul 1, 2100 \(UTC\)/s);
   await shows("#key", /bursts\s+3 used, 97 left/);
-  await shows("#key", /2,000 permits, id payment-2, with no end\s+Revoke.*50 permits, no id to revoke it by/s);
+  await shows(
+    "#key",
+    /2,000 permits, id payment-2, with no end\s+Revoke.*50 permits, no id to revoke it by/s,
+  );
   const state = await page.locator("#key ul").innerText();
   expect([/pro/g, /Top-up/g, /5,800/g].map((text) => state.match(text).length)).toEqual([1, 2, 1]);
 
@@ -99,9 +101,14 @@ test("past windows are a chart, whose bars can be pointed at, and a list that th
     const { width } = await plot.boundingBox();
     await plot.hover({ position: { x: (width * (index + 0.5)) / 5, y: 50 } });
   };
-  await expect.poll(() => page.locator("#key canvas").evaluate(paintedColors), SOON).toEqual([true, true, true]);
+  await expect
+    .poll(() => page.locator("#key canvas").evaluate(paintedColors), SOON)
+    .toEqual([true, true, true]);
   await pointAt(1);
-  await shows("#key .legend", /Feb 1, 2100 to Mar 1, 2100\s+Within the limit 1,000\s+From top-ups 300\s+Overage 200/);
+  await shows(
+    "#key .legend",
+    /Feb 1, 2100 to Mar 1, 2100\s+Within the limit 1,000\s+From top-ups 300\s+Overage 200/,
+  );
   await pointAt(2);
   await shows("#key .legend", /Mar 1, 2100 to May 1, 2100\s+Within the limit 0/);
 
@@ -150,7 +157,11 @@ test("a top-up is added once although its answer is lost, and is revoked only wh
   await confirm("Top up");
   await shows(".toasts", /An earlier try gave the key 500 extra permits under the policy quota/);
   const [added, ...others] = await topUpsOf("cleo");
-  expect(added).toEqual({ id: expect.stringMatching(/^dashboard-\w+$/), permits: 500, endsAtMs: Date.parse("2100-07-10T12:00Z") });
+  expect(added).toEqual({
+    id: expect.stringMatching(/^dashboard-\w+$/),
+    permits: 500,
+    endsAtMs: Date.parse("2100-07-10T12:00Z"),
+  });
   expect(others).toEqual([{ id: "payment-3", permits: 70, endsAtMs: null }]);
 
   await charge("cleo", 1120);
@@ -197,7 +208,10 @@ test("the list is read only on request, shows its progress, and ranks the custom
   await shows("#customers", /Read 100 customers of crowd so far/);
   expect([await listedKeys(), await button("Download CSV").count()]).toEqual([[], 0]);
   release();
-  await shows("#customers", /230 customers of crowd, as of.*Used 26,565.*1\s*c1230\s+230 of 1,000.*1 to 12 of 230/s);
+  await shows(
+    "#customers",
+    /230 customers of crowd, as of.*Used 26,565.*1\s*c1230\s+230 of 1,000.*1 to 12 of 230/s,
+  );
   await button("Next", "#customers").press("Enter");
   await shows("#customers", /13\s*c1218\s+218 of 1,000/);
   expect((await download()).text.split("\r\n")).toHaveLength(1 + CROWD + 1);
@@ -213,7 +227,10 @@ test("the list is read only on request, shows its progress, and ranks the custom
 test("a date lists each customer's window around it, in the policy's zone, and downloads as CSV", async () => {
   const { faults, shows, list, download } = await open();
   await list("quota", "2100-01-31");
-  await shows("#customers", /2 customers of quota, on 2100-01-31.*gone\s+900 of 1,000.*acme\s*free\s+400 of/s);
+  await shows(
+    "#customers",
+    /2 customers of quota, on 2100-01-31.*gone\s+900 of 1,000.*acme\s*free\s+400 of/s,
+  );
   expect(await download()).toEqual({
     name: "quota-usage-2100-01-31.csv",
     text: [
@@ -267,7 +284,11 @@ test("of 10,000 customers, one page is rendered and all are downloaded", async (
   const [like] = (await call("list-usage", { policy: "crowd" })).keys;
   await page.route("**/v1/list-usage", (route) => {
     const first = Number(route.request().postDataJSON().cursor ?? 0);
-    const keys = Array.from({ length: 100 }, (_, at) => ({ ...like, key: `k${first + at}`, used: first + at + 1 }));
+    const keys = Array.from({ length: 100 }, (_, at) => ({
+      ...like,
+      key: `k${first + at}`,
+      used: first + at + 1,
+    }));
     return route.fulfill({ json: { keys, cursor: first < 9900 ? String(first + 100) : null } });
   });
   await list("crowd");
@@ -298,7 +319,8 @@ test("on a phone, odd keys stay text in the list, the key's panel and the CSV, a
     expect(await pageWidth()).toBe(320);
   }
   const { text } = await download();
-  for (const cell of [`"${MARKUP}"`, `"'=1+1"`, '"a,""b"""', '"two\nlines"']) expect(text).toContain(`\r\n${cell},`);
+  for (const cell of [`"${MARKUP}"`, `"'=1+1"`, '"a,""b"""', '"two\nlines"'])
+    expect(text).toContain(`\r\n${cell},`);
 
   await lookUp("acme");
   await page.getByText("3 past windows").tap();
@@ -326,5 +348,9 @@ test("a site with no history has no list, no top-up form and no call for usage",
   page.on("request", (request) => request.url().endsWith("usage") && asked.push(request.url()));
   await lookUp("acme");
   await shows("#key", /quota\s+1 used, 999 left/);
-  expect([await page.locator("#customers").count(), await button("Top up…").count(), asked]).toEqual([0, 0, []]);
+  expect([await page.locator("#customers").count(), await button("Top up…").count(), asked]).toEqual([
+    0,
+    0,
+    [],
+  ]);
 });

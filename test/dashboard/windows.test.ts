@@ -2,7 +2,13 @@ import { expect, test } from "vitest";
 import { formatDate, formatStart, toWindowBars } from "../../src/dashboard/page/usage/windows.ts";
 
 const HOUR_MS = 60 * 60 * 1000;
-const window = (startsAtMs, endsAtMs, used = 1) => ({ startsAtMs, endsAtMs, used, fromTopUps: 0, overage: 0 });
+const window = (startsAtMs, endsAtMs, used = 1) => ({
+  startsAtMs,
+  endsAtMs,
+  used,
+  fromTopUps: 0,
+  overage: 0,
+});
 
 test("bars run from the oldest window, with one empty bar for each idle stretch", () => {
   expect(toWindowBars([window(50, 60, 7), window(10, 20, 5), window(0, 10, 3)])).toEqual([

@@ -59,7 +59,8 @@ export function policyInForce(name: string) {
 }
 
 export const policyNames = () => config().policies.map(({ name }) => name);
-export const policiesWithHistory = () => config().policies.flatMap(({ name, history }) => (history ? name : []));
+export const policiesWithHistory = () =>
+  config().policies.flatMap(({ name, history }) => (history ? name : []));
 /** The zone on whose clocks a policy's windows begin. */
 export const zoneOf = (name: string) => policyInForce(name)?.rate.timeZone ?? "UTC";
 export const isShadow = (name: string) => policyInForce(name)?.shadow ?? false;

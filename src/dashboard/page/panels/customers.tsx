@@ -11,7 +11,14 @@ import { client } from "../live.ts";
 import { Paged } from "../paged.tsx";
 import { Failure, type Figure, Legend, Panel } from "../parts.tsx";
 import { policiesWithHistory, policyInForce, zoneOf } from "../session.ts";
-import { continueListing, type Listing, listing, type Progress, startListing, stopListing } from "../usage/listing.ts";
+import {
+  continueListing,
+  type Listing,
+  listing,
+  type Progress,
+  startListing,
+  stopListing,
+} from "../usage/listing.ts";
 import { WindowRow } from "../usage/window-row.tsx";
 import { formatDates } from "../usage/windows.ts";
 
@@ -24,7 +31,8 @@ export function Customers() {
   const policy = policies.find((name) => name === chosen) ?? policies[0];
   if (!policy) return null;
   const hasWholeDays = /\dd$|month/.test(policyInForce(policy)?.rate.period ?? "");
-  const list = (field: Fields) => startListing(client.value as Client, { policy, at: field("at") || undefined });
+  const list = (field: Fields) =>
+    startListing(client.value as Client, { policy, at: field("at") || undefined });
   const shown = listing.value;
   return (
     <Panel id="customers" title="Customers by usage">
@@ -32,7 +40,9 @@ export function Customers() {
         <Select label="Policy" options={policies} value={policy} onChoose={choose} />
         <Field label="Date (empty for now)" name="at" type={hasWholeDays ? "date" : "datetime-local"} />
       </Form>
-      {!shown && <small>Rank every key by what it used in its window. This makes one object call for each.</small>}
+      {!shown && (
+        <small>Rank every key by what it used in its window. This makes one object call for each.</small>
+      )}
       {shown && (shown.state === "whole" ? <Ranking {...shown} /> : <Unfinished listing={shown} />)}
     </Panel>
   );
@@ -49,7 +59,9 @@ function Unfinished({ listing }: { listing: Listing }) {
       <Failure error={error && new Error(`A page of the list failed: ${causeOf(error)}.`)} />
       {isReading && <progress aria-label="Reading the list" />}
       <div class="pair">
-        <small>{isReading ? `Read ${found} so far…` : `Stopped after ${found}. Only a whole list is shown.`}</small>
+        <small>
+          {isReading ? `Read ${found} so far…` : `Stopped after ${found}. Only a whole list is shown.`}
+        </small>
         <Button
           text={isReading ? "Stop" : "Go on"}
           onClick={isReading ? stopListing : () => continueListing(client.value as Client, listing)}
@@ -83,14 +95,19 @@ function Ranking({ ranked, ...progress }: Progress & { ranked: KeyUsage[] }) {
         </p>
         {ranked.length > 0 && <Button text="Download CSV" onClick={() => download(progress)} />}
       </div>
-      {ranked.length > 0 ? <Legend figures={totals} /> : <small>No kept window around that time has any usage.</small>}
+      {ranked.length > 0 ? (
+        <Legend figures={totals} />
+      ) : (
+        <small>No kept window around that time has any usage.</small>
+      )}
       <Paged items={ranked} rowOf={rowOf} />
     </div>
   );
 }
 
 function totalsOf(entries: KeyUsage[]): Figure[] {
-  const sum = (field: "used" | "fromTopUps" | "overage") => entries.reduce((sum, entry) => sum + entry[field], 0);
+  const sum = (field: "used" | "fromTopUps" | "overage") =>
+    entries.reduce((sum, entry) => sum + entry[field], 0);
   return [
     ["Used", sum("used")],
     ["From top-ups", sum("fromTopUps"), "fromTopUps"],

@@ -13,7 +13,9 @@ import { TopUpForm } from "../usage/top-ups.tsx";
 export function KeyActions({ report }: { report: FullReport }) {
   const { buckets, rates, blocks, usages } = report;
   const obstacles = obstaclesOf(report, isShadow);
-  const known = [...obstacles, ...buckets, ...rates, ...blocks, ...usages].flatMap(({ policy }) => policy ?? []);
+  const known = [...obstacles, ...buckets, ...rates, ...blocks, ...usages].flatMap(
+    ({ policy }) => policy ?? [],
+  );
   const offered = [...known, ...policyNames()];
   // The list opens on what refuses the key, or else on a policy of its own. It then stays, however buckets come and go.
   const [opening] = useState({ policy: offered[0], isKnown: known.length > 0 });

@@ -25,7 +25,8 @@ interface Entry {
 
 export function KeyState({ report }: { report: FullReport }) {
   const { key, blocks, buckets, rates, plan, anchor, usages, pauses = [] } = report;
-  if (isUnknown(report)) return <small>Nothing is stored for exactly this key, so its buckets are full.</small>;
+  if (isUnknown(report))
+    return <small>Nothing is stored for exactly this key, so its buckets are full.</small>;
   const obstacles = [
     ...blocks.map((one) => lift(key, one.lockout ? "lockout" : "block", one)),
     ...pauses.map((one) => lift(key, "pause", one)),
@@ -49,7 +50,10 @@ export function KeyState({ report }: { report: FullReport }) {
 
 /** A stored rate that only slows the key down has a bucket that differs from its window, and then both are shown. */
 const isShownBy = (usage: PolicyUsage, { policy, client, rate }: KeyReport["buckets"][number]) =>
-  policy === usage.policy && client === usage.client && rate.algorithm === "fixed-window" && rate.limit === usage.limit;
+  policy === usage.policy &&
+  client === usage.client &&
+  rate.algorithm === "fixed-window" &&
+  rate.limit === usage.limit;
 
 /** `inspect` adds up the top-ups that end together, while `usage` has each with its id. */
 function topUpsOf({ key, topUps = [], usages }: FullReport): Entry[] {

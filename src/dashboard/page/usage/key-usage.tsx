@@ -37,6 +37,7 @@ function PastWindows({ usage, zone }: { usage: PolicyUsage; zone: string }) {
   const labels = bars.map(({ startsAtMs }) => formatStart(startsAtMs, usage, zone));
   const axis = useMemo(() => axisOf(labels), [labels.join()]);
   const pointed = useSignal<number>();
+  const date = (atMs: number) => <time>{formatDate(atMs, zone)}</time>;
   const bar = bars[pointed.value ?? -1] ?? usage;
   return (
     <div class="windows">
@@ -52,7 +53,9 @@ function PastWindows({ usage, zone }: { usage: PolicyUsage; zone: string }) {
         <summary>{counted(usage.history.length, "past window")}</summary>
         <Paged
           items={usage.history}
-          rowOf={(window) => <WindowRow window={window} title={formatDates(window, zone)} />}
+          rowOf={(window) => (
+            <WindowRow window={window} title={[date(window.startsAtMs), " to ", date(window.endsAtMs)]} />
+          )}
         />
       </details>
     </div>

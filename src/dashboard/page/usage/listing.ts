@@ -19,7 +19,11 @@ export interface Progress {
 }
 
 export type Listing = Progress &
-  ({ state: "reading" | "stopped" } | { state: "failed"; error: Error } | { state: "whole"; ranked: KeyUsage[] });
+  (
+    | { state: "reading" | "stopped" }
+    | { state: "failed"; error: Error }
+    | { state: "whole"; ranked: KeyUsage[] }
+  );
 
 export const listing = signal<Listing>();
 

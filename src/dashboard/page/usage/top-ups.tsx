@@ -15,7 +15,13 @@ export function TopUpForm({ about, policy }: { about: Subject; policy?: string }
   return (
     <Form verb="Top up…" onSend={send}>
       {second && <Select label="Top up under" name="policy" options={policies} value={policy} />}
-      <Field label={second ? "Extra permits" : `Extra permits under ${first}`} name="permits" type="number" min="1" required />
+      <Field
+        label={second ? "Extra permits" : `Extra permits under ${first}`}
+        name="permits"
+        type="number"
+        min="1"
+        required
+      />
     </Form>
   );
 }
@@ -35,7 +41,9 @@ function topUp(about: Subject, policy: string, permits: number): Action {
     lasts: "forever",
     async perform(weir, duration) {
       const { added, warning } = await weir.topUp({ key: about.subject, policy, permits, id, duration });
-      const message = added ? `The key got ${what}.` : `An earlier try gave the key ${what}. This one added no more.`;
+      const message = added
+        ? `The key got ${what}.`
+        : `An earlier try gave the key ${what}. This one added no more.`;
       return { message, warning };
     },
   };

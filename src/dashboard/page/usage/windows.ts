@@ -42,7 +42,9 @@ export const excessOf = ({ fromTopUps, overage }: WindowBar) => [
 export function toWindowBars(newestFirst: WindowBar[]): WindowBar[] {
   const bars = newestFirst.slice(0, MAX_BARS).flatMap((window, at) => {
     const idle = { startsAtMs: newestFirst[at + 1]?.endsAtMs ?? Infinity, endsAtMs: window.startsAtMs };
-    return idle.startsAtMs < idle.endsAtMs ? [window, { ...idle, used: 0, fromTopUps: 0, overage: 0 }] : window;
+    return idle.startsAtMs < idle.endsAtMs
+      ? [window, { ...idle, used: 0, fromTopUps: 0, overage: 0 }]
+      : window;
   });
   return bars.slice(0, MAX_BARS).reverse();
 }
