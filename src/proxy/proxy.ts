@@ -1,6 +1,7 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Config } from "../config/config.ts";
 import type { Origin } from "../config/origin.ts";
+import { BRAKE_POLICY } from "../controls/brake.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
@@ -153,6 +154,7 @@ function jointDecisionOf({ parts, route, grants }: ProxyContext, more: Decision[
     const { policy, shards, rules } = limit;
     // Only the headers read this unit, and no decision that callers get has it.
     if (countsBytes(limit)) decision.unit = "content-bytes" as never;
+    if (policy.name === BRAKE_POLICY) cutWaitAtBrakesEnd(decision, parts);
     // The one shard that was asked stands for all of them, so `remaining` is an estimate.
     const whole = shards > 1 && {
       limit: policy.rate.limit,
@@ -162,6 +164,13 @@ function jointDecisionOf({ parts, route, grants }: ProxyContext, more: Decision[
     if (rules.length > 0 || decision.reason) told.push(whole ? { ...decision, ...whole } : decision);
   }
   return join(told);
+}
+
+/** The brake's object knows only the rate, and may name a wait that outlasts the brake. */
+function cutWaitAtBrakesEnd(decision: Decision, { controls, host }: ProxyParts): void {
+  const endsAtMs = controls.inForce.controls.brake?.endsAtMs;
+  if (endsAtMs && decision.retryAfterMs)
+    decision.retryAfterMs = Math.min(decision.retryAfterMs, Math.max(1, endsAtMs - host.now()));
 }
 
 /** What the monitor counts a request under. */

@@ -86,6 +86,15 @@ describe("the brake", () => {
     expect((await front.call("stats")).brake).toBeNull();
   });
 
+  test("nobody is told to wait beyond its end", async () => {
+    const front = newSite().front();
+    await front.call("brake", { rate: { limit: 1, period: "1h" }, duration: "6s" });
+    expect(await front.status()).toBe(200);
+    expect((await front.visit()).headers.get("Retry-After")).toBe("6");
+    clock.set(4000);
+    expect((await front.visit()).headers.get("Retry-After")).toBe("2");
+  });
+
   test("a visitor whom a rule refuses spends none of it, and one whom it refuses spends nothing", async () => {
     const front = newSite({
       policies: { site: { limit: 2, period: "1h" } },
