@@ -2,6 +2,7 @@ import { formatDuration } from "../../config/duration.ts";
 import { counted, formatCount, formatRule, formatShare } from "../../wording.ts";
 import { formatInstant } from "../format.ts";
 import type { Cell } from "../terminal.ts";
+import { FREE_A_DAY } from "./cost.ts";
 import type { Report } from "./replay.ts";
 import { BURST_SPAN_MS, type ScoreReport } from "./score.ts";
 
@@ -97,14 +98,16 @@ function refusedByEach({ topRefused, policies, rules }: Report): Cell[][] {
   return rows;
 }
 
-function notesOnCost({ cost: { requests, calls, rows, month } }: Report): string[] {
-  const use = `${counted(requests, "Worker request")}, ${counted(calls, "object call")} and ${counted(rows, "row")} written`;
-  const free = month?.fitsFreePlan ? "Its average day is within" : "Its average day is beyond";
+const formatUse = ({ requests, calls, rows }: Omit<Report["cost"], "month">) =>
+  `${counted(requests, "Worker request")}, ${counted(calls, "object call")} and ${counted(rows, "row")} written`;
+
+function notesOnCost({ cost: { month, ...use } }: Report): string[] {
+  const total = `${formatUse(use)}, with alarms and the monitor. Visitors who share an isolate make fewer, and so does a busy key. Each new isolate makes one more call.`;
+  if (!month) return [total, "The log covers less than an hour, which is too little to price a month."];
   return [
-    `${use}, with alarms and the monitor. Visitors who share an isolate make fewer, and so does a busy key.`,
-    month
-      ? `At list prices a month of this is $${month.dollars.toFixed(2)} on the Paid plan, before CPU time and object time. ${free} the Free plan's quotas.`
-      : "The log covers less than an hour, which is too little to price a month.",
+    total,
+    `At list prices a month of this is $${month.dollars.toFixed(2)} on the Paid plan, before CPU time and object time.`,
+    `Its average day has ${formatUse(month.averageDay)}, which is ${month.fitsFreePlan ? "within" : "beyond"} the Free plan's ${formatCount(FREE_A_DAY)} of each.`,
   ];
 }
 

@@ -267,11 +267,13 @@ describe("the cost", () => {
     const DAY_MS = 86_400_000;
     expect(costOf(1000, [{ calls: 1000, rows: 1000 }], DAY_MS).month).toEqual({
       dollars: 5,
+      averageDay: { requests: 1000, calls: 1000, rows: 1000 },
       fitsFreePlan: true,
     });
     // 60 million of each: $5, and 50 million requests at $0.30, 59 million calls at $0.15 and 10 million rows at $1.
     expect(costOf(2e6, [{ calls: 2e6, rows: 2e6 }], DAY_MS).month).toEqual({
       dollars: 38.85,
+      averageDay: { requests: 2e6, calls: 2e6, rows: 2e6 },
       fitsFreePlan: false,
     });
   });
