@@ -49,8 +49,7 @@ function detailsOf(name: FieldName, schema: v.GenericSchema): string {
   const isClearable = v.is(schema, null) && name !== "cursor";
   return [
     accepted !== "text" && accepted,
-    name === "duration" && v.is(schema, "forever") && 'or "forever"',
-    isClearable && '"null" clears it',
+    isClearable && (name === "rate" ? '"off" or "null" clears it' : '"null" clears it'),
     fallback !== undefined && `default: ${fallback}`,
   ]
     .filter(Boolean)
