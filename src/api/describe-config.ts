@@ -15,16 +15,19 @@ export function describeConfig(
   const stated = origins.map(stateOrigin).map((one) => (role === "admin" ? one : { ...one, url: undefined }));
   return {
     origins: goesByHost(origins) ? stated : undefined,
-    policies: policies.all.map(({ name, rate, plans, blockForMs, leaseMs, overdraft, shadow, onError }) => ({
-      name,
-      rate: stateRate(rate),
-      plans: statePlans(plans),
-      blockFor: blockForMs ? formatDuration(blockForMs) : undefined,
-      lease: leaseMs ? formatDuration(leaseMs) : undefined,
-      overdraft,
-      shadow,
-      onError,
-    })),
+    policies: policies.all.map(
+      ({ name, rate, plans, blockForMs, leaseMs, overdraft, historyMs, shadow, onError }) => ({
+        name,
+        rate: stateRate(rate),
+        plans: statePlans(plans),
+        blockFor: blockForMs ? formatDuration(blockForMs) : undefined,
+        lease: leaseMs ? formatDuration(leaseMs) : undefined,
+        overdraft,
+        history: historyMs ? formatDuration(historyMs) : undefined,
+        shadow,
+        onError,
+      }),
+    ),
     changes,
     rules: statedRules,
     ...settings.statedLists,

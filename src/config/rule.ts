@@ -4,15 +4,16 @@ import { WeirError } from "../error.ts";
 import { Invalid } from "../invalid.ts";
 import { asksAboutBody } from "../rules/conditions.ts";
 import { readHostPattern, readPathPattern } from "../rules/pattern.ts";
-import { type CountingRule, countsAttempts, type Rule } from "../rules/rule.ts";
+import { type CountingRule, countsAttempts, type Rule, readCost } from "../rules/rule.ts";
 import { conflictsIn } from "./coherence.ts";
-import { condition, responsePattern, statuses } from "./condition.ts";
+import { condition, responsePattern } from "./condition.ts";
 import { duration } from "./duration.ts";
-import { keySource, planClaim } from "./key-source.ts";
+import { costHeader, keySource, planClaim } from "./key-source.ts";
 import { patternsMeantBy, toToml } from "./meant-patterns.ts";
 import { method } from "./method.ts";
 import { parse, readWith } from "./parse.ts";
 import type { Policies } from "./policy.ts";
+import { statuses } from "./status.ts";
 import {
   choice,
   fields,
@@ -43,10 +44,8 @@ function patterns<Pattern>(field: "path" | "host", read: (input: string) => Patt
 
 const COST = `a whole number from 0 to ${MAX_PERMITS}, or "response-bytes"`;
 
-function readCost(typed: string): CountingRule["cost"] | undefined {
-  if (tidyWord(typed) === "response-bytes") return "response-bytes";
-  return /^\d+$/.test(typed) && Number(typed) <= MAX_PERMITS ? Number(typed) : undefined;
-}
+const readCostOrBytes = (typed: string): CountingRule["cost"] | undefined =>
+  tidyWord(typed) === "response-bytes" ? "response-bytes" : readCost(typed);
 
 /** The fields that only a counting rule has. */
 const countingEntries = {
@@ -54,7 +53,8 @@ const countingEntries = {
   key: v.optional(oneOrMany(keySource)),
   plan: v.optional(planClaim),
   onMissingKey: v.optional(choice(["ip", "skip", "reject"])),
-  cost: v.optional(scalar(numberOrWord, COST, readCost)),
+  cost: v.optional(scalar(numberOrWord, COST, readCostOrBytes)),
+  settle: v.optional(costHeader),
   maxWait: v.optional(duration(0, MAX_WAIT_MS)),
   countStatus: v.optional(statuses),
   countResponse: v.optional(oneOrMany(responsePattern)),
@@ -109,8 +109,14 @@ function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, polic
   if (!counting.policy && !priority) throw invalid("policy", "this field is required");
   if (!counting.policy && misplaced)
     throw invalid(misplaced[0], "needs a policy, since a rule with only a priority counts nothing");
-  const { countStatus, countResponse, exceptResponse } = counting;
-  const [unpaced] = givenIn({ countStatus, countResponse, exceptResponse, maxWait: maxWait || undefined });
+  const { countStatus, countResponse, exceptResponse, settle } = counting;
+  const [unpaced] = givenIn({
+    countStatus,
+    countResponse,
+    exceptResponse,
+    settle,
+    maxWait: maxWait || undefined,
+  });
   if (unpaced && cost === "response-bytes")
     throw invalid(unpaced[0], 'does not go with cost "response-bytes"');
   const countResponses = countStatus ? [{ statuses: countStatus }, ...(countResponse ?? [])] : countResponse;
@@ -127,6 +133,7 @@ function readRule(stated: v.InferOutput<typeof ruleFields>, index: number, polic
     planClaim: counting.plan,
     onMissingKey: counting.onMissingKey ?? (reads("body") ? "reject" : isBasicLogin ? "skip" : "ip"),
     cost,
+    costHeader: counting.settle,
     maxWaitMs: maxWait,
     shards,
     ...attempts,

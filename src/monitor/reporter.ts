@@ -143,14 +143,19 @@ export class Reporter {
       latency.counts[bucket] = (latency.counts[bucket] ?? 0) + 1;
       latency.sumMs += latencyMs;
     }
-    const notes = this.#notesOn(originCall.originName);
-    if (ERRORS.includes(kind)) notes.failedAtMs = Math.max(notes.failedAtMs ?? 0, originCall.beganAtMs);
-    else if (isCached) notes.cached++;
+    if (ERRORS.includes(kind)) {
+      const notes = this.#notesOn(originCall.originName);
+      notes.failedAtMs = Math.max(notes.failedAtMs ?? 0, originCall.beganAtMs);
+    } else if (isCached) this.#notesOn(originCall.originName).cached++;
   }
 
   #notesOn(originName: string): Notes {
-    if (!this.#notes.has(originName)) this.#notes.set(originName, { asked: 0, cached: 0 });
-    return this.#notes.get(originName) as Notes;
+    let notes = this.#notes.get(originName);
+    if (!notes) {
+      notes = { asked: 0, cached: 0 };
+      this.#notes.set(originName, notes);
+    }
+    return notes;
   }
 
   #isLate({ beganAtMs }: OriginCall): boolean {

@@ -160,8 +160,12 @@ export class Tally {
   }
 
   #tallyOf(name = ANY_HOST): OriginTally {
-    if (!this.#origins.has(name)) this.#origins.set(name, new OriginTally());
-    return this.#origins.get(name) as OriginTally;
+    let tally = this.#origins.get(name);
+    if (!tally) {
+      tally = new OriginTally();
+      this.#origins.set(name, tally);
+    }
+    return tally;
   }
 
   addTraffic(traffic: Traffic): this {

@@ -1,5 +1,6 @@
 import { periodMsAt } from "../algorithms/algorithms.ts";
 import type { Config } from "../config/config.ts";
+import { BRAKE_POLICY } from "../controls/brake.ts";
 import type { LiveControls } from "../controls/live-controls.ts";
 import type { Check } from "../engine/protocol.ts";
 import { WeirError } from "../error.ts";
@@ -16,8 +17,15 @@ import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
 import type { Gate } from "../overload/gate.ts";
 import { TURNED_AWAY, type Turn, turnOf } from "../overload/turn.ts";
-import { needsText, refundsOf } from "../rules/attempts.ts";
-import { countsBytes, hasAttempt, holdsUntilAnswered, needsSlot, type RouteLimit } from "../rules/checks.ts";
+import { needsText, refundsOf, trueCostsOf } from "../rules/attempts.ts";
+import {
+  countsBytes,
+  hasAttempt,
+  hasEstimate,
+  holdsUntilAnswered,
+  needsSlot,
+  type RouteLimit,
+} from "../rules/checks.ts";
 import { type Route, routeOf } from "../rules/route.ts";
 import { nameOrNumberOf } from "../rules/rule.ts";
 import type { VerifyToken } from "../rules/tokens.ts";
@@ -74,7 +82,7 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
 
   if (needsSlot(route)) grants.renewSlots(request.signal);
   const finishing = forward(context).then((call) => finish(context, call.response, call));
-  // The origin works on, and judges an attempt, whether or not the visitor stays.
+  // The origin works on, and judges an attempt or states a cost, whether or not the visitor stays.
   if (holdsUntilAnswered(route)) host.waitUntil(finishing.catch(() => grants.end()));
   return finishing;
 }
@@ -128,7 +136,7 @@ async function finish(context: ProxyContext, response: Response, call?: OriginCa
   const { headers, corsOrigins } = parts.config.settings;
   const isOwn = !call?.answer;
   // This is awaited, so that the visitor's next request finds its permit back.
-  if (call && hasAttempt(route)) await settleAttempts(context, call);
+  if (call && (hasAttempt(route) || hasEstimate(route))) await correctCounts(context, call);
   // The pass is added only now, since a rule may take any Set-Cookie for a login that succeeded.
   const pass = turn && grants.isGranted && gate?.cookieFor(turn, call?.answer);
   if (pass) response.headers.append("Set-Cookie", pass);
@@ -140,16 +148,19 @@ async function finish(context: ProxyContext, response: Response, call?: OriginCa
   return ending;
 }
 
-async function settleAttempts({ parts, route, grants }: ProxyContext, call: OriginCall): Promise<void> {
+/** Gives back the attempts that do not count, and then settles the estimates, which the response does not wait for. */
+async function correctCounts({ parts, route, grants }: ProxyContext, call: OriginCall): Promise<void> {
   const { response, answer = response, isUploadBrokenOff } = call;
   const { maxBodyBytes } = parts.config.settings;
   const text = needsText(route) ? await textOf(response, maxBodyBytes, parts.host) : undefined;
   // A success may be described as the origin sent it, or as the browser saw it after `rewriteHost`.
-  const views = [answer, response].map(({ status, headers }) => ({ status, headers, text }));
-  const refunds = refundsOf(route.limits, isUploadBrokenOff ? [] : views);
+  const seen = isUploadBrokenOff ? [] : [answer, response];
+  const views = seen.map(({ status, headers }) => ({ status, headers, text }));
+  const refunds = refundsOf(route.limits, views);
   for (const [check, refund] of refunds)
     if (refund !== "keep" && grants.of(check).grant) parts.reporter.recordGivenBack(check.policy);
-  return grants.settle((check) => refunds.get(check));
+  await grants.settle((check) => refunds.get(check));
+  if (hasEstimate(route)) parts.host.waitUntil(grants.settleEstimates(trueCostsOf(route.limits, views)));
 }
 
 /** What the visitor is told. Weir's own policies are named only when they refuse. */
@@ -162,6 +173,7 @@ function jointDecisionOf({ parts, route, grants }: ProxyContext, more: Decision[
     const { policy, shards, rules } = limit;
     // Only the headers read this unit, and no decision that callers get has it.
     if (countsBytes(limit)) decision.unit = "content-bytes" as never;
+    if (policy.name === BRAKE_POLICY) cutWaitAtBrakesEnd(decision, parts);
     // The one shard that was asked stands for all of them, so `remaining` is an estimate.
     const whole = shards > 1 && {
       limit: policy.rate.limit,
@@ -171,6 +183,13 @@ function jointDecisionOf({ parts, route, grants }: ProxyContext, more: Decision[
     if (rules.length > 0 || decision.reason) told.push(whole ? { ...decision, ...whole } : decision);
   }
   return join(told);
+}
+
+/** The brake's object knows only the rate, and may name a wait that outlasts the brake. */
+function cutWaitAtBrakesEnd(decision: Decision, { controls, host }: ProxyParts): void {
+  const endsAtMs = controls.inForce.controls.brake?.endsAtMs;
+  if (endsAtMs && decision.retryAfterMs)
+    decision.retryAfterMs = Math.min(decision.retryAfterMs, Math.max(1, endsAtMs - host.now()));
 }
 
 /** What the monitor counts a request under. */

@@ -62,6 +62,7 @@ export function needsOf(rule: Rule): Need[] {
     needs.push(...headers.map(({ name }) => wholeName(name, responseHeader)));
     if (body) needs.push(need("the responses' bodies"));
   }
+  if (rule.costHeader) needs.push(responseHeader(rule.costHeader));
   if (rule.policies.some(({ rate }) => hasSlots(rate)))
     needs.push(need("durations", ({ durationMs }) => durationMs));
   if (isPaced(rule)) needs.push(need("the pace at which each download was read"));
