@@ -19,6 +19,7 @@ export const policies = {
     algorithm: "fixed-window",
     limit: 100_000,
     period: "month",
+    history: "400d",
     onError: "deny",
     plans: { pro: { limit: 50_000_000 } },
   },
