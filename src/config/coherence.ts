@@ -3,7 +3,7 @@ import { MAX_KEY_BYTES, MAX_POLICIES_PER_KEY } from "../bounds.ts";
 import { show } from "../invalid.ts";
 import { labelOf } from "../rules/key-sources.ts";
 import type { RatedPolicy } from "../rules/policy.ts";
-import { type CountingRule, isCounting, isGlobal, type Rule } from "../rules/rule.ts";
+import { type CountingRule, isCounting, isGlobal, isPaced, type Rule } from "../rules/rule.ts";
 
 /** The longest value in a key is a SHA-256 hash in hex. */
 const LONGEST_VALUE = "f".repeat(64);
