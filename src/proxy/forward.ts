@@ -32,7 +32,6 @@ const HANG_UP_STATUSES = [502, 520];
 export async function forward(context: ProxyContext<Forwarding>): Promise<OriginCall> {
   const { live, parts, route } = context;
   const { config, host } = parts;
-  const originName = config.origins.length > 1 ? route.origin?.name : undefined;
   const deadline = deadlineOf(host, config.settings.originTimeoutMs, context.turn ? HEARTBEAT_MS : Infinity);
   const upload = live.hasBody ? uploadOf(live, holdsUntilAnswered(route), deadline.start) : undefined;
   // The origin is not late while the visitor is still uploading, so its call counts from when it has the whole request.
@@ -66,7 +65,7 @@ export async function forward(context: ProxyContext<Forwarding>): Promise<Origin
     const message = "The origin could not be reached.";
     if (upload && (upload.stop?.signal.aborted || live.request.signal.aborted)) return failed(502, message);
     // URLs are removed from the logged error, as they may hold a secret.
-    host.logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"), { origin: originName });
+    host.logOutage("origin-unreachable", String(error).replace(/\S*\/\S*/g, "URL"), aboutOrigin(context));
     return { ...failed(502, message, "unreachable"), isUploadBrokenOff: upload?.isBrokenOff };
   } finally {
     if (!needsSlot(route)) deadline.cancel();
@@ -88,9 +87,14 @@ export async function forward(context: ProxyContext<Forwarding>): Promise<Origin
     return failed(408, "The upload stopped before its end.");
   }
   // The call to the origin is not aborted, as it ends with this request.
-  host.logOutage("origin-timeout", `no answer in ${deadline.durationMs} ms`, { origin: originName });
+  host.logOutage("origin-timeout", `no answer in ${deadline.durationMs} ms`, aboutOrigin(context));
   return { ...failed(504, "The origin did not answer in time.", "timeout"), lateAnswer: answering };
 }
+
+/** A line in the log names the origin only if there are several. */
+const aboutOrigin = ({ parts, route }: ProxyContext) => ({
+  origin: parts.config.origins.length > 1 ? route.origin?.name : undefined,
+});
 
 /** Tells the monitor's counts and overload control that a call has begun. Tell the returned function how it ended. */
 function beginCall(

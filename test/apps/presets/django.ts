@@ -43,6 +43,15 @@ export const django = {
   },
 
   alsoHolds: {
+    async "when a new password is turned down, only a wrong old one counts"(visitor, { alice }, guesses) {
+      await logIn(visitor, alice.password);
+      const guessesAfter = async (old_password) => {
+        const fields = { old_password, new_password1: "short", new_password2: "short" };
+        expect((await visitor.submit("/admin/password_change/", fields)).text).toContain("too short");
+        return guesses();
+      };
+      expect([await guessesAfter(alice.password), await guessesAfter("wrong")]).toEqual([0, 1]);
+    },
     async "a form from another site is still refused"(visitor, { alice }) {
       const fields = {
         ...(await visitor.hiddenFields("/admin/login/")),

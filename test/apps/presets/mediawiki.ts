@@ -47,6 +47,13 @@ export const mediawiki = {
         return (await visitor.post(`/index.php?wpPassword=${password}`, fields)).status === 302;
       },
     },
+    "the form, with its token in the query": {
+      async logIn(visitor, wpPassword) {
+        const { wpLoginToken, ...fields } = await visitor.hiddenFields(FORM);
+        const path = `${FORM}&${new URLSearchParams({ wpLoginToken })}`;
+        return (await visitor.post(path, { ...fields, wpName: "alice", wpPassword })).status === 302;
+      },
+    },
     "the form, while logged in": {
       async logIn(visitor, wpPassword, _user, { alice }) {
         await logInByForm(visitor, alice.password);
@@ -77,6 +84,17 @@ export const mediawiki = {
   },
 
   alsoHolds: {
+    async "signing up is not counted, nor is a slip in that form"(visitor, _app, guesses) {
+      const signUp = (retype) =>
+        visitor.submit("/index.php?title=Special:CreateAccount", {
+          wpName: "Carol",
+          wpPassword: "three-ghosts-1843",
+          retype,
+        });
+      expect((await signUp("two-ghosts-1843")).text).toContain("do not match");
+      expect((await signUp("three-ghosts-1843")).cookies).toContain("UserName=Carol");
+      expect(await guesses()).toBe(0);
+    },
     async "a password that is left for the next request counts"(visitor, { alice }, guesses) {
       const fields = { ...(await visitor.hiddenFields(FORM)), wpName: "alice", wpPassword: alice.password };
       await visitor.send(
