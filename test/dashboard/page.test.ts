@@ -11,11 +11,11 @@ test("bars sum the points that they cover, for all traffic or one policy", () =>
     { atMs: 30, ...counts(7), policies: [] },
     { atMs: 40, ...counts(9), policies: [{ policy: "api", ...counts(4) }] },
   ].map((point) => ({ ...point, origin: noOriginCounts() }));
-  expect(toBars(series, 30)).toMatchObject([
+  expect(toBars(series, 30, {})).toMatchObject([
     { atMs: 0, allowed: 5, refused: 1 },
     { atMs: 30, allowed: 16, refused: 2 },
   ]);
-  expect(toBars(series, 30, "api")).toMatchObject([{ allowed: 2 }, { allowed: 4, refused: 1 }]);
+  expect(toBars(series, 30, { policy: "api" })).toMatchObject([{ allowed: 2 }, { allowed: 4, refused: 1 }]);
 });
 
 test("a span is given in its two largest units", () => {

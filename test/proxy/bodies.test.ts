@@ -11,7 +11,7 @@ const isCounted = async (site) => (await site.remaining("site", "ip:192.0.2.7"))
 
 /** Whether a condition holds. Either way, the body must reach the origin whole. */
 async function holds(when, init, target = "/") {
-  const answer = ({ body }) => new Response(body);
+  const answer = async (request) => new Response(await request.arrayBuffer());
   const site = createSite({ rules: { policy: "site", when }, settings: { maxBody: 300 }, answer });
   expect(await (await site.send(target, init)).text()).toBe(init?.body ?? "");
   return isCounted(site);
