@@ -13,7 +13,9 @@ const isCounted = async (site) => (await site.remaining("site", "ip:192.0.2.7"))
 async function holds(when, init, target = "/") {
   const answer = async (request) => new Response(await request.arrayBuffer());
   const site = createSite({ rules: { policy: "site", when }, settings: { maxBody: 300 }, answer });
-  expect(await (await site.send(target, init)).text()).toBe(init?.body ?? "");
+  // The runtime can pipe on the copy of a body that came over a socket or from a stream, but not of one made from text.
+  const body = init && ReadableStream.from([new TextEncoder().encode(init.body)]);
+  expect(await (await site.send(target, { ...init, body })).text()).toBe(init?.body ?? "");
   return isCounted(site);
 }
 
