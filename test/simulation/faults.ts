@@ -112,8 +112,8 @@ export const FAULTS = {
   },
   "every request of an idle isolate goes ahead of the news": {
     file: "src/controls/live-controls.ts",
-    find: "return isFirst;",
-    replace: "return true;",
+    find: "this.#headStarts++ < most",
+    replace: "true",
     trial: "wardens",
     message: /had not waited for the news/,
   },
