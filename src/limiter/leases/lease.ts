@@ -54,6 +54,8 @@ export class Lease {
   #maxTaken: number;
   /** Permits that the calls in flight may take. */
   #asked = 0;
+  /** Those of the calls in flight that ask for permits to be lent. */
+  #borrowing: Call[] = [];
   /** From this time on the bucket is taken to be full, as it is before the object has said anything. */
   #fullAtMs = 0;
   #isClosed = false;
@@ -138,8 +140,7 @@ export class Lease {
     const update: LeaseUpdate = { ...bucketOf(this.check), leaseId: this.#id, renewal };
     if (this.owed > 0) [update.overdrawn, update.counted] = [this.#overdrawn, this.#counted];
     this.#told = this.#overdrawn;
-    // The object lends at most half of what is free, so the other half may still be overdrawn.
-    const permits = cost + Math.min(renewal?.wanted ?? 0, Math.ceil(this.#free / 2));
+    const permits = cost + this.#mostLent(renewal);
     this.#asked += permits;
     const call = {
       lease: this,
@@ -151,6 +152,7 @@ export class Lease {
       takenBefore: this.#taken,
     };
     if (renewal || cost === 0) this.call = call;
+    if (renewal?.wanted) this.#borrowing.push(call);
     return call;
   }
 
@@ -160,6 +162,7 @@ export class Lease {
     const lent = Math.max(0, (state?.lent?.permits ?? 0) - (renewal?.keep ?? 0));
     const taken = state ? (isGranted ? call.cost : 0) + lent : call.permits;
     if (this.call === call) this.call = undefined;
+    if (renewal?.wanted) this.#borrowing.splice(this.#borrowing.indexOf(call), 1);
     this.#asked -= call.permits;
     this.#taken += taken;
     if (!state) return;
@@ -172,6 +175,7 @@ export class Lease {
       this.#rate = state.rate;
       this.#isClosed = state.isClosed === true;
       this.#maxTaken = call.takenBefore + taken + state.remaining;
+      this.#expectLargerLoans();
     }
     if (!this.term) return;
     if (renewal) this.term.receive(renewal, state, call.sentAtMs);
@@ -189,6 +193,20 @@ export class Lease {
     this.#heardThroughSerial = this.#serial;
     this.#isClosed = true;
     this.#maxTaken = this.#taken;
+  }
+
+  /** The object lends at most half of what is free, so the other half may still be overdrawn. */
+  #mostLent(renewal: Renewal | undefined): number {
+    return Math.min(renewal?.wanted ?? 0, Math.ceil(this.#free / 2));
+  }
+
+  /** An answer may show more to be free than was known when another call left, which may then be lent more. */
+  #expectLargerLoans(): void {
+    for (const call of this.#borrowing) {
+      const more = Math.max(0, call.cost + this.#mostLent(call.update.renewal) - call.permits);
+      call.permits += more;
+      this.#asked += more;
+    }
   }
 
   #overdraw(permits: number): void {
