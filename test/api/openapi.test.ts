@@ -11,7 +11,13 @@ import { misfits, resolve } from "./json-schema.ts";
 useControlledClock();
 const worker = createWorker({
   policies: {
-    api: { algorithm: "fixed-window", limit: 30, period: "month", plans: { pro: { limit: 90 } } },
+    api: {
+      algorithm: "fixed-window",
+      limit: 30,
+      period: "month",
+      history: "400d",
+      plans: { pro: { limit: 90 } },
+    },
     streams: { algorithm: "concurrency", limit: 3 },
   },
   rules: { policy: "api" },
@@ -112,12 +118,15 @@ test("every operation takes and answers what the document says, over HTTP and RP
     pause: { ...bucket, duration: "1m" },
     setRate: { ...bucket, rate: "4/hour" },
     getRate: bucket,
+    usage: bucket,
     block: { key, duration: "1h" },
     unblock: { key },
     reset: { key, policy: "other" },
     inspect: { key },
     setPlan: { key, plan: "pro", anchor: "2026-01-31" },
-    topUp: { ...bucket, permits: 5 },
+    topUp: { ...bucket, permits: 5, id: "payment" },
+    revokeTopUp: { ...bucket, id: "payment" },
+    listUsage: { policy: "api" },
     explain: { url: "/", method: "POST" },
     ban: { address: "192.0.2.1", duration: "1m" },
     unban: { address: "192.0.2.2" },

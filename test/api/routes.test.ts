@@ -91,7 +91,9 @@ describe("tokens", () => {
     expect(opened).toEqual([
       "peek",
       "get-rate",
+      "usage",
       "inspect",
+      "list-usage",
       "list-overrides",
       "explain",
       "get-config",
