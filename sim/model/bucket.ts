@@ -22,6 +22,8 @@ export interface Account {
   debt: number;
   /** What they got back because the limit had room. */
   repaid?: number;
+  /** The limit when they last got anything back, or paid it again. */
+  limit?: number;
 }
 
 /** One policy's state for one key and client. It is immutable. */

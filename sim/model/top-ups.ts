@@ -77,9 +77,10 @@ export class TopUps {
     const lastMs = (windowOf(bucket)?.endMs ?? 0) - 1;
     const permits = lasting && Math.max(0, Math.min(lasting, bucket.count.at(lastMs).meter.available));
     const repaid = bucket.account?.repaid ?? 0;
-    const withRepaid = (repaid: number) => ({ ...bucket, account: { paid, debt: 0, repaid } });
+    const { limit } = bucket.count.rate;
+    const withRepaid = (repaid: number) => ({ ...bucket, account: { paid, debt: 0, repaid, limit } });
     if (permits > 0) return charged(this.unpay(withRepaid(repaid + permits), permits, nowMs)[0], permits);
-    const due = Math.min(repaid, -bucket.count.meter.available);
+    const due = Math.min(repaid, -bucket.count.meter.available, (bucket.account?.limit ?? Infinity) - limit);
     if (due <= 0) return bucket;
     const payable = Math.min(due, this.balanceOf(bucket.policy));
     return charged(this.pay(withRepaid(payable < due ? 0 : repaid - due), payable)[0], -payable);

@@ -46,6 +46,8 @@ export interface WindowTopUps {
   readonly debt: number;
   /** What top-ups were given back because the limit had room for it. */
   readonly repaid?: number;
+  /** The limit under which they were last balanced. Only a lower one makes them pay again, and debt does not. */
+  readonly balancedLimit?: number;
 }
 
 export const endOf = ([, endsAtMs]: TopUp) => endsAtMs ?? Infinity;
@@ -189,7 +191,8 @@ function overpaid({ topUps, count }: Bucket, nowMs: number): number {
 
 /** What top-ups were given back under a higher limit, and the present one has no room for. */
 function underpaid({ topUps, count }: Bucket): number {
-  return Math.max(0, Math.min(topUps?.repaid ?? 0, (windowOf(count)?.used ?? 0) - count.rate.limit));
+  const covered = Math.min(windowOf(count)?.used ?? 0, topUps?.balancedLimit ?? Infinity);
+  return Math.max(0, Math.min(topUps?.repaid ?? 0, covered - count.rate.limit));
 }
 
 export const isBalanced = (bucket: Bucket, nowMs: number) =>
@@ -202,7 +205,10 @@ export function balanced(state: KeyState, bucket: Bucket, nowMs: number): Bucket
   const drawn = Math.min(under, state.topUpsLeft(bucket.policy));
   // What top-ups cannot pay now is debt like any other, which later top-ups do not pay off.
   const repaid = drawn < under ? 0 : (bucket.topUps.repaid ?? 0) + over - under;
-  const noted = { ...bucket, topUps: { ...bucket.topUps, debt: 0, repaid } };
+  const noted = {
+    ...bucket,
+    topUps: { ...bucket.topUps, debt: 0, repaid, balancedLimit: bucket.count.rate.limit },
+  };
   const [moved] = over > 0 ? undraw(state, noted, over, nowMs) : draw(state, noted, drawn);
   return spend(moved, over - drawn);
 }

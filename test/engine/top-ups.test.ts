@@ -182,6 +182,18 @@ describe("they pay only for what the window's final use exceeds", () => {
     expect(await balance()).toEqual([5]);
   });
 
+  test("debt under the higher limit is not taken for its end, so a refund undoes that debt first", async () => {
+    const { weir, balance } = setUp();
+    await weir.topUp({ ...QUOTA, permits: 20 });
+    await weir.check({ ...QUOTA, cost: 25 });
+    await weir.setPlan({ key: "org", plan: "pro" });
+    await weir.check({ ...QUOTA, cost: 95, id: "job" });
+    await weir.charge({ ...QUOTA, cost: 10 });
+    await weir.settle({ ...QUOTA, cost: 80, id: "job" });
+    expect(await weir.usage(QUOTA)).toMatchObject({ used: 115, fromTopUps: 15, overage: 0 });
+    expect(await balance()).toEqual([5]);
+  });
+
   test("and a key whose top-ups come back is listed again", async () => {
     const { weir } = setUp();
     await weir.topUp({ ...QUOTA, permits: 20 });
