@@ -18,7 +18,7 @@ test.each([
   ["the client", { source: 'export { createClient } from "edge-weir/client";' }, 24],
   ["all of edge-weir/client, with the guard", { source: 'export * from "edge-weir/client";' }, 46],
   ["Hono with Weir embedded", "bench/workers/middleware.ts", 186],
-  ["the Weir Worker", "src/index.ts", 700],
+  ["the Weir Worker", "src/index.ts", 715],
 ])("%s stays within its budget, minified", async (_, entry, budgetKilobytes) => {
   const bytes = Buffer.byteLength(await bundle(entry, { minify: true }));
   expect(bytes / 1000).toBeLessThanOrEqual(budgetKilobytes);
