@@ -117,6 +117,10 @@ function requireBillable(
   const periodMs = Math.min(...[rate, ...plans].map((one) => longestMs(one.periodMs)));
   if (periodMs < MIN_KEPT_PERIOD_MS)
     throw invalid(`needs a period of an hour or more, and this policy has "${formatDuration(periodMs)}"`);
+  if (historyMs < MIN_KEPT_PERIOD_MS)
+    throw invalid(
+      `expected an hour or more, got "${formatDuration(historyMs)}"; "m" is minutes, and "365d" a year`,
+    );
   if (historyMs > MAX_KEPT_WINDOWS * periodMs)
     throw invalid(
       `expected at most ${MAX_KEPT_WINDOWS} windows, which is "${formatDuration(MAX_KEPT_WINDOWS * periodMs)}"`,

@@ -12,7 +12,7 @@ import type { Context } from "../limiter/backend.ts";
 import { isKnownToBeRefused } from "../limiter/decide.ts";
 import { join } from "../limiter/decision.ts";
 import { Grants } from "../limiter/grants.ts";
-import { logMissingAddress } from "../log.ts";
+import { logMissingAddress, logOutage } from "../log.ts";
 import type { Reporter } from "../monitor/reporter.ts";
 import type { Source } from "../monitor/tally.ts";
 import type { Decision, JointDecision } from "../operations/answers.ts";
@@ -151,7 +151,15 @@ async function correctCounts({ parts, route, grants }: ProxyContext, call: Origi
   for (const [check, refund] of refunds)
     if (refund !== "keep" && grants.of(check).grant) parts.reporter.recordGivenBack(check.policy);
   await grants.settle((check) => refunds.get(check));
-  if (hasEstimate(route)) parts.host.waitUntil(grants.settleEstimates(trueCostsOf(route.limits, views)));
+  if (!hasEstimate(route)) return;
+  const costs = trueCostsOf(route.limits, views);
+  parts.host.waitUntil(grants.settleEstimates(costs));
+  // Otherwise a misspelt header would bill the estimate for ever, and nobody would know.
+  for (const check of route.checks)
+    if (check.isEstimate && answer.ok && !costs.has(check) && typeof refunds.get(check) !== "number")
+      logOutage("settle-failed", "the origin sent no whole number in the rule's header", {
+        policy: check.policy,
+      });
 }
 
 /** What the visitor is told. Weir's own policies are named only when they refuse. */

@@ -75,6 +75,11 @@ export const countsStatus = ({ countStatus }: AttemptFilter, status: number) =>
 export const isPaced = ({ cost }: CountingRule) => cost === "response-bytes";
 export const upfrontCostOf = ({ cost }: CountingRule) => (typeof cost === "number" ? cost : 0);
 
-/** A cost as a rule or an origin writes it, if it is one. */
-export const readCost = (typed?: string | null) =>
-  /^\d+$/.test(typed ?? "") && Number(typed) <= MAX_PERMITS ? Number(typed) : undefined;
+/**
+ * A cost as a rule or an origin writes it, if it is one. A program may print a whole number as "320.0" or "1e+06".
+ * But "1.000" is a thousand in much of the world.
+ */
+export function readCost(typed?: string | null): number | undefined {
+  const cost = /^\d+(\.0{1,2}|\.0{4,}|(\.\d+)?e\+?\d+)?$/i.test(typed ?? "") ? Number(typed) : NaN;
+  return Number.isInteger(cost) && cost <= MAX_PERMITS ? cost : undefined;
+}

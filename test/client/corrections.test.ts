@@ -92,8 +92,12 @@ describe.each(Object.keys(FRONTS))("%s", (name) => {
     [ESTIMATE, [1.5], "settle.cost: expected a whole number from 0"],
     [ESTIMATE, [1, 7], "settle.policy: expected a policy's name"],
     [ESTIMATE, [1, "quota"], 'settle.policy: no check of "quota" is an estimate'],
-    [{ policy: "tokens", cost: 500 }, [1], "settle: no check is an estimate; give one"],
-    [{ policy: "slots", settle: true }, [1], "settle: no check is an estimate; give one that takes no slot"],
+    [{ policy: "tokens", cost: 500 }, [1], "settle: no check is an estimate; add settle: true"],
+    [
+      { policy: "slots", settle: true },
+      [1],
+      "settle: no check is an estimate; add settle: true to a check that takes no slot",
+    ],
   ])("under %j, settle(%j) throws though it is not awaited", async (options, args, message) => {
     const response = await setUp(options).serve(({ settle }) => settle(...args) && new Response("ok"));
     expect(await response.text()).toContain(message);

@@ -71,6 +71,7 @@ test.each([
   [{ constructor: 5 }, "constructor: unknown field"],
   [{ algorithm: "leaky" }, 'algorithm: expected one of "token-bucket", "sliding-window"'],
   [{ period: "month" }, 'period: "month" needs algorithm "fixed-window"'],
+  [{ algorithm: "fixed-window", period: "month", history: "12m" }, "history: expected an hour or more"],
   [{ algorithm: "smooth", burst: 5 }, 'burst: applies only to algorithm "token-bucket"'],
   [{ warmup: "1s" }, 'warmup: applies only to algorithm "smooth"'],
   [{ algorithm: "smooth", warmup: "1s", maxBurst: "1s" }, "maxBurst: does not go with warmup"],

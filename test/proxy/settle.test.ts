@@ -45,7 +45,7 @@ test.each([320, 0, 4000])("a true cost of %i replaces the estimate, even into de
   await untilUsed(cost);
 });
 
-test.each([undefined, "500", "", "-1", "1.5", "1e3", "many", "5, 7", "1000000000001"])(
+test.each([undefined, "500", "", "-1", "1.5", "1.000", "many", "5, 7", "1000000000001"])(
   "with the header %j the estimate stands, at no further call",
   async (value) => {
     const { status, used, ops } = setUp();
@@ -53,6 +53,21 @@ test.each([undefined, "500", "", "-1", "1.5", "1e3", "many", "5, 7", "1000000000
     expect([ops(), await used()]).toEqual([["check"], 500]);
   },
 );
+
+test.each(["1000.0", "1e3", "1e%2B03"])("%s is a whole number too", async (value) => {
+  const { status, untilUsed } = setUp();
+  await status(`/?x-tokens-used=${value}`);
+  await untilUsed(1000);
+});
+
+test("a good answer without its cost is logged", async () => {
+  const logged = vi.spyOn(console, "error");
+  const now = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 60_000);
+  await setUp().status("/");
+  now.mockRestore();
+  expect(logged).toHaveBeenCalledWith(expect.stringMatching(/"settle-failed".*no whole number/));
+  logged.mockRestore();
+});
 
 test("the response does not wait for the settle", async () => {
   const { between, status, untilUsed } = setUp();

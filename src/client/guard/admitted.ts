@@ -70,7 +70,7 @@ export class AdmittedBy implements Admitted {
     const isCounted = this.#all.every((one) => one.#answer?.allowed && one.#ownDecisions.length > 0);
     if (estimates.length > 0 || !isCounted) return estimates;
     const checks = policy === undefined ? "settle: no check" : `settle.policy: no check of ${show(name)}`;
-    throw new WeirError(400, `${checks} is an estimate; give one that takes no slot the option settle: true`);
+    throw new WeirError(400, `${checks} is an estimate; add settle: true to a check that takes no slot`);
   }
 
   get #all(): AdmittedBy[] {
