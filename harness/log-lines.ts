@@ -42,3 +42,17 @@ export function caddyLine(logged: Logged): string {
     resp_headers: listed(responseHeaders),
   })}\n`;
 }
+
+/** The line that nginx writes under a `log_format` of JSON that keeps its variables' names. */
+export function nginxJsonLine(logged: Logged): string {
+  const { atMs, address, method = "GET", target = "/", status = 200, userAgent = BROWSER } = logged;
+  return `${JSON.stringify({
+    time_iso8601: `${new Date(atMs).toISOString().slice(0, 19)}+00:00`,
+    remote_addr: address,
+    request: `${method} ${target} HTTP/1.1`,
+    status: String(status),
+    body_bytes_sent: "5120",
+    http_referer: "https://example.com/",
+    http_user_agent: userAgent,
+  })}\n`;
+}

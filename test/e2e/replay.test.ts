@@ -7,7 +7,7 @@ import { startOrigin } from "../../harness/origin.ts";
 import { Runtime, weir } from "../../harness/runtime.ts";
 import { Random } from "../../sim/random.ts";
 import { findFiles } from "../../src/cli/logs/log-files.ts";
-import { parseLine } from "../../src/cli/logs/parse-line.ts";
+import { lineParser } from "../../src/cli/logs/parse-line.ts";
 import { readLogs } from "../../src/cli/logs/read-logs.ts";
 import { Replayer } from "../../src/cli/replay/replayer.ts";
 import { parseConfig } from "../../src/config/config.ts";
@@ -169,7 +169,7 @@ test("a replay skips just the methods that never reach a Worker", async () => {
     socket.write(`${method} / HTTP/1.1\r\nHost: example.com\r\n\r\n`);
     const [, status] = String(await once(socket, "data")).split(" ");
     socket.destroy();
-    const { cause } = parseLine(combinedLine({ atMs: START_MS, address: "192.0.2.1", method }).trim());
+    const { cause } = lineParser()(combinedLine({ atMs: START_MS, address: "192.0.2.1", method }).trim());
     expect([status, cause], method).toEqual(
       refused.includes(method) ? ["501", expect.stringContaining("a method that")] : ["200", undefined],
     );

@@ -1,10 +1,10 @@
 import { CADDY_FORMAT, refuseMilliseconds } from "./caddy.ts";
-import type { LogEntry, Skip } from "./entry.ts";
+import type { LogEntry } from "./entry.ts";
 import { type LogFile, readText } from "./log-files.ts";
-import { KNOWN_FORMATS, parseLine } from "./parse-line.ts";
+import { HOW_TO_GIVE_A_FORMAT } from "./log-format.ts";
+import { KNOWN_FORMATS, lineParser, MAX_LINE_CHARACTERS, type ParseOptions } from "./parse-line.ts";
 import type { Reading } from "./reading.ts";
 
-export const MAX_LINE_CHARACTERS = 256 * 1024;
 /** This many entries tell where in time a file is, whatever a few of them say. */
 export const SAMPLED_ENTRIES = 31;
 /** A batch is filled until it can be sampled, unless its entries are spread over more text than this. */
@@ -12,7 +12,6 @@ const MAX_BATCH_CHARACTERS = 4 * 2 ** 20;
 /** A file that has shown no sign of being a log within this much is not read further. */
 const TRIAL = { lines: 1000, characters: 512 * 2 ** 20 };
 
-const TOO_LONG: Skip = { cause: `longer than ${MAX_LINE_CHARACTERS / 1024} KiB` };
 const TOO_LATE =
   "too far out of order (pass logs by name rather than through cat; otherwise, a very long request or a wrong clock)";
 
@@ -26,8 +25,10 @@ export interface Batch {
 export async function* readBatches(
   file: LogFile,
   reading: Reading,
+  options: ParseOptions,
   earliestMs = () => 0,
 ): AsyncGenerator<Batch> {
+  const parseLine = lineParser(options);
   const trial: Trial = { lines: 0, characters: 0 };
   let batch: Batch = { entries: [], characters: 0 };
   let format: string | undefined;
@@ -37,20 +38,18 @@ export async function* readBatches(
 
   function readLine(line: string): void {
     lineNumber++;
-    // This also removes a carriage return and a byte order mark.
-    const text = line.trim();
-    if (text === "") return;
+    const parsed = parseLine(line);
+    if (!parsed) return;
     reading.lines++;
-    const parsed = line.length > MAX_LINE_CHARACTERS ? TOO_LONG : parseLine(text);
     if ("cause" in parsed) {
       trial.lines++;
       if (parsed.shows) trial[parsed.shows] ??= `line ${lineNumber}: ${parsed.cause}`;
-      reading.skip(parsed.cause, file.name, lineNumber, text);
+      reading.skip(parsed.cause, file.name, lineNumber, line.trim());
       return;
     }
     format = parsed.format;
     if (!reading.formats.includes(format)) reading.formats.push(format);
-    if (parsed.entry.atMs < earliestMs()) reading.skip(TOO_LATE, file.name, lineNumber, text);
+    if (parsed.entry.atMs < earliestMs()) reading.skip(TOO_LATE, file.name, lineNumber, line.trim());
     else batch.entries.push(parsed.entry);
   }
 
@@ -71,11 +70,11 @@ export async function* readBatches(
     if (batch.entries.length > entriesBefore)
       batch.characters += lines.reduce((sum, { length }) => sum + length, 0);
     trial.characters += piece.length;
-    if (!format && (trial.lines >= TRIAL.lines || trial.characters >= TRIAL.characters)) judge(file, trial);
+    if (!format && (trial.lines >= TRIAL.lines || trial.characters >= TRIAL.characters)) judge(file, trial, options);
     if (batch.entries.length >= SAMPLED_ENTRIES || batch.characters >= MAX_BATCH_CHARACTERS)
       yield takeBatch();
   }
-  if (!format && trial.lines > 0) judge(file, trial);
+  if (!format && trial.lines > 0) judge(file, trial, options);
   if (batch.entries.length > 0) yield takeBatch();
 }
 
@@ -83,10 +82,13 @@ export async function* readBatches(
 type Trial = typeof TRIAL & { log?: string; unusable?: string };
 
 /** Throws if a file that has given no request so far is not worth reading on. */
-function judge({ name }: LogFile, { log, unusable }: Trial): void {
+function judge({ name }: LogFile, { log, unusable }: Trial, { format }: ParseOptions): void {
   if (unusable) throw new Error(`no request can be read from ${name}: ${unusable}`);
   if (log) return;
+  const fault = format
+    ? "the format that --log-format gives, which must describe the whole of a line"
+    : `a known format. With no flag, Weir reads ${KNOWN_FORMATS}`;
   throw new Error(
-    `${name} is not an access log in a known format. Weir reads ${KNOWN_FORMATS}, one request to a line, as UTF-8 text. It unpacks gzip only from a file whose name ends in .gz. Unpack anything else into a pipe, as in "gzip -dc FILE | weir replay"`,
+    `${name} is not an access log in ${fault}.\n${HOW_TO_GIVE_A_FORMAT}.\nA log has one request to a line, as UTF-8 text. Weir unpacks gzip only from a file whose name ends in .gz. Unpack anything else into a pipe, as in "gzip -dc FILE | weir replay"`,
   );
 }

@@ -1,106 +1,93 @@
+import type { AddressSet } from "../../rules/address.ts";
+import { parseAddress } from "../../rules/address.ts";
 import type { LoggedHeaders, Parsed, Skip } from "./entry.ts";
-import { CUT_SHORT, NO_TIME, NOT_HTTP, readAddress, readFields, UNKNOWN_LINE } from "./fields.ts";
-import { readDateMs } from "./times.ts";
+import { CUT_SHORT, readAddress, textOf, UNKNOWN_LINE } from "./fields.ts";
+import { textFormatOf } from "./text-format.ts";
+import { readVariables, VariableHeaders, type Variables } from "./variables.ts";
 
-const NO_REQUEST: Skip = { cause: "the connection ended before a request came", shows: "log" };
 const RUN_TOGETHER: Skip = { cause: "several requests with no line feed between them", shows: "unusable" };
 const UNKNOWN_FRONT: Skip = {
-  cause: "fields before the time other than virtual host, address, identity and user",
+  cause: "fields before the time other than virtual host, address, identity and user: name them with --log-format",
+  shows: "unusable",
+};
+const TWO_ADDRESSES: Skip = {
+  cause:
+    "two addresses at the start, of which either may be the visitor's: say which with --log-format, or name the proxy in SETTINGS.trustedProxy",
   shows: "unusable",
 };
 
-/** No character can be matched in two ways here, so a match that fails does so in linear time. */
-const QUOTED = String.raw`"([^"\\]*(?:\\.[^"\\]*)*)"`;
-/** The request line, the status and the size, and in the combined format Referer and User-Agent. */
-const AFTER_TIME = RegExp(String.raw`^${QUOTED} (\d{1,3}|-) (?:\d+|-)(?: ${QUOTED} ${QUOTED})?(\s.*)?$`, "s");
-const CLOSED_QUOTE = RegExp(`^ ${QUOTED}(?! ")`, "s");
-const ANOTHER_LINE = /\r|\d\] "[A-Z]{3,7} \//;
-/** HTTP/0.9 names no version, and has only GET. */
-const REQUEST_LINE = /^([^ ]*) (.*) HTTP\/\d(?:\.\d)?$|^GET ([^ ]*)$/s;
-const HOST_LIKE = /^(?:\[[\da-f:.]+\]|[\w.*-]*)(?::\d{1,5})?$/i;
-const ESCAPE = /(?:\\x[\da-fA-F]{2})+|\\u[\da-fA-F]{4}|\\["\\bfnrtv]/g;
+export const COMMON_END = '[$time_local] "$request" $status $body_bytes_sent';
+export const COMBINED_END = `${COMMON_END} "$http_referer" "$http_user_agent"`;
+const startingWith = (front: string) => ({
+  combined: textFormatOf(`${front} ${COMBINED_END}$more`),
+  common: textFormatOf(`${front} ${COMMON_END}$more`),
+});
+const PLAIN = startingWith("$remote_addr - $remote_user");
+/** A user's name with a space in it could here be further fields. */
+const WITH_IDENTITY = startingWith("$remote_addr $identity $user");
+const HOST_FIRST = startingWith("$host $remote_addr $identity $remote_user");
+const FORWARDED_FIRST = startingWith("$http_x_forwarded_for $remote_addr $identity $remote_user");
+const FORWARDED_SECOND = startingWith("$remote_addr $http_x_forwarded_for $identity $remote_user");
 
-/** Neighbouring lines of a long log mostly share their second. */
-let last: { time: string; atMs?: number } = { time: "" };
+const FIRST_TWO = /^((?:[^ ]*, ){0,99}[^ ]*) ([^ ]*)/;
+const HOST_LIKE = /^(?:\[[\da-f:.]+\]|[\w.*-]*)(?::\d{1,5})?$/i;
+const TIME_AND_QUOTE = /:\d\d[^[\]]{0,20}\] "/;
+const ANOTHER_LINE = /\r|\d\] "[A-Z]{3,7} \//;
+const QUOTED = /(?<!\\)"([^"\\]*(?:\\.[^"\\]*)*)"/gs;
+const CLOSED_QUOTE = RegExp(`^ ${QUOTED.source}(?! ")`, "s");
+
+/** Reads one file's lines in Apache's and nginx's common and combined formats, with what people often put around them. */
+export function commonLogParser(proxies?: AddressSet): (line: string) => Parsed {
+  /** By how many the lines that start with a host's name outnumber those that start with two addresses. */
+  let namedLead = 0;
+
+  function formatsOf(line: string): typeof PLAIN | Skip {
+    // The identity is "-" on nearly every server, which shows that the word before it is the visitor.
+    if (line.startsWith(" - ", line.indexOf(" "))) return PLAIN;
+    const [, first = "", second = ""] = FIRST_TWO.exec(line) ?? [];
+    if (second === "-") return PLAIN;
+    if (!readAddress(second.replace(/,$/, ""))) return WITH_IDENTITY;
+    if (first.includes(",")) return FORWARDED_FIRST;
+    const firstAddress = parseAddress(first);
+    if (!firstAddress) {
+      if (first.includes(".")) namedLead++;
+      return HOST_LIKE.test(first) ? HOST_FIRST : UNKNOWN_FRONT;
+    }
+    // Some requests do name the server by its address.
+    if (namedLead-- > 0) return HOST_FIRST;
+    if (second.endsWith(",") || proxies?.has(firstAddress)) return FORWARDED_SECOND;
+    return proxies?.has(parseAddress(second)) ? FORWARDED_FIRST : TWO_ADDRESSES;
+  }
+
+  return (line) => {
+    const formats = formatsOf(line);
+    if ("cause" in formats) return TIME_AND_QUOTE.test(line) ? formats : UNKNOWN_LINE;
+    const combined = formats.combined(line);
+    const variables = combined ?? formats.common(line);
+    if (!variables) {
+      if (!TIME_AND_QUOTE.test(line)) return UNKNOWN_LINE;
+      return formats === WITH_IDENTITY ? UNKNOWN_FRONT : CUT_SHORT;
+    }
+    const more = textOf(variables.more);
+    if (more && ANOTHER_LINE.test(more)) return RUN_TOGETHER;
+    if (!combined && more.startsWith(' "') && !CLOSED_QUOTE.test(more)) return CUT_SHORT;
+    const format = combined ? "Apache or nginx, combined" : "Apache or nginx, common";
+    return readVariables(format, variables, combined && more ? headersWith(more, variables) : undefined);
+  };
+}
 
 /**
- * Reads a line in Apache's and nginx's common or combined format:
- *
- *     [HOST] ADDRESS IDENTITY USER [TIME] "REQUEST" STATUS SIZE ["REFERER" "USER-AGENT"] [MORE FIELDS]
+ * nginx's stock format `main` adds X-Forwarded-For, but a log does not name its fields. So a further field counts as that
+ * header if it is the only one that ends in an address, as the list does when a proxy has added to it. A "-" could stand
+ * for any field, and tells nothing.
  */
-export function parseCommonLog(line: string): Parsed {
-  // The visitor chooses the user name, which may hold spaces and even a date in brackets. But servers escape its quotes,
-  // so the first bare quote after a bracket is where the request begins.
-  const timeEnd = line.indexOf('] "');
-  const timeStart = line.lastIndexOf("[", timeEnd);
-  if (timeStart < 1) return UNKNOWN_LINE;
-  const time = line.slice(timeStart + 1, timeEnd);
-  if (time !== last.time) last = { time, atMs: readDateMs(time) };
-  const { atMs } = last;
-
-  const fields = AFTER_TIME.exec(line.slice(timeEnd + 2));
-  if (!fields) return atMs === undefined ? UNKNOWN_LINE : CUT_SHORT;
-  if (atMs === undefined) return NO_TIME;
-  const [, requestLine = "", status, referer, userAgent = "", more = ""] = fields;
-  const isCombined = referer !== undefined;
-  if (ANOTHER_LINE.test(more)) return RUN_TOGETHER;
-  if (!isCombined && more.startsWith(' "') && !CLOSED_QUOTE.test(more)) return CUT_SHORT;
-
-  const request = REQUEST_LINE.exec(unescaped(requestLine));
-  if (!request) return requestLine === "-" || requestLine === "" ? NO_REQUEST : NOT_HTTP;
-  const front = readFront(line.slice(0, timeStart));
-  if (!front) return UNKNOWN_FRONT;
-  return readFields(isCombined ? "Apache or nginx, combined" : "Apache or nginx, common", {
-    atMs,
-    address: front.address,
-    method: request[1] ?? "GET",
-    target: request[2]?.trim() ?? request[3],
-    host: front.host,
-    status,
-    headers: isCombined ? headersOf(referer, userAgent, more) : undefined,
-  });
-}
-
-/** Finds the words that stand for the visitor's address and the virtual host, unless there are too many to tell. */
-function readFront(front: string): { address?: string; host?: string } | undefined {
-  const first = front.slice(0, front.indexOf(" "));
-  // The identity is "-" on nearly every server, which shows that the word before it is the visitor.
-  if (front.startsWith(" - ", first.length)) return { address: first };
-  const words = front.trimEnd().split(" ", 5);
-  const second = words[1] ?? "";
-  if (readAddress(second)) return HOST_LIKE.test(first) ? { address: second, host: first } : undefined;
-  // With four words, the first could as well be a virtual host, followed by the visitor's host name.
-  if (words.length <= 3) return { address: first };
-  return words.length === 4 ? {} : undefined;
-}
-
-/** Most headers are never asked for, so they are kept as they were written. */
-const headersOf = (referer: string, userAgent: string, more: string): LoggedHeaders => ({
+const headersWith = (more: string, variables: Variables): LoggedHeaders => ({
   get(name) {
-    if (name === "user-agent") return userAgent === "-" ? null : unescaped(userAgent);
-    if (name === "referer") return referer === "-" ? null : unescaped(referer);
-    return name === "x-forwarded-for" ? forwardedForIn(more) : undefined;
+    const named = new VariableHeaders(variables, "http_").get(name);
+    if (named !== undefined || name !== "x-forwarded-for") return named;
+    // An address with a port is far more likely to be nginx's $upstream_addr.
+    const endsInAddress = (field: string) => parseAddress(field.slice(field.lastIndexOf(",") + 1).trim());
+    const lists = Array.from(more.matchAll(QUOTED), ([, field = ""]) => field).filter(endsInAddress);
+    return lists.length === 1 ? lists[0] : undefined;
   },
 });
-
-/**
- * nginx's stock format `main` ends in X-Forwarded-For, but a log does not name its fields. So a field counts as that
- * header only if it stands alone there and ends in an address, as the list does when a proxy has added to it. A "-"
- * could stand for any field, and tells nothing.
- */
-function forwardedForIn(more: string): string | undefined {
-  const field = /^ "([^"]+)"$/.exec(more)?.[1] ?? "";
-  const lastHop = field.slice(field.lastIndexOf(",") + 1).trim();
-  // An address with a port is far more likely to be nginx's $upstream_addr.
-  return readAddress(lastHop) === lastHop ? unescaped(field) : undefined;
-}
-
-/** Undoes the escapes that Apache and nginx write inside a quoted field. All but two kinds are JSON's. */
-function unescaped(field: string): string {
-  if (!field.includes("\\")) return field;
-  return field.replace(ESCAPE, (escaped) => {
-    // Each \xNN is one byte, and one character may take several.
-    if (escaped.startsWith("\\x")) return Buffer.from(escaped.replaceAll("\\x", ""), "hex").toString();
-    return escaped === "\\v" ? "\v" : JSON.parse(`"${escaped}"`);
-  });
-}

@@ -20,7 +20,7 @@ export const NO_TIME: Skip = {
   shows: "unusable",
 };
 const NO_ADDRESS: Skip = {
-  cause: "no IP address where the visitor's belongs (if it is a host name, log addresses: %a in Apache)",
+  cause: "no IP address where the visitor's belongs (give --log-format, or in place of host names log %a in Apache)",
   shows: "unusable",
 };
 
@@ -37,7 +37,7 @@ type Fields = Record<"address" | "method" | "target" | "host" | "status", unknow
 
 /** Checks and tidies the fields of a line, in the same way for every format. */
 export function readFields(format: string, fields: Fields): Parsed {
-  const { durationMs, headers = UNRECORDED, responseHeaders = UNRECORDED, network = UNKNOWN } = fields;
+  const { durationMs, responseHeaders = UNRECORDED, network = UNKNOWN } = fields;
   const atMs = wholeMs(fields.atMs ?? Number.NaN);
   if (!(atMs >= 0)) return NO_TIME;
   const method = textOf(fields.method);
@@ -49,7 +49,12 @@ export function readFields(format: string, fields: Fields): Parsed {
   const isTarget = target.startsWith("/") || (target === "*" && method === "OPTIONS");
   if (!isTarget || !METHOD.test(method)) return NOT_HTTP;
   if (!METHODS.includes(method)) return UNKNOWN_METHOD;
-  const address = readAddress(textOf(fields.address));
+  // Of a forwarded list, only the last address is more than the visitor's word. Trusted proxies lead back from there.
+  const hops = textOf(fields.address);
+  const lastHopAt = hops.indexOf(",") < 0 ? 0 : hops.lastIndexOf(",") + 1;
+  const address = readAddress(hops.slice(lastHopAt).trim());
+  const logged = fields.headers ?? UNRECORDED;
+  const headers = lastHopAt > 0 ? withForwardedFor(hops, logged) : logged;
   if (address === undefined) return NO_ADDRESS;
   // Servers write 0 when they sent no status.
   const status = readWholeNumber(fields.status, 100, 999);
@@ -67,6 +72,10 @@ export function readFields(format: string, fields: Fields): Parsed {
   };
   return { format, entry };
 }
+
+const withForwardedFor = (hops: string, headers: LoggedHeaders): LoggedHeaders => ({
+  get: (name) => (name === "x-forwarded-for" ? hops : headers.get(name)),
+});
 
 export const textOf = (value: unknown) => (typeof value === "string" ? value : "");
 

@@ -1,6 +1,7 @@
 import { type Batch, readBatches, SAMPLED_ENTRIES } from "./batches.ts";
 import type { LogEntry } from "./entry.ts";
 import type { LogFile } from "./log-files.ts";
+import type { ParseOptions } from "./parse-line.ts";
 import { Reading } from "./reading.ts";
 import { ReorderBuffer } from "./reorder-buffer.ts";
 
@@ -10,22 +11,27 @@ export interface Logs {
   batches: AsyncIterable<LogEntry[]>;
 }
 
+export interface ReadOptions extends ParseOptions {
+  /** This is for entries that name no host. */
+  host?: string;
+}
+
 /** One file's place in the merge. */
 type Cursor = Awaited<ReturnType<typeof cursorAtStart>>;
 
 /**
  * Gives the entries of all files in order of time. Within one instant they keep the file's order, and the older file
- * goes first. `host` is for entries that name none.
+ * goes first.
  */
-export function readLogs(files: LogFile[], host?: string): Logs {
+export function readLogs(files: LogFile[], options: ReadOptions = {}): Logs {
   const reading = new Reading();
   if (files.every(({ sizeBytes }) => sizeBytes !== undefined))
     reading.totalBytes = files.reduce((sum, { sizeBytes = 0 }) => sum + sizeBytes, 0);
-  return { reading, batches: merge(files, reading, host) };
+  return { reading, batches: merge(files, reading, options) };
 }
 
 /** Always reads on in the file that is furthest behind, so that all files pass through the buffer in step. */
-async function* merge(files: LogFile[], reading: Reading, host?: string): AsyncGenerator<LogEntry[]> {
+async function* merge(files: LogFile[], reading: Reading, options: ReadOptions): AsyncGenerator<LogEntry[]> {
   const buffer = new ReorderBuffer();
   const cursors: Cursor[] = [];
   const earliestMs = () => buffer.takenMs;
@@ -34,14 +40,14 @@ async function* merge(files: LogFile[], reading: Reading, host?: string): AsyncG
   function advance(cursor: Cursor, batch: Batch | undefined): void {
     cursor.reachedMs = batch ? medianMs(batch.entries.slice(-SAMPLED_ENTRIES)) : Infinity;
     if (!batch) return;
-    for (const entry of batch.entries) entry.host ??= host;
+    for (const entry of batch.entries) entry.host ??= options.host;
     buffer.add(batch, cursors.indexOf(cursor));
     maxAhead += Math.max(0, batch.entries.length - cursor.largestBatchEntries);
     cursor.largestBatchEntries = Math.max(cursor.largestBatchEntries, batch.entries.length);
   }
 
   try {
-    for (const file of files) cursors.push(await cursorAtStart(file, readBatches(file, reading, earliestMs)));
+    for (const file of files) cursors.push(await cursorAtStart(file, readBatches(file, reading, options, earliestMs), options));
     for (const cursor of cursors.sort(byAge)) if (cursor.firstBatch) advance(cursor, cursor.firstBatch);
     for (;;) {
       const cursor = cursors.reduce((behind, other) => (other.reachedMs < behind.reachedMs ? other : behind));
@@ -57,10 +63,10 @@ async function* merge(files: LogFile[], reading: Reading, host?: string): AsyncG
 }
 
 /** Looks at the start of a file, to learn when its turn comes. This also finds a file that is no log before any work. */
-async function cursorAtStart(file: LogFile, batches: AsyncGenerator<Batch>) {
+async function cursorAtStart(file: LogFile, batches: AsyncGenerator<Batch>, options: ParseOptions) {
   const isPipe = file.sizeBytes === undefined;
   // A stored file is read again in its turn, so that thousands of them take no memory until then.
-  const scout = isPipe ? batches : readBatches(file, new Reading());
+  const scout = isPipe ? batches : readBatches(file, new Reading(), options);
   const batch: Batch | undefined = (await scout.next()).value;
   if (!isPipe) await scout.return(undefined);
   const { entries = [] } = batch ?? {};

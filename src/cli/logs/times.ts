@@ -2,7 +2,7 @@ const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "
 const LAST_MS = Date.UTC(9999, 11, 31);
 
 /** 29/Jan/2025:00:00:13 +0000 */
-const COMMON_DAY = /^(\d\d?)\/([a-z]{3})\/(\d{4}):/i;
+const COMMON_DAY = /^(\d\d?)\/([a-z]{3})\/(\d{4})[:T]/i;
 /** 2025-01-29T00:00:13.250Z. `Date.parse` would take far more, and would read a time with no offset as local. */
 const RFC_3339 = /^(\d{4}-\d\d-(\d\d))[T ](\d\d:\d\d:\d\d)(\.\d{1,9})? ?(?:Z|([+-]\d\d)(?::?(\d\d))?)$/i;
 

@@ -2,13 +2,17 @@ import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { type CommonOptions, withCommonOptions } from "../options.ts";
 
-export type ReplayOptions = CommonOptions & { html?: string; host?: string };
+export type LogOptions = CommonOptions & { logFormat?: string };
+export type ReplayOptions = LogOptions & { html?: string; host?: string };
 
 /**
  * A replay makes garbage very fast. V8 would take routes for long-lived and make them old, where they are dear to
  * collect, and it would be slow to enlarge its young generation.
  */
 const HEAP_FLAGS = "--no-allocation-site-pretenuring --semi-space-growth-factor=16";
+
+const LOG_FORMAT_HELP =
+  "the text of nginx's log_format or Apache's LogFormat, or haproxy, alb, cloudfront, envoy or w3c";
 
 /** Adds `weir replay` and `weir suggest`. */
 export function addLogCommands(program: Command): void {
@@ -18,6 +22,7 @@ export function addLogCommands(program: Command): void {
   ) =>
     withCommonOptions(program.command(name))
       .argument("[LOG...]", 'access logs, plain or .gz, in any order. "-" or none reads standard input')
+      .option("--log-format <FORMAT>", LOG_FORMAT_HELP)
       .action(async (paths: string[], options: ReplayOptions, command: Command) => {
         // With no file named, a person at a terminal would only see the command hang.
         if (paths.length === 0 && process.stdin.isTTY)

@@ -21,7 +21,7 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   const replayer = new Replayer(config, (outcome) => {
     timeline.add(outcome.entry.atMs, Number(outcome.isAllowed), Number(!outcome.isAllowed));
     scoreboard.count(outcome);
-    middlemen.count(outcome.route.visitor);
+    middlemen.count(outcome.route.visitor, outcome.entry);
     if (config.settings.monitor) monitor.count(outcome);
   });
   await replayer.replay(batches);

@@ -2,6 +2,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { UsageError } from "../failure.ts";
 import { findFiles } from "../logs/log-files.ts";
+import { parseOptionsOf } from "../logs/parse-line.ts";
 import { readLogs } from "../logs/read-logs.ts";
 import { loadConfig } from "../project/project.ts";
 import { jsonText } from "../terminal.ts";
@@ -15,7 +16,8 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
   if (options.html !== undefined) requirePlaceForPage(options.html);
   const host = options.host === undefined ? undefined : readHost(options.host);
   const config = await loadConfig(options);
-  const report = await replay(withProgress(readLogs(findFiles(paths), host), "Replaying"), config);
+  const logs = readLogs(findFiles(paths), { ...parseOptionsOf(options.logFormat, config.settings), host });
+  const report = await replay(withProgress(logs, "Replaying"), config);
   if (options.html !== undefined) writeFileSync(options.html, pageOf(report));
   console.log(options.json ? jsonText(report) : textOf(report));
 }

@@ -5,19 +5,22 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Config, parseConfig } from "../../config/config.ts";
 import { findFiles, type LogFile } from "../logs/log-files.ts";
+import { parseOptionsOf } from "../logs/parse-line.ts";
 import { readLogs } from "../logs/read-logs.ts";
 import type { CommonOptions } from "../options.ts";
 import { loadConfig } from "../project/project.ts";
 import { findWranglerFile } from "../project/wrangler-file.ts";
+import type { LogOptions } from "../replay/commands.ts";
 import { withProgress } from "../replay/progress.ts";
 import { jsonText } from "../terminal.ts";
 import { suggest } from "./suggest.ts";
 import { tomlOf } from "./toml.ts";
 
-export async function runSuggest(paths: string[], options: CommonOptions): Promise<void> {
+export async function runSuggest(paths: string[], options: LogOptions): Promise<void> {
   const project = await projectIfAny(options);
+  const parsing = parseOptionsOf(options.logFormat, project.settings);
   const files = await Promise.all(findFiles(paths).map(rereadable));
-  const suggestion = await suggest((doing) => withProgress(readLogs(files), doing), project);
+  const suggestion = await suggest((doing) => withProgress(readLogs(files, parsing), doing), project);
   console.log(options.json ? jsonText(suggestion) : tomlOf(suggestion, options.env));
 }
 

@@ -58,7 +58,7 @@ export async function survey(read: (doing: string) => Logs, settings: Config["se
   const [minute, quarter, onAny] = [new RecentCounts(60_000, 5000), overQuarter(), overQuarter()];
   const reading = await scan("1 of 3, measuring visitors", (entry, visitor, endpoint) => {
     const { group } = visitor;
-    middlemen.count(visitor);
+    middlemen.count(visitor, entry);
     const traffic: Traffic = visitors.get(group) ?? {
       requests: 0,
       minutePeak: 0,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { parseLine } from "../../../src/cli/logs/parse-line.ts";
-import { START_MS } from "./support.ts";
+import { AddressSet, readRange } from "../../../src/rules/address.ts";
+import { causesOf, parseLine, readText, START_MS } from "./support.ts";
 
 const lineOf = ({
   front = "192.0.2.1 - -",
@@ -58,14 +58,38 @@ test.each([
 
 test.each([
   ["crawler.example - -", "no IP address"],
-  ["shop.example:80 crawler.example - -", "no IP address"],
-  ["198.51.100.1 crawler.example - -", "no IP address"],
+  ["shop.example:80 crawler.example - -", "fields before the time"],
+  ["198.51.100.1 crawler.example - -", "fields before the time"],
   ["192.0.2.256 - -", "no IP address"],
   ["unix: - -", "no IP address"],
-  ["203.0.113.9, 192.0.2.1 - -", "fields before the time"],
-  ["Jan 29 00:00:00 web nginx: 192.0.2.1 - -", "fields before the time"],
+  ["198.51.100.7 203.0.113.9 - -", "either may be the visitor's: say which with --log-format"],
+  ["192.0.2.9 web nginx 192.0.2.1 - -", "fields before the time"],
+  ["host=shop 192.0.2.1 - -", "fields before the time"],
 ])("no visitor is guessed from %s", (front, cause) => {
   expect(parse({ front }).cause).toContain(cause);
+});
+
+test.each([
+  ["198.51.100.7, 203.0.113.9 - -", "198.51.100.7, 203.0.113.9"],
+  ["198.51.100.7,203.0.113.9 - -", "198.51.100.7,203.0.113.9"],
+  ["unknown, 198.51.100.7 203.0.113.9 - -", "unknown, 198.51.100.7"],
+  ["203.0.113.9 192.0.2.1, 198.51.100.7 - -", "192.0.2.1, 198.51.100.7"],
+  ["198.51.100.7 203.0.113.9 - -", "198.51.100.7"],
+  ["203.0.113.9 198.51.100.7 - -", "198.51.100.7"],
+])("%s was forwarded by the trusted proxy for %s", (front, forwardedFor) => {
+  const proxies = new AddressSet([readRange("203.0.113.0/24")]);
+  const { entry } = parseLine(lineOf({ front }), { proxies });
+  expect([entry.address, entry.host]).toEqual(["203.0.113.9", undefined]);
+  expect(entry.headers.get("x-forwarded-for")).toBe(forwardedFor);
+});
+
+test("the first of two addresses is a virtual host only among lines that have names there", async () => {
+  const logOf = (...hosts) => hosts.map((host) => lineOf({ front: `${host} 192.0.2.1 - -` })).join("\n");
+  const { entries } = await readText(logOf("shop.example", "198.51.100.1"));
+  expect(entries.map(({ host }) => host)).toEqual(["shop.example", "198.51.100.1"]);
+  await expect(readText(logOf("198.51.100.1"))).rejects.toThrow(/line 1: two addresses.*--log-format/);
+  const { reading } = await readText(logOf("198.51.100.1", "forged.example", "-", "198.51.100.2"));
+  expect(causesOf(reading)).toEqual([[expect.stringContaining("two addresses"), 2]]);
 });
 
 test.each([
@@ -118,6 +142,9 @@ test.each([
 
 test.each([
   ['"203.0.113.9, 2001:db8::1"', "203.0.113.9, 2001:db8::1"],
+  ['"203.0.113.9" 0.003', "203.0.113.9"],
+  ['rt=0.003 "203.0.113.9" "10.0.0.1:8080" "shop.example"', "203.0.113.9"],
+  [String.raw`"x\" \"203.0.113.9"`, undefined],
   ['"-"', undefined],
   ['"shop.example"', undefined],
   ['"10.0.0.1:8080"', undefined],
@@ -145,6 +172,7 @@ test("long runs of one piece are skipped or read in any field", () => {
     const run = piece.repeat(250_000 / piece.length);
     for (const field of ["front", "time", "request", "rest"])
       expect(parse({ [field]: run })).toHaveProperty("cause");
+    expect(parse({ front: `192.0.2.1 - ${run}`, rest: "200" })).toHaveProperty("cause");
     expect(
       parse({ rest: `200 5 "-" "curl" "${run}x"` }).entry.headers.get("x-forwarded-for"),
     ).toBeUndefined();

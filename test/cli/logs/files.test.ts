@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { MAX_LINE_CHARACTERS } from "../../../src/cli/logs/batches.ts";
+import { MAX_LINE_CHARACTERS } from "../../../src/cli/logs/parse-line.ts";
 import { findFiles } from "../../../src/cli/logs/log-files.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 import { causesOf, lineAt, linesOf, readAll, readText, writeLogs } from "./support.ts";
@@ -90,7 +90,7 @@ test.each([
   ["UTF-16", Buffer.from(TWO_LINES, "utf16le")],
 ])("%s gets an error that names the formats, even beside a log", async (_, other) => {
   await expect(readAll(...writeLogs({ log: TWO_LINES, other }))).rejects.toThrow(
-    /other is not an access log.*Apache.*nginx.*Caddy.*Logpush/,
+    /other is not an access log.*Apache.*nginx.*Caddy.*Logpush.*--log-format '\$remote_addr.*haproxy/s,
   );
 });
 

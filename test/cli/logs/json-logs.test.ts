@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { parseLine } from "../../../src/cli/logs/parse-line.ts";
-import { linesOf, readText, START_MS } from "./support.ts";
+import { linesOf, parseLine, readText, START_MS } from "./support.ts";
 
 const got = (headers, ...names: string[]) => names.map((name) => headers.get(name));
 
@@ -169,4 +168,38 @@ describe("Logpush", () => {
       "the Logpush job must select EdgeStartTimestamp, ClientIP from",
     );
   });
+});
+
+describe("nginx's variables", () => {
+  const WHOLE = { remote_addr: "192.0.2.1", time_local: "29/Jan/2025:00:00:00 +0000", request: "POST /a?b HTTP/1.1" };
+  const IN_PARTS = { request: undefined, request_method: "POST" };
+  const parse = (fields) => parseLine(JSON.stringify({ ...WHOLE, ...fields }));
+
+  test.each([
+    {},
+    { ...IN_PARTS, request_uri: "/a?b", uri: "/index.php", args: "b" },
+    { ...IN_PARTS, uri: "/a", query_string: "b" },
+    { request: "/a?b", method: "POST" },
+    { time_local: undefined, "@timestamp": "2025-01-29T01:00:00+01:00" },
+    { msec: "1738108800.250", request_time: 0.25 },
+    { remote_addr: undefined, http_x_forwarded_for: "198.51.100.7, 192.0.2.1" },
+  ])("%j gives the request", (fields) => {
+    expect(parse(fields).entry).toMatchObject({ atMs: START_MS, address: "192.0.2.1", method: "POST", target: "/a?b" });
+  });
+
+  test("a header that is empty was not sent", () => {
+    const { entry } = parse({ http_user_agent: "curl", http_referer: "", sent_http_x_cost: 3, status: "401" });
+    expect(got(entry.headers, "user-agent", "referer", "cookie")).toEqual(["curl", null, undefined]);
+    expect([entry.responseHeaders.get("x-cost"), entry.status]).toEqual(["3", 401]);
+  });
+
+  test("other names get a message that says what is missing", async () => {
+    await expect(readText(JSON.stringify({ ...WHOLE, remote_addr: undefined, ip: "192.0.2.1" }))).rejects.toThrow(
+      /lacks the visitor's address.*--log-format/,
+    );
+  });
+});
+
+test("Traefik's log says which fields it must keep", async () => {
+  await expect(readText('{"RequestPath":"/","RequestMethod":"GET"}')).rejects.toThrow("must keep ClientHost");
 });

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { findFiles } from "../../../src/cli/logs/log-files.ts";
+import { lineParser } from "../../../src/cli/logs/parse-line.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 
 export const START_MS = Date.UTC(2025, 0, 29);
@@ -26,8 +27,12 @@ export function writeLogs(files: Record<string, string | Buffer>): string[] {
   });
 }
 
-export async function readAll(...paths: string[]) {
-  const { reading, batches } = readLogs(findFiles(paths));
+export const parseLine = (line: string, options = {}) => lineParser(options)(line);
+
+export const readAll = (...paths: string[]) => readWith({}, ...paths);
+
+export async function readWith(options, ...paths: string[]) {
+  const { reading, batches } = readLogs(findFiles(paths), options);
   const all = [];
   for await (const batch of batches) all.push(batch);
   const entries = all.flat();

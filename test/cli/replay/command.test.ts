@@ -44,6 +44,15 @@ test("--host gives rules a host, however it is typed", async () => {
   expect(JSON.parse(stdout).refused).toBe(1);
 });
 
+test.each(["replay", "suggest"])("%s reads the format that --log-format gives", async (command) => {
+  const options = { cwd: folderWith({ "wrangler.toml": CONFIG })(), stdin: "1767614400.5|192.0.2.1|GET|/\n" };
+  const withFormat = (format) => weir([command, "--json", "--log-format", format], options);
+  const { stdout } = await withFormat("$msec|$remote_addr|$request_method|$request_uri");
+  expect(JSON.parse(stdout)).toMatchObject({ lines: 1, skipped: 0 });
+  const { stderr, exitCode } = await withFormat("$msec|$request");
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining("it lacks the visitor's address")]);
+});
+
 test("--html does not write over a log", async () => {
   const log = combinedLog([{}]);
   const at = folderWith({ "wrangler.toml": CONFIG, "a.log": log, "b.log": log });

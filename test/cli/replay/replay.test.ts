@@ -214,6 +214,24 @@ describe("addresses that are no visitor's", () => {
     const { warnings } = await run({ policy: "two" }, combinedLog(requests), vars);
     expect(warnings).toEqual([expect.stringContaining("SETTINGS.trustedProxy")]);
   });
+
+  test.each([
+    ["203.0.113.9", "203.0.113.0/24"],
+    ["172.68.1.1", "172.64.0.0/13"],
+  ])("nginx's main behind %s is told what to set, and that sees through it", async (address, range) => {
+    const lineFor = (at) => combinedLog([{ address }]).replace("\n", ` "192.0.2.${at}" 0.003\n`);
+    const log = times(5, lineFor).join("");
+    const { refused, warnings } = await run({ policy: "two" }, log);
+    const setting = `SETTINGS.trustedProxy = { from = ["${range}"] }`;
+    expect([refused, warnings]).toEqual([3, [expect.stringContaining(setting)]]);
+    const vars = { SETTINGS: { trustedProxy: { from: [range] } } };
+    expect(await run({ policy: "two" }, log, vars)).toMatchObject({ refused: 0, warnings: [] });
+  });
+
+  test("a server that logs the visitor's own address beside the forwarded list is not warned of", async () => {
+    const log = combinedLog(times(3)).replaceAll("\n", ' "192.0.2.1, 203.0.113.9"\n');
+    expect((await run({ policy: "two" }, log)).warnings).toEqual([]);
+  });
 });
 
 describe("the cost", () => {
