@@ -3,7 +3,7 @@ import { appendFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ROOT } from "../../harness/bundle.ts";
-import { combinedLine } from "../../harness/log-lines.ts";
+import { combinedLine, nginxJsonLine } from "../../harness/log-lines.ts";
 import { format, median, section, withSpread } from "../figures.ts";
 import { describeMachine } from "../machine.ts";
 import { writeSiteLog } from "./site-log.ts";
@@ -11,7 +11,28 @@ import { writeSiteLog } from "./site-log.ts";
 /* Times the built command as a user runs it, start-up included, with the shipped wrangler.toml. */
 
 const LINES = 1_000_000;
-const ROUNDS = 5;
+const TARGET = { speed: 2, growth: 11 };
+const GO_ACCESS_JSON = JSON.stringify({
+  time_iso8601: "%dT%t+%^",
+  remote_addr: "%h",
+  request: "%r",
+  status: "%s",
+  body_bytes_sent: "%b",
+  http_referer: "%R",
+  http_user_agent: "%u",
+});
+const COMBINED = ["--log-format=COMBINED"];
+/** The targets are for the first. */
+const LOGS = [
+  { name: "visits", rounds: 5, peerFlags: COMBINED },
+  { name: "lone requests", rounds: 2, peerFlags: COMBINED, maxVisitRequests: 1 },
+  {
+    name: "visits, in JSON",
+    rounds: 2,
+    peerFlags: [`--log-format=${GO_ACCESS_JSON}`, "--date-format=%Y-%m-%d", "--time-format=%T"],
+    lineOf: nginxJsonLine,
+  },
+];
 const LONG_LINE_MIB = 256;
 const PRINT_PEAK_MEMORY =
   'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
@@ -32,11 +53,11 @@ function replay(log: string, requests: number) {
   return { seconds, peakMiB: Number(stderr.trim().split("\n").at(-1)) / 1024 };
 }
 
-function goAccess(log: string, requests: number): number {
+function goAccess(log: string, requests: number, flags: string[]): number {
   const report = `${log}.json`;
   const { seconds } = timed("goaccess", [
     log,
-    "--log-format=COMBINED",
+    ...flags,
     "--no-global-config",
     "--no-progress",
     "-o",
@@ -53,14 +74,23 @@ execSync("npm run -s build", { cwd: ROOT });
 const folder = mkdtempSync(join(tmpdir(), "weir-bench-"));
 try {
   const log = join(folder, "access.log");
-  await writeSiteLog(log, LINES);
-  const rounds = Array.from({ length: ROUNDS }, () => ({
-    peerSeconds: goAccess(log, LINES),
-    ...replay(log, LINES),
-  }));
-  const seconds = rounds.map((round) => round.seconds);
-  const speeds = rounds.map((round) => round.peerSeconds / round.seconds);
-  const peakMiB = median(rounds.map((round) => round.peakMiB));
+  const results = [];
+  for (const kind of LOGS) {
+    await writeSiteLog(log, LINES, kind);
+    const rounds = Array.from({ length: kind.rounds }, () => ({
+      peerSeconds: goAccess(log, LINES, kind.peerFlags),
+      ...replay(log, LINES),
+    }));
+    const each = (figureOf: (round: (typeof rounds)[number]) => number) => rounds.map(figureOf);
+    results.push({
+      name: `${format(LINES)} lines of ${kind.name}`,
+      seconds: each(({ seconds }) => seconds),
+      peakMiB: median(each(({ peakMiB }) => peakMiB)),
+      peerSeconds: each(({ peerSeconds }) => peerSeconds),
+      speeds: each(({ peerSeconds, seconds }) => peerSeconds / seconds),
+    });
+  }
+  const { seconds = [], speeds = [] } = results[0] ?? {};
 
   await writeSiteLog(log, 10 * LINES);
   const long = replay(log, 10 * LINES);
@@ -73,14 +103,20 @@ try {
   const wide = replay(log, 2);
 
   const rows = [
-    [`${format(LINES)} lines`, withSpread(seconds), format(peakMiB)],
-    ["the same, by GoAccess", withSpread(rounds.map((round) => round.peerSeconds)), ""],
-    [`${format(10 * LINES)} lines`, format(long.seconds), format(long.peakMiB)],
-    [`one line of ${LONG_LINE_MIB} MiB`, format(wide.seconds), format(wide.peakMiB)],
+    ...results.map(({ name, seconds, peakMiB, peerSeconds, speeds }) => [
+      name,
+      withSpread(seconds),
+      format(peakMiB),
+      withSpread(peerSeconds),
+      withSpread(speeds),
+    ]),
+    [`${format(10 * LINES)} lines of visits`, format(long.seconds), format(long.peakMiB), "", ""],
+    [`one line of ${LONG_LINE_MIB} MiB`, format(wide.seconds), format(wide.peakMiB), "", ""],
   ];
-  const note = `Speed against GoAccess: ${withSpread(speeds)}; the target is 0.5. Time for ten times the lines: ${format(growth)}; the target is 11.`;
-  console.log(section("weir replay", ["Log", "Seconds", "Peak MiB"], rows, note));
-  if (!(median(speeds) >= 0.5 && growth <= 11)) process.exitCode = 1;
+  const columns = ["Log", "Seconds", "Peak MiB", "GoAccess's seconds", "Speed against it"];
+  const note = `The target for visits is a speed of ${TARGET.speed}. Time for ten times the lines: ${format(growth)}; the target is ${TARGET.growth}.`;
+  console.log(section("weir replay", columns, rows, note));
+  if (!(median(speeds) >= TARGET.speed && growth <= TARGET.growth)) process.exitCode = 1;
 } finally {
   rmSync(folder, { recursive: true });
 }

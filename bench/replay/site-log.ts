@@ -1,6 +1,6 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { combinedLine } from "../../harness/log-lines.ts";
+import { combinedLine, type Logged } from "../../harness/log-lines.ts";
 import { Random } from "../../sim/random.ts";
 
 const START_MS = Date.UTC(2026, 0, 5);
@@ -8,25 +8,31 @@ const LINES_PER_SECOND = 50;
 const VISITS_AT_ONCE = 200;
 const LINES_PER_WRITE = 1000;
 
+export interface SiteLog {
+  lineOf?: (logged: Logged) => string;
+  maxVisitRequests?: number;
+}
+
 /**
- * Writes a busy site's log in the combined format. Each visit has a new address and makes 1 to 100 requests. A tenth of
+ * Writes a busy site's log. Each visit has a new address and makes 1 to 100 requests, unless told otherwise. A tenth of
  * the lines are one of five addresses guessing passwords, and one line in twenty comes a little late.
  */
-export function writeSiteLog(path: string, lines: number): Promise<void> {
+export function writeSiteLog(path: string, lines: number, kind: SiteLog = {}): Promise<void> {
+  const { lineOf = combinedLine, maxVisitRequests = 100 } = kind;
   const random = new Random(1);
   const octet = () => random.integer(1, 254);
   const newVisit = () => ({
     address: random.chance(0.1)
       ? `2001:db8:${octet().toString(16)}:${octet().toString(16)}::1`
       : `${random.integer(11, 99)}.${octet()}.${octet()}.${octet()}`,
-    left: random.upTo(100),
+    left: random.upTo(maxVisitRequests),
   });
   const visits = Array.from({ length: VISITS_AT_ONCE }, newVisit);
 
   function lineAt(index: number): string {
     const atMs = START_MS + (index * 1000) / LINES_PER_SECOND - (random.chance(0.05) ? random.upTo(5000) : 0);
     if (random.chance(0.1))
-      return combinedLine({
+      return lineOf({
         atMs,
         address: `203.0.113.${random.integer(1, 5)}`,
         method: "POST",
@@ -38,7 +44,7 @@ export function writeSiteLog(path: string, lines: number): Promise<void> {
     const target = random.chance(0.7)
       ? `/static/part-${random.upTo(300)}.js?v=7`
       : `/articles/${random.upTo(5000)}`;
-    return combinedLine({ atMs, address: visit.address, target });
+    return lineOf({ atMs, address: visit.address, target });
   }
 
   function* chunks() {

@@ -4,10 +4,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { APACHE_FORMATS, startLoggingApache } from "../../harness/apps/apache-logs.ts";
 import type { App } from "../../harness/apps/app.ts";
 import { CADDY_LOGS, startCaddy } from "../../harness/apps/caddy.ts";
-import { startNginx } from "../../harness/apps/nginx.ts";
-import { causesOf, readAll } from "../cli/logs/support.ts";
+import { HAPROXY_LOGS, startHaproxy } from "../../harness/apps/haproxy.ts";
+import { NGINX_FORMATS, startNginx } from "../../harness/apps/nginx.ts";
+import { startTraefik } from "../../harness/apps/traefik.ts";
+import { readLogFormat } from "../../src/cli/logs/log-format.ts";
+import { causesOf, readAll, readWith } from "../cli/logs/support.ts";
 
 const basic = (user: string) => `Basic ${Buffer.from(`${user}:secret`).toString("base64")}`;
 
@@ -80,37 +84,86 @@ function expectSent(entries, { fromMs, toMs }) {
   }
 }
 
+const readAs = (format: string | undefined, path: string) => readWith({ format: format && readLogFormat(format) }, path);
 const logged = (entries, name: string) => entries.map(({ headers }) => headers.get(name));
 const sent = (name: string, otherwise: unknown) => REQUESTS.map(({ headers }) => headers[name] ?? otherwise);
 
 describe("nginx", () => {
   const logs = logsOf(startNginx, [TLS_HELLO, "GET /simple\r\n"]);
-  async function readSent(name: string) {
-    const { entries, reading } = await readAll(logs.path(name));
+  async function readSent(name: string, format?: string) {
+    const { entries, reading } = await readAs(format, logs.path(name));
     expect(entries.pop()).toMatchObject({ method: "GET", target: "/simple" });
     expect(causesOf(reading)).toEqual([[expect.stringContaining("not an HTTP request"), 1]]);
     expectSent(entries, logs);
     return entries;
   }
 
-  test.each(["combined", "main", "vhost"])("the format %s gives what was sent", async (name) => {
+  test.each(["combined", "main", "timed", "vhost", "json_escapes", "json"])("the format %s gives what was sent", async (name) => {
     const entries = await readSent(name);
     expect(logged(entries, "user-agent")).toEqual(sent("user-agent", null));
     expect(logged(entries, "referer")).toEqual(sent("referer", null));
   });
 
-  test("so does escape=json, which writes a missing header as empty", async () => {
-    expect(logged(await readSent("json_escapes"), "user-agent")).toEqual(sent("user-agent", ""));
+  test.each(Object.keys(NGINX_FORMATS))("so does %s under its own directive", async (name) => {
+    const entries = await readSent(name, `log_format ${name} ${NGINX_FORMATS[name]};`);
+    if (name !== "common") expect(logged(entries, "user-agent")).toEqual(sent("user-agent", null));
   });
 
   test("only some formats record headers, X-Forwarded-For and the host", async () => {
     expect(logged(await readSent("common"), "user-agent")).toEqual(REQUESTS.map(() => undefined));
-    expect(logged(await readSent("main"), "x-forwarded-for")).toEqual(sent("x-forwarded-for", undefined));
+    for (const name of ["main", "timed"])
+      expect(logged(await readSent(name), "x-forwarded-for")).toEqual(sent("x-forwarded-for", undefined));
     expect((await readSent("vhost")).map(({ host }) => host)).toEqual(REQUESTS.map(({ host }) => host));
   });
 
   test("the error log is no access log", async () => {
     await expect(readAll(logs.path("error"))).rejects.toThrow("error.log is not an access log");
+  });
+});
+
+describe("Apache", () => {
+  const logs = logsOf(startLoggingApache, [TLS_HELLO]);
+
+  test.each([["combined"], ["vhost_combined"], ...Object.entries(APACHE_FORMATS)])(
+    "the format %s gives what was sent, under %s",
+    async (name, format = undefined) => {
+      const { entries, reading } = await readAs(format, logs.path(name));
+      expect(causesOf(reading)).toEqual([[expect.stringContaining("not an HTTP request"), 1]]);
+      expectSent(entries, logs);
+      expect(logged(entries, "user-agent")).toEqual(sent("user-agent", null));
+    },
+  );
+
+  test("the error log is no access log", async () => {
+    await expect(readAll(logs.path("error"))).rejects.toThrow("error.log is not an access log");
+  });
+});
+
+describe("HAProxy", () => {
+  const logs = logsOf(startHaproxy, [TLS_HELLO]);
+
+  test.each(HAPROXY_LOGS)("its log in the format %s gives what was sent", async (name) => {
+    const { entries, reading } = await readAs("haproxy", logs.path(name));
+    expect(causesOf(reading)).toEqual([[expect.stringContaining("not an HTTP request"), 1]]);
+    // It cuts a line off at 1,024 bytes.
+    const long = entries.at(-1);
+    expect(long.target).toMatch(/^\/long\?a{700,1024}$/);
+    expectSent(entries.with(-1, { ...long, target: REQUESTS.at(-1).target }), logs);
+  });
+
+  test("without its name, the message says to give it", async () => {
+    await expect(readAll(logs.path("rfc3164"))).rejects.toThrow(/--log-format.*haproxy/);
+  });
+});
+
+describe.each(["json", "common"])("Traefik, in the format %s", (format) => {
+  const logs = logsOf((folder) => startTraefik(folder, format), []);
+
+  test("gives what was sent", async () => {
+    const { entries, reading } = await readAll(logs.path("access"));
+    const requests = entries.filter(({ target }) => target !== "/ready");
+    expect(causesOf(reading)).toEqual([]);
+    expectSent(requests, logs);
   });
 });
 
