@@ -55,14 +55,7 @@ function replay(log: string, requests: number) {
 
 function goAccess(log: string, requests: number, flags: string[]): number {
   const report = `${log}.json`;
-  const { seconds } = timed("goaccess", [
-    log,
-    ...flags,
-    "--no-global-config",
-    "--no-progress",
-    "-o",
-    report,
-  ]);
+  const { seconds } = timed("goaccess", [log, ...flags, "--no-global-config", "--no-progress", "-o", report]);
   const read = JSON.parse(readFileSync(report, "utf8")).general.valid_requests;
   if (read !== requests) throw new Error(`GoAccess read ${read} of ${requests}`);
   return seconds;

@@ -20,7 +20,9 @@ export async function startHaproxy(logFolder: string): Promise<App> {
   await Promise.all(syslogs.map((syslog) => once(syslog.bind(0, HOST), "listening")));
   const app = await Installation.create("haproxy", async (installation) => {
     const address = `${HOST}:${await freePort()}`;
-    const logs = syslogs.map((syslog, at) => `log ${HOST}:${syslog.address().port} format ${HAPROXY_LOGS[at]} local0`);
+    const logs = syslogs.map(
+      (syslog, at) => `log ${HOST}:${syslog.address().port} format ${HAPROXY_LOGS[at]} local0`,
+    );
     const configuration = `
       global
         nbthread 1

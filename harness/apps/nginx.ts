@@ -5,7 +5,8 @@ import { freePort, HOST, Installation } from "./installation.ts";
 
 const COMMON = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent`;
 const COMBINED = `${COMMON} "$http_referer" "$http_user_agent"`;
-const JSON_FIELDS = "time_iso8601 remote_addr request status request_time host http_referer http_user_agent".split(" ");
+const JSON_FIELDS =
+  "time_iso8601 remote_addr request status request_time host http_referer http_user_agent".split(" ");
 /** nginx has `combined` built in, and `main` is the format of the configuration that it ships with. */
 export const NGINX_FORMATS = {
   common: `'${COMMON}'`,

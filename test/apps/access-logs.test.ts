@@ -84,7 +84,8 @@ function expectSent(entries, { fromMs, toMs }) {
   }
 }
 
-const readAs = (format: string | undefined, path: string) => readWith({ format: format && readLogFormat(format) }, path);
+const readAs = (format: string | undefined, path: string) =>
+  readWith({ format: format && readLogFormat(format) }, path);
 const logged = (entries, name: string) => entries.map(({ headers }) => headers.get(name));
 const sent = (name: string, otherwise: unknown) => REQUESTS.map(({ headers }) => headers[name] ?? otherwise);
 
@@ -98,11 +99,14 @@ describe("nginx", () => {
     return entries;
   }
 
-  test.each(["combined", "main", "timed", "vhost", "json_escapes", "json"])("the format %s gives what was sent", async (name) => {
-    const entries = await readSent(name);
-    expect(logged(entries, "user-agent")).toEqual(sent("user-agent", null));
-    expect(logged(entries, "referer")).toEqual(sent("referer", null));
-  });
+  test.each(["combined", "main", "timed", "vhost", "json_escapes", "json"])(
+    "the format %s gives what was sent",
+    async (name) => {
+      const entries = await readSent(name);
+      expect(logged(entries, "user-agent")).toEqual(sent("user-agent", null));
+      expect(logged(entries, "referer")).toEqual(sent("referer", null));
+    },
+  );
 
   test.each(Object.keys(NGINX_FORMATS))("so does %s under its own directive", async (name) => {
     const entries = await readSent(name, `log_format ${name} ${NGINX_FORMATS[name]};`);

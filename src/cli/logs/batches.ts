@@ -70,7 +70,8 @@ export async function* readBatches(
     if (batch.entries.length > entriesBefore)
       batch.characters += lines.reduce((sum, { length }) => sum + length, 0);
     trial.characters += piece.length;
-    if (!format && (trial.lines >= TRIAL.lines || trial.characters >= TRIAL.characters)) judge(file, trial, options);
+    if (!format && (trial.lines >= TRIAL.lines || trial.characters >= TRIAL.characters))
+      judge(file, trial, options);
     if (batch.entries.length >= SAMPLED_ENTRIES || batch.characters >= MAX_BATCH_CHARACTERS)
       yield takeBatch();
   }

@@ -7,7 +7,8 @@ import { readVariables, VariableHeaders, type Variables } from "./variables.ts";
 
 const RUN_TOGETHER: Skip = { cause: "several requests with no line feed between them", shows: "unusable" };
 const UNKNOWN_FRONT: Skip = {
-  cause: "fields before the time other than virtual host, address, identity and user: name them with --log-format",
+  cause:
+    "fields before the time other than virtual host, address, identity and user: name them with --log-format",
   shows: "unusable",
 };
 const TWO_ADDRESSES: Skip = {

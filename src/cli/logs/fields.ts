@@ -20,7 +20,8 @@ export const NO_TIME: Skip = {
   shows: "unusable",
 };
 const NO_ADDRESS: Skip = {
-  cause: "no IP address where the visitor's belongs (give --log-format, or in place of host names log %a in Apache)",
+  cause:
+    "no IP address where the visitor's belongs (give --log-format, or in place of host names log %a in Apache)",
   shows: "unusable",
 };
 

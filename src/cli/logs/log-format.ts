@@ -3,7 +3,7 @@ import { UsageError } from "../failure.ts";
 import { COMBINED_END, COMMON_END } from "./common-log.ts";
 import type { Parsed, Skip } from "./entry.ts";
 import { readServerSyntax } from "./server-syntax.ts";
-import { asWritten, fromHex, textFormatOf, type Unescape, variablesOf } from "./text-format.ts";
+import { asWritten, type Decode, fromHex, textFormatOf, variablesOf } from "./text-format.ts";
 import { lackingIn, readVariables } from "./variables.ts";
 
 /** Gives undefined for a line that only describes others. */
@@ -14,10 +14,10 @@ export type LogFormat = () => LineParser;
 export const OTHER_FORMAT: Skip = { cause: "not in the format that --log-format gives" };
 const NO_FIELDS: Skip = { cause: 'no "#Fields:" line before it says what its fields are', shows: "unusable" };
 
-const withoutHashes: Unescape = (value) =>
+const withoutHashes: Decode = (value) =>
   value.replace(/(?:#[\dA-F]{2})+/g, (bytes) => fromHex(bytes.replaceAll("#", "")));
 /** IIS writes a space as a plus, and others put quotes around a value that has one. */
-const withoutQuotes: Unescape = (value) => /^"(.*)"$/.exec(value)?.[1] ?? value.replace(/^[^/].*/, withSpaces);
+const withoutQuotes: Decode = (value) => /^"(.*)"$/.exec(value)?.[1] ?? value.replace(/^[^/].*/, withSpaces);
 const withSpaces = (value: string) => (/^https?:|^[^(]*=/.test(value) ? value : value.replaceAll("+", " "));
 
 const HAPROXY = `$remote_addr:$remote_port [$start_date:$clock] $frontend $server $reading/$queued/$connecting/$waiting/$request_ms $status $bytes $cookie $set_cookie $ending $connections $queues $captures`;
@@ -27,7 +27,11 @@ const CLOUDFRONT_FIELDS = `date time x-edge-location sc-bytes c-ip cs-method cs(
 const NAMED_FORMATS: Record<string, LogFormat> = {
   // HAProxy cuts a long line off, wherever in the request that falls.
   haproxy: () =>
-    parserOf("HAProxy", [`${HAPROXY}"$request_method $request_uri$more`, `${HAPROXY}"$request"`], withoutHashes),
+    parserOf(
+      "HAProxy",
+      [`${HAPROXY}"$request_method $request_uri$more`, `${HAPROXY}"$request"`],
+      withoutHashes,
+    ),
   alb: () =>
     parserOf("Application Load Balancer", [
       `$type $time_iso8601 $balancer $remote_addr:$remote_port $server $reading $request_time $writing $status $server_status $received $body_bytes_sent "$request" "$http_user_agent"$more`,
@@ -44,8 +48,10 @@ const NAMED_FORMATS: Record<string, LogFormat> = {
       asWritten,
     ),
   w3c: () => w3cParser(),
-  combined: () => parserOf("Apache or nginx, combined", [`$remote_addr $identity $remote_user ${COMBINED_END}$more`]),
-  common: () => parserOf("Apache or nginx, common", [`$remote_addr $identity $remote_user ${COMMON_END}$more`]),
+  combined: () =>
+    parserOf("Apache or nginx, combined", [`$remote_addr $identity $remote_user ${COMBINED_END}$more`]),
+  common: () =>
+    parserOf("Apache or nginx, common", [`$remote_addr $identity $remote_user ${COMMON_END}$more`]),
 };
 
 export const HOW_TO_GIVE_A_FORMAT = `Give --log-format the text of nginx's log_format or Apache's LogFormat, in single quotes, as in --log-format '$remote_addr [$time_local] "$request" $status', or one of ${Object.keys(NAMED_FORMATS).join(", ")}`;
@@ -65,12 +71,12 @@ export function readLogFormat(typed: string): LogFormat {
 }
 
 /** Reads a line by the first of the texts that it fits. */
-function parserOf(name: string, texts: string[], unescape?: Unescape): LineParser {
+function parserOf(name: string, texts: string[], decode?: Decode): LineParser {
   const named = Object.fromEntries(variablesOf(texts[0] ?? "").map((variable) => [variable, variable]));
   const lacking = lackingIn(named);
   if (lacking) throw new Error(`it lacks ${lacking}`);
   const label = named.clock && !named.zone && !named.date ? `${name}, with local times taken as UTC` : name;
-  const formats = texts.map((text) => textFormatOf(text, unescape));
+  const formats = texts.map((text) => textFormatOf(text, decode));
   return (line) => {
     for (const format of formats) {
       const variables = format(line);
@@ -98,15 +104,22 @@ const W3C_VARIABLES: Record<string, string> = {
 /** A W3C log names its fields in a comment, and again wherever they change. */
 function w3cParser(usualFields?: string): LineParser {
   function parserOfFields(fields: string, end = ""): LineParser {
-    const variables = fields.toLowerCase().split(/\s+/).map((field) => {
-      const [, side, header] = /^(cs|sc)\((.+)\)$/.exec(field) ?? [];
-      const prefix = side === "cs" ? "http" : "sent_http";
-      return header ? `$${prefix}_${header.replace(/\W/g, "_")}` : `$${W3C_VARIABLES[field] ?? "other"}`;
-    });
+    const variables = fields
+      .toLowerCase()
+      .split(/\s+/)
+      .map((field) => {
+        const [, side, header] = /^(cs|sc)\((.+)\)$/.exec(field) ?? [];
+        const prefix = side === "cs" ? "http" : "sent_http";
+        return header ? `$${prefix}_${header.replace(/\W/g, "_")}` : `$${W3C_VARIABLES[field] ?? "other"}`;
+      });
     const isCloudFront = Boolean(usualFields) || fields.includes("x-edge-");
     try {
       const text = variables.join(" ") + end;
-      return parserOf(isCloudFront ? "CloudFront" : "W3C", [text], isCloudFront ? percentDecode : withoutQuotes);
+      return parserOf(
+        isCloudFront ? "CloudFront" : "W3C",
+        [text],
+        isCloudFront ? percentDecode : withoutQuotes,
+      );
     } catch {
       const cause = 'its "#Fields:" line must have date, time, c-ip, cs-method and cs-uri-stem';
       return () => ({ cause, shows: "unusable" });

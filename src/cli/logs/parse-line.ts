@@ -50,10 +50,10 @@ export function lineParser({ format, proxies }: ParseOptions = {}): LineParser {
     if (parseGiven && !(given && "cause" in given)) return given;
     const isJson = line.startsWith("{");
     const record = isJson ? readRecord(line) : undefined;
-    const wrapped = record ? unwrapRecord(record) : unwrapText(line);
+    const wrapped = record ? unwrapRecord(record) : unwrapText(untrimmed.trimStart());
     if (wrapped && wrappers < MAX_WRAPPERS) {
       const inner = parseWrapped(wrapped, wrappers);
-      return given?.shows && inner && "cause" in inner && !inner.shows ? given : inner;
+      return showsLog(given) && inner && "cause" in inner && !inner.shows ? given : inner;
     }
     if (given) return given;
     if (isJson) return record ? parseRecord(record) : CUT_SHORT;
@@ -71,6 +71,8 @@ export function lineParser({ format, proxies }: ParseOptions = {}): LineParser {
 
   return (line) => parse(line, 0);
 }
+
+const showsLog = (parsed?: Parsed) => parsed && "cause" in parsed && parsed.shows;
 
 function readRecord(line: string): Record<string, unknown> | undefined {
   try {

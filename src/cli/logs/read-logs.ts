@@ -47,7 +47,8 @@ async function* merge(files: LogFile[], reading: Reading, options: ReadOptions):
   }
 
   try {
-    for (const file of files) cursors.push(await cursorAtStart(file, readBatches(file, reading, options, earliestMs), options));
+    for (const file of files)
+      cursors.push(await cursorAtStart(file, readBatches(file, reading, options, earliestMs), options));
     for (const cursor of cursors.sort(byAge)) if (cursor.firstBatch) advance(cursor, cursor.firstBatch);
     for (;;) {
       const cursor = cursors.reduce((behind, other) => (other.reachedMs < behind.reachedMs ? other : behind));

@@ -18,10 +18,15 @@ export function readServerSyntax(typed: string): { text: string; isEscaped: bool
   const text = whole.join("").replace(/\\(["'\\t])/g, (_escape, one) => (one === "t" ? "\t" : one));
   const nginxText = /\$[a-z{]/i.test(text) ? text : text.replace(APACHE_FIELD, fromApache);
   return {
-    text: nginxText.replace(/\$\{?uri\}?\$\{?(?:is_args\}?\$\{?)?(?:args|query_string)\}?/, "${request_uri}"),
+    text: nginxText.replace(
+      /\$\{?uri\}?\$\{?(?:is_args\}?\$\{?)?(?:args|query_string)\}?/,
+      variable("request_uri"),
+    ),
     isEscaped: !words.includes("escape=none"),
   };
 }
+
+const variable = (name: string) => `\${${name}}`;
 
 const isPiece = (word: string, at: number, words: string[]) =>
   /^["']|[$%]/.test(word) && !/^CustomLog$/i.test(words[at - 1] ?? "");
@@ -53,19 +58,23 @@ const APACHE_VARIABLES: Record<string, string> = {
 function fromApache(_field: string, statuses: string, argument: string | undefined, letter: string): string {
   if (letter === "%") return "%";
   // A field that is logged only for some statuses does not tell whether it was absent.
-  if (statuses) return "${other}";
+  if (statuses) return variable("other");
   if (letter === "t" && !argument?.endsWith("_frac")) return timeFromApache(argument);
   const header = argument?.replace(/\W/g, "_");
-  if (letter === "i" || letter === "o") return `\${${letter === "i" ? "http" : "sent_http"}_${header}}`;
-  return `\${${APACHE_VARIABLES[argument ? `${argument} ${letter}` : letter] ?? "other"}}`;
+  if (letter === "i" || letter === "o") return variable(`${letter === "i" ? "http" : "sent_http"}_${header}`);
+  return variable(APACHE_VARIABLES[argument ? `${argument} ${letter}` : letter] ?? "other");
 }
 
 /** Apache logs when a request came, unless it is told otherwise. */
 function timeFromApache(argument = ""): string {
-  const [time, date] = argument.startsWith("end") ? ["${time_local}", "${date}"] : ["${start_time}", "${start_date}"];
+  const [time, date] = argument.startsWith("end")
+    ? [variable("time_local"), variable("date")]
+    : [variable("start_time"), variable("start_date")];
   const format = argument.replace(/^(?:begin|end):?/, "");
   if (format === "") return `[${time}]`;
   if (/^(?:[mu]?sec|%s)$/.test(format)) return time;
-  const parts = format.replace(/%F|%Y-%m-%d|%d\/%b\/%Y/, () => date).replace(/%T|%H:%M:%S/, "${clock}");
-  return parts.replace("%z", "${zone}").replace(/%\w/g, "${other}");
+  const parts = format
+    .replace(/%F|%Y-%m-%d|%d\/%b\/%Y/, () => date)
+    .replace(/%T|%H:%M:%S/, variable("clock"));
+  return parts.replace("%z", variable("zone")).replace(/%\w/g, variable("other"));
 }

@@ -1,7 +1,7 @@
 import type { Variables } from "./variables.ts";
 
 /** Undoes a server's escapes in one value. */
-export type Unescape = (value: string) => string;
+export type Decode = (value: string) => string;
 /** Returns undefined for a line that is not in the format. */
 export type TextFormat = (line: string) => Variables | undefined;
 
@@ -41,7 +41,7 @@ const FIRST_CHARACTERS: Record<string, string> = { request_uri: "/", uri: "/", m
 const literally = (text: string) => text.replace(/[$()*+.?[\\\]^{|}-]/g, "\\$&");
 
 /** Compiles the text of nginx's `log_format` into one regular expression. */
-export function textFormatOf(text: string, unescape: Unescape = withoutBackslashes): TextFormat {
+export function textFormatOf(text: string, decode: Decode = withoutBackslashes): TextFormat {
   const [start = "", ...rest] = text.trim().split(VARIABLE);
   const names = variablesOf(text);
   const literals = rest.filter((_piece, at) => at % 2 === 1);
@@ -51,7 +51,7 @@ export function textFormatOf(text: string, unescape: Unescape = withoutBackslash
     if (ends === undefined && !SHAPES[name]) throw new Error(`nothing stands between $${name} and $${next}`);
     // Lines are trimmed, so an empty last value takes the space before it away.
     const mayBeTrimmed = at === names.length - 2 && /^\s+$/.test(literal);
-    const pattern = patternOf(name, ends ?? "", unescape === withoutBackslashes);
+    const pattern = patternOf(name, ends ?? "", decode === withoutBackslashes);
     return `(${pattern})${mayBeTrimmed ? `(?:${literal}|$)` : literally(literal)}`;
   });
   const expression = RegExp(`^${literally(start)}${fields.join("")}$`, "s");
@@ -63,7 +63,7 @@ export function textFormatOf(text: string, unescape: Unescape = withoutBackslash
   for (const name of new Set(names)) {
     const group = names.indexOf(name) + 1;
     // Further fields keep their escapes, or a quote inside one would look like its end.
-    const read = name === "more" ? asWritten : unescape;
+    const read = name === "more" ? asWritten : decode;
     Object.defineProperty(Line.prototype, name, {
       get(this: Line) {
         return read(this.match[group] as string);
@@ -92,7 +92,7 @@ function patternOf(name: string, ends: string, hasBackslashes: boolean): string 
   return isSpaced && LIST.test(name) ? `${value}(?:(?:(?<=,) | : )${value}){0,20}` : value;
 }
 
-export const asWritten: Unescape = (value) => value;
+export const asWritten: Decode = (value) => value;
 
 const ESCAPE = /(?:\\x[\da-fA-F]{2})+|\\u[\da-fA-F]{4}|\\["\\bfnrtv]/g;
 

@@ -81,7 +81,8 @@ function durationMsIn({ request_time, request_ms, request_us, time_taken }: Vari
   const logged = request_us ?? request_ms ?? request_time ?? time_taken;
   if (logged === undefined) return undefined;
   const isSeconds = logged === request_time || textOf(time_taken).includes(".");
-  const durationMs = Number.parseFloat(String(logged)) * (logged === request_us ? 0.001 : isSeconds ? 1000 : 1);
+  const durationMs =
+    Number.parseFloat(String(logged)) * (logged === request_us ? 0.001 : isSeconds ? 1000 : 1);
   // Load balancers write -1 for a request that reached no server.
   return durationMs >= 0 ? durationMs : undefined;
 }

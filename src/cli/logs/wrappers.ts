@@ -3,7 +3,7 @@
 const INSTANT = String.raw`\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:?\d\d)`;
 const COLOUR = String.raw`(?:\x1b\[[\d;]{1,12}m)?`;
 const PREFIXES = [
-  // A node's own files in Kubernetes. "P" marks a part of a long line.
+  // A node's own files in Kubernetes. "P" marks a part of a long line, which may end in a space.
   `${INSTANT} (?<stream>stdout|stderr) (?<tag>[FP])(?: |$)`,
   // Syslog as RFC 5424 has it, and then as RFC 3164, rsyslog's files and journalctl do.
   String.raw`(?:\d+ )?<\d{1,3}>1 (?:\S+ ){5}(?:-|(?:\[(?:[^\]\\]|\\.)*\])+) `,
@@ -27,7 +27,11 @@ export interface Wrapped {
 export function unwrapText(line: string): Wrapped | undefined {
   const prefix = PREFIX.exec(line);
   if (!prefix) return undefined;
-  return { text: line.slice(prefix[0].length), stream: prefix.groups?.stream, isPart: prefix.groups?.tag === "P" };
+  return {
+    text: line.slice(prefix[0].length).replace(/\r$/, ""),
+    stream: prefix.groups?.stream,
+    isPart: prefix.groups?.tag === "P",
+  };
 }
 
 /** Reads a record of Docker's driver json-file. */

@@ -1,5 +1,13 @@
 import { TopList } from "../../monitor/top-list.ts";
-import { type Address, AddressSet, bitsOf, formatRange, parseAddress, rangeAround, readRange } from "../../rules/address.ts";
+import {
+  type Address,
+  AddressSet,
+  bitsOf,
+  formatRange,
+  parseAddress,
+  rangeAround,
+  readRange,
+} from "../../rules/address.ts";
 import type { Visitor, VisitorSettings } from "../../rules/visitor.ts";
 import type { LogEntry } from "../logs/entry.ts";
 

@@ -3,8 +3,8 @@ import { dirname } from "node:path";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { MAX_LINE_CHARACTERS } from "../../../src/cli/logs/parse-line.ts";
 import { findFiles } from "../../../src/cli/logs/log-files.ts";
+import { MAX_LINE_CHARACTERS } from "../../../src/cli/logs/parse-line.ts";
 import { readLogs } from "../../../src/cli/logs/read-logs.ts";
 import { causesOf, lineAt, linesOf, readAll, readText, writeLogs } from "./support.ts";
 

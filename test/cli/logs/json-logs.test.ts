@@ -171,7 +171,11 @@ describe("Logpush", () => {
 });
 
 describe("nginx's variables", () => {
-  const WHOLE = { remote_addr: "192.0.2.1", time_local: "29/Jan/2025:00:00:00 +0000", request: "POST /a?b HTTP/1.1" };
+  const WHOLE = {
+    remote_addr: "192.0.2.1",
+    time_local: "29/Jan/2025:00:00:00 +0000",
+    request: "POST /a?b HTTP/1.1",
+  };
   const IN_PARTS = { request: undefined, request_method: "POST" };
   const parse = (fields) => parseLine(JSON.stringify({ ...WHOLE, ...fields }));
 
@@ -184,19 +188,29 @@ describe("nginx's variables", () => {
     { msec: "1738108800.250", request_time: 0.25 },
     { remote_addr: undefined, http_x_forwarded_for: "198.51.100.7, 192.0.2.1" },
   ])("%j gives the request", (fields) => {
-    expect(parse(fields).entry).toMatchObject({ atMs: START_MS, address: "192.0.2.1", method: "POST", target: "/a?b" });
+    expect(parse(fields).entry).toMatchObject({
+      atMs: START_MS,
+      address: "192.0.2.1",
+      method: "POST",
+      target: "/a?b",
+    });
   });
 
   test("a header that is empty was not sent", () => {
-    const { entry } = parse({ http_user_agent: "curl", http_referer: "", sent_http_x_cost: 3, status: "401" });
+    const { entry } = parse({
+      http_user_agent: "curl",
+      http_referer: "",
+      sent_http_x_cost: 3,
+      status: "401",
+    });
     expect(got(entry.headers, "user-agent", "referer", "cookie")).toEqual(["curl", null, undefined]);
     expect([entry.responseHeaders.get("x-cost"), entry.status]).toEqual(["3", 401]);
   });
 
   test("other names get a message that says what is missing", async () => {
-    await expect(readText(JSON.stringify({ ...WHOLE, remote_addr: undefined, ip: "192.0.2.1" }))).rejects.toThrow(
-      /lacks the visitor's address.*--log-format/,
-    );
+    await expect(
+      readText(JSON.stringify({ ...WHOLE, remote_addr: undefined, ip: "192.0.2.1" })),
+    ).rejects.toThrow(/lacks the visitor's address.*--log-format/);
   });
 });
 

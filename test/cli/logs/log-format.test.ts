@@ -3,7 +3,8 @@ import { readLogFormat } from "../../../src/cli/logs/log-format.ts";
 import { causesOf, lineAt, parseLine, readWith, START_MS, writeLogs } from "./support.ts";
 
 const parseAs = (format: string, line: string) => parseLine(line, { format: readLogFormat(format) });
-const readAs = (format: string, log: string) => readWith({ format: readLogFormat(format) }, ...writeLogs({ log }));
+const readAs = (format: string, log: string) =>
+  readWith({ format: readLogFormat(format) }, ...writeLogs({ log }));
 const got = ({ headers }, ...names: string[]) => names.map((name) => headers.get(name));
 
 const TIME = "29/Jan/2025:00:00:00 +0000";
@@ -46,10 +47,16 @@ describe("a format as it stands in a configuration", () => {
 test.each([
   ['"$remote_addr" "$msec" "$request" "$status"', '"192.0.2.1" "1738108800.000" "POST /a?b HTTP/1.1" "401"'],
   ["$remote_addr,$request_method,$request_uri,$status,$msec", "192.0.2.1,POST,/a?b,401,1738108800"],
-  ["$time_iso8601 $remote_addr $request $status", "2025-01-29T01:00:00+01:00 192.0.2.1 POST /a?b HTTP/1.1 401"],
+  [
+    "$time_iso8601 $remote_addr $request $status",
+    "2025-01-29T01:00:00+01:00 192.0.2.1 POST /a?b HTTP/1.1 401",
+  ],
   [String.raw`%{sec}t\t%h\t%m\t%U%q\t%s\t%q`, "1738108800\t192.0.2.1\tPOST\t/a?b\t401\t"],
   ["$msec $remote_addr $request_method $uri $args $status", "1738108800 192.0.2.1 POST /a b 401"],
-  ["$host | $msec | $remote_addr | $request | $status", "shop | 1738108800 | 192.0.2.1 | POST /a?b HTTP/2.0 | 401"],
+  [
+    "$host | $msec | $remote_addr | $request | $status",
+    "shop | 1738108800 | 192.0.2.1 | POST /a?b HTTP/2.0 | 401",
+  ],
   [
     "$msec $remote_addr:$remote_port $request_method $scheme://$host$uri$is_args$args $http_user_agent $status",
     "1738108800 192.0.2.1:4711 POST https://shop.example/a?b Mozilla/5.0 (X11) 200 Gecko 401",
@@ -58,7 +65,10 @@ test.each([
     '$msec $upstream_addr $upstream_status $remote_addr "$request" $status',
     '1738108800 10.0.0.1:80, 10.0.0.2:80 : 10.0.0.3:80 502, 404 : 200 192.0.2.1 "POST /a?b HTTP/1.1" 401',
   ],
-  ['%h %a %{%FT%T%z}t "%r" %s 100%%', 'crawler.example 192.0.2.1 2025-01-28T19:00:00-0500 "POST /a?b HTTP/1.1" 401 100%'],
+  [
+    '%h %a %{%FT%T%z}t "%r" %s 100%%',
+    'crawler.example 192.0.2.1 2025-01-28T19:00:00-0500 "POST /a?b HTTP/1.1" 401 100%',
+  ],
   [
     '%{X-Forwarded-For}i [%{%d/%b/%Y %T}t.%{msec_frac}t %{%z}t] "%r" %s',
     '198.51.100.7, 192.0.2.1 [29/Jan/2025 00:00:00.000 +0000] "POST /a?b HTTP/1.1" 401',
@@ -67,7 +77,10 @@ test.each([
     `escape=json '{"ip":"$remote_addr","at":$msec,"line":"$request","code":$status}'`,
     '{"ip":"192.0.2.1","at":1738108800.000,"line":"POST /a?b HTTP/1.1","code":401}',
   ],
-  [`escape=none '$msec $remote_addr <$http_referer> $request $status'`, '1738108800 192.0.2.1 <"\\> POST /a?b HTTP/1.1 401'],
+  [
+    `escape=none '$msec $remote_addr <$http_referer> $request $status'`,
+    '1738108800 192.0.2.1 <"\\> POST /a?b HTTP/1.1 401',
+  ],
 ])("%s reads %s, bare or wrapped", (format, line) => {
   for (const text of [line, `web-1  | ${line}`, JSON.stringify({ log: `${line}\n` })])
     expect(parseAs(format, text).entry).toMatchObject(REQUEST);
@@ -99,18 +112,25 @@ test("a time with no offset is said to be taken as UTC", () => {
 });
 
 test("no other format is tried on a line that does not fit", async () => {
-  await expect(readAs('%a %t "%r"', lineAt(0))).rejects.toThrow("not an access log in the format that --log-format");
+  await expect(readAs('%a %t "%r"', lineAt(0))).rejects.toThrow(
+    "not an access log in the format that --log-format",
+  );
   const { reading } = await readAs('%a %t "%r"', `192.0.2.1 [${TIME}] "GET / HTTP/1.1"\n${lineAt(0)}`);
   expect(causesOf(reading)).toEqual([["not in the format that --log-format gives", 1]]);
 });
 
 describe("a named format", () => {
-  const HAPROXY = "192.0.2.1:4711 [29/Jan/2025:00:00:00.000] www~ app/one 0/0/1/248/250 401 75 - - ---- 1/1/0/0/0 0/0";
-  const ALB = "h2 2025-01-29T00:00:00.250000Z app/shop/1f 192.0.2.1:4711 10.0.0.1:80 0.000 0.250 0.000 401 401 34 366";
+  const HAPROXY =
+    "192.0.2.1:4711 [29/Jan/2025:00:00:00.000] www~ app/one 0/0/1/248/250 401 75 - - ---- 1/1/0/0/0 0/0";
+  const ALB =
+    "h2 2025-01-29T00:00:00.250000Z app/shop/1f 192.0.2.1:4711 10.0.0.1:80 0.000 0.250 0.000 401 401 34 366";
   const ENVOY = '[2025-01-29T00:00:00.000Z] "POST /a?b HTTP/1.1" 401 -';
 
   test.each([
-    ["haproxy", `Jan 29 00:00:00 edge haproxy[7]: ${HAPROXY} {shop|a b} {} "POST https://shop.example/a?b HTTP/2.0"`],
+    [
+      "haproxy",
+      `Jan 29 00:00:00 edge haproxy[7]: ${HAPROXY} {shop|a b} {} "POST https://shop.example/a?b HTTP/2.0"`,
+    ],
     ["HAProxy", `${HAPROXY} "POST https://shop.example/a?#62`],
     ["alb", `${ALB} "POST https://shop.example:443/a?b HTTP/2.0" "curl" TLS_AES TLSv1.3 arn:x "Root=1" "-"`],
     ["envoy", `${ENVOY} 0 5 250 249 "198.51.100.7,192.0.2.1" "curl" "id" "shop.example" "10.0.0.1:80"`],
@@ -132,9 +152,15 @@ describe("a named format", () => {
     const line = [
       "2025-01-29 00:00:01 FRA2 392 192.0.2.1 POST d1.cloudfront.net /a 401 - Mozilla/5.0%20(X11) b - Miss id",
       "shop.example https 23 1.250 - TLSv1.3",
-    ].join(" ").replaceAll(" ", "\t");
+    ]
+      .join(" ")
+      .replaceAll(" ", "\t");
     const heading = `#Version: 1.0\n#Fields: date time x-edge-location sc-bytes c-ip cs-method cs(Host) cs-uri-stem sc-status cs(Referer) cs(User-Agent) cs-uri-query cs(Cookie) x-edge-result-type x-edge-request-id x-host-header cs-protocol cs-bytes time-taken x-forwarded-for ssl-protocol\n`;
-    for (const [name, log] of [["cloudfront", line], ["cloudfront", heading + line], ["w3c", heading + line]]) {
+    for (const [name, log] of [
+      ["cloudfront", line],
+      ["cloudfront", heading + line],
+      ["w3c", heading + line],
+    ]) {
       const { entries, reading } = await readAs(name, log);
       expect(reading).toMatchObject({ lines: 1, skipped: 0, formats: ["CloudFront"] });
       expect(entries).toMatchObject([{ ...REQUEST, host: "shop.example", durationMs: 1250 }]);
@@ -152,6 +178,8 @@ describe("a named format", () => {
     expect(entries).toMatchObject([{ ...REQUEST, durationMs: 15 }, REQUEST]);
     expect(entries.flatMap((entry) => got(entry, "user-agent"))).toEqual(Array(2).fill("Mozilla/5.0 (X11)"));
     await expect(readAs("w3c", first)).rejects.toThrow('no "#Fields:" line');
-    await expect(readAs("w3c", "#Fields: time c-ip\n00:00:00 192.0.2.1")).rejects.toThrow("must have date, time");
+    await expect(readAs("w3c", "#Fields: time c-ip\n00:00:00 192.0.2.1")).rejects.toThrow(
+      "must have date, time",
+    );
   });
 });

@@ -14,7 +14,9 @@ const random = new Random(26);
 const REQUESTS = Array.from({ length: 2000 }, (_, at) => ({
   atMs: START_MS + 1000 * (Math.floor(at / 100) + random.integer(0, 2)),
   address: ["192.0.2.1", "192.0.2.1", "2001:db8::1", `198.51.100.${at % 200}`][random.integer(0, 3)],
-  ...(random.chance(0.2) ? { method: "POST", target: "//xmlrpc.php" } : { method: "GET", target: `/é/${at % 7}?a=b` }),
+  ...(random.chance(0.2)
+    ? { method: "POST", target: "//xmlrpc.php" }
+    : { method: "GET", target: `/é/${at % 7}?a=b` }),
 }));
 
 async function reportOn(lineOf, format?: string) {
@@ -26,7 +28,8 @@ async function reportOn(lineOf, format?: string) {
 
 const expected = () => reportOn(combinedLine);
 const INSTANT = "2025-01-29T00:00:00.123456789Z";
-const OWN_FORMAT = "$time_iso8601 <$request_method $request_uri> from $remote_addr:$remote_port in $request_time";
+const OWN_FORMAT =
+  "$time_iso8601 <$request_method $request_uri> from $remote_addr:$remote_port in $request_time";
 const ownLine = ({ atMs, address, method, target }, at) =>
   `${new Date(atMs).toISOString().replace(".000", "")} <${method} ${target}> from ${address}:4711 in 0.${at % 10}\n`;
 const traefikLine = ({ atMs, address, method, target }) =>
@@ -51,7 +54,10 @@ test.each([
   ["Compose", (line) => `shop-web-1  | ${line}`],
   ["Compose, in colour and with times", (line) => `\x1b[36mweb_1  |\x1b[0m ${INSTANT} ${line}`],
   ["Kubernetes' file", (line) => `${INSTANT} stdout F ${line}`],
-  ["it, in parts", (line) => `${INSTANT} stdout P ${line.slice(0, 10)}\n${INSTANT} stdout F ${line.slice(10)}`],
+  [
+    "it, in parts",
+    (line) => `${INSTANT} stdout P ${line.slice(0, 10)}\n${INSTANT} stdout F ${line.slice(10)}`,
+  ],
   ["kubectl, with prefixes and times", (line) => `[pod/web-7d9/nginx] ${INSTANT} ${line}`],
   ["syslog's file", (line) => `Jan  9 00:00:00 web nginx: ${line}`],
   ["rsyslog's file", (line) => `2025-01-29T01:00:00.123456+01:00 192.0.2.9 apache2[71]: ${line}`],
