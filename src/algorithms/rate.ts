@@ -61,6 +61,7 @@ export interface Misfit {
 }
 
 export function isSameRate(a: Rate, b: Rate): boolean {
+  if (a === b) return true;
   for (const field in a) if (a[field as keyof Rate] !== b[field as keyof Rate]) return false;
   for (const field in b) if (a[field as keyof Rate] !== b[field as keyof Rate]) return false;
   return true;

@@ -88,6 +88,7 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
 export function refill(bucket: Bucket, nowMs: number): Bucket {
   const { policy, client, uid, blockedUntilMs, blockScope, lateness, inherited, unmerged } = bucket;
   const { provisional, former, leases } = bucket;
+  const isLive = ({ endsAtMs }: Lease) => nowMs < endsAtMs;
   const count = advance(bucket.count, nowMs);
   const endMs = windowOf(bucket.count)?.endMs ?? Infinity;
   const hasEnded = nowMs >= endMs;
@@ -104,9 +105,9 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
     unmerged,
     blockedUntilMs,
     blockScope,
-    provisional: provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS),
+    provisional: provisional.length === 0 ? provisional : provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS),
     former: former.length === 0 ? former : stillInUse(former, nowMs),
-    leases: leases.length === 0 ? leases : leases.filter(({ endsAtMs }) => nowMs < endsAtMs),
+    leases: leases.every(isLive) ? leases : leases.filter(isLive),
     lateness,
   };
 }
@@ -159,14 +160,16 @@ function closesAtMs({ count, topUps }: Bucket): number {
 
 /** From this time on, the bucket is no different from one that was never used. */
 function idleAtMs(bucket: Bucket, nowMs: number): number {
-  const resetsMs = [bucket, ...bucket.former].map(({ count }) => resetMs(count, nowMs));
-  return Math.max(nowMs + Math.max(...resetsMs), bucket.blockedUntilMs);
+  let longestMs = resetMs(bucket.count, nowMs);
+  for (const { count } of bucket.former) longestMs = Math.max(longestMs, resetMs(count, nowMs));
+  return Math.max(nowMs + longestMs, bucket.blockedUntilMs);
 }
 
 /** From this time on, the bucket matters to no settle either. */
 export function keptUntilMs(bucket: Bucket, nowMs: number): number {
   const refilled = refill(bucket, nowMs);
-  return Math.max(idleAtMs(refilled, nowMs), ...[refilled, ...(refilled.ended ?? [])].map(closesAtMs));
+  const untilMs = Math.max(idleAtMs(refilled, nowMs), closesAtMs(refilled));
+  return refilled.ended ? Math.max(untilMs, ...refilled.ended.map(closesAtMs)) : untilMs;
 }
 
 export const isIdle = (bucket: Bucket, nowMs: number) => idleAtMs(refill(bucket, nowMs), nowMs) <= nowMs;

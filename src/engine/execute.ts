@@ -57,7 +57,7 @@ export function execute<O extends Op>(state: KeyState, sent: Command<O>, nowMs: 
     if (state.overrides.length > 0) endOverrides(state, nowMs);
     const hadOverrides = entry.effect === "configures" && hasOverrides(markOf(state, nowMs));
     const hadTopUps = hasTopUps(state);
-    const command = respell(state, sent);
+    const command = isSpelledAsKnown(state, sent) ? sent : respell(state, sent);
     if (state.toBalance) balanceUnder(state, command, nowMs);
     const reply = entry.handle(state, command, nowMs);
     if (state.toBalance) balanceChanged(state, nowMs);
@@ -75,6 +75,12 @@ const hasTopUps = ({ overrides }: KeyState) => overrides.some(({ kind }) => kind
 /** A command names buckets in these lists, or names one itself. */
 const LISTS = ["checks", "leaseUpdates", "policies"] as const;
 type Naming = { op?: Op; policy?: string } & { [List in (typeof LISTS)[number]]?: BucketRef[] };
+
+/** Nearly every command names only policies that the key has buckets of, which is far quicker to see than to respell. */
+function isSpelledAsKnown(state: KeyState, { policy, checks, leaseUpdates, policies }: Naming): boolean {
+  const areKnown = (refs?: BucketRef[]) => !refs || refs.every((ref) => state.hasBuckets(ref.policy));
+  return !policy && !policies && areKnown(checks) && areKnown(leaseUpdates);
+}
 
 /** The command or check, with its policies named as the key spells them, or else as the command first did. */
 function respell<Named extends Naming>(state: KeyState, named: Named, met: string[] = []): Named {

@@ -18,6 +18,8 @@ export interface Changes {
   grants: Map<number, { bucket: Bucket; permits: number }>;
 }
 
+const NO_CHANGES: Changes = { clients: new Set(), grants: new Map() };
+
 /** Everything that one key remembers, in memory: its buckets, and the overrides that they are under. */
 export class KeyState {
   overrides: readonly Override[] = [];
@@ -132,7 +134,9 @@ export class KeyState {
   /** Puts a bucket in memory only. */
   restore(bucket: Bucket): void {
     const { policy, client, topUps, former } = bucket;
-    this.#buckets.set(policy, (this.#buckets.get(policy) ?? new Map()).set(client, bucket));
+    const group = this.#buckets.get(policy);
+    if (group) group.set(client, bucket);
+    else this.#buckets.set(policy, new Map().set(client, bucket));
     if (!(topUps && hasMetTopUps(bucket)) && !former.some(hasMetTopUps)) return;
     this.toBalance ??= [];
     this.toBalance.push(bucket);
@@ -202,6 +206,7 @@ export class KeyState {
 
   takeChanges(): Changes {
     const changes = this.#changes;
+    if (changes.clients.size + changes.grants.size === 0) return NO_CHANGES;
     this.#changes = { clients: new Set(), grants: new Map() };
     return changes;
   }

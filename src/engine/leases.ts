@@ -34,8 +34,8 @@ const MAX_HAND_IN_DELAY_MS = 15 * 60_000;
 
 /** Takes in updates that came by themselves. */
 export function updateLeases(state: KeyState, { leaseUpdates }: Command<"updateLeases">, nowMs: number) {
-  const { leaseStates } = decideWithLeases(state, { op: "check", checks: [], leaseUpdates }, nowMs);
-  return { leaseStates };
+  const renewals = leaseUpdates.map((update) => takeIn(state, update, nowMs));
+  return { leaseStates: leaseUpdates.map((update, at) => answer(state, update, renewals[at], nowMs)) };
 }
 
 /** Decides checks after what their updates bring back, and before any new lease. A refusal gets no lease. */

@@ -57,8 +57,12 @@ const METHOD_OVERRIDE_HEADERS = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-M
 
 /** Many frameworks let a request name another method than the one it came with. */
 export const methodOverridesOf = perRequest(({ url, facts }) => {
-  const named = url.search ? url.searchParams.getAll("_method") : [];
-  for (const name of METHOD_OVERRIDE_HEADERS) named.push(...(facts.headers.get(name)?.split(",") ?? []));
+  // Parsing a query is dear, and only one that has this name or an escape can hold the field.
+  const named = /_method|%/.test(url.search) ? url.searchParams.getAll("_method") : [];
+  for (const name of METHOD_OVERRIDE_HEADERS) {
+    const value = facts.headers.get(name);
+    if (value !== null) named.push(...value.split(","));
+  }
   return named.map((method) => method.trim().toUpperCase());
 });
 

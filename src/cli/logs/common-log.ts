@@ -2,7 +2,7 @@ import type { AddressSet } from "../../rules/address.ts";
 import { parseAddress } from "../../rules/address.ts";
 import type { LoggedHeaders, Parsed, Skip } from "./entry.ts";
 import { CUT_SHORT, readAddress, textOf, UNKNOWN_LINE } from "./fields.ts";
-import { textFormatOf } from "./text-format.ts";
+import { asWritten, textFormatOf } from "./text-format.ts";
 import { readVariables, VariableHeaders, type Variables } from "./variables.ts";
 
 const RUN_TOGETHER: Skip = { cause: "several requests with no line feed between them", shows: "unusable" };
@@ -29,6 +29,12 @@ const WITH_IDENTITY = startingWith("$remote_addr $identity $user");
 const HOST_FIRST = startingWith("$host $remote_addr $identity $remote_user");
 const FORWARDED_FIRST = startingWith("$http_x_forwarded_for $remote_addr $identity $remote_user");
 const FORWARDED_SECOND = startingWith("$remote_addr $http_x_forwarded_for $identity $remote_user");
+
+/** Traefik escapes nothing, and its time is that of the request's start. */
+const TRAEFIK = textFormatOf(
+  `$remote_addr - $remote_user ${COMBINED_END.replace("time_local", "start_time")} $count "$router" "$server" \${request_ms}ms`,
+  asWritten,
+);
 
 const FIRST_TWO = /^((?:[^ ]*, ){0,99}[^ ]*) ([^ ]*)/;
 const HOST_LIKE = /^(?:\[[\da-f:.]+\]|[\w.*-]*)(?::\d{1,5})?$/i;
@@ -61,6 +67,8 @@ export function commonLogParser(proxies?: AddressSet): (line: string) => Parsed 
   }
 
   return (line) => {
+    const ofTraefik = line.endsWith("ms") && TRAEFIK(line);
+    if (ofTraefik) return readVariables("Traefik, common", ofTraefik);
     const formats = formatsOf(line);
     if ("cause" in formats) return TIME_AND_QUOTE.test(line) ? formats : UNKNOWN_LINE;
     const combined = formats.combined(line);
@@ -84,7 +92,7 @@ export function commonLogParser(proxies?: AddressSet): (line: string) => Parsed 
  */
 const headersWith = (more: string, variables: Variables): LoggedHeaders => ({
   get(name) {
-    const named = new VariableHeaders(variables, "http_").get(name);
+    const named = new VariableHeaders(variables).get(name);
     if (named !== undefined || name !== "x-forwarded-for") return named;
     // An address with a port is far more likely to be nginx's $upstream_addr.
     const endsInAddress = (field: string) => parseAddress(field.slice(field.lastIndexOf(",") + 1).trim());

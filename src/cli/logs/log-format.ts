@@ -96,6 +96,7 @@ const W3C_VARIABLES: Record<string, string> = {
   "cs-uri-query": "args",
   "cs-host": "host",
   "x-host-header": "host",
+  "cs-username": "remote_user",
   "sc-status": "status",
   "time-taken": "time_taken",
   "x-forwarded-for": "http_x_forwarded_for",

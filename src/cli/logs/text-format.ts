@@ -51,14 +51,15 @@ export function textFormatOf(text: string, decode: Decode = withoutBackslashes):
     if (ends === undefined && !SHAPES[name]) throw new Error(`nothing stands between $${name} and $${next}`);
     // Lines are trimmed, so an empty last value takes the space before it away.
     const mayBeTrimmed = at === names.length - 2 && /^\s+$/.test(literal);
-    const pattern = patternOf(name, ends ?? "", decode === withoutBackslashes);
+    const pattern = patternOf(name, ends ?? "", literal, decode === withoutBackslashes);
     return `(${pattern})${mayBeTrimmed ? `(?:${literal}|$)` : literally(literal)}`;
   });
   const expression = RegExp(`^${literally(start)}${fields.join("")}$`, "s");
 
-  // Most values are never asked for, so each is unescaped only when it is read.
+  // Thousands of lines wait to be sorted, and few are asked for a header later. So only the latest keeps its values.
+  let latest: { line?: Line; values: string[] } = { values: [] };
   class Line {
-    constructor(readonly match: string[]) {}
+    constructor(readonly wholeText: string) {}
   }
   for (const name of new Set(names)) {
     const group = names.indexOf(name) + 1;
@@ -66,13 +67,16 @@ export function textFormatOf(text: string, decode: Decode = withoutBackslashes):
     const read = name === "more" ? asWritten : decode;
     Object.defineProperty(Line.prototype, name, {
       get(this: Line) {
-        return read(this.match[group] as string);
+        if (latest.line !== this) latest = { line: this, values: expression.exec(this.wholeText) ?? [] };
+        return read(latest.values[group] as string);
       },
     });
   }
   return (line) => {
-    const match = expression.exec(line);
-    return match ? (new Line(match) as unknown as Variables) : undefined;
+    const values = expression.exec(line);
+    if (!values) return undefined;
+    latest = { line: new Line(line), values };
+    return latest.line as unknown as Variables;
   };
 }
 
@@ -80,12 +84,15 @@ export const variablesOf = (text: string) =>
   text.split(VARIABLE).flatMap((piece, at) => (at % 2 === 1 ? piece.replace(/[{}]/g, "").toLowerCase() : []));
 
 /** No character can be matched in two ways by a value that runs up to `ends`, so a match that fails does so quickly. */
-function patternOf(name: string, ends: string, hasBackslashes: boolean): string {
+function patternOf(name: string, ends: string, literal: string, hasBackslashes: boolean): string {
   const isSpaced = ends === " ";
   // Where commas part the fields, only those with a space after them can be a list's.
   if (name === "remote_addr" && ends === ",") return `${WORD}(?:, ${WORD}){0,99}`;
   const shape = SHAPES[name] ?? (isSpaced && SPACED_SHAPES[name]);
   if (typeof shape === "string") return shape;
+  // Where quotes are not escaped, one ends a value only with what follows it. A user agent may hold even that.
+  if (!hasBackslashes && ends === '"')
+    return name === "http_user_agent" ? ".*?" : `(?:(?!${literally(literal)}).)*`;
   const plain = `[^${literally(ends)}${hasBackslashes ? String.raw`"\\` : ""}]*`;
   const value = hasBackslashes ? String.raw`${plain}(?:\\.${plain})*` : plain;
   // nginx lists the servers that it has tried as "a, b : c".

@@ -1,5 +1,5 @@
 import type { LoggedHeaders, Parsed, Skip } from "./entry.ts";
-import { findHeader, readFields } from "./fields.ts";
+import { findHeader, readFields, textOf } from "./fields.ts";
 import { readTimestampMs } from "./times.ts";
 
 const DROPPED: Skip = {
@@ -21,6 +21,7 @@ export function parseTraefik(record: Record<string, unknown>): Parsed | undefine
     method,
     target,
     host: record.RequestHost ?? record.RequestAddr,
+    user: textOf(record.ClientUsername),
     status: record.DownstreamStatus,
     durationMs: Number(Duration) >= 0 ? Number(Duration) / 1e6 : undefined,
     headers: headersOf(record, "request_"),

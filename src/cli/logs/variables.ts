@@ -63,10 +63,11 @@ export function readVariables(format: string, line: Variables, headers?: LoggedH
     method,
     target: request ? (request[2]?.trim() ?? request[3]) : targetIn(line),
     host: line.host ?? line.http_host ?? line.server_name,
+    user: textOf(line.remote_user),
     status: line.status,
     durationMs,
-    headers: headers ?? new VariableHeaders(line, "http_"),
-    responseHeaders: new VariableHeaders(line, "sent_http_"),
+    headers: headers ?? new VariableHeaders(line),
+    responseHeaders: new VariableHeaders(line, RESPONSE_VARIABLES),
   });
 }
 
@@ -98,17 +99,25 @@ function arrivalMsIn(line: Variables, durationMs = 0): number | undefined {
   return last.atMs - (String(time).includes(".") ? durationMs : durationMs - (durationMs % 1000));
 }
 
+/** Every request is asked for the same few headers, so each one's variable is spelled only once. */
+function variablesUnder(prefix: string) {
+  const known = new Map<string, string>();
+  return (name: string) => known.get(name) ?? (known.set(name, prefix + name.replace(/\W/g, "_")).get(name) as string);
+}
+const REQUEST_VARIABLES = variablesUnder("http_");
+const RESPONSE_VARIABLES = variablesUnder("sent_http_");
+
 export class VariableHeaders implements LoggedHeaders {
   readonly #line: Variables;
-  readonly #prefix: string;
+  readonly #variableOf: (name: string) => string;
 
-  constructor(line: Variables, prefix: string) {
+  constructor(line: Variables, variableOf = REQUEST_VARIABLES) {
     this.#line = line;
-    this.#prefix = prefix;
+    this.#variableOf = variableOf;
   }
 
   get(name: string): string | null | undefined {
-    const value = this.#line[this.#prefix + name.replaceAll("-", "_")];
+    const value = this.#line[this.#variableOf(name)];
     if (value === undefined) return undefined;
     return value === "-" || value === "" || value === null ? null : String(value);
   }

@@ -1,6 +1,8 @@
-import { setImmediate as letOthersRun } from "node:timers/promises";
 import type { Clock } from "../../clock.ts";
 import { Timers } from "../../testing/timers.ts";
+
+/** Resolves once every promise that can go on has done so. A tick is the first thing to run after those. */
+export const letOthersRun = () => new Promise<void>((resolve) => queueMicrotask(() => process.nextTick(resolve)));
 
 /** A clock that follows the log. Work that waits on it, such as a request in a queue, goes on when the log gets there. */
 export class LogTime implements Clock {
@@ -17,10 +19,15 @@ export class LogTime implements Clock {
     return this.#timers.set(durationMs, action);
   }
 
-  /** Starts the work at `atMs`, and resolves once it has ended or is waiting for a later time. */
-  async runAt(atMs: number, work: () => Promise<void>): Promise<void> {
-    if (this.#timers.nextAtMs <= atMs) await this.#wakeUntil(atMs);
+  /** Returns a promise only if some work is due on the way. */
+  moveTo(atMs: number): Promise<void> | undefined {
+    if (this.#timers.nextAtMs <= atMs) return this.#wakeUntil(atMs);
     this.#timers.nowMs = atMs;
+    return undefined;
+  }
+
+  /** Resolves once the work has ended or is waiting for a later time. */
+  async run(work: () => Promise<void>): Promise<void> {
     const isWaiting = await new Promise<boolean>((resolve) => {
       this.#onWait = () => resolve(true);
       work().then(
@@ -31,6 +38,7 @@ export class LogTime implements Clock {
         },
       );
     });
+    this.#onWait = undefined;
     // Work that has set a timer may still have steps to take before it waits.
     if (isWaiting) await letOthersRun();
     if (this.#failure) throw this.#failure.error;
@@ -47,5 +55,6 @@ export class LogTime implements Clock {
       this.#timers.fireNext();
       await letOthersRun();
     }
+    this.#timers.nowMs = untilMs;
   }
 }

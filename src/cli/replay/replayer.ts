@@ -1,10 +1,9 @@
 import { sleep } from "../../clock.ts";
-import type { Context } from "../../limiter/backend.ts";
 import { withRefusalCache } from "../../limiter/backends/refusal-cache.ts";
-import type { Grants } from "../../limiter/grants.ts";
-import { plainHost } from "../../limiter/host.ts";
+import { Grants } from "../../limiter/grants.ts";
+import { type Host, plainHost } from "../../limiter/host.ts";
 import { Memory } from "../../limiter/leases/memory.ts";
-import { withLeases } from "../../limiter/leases/with-leases.ts";
+import { type LeasingBackend, withLeases } from "../../limiter/leases/with-leases.ts";
 import { isOwnPath, OWN_PATH } from "../../paths.ts";
 import { admit, isAdmitted } from "../../proxy/admit.ts";
 import { refundsOf } from "../../rules/attempts.ts";
@@ -12,7 +11,7 @@ import { holdsUntilAnswered } from "../../rules/checks.ts";
 import { type Forwarding, type Route, type Site, UNCOUNTED } from "../../rules/route.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { CountingObjects } from "./counting-objects.ts";
-import { LogTime } from "./log-time.ts";
+import { LogTime, letOthersRun } from "./log-time.ts";
 import { answerOf } from "./logged-request.ts";
 import { Router } from "./router.ts";
 
@@ -33,7 +32,7 @@ const ROUTED_TOGETHER = 64;
 export class Replayer {
   readonly objects: CountingObjects;
   readonly #time = new LogTime();
-  readonly #context: Context;
+  readonly #context: { host: Host; backend: LeasingBackend };
   readonly #router: Router;
   readonly #onOutcome: (outcome: Outcome) => void;
 
@@ -57,7 +56,9 @@ export class Replayer {
         const routes = await Promise.all(entries.map((entry) => this.#router.routeOf(entry, random())));
         for (let at = 0; at < entries.length; at++) {
           const entry = entries[at] as LogEntry;
-          await this.#time.runAt(entry.atMs, () => this.#carryOut(entry, routes[at] as Route));
+          const route = isForWeir(entry) ? exempt(entry, routes[at] as Route) : (routes[at] as Route);
+          const busy = this.#time.moveTo(entry.atMs)?.then(() => this.#start(entry, route)) ?? this.#start(entry, route);
+          if (busy) await busy;
         }
       }
     }
@@ -65,9 +66,19 @@ export class Replayer {
     this.objects.fireAlarmsUntil(Number.MAX_VALUE);
   }
 
+  /** Most requests are granted by the isolate itself and hold nothing. Promises would be most of their cost, so they get none. */
+  #start(entry: LogEntry, route: Route): Promise<void> | undefined {
+    const callsBefore = this.objects.use.calls;
+    const decisions = !holdsUntilAnswered(route) && this.#context.backend.grant(route.checks);
+    if (!decisions) return this.#time.run(() => this.#carryOut(entry, route));
+    const grants = new Grants(this.#context, route.checks).note(route.checks, decisions);
+    this.#onOutcome({ entry, route, grants, isAllowed: isAdmitted({ route, grants }) });
+    // A grant may have set off a call, whose answer comes before the next request.
+    return this.objects.use.calls > callsBefore ? letOthersRun() : undefined;
+  }
+
   async #carryOut(entry: LogEntry, routed: Route): Promise<void> {
-    const routeNow = () => (isForWeir(entry) ? exempt(entry, routed) : routed);
-    const { route, grants } = await admit(this.#context, routeNow, PATIENT);
+    const { route, grants } = await admit(this.#context, () => routed, PATIENT);
     const isAllowed = isAdmitted({ route, grants });
     this.#onOutcome({ entry, route, grants, isAllowed });
     if (!isAllowed || !holdsUntilAnswered(route)) return;

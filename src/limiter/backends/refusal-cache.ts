@@ -63,7 +63,10 @@ export function withRefusalCache(backend: Backend, clock: Clock, cache = refusal
       }
       const reply = backend.send(key, command);
       const isChange = command.op !== "check" && COMMANDS[command.op].effect !== "reads";
-      return isChange ? reply.finally(() => cache.delete(key)) : reply;
+      const forget = () => cache.delete(key);
+      // This runs before the caller hears, as `finally` would, and makes fewer promises.
+      if (isChange) reply.then(forget, forget);
+      return reply;
     },
   };
 }

@@ -135,8 +135,13 @@ export class Lease {
 
   /** Every update tells of all that is owed, so no check can overtake an overdraft and spend the same permits. */
   open(cost: number, renewal: Renewal | undefined, sentAtMs: number): Call {
-    const update: LeaseUpdate = { ...bucketOf(this.check), leaseId: this.#id, renewal };
-    if (this.owed > 0) [update.overdrawn, update.counted] = [this.#overdrawn, this.#counted];
+    const update = bucketOf(this.check) as LeaseUpdate;
+    update.leaseId = this.#id;
+    update.renewal = renewal;
+    if (this.owed > 0) {
+      update.overdrawn = this.#overdrawn;
+      update.counted = this.#counted;
+    }
     this.#told = this.#overdrawn;
     // The object lends at most half of what is free, so the other half may still be overdrawn.
     const permits = cost + Math.min(renewal?.wanted ?? 0, Math.ceil(this.#free / 2));

@@ -56,7 +56,7 @@ export async function exchange(
   const leaseUpdates = calls.map(({ update }) => update);
   let reply: Reply<"check"> | undefined;
   try {
-    const sent = { ...(command ?? { op: "updateLeases" as const }), leaseUpdates };
+    const sent: Command = command ? { leaseUpdates, ...command } : { op: "updateLeases", leaseUpdates };
     reply = (await context.backend.send(key, sent)) as Reply<"check">;
     return reply;
   } finally {

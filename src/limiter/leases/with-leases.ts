@@ -12,8 +12,13 @@ const hasLease = ({ leaseMs, overdraft }: Check) => leaseMs !== undefined || ove
 const needsNoObject = (check: Check) =>
   hasLease(check) && check.cost > 0 && check.id === undefined && !check.maxWaitMs && !check.provisional;
 
+export interface LeasingBackend extends Backend {
+  /** What any way of asking these checks tries first. It needs no promise, and changes no decision if it fails. */
+  grant(checks: Check[]): BucketDecision[] | undefined;
+}
+
 /** Grants from this isolate's leases and overdrafts, with no round trip. Any other check passes through. */
-export function withLeases(context: LeaseContext, memory: Memory): Backend {
+export function withLeases(context: LeaseContext, memory: Memory): LeasingBackend {
   const { backend, host } = context;
 
   /** Grants all of the checks or none, whatever their keys. */
@@ -93,6 +98,7 @@ export function withLeases(context: LeaseContext, memory: Memory): Backend {
   return {
     recall: backend.recall,
     earmark,
+    grant,
 
     // The objects are asked next with checks that may be given back, and those would not be noted.
     grantTogether: (checks) => grant(checks) ?? noteMissed(checks),
