@@ -16,16 +16,17 @@ export const systemClock: Clock = {
 
 /** Resolves after `durationMs`, or rejects with the signal's reason as soon as it aborts. */
 export function sleep(clock: Clock, durationMs: number, signal?: AbortSignal): Promise<void> {
+  if (!signal) return new Promise((resolve) => clock.after(durationMs, resolve));
   return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
+    signal.throwIfAborted();
     const cancel = clock.after(durationMs, () => {
-      signal?.removeEventListener("abort", abort);
+      signal.removeEventListener("abort", abort);
       resolve();
     });
     const abort = () => {
       cancel();
-      reject(signal?.reason);
+      reject(signal.reason);
     };
-    signal?.addEventListener("abort", abort, { once: true });
+    signal.addEventListener("abort", abort, { once: true });
   });
 }

@@ -70,7 +70,7 @@ export const clientUnder = ({ scope }: Rate, { client = NO_CLIENT }: BucketRef) 
   scope === "per-client" ? client : NO_CLIENT;
 
 export function freshBucket(policy: string, client: string, uid: number, rate: Rate, nowMs: number): Bucket {
-  return {
+  return copyOf({
     policy,
     client,
     uid,
@@ -81,35 +81,36 @@ export function freshBucket(policy: string, client: string, uid: number, rate: R
     provisional: [],
     former: [],
     leases: [],
+  });
+}
+
+/** A copy to be altered. Every check comes through here, and naming the fields is faster than spreading them. */
+export function copyOf(bucket: Bucket): { -readonly [Field in keyof Bucket]: Bucket[Field] } {
+  const { policy, client, uid, count, inherited, drawn, topUps, ended, unmerged } = bucket;
+  const { blockedUntilMs, blockScope, provisional, former, leases, lateness } = bucket;
+  // biome-ignore format: one field to a line would hide that this only copies them.
+  return {
+    policy, client, uid, count, inherited, drawn, topUps, ended, unmerged,
+    blockedUntilMs, blockScope, provisional, former, leases, lateness,
   };
 }
 
-/** Every check comes through here, and naming the fields is faster than spreading them. */
 export function refill(bucket: Bucket, nowMs: number): Bucket {
-  const { policy, client, uid, blockedUntilMs, blockScope, lateness, inherited, unmerged } = bucket;
-  const { provisional, former, leases } = bucket;
-  const isLive = ({ endsAtMs }: Lease) => nowMs < endsAtMs;
-  const count = advance(bucket.count, nowMs);
+  const { drawn, provisional, former, leases } = bucket;
+  const next = copyOf(bucket);
+  next.count = advance(bucket.count, nowMs);
   const endMs = windowOf(bucket.count)?.endMs ?? Infinity;
   const hasEnded = nowMs >= endMs;
   const ended = hasEnded && bucket.topUps ? [asOf(bucket, endMs - 1), ...(bucket.ended ?? [])] : bucket.ended;
-  return {
-    policy,
-    client,
-    uid,
-    count,
-    inherited,
-    drawn: bucket.drawn > 0 && !hasEnded && resetMs(count, nowMs) > 0 ? bucket.drawn : 0,
-    topUps: hasEnded ? undefined : bucket.topUps,
-    ended: ended && stillOpen(ended, nowMs),
-    unmerged,
-    blockedUntilMs,
-    blockScope,
-    provisional: provisional.length === 0 ? provisional : provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS),
-    former: former.length === 0 ? former : stillInUse(former, nowMs),
-    leases: leases.every(isLive) ? leases : leases.filter(isLive),
-    lateness,
-  };
+  if (ended) next.ended = stillOpen(ended, nowMs);
+  if (hasEnded) next.topUps = undefined;
+  next.drawn = drawn > 0 && !hasEnded && resetMs(next.count, nowMs) > 0 ? drawn : 0;
+  if (provisional.length > 0)
+    next.provisional = provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
+  if (former.length > 0) next.former = stillInUse(former, nowMs);
+  if (leases.some(({ endsAtMs }) => nowMs >= endsAtMs))
+    next.leases = leases.filter(({ endsAtMs }) => nowMs < endsAtMs);
+  return next;
 }
 
 /** Takes permits now, whether or not they are there. */
@@ -118,10 +119,12 @@ export const spend = (bucket: Bucket, permits: number) =>
 
 /** The bucket with a new count, which differs from the old by `permits` granted. */
 export function withCount(bucket: Bucket, count: Count, permits: number): Bucket {
-  if (bucket.former.length === 0 && bucket.unmerged === undefined) return { ...bucket, count };
-  const former = bucket.former.map((one) => ({ ...one, missed: Math.max(0, one.missed + permits) }));
-  const unmerged = bucket.unmerged === undefined ? undefined : Math.max(0, bucket.unmerged + permits);
-  return { ...bucket, count, former, unmerged };
+  const { former, unmerged } = bucket;
+  const next = copyOf(bucket);
+  next.count = count;
+  if (former.length > 0) next.former = former.map((one) => ({ ...one, missed: Math.max(0, one.missed + permits) }));
+  if (unmerged !== undefined) next.unmerged = Math.max(0, unmerged + permits);
+  return next;
 }
 
 export function stillInUse(former: readonly FormerCount[], nowMs: number): FormerCount[] {

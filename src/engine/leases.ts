@@ -2,7 +2,7 @@ import { algorithmOf, canLend } from "../algorithms/algorithms.ts";
 import { remaining, resetMs } from "../algorithms/availability.ts";
 import { book, type Count, timeOf, windowOf } from "../algorithms/count.ts";
 import { MAX_LEASES_PER_BUCKET } from "../bounds.ts";
-import { type Bucket, type Lease, spend, withCount } from "./bucket.ts";
+import { type Bucket, copyOf, type Lease, spend, withCount } from "./bucket.ts";
 import { decideChecks } from "./check.ts";
 import { blockEndMs, pauseLeftMs } from "./decision.ts";
 import { isSoonForgotten, makeRoom } from "./forget.ts";
@@ -62,7 +62,8 @@ function takeIn(state: KeyState, update: LeaseUpdate, nowMs: number): Renewal | 
 
   makeRoom(state, [viewed], nowMs);
   state.adoptRate(viewed, update);
-  const lease = { ...known, overdrawn: Math.max(overdrawn, known.overdrawn) };
+  const { id, serial, used, lent, endsAtMs } = known;
+  const lease = { id, overdrawn: Math.max(overdrawn, known.overdrawn), serial, used, lent, endsAtMs };
   const hasTopUps = viewed.topUps || state.topUpsLeft(viewed.policy) > 0;
   const charged = hasTopUps ? overspend(state, viewed, owed)[0] : spend(viewed, owed);
   // An overdraft may go unwritten, or be covered by credit. If the lease is then lost, a repeat can only be charged twice.
@@ -158,10 +159,14 @@ function leaseOf({ leases }: Bucket, { leaseId: id }: LeaseUpdate): Lease {
 
 /** A bucket that has no room for the lease goes without it. Nothing is lent to it then, so a repeat only admits less. */
 function withLease(bucket: Bucket, lease: Lease): Bucket {
-  const others = bucket.leases.filter(({ id }) => id !== lease.id);
+  const { id, overdrawn, serial, used, lent } = lease;
+  const others = bucket.leases.filter((other) => other.id !== id);
   if (others.length >= MAX_LEASES_PER_BUCKET) return bucket;
-  const isBilled = lease.lent && windowOf(bucket.count);
+  const isBilled = lent && windowOf(bucket.count);
   const keptMs = isBilled ? MAX_HAND_IN_DELAY_MS : MAX_UPDATE_DELAY_MS;
-  const endsAtMs = Math.max(timeOf(bucket.count), lease.lent?.dueAtMs ?? 0) + keptMs;
-  return { ...bucket, leases: [...others, { ...lease, endsAtMs }] };
+  const endsAtMs = Math.max(timeOf(bucket.count), lent?.dueAtMs ?? 0) + keptMs;
+  const next = copyOf(bucket);
+  const kept = { id, overdrawn, serial, used, lent, endsAtMs };
+  next.leases = others.length === 0 ? [kept] : [...others, kept];
+  return next;
 }

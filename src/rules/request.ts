@@ -37,14 +37,18 @@ export interface ParsedRequest {
   /** Without it, no request has a token. */
   readonly verifyToken?: VerifyToken;
   /** What each reader has made of it so far. */
-  known?: Map<unknown, unknown>;
+  known?: unknown[];
 }
+
+let readerCount = 0;
 
 /** Makes a reader run at most once for each request, and so only if a rule asks for what it reads. */
 export function perRequest<Value>(read: (request: ParsedRequest) => Value): typeof read {
+  const place = readerCount++;
   return (request) => {
-    request.known ??= new Map();
-    return (request.known.get(read) ?? request.known.set(read, read(request)).get(read)) as Value;
+    request.known ??= Array(readerCount);
+    request.known[place] ??= read(request);
+    return request.known[place] as Value;
   };
 }
 

@@ -41,15 +41,18 @@ export function readFields(format: string, fields: Fields): Parsed {
   const { durationMs, responseHeaders = UNRECORDED, network = UNKNOWN } = fields;
   const atMs = wholeMs(fields.atMs ?? Number.NaN);
   if (!(atMs >= 0)) return NO_TIME;
-  const method = textOf(fields.method);
-  if (method === "CONNECT") return TUNNEL;
+  const spelled = textOf(fields.method);
+  // The list's own string is kept, and not one more copy for each line.
+  const method = METHODS[METHODS.indexOf(spelled)];
+  if (spelled === "CONNECT") return TUNNEL;
   // The host in a whole URL counts for more than the Host header (RFC 9112, section 3.2.2).
-  const url = WHOLE_URL.exec(textOf(fields.target));
-  const target = url ? `/${url.input.slice(url[0].length)}` : textOf(fields.target);
+  const sent = textOf(fields.target);
+  const url = sent.startsWith("/") ? null : WHOLE_URL.exec(sent);
+  const target = url ? `/${sent.slice(url[0].length)}` : sent;
   const host = readHost(url?.[1]) ?? readHost(fields.host);
   const isTarget = target.startsWith("/") || (target === "*" && method === "OPTIONS");
-  if (!isTarget || !METHOD.test(method)) return NOT_HTTP;
-  if (!METHODS.includes(method)) return UNKNOWN_METHOD;
+  if (!isTarget) return NOT_HTTP;
+  if (!method) return METHOD.test(spelled) ? UNKNOWN_METHOD : NOT_HTTP;
   // Of a forwarded list, only the last address is more than the visitor's word. Trusted proxies lead back from there.
   const hops = textOf(fields.address);
   const lastHopAt = hops.indexOf(",") < 0 ? 0 : hops.lastIndexOf(",") + 1;
@@ -92,7 +95,7 @@ export function readAddress(text: string): string | undefined {
 
 /** Returns a host in lower case and without its port. nginx writes "_" or "-" for a server that has no name. */
 function readHost(value: unknown): string | undefined {
-  const host = HOST_AND_PORT.exec(textOf(value))?.[1];
+  const host = typeof value === "string" ? HOST_AND_PORT.exec(value)?.[1] : undefined;
   return host === "_" || host === "-" ? undefined : host?.toLowerCase();
 }
 

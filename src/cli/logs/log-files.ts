@@ -40,11 +40,14 @@ function findFile(name: string): [identity: string, file: LogFile] {
   }
 }
 
+/** V8 does not move a string of this size, as it would move a smaller one twice while its lines wait to be sorted. */
+const PIECE_BYTES = 256 * 1024;
+
 /** Reads as much as the file held when it was found, so that a log which is still growing has an end. */
 async function* readStored(path: string, inode: bigint, sizeBytes: number): AsyncGenerator<Buffer> {
   if (sizeBytes === 0) return;
   const isSame = statSync(path, { bigint: true }).ino === inode;
-  const stream = isSame ? createReadStream(path, { end: sizeBytes - 1 }) : undefined;
+  const stream = isSame ? createReadStream(path, { end: sizeBytes - 1, highWaterMark: PIECE_BYTES }) : undefined;
   yield* stream ?? [];
   if (stream?.bytesRead !== sizeBytes)
     throw new Error(`${path} was rotated while it was being read: run the command again`);

@@ -49,8 +49,10 @@ export function lineParser({ format, proxies }: ParseOptions = {}): LineParser {
     const given = parseGiven?.(line);
     if (parseGiven && !(given && "cause" in given)) return given;
     const isJson = line.startsWith("{");
+    // No wrapper has a dash for its second word, so a line that does is spared the search for one.
+    const isBare = !isJson && !parseGiven && line.startsWith(" - ", line.indexOf(" "));
     const record = isJson ? readRecord(line) : undefined;
-    const wrapped = record ? unwrapRecord(record) : unwrapText(untrimmed.trimStart());
+    const wrapped = record ? unwrapRecord(record) : !isBare && unwrapText(untrimmed.trimStart());
     if (wrapped && wrappers < MAX_WRAPPERS) {
       const inner = parseWrapped(wrapped, wrappers);
       return showsLog(given) && inner && "cause" in inner && !inner.shows ? given : inner;

@@ -1,5 +1,5 @@
 import { execute } from "../../engine/execute.ts";
-import { endTimesMs, forgetIdle, nextAlarmMs, SLEEP_MS } from "../../engine/forget.ts";
+import { endTimesMs, forgetIdle, nextAlarmMs } from "../../engine/forget.ts";
 import { sweepIds } from "../../engine/ids.ts";
 import { KeyState } from "../../engine/key-state.ts";
 import type { Command, Reply } from "../../engine/protocol.ts";
@@ -7,6 +7,9 @@ import { unwrap } from "../../error.ts";
 import type { Backend } from "../../limiter/backend.ts";
 import type { Host } from "../../limiter/host.ts";
 import { Timers } from "../../testing/timers.ts";
+
+/** An idle bucket decides as a new one does. So one is kept for longer than an object would, which saves making it again. */
+const UNSTORED_MS = 60_000;
 
 /** What Cloudflare bills of objects. An alarm is a call when it fires, and a row when it is set. */
 export interface ObjectUse {
@@ -49,7 +52,7 @@ export class CountingObjects implements Backend {
       this.use.rows += 1 + 2 * (state.ids.issued - idsBefore);
       if (!this.#stored.has(state)) this.#setAlarm(key, state, nowMs);
     } else if (!known) this.#sleepLater(key, state, nowMs);
-    this.#states.set(key, state);
+    if (!known) this.#states.set(key, state);
     return unwrap(reply);
   }
 
@@ -70,7 +73,7 @@ export class CountingObjects implements Backend {
 
   /** A key that has stored nothing has no alarm, and is forgotten free of charge. */
   #sleepLater(key: string, state: KeyState, nowMs: number): void {
-    this.#at(nowMs + SLEEP_MS, (atMs) => {
+    this.#at(nowMs + UNSTORED_MS, (atMs) => {
       if (!this.#stored.has(state) && this.#tidy(key, state, atMs)) this.#sleepLater(key, state, atMs);
     });
   }
