@@ -122,7 +122,8 @@ export function withCount(bucket: Bucket, count: Count, permits: number): Bucket
   const { former, unmerged } = bucket;
   const next = copyOf(bucket);
   next.count = count;
-  if (former.length > 0) next.former = former.map((one) => ({ ...one, missed: Math.max(0, one.missed + permits) }));
+  if (former.length > 0)
+    next.former = former.map((one) => ({ ...one, missed: Math.max(0, one.missed + permits) }));
   if (unmerged !== undefined) next.unmerged = Math.max(0, unmerged + permits);
   return next;
 }

@@ -14,7 +14,7 @@ const MAPPED_PREFIX_BITS = 96;
 export const bitsOf = (address: Address) => (address.includes(":") ? 128 : 32);
 
 /** Short, octal and hexadecimal IPv4 are left out, because parsers disagree about them. */
-const IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
+const IPV4 = RegExp(`^${Array(4).fill(String.raw`(?:[1-9]\d?|0|1\d\d|2[0-4]\d|25[0-5])`).join("\\.")}$`);
 export const isPlainIPv4 = (input: string) => IPV4.test(input);
 const IPV6_AND_ZONE = /^([\da-f:.]+)(?:%[\da-z]+)?$/i;
 

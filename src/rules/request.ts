@@ -57,7 +57,7 @@ export const networkOf = perRequest<Network>(({ visitor, facts }) =>
   visitor.address === visitor.peer ? facts.network : {},
 );
 
-const METHOD_OVERRIDE_HEADERS = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
+const METHOD_OVERRIDE_HEADERS = ["x-http-method-override", "x-http-method", "x-method-override"];
 
 /** Many frameworks let a request name another method than the one it came with. */
 export const methodOverridesOf = perRequest(({ url, facts }) => {
@@ -67,7 +67,7 @@ export const methodOverridesOf = perRequest(({ url, facts }) => {
     const value = facts.headers.get(name);
     if (value !== null) named.push(...value.split(","));
   }
-  return named.map((method) => method.trim().toUpperCase());
+  return named.length === 0 ? named : named.map((method) => method.trim().toUpperCase());
 });
 
 /** A browser sends none of these with a preflight, so a request that has one is only posing as one. */

@@ -52,7 +52,7 @@ const PSEUDO_IPV4 = /^2[45]\d\./;
 
 /** Reads `CF-Connecting-IP`, which Cloudflare sets itself. `X-Forwarded-For` starts with whatever the visitor likes. */
 function peerOf(headers: RequestHeaders): Address | undefined {
-  const spelled = headers.get("CF-Connecting-IP") ?? "";
+  const spelled = headers.get("cf-connecting-ip") ?? "";
   // The zone setting Pseudo IPv4 gives each address of an IPv6 prefix its own stand-in, and moves the real address to
   // another header.
   return parseAddress((PSEUDO_IPV4.test(spelled) && headers.get("CF-Connecting-IPv6")) || spelled);

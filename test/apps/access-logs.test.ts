@@ -169,7 +169,10 @@ describe.each(["json", "common"])("Traefik, in the format %s", (format) => {
     expect(causesOf(reading)).toEqual([]);
     // It logs a path as it has tidied it.
     const tidied = { "/b%20c;d": "//a/../b%20c;d", [encodeURI("/café/日本")]: "/café/日本" };
-    expectSent(requests.map((entry) => ({ ...entry, target: tidied[entry.target] ?? entry.target })), logs);
+    expectSent(
+      requests.map((entry) => ({ ...entry, target: tidied[entry.target] ?? entry.target })),
+      logs,
+    );
     expect(logged(requests, "user-agent")).toEqual(sent("user-agent", format === "json" ? undefined : null));
     expect(requests.filter(({ durationMs }) => durationMs >= 0)).toHaveLength(REQUESTS.length);
   });

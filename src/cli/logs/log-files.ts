@@ -47,7 +47,9 @@ const PIECE_BYTES = 256 * 1024;
 async function* readStored(path: string, inode: bigint, sizeBytes: number): AsyncGenerator<Buffer> {
   if (sizeBytes === 0) return;
   const isSame = statSync(path, { bigint: true }).ino === inode;
-  const stream = isSame ? createReadStream(path, { end: sizeBytes - 1, highWaterMark: PIECE_BYTES }) : undefined;
+  const stream = isSame
+    ? createReadStream(path, { end: sizeBytes - 1, highWaterMark: PIECE_BYTES })
+    : undefined;
   yield* stream ?? [];
   if (stream?.bytesRead !== sizeBytes)
     throw new Error(`${path} was rotated while it was being read: run the command again`);

@@ -4,16 +4,25 @@ const LAST_MS = Date.UTC(9999, 11, 31);
 /** 29/Jan/2025:00:00:13 +0000 */
 const COMMON_DAY = /^(\d\d?)\/([a-z]{3})\/(\d{4})[:T]/i;
 /** 2025-01-29T00:00:13.250Z. `Date.parse` would take far more, and would read a time with no offset as local. */
-const RFC_3339 = /^(\d{4}-\d\d-(\d\d))[T ](\d\d:\d\d:\d\d)(\.\d{1,9})? ?(?:Z|([+-]\d\d)(?::?(\d\d))?)$/i;
+const RFC_3339 =
+  /^(\d{4}-\d\d-(\d\d))[T ](\d\d:\d\d):([0-5]\d(?:\.\d{1,9})?) ?(?:Z|([+-]\d\d)(?::?(\d\d))?)$/i;
+
+/** Parsing a date is slow, and neighbouring lines mostly share their minute. */
+let lastMinute = { start: "", atMs: 0 };
 
 /** Reads a date with its UTC offset. The result may hold a fraction of a millisecond. */
 export function readDateMs(text: string): number | undefined {
   const match = RFC_3339.exec(text.replace(COMMON_DAY, inDigits));
   if (!match) return undefined;
-  const [, date, day, clock = "", fraction = 0, offsetHours = "+00", offsetMinutes = "00"] = match;
-  const atMs = Date.parse(`${date}T${clock}${offsetHours}:${offsetMinutes}`) + Number(fraction) * 1000;
-  // `Date` turns 31 February into a day in March, and 24:00 into the next day.
-  return atMs >= 0 && new Date(`${date}T${clock}Z`).getUTCDate() === Number(day) ? atMs : undefined;
+  const [, date, day, minute, second, offsetHours = "+00", offsetMinutes = "00"] = match;
+  const start = `${date}T${minute}:00${offsetHours}:${offsetMinutes}`;
+  if (start !== lastMinute.start) {
+    // `Date` turns 31 February into a day in March, and 24:00 into the next day.
+    const exists = new Date(`${date}T${minute}Z`).getUTCDate() === Number(day);
+    lastMinute = { start, atMs: exists ? Date.parse(start) : Number.NaN };
+  }
+  const atMs = lastMinute.atMs + Number(second) * 1000;
+  return atMs >= 0 ? atMs : undefined;
 }
 
 function inDigits(_text: string, day: string, monthName: string, year: string): string {

@@ -102,7 +102,8 @@ function arrivalMsIn(line: Variables, durationMs = 0): number | undefined {
 /** Every request is asked for the same few headers, so each one's variable is spelled only once. */
 function variablesUnder(prefix: string) {
   const known = new Map<string, string>();
-  return (name: string) => known.get(name) ?? (known.set(name, prefix + name.replace(/\W/g, "_")).get(name) as string);
+  return (name: string) =>
+    known.get(name) ?? (known.set(name, prefix + name.replace(/\W/g, "_")).get(name) as string);
 }
 const REQUEST_VARIABLES = variablesUnder("http_");
 const RESPONSE_VARIABLES = variablesUnder("sent_http_");

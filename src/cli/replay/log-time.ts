@@ -2,7 +2,8 @@ import type { Clock } from "../../clock.ts";
 import { Timers } from "../../testing/timers.ts";
 
 /** Resolves once every promise that can go on has done so. A tick is the first thing to run after those. */
-export const letOthersRun = () => new Promise<void>((resolve) => queueMicrotask(() => process.nextTick(resolve)));
+export const letOthersRun = () =>
+  new Promise<void>((resolve) => queueMicrotask(() => process.nextTick(resolve)));
 
 /** A clock that follows the log. Work that waits on it, such as a request in a queue, goes on when the log gets there. */
 export class LogTime implements Clock {

@@ -43,6 +43,8 @@ export class Memory {
   readonly #keys = new Map<string, KnownKey>();
   readonly #host: Host;
   #bucketCount = 0;
+  /** A flood of new keys goes on from here, as a new iterator would first step over every key that was dropped before. */
+  #oldestFirst: Iterator<[string, KnownKey]> | undefined;
 
   constructor(host: Host) {
     this.#host = host;
@@ -139,9 +141,11 @@ export class Memory {
   /** Makes a key the last to be dropped, and drops those that were heard of longest ago if there is no room. */
   #keepKey(key: string): KnownKey {
     const known = this.#keys.get(key) ?? { buckets: new BoundedMap(MAX_BUCKETS_PER_KEY), isChanged: false };
-    this.#keys.delete(key);
+    // An iterator that stands still would keep every outgrown table of the map in memory.
+    if (this.#keys.delete(key)) this.#oldestFirst = undefined;
     while (this.#keys.size >= MAX_KEYS || this.#bucketCount >= MAX_BUCKETS) {
-      const [oldest, { buckets }] = this.#keys.entries().next().value as [string, KnownKey];
+      this.#oldestFirst ??= this.#keys.entries();
+      const [oldest, { buckets }] = this.#oldestFirst.next().value as [string, KnownKey];
       this.#keys.delete(oldest);
       this.#bucketCount -= buckets.size;
     }
