@@ -6,6 +6,9 @@ export interface Logged {
   target?: string;
   status?: number;
   userAgent?: string;
+  /** Only the combined format has these two. */
+  user?: string;
+  referer?: string;
   /** Only Caddy's format has the fields from here on. */
   host?: string;
   durationMs?: number;
@@ -18,9 +21,10 @@ const BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefo
 /** The line that Apache and nginx write. Its time is in whole seconds. */
 export function combinedLine(logged: Logged): string {
   const { atMs, address, method = "GET", target = "/", status = 200, userAgent = BROWSER } = logged;
+  const { user = "-", referer = "https://example.com/" } = logged;
   const [, day, month, year, time] = new Date(atMs).toUTCString().split(" ");
   const request = `"${method} ${target} HTTP/1.1" ${status} 5120`;
-  return `${address} - - [${day}/${month}/${year}:${time} +0000] ${request} "https://example.com/" "${userAgent}"\n`;
+  return `${address} - ${user} [${day}/${month}/${year}:${time} +0000] ${request} "${referer}" "${userAgent}"\n`;
 }
 
 /** The line that Caddy writes when the request has ended. */

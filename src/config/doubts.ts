@@ -17,6 +17,8 @@ import type { Settings } from "./settings.ts";
 const OVERFULL_ADDRESS =
   'can put more on the key source "ip", since a request that lacks its key is counted under its address; set onMissingKey to "skip" or "reject"';
 
+export const IDLE_PRIORITY = "has no effect while SETTINGS.overload is off; set overload = true there";
+
 /** Returns the doubts, each of which names its field. `statedRules` are the same rules as they were written. */
 export function doubtsAbout(
   rules: Rule[],
@@ -32,7 +34,7 @@ export function doubtsAbout(
         yield ["key", `"${label}" is read as one name; write ${toToml(label.split(","))}`];
     if (rule === overfilling) yield ["policy", `${OVERFULL} ${OVERFULL_ADDRESS}`];
     if (isCounting(rule) && rule.priority && !overload)
-      yield ["priority", "has no effect while SETTINGS.overload is off; set overload = true there"];
+      yield ["priority", IDLE_PRIORITY];
   });
   return overload && !monitor ? [...doubts, needsMonitor("remove monitor = false")] : doubts;
 }

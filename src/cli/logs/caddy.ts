@@ -40,6 +40,7 @@ export function parseCaddy(record: Record<string, unknown>): Parsed | undefined 
     method: request.method,
     target: request.uri,
     host: request.host,
+    user: textOf(record.user_id),
     status: record.status,
     durationMs,
     headers: isTable(request.headers) ? headersOf(request.headers, textOf(request.host)) : undefined,

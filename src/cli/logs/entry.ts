@@ -11,6 +11,8 @@ export interface LogEntry {
   target: string;
   /** The host name, with no port. */
   host?: string;
+  /** The name that the request gave the server, as in HTTP Basic. It may be logged even if the password was wrong. */
+  user?: string;
   status?: number;
   /** How long the answer took. */
   durationMs?: number;

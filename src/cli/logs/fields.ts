@@ -33,7 +33,7 @@ const UNRECORDED: LoggedHeaders = { get: () => undefined };
 
 /** What a format finds in a line. The first five are as the log spells them, and may be anything. */
 type Fields = Record<"address" | "method" | "target" | "host" | "status", unknown> &
-  Partial<Pick<LogEntry, "atMs" | "durationMs" | "headers" | "responseHeaders" | "network">>;
+  Partial<Pick<LogEntry, "atMs" | "user" | "durationMs" | "headers" | "responseHeaders" | "network">>;
 
 /** Checks and tidies the fields of a line, in the same way for every format. */
 export function readFields(format: string, fields: Fields): Parsed {
@@ -59,6 +59,7 @@ export function readFields(format: string, fields: Fields): Parsed {
     method,
     target,
     host,
+    user: fields.user === "-" ? undefined : fields.user || undefined,
     status,
     durationMs,
     headers,

@@ -1,4 +1,5 @@
 import { type Config, parseConfig, type Vars } from "../../config/config.ts";
+import { IDLE_PRIORITY } from "../../config/doubts.ts";
 import type { Table } from "../../config/values.ts";
 import type { CommonOptions } from "../options.ts";
 import { plainText } from "../terminal.ts";
@@ -23,6 +24,8 @@ export interface Project {
 export interface ProjectOptions extends CommonOptions {
   /** What wrangler's `--var` gives, each as NAME:VALUE. */
   var?: string[];
+  /** A replay takes the origin never to be full, so it can try rules with a priority apart from their settings. */
+  isForReplay?: boolean;
 }
 
 /**
@@ -48,22 +51,23 @@ export async function readProject(
   stopAtMistake(path, mistakesInVars({ ...environment.vars, ...flagVars }, servesWeir, code));
   const bindsOrigin = environment.services.some(({ binding }) => binding === "ORIGIN");
   const vars = servesWeir ? { ...givenVars, ...(bindsOrigin && { ORIGIN: { fetch } }), ...flagVars } : {};
-  return { environment, servesWeir, vars, ...configure(environment, vars, code) };
+  return { environment, servesWeir, vars, ...configure(environment, vars, code, options.isForReplay) };
 }
 
 /** The configuration, for a command that needs no Worker. What in it is unseen or doubtful is said on standard error. */
 export async function loadConfig(options: CommonOptions): Promise<Config> {
-  const { code, config } = await readProject(options);
+  const { code, config } = await readProject({ ...options, isForReplay: true });
   for (const warning of [...code.gaps, ...config.doubts]) console.error(`Warning: ${plainText(warning)}`);
   return config;
 }
 
 /** Code is run here without its secrets, so an option that fails for want of one is left out, and noted as a gap. */
-function configure(environment: Environment, vars: Vars, code: Code): Pick<Project, "code" | "config"> {
+function configure(environment: Environment, vars: Vars, code: Code, isForReplay = false): Pick<Project, "code" | "config"> {
   try {
     const config = parseConfig(vars, code.options);
     // For the same reason, a doubt about rules in code is only a warning.
-    const certain = code.options.rules ? [] : config.doubts.filter((doubt) => !restsOnUnseen(doubt, code));
+    const stops = (doubt: string) => !restsOnUnseen(doubt, code) && !(isForReplay && doubt.endsWith(IDLE_PRIORITY));
+    const certain = code.options.rules ? [] : config.doubts.filter(stops);
     if (certain.length > 0) throw new Error(certain.join("\n"));
     return { code, config };
   } catch (error) {
@@ -75,7 +79,7 @@ function configure(environment: Environment, vars: Vars, code: Code): Pick<Proje
     if (!option || !code.secrets?.length) throw new Error([fault, ...code.gaps].join("\n"));
     const gap = `${fault}. That may be for want of ${code.secrets.join(" or ")}, so "${option}" is not checked.`;
     const options = { ...code.options, [option]: undefined };
-    return configure(environment, vars, { ...code, options, gaps: [...code.gaps, gap] });
+    return configure(environment, vars, { ...code, options, gaps: [...code.gaps, gap] }, isForReplay);
   }
 }
 

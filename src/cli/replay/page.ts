@@ -29,16 +29,21 @@ section { overflow-x: auto }
   section :is(tr:first-child, td:empty) { display: none }
 }`;
 
-/** The taller series is painted first and the other over it, which stacks them. */
+/** Each series is painted over a taller one, which stacks them. What shadows would refuse is the top of what is allowed. */
 const DRAW_CHART = `
 const element = document.getElementById("timeline");
 const { barMs, bars } = JSON.parse(element.dataset.timeline);
 const size = () => ({ width: element.clientWidth, height: 260 });
 const timeOf = (atMs) => new Date(atMs).toISOString().slice(0, barMs < 60000 ? 19 : 16).replace("T", " ");
-const series = (label, fill) => ({
+const layers = [
+  ["refused", "refused", "#d9485a", (bar) => bar.allowed + bar.refused],
+  ["would refuse", "wouldRefuse", "#e8b04b", (bar) => bar.allowed],
+  ["allowed", "allowed", "#4aa3bd", (bar) => bar.allowed - bar.wouldRefuse],
+].filter(([, field]) => field !== "wouldRefuse" || bars.some((bar) => bar.wouldRefuse > 0));
+const series = ([label, field, fill]) => ({
   label, fill, width: 0, points: { show: false }, paths: uPlot.paths.bars({ size: [0.9, 60], align: 1 }),
   value: (_plot, _value, _series, at) =>
-    (at === null ? bars.reduce((sum, bar) => sum + bar[label], 0) : bars[at][label]).toLocaleString("en"),
+    (at === null ? bars.reduce((sum, bar) => sum + bar[field], 0) : bars[at][field]).toLocaleString("en"),
 });
 const plot = new uPlot({
   ...size(),
@@ -47,8 +52,8 @@ const plot = new uPlot({
   tzDate: (atMs) => uPlot.tzDate(new Date(atMs), "UTC"),
   scales: { x: { range: (_plot, min, max) => [min, max + barMs] }, y: { range: (_plot, _min, max) => [0, max * 1.05] } },
   axes: [{ space: 80, values: (_plot, ticks) => ticks.map((atMs) => timeOf(atMs).split(" ").reverse().join("\\n")) }, {}],
-  series: [{ label: "UTC", value: (_plot, atMs) => (atMs === null ? "in all" : timeOf(atMs)) }, series("refused", "#d9485a"), series("allowed", "#4aa3bd")],
-}, [bars.map((bar) => bar.startMs), bars.map((bar) => bar.allowed + bar.refused), bars.map((bar) => bar.allowed)], element);
+  series: [{ label: "UTC", value: (_plot, atMs) => (atMs === null ? "in all" : timeOf(atMs)) }, ...layers.map(series)],
+}, [bars.map((bar) => bar.startMs), ...layers.map(([, , , heightOf]) => bars.map(heightOf))], element);
 addEventListener("resize", () => plot.setSize(size()));`;
 
 const fileOfChartLibrary = (name: string) =>

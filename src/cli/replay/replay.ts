@@ -19,8 +19,9 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   const middlemen = new Middlemen(config.settings);
   const monitor = new CountingMonitor();
   const replayer = new Replayer(config, (outcome) => {
-    timeline.add(outcome.entry.atMs, Number(outcome.isAllowed), Number(!outcome.isAllowed));
-    scoreboard.count(outcome);
+    const { entry, isAllowed } = outcome;
+    const wouldRefuse = scoreboard.count(outcome);
+    timeline.add(entry.atMs, Number(isAllowed), Number(!isAllowed), Number(wouldRefuse));
     middlemen.count(outcome.route.visitor);
     if (config.settings.monitor) monitor.count(outcome);
   });

@@ -95,7 +95,7 @@ function exempt(entry: LogEntry, { visitor }: Route): Forwarding {
 }
 
 /** Shards are picked by chance, and two replays of one log should agree. This is Park and Miller's generator. */
-function repeatableRandom(): () => number {
+export function repeatableRandom(): () => number {
   const MODULUS = 2 ** 31 - 1;
   let state = 1;
   return () => {

@@ -2,7 +2,7 @@ import { type Route, routeOf, type Site } from "../../rules/route.ts";
 import type { CountingRule, Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
 import { requestOf } from "./logged-request.ts";
-import { type Need, needsOf } from "./needs.ts";
+import { type Need, needsOf, needsOfCondition } from "./needs.ts";
 
 /** Takes the place of a rule that cannot be judged. It limits nothing, and shows in a route where the rule might apply. */
 export interface StandIn extends CountingRule {
@@ -47,7 +47,7 @@ export class Router {
 function judgeable(rule: Rule, entry: LogEntry): Rule | StandIn {
   const lacking = needsOf(rule).flatMap(({ label, isMetBy }) => (isMetBy(entry) ? [] : label));
   if (lacking.length === 0) return rule;
-  const { index, name, hosts, methods, paths, exceptPaths } = rule;
+  const { index, name, hosts, methods, paths, exceptPaths, when } = rule;
   return {
     index,
     name,
@@ -55,6 +55,7 @@ function judgeable(rule: Rule, entry: LogEntry): Rule | StandIn {
     methods,
     paths,
     exceptPaths,
+    when: when?.flatMap(needsOfCondition).every(({ isMetBy }) => isMetBy(entry)) ? when : undefined,
     action: "count",
     policies: [],
     keySources: [{ kind: "global" }],

@@ -18,8 +18,11 @@ export class Score {
   /** The last request that each count has taken in. A request may come under several keys, and counts once. */
   readonly #counted: Partial<Record<Count, LogEntry>> = {};
   readonly #refusedKeys = new TopList(TRACKED);
-  /** Its names are a key and a path with a line break between them, which no key has in it. */
+  /** The names in these two are a key and a path or a policy, with a line break between them, which no key has in it. */
   readonly #refusedPaths = new TopList(TRACKED);
+  readonly #refusingPolicies = new TopList(TRACKED);
+  /** Several policies may refuse one request under one key, and it is listed there once. */
+  #listed: { entry?: LogEntry; keys: string[] } = { keys: [] };
   readonly #recent = new RecentCounts(BURST_SPAN_MS, 1000);
   /** The most requests that one key made within `BURST_SPAN_MS`, whether or not they were allowed. */
   #largestBurst: { key: string; count: number; endedAt: string } | null = null;
@@ -31,19 +34,33 @@ export class Score {
     if (this.#counted[name] === entry) return;
     this.#counted[name] = entry;
     this.#counts[name]++;
-    if (name !== "refused" && name !== "wouldRefuse") return;
+  }
+
+  /** Counts a refusal, and lists its key with the policy that made it. */
+  refuse(name: "refused" | "wouldRefuse", entry: LogEntry, key: string, policy: string): void {
+    this.add(name, entry, key);
+    this.#refusingPolicies.add(`${key}\n${policy}`);
+    if (this.#listed.entry !== entry) this.#listed = { entry, keys: [] };
+    if (this.#listed.keys.includes(key)) return;
+    this.#listed.keys.push(key);
     this.#refusedKeys.add(key);
     this.#refusedPaths.add(`${key}\n${pathOf(entry).slice(0, LISTED.pathCharacters)}`);
   }
 
   report() {
-    const ranking = this.#refusedPaths.top(TRACKED);
+    const [paths, policies] = [this.#refusedPaths.top(TRACKED), this.#refusingPolicies.top(TRACKED)];
     const topRefused = this.#refusedKeys.top(LISTED.keys).map(([key, count]) => {
-      const paths = ranking.filter(([name]) => name.startsWith(`${key}\n`)).slice(0, LISTED.paths);
+      const ofKey = (ranking: typeof paths) =>
+        ranking.flatMap(([name, count]) =>
+          name.startsWith(`${key}\n`) ? { name: name.slice(key.length + 1), count } : [],
+        );
       return {
         key,
         count,
-        paths: paths.map(([name, count]) => ({ path: name.slice(key.length + 1), count })),
+        policies: ofKey(policies),
+        paths: ofKey(paths)
+          .slice(0, LISTED.paths)
+          .map(({ name, count }) => ({ path: name, count })),
       };
     });
     return { ...this.#counts, topRefused, largestBurst: this.#largestBurst };

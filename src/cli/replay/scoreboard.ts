@@ -1,13 +1,18 @@
 import type { Config } from "../../config/config.ts";
-import { nameOrNumberOf, type Rule } from "../../rules/rule.ts";
+import { isCounting, nameOrNumberOf, type Rule } from "../../rules/rule.ts";
 import { addressKey } from "../../rules/visitor.ts";
 import type { Outcome } from "./replayer.ts";
 import { isStandIn } from "./router.ts";
 import { Score } from "./score.ts";
 
+/** What stands for the policy where none refused. Weir's own names have a colon, which nobody else's can. */
+const TURNED_AWAY_BY = { deny: "weir:denied", reject: "weir:rejected" };
+
 /** Sums up a replay's outcomes: in all, for each policy, and for each rule. */
 export class Scoreboard {
   readonly #site = new Score();
+  /** The whole site again, for what shadow policies would refuse. */
+  readonly #shadows = new Score();
   readonly #turnedAway = { denied: 0, rejected: 0 };
   readonly #policies: Map<string, Score>;
   /** `unjudged` counts the requests that a rule might have applied to, but that the log says too little about. */
@@ -18,17 +23,20 @@ export class Scoreboard {
     this.#rules = rules.map((rule) => ({ rule, score: new Score(), unjudged: 0, lacking: new Set() }));
   }
 
-  count({ entry, route, grants, isAllowed }: Outcome): void {
-    const { refusedKey } = grants;
+  /** Returns whether the request was allowed although a shadow policy would have refused it. */
+  count({ entry, route, grants, isAllowed }: Outcome): boolean {
     const visitorKey = addressKey(route.visitor.group);
-    this.#site.add(isAllowed ? "allowed" : "refused", entry, refusedKey ?? visitorKey);
-    // A limit's refusal is answered in place of a rejection.
-    const isTurnedAway = route.outcome !== "forward" && refusedKey === undefined;
-    if (isTurnedAway) this.#turnedAway[route.outcome === "deny" ? "denied" : "rejected"]++;
-    if (route.rule && (isTurnedAway || route.outcome === "forward")) {
-      const score = this.#rules[route.rule.index]?.score;
-      score?.add("matched", entry, visitorKey);
-      score?.add(isTurnedAway ? "refused" : "allowed", entry, visitorKey);
+    this.#site.add(isAllowed ? "allowed" : "refused", entry, visitorKey);
+    const ofSettlingRule = route.rule && this.#rules[route.rule.index]?.score;
+    if (route.outcome === "forward") {
+      ofSettlingRule?.add("matched", entry, visitorKey);
+      ofSettlingRule?.add("allowed", entry, visitorKey);
+    } else if (grants.isGranted) {
+      // Otherwise a limit's refusal is answered in place of the rejection.
+      this.#turnedAway[route.outcome === "deny" ? "denied" : "rejected"]++;
+      ofSettlingRule?.add("matched", entry, visitorKey);
+      for (const score of [this.#site, ofSettlingRule])
+        score?.refuse("refused", entry, visitorKey, TURNED_AWAY_BY[route.outcome]);
     }
 
     for (const { rule, key } of route.matches) {
@@ -43,28 +51,35 @@ export class Scoreboard {
       }
     }
 
+    let wouldRefuse = false;
     for (const { policy, key, rules, check } of route.limits) {
       // Weir's own policy for preflights is in no configuration, so it is listed only once it is met.
       if (!this.#policies.has(policy.name)) this.#policies.set(policy.name, new Score());
       const ofPolicy = this.#policies.get(policy.name);
       ofPolicy?.add("matched", entry, key);
       const decision = grants.byCheck.get(check);
-      for (const score of [ofPolicy, ...rules.map(({ index }) => this.#rules[index]?.score)]) {
+      const scores = [ofPolicy, ...rules.map(({ index }) => this.#rules[index]?.score)];
+      for (const score of scores) {
         if (isAllowed) score?.add("allowed", entry, key);
         if (isAllowed && decision?.waitMs && !check.shadow) score?.add("waited", entry, key);
-        if (isAllowed && decision?.reason && check.shadow) score?.add("wouldRefuse", entry, key);
-        if (decision?.reason && !check.shadow) score?.add("refused", entry, key);
       }
+      if (!decision?.reason || (check.shadow && !isAllowed)) continue;
+      if (check.shadow) wouldRefuse = true;
+      for (const score of [...scores, check.shadow ? this.#shadows : this.#site])
+        score?.refuse(check.shadow ? "wouldRefuse" : "refused", entry, key, policy.name);
     }
+    return wouldRefuse;
   }
 
   report() {
     const { allowed, refused, topRefused } = this.#site.report();
+    const { wouldRefuse, topRefused: topWouldRefuse } = this.#shadows.report();
     const policies = Object.fromEntries([...this.#policies].map(([name, score]) => [name, score.report()]));
     const rules = this.#rules.map(({ rule, score, unjudged, lacking }) => {
       const notJudged = unjudged > 0 ? { requests: unjudged, lacking: [...lacking] } : null;
-      return { rule: nameOrNumberOf(rule), action: rule.action, ...score.report(), notJudged };
+      const policies = isCounting(rule) ? rule.policies.map(({ name }) => name) : [];
+      return { rule: nameOrNumberOf(rule), action: rule.action, policies, ...score.report(), notJudged };
     });
-    return { allowed, refused, ...this.#turnedAway, topRefused, policies, rules };
+    return { allowed, refused, ...this.#turnedAway, wouldRefuse, topRefused, topWouldRefuse, policies, rules };
   }
 }

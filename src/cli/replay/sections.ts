@@ -13,7 +13,7 @@ export type Section = { title: string; rows?: Cell[][]; notes?: string[] };
 const KEYS_PER_LIMIT = 3;
 
 export function summaryOf(report: Report): string[] {
-  const { allowed, refused, denied, rejected, firstAt, lastAt, formats } = report;
+  const { allowed, refused, denied, rejected, wouldRefuse, firstAt, lastAt, formats } = report;
   const requests = allowed + refused;
   const causes = [
     denied > 0 && `${formatCount(denied)} denied`,
@@ -24,21 +24,24 @@ export function summaryOf(report: Report): string[] {
   return [
     `${counted(requests, "request")} from ${formatInstant(firstAt)} to ${formatInstant(lastAt)} UTC (${formats.join("; ")})`,
     `${formatCount(allowed)} allowed, ${formatCount(refused)} refused (${detail})`,
+    ...(wouldRefuse > 0
+      ? [`Shadow policies would refuse ${formatCount(wouldRefuse)} more (${formatShare(wouldRefuse, requests)})`]
+      : []),
     ...(unjudged > 0 ? [`That leaves out ${counted(unjudged, "rule")} that this log cannot judge.`] : []),
   ];
 }
 
 export function sectionsOf(report: Report): Section[] {
   const policies = Object.entries(report.policies);
-  const rules = report.rules.map((rule): [string, ScoreReport] => [formatRule(rule.rule), rule]);
+  const ofPolicies = policies.map(([name, score]): Named => [[name], score]);
+  const ofRules = report.rules.map((rule): Named => [[formatRule(rule.rule), rule.policies.join(", ")], rule]);
   const idle = policies.filter(([, { matched }]) => matched === 0).map(([name]) => name);
   const notesOnIdle = idle.length > 0 ? [`No request came under ${idle.join(", ")}.`] : [];
   const sections: Section[] = [
     { title: "Warning", notes: report.warnings },
-    { title: "Policies", rows: scoreRows("policy", policies), notes: notesOnIdle },
-    { title: "Rules", rows: scoreRows("rule", rules), notes: report.rules.flatMap(notesOnRule) },
-    { title: "Refused most", rows: [["key", "refused", "on"], ...report.topRefused.map(keyCells)] },
-    { title: "Refused most by each", rows: refusedByEach(report) },
+    { title: "Policies", rows: scoreRows(["policy"], ofPolicies), notes: notesOnIdle },
+    { title: "Rules", rows: scoreRows(["rule", "policy"], ofRules), notes: report.rules.flatMap(notesOnRule) },
+    ...refusedMostOf(report),
     { title: "Cost on Cloudflare", notes: notesOnCost(report) },
     skippedOf(report),
   ];
@@ -47,15 +50,17 @@ export function sectionsOf(report: Report): Section[] {
     .filter(({ rows, notes }) => rows || notes?.length);
 }
 
-function scoreRows(kind: string, all: [string, ScoreReport][]): Cell[][] {
+type Named = [names: string[], score: ScoreReport];
+
+function scoreRows(kinds: string[], all: Named[]): Cell[][] {
   const scores = all.filter(([, { matched }]) => matched > 0);
   const columns = (["allowed", "refused", "wouldRefuse", "waited"] as const).filter(
     (column, at) => at < 2 || scores.some(([, score]) => score[column] > 0),
   );
   const headings = columns.map((column) => (column === "wouldRefuse" ? "would refuse" : column));
   return [
-    [kind, ...headings, `largest burst in ${formatDuration(BURST_SPAN_MS)}`],
-    ...scores.map(([name, score]) => [name, ...columns.map((column) => score[column]), burstOf(score)]),
+    [...kinds, ...headings, `largest burst in ${formatDuration(BURST_SPAN_MS)}`],
+    ...scores.map(([names, score]) => [...names, ...columns.map((column) => score[column]), burstOf(score)]),
   ];
 }
 
@@ -73,28 +78,38 @@ function notesOnRule({ rule, matched, notJudged }: Report["rules"][number]): str
 /** The JSON has the whole of a hash. */
 const shortKey = (key: string) => key.replace(/([0-9a-f]{8})[0-9a-f]{56}/g, "$1…");
 
-function keyCells({ key, count, paths }: ScoreReport["topRefused"][number]): Cell[] {
-  const on = paths.map(({ path, count }) => (paths.length > 1 ? `${path} (${formatCount(count)})` : path));
-  return [shortKey(key), count, on.join(", ")];
+type Refused = ScoreReport["topRefused"];
+
+function keyRows(refused: Refused, heading: string): Cell[][] {
+  // A count beside the only name would repeat the key's.
+  const listOf = (all: [string, number][]) =>
+    all.map(([name, count]) => (all.length > 1 ? `${name} (${formatCount(count)})` : name)).join(", ");
+  const rows = refused.map(({ key, count, policies, paths }) => [
+    shortKey(key),
+    listOf(policies.map(({ name, count }) => [name, count])),
+    count,
+    listOf(paths.map(({ path, count }) => [path, count])),
+  ]);
+  return [["key", "policy", heading, "on"], ...rows];
 }
 
-/** A list is given once, although a rule and its one policy often have the same, and so may the whole site. */
-function refusedByEach({ topRefused, policies, rules }: Report): Cell[][] {
-  const shown = new Set([JSON.stringify(topRefused)]);
-  const rows: Cell[][] = [["by", "key", "refused", "on"]];
-  const labelled = [
-    ...Object.entries(policies).map(([name, score]) => [`policy ${name}`, score] as const),
-    ...rules.map((score) => [`rule ${score.rule}`, score] as const),
+/** One policy's keys may fill a list. This gives the first few of each policy or denying rule that were left off. */
+function leftOff(listed: Refused, scores: ScoreReport[]): Refused {
+  const idsOf = ({ key, policies }: Refused[number]) => policies.map(({ name }) => `${key}\n${name}`);
+  const shown = new Set(listed.flatMap(idsOf));
+  return scores
+    .flatMap(({ topRefused }) => topRefused.slice(0, KEYS_PER_LIMIT))
+    .filter((refused) => !idsOf(refused).every((id) => shown.has(id)));
+}
+
+function refusedMostOf({ topRefused, topWouldRefuse, policies, rules }: Report): Section[] {
+  const scores = [...Object.values(policies), ...rules.filter(({ action }) => action === "deny")];
+  const rowsOf = (listed: Refused, count: "refused" | "wouldRefuse", heading: string) =>
+    keyRows([...listed, ...leftOff(listed, scores.filter((score) => score[count] > 0))], heading);
+  return [
+    { title: "Refused most", rows: rowsOf(topRefused, "refused", "refused") },
+    { title: "Shadow policies would refuse most", rows: rowsOf(topWouldRefuse, "wouldRefuse", "would refuse") },
   ];
-  for (const [name, score] of labelled) {
-    const list = JSON.stringify(score.topRefused);
-    if (shown.has(list)) continue;
-    shown.add(list);
-    const label = score.wouldRefuse > 0 ? `${name} (shadow)` : name;
-    for (const [at, refused] of score.topRefused.slice(0, KEYS_PER_LIMIT).entries())
-      rows.push([at === 0 ? label : "", ...keyCells(refused)]);
-  }
-  return rows;
 }
 
 function notesOnCost({ cost: { requests, calls, rows, month } }: Report): string[] {

@@ -23,16 +23,17 @@ function sectionText({ title, rows, notes = [] }: Section): string {
   );
 }
 
-/** Two lines of bars on one scale. */
+/** Lines of bars on one scale. That of shadow policies is there only if they would refuse somebody. */
 function chartOf(report: Report): string {
   const timeline = new Timeline(CHART_COLUMNS);
-  for (const { startMs, allowed, refused } of report.timeline.bars) timeline.add(startMs, allowed, refused);
+  for (const bar of report.timeline.bars) timeline.add(bar.startMs, bar.allowed, bar.refused, bar.wouldRefuse);
   const { bars, barMs } = timeline;
   const tallest = Math.max(...bars.flatMap(({ allowed, refused }) => [allowed, refused]));
   const width = Math.min(3, Math.floor(CHART_COLUMNS / bars.length));
-  const lineOf = (name: "allowed" | "refused") =>
-    `  ${name} │${bars.map((bar) => (barOf(bar[name], tallest) ?? " ").repeat(width)).join("")}│`;
+  const lineOf = (name: "allowed" | "refused" | "wouldRefuse", label: string = name) =>
+    `  ${label.padEnd(7)} │${bars.map((bar) => (barOf(bar[name], tallest) ?? " ").repeat(width)).join("")}│`;
   const start = formatInstant(bars[0]?.startMs ?? 0);
   const scale = `${formatDuration(barMs)} to a bar from ${start}; the tallest is ${formatCount(tallest)}`;
-  return [lineOf("allowed"), lineOf("refused"), `           ${scale}`].join("\n");
+  const ofShadows = report.wouldRefuse > 0 ? [lineOf("wouldRefuse", "shadow")] : [];
+  return [lineOf("allowed"), lineOf("refused"), ...ofShadows, `           ${scale}`].join("\n");
 }

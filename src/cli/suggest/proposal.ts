@@ -1,31 +1,68 @@
 import type { Config } from "../../config/config.ts";
 import type { PolicyInput } from "../../config/policy.ts";
+import type { RuleInput } from "../../config/rule.ts";
+import { groupBy } from "../../group-by.ts";
 import type { EndpointLimit } from "./limits.ts";
+import type { Kind } from "./pages.ts";
 import { QUARTER_MINUTES } from "./survey.ts";
 
 type PolicyFields = Exclude<PolicyInput, string>;
 
-/** A policy and the rule that applies it, as they are written in a configuration. The two share a name. */
-export type Proposal = ReturnType<typeof proposalsOf>[number];
+/** A rule and its policy, as they are written in a configuration. The two share a name. */
+export interface Proposal {
+  name: string;
+  purpose: string;
+  /** A rule that gives a priority has none. */
+  policy?: PolicyFields;
+  rule: RuleInput;
+}
 
-/** Writes the limits down, under names that the project does not use yet. */
-export function proposalsOf(site: PolicyFields, limits: EndpointLimit[], project: Config) {
+/** Whoever is logged in, to any application, sends one of these. A crawler that starts afresh each time has neither. */
+const LOGGED_IN = [{ header: { cookie: true } }, { header: { authorization: true } }];
+
+/** Writes the findings down, under names that the project does not use yet. */
+export function proposalsOf(site: PolicyFields, limits: EndpointLimit[], crawled: Kind[], project: Config) {
   const taken = new Set([...project.policies.all, ...project.rules].map(({ name }) => name?.toLowerCase()));
-  function propose(wanted: string, policy: PolicyFields, scope: { method?: string; path?: string } = {}) {
+  function propose(wanted: string, purpose: string, scope: RuleInput, policy?: PolicyFields): Proposal {
     let name = wanted;
     for (let number = 2; taken.has(name); number++) name = `${wanted}-${number}`;
     taken.add(name);
-    return { name, policy, rule: { name, ...scope, policy: name } };
+    return { name, purpose, policy, rule: { name, ...scope, ...(policy && { policy: name }) } };
   }
 
   return [
-    propose("site", { ...site, overdraft: 50 }),
-    ...limits.map(({ endpoint, limit }) => {
-      const [method, path = ""] = endpoint.split(/ (.*)/s);
-      const policy = { algorithm: "sliding-window", limit, period: `${QUARTER_MINUTES}m` } as const;
-      return propose(nameFor(path), policy, { method, path: patternFor(path) });
+    propose("site", "The whole site, with room for twice what ordinary visitors did.", {}, { ...site, overdraft: 50 }),
+    ...limits.map(({ method, path, parameter, label, limit }) => {
+      const when = parameter && { when: { query: Object.fromEntries([parameter.split("=")]) } };
+      return propose(
+        parameter ? "login" : nameFor(path),
+        `A few addresses hammer ${label}.`,
+        { method, path: patternFor(path), ...when },
+        { algorithm: "sliding-window", limit, period: `${QUARTER_MINUTES}m` },
+      );
     }),
+    ...scopesOf(crawled).map((scope) =>
+      propose("crawled", "A crawler that is spread over many addresses walks these pages.", {
+        method: "GET",
+        ...scope,
+        unless: LOGGED_IN,
+        priority: "last",
+      }),
+    ),
   ];
+}
+
+/** A rule's `path` and its `when` must both hold, so kinds of path and kinds of query get a rule each. */
+function scopesOf(kinds: Kind[]): RuleInput[] {
+  const path = kinds
+    .filter((kind) => "word" in kind)
+    .map(({ depth, word }) => `${["", ..."abcdef"].slice(0, depth + 1).join("/:")}/${patternFor(word)}/*`);
+  const inQuery = kinds.filter((kind) => "name" in kind);
+  const when = [...groupBy(inQuery, ({ name }) => name)].map(([name, ofName]) => {
+    const values = ofName.map(({ value }) => value);
+    return { query: { [name]: values.includes(true) || values } };
+  });
+  return [...(path.length > 0 ? [{ path }] : []), ...(when.length > 0 ? [{ when }] : [])];
 }
 
 /** The last segment that starts with a letter, without its extension. */
@@ -40,3 +77,10 @@ function patternFor(path: string): string {
     Buffer.from(sign).toString("hex").toUpperCase().replace(/../g, "%$&"),
   );
 }
+
+/** Only overload control gives a priority any effect. */
+export const varsOf = (proposals: Proposal[], turnsOnOverload: boolean) => ({
+  ...(turnsOnOverload && { SETTINGS: { overload: { shadow: false } } }),
+  POLICIES: Object.fromEntries(proposals.flatMap(({ name, policy }) => (policy ? [[name, policy]] : []))),
+  RULES: proposals.map(({ rule }) => rule),
+});

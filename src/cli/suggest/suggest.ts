@@ -1,70 +1,80 @@
-import { type Config, parseConfig } from "../../config/config.ts";
+import type { Config } from "../../config/config.ts";
 import { counted } from "../../wording.ts";
+import { formatSpan } from "../format.ts";
 import type { Logs } from "../logs/read-logs.ts";
 import { LOG_THE_VISITOR } from "../replay/middlemen.ts";
-import { Replayer } from "../replay/replayer.ts";
-import { Effect } from "./effects.ts";
+import { effectsOf } from "./effects.ts";
 import { type EndpointLimit, endpointLimitOf, siteLimitOf } from "./limits.ts";
-import { type Proposal, proposalsOf } from "./proposal.ts";
-import { CROWD_AGENTS, survey, type Traffic } from "./survey.ts";
+import { proposalsOf, varsOf } from "./proposal.ts";
+import { type Survey, survey } from "./survey.ts";
 
 const MAX_ENDPOINT_LIMITS = 10;
+/** A log with less than any of these may well have missed the site's busiest visitors. */
+const ENOUGH = { spanMs: 3_600_000, requests: 1000, addresses: 20 };
 const BESIDE_OTHER_RULES =
   "These were tried without the project's own rules. A request must pass every rule, so remove any that these replace.";
+const CROWDS = `Most requests come from addresses with many user agents each, as a CDN's do. ${LOG_THE_VISITOR}`;
+const NO_READERS =
+  "Many addresses ask for many pages, but the log has too few readers to tell whether that is a crawler. Add a log of a calm day.";
 
 /** What `weir suggest --json` prints. */
 export type Suggestion = Awaited<ReturnType<typeof suggest>>;
 
 /** `read` is called three times. The project's settings say who a visitor is, and its rules play no part. */
 export async function suggest(read: (doing: string) => Logs, project: Config) {
-  const { settings } = project;
-  const { reading, visitors, endpoints, middlemen } = await survey(read, settings);
-  if (visitors.size === 0) throw new Error("The log holds no requests that a rule would count.");
-  const few = Math.max(3, Math.min(20, visitors.size / 5), visitors.size / 100);
-  const limits = Array.from(endpoints, endpointLimitOf).filter(({ hammerers }) => hammerers.size > 0);
-  const hammered = limits.filter(({ hammerers }) => hammerers.size <= few).slice(0, MAX_ENDPOINT_LIMITS);
-  const ordinary = [...visitors]
-    .filter(([address]) => !hammered.some(({ hammerers }) => hammerers.has(address)))
-    .map(([, traffic]) => traffic);
-  const proposals = proposalsOf(siteLimitOf(ordinary), hammered, project);
+  const surveyed = await survey(read, project.settings);
+  const { reading, people, endpoints, crawl, middlemen } = surveyed;
+  const { addresses, readers, editors } = people;
+  if (addresses.size === 0) throw new Error("The log holds no requests that a rule would count.");
 
-  // A reader may keep only some of the proposals. In shadow, none hides a request from another.
-  const inShadow = proposals.map((one) => ({ ...one, policy: { ...one.policy, shadow: true } }));
-  const tried = proposals.map((proposal) => ({ proposal, effect: new Effect() }));
-  const replayer = new Replayer({ rules: parseConfig(varsOf(inShadow)).rules, settings }, (outcome) => {
-    for (const { policy, check } of outcome.route.outcome === "forward" ? outcome.route.limits : []) {
-      const isRefused = Boolean(outcome.grants.byCheck.get(check)?.reason);
-      tried.find(({ proposal }) => proposal.name === policy.name)?.effect.count(outcome, isRefused);
-    }
-  });
-  await replayer.replay(read("3 of 3, trying the limits").batches);
+  const few = Math.max(3, Math.min(20, addresses.size / 5), readers.size / 100);
+  const hammered = [...endpoints]
+    .map(([endpoint, peaks]) => endpointLimitOf(endpoint, peaks, editors))
+    .filter(({ hammerers }) => hammerers.size > 0);
+  const byFew = hammered.filter(({ hammerers }) => hammerers.size <= few);
+  const limits = byFew.filter(({ isEditors }) => !isEditors).slice(0, MAX_ENDPOINT_LIMITS);
+  const isOrdinary = (address: string) => !byFew.some(({ hammerers }) => hammerers.has(address));
+  const drafts = proposalsOf(siteLimitOf(surveyed, isOrdinary), limits, crawl.kinds, project);
 
+  const tried = await effectsOf(drafts, read("3 of 3, trying the proposals"), project, people);
+  const proposals = tried.filter(({ refusedOfEditors }) => refusedOfEditors === 0);
+  const areCrowds = people.areCrowds((address) => isOrdinary(address) && readers.has(address));
   return {
     lines: reading.lines,
     skipped: reading.skipped,
-    addresses: visitors.size,
-    vars: varsOf(proposals),
-    proposals: tried.map(({ proposal, effect }) => ({ ...proposal, ...effect.report() })),
+    addresses: addresses.size,
+    editors: editors.size,
+    vars: varsOf(proposals, crawl.kinds.length > 0 && !project.settings.overload),
+    proposals,
     warnings: [
-      ...(middlemen.length > 0 ? middlemen : aboutCrowds(ordinary)),
-      ...limits.filter(({ hammerers }) => hammerers.size > few).map(aboutPopular),
+      ...aboutLength(surveyed),
+      ...(middlemen.length > 0 || !areCrowds ? middlemen : [CROWDS]),
+      ...(crawl.lacksReaders ? [NO_READERS] : []),
+      ...hammered.filter((limit) => limit.isEditors || !byFew.includes(limit)).map(aboutUnlimited),
+      ...tried
+        .filter((proposal) => !proposals.includes(proposal))
+        .map(({ purpose }) => `${purpose} That gets no rule, as the one that was tried refused an editor.`),
       ...(project.rules.length > 0 ? [BESIDE_OTHER_RULES] : []),
     ],
   };
 }
 
-const varsOf = (proposals: Proposal[]) => ({
-  POLICIES: Object.fromEntries(proposals.map(({ name, policy }) => [name, policy])),
-  RULES: proposals.map(({ rule }) => rule),
-});
-
-/** A CDN whose ranges are not known gives itself away by speaking for many browsers from each address. */
-function aboutCrowds(visitors: Traffic[]): string[] {
-  const requestsOf = (some: Traffic[]) => some.reduce((sum, { requests }) => sum + requests, 0);
-  const crowds = visitors.filter(({ agents }) => agents.length >= CROWD_AGENTS);
-  if (requestsOf(crowds) <= requestsOf(visitors) / 2) return [];
-  return [`Most requests come from addresses with many user agents each, as a CDN's do. ${LOG_THE_VISITOR}`];
+function aboutLength({ spanMs, reading: { lines, skipped }, people: { addresses } }: Survey): string[] {
+  const requests = lines - skipped;
+  const lacks = [
+    spanMs < ENOUGH.spanMs && `covers only ${formatSpan(Math.max(1000, spanMs))}`,
+    requests < ENOUGH.requests && `has only ${counted(requests, "request")}`,
+    addresses.size < ENOUGH.addresses && `has only ${counted(addresses.size, "address", "addresses")}`,
+  ].filter(Boolean);
+  if (lacks.length === 0) return [];
+  return [
+    `This log is too short to judge by: it ${lacks.join(" and ")}. These limits may refuse ordinary visitors, so try a whole day or more.`,
+  ];
 }
 
-const aboutPopular = ({ endpoint, hammerers }: EndpointLimit) =>
-  `${endpoint} gets no rule: ${counted(hammerers.size, "address", "addresses")} ask for it very often, which may be how the site works. If it is an attack, limit it by hand.`;
+function aboutUnlimited({ label, hammerers, isEditors }: EndpointLimit): string {
+  const start = `${label} gets no rule: ${counted(hammerers.size, "address asks", "addresses ask")} for it very often`;
+  return isEditors
+    ? `${start}, but the site's editors work through it, and a limit would refuse them too.`
+    : `${start}, which may be how the site works. If it is an attack, limit it by hand.`;
+}

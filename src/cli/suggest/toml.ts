@@ -4,31 +4,58 @@ import { plainText, table } from "../terminal.ts";
 import type { Suggestion } from "./suggest.ts";
 
 const MAX_AGENT_CHARACTERS = 60;
+const ABOUT_OVERLOAD = 'A priority needs overload control. Leave this out if SETTINGS has "overload", and make that true.';
+
+type Tried = Suggestion["proposals"][number];
 
 /** The suggestion as TOML that can be added to the end of wrangler.toml, with its reasons as comments. */
-export function tomlOf({ lines, skipped, addresses, proposals, warnings }: Suggestion, env?: string): string {
+export function tomlOf(suggestion: Suggestion, env?: string): string {
+  const { lines, skipped, addresses, editors, vars, proposals, warnings } = suggestion;
   const heading = [
     `Suggested from ${counted(lines - skipped, "request")} by ${counted(addresses, "address", "addresses")}.`,
     ...(skipped > 0 ? [`${counted(skipped, "line")} skipped; "weir replay" shows why.`] : []),
+    ...(editors > 0
+      ? [`Editors worked from ${counted(editors, "address", "addresses")}, and a replay refused none of their requests.`]
+      : []),
     'Read whom each rule by itself refuses, add what you want to the end of wrangler.toml, and try it with "weir replay".',
-    ...warnings.map((warning) => `Warning: ${plainText(warning)}`),
+    ...warnings.map((warning) => `Warning: ${warning}`),
   ];
-  const blocks = proposals.map((proposal) => {
-    const { name, policy, rule } = proposal;
-    const vars = { POLICIES: { [name]: policy }, RULES: [rule] };
-    const toml = stringify(env ? { env: { [env]: { vars } } } : { vars });
-    return `${comment(reasonsFor(proposal))}\n${toml.trim()}`;
-  });
-  return [comment(heading), ...blocks].join("\n\n");
+  const at = (...names: string[]) => [...(env ? ["env", env] : []), "vars", ...names].map(keyOf).join(".");
+  const blocks = proposals.map(({ name, policy, rule, ...effect }) => [
+    comment(policy ? aboutRefusals(effect) : aboutPriority(effect)),
+    ...(policy ? [`[${at("POLICIES", name)}]`, ...pairsOf(policy), ""] : []),
+    `[[${at("RULES")}]]`,
+    ...pairsOf(rule),
+  ]);
+  if (vars.SETTINGS)
+    blocks.push([comment([ABOUT_OVERLOAD]), `[${at("SETTINGS", "overload")}]`, ...pairsOf(vars.SETTINGS.overload)]);
+  return [[comment(heading)], ...blocks].map((block) => block.join("\n")).join("\n\n");
 }
 
-const comment = (lines: string[]) => lines.map((line) => `# ${line}`).join("\n");
+const comment = (lines: string[]) => lines.map((line) => `# ${plainText(line)}`).join("\n");
 
-function reasonsFor(proposal: Suggestion["proposals"][number]): string[] {
-  const { rule, requests, refused, refusedAddresses, topRefused } = proposal;
-  const purpose = rule.path
-    ? `A few addresses hammer ${rule.method} ${rule.path}.`
-    : "The whole site, with room for twice what ordinary visitors did.";
+/* The library would give each condition a heading of its own, so it writes only the keys and the plain values. */
+
+const keyOf = (name: string) => stringify({ [name]: 0 }).replace(/ = 0\s*$/, "");
+const pairsOf = (fields: object) => Object.entries(fields).map(([name, value]) => `${keyOf(name)} = ${inline(value)}`);
+
+function inline(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+  if (typeof value === "object") return `{ ${pairsOf(value as object).join(", ")} }`;
+  return stringify({ value }).replace("value = ", "").trim();
+}
+
+type Effect = Omit<Tried, "name" | "policy" | "rule">;
+
+function aboutPriority({ purpose, last, lastAddresses, lastOfReaders }: Effect): string[] {
+  return [
+    `${purpose} They would wait only while the origin is full.`,
+    `This would put ${counted(last, "request")} last, from ${counted(lastAddresses, "address", "addresses")}. Readers made ${formatCount(lastOfReaders)} of those (${formatShare(lastOfReaders, last)}).`,
+    "Whoever sends a cookie or credentials, as an editor does, keeps their place.",
+  ];
+}
+
+function aboutRefusals({ purpose, requests, refused, refusedAddresses, topRefused }: Effect): string[] {
   if (refused === 0) return [`${purpose} This would refuse nobody.`];
   const rows = topRefused.map(({ address, refused, status, userAgent }) => [
     address,
