@@ -25,11 +25,11 @@ const DASHBOARD = /\/wp-admin\/(?:post|post-new|edit|site-editor|upload)\.php(?:
 /** Whether the origin served this request as it would serve only someone who is logged in, or who edits. */
 export function showsEditor({ method, target, status = 200, user, headers }: LogEntry): boolean {
   // Servers log the name that a refused visitor claimed, too.
-  if (status >= 400) return false;
+  if (status >= 400 || LOGIN.test(target)) return false;
   if (user !== undefined) return status < 300 || status === 304;
   if (method === "GET" || method === "HEAD") return status === 200 && DASHBOARD.test(target);
   // A 301, 307 or 308 only sends the request elsewhere.
-  if (method === "OPTIONS" || status === 301 || status > 303 || LOGIN.test(target)) return false;
+  if (method === "OPTIONS" || status === 301 || status > 303) return false;
   if (method !== "POST" && status < 300) return true;
   if (SAVE.test(target) || (EDIT_FORM.test(target) && !OPEN_TO_ALL.test(target))) return true;
   return EDIT_FORM.test(headers.get("referer") ?? "");

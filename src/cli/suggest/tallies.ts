@@ -13,10 +13,10 @@ export function makeRoom<Value>(map: Map<string, Value>, maxSize: number, weight
   for (const [name, value] of map) if (map.size > maxSize / 2 && weightOf(value) === median) map.delete(name);
 }
 
-/** A set that keeps one bit for each name. It forgets none, and at a million names it takes 1 in 250 others for one. */
+/** A set that keeps one bit for each name. It forgets none, and at a million names it takes 1 in 130 others for one. */
 export class NameSet {
   size = 0;
-  readonly #bits = new Uint8Array(2 ** 25);
+  readonly #bits = new Uint8Array(2 ** 24);
 
   add(name: string): void {
     const place = placeOf(name);
@@ -32,7 +32,7 @@ export class NameSet {
   }
 }
 
-const placeOf = (name: string) => Math.imul(hashOf(name), 0x9e3779b1) >>> 4;
+const placeOf = (name: string) => Math.imul(hashOf(name), 0x9e3779b1) >>> 5;
 
 const MAX_BUSY_NAMES = 50_000;
 

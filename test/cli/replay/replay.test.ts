@@ -39,7 +39,7 @@ describe("the counts", () => {
       allowed: 7,
       refused: 5,
       topRefused: [
-        { key: "ip:192.0.2.1", count: 4, paths },
+        { key: "ip:192.0.2.1", count: 4, paths, policies: [{ name: "two", count: 3 }, { name: "five", count: 1 }] },
         { key: "ip:192.0.2.2", count: 1 },
       ],
       policies: { two: { allowed: 4, refused: 4 }, five: { matched: 12, allowed: 7, refused: 1 } },
@@ -49,6 +49,9 @@ describe("the counts", () => {
         { rule: "unused", matched: 0 },
       ],
     });
+    expect(textOf(report)).toMatch(/^ +ip:192.0.2.1 +two \(3\), five \(1\) +4 /m);
+    expect(textOf(report)).toMatch(/^ +all +five +7 +1 +9 by ip:192.0.2.1/m);
+    expect(textOf(report)).not.toMatch(/shadow/i);
     expect(textOf(report)).toContain("unused: never matched.");
     expect(JSON.stringify(report)).not.toContain("secret");
   });
@@ -86,6 +89,7 @@ describe("the counts", () => {
     );
     expect(report).toMatchObject({ allowed: 2, refused: 2, denied: 1, rejected: 1 });
     expect(report.rules).toMatchObject([{ refused: 1 }, { allowed: 1 }, { refused: 1 }]);
+    expect(report.topRefused[0].policies.map(({ name }) => name)).toEqual(["weir:denied", "weir:rejected"]);
   });
 
   test("a rejection counts under the rules that had a key, until one of them refuses", async () => {
@@ -99,7 +103,40 @@ describe("the counts", () => {
     const vars = { POLICIES: { trial: { limit: 1, period: "1h", shadow: true } } };
     const report = await run({ policy: "trial" }, combinedLog(times(3)), vars);
     expect(report).toMatchObject({ refused: 0, policies: { trial: { allowed: 3, wouldRefuse: 2 } } });
-    expect(textOf(report)).toMatch(/policy trial \(shadow\) +ip:192.0.2.1 +2/);
+    expect(report.policies.trial.topRefused).toMatchObject([{ key: "ip:192.0.2.1", count: 2 }]);
+    expect(report).toMatchObject({ wouldRefuse: 2, topRefused: [], timeline: { bars: [{ wouldRefuse: 2 }] } });
+    expect(textOf(report)).toContain("Shadow policies would refuse 2 more (67%)");
+    expect(textOf(report)).toMatch(/shadow +│▆+│.*would refuse most\n.*\n +ip:192.0.2.1 +trial +2 +\/\n/s);
+  });
+
+  test("a shadow policy's list is the one that it would have if it were enforced", async () => {
+    const log = combinedLog(times(12, (at) => times(3 + at, { address: `192.0.2.${at}` })).flat());
+    const under = (shadow) => run({ policy: "trial" }, log, { POLICIES: { trial: { limit: 2, period: "1h", shadow } } });
+    const [tried, enforced] = [await under(true), await under(false)];
+    expect(enforced.topRefused).toHaveLength(10);
+    expect([tried.wouldRefuse, tried.topWouldRefuse]).toEqual([enforced.refused, enforced.topRefused]);
+  });
+
+  test("what is refused and what would be are kept apart, and a request counts once in each", async () => {
+    const trial = { limit: 1, period: "1h", shadow: true };
+    const vars = { POLICIES: { ...POLICIES, trial, other: trial } };
+    const report = await run({ policy: ["five", "trial", "other"] }, combinedLog(times(7)), vars);
+    expect(report).toMatchObject({
+      refused: 2,
+      wouldRefuse: 4,
+      topRefused: [{ count: 2, policies: [{ name: "five" }] }],
+      topWouldRefuse: [{ count: 4, policies: [{ name: "trial", count: 4 }, { name: "other", count: 4 }] }],
+    });
+  });
+
+  test("a policy's keys are shown even if another's fill the list", async () => {
+    const log = combinedLog([
+      ...times(12, (at) => times(20, { address: `192.0.2.${at}` })).flat(),
+      ...times(3, { address: "203.0.113.9", target: "/login" }),
+    ]);
+    const text = textOf(await run([{ policy: "five" }, { path: "/login", policy: "two" }], log));
+    expect(text).toMatch(/^ +ip:203.0.113.9 +two +1 +\/login$/m);
+    expect(text.match(/^ +ip:\S+ +five /gm)).toHaveLength(10);
   });
 
   test("shards give the whole limit, and the same result each time", async () => {
@@ -179,6 +216,12 @@ describe("a rule that needs what the log lacks", () => {
     expect(textOf(report)).toContain(
       `Rule 0: not judged on 9 requests that it may apply to. The log lacks ${lacking}.`,
     );
+  });
+
+  test("may apply only where what the log does have says so", async () => {
+    const rule = { policy: "two", when: { query: { do: "diff" } }, unless: { header: { cookie: true } } };
+    const report = await run(rule, combinedLog([...times(3, { target: "/?do=diff" }), ...times(5)]));
+    expect(report.rules[0].notJudged.requests).toBe(3);
   });
 
   test("is judged on the lines that have it", async () => {

@@ -3,19 +3,17 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../../harness/bundle.ts";
 import { Random } from "../../../sim/random.ts";
-import { findFiles } from "../../../src/cli/logs/log-files.ts";
-import { readLogs } from "../../../src/cli/logs/read-logs.ts";
-import { suggest } from "../../../src/cli/suggest/suggest.ts";
 import { tomlOf } from "../../../src/cli/suggest/toml.ts";
 import { parseConfig } from "../../../src/config/config.ts";
 import { caddyLog, combinedLog, folderWith, times } from "../../support/access-log.ts";
 import { weir } from "../run.ts";
+import { run } from "./support.ts";
 
-/** Over an hour, each of 200 visitors loads a page of up to `parts` parts, and some log in. */
+/** Over two hours, each of 200 visitors loads a page of up to `parts` parts, and some log in. */
 function visitors(parts = 30) {
   const random = new Random(3);
   return times(200, (visitor) => {
-    const visit = { ms: random.integer(0, 3600) * 1000, address: `198.51.100.${visitor}` };
+    const visit = { ms: random.integer(0, 7200) * 1000, address: `198.51.100.${visitor}` };
     return [
       ...times(random.integer(1, parts), (part) => ({ ...visit, target: `/static/${part}.css` })),
       ...times(random.pick([0, 0, 1, 3]), { ...visit, method: "POST", target: "/login" }),
@@ -28,11 +26,6 @@ const hammering = (addresses, request, count = 300) =>
     times(count, (second) => ({ ms: second * 2000, address: `203.0.113.${at}`, ...request })),
   ).flat();
 const GUESSING = hammering(3, { method: "POST", target: "//Login/?next=/", status: 401 });
-
-function run(requests, vars = {}, write = combinedLog) {
-  const path = folderWith({ log: write(requests.toSorted((a, b) => a.ms - b.ms)) })("log");
-  return suggest(() => readLogs(findFiles([path])), parseConfig(vars));
-}
 
 test("a path that a few addresses hammer gets a rule that refuses only them", async () => {
   const { vars, proposals, warnings } = await run([...visitors(), ...GUESSING]);
@@ -100,6 +93,14 @@ test.each([
 ])("a CDN is known by %s", async (_sign, from) => {
   const { warnings } = await run(visitors().map((request, at) => ({ ...request, ...from(at) })));
   expect(warnings).toEqual([expect.stringContaining("CDN")]);
+});
+
+test.each([
+  ["covers only 10m", () => visitors().map((request, at) => ({ ...request, ms: (at % 601) * 1000 }))],
+  ["has only 300 requests", () => times(300, (at) => ({ ms: at * 60_000, address: `192.0.2.${at % 50}` }))],
+  ["has only 5 addresses", () => times(2000, (at) => ({ ms: at * 60_000, address: `192.0.2.${at % 5}` }))],
+])("a log that %s is too short to judge by", async (lack, requests) => {
+  expect(tomlOf(await run(requests()))).toContain(`# Warning: This log is too short to judge by: it ${lack}.`);
 });
 
 test("a user agent cannot break out of its comment", async () => {
