@@ -33,8 +33,7 @@ export function doubtsAbout(
       if (label.includes(","))
         yield ["key", `"${label}" is read as one name; write ${toToml(label.split(","))}`];
     if (rule === overfilling) yield ["policy", `${OVERFULL} ${OVERFULL_ADDRESS}`];
-    if (isCounting(rule) && rule.priority && !overload)
-      yield ["priority", IDLE_PRIORITY];
+    if (isCounting(rule) && rule.priority && !overload) yield ["priority", IDLE_PRIORITY];
   });
   return overload && !monitor ? [...doubts, needsMonitor("remove monitor = false")] : doubts;
 }

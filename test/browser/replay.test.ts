@@ -74,9 +74,9 @@ test("a replay's tables can be read on a phone, with no word broken and nothing 
     await page.goto(pathToFileURL(at("report.html")).href);
     expect(await page.locator("section table").count()).toBe(5);
     expect(await page.locator(".u-legend").textContent()).toMatch(/refused107would refuse1,200allowed1,202/);
-    expect(await page.locator("section", { hasText: "would refuse most" }).locator("td").allTextContents()).toEqual(
-      expect.arrayContaining(["ip:2001:db8:1234:5678::/64", "trial", "1,199"]),
-    );
+    expect(
+      await page.locator("section", { hasText: "would refuse most" }).locator("td").allTextContents(),
+    ).toEqual(expect.arrayContaining(["ip:2001:db8:1234:5678::/64", "trial", "1,199"]));
     expect(await page.evaluate(findFaults), `at ${width} px`).toEqual([]);
   }
 });

@@ -66,10 +66,12 @@ export function parseCommonLog(line: string): Parsed {
 function readFront(front: string): { address?: string; host?: string; user?: string } | undefined {
   const first = front.slice(0, front.indexOf(" "));
   // The identity is "-" on nearly every server, which shows that the word before it is the visitor.
-  if (front.startsWith(" - ", first.length)) return { address: first, user: front.slice(first.length + 3, -1) };
+  if (front.startsWith(" - ", first.length))
+    return { address: first, user: front.slice(first.length + 3, -1) };
   const words = front.trimEnd().split(" ", 5);
   const second = words[1] ?? "";
-  if (readAddress(second)) return HOST_LIKE.test(first) ? { address: second, host: first, user: words[3] } : undefined;
+  if (readAddress(second))
+    return HOST_LIKE.test(first) ? { address: second, host: first, user: words[3] } : undefined;
   // With four words, the first could as well be a virtual host, followed by the visitor's host name.
   if (words.length <= 3) return { address: first };
   return words.length === 4 ? {} : undefined;

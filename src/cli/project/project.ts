@@ -62,11 +62,17 @@ export async function loadConfig(options: CommonOptions): Promise<Config> {
 }
 
 /** Code is run here without its secrets, so an option that fails for want of one is left out, and noted as a gap. */
-function configure(environment: Environment, vars: Vars, code: Code, isForReplay = false): Pick<Project, "code" | "config"> {
+function configure(
+  environment: Environment,
+  vars: Vars,
+  code: Code,
+  isForReplay = false,
+): Pick<Project, "code" | "config"> {
   try {
     const config = parseConfig(vars, code.options);
     // For the same reason, a doubt about rules in code is only a warning.
-    const stops = (doubt: string) => !restsOnUnseen(doubt, code) && !(isForReplay && doubt.endsWith(IDLE_PRIORITY));
+    const stops = (doubt: string) =>
+      !restsOnUnseen(doubt, code) && !(isForReplay && doubt.endsWith(IDLE_PRIORITY));
     const certain = code.options.rules ? [] : config.doubts.filter(stops);
     if (certain.length > 0) throw new Error(certain.join("\n"));
     return { code, config };

@@ -63,7 +63,11 @@ export function needsOf(rule: Rule): Need[] {
   return needs;
 }
 
-export const needsOfCondition = ({ header: headers = [], verifiedBot = [], ...others }: Condition): Need[] => [
+export const needsOfCondition = ({
+  header: headers = [],
+  verifiedBot = [],
+  ...others
+}: Condition): Need[] => [
   ...Object.entries(others).flatMap(([field, wanted]) => (wanted ? NEEDS[field as keyof typeof others] : [])),
   ...verifiedBot.map((kind) => (typeof kind === "string" ? BOT_CATEGORY : BOT)),
   ...headers.map(({ name }) => wholeName(name, header)),

@@ -80,6 +80,15 @@ export class Scoreboard {
       const policies = isCounting(rule) ? rule.policies.map(({ name }) => name) : [];
       return { rule: nameOrNumberOf(rule), action: rule.action, policies, ...score.report(), notJudged };
     });
-    return { allowed, refused, ...this.#turnedAway, wouldRefuse, topRefused, topWouldRefuse, policies, rules };
+    return {
+      allowed,
+      refused,
+      ...this.#turnedAway,
+      wouldRefuse,
+      topRefused,
+      topWouldRefuse,
+      policies,
+      rules,
+    };
   }
 }

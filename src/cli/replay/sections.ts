@@ -25,7 +25,9 @@ export function summaryOf(report: Report): string[] {
     `${counted(requests, "request")} from ${formatInstant(firstAt)} to ${formatInstant(lastAt)} UTC (${formats.join("; ")})`,
     `${formatCount(allowed)} allowed, ${formatCount(refused)} refused (${detail})`,
     ...(wouldRefuse > 0
-      ? [`Shadow policies would refuse ${formatCount(wouldRefuse)} more (${formatShare(wouldRefuse, requests)})`]
+      ? [
+          `Shadow policies would refuse ${formatCount(wouldRefuse)} more (${formatShare(wouldRefuse, requests)})`,
+        ]
       : []),
     ...(unjudged > 0 ? [`That leaves out ${counted(unjudged, "rule")} that this log cannot judge.`] : []),
   ];
@@ -34,13 +36,19 @@ export function summaryOf(report: Report): string[] {
 export function sectionsOf(report: Report): Section[] {
   const policies = Object.entries(report.policies);
   const ofPolicies = policies.map(([name, score]): Named => [[name], score]);
-  const ofRules = report.rules.map((rule): Named => [[formatRule(rule.rule), rule.policies.join(", ")], rule]);
+  const ofRules = report.rules.map(
+    (rule): Named => [[formatRule(rule.rule), rule.policies.join(", ")], rule],
+  );
   const idle = policies.filter(([, { matched }]) => matched === 0).map(([name]) => name);
   const notesOnIdle = idle.length > 0 ? [`No request came under ${idle.join(", ")}.`] : [];
   const sections: Section[] = [
     { title: "Warning", notes: report.warnings },
     { title: "Policies", rows: scoreRows(["policy"], ofPolicies), notes: notesOnIdle },
-    { title: "Rules", rows: scoreRows(["rule", "policy"], ofRules), notes: report.rules.flatMap(notesOnRule) },
+    {
+      title: "Rules",
+      rows: scoreRows(["rule", "policy"], ofRules),
+      notes: report.rules.flatMap(notesOnRule),
+    },
     ...refusedMostOf(report),
     { title: "Cost on Cloudflare", notes: notesOnCost(report) },
     skippedOf(report),
@@ -105,10 +113,22 @@ function leftOff(listed: Refused, scores: ScoreReport[]): Refused {
 function refusedMostOf({ topRefused, topWouldRefuse, policies, rules }: Report): Section[] {
   const scores = [...Object.values(policies), ...rules.filter(({ action }) => action === "deny")];
   const rowsOf = (listed: Refused, count: "refused" | "wouldRefuse", heading: string) =>
-    keyRows([...listed, ...leftOff(listed, scores.filter((score) => score[count] > 0))], heading);
+    keyRows(
+      [
+        ...listed,
+        ...leftOff(
+          listed,
+          scores.filter((score) => score[count] > 0),
+        ),
+      ],
+      heading,
+    );
   return [
     { title: "Refused most", rows: rowsOf(topRefused, "refused", "refused") },
-    { title: "Shadow policies would refuse most", rows: rowsOf(topWouldRefuse, "wouldRefuse", "would refuse") },
+    {
+      title: "Shadow policies would refuse most",
+      rows: rowsOf(topWouldRefuse, "wouldRefuse", "would refuse"),
+    },
   ];
 }
 

@@ -26,7 +26,8 @@ function sectionText({ title, rows, notes = [] }: Section): string {
 /** Lines of bars on one scale. That of shadow policies is there only if they would refuse somebody. */
 function chartOf(report: Report): string {
   const timeline = new Timeline(CHART_COLUMNS);
-  for (const bar of report.timeline.bars) timeline.add(bar.startMs, bar.allowed, bar.refused, bar.wouldRefuse);
+  for (const bar of report.timeline.bars)
+    timeline.add(bar.startMs, bar.allowed, bar.refused, bar.wouldRefuse);
   const { bars, barMs } = timeline;
   const tallest = Math.max(...bars.flatMap(({ allowed, refused }) => [allowed, refused]));
   const width = Math.min(3, Math.floor(CHART_COLUMNS / bars.length));

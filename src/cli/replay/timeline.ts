@@ -50,7 +50,12 @@ export class Timeline {
 
   #barAt(atMs: number) {
     const index = Math.floor(atMs / this.barMs);
-    const bar = this.#bars.get(index) ?? { startMs: index * this.barMs, allowed: 0, refused: 0, wouldRefuse: 0 };
+    const bar = this.#bars.get(index) ?? {
+      startMs: index * this.barMs,
+      allowed: 0,
+      refused: 0,
+      wouldRefuse: 0,
+    };
     this.#bars.set(index, bar);
     return bar;
   }

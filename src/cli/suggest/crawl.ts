@@ -98,7 +98,9 @@ function byKind(pages: Page[]): Map<string, Page[]> {
 
 function spreadOf(pages: Page[]): Page[] {
   const rare = (some: Page[], keyOf: (page: Page) => string) =>
-    [...groupBy(some, keyOf).values()].filter(({ length }) => length <= MAX_SHARE_OF_ONE * pages.length).flat();
+    [...groupBy(some, keyOf).values()]
+      .filter(({ length }) => length <= MAX_SHARE_OF_ONE * pages.length)
+      .flat();
   return rare(
     rare(pages, ({ url }) => url),
     ({ address }) => address,

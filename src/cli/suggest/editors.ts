@@ -13,7 +13,7 @@ export const LOGIN = anyOf(
 /** The page on which something is edited, in WordPress, the wikis, the forges and most frameworks. */
 export const EDIT_FORM = anyOf(
   "/wp-admin/",
-  String.raw`[?&](?:action|veaction|do)=(?:edit|submit)`,
+  "[?&](?:action|veaction|do)=(?:edit|submit)",
   "/_?edit(?:[/?]|$)",
   "/admin/[^/?]+/[^/?]",
 );

@@ -23,7 +23,8 @@ export async function effectsOf(proposals: Proposal[], logs: Logs, { settings }:
     const { route, grants } = outcome;
     for (const { rule } of route.matches) if (rule.priority) effects[rule.index]?.rank(outcome);
     for (const { rules, check } of route.limits)
-      for (const { index } of rules) effects[index]?.limit(outcome, Boolean(grants.byCheck.get(check)?.reason));
+      for (const { index } of rules)
+        effects[index]?.limit(outcome, Boolean(grants.byCheck.get(check)?.reason));
   });
   await replayer.replay(logs.batches);
   return proposals.map((proposal, at) => ({ ...proposal, ...(effects[at] as Effect).report() }));

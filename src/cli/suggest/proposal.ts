@@ -31,7 +31,12 @@ export function proposalsOf(site: PolicyFields, limits: EndpointLimit[], crawled
   }
 
   return [
-    propose("site", "The whole site, with room for twice what ordinary visitors did.", {}, { ...site, overdraft: 50 }),
+    propose(
+      "site",
+      "The whole site, with room for twice what ordinary visitors did.",
+      {},
+      { ...site, overdraft: 50 },
+    ),
     ...limits.map(({ method, path, parameter, label, limit }) => {
       const when = parameter && { when: { query: Object.fromEntries([parameter.split("=")]) } };
       return propose(

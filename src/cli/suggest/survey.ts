@@ -85,7 +85,9 @@ export async function survey(read: (doing: string) => Logs, settings: Config["se
   });
 
   /** For each suspect endpoint, each address's most requests in a quarter of an hour. */
-  const endpoints = new Map(suspects.top(MAX_SUSPECTS).map(([name]) => [name, new Peaks(MAX_PEAKS.ofEndpoint)]));
+  const endpoints = new Map(
+    suspects.top(MAX_SUSPECTS).map(([name]) => [name, new Peaks(MAX_PEAKS.ofEndpoint)]),
+  );
   const onSuspect = overQuarter();
   const [ofReaders, ofStrangers] = [new PageSample(), new PageSample()];
   await scan("2 of 3, measuring paths", (entry, { group }, endpoint) => {
@@ -97,5 +99,13 @@ export async function survey(read: (doing: string) => Logs, settings: Config["se
   });
 
   const crawl = findCrawl(ofStrangers, ofReaders);
-  return { reading, spanMs: lastMs - firstMs, people, peaks, endpoints, crawl, middlemen: middlemen.warnings() };
+  return {
+    reading,
+    spanMs: lastMs - firstMs,
+    people,
+    peaks,
+    endpoints,
+    crawl,
+    middlemen: middlemen.warnings(),
+  };
 }

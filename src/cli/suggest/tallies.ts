@@ -6,7 +6,11 @@ import { hashOf } from "../../overload/places.ts";
 export const detached = (text: string) => Buffer.from(text).toString();
 
 /** Once a map is full, drops its lighter half. */
-export function makeRoom<Value>(map: Map<string, Value>, maxSize: number, weightOf: (value: Value) => number) {
+export function makeRoom<Value>(
+  map: Map<string, Value>,
+  maxSize: number,
+  weightOf: (value: Value) => number,
+) {
   if (map.size < maxSize) return;
   const median = Float64Array.from(map.values(), weightOf).sort()[maxSize >> 1] as number;
   for (const [name, value] of map) if (weightOf(value) < median) map.delete(name);

@@ -4,7 +4,8 @@ import { plainText, table } from "../terminal.ts";
 import type { Suggestion } from "./suggest.ts";
 
 const MAX_AGENT_CHARACTERS = 60;
-const ABOUT_OVERLOAD = 'A priority needs overload control. Leave this out if SETTINGS has "overload", and make that true.';
+const ABOUT_OVERLOAD =
+  'A priority needs overload control. Leave this out if SETTINGS has "overload", and make that true.';
 
 type Tried = Suggestion["proposals"][number];
 
@@ -15,7 +16,9 @@ export function tomlOf(suggestion: Suggestion, env?: string): string {
     `Suggested from ${counted(lines - skipped, "request")} by ${counted(addresses, "address", "addresses")}.`,
     ...(skipped > 0 ? [`${counted(skipped, "line")} skipped; "weir replay" shows why.`] : []),
     ...(editors > 0
-      ? [`Editors worked from ${counted(editors, "address", "addresses")}, and a replay refused none of their requests.`]
+      ? [
+          `Editors worked from ${counted(editors, "address", "addresses")}, and a replay refused none of their requests.`,
+        ]
       : []),
     'Read whom each rule by itself refuses, add what you want to the end of wrangler.toml, and try it with "weir replay".',
     ...warnings.map((warning) => `Warning: ${warning}`),
@@ -28,7 +31,11 @@ export function tomlOf(suggestion: Suggestion, env?: string): string {
     ...pairsOf(rule),
   ]);
   if (vars.SETTINGS)
-    blocks.push([comment([ABOUT_OVERLOAD]), `[${at("SETTINGS", "overload")}]`, ...pairsOf(vars.SETTINGS.overload)]);
+    blocks.push([
+      comment([ABOUT_OVERLOAD]),
+      `[${at("SETTINGS", "overload")}]`,
+      ...pairsOf(vars.SETTINGS.overload),
+    ]);
   return [[comment(heading)], ...blocks].map((block) => block.join("\n")).join("\n\n");
 }
 
@@ -37,7 +44,8 @@ const comment = (lines: string[]) => lines.map((line) => `# ${plainText(line)}`)
 /* The library would give each condition a heading of its own, so it writes only the keys and the plain values. */
 
 const keyOf = (name: string) => stringify({ [name]: 0 }).replace(/ = 0\s*$/, "");
-const pairsOf = (fields: object) => Object.entries(fields).map(([name, value]) => `${keyOf(name)} = ${inline(value)}`);
+const pairsOf = (fields: object) =>
+  Object.entries(fields).map(([name, value]) => `${keyOf(name)} = ${inline(value)}`);
 
 function inline(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;

@@ -39,7 +39,15 @@ describe("the counts", () => {
       allowed: 7,
       refused: 5,
       topRefused: [
-        { key: "ip:192.0.2.1", count: 4, paths, policies: [{ name: "two", count: 3 }, { name: "five", count: 1 }] },
+        {
+          key: "ip:192.0.2.1",
+          count: 4,
+          paths,
+          policies: [
+            { name: "two", count: 3 },
+            { name: "five", count: 1 },
+          ],
+        },
         { key: "ip:192.0.2.2", count: 1 },
       ],
       policies: { two: { allowed: 4, refused: 4 }, five: { matched: 12, allowed: 7, refused: 1 } },
@@ -104,14 +112,19 @@ describe("the counts", () => {
     const report = await run({ policy: "trial" }, combinedLog(times(3)), vars);
     expect(report).toMatchObject({ refused: 0, policies: { trial: { allowed: 3, wouldRefuse: 2 } } });
     expect(report.policies.trial.topRefused).toMatchObject([{ key: "ip:192.0.2.1", count: 2 }]);
-    expect(report).toMatchObject({ wouldRefuse: 2, topRefused: [], timeline: { bars: [{ wouldRefuse: 2 }] } });
+    expect(report).toMatchObject({
+      wouldRefuse: 2,
+      topRefused: [],
+      timeline: { bars: [{ wouldRefuse: 2 }] },
+    });
     expect(textOf(report)).toContain("Shadow policies would refuse 2 more (67%)");
     expect(textOf(report)).toMatch(/shadow +│▆+│.*would refuse most\n.*\n +ip:192.0.2.1 +trial +2 +\/\n/s);
   });
 
   test("a shadow policy's list is the one that it would have if it were enforced", async () => {
     const log = combinedLog(times(12, (at) => times(3 + at, { address: `192.0.2.${at}` })).flat());
-    const under = (shadow) => run({ policy: "trial" }, log, { POLICIES: { trial: { limit: 2, period: "1h", shadow } } });
+    const under = (shadow) =>
+      run({ policy: "trial" }, log, { POLICIES: { trial: { limit: 2, period: "1h", shadow } } });
     const [tried, enforced] = [await under(true), await under(false)];
     expect(enforced.topRefused).toHaveLength(10);
     expect([tried.wouldRefuse, tried.topWouldRefuse]).toEqual([enforced.refused, enforced.topRefused]);
@@ -125,7 +138,15 @@ describe("the counts", () => {
       refused: 2,
       wouldRefuse: 4,
       topRefused: [{ count: 2, policies: [{ name: "five" }] }],
-      topWouldRefuse: [{ count: 4, policies: [{ name: "trial", count: 4 }, { name: "other", count: 4 }] }],
+      topWouldRefuse: [
+        {
+          count: 4,
+          policies: [
+            { name: "trial", count: 4 },
+            { name: "other", count: 4 },
+          ],
+        },
+      ],
     });
   });
 

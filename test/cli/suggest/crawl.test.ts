@@ -41,7 +41,11 @@ describe.each(Object.entries(SITES))("%s", (_name, site) => {
 
   test.each([true, false])("an ordinary day gets no priority (parts logged: %s)", async (logsParts) => {
     const { vars, warnings } = await run(ordinaryDay(site, 2, { logsParts, visitors: 3000 }));
-    expect([vars.RULES, vars.SETTINGS, warnings]).toEqual([[{ name: "site", policy: "site" }], undefined, []]);
+    expect([vars.RULES, vars.SETTINGS, warnings]).toEqual([
+      [{ name: "site", policy: "site" }],
+      undefined,
+      [],
+    ]);
   });
 });
 
@@ -62,20 +66,32 @@ test.each([
 });
 
 test("a crawler's claim to come from a search engine does not hide it", async () => {
-  const crawl = crawlOf(SITES.forge, 4).map((request) => ({ ...request, referer: "https://www.google.com/" }));
+  const crawl = crawlOf(SITES.forge, 4).map((request) => ({
+    ...request,
+    referer: "https://www.google.com/",
+  }));
   const { vars } = await run([...ordinaryDay(SITES.forge, 4), ...crawl]);
   expect(await lastOf(vars, pagesOf(SITES.forge.dear))).toBe(200);
 });
 
 test("whoever is logged in keeps their place, and so does logging in or starting to edit", async () => {
-  const ways = ["/w/index.php?title=Special:UserLogin&returnto=Page_", "/w/index.php?action=edit&title=Page_"];
-  const pageOf = (random) => random.pick([mediawiki.dear(random), random.pick(ways) + random.integer(1, 3000)]);
+  const ways = [
+    "/w/index.php?title=Special:UserLogin&returnto=Page_",
+    "/w/index.php?action=edit&title=Page_",
+  ];
+  const pageOf = (random) =>
+    random.pick([mediawiki.dear(random), random.pick(ways) + random.integer(1, 3000)]);
   const { vars } = await run([...ordinaryDay(mediawiki, 5), ...crawlOf(mediawiki, 5, { pageOf })]);
   const lastWith = (headers) => lastOf(vars, pagesOf(mediawiki.dear, { headers }));
   expect(await lastWith({ Cookie: "wikiUserID=7" })).toBe(0);
   expect(await lastWith({ Authorization: "Basic cGF0OnB3" })).toBe(0);
   expect(await lastWith({ Cookie: "weir-pass=borrowed" })).toBe(200);
-  expect(await lastOf(vars, pagesOf((random) => `${random.pick(ways)}1`))).toBe(0);
+  expect(
+    await lastOf(
+      vars,
+      pagesOf((random) => `${random.pick(ways)}1`),
+    ),
+  ).toBe(0);
 });
 
 test("a crawler's addresses do not make the site's readers look like outliers", async () => {
@@ -105,13 +121,19 @@ test.each([
 });
 
 test.each([
-  ["on, as shipped", readFileSync(join(ROOT, "wrangler.toml"), "utf8").match(/\[vars\].*(?=# Weir logs)/s)[0]],
+  [
+    "on, as shipped",
+    readFileSync(join(ROOT, "wrangler.toml"), "utf8").match(/\[vars\].*(?=# Weir logs)/s)[0],
+  ],
   ["off", "[vars.SETTINGS]\nrewriteHost = true\n"],
-])("the output replays by itself, and goes at the end of a file with overload control %s", async (_is, file) => {
-  const at = folderWith({ "vars.toml": file, log: combinedLog(inOrder(WIKI_STORM)) });
-  const { stdout } = await weir(["suggest", "log", "-c", "vars.toml"], { cwd: at() });
-  expect(stdout).toContain('priority = "last"');
-  for (const name of ["alone.toml", "vars.toml"]) appendFileSync(at(name), stdout);
-  expect(await weir(["check", "-c", "vars.toml"], { cwd: at() })).toMatchObject({ exitCode: 0 });
-  expect(await weir(["replay", "log", "-c", "alone.toml"], { cwd: at() })).toMatchObject({ exitCode: 0 });
-});
+])(
+  "the output replays by itself, and goes at the end of a file with overload control %s",
+  async (_is, file) => {
+    const at = folderWith({ "vars.toml": file, log: combinedLog(inOrder(WIKI_STORM)) });
+    const { stdout } = await weir(["suggest", "log", "-c", "vars.toml"], { cwd: at() });
+    expect(stdout).toContain('priority = "last"');
+    for (const name of ["alone.toml", "vars.toml"]) appendFileSync(at(name), stdout);
+    expect(await weir(["check", "-c", "vars.toml"], { cwd: at() })).toMatchObject({ exitCode: 0 });
+    expect(await weir(["replay", "log", "-c", "alone.toml"], { cwd: at() })).toMatchObject({ exitCode: 0 });
+  },
+);

@@ -19,14 +19,21 @@ test.each([
   ["REST saves", posting(EDITOR, "/wp-json/wp/v2/posts/7/autosaves", 90, 10_000)],
   ["REST saves with plain permalinks", posting(EDITOR, "/?rest_route=%2Fwp%2Fv2%2Fposts%2F7", 90, 10_000)],
   ["MediaWiki's previews", posting(EDITOR, "/wiki/Cats?action=submit", 60, 15_000)],
-  ["DokuWiki's drafts", posting(EDITOR, "/lib/exe/ajax.php", 60, 15_000, { referer: "https://example.com/a?do=edit" })],
+  [
+    "DokuWiki's drafts",
+    posting(EDITOR, "/lib/exe/ajax.php", 60, 15_000, { referer: "https://example.com/a?do=edit" }),
+  ],
   ["a notebook's saves", posting(EDITOR, "/api/contents/a.ipynb", 90, 10_000, { method: "PUT" })],
   ["a logged user's calls", posting(EDITOR, "/graphql", 2000, 100, { user: "pat" })],
 ])("an editor's %s pass what is proposed, and a guesser is still stopped", async (_what, work) => {
   const suggestion = await run([...DAY, ...OPENING, ...work, ...guessing("/wp-login.php", inWordPress)]);
   expect(tomlOf(suggestion)).toContain("# Editors worked from 1 address, and a replay refused none");
   expect(suggestion.vars.RULES.map(({ name }) => name)).toEqual(["site", "wp-login"]);
-  const { topRefused } = await replayUnder(suggestion.vars, [...OPENING, ...work, ...guessing("/wp-login.php")]);
+  const { topRefused } = await replayUnder(suggestion.vars, [
+    ...OPENING,
+    ...work,
+    ...guessing("/wp-login.php"),
+  ]);
   expect(topRefused).toMatchObject([{ key: "ip:203.0.113.9", count: 890 }]);
 });
 

@@ -36,7 +36,8 @@ export const SITES = {
   },
   shop: {
     parts: ["/static/shop.css", "/static/shop.js"],
-    usual: (random) => random.pick(["/", `/shop/kind${random.upTo(20)}`, `/product/thing${random.upTo(5000)}`]),
+    usual: (random) =>
+      random.pick(["/", `/shop/kind${random.upTo(20)}`, `/product/thing${random.upTo(5000)}`]),
     dear: (random) =>
       `/shop/kind${random.integer(1, 20)}?filter_color=${times(3, () => random.integer(1, 40))}&orderby=price`,
   },

@@ -100,7 +100,9 @@ test.each([
   ["has only 300 requests", () => times(300, (at) => ({ ms: at * 60_000, address: `192.0.2.${at % 50}` }))],
   ["has only 5 addresses", () => times(2000, (at) => ({ ms: at * 60_000, address: `192.0.2.${at % 5}` }))],
 ])("a log that %s is too short to judge by", async (lack, requests) => {
-  expect(tomlOf(await run(requests()))).toContain(`# Warning: This log is too short to judge by: it ${lack}.`);
+  expect(tomlOf(await run(requests()))).toContain(
+    `# Warning: This log is too short to judge by: it ${lack}.`,
+  );
 });
 
 test("a user agent cannot break out of its comment", async () => {

@@ -12,6 +12,8 @@ function readerOf(requests, write) {
   return () => readLogs(findFiles([path]));
 }
 
-export const run = (requests, vars = {}, write = combinedLog) => suggest(readerOf(requests, write), parseConfig(vars));
+export const run = (requests, vars = {}, write = combinedLog) =>
+  suggest(readerOf(requests, write), parseConfig(vars));
 
-export const replayUnder = (vars, requests, write = combinedLog) => replay(readerOf(requests, write)(), parseConfig(vars));
+export const replayUnder = (vars, requests, write = combinedLog) =>
+  replay(readerOf(requests, write)(), parseConfig(vars));
