@@ -56,7 +56,8 @@ export function findCrawl(ofStrangers: PageSample, ofReaders: PageSample) {
     requestsOf(pages) >= LEAST.requests &&
     groupBy(pages, ({ address }) => address).size >= LEAST.addresses &&
     peakOf(pages) >= LEAST.shareOfReadersPeak * peakOf(readers);
-  if (readers.length < MIN_READERS_PAGES) return { kinds: [], lacksReaders: isEnough(strangers) };
+  if (readers.length < MIN_READERS_PAGES)
+    return { kinds: [], lacksReaders: isEnough(strangers.filter(({ kinds }) => kinds.size > 0)) };
 
   const kinds = new Map<string, Kind>();
   const isCrawled = (page: Page) => [...kinds.keys()].some((id) => page.kinds.has(id));
@@ -96,14 +97,12 @@ function byKind(pages: Page[]): Map<string, Page[]> {
   return groups;
 }
 
+/** Leaves busy addresses out. A popular URL is of no kind, but stays among the pages, as it does among readers'. */
 function spreadOf(pages: Page[]): Page[] {
-  const rare = (some: Page[], keyOf: (page: Page) => string) =>
-    [...groupBy(some, keyOf).values()]
-      .filter(({ length }) => length <= MAX_SHARE_OF_ONE * pages.length)
-      .flat();
-  return rare(
-    rare(pages, ({ url }) => url),
-    ({ address }) => address,
+  const isRare = ({ length }: Page[]) => length <= MAX_SHARE_OF_ONE * pages.length;
+  const ofQuiet = [...groupBy(pages, ({ address }) => address).values()].filter(isRare).flat();
+  return [...groupBy(ofQuiet, ({ url }) => url).values()].flatMap((ofUrl) =>
+    isRare(ofUrl) ? ofUrl : ofUrl.map((page) => ({ ...page, kinds: new Map() })),
   );
 }
 

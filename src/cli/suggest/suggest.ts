@@ -9,8 +9,8 @@ import { proposalsOf, varsOf } from "./proposal.ts";
 import { type Survey, survey } from "./survey.ts";
 
 const MAX_ENDPOINT_LIMITS = 10;
-/** A log with less than any of these may well have missed the site's busiest visitors. */
-const ENOUGH = { spanMs: 3_600_000, requests: 1000, addresses: 20 };
+/** A log with less than either of these may well have missed the site's busiest visitors. */
+const ENOUGH = { spanMs: 3_600_000, requests: 1000 };
 const BESIDE_OTHER_RULES =
   "These were tried without the project's own rules. A request must pass every rule, so remove any that these replace.";
 const CROWDS = `Most requests come from addresses with many user agents each, as a CDN's do. ${LOG_THE_VISITOR}`;
@@ -59,12 +59,11 @@ export async function suggest(read: (doing: string) => Logs, project: Config) {
   };
 }
 
-function aboutLength({ spanMs, reading: { lines, skipped }, people: { addresses } }: Survey): string[] {
+function aboutLength({ spanMs, reading: { lines, skipped } }: Survey): string[] {
   const requests = lines - skipped;
   const lacks = [
     spanMs < ENOUGH.spanMs && `covers only ${formatSpan(Math.max(1000, spanMs))}`,
     requests < ENOUGH.requests && `has only ${counted(requests, "request")}`,
-    addresses.size < ENOUGH.addresses && `has only ${counted(addresses.size, "address", "addresses")}`,
   ].filter(Boolean);
   if (lacks.length === 0) return [];
   return [

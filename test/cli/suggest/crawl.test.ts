@@ -40,7 +40,7 @@ describe.each(Object.entries(SITES))("%s", (_name, site) => {
   });
 
   test.each([true, false])("an ordinary day gets no priority (parts logged: %s)", async (logsParts) => {
-    const { vars, warnings } = await run(ordinaryDay(site, 2, { logsParts, visitors: 3000 }));
+    const { vars, warnings } = await run(ordinaryDay(site, 2, { logsParts, visitors: 2000 }));
     expect([vars.RULES, vars.SETTINGS, warnings]).toEqual([
       [{ name: "site", policy: "site" }],
       undefined,
@@ -60,9 +60,19 @@ test.each([
   ["answers found by searching", (at) => ({ target: `/help/how-${at}`, referer: "https://www.google.com/" })],
   ["one scraper", (at) => ({ target: `/item/${at}`, address: "203.0.113.9" })],
 ])("%s: no crawl is seen", async (_what, requestOf) => {
-  const lone = times(3000, (at) => ({ ms: at * 2000, address: addressOf(13, at), ...requestOf(at) }));
+  const lone = times(2000, (at) => ({ ms: at * 2000, address: addressOf(13, at), ...requestOf(at) }));
   const { vars } = await run([...ordinaryDay(shop, 3, { visitors: 400 }), ...lone]);
   expect(vars.RULES.filter(({ priority }) => priority)).toEqual([]);
+});
+
+test("what readers want does not go last for being all that is left beside the home page", async () => {
+  const post = (random) => `/posts/part${random.integer(1, 2)}/${random.integer(1, 300)}`;
+  const site = { ...shop, usual: (random) => (random.chance(0.8) ? "/" : post(random)) };
+  const { vars } = await run([
+    ...ordinaryDay(site, 4, { visitors: 200 }),
+    ...crawlOf(site, 4, { requests: 4000 }),
+  ]);
+  expect([await lastOf(vars, pagesOf(shop.dear)), await lastOf(vars, pagesOf(post))]).toEqual([200, 0]);
 });
 
 test("a crawler's claim to come from a search engine does not hide it", async () => {

@@ -46,7 +46,7 @@ export const SITES = {
 export const addressOf = (first, number) => `${first}.${number >> 16}.${(number >> 8) & 255}.${number & 255}`;
 
 /** Visitors, most of whom read one page and leave. Some have the parts already, and search engines call too. */
-export function ordinaryDay(site, seed, { logsParts = true, visitors = 1200 } = {}) {
+export function ordinaryDay(site, seed, { logsParts = true, visitors = 500 } = {}) {
   const random = new Random(seed);
   const visits = times(visitors, (number) => {
     const [address, startMs] = [addressOf(11, number), random.integer(0, DAY_MS)];
@@ -68,7 +68,7 @@ export function ordinaryDay(site, seed, { logsParts = true, visitors = 1200 } = 
 }
 
 /** Three hours of a crawler that poses as a browser. A fifth of what it asks for is what readers want too. */
-export function crawlOf(site, seed, { requests = 4000, addresses = requests, pageOf = site.dear } = {}) {
+export function crawlOf(site, seed, { requests = 2500, addresses = requests, pageOf = site.dear } = {}) {
   const random = new Random(seed + 1000);
   return times(requests, (at) => ({
     ms: DAY_MS / 2 + random.integer(0, DAY_MS / 8),

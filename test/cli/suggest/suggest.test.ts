@@ -98,7 +98,6 @@ test.each([
 test.each([
   ["covers only 10m", () => visitors().map((request, at) => ({ ...request, ms: (at % 601) * 1000 }))],
   ["has only 300 requests", () => times(300, (at) => ({ ms: at * 60_000, address: `192.0.2.${at % 50}` }))],
-  ["has only 5 addresses", () => times(2000, (at) => ({ ms: at * 60_000, address: `192.0.2.${at % 5}` }))],
 ])("a log that %s is too short to judge by", async (lack, requests) => {
   expect(tomlOf(await run(requests()))).toContain(
     `# Warning: This log is too short to judge by: it ${lack}.`,
