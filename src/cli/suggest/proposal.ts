@@ -18,7 +18,7 @@ export interface Proposal {
 }
 
 /** Whoever is logged in, to any application, sends one of these. A crawler that starts afresh each time has neither. */
-const LOGGED_IN = [{ header: { cookie: true } }, { header: { authorization: true } }];
+const LOGGED_IN = ["cookie", "authorization"].map((name) => ({ header: { [name]: true } }));
 
 /** Writes the findings down, under names that the project does not use yet. */
 export function proposalsOf(site: PolicyFields, limits: EndpointLimit[], crawled: Kind[], project: Config) {
