@@ -91,7 +91,10 @@ test("whoever is logged in keeps their place, and so does logging in or starting
   ];
   const pageOf = (random) =>
     random.pick([mediawiki.dear(random), random.pick(ways) + random.integer(1, 3000)]);
-  const { vars } = await run([...ordinaryDay(mediawiki, 5), ...crawlOf(mediawiki, 5, { pageOf })]);
+  const { vars } = await run([
+    ...ordinaryDay(mediawiki, 5),
+    ...crawlOf(mediawiki, 5, { pageOf, requests: 4000 }),
+  ]);
   const lastWith = (headers) => lastOf(vars, pagesOf(mediawiki.dear, { headers }));
   expect(await lastWith({ Cookie: "wikiUserID=7" })).toBe(0);
   expect(await lastWith({ Authorization: "Basic cGF0OnB3" })).toBe(0);

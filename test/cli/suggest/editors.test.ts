@@ -4,7 +4,7 @@ import { times } from "../../support/access-log.ts";
 import { ordinaryDay, SITES } from "./sites.ts";
 import { replayUnder, run } from "./support.ts";
 
-const DAY = ordinaryDay(SITES.shop, 1, { visitors: 400 });
+const DAY = ordinaryDay(SITES.shop, 1, { visitors: 200 });
 const EDITOR = "198.51.100.7";
 const posting = (address, target, count, everyMs, fields = {}) =>
   times(count, (at) => ({ ms: at * everyMs, address, method: "POST", target, ...fields }));

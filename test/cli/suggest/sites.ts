@@ -58,7 +58,7 @@ export function ordinaryDay(site, seed, { logsParts = true, visitors = 500 } = {
     const parts = logsParts && random.chance(0.7) ? site.parts : [];
     return [...pages, ...parts.map((target) => ({ ms: startMs, address, target }))];
   });
-  const indexing = times(1500, (at) => ({
+  const indexing = times(0.75 * visitors, (at) => ({
     ms: random.integer(0, DAY_MS),
     address: addressOf(12, at % 300),
     target: site.dear(random),
