@@ -35,7 +35,7 @@ export function lastNamedPlan(state: KeyState, policy: string, nowMs: number): s
 }
 
 /** The rate with its windows counted from the key's own anchor. A caller who leaves that out cannot move them. */
-export function withAnchor(state: KeyState, ref: BucketRef, rate: FixedWindowRate, nowMs: number): Rate {
+export function withAnchor(state: KeyState, ref: BucketRef, rate: FixedWindowRate, nowMs: number): FixedWindowRate {
   // A billing instant says when months begin. It has no say over a day that states when it begins itself.
   if ((rate.timeZone || rate.anchor) && longestMs(rate.periodMs) <= DAY_MS) return rate;
   const stored = state.override("anchor", ALL_POLICIES);
@@ -72,6 +72,6 @@ export function noteNamed(state: KeyState, ref: BucketRef, { policy, count }: Bu
   state.markChanged();
 }
 
-/** A wrong plan would cost a key its top-ups, and its checks' plan must still be known when its stored rate ends. */
-export const lasts = ({ overrides }: KeyState, { untilMs }: Named, nowMs: number) =>
-  nowMs < untilMs || overrides.some(({ kind }) => kind === "topUps" || kind === "rate");
+/** A wrong plan would cost a key its top-ups or spoil its bill, and its checks' plan must still be known when its stored rate ends. */
+export const lasts = ({ overrides, histories }: KeyState, { untilMs }: Named, nowMs: number) =>
+  nowMs < untilMs || histories.size > 0 || overrides.some(({ kind }) => kind === "topUps" || kind === "rate");
