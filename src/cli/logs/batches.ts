@@ -84,7 +84,8 @@ type Trial = typeof TRIAL & { log?: string; unusable?: string };
 
 /** Throws if a file that has given no request so far is not worth reading on. */
 function judge({ name }: LogFile, { log, unusable }: Trial, { format }: ParseOptions): void {
-  if (unusable) throw new Error(`no request can be read from ${name}: ${unusable}`);
+  const help = unusable?.includes("--log-format") ? `.\n${HOW_TO_GIVE_A_FORMAT}` : "";
+  if (unusable) throw new Error(`no request can be read from ${name}: ${unusable}${help}`);
   if (log) return;
   const fault = format
     ? "the format that --log-format gives, which must describe the whole of a line"

@@ -41,6 +41,9 @@ const HOST_LIKE = /^(?:\[[\da-f:.]+\]|[\w.*-]*)(?::\d{1,5})?$/i;
 const TIME_AND_QUOTE = /:\d\d[^[\]]{0,20}\] "/;
 const ANOTHER_LINE = /\r|\d\] "[A-Z]{3,7} \//;
 const QUOTED = /(?<!\\)"([^"\\]*(?:\\.[^"\\]*)*)"/gs;
+/** Some formats put further fields beside the user's name. An empty one, or an address, shows that they are no name. */
+const DASH_FIELD = /(?:^| )-(?: |$)/;
+const BETWEEN_FIELDS = /(?<!,)\s|[[\]()]/;
 const CLOSED_QUOTE = RegExp(`^ ${QUOTED.source}(?! ")`, "s");
 
 /** Reads one file's lines in Apache's and nginx's common and combined formats, with what people often put around them. */
@@ -81,22 +84,30 @@ export function commonLogParser(proxies?: AddressSet): (line: string) => Parsed 
     if (more && ANOTHER_LINE.test(more)) return RUN_TOGETHER;
     if (!combined && more.startsWith(' "') && !CLOSED_QUOTE.test(more)) return CUT_SHORT;
     const format = combined ? "Apache or nginx, combined" : "Apache or nginx, common";
-    return readVariables(format, variables, combined && more ? headersWith(more, variables) : undefined);
+    const user = textOf(variables.remote_user);
+    const beforeTime = user.length > 1 && (DASH_FIELD.test(user) || endsInAddress(user)) ? user : "";
+    const further = combined ? beforeTime + more : beforeTime;
+    const parsed = readVariables(format, variables, further ? headersWith(further, variables) : undefined);
+    if (beforeTime && "entry" in parsed) parsed.entry.user = undefined;
+    return parsed;
   };
 }
 
 /**
  * nginx's stock format `main` adds X-Forwarded-For, but a log does not name its fields. So a further field counts as that
- * header if it is the only one that ends in an address, as the list does when a proxy has added to it. A "-" could stand
- * for any field, and tells nothing.
+ * header if it is the only one that ends in an address, as the list does when a proxy has added to it. Quoted fields are
+ * tried first. A "-" could stand for any field, and tells nothing.
  */
-const headersWith = (more: string, variables: Variables): LoggedHeaders => ({
+const headersWith = (further: string, variables: Variables): LoggedHeaders => ({
   get(name) {
     const named = new VariableHeaders(variables).get(name);
     if (named !== undefined || name !== "x-forwarded-for") return named;
-    // An address with a port is far more likely to be nginx's $upstream_addr.
-    const endsInAddress = (field: string) => parseAddress(field.slice(field.lastIndexOf(",") + 1).trim());
-    const lists = Array.from(more.matchAll(QUOTED), ([, field = ""]) => field).filter(endsInAddress);
+    const quoted = Array.from(further.matchAll(QUOTED), ([, field = ""]) => field);
+    const bare = further.replace(QUOTED, "").split(BETWEEN_FIELDS);
+    const lists = (quoted.some(endsInAddress) ? quoted : bare).filter(endsInAddress);
     return lists.length === 1 ? lists[0] : undefined;
   },
 });
+
+/** An address with a port is far more likely to be nginx's $upstream_addr. */
+const endsInAddress = (field: string) => parseAddress(field.slice(field.lastIndexOf(",") + 1).trim());

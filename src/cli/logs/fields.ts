@@ -16,7 +16,7 @@ const UNKNOWN_METHOD: Skip = {
   shows: "log",
 };
 export const NO_TIME: Skip = {
-  cause: "the time is impossible, lacks its UTC offset, or is in an unknown format",
+  cause: "the time is impossible, lacks its UTC offset, or needs --log-format",
   shows: "unusable",
 };
 const NO_ADDRESS: Skip = {

@@ -118,7 +118,11 @@ export class VariableHeaders implements LoggedHeaders {
   }
 
   get(name: string): string | null | undefined {
-    const value = this.#line[this.#variableOf(name)];
+    const line = this.#line;
+    let value = line[this.#variableOf(name)];
+    // The second is no variable of nginx's, but is what people call this header in JSON.
+    if (value === undefined && name === "x-forwarded-for")
+      value = line.proxy_add_x_forwarded_for ?? line.x_forwarded_for;
     if (value === undefined) return undefined;
     return value === "-" || value === "" || value === null ? null : String(value);
   }

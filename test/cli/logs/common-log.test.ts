@@ -87,7 +87,9 @@ test("the first of two addresses is a virtual host only among lines that have na
   const logOf = (...hosts) => hosts.map((host) => lineOf({ front: `${host} 192.0.2.1 - -` })).join("\n");
   const { entries } = await readText(logOf("shop.example", "198.51.100.1"));
   expect(entries.map(({ host }) => host)).toEqual(["shop.example", "198.51.100.1"]);
-  await expect(readText(logOf("198.51.100.1"))).rejects.toThrow(/line 1: two addresses.*--log-format/);
+  await expect(readText(logOf("198.51.100.1"))).rejects.toThrow(
+    /line 1: two addresses.*\n.*as in --log-format/,
+  );
   const { reading } = await readText(logOf("198.51.100.1", "forged.example", "-", "198.51.100.2"));
   expect(causesOf(reading)).toEqual([[expect.stringContaining("two addresses"), 2]]);
 });
@@ -150,9 +152,22 @@ test.each([
   ['"10.0.0.1:8080"', undefined],
   ['"203.0.113.9" "10.0.0.1"', undefined],
   ["0.003 [upstream] []", undefined],
+  ["192.0.2.7, 203.0.113.9 0.003", "192.0.2.7, 203.0.113.9"],
+  ['"203.0.113.9" 10.0.0.1', "203.0.113.9"],
+  ["0.003 10.0.0.1:8080", undefined],
 ])("after User-Agent, %s gives X-Forwarded-For as %s", (more, value) => {
   const { headers } = parse({ rest: `200 5 "-" "curl" ${more}` }).entry;
   expect([headers.get("x-forwarded-for"), headers.get("user-agent")]).toEqual([value, "curl"]);
+});
+
+test.each([
+  ["192.0.2.1 - [203.0.113.9] - -", undefined, "203.0.113.9"],
+  ["192.0.2.1 - 203.0.113.9", undefined, "203.0.113.9"],
+  ["192.0.2.1 - - shop.example", undefined, undefined],
+  ["192.0.2.1 - ada king-noel", "ada king-noel", undefined],
+])("%s has the user %s, and X-Forwarded-For as %s", (front, user, forwardedFor) => {
+  const { entry } = parse({ front });
+  expect([entry.user, entry.headers.get("x-forwarded-for")]).toEqual([user, forwardedFor]);
 });
 
 test.each([

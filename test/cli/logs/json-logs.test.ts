@@ -217,3 +217,12 @@ describe("nginx's variables", () => {
 test("Traefik's log says which fields it must keep", async () => {
   await expect(readText('{"RequestPath":"/","RequestMethod":"GET"}')).rejects.toThrow("must keep ClientHost");
 });
+
+test.each(["http_x_forwarded_for", "proxy_add_x_forwarded_for", "x_forwarded_for"])(
+  "nginx's %s is the forwarded list",
+  (key) => {
+    const record = { remote_addr: "192.0.2.1", msec: "1738108800.000", request: "GET / HTTP/1.1" };
+    const { entry } = parseLine(JSON.stringify({ ...record, [key]: "203.0.113.9" }));
+    expect(entry.headers.get("x-forwarded-for")).toBe("203.0.113.9");
+  },
+);
