@@ -1,5 +1,5 @@
 import { resetMs } from "../algorithms/availability.ts";
-import { advance, type Count, freshCount, type Timing, take, windowOf } from "../algorithms/count.ts";
+import { advance, type Count, freshCount, type Timing, take, timeOf, windowOf } from "../algorithms/count.ts";
 import type { Rate, Scope } from "../algorithms/rate.ts";
 import { MAX_ENDED_WINDOWS, MAX_ID_LIFETIME_MS, MIN_ID_LIFETIME_MS } from "../bounds.ts";
 import type { BucketRef } from "./protocol.ts";
@@ -95,8 +95,15 @@ export function copyOf(bucket: Bucket): { -readonly [Field in keyof Bucket]: Buc
   };
 }
 
+/** One command views a bucket several times. This knows a plain bucket that has seen this time and holds nothing that ends by it. */
+function isUpToDate({ count, drawn, topUps, ended, provisional, former, leases }: Bucket, nowMs: number) {
+  const isPlain = drawn + provisional.length + former.length === 0 && !topUps && !ended;
+  return nowMs <= timeOf(count) && isPlain && leases.every(({ endsAtMs }) => nowMs < endsAtMs);
+}
+
 export function refill(bucket: Bucket, nowMs: number): Bucket {
   const { drawn, provisional, former, leases } = bucket;
+  if (isUpToDate(bucket, nowMs)) return bucket;
   const next = copyOf(bucket);
   next.count = advance(bucket.count, nowMs);
   const endMs = windowOf(bucket.count)?.endMs ?? Infinity;

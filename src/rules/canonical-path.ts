@@ -11,8 +11,12 @@ export function percentDecode(text: string): string {
 
 export const canonicalText = (text: string) => percentDecode(text).toLowerCase();
 
+/** Most paths have nothing to decode, fold or resolve. */
+const ALREADY_CANONICAL = /^(?:\/[a-z\d_-][a-z\d._-]*){1,20}$/;
+
 /** Returns one spelling for all the paths that a lenient origin would take for the same path. */
 export function canonicalPath(rawPath: string): string {
+  if (ALREADY_CANONICAL.test(rawPath)) return rawPath;
   const segments = canonicalText(rawPath).split(/[/\\]/);
   return resolve(segments.map((segment) => segment.replace(/[;\0].*/s, "").trim()));
 }
@@ -36,7 +40,7 @@ const MAX_SCRIPTS = 3;
 
 /** The scripts that an origin might run for a longer path, as PHP runs "/login.php" for "/login.php/x". */
 function scriptsIn(path: string): string[] {
-  if (!path.includes(".")) return [];
+  if (path.search(SCRIPT_END) < 0) return [];
   const ends = [...path.matchAll(SCRIPT_END)].slice(0, MAX_SCRIPTS);
   return ends.map(({ index, 0: extension }) => path.slice(0, index) + extension);
 }

@@ -7,7 +7,6 @@ import type { Params } from "./pattern.ts";
 import type { ParsedRequest } from "./request.ts";
 import { type CountingRule, isKeyedByToken } from "./rule.ts";
 import { NO_TOKEN, plansIn, type Token, tokensOf } from "./tokens.ts";
-import { addressKey } from "./visitor.ts";
 
 /**
  * The keys that a rule counts this request under: usually one, and none if the rule is to be skipped. Where the
@@ -45,7 +44,7 @@ async function readMatches(rule: CountingRule, request: ParsedRequest, params: P
   }
   if (matches.size > MAX_KEYS_PER_RULE) throw tooManyKeys(rule.keySources);
   // Strangers share the address's key, so it gets no plan.
-  return [...(needsAddress ? [{ rule, key: addressKey(request.visitor.group) }] : []), ...matches.values()];
+  return [...(needsAddress ? [{ rule, key: request.visitor.key }] : []), ...matches.values()];
 }
 
 /** A rule that takes only its plan from a token turns nobody away over one. */

@@ -5,7 +5,6 @@ import type { Certainty } from "./expectations.ts";
 import type { Params, PathPattern } from "./pattern.ts";
 import { isPreflight, methodOverridesOf, type ParsedRequest, perRequest } from "./request.ts";
 import type { AccessRule, CountingRule } from "./rule.ts";
-import { addressKey } from "./visitor.ts";
 
 const hostnameOf = perRequest(({ url }) => url.hostname.replace(/\.$/, ""));
 
@@ -34,7 +33,7 @@ export const givesPriority = (rule: CountingRule, request: ParsedRequest) =>
 /** Most rules count by address, or count everybody together. Their keys need no reading, and so no promises. */
 export function plainMatchesOf(rule: CountingRule, { visitor }: ParsedRequest): Match[] | undefined {
   const kind = rule.keySources.length === 1 && !rule.planClaim && rule.keySources[0]?.kind;
-  if (kind === "ip") return [{ rule, key: addressKey(visitor.group) }];
+  if (kind === "ip") return [{ rule, key: visitor.key }];
   return kind === "global" ? [{ rule, key: "global" }] : undefined;
 }
 

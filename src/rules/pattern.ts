@@ -83,7 +83,19 @@ function compile(parts: Part[], spell: (text: string) => string, ignoreCase: boo
   };
 }
 
-function onRe2(expression: string, ignoreCase: boolean): RE2JS {
+/** RE2 is slow, and a flood asks for one path again and again. So the last match is kept. */
+function onRe2(expression: string, ignoreCase: boolean) {
+  const regExp = compileForRe2(expression, ignoreCase);
+  let last: { text: string; match: unknown } | undefined;
+  return {
+    exec(text: string) {
+      if (last?.text !== text) last = { text, match: regExp.exec(text) };
+      return last.match;
+    },
+  };
+}
+
+function compileForRe2(expression: string, ignoreCase: boolean): RE2JS {
   try {
     return RE2JS.compile(expression, RE2JS.DOTALL | (ignoreCase ? RE2JS.CASE_INSENSITIVE : 0));
   } catch (error) {

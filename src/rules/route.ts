@@ -10,7 +10,7 @@ import type { RatedPolicy } from "./policy.ts";
 import { isPreflight, type ParsedRequest, type RequestFacts, type RequestSettings } from "./request.ts";
 import { type AccessRule, type CountingRule, type Priority, type Rule, readsBody } from "./rule.ts";
 import type { VerifyToken } from "./tokens.ts";
-import { addressKey, type Visitor, visitorOf } from "./visitor.ts";
+import { type Visitor, visitorOf } from "./visitor.ts";
 
 /** The part of the configuration that bears on a route. */
 export interface Site {
@@ -124,7 +124,7 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
   const limits = limitsOf(matches, shardPick);
   if (isPreflight(request))
     limits.unshift(
-      routeLimitOf({ policy: PREFLIGHTS, key: addressKey(visitor.group), shards: 1 }, 1, shardPick),
+      routeLimitOf({ policy: PREFLIGHTS, key: visitor.key, shards: 1 }, 1, shardPick),
     );
   // The brake comes last, so that a visitor whom the rules refuse uses none of it.
   if (controls.brake) limits.push(routeLimitOf(controls.brake, 1, shardPick));

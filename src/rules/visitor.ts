@@ -27,6 +27,8 @@ export interface Visitor {
   address?: Address;
   /** The address, or for IPv6 its prefix, since one subscriber holds all of that. */
   group: string;
+  /** The key that the group is counted under. */
+  key: string;
   /** Who connected to Cloudflare: the visitor, or a trusted proxy. */
   peer?: Address;
 }
@@ -40,7 +42,8 @@ export function visitorOf(headers: RequestHeaders, settings: VisitorSettings): V
   const { ipv6PrefixBits, trustedProxy } = settings;
   const peer = peerOf(headers);
   const address = (trustedProxy?.from.has(peer) && addressBehind(trustedProxy, headers)) || peer;
-  return { address, group: groupOf(address, ipv6PrefixBits), peer };
+  const group = groupOf(address, ipv6PrefixBits);
+  return { address, group, key: addressKey(group), peer };
 }
 
 /** The key of the visitor's address under the default settings. */

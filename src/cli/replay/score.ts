@@ -9,42 +9,58 @@ const TRACKED = 10_000;
 const LISTED = { keys: 10, paths: 3, pathCharacters: 200 };
 
 export type ScoreReport = ReturnType<Score["report"]>;
-/** Of those allowed, `wouldRefuse` are the requests that a shadow policy would have refused, and `waited` were queued. */
-type Count = "matched" | "allowed" | "refused" | "wouldRefuse" | "waited";
+
+/** A request may come under several keys, and counts once. */
+class Requests {
+  count = 0;
+  #lastSerial = 0;
+
+  add(serial: number): void {
+    if (serial !== this.#lastSerial) this.count++;
+    this.#lastSerial = serial;
+  }
+}
+
+/** One refusal, as each score lists it. A line break parts the key from the path or the policy, as no key has one in it. */
+export function refusalOf(serial: number, entry: LogEntry, key: string, policy: string, isShadow = false) {
+  const onPath = `${key}\n${pathOf(entry).slice(0, LISTED.pathCharacters)}`;
+  return { serial, key, onPath, byPolicy: `${key}\n${policy}`, isShadow };
+}
 
 /** How a policy, a rule or the whole site fared. A request that something else refused is neither allowed nor refused. */
 export class Score {
-  readonly #counts: Record<Count, number> = { matched: 0, allowed: 0, refused: 0, wouldRefuse: 0, waited: 0 };
-  /** The last request that each count has taken in. A request may come under several keys, and counts once. */
-  readonly #counted: Partial<Record<Count, LogEntry>> = {};
+  readonly allowed = new Requests();
+  readonly refused = new Requests();
+  /** Of those allowed, these were queued, and a shadow policy would have refused the next. */
+  readonly waited = new Requests();
+  readonly #wouldRefuse = new Requests();
+  readonly #matched = new Requests();
   readonly #refusedKeys = new TopList(TRACKED);
-  /** The names in these two are a key and a path or a policy, with a line break between them, which no key has in it. */
   readonly #refusedPaths = new TopList(TRACKED);
   readonly #refusingPolicies = new TopList(TRACKED);
   /** Several policies may refuse one request under one key, and it is listed there once. */
-  #listed: { entry?: LogEntry; keys: string[] } = { keys: [] };
+  #listed: { serial?: number; keys: string[] } = { keys: [] };
   readonly #recent = new RecentCounts(BURST_SPAN_MS, 1000);
   /** The most requests that one key made within `BURST_SPAN_MS`, whether or not they were allowed. */
   #largestBurst: { key: string; count: number; endedAt: string } | null = null;
 
-  add(name: Count, entry: LogEntry, key: string): void {
-    const count = name === "matched" ? this.#recent.add(key, entry.atMs) : 0;
+  /** `serial` tells one request from the next. */
+  match(serial: number, key: string, atMs: number): void {
+    const count = this.#recent.add(key, atMs);
     if (count > (this.#largestBurst?.count ?? 0))
-      this.#largestBurst = { key, count, endedAt: new Date(entry.atMs).toISOString() };
-    if (this.#counted[name] === entry) return;
-    this.#counted[name] = entry;
-    this.#counts[name]++;
+      this.#largestBurst = { key, count, endedAt: new Date(atMs).toISOString() };
+    this.#matched.add(serial);
   }
 
   /** Counts a refusal, and lists its key with the policy that made it. */
-  refuse(name: "refused" | "wouldRefuse", entry: LogEntry, key: string, policy: string): void {
-    this.add(name, entry, key);
-    this.#refusingPolicies.add(`${key}\n${policy}`);
-    if (this.#listed.entry !== entry) this.#listed = { entry, keys: [] };
+  refuse({ serial, key, onPath, byPolicy, isShadow }: ReturnType<typeof refusalOf>): void {
+    (isShadow ? this.#wouldRefuse : this.refused).add(serial);
+    this.#refusingPolicies.add(byPolicy);
+    if (this.#listed.serial !== serial) this.#listed = { serial, keys: [] };
     if (this.#listed.keys.includes(key)) return;
     this.#listed.keys.push(key);
     this.#refusedKeys.add(key);
-    this.#refusedPaths.add(`${key}\n${pathOf(entry).slice(0, LISTED.pathCharacters)}`);
+    this.#refusedPaths.add(onPath);
   }
 
   report() {
@@ -63,6 +79,14 @@ export class Score {
           .map(({ name, count }) => ({ path: name, count })),
       };
     });
-    return { ...this.#counts, topRefused, largestBurst: this.#largestBurst };
+    return {
+      matched: this.#matched.count,
+      allowed: this.allowed.count,
+      refused: this.refused.count,
+      wouldRefuse: this.#wouldRefuse.count,
+      waited: this.waited.count,
+      topRefused,
+      largestBurst: this.#largestBurst,
+    };
   }
 }

@@ -1,9 +1,8 @@
 import type { Config } from "../../config/config.ts";
 import { isCounting, nameOrNumberOf, type Rule } from "../../rules/rule.ts";
-import { addressKey } from "../../rules/visitor.ts";
 import type { Outcome } from "./replayer.ts";
 import { isStandIn } from "./router.ts";
-import { Score } from "./score.ts";
+import { refusalOf, Score } from "./score.ts";
 
 /** What stands for the policy where none refused. Weir's own names have a colon, which nobody else's can. */
 const TURNED_AWAY_BY = { deny: "weir:denied", reject: "weir:rejected" };
@@ -17,6 +16,7 @@ export class Scoreboard {
   readonly #policies: Map<string, Score>;
   /** `unjudged` counts the requests that a rule might have applied to, but that the log says too little about. */
   readonly #rules: { rule: Rule; score: Score; unjudged: number; lacking: Set<string> }[];
+  #serial = 0;
 
   constructor({ policies, rules }: Config) {
     this.#policies = new Map(policies.all.map(({ name }) => [name, new Score()]));
@@ -25,18 +25,20 @@ export class Scoreboard {
 
   /** Returns whether the request was allowed although a shadow policy would have refused it. */
   count({ entry, route, grants, isAllowed }: Outcome): boolean {
-    const visitorKey = addressKey(route.visitor.group);
-    this.#site.add(isAllowed ? "allowed" : "refused", entry, visitorKey);
+    const serial = ++this.#serial;
+    const { atMs } = entry;
+    (isAllowed ? this.#site.allowed : this.#site.refused).add(serial);
     const ofSettlingRule = route.rule && this.#rules[route.rule.index]?.score;
     if (route.outcome === "forward") {
-      ofSettlingRule?.add("matched", entry, visitorKey);
-      ofSettlingRule?.add("allowed", entry, visitorKey);
+      ofSettlingRule?.match(serial, route.visitor.key, atMs);
+      ofSettlingRule?.allowed.add(serial);
     } else if (grants.isGranted) {
       // Otherwise a limit's refusal is answered in place of the rejection.
       this.#turnedAway[route.outcome === "deny" ? "denied" : "rejected"]++;
-      ofSettlingRule?.add("matched", entry, visitorKey);
-      for (const score of [this.#site, ofSettlingRule])
-        score?.refuse("refused", entry, visitorKey, TURNED_AWAY_BY[route.outcome]);
+      const refusal = refusalOf(serial, entry, route.visitor.key, TURNED_AWAY_BY[route.outcome]);
+      ofSettlingRule?.match(serial, route.visitor.key, atMs);
+      ofSettlingRule?.refuse(refusal);
+      this.#site.refuse(refusal);
     }
 
     for (const { rule, key } of route.matches) {
@@ -45,30 +47,36 @@ export class Scoreboard {
         row.unjudged++;
         for (const label of rule.lacking) row.lacking.add(label);
       } else {
-        row?.score.add("matched", entry, key);
+        row?.score.match(serial, key, atMs);
         // A rule with only a priority has no limit, under which it would be scored below.
-        if (isAllowed && rule.policies.length === 0) row?.score.add("allowed", entry, key);
+        if (isAllowed && rule.policies.length === 0) row?.score.allowed.add(serial);
       }
     }
 
     let wouldRefuse = false;
     for (const { policy, key, rules, check } of route.limits) {
-      // Weir's own policy for preflights is in no configuration, so it is listed only once it is met.
-      if (!this.#policies.has(policy.name)) this.#policies.set(policy.name, new Score());
-      const ofPolicy = this.#policies.get(policy.name);
-      ofPolicy?.add("matched", entry, key);
       const decision = grants.byCheck.get(check);
-      const scores = [ofPolicy, ...rules.map(({ index }) => this.#rules[index]?.score)];
-      for (const score of scores) {
-        if (isAllowed) score?.add("allowed", entry, key);
-        if (isAllowed && decision?.waitMs && !check.shadow) score?.add("waited", entry, key);
-      }
-      if (!decision?.reason || (check.shadow && !isAllowed)) continue;
-      if (check.shadow) wouldRefuse = true;
-      for (const score of [...scores, check.shadow ? this.#shadows : this.#site])
-        score?.refuse(check.shadow ? "wouldRefuse" : "refused", entry, key, policy.name);
+      const isRefused = decision?.reason && (isAllowed || !check.shadow);
+      const refusal = isRefused && refusalOf(serial, entry, key, policy.name, check.shadow);
+      const note = (score?: Score) => {
+        if (isAllowed) score?.allowed.add(serial);
+        if (isAllowed && decision?.waitMs && !check.shadow) score?.waited.add(serial);
+        if (refusal) score?.refuse(refusal);
+      };
+      const ofPolicy = this.#scoreOf(policy.name);
+      ofPolicy.match(serial, key, atMs);
+      note(ofPolicy);
+      for (const { index } of rules) note(this.#rules[index]?.score);
+      if (!refusal) continue;
+      wouldRefuse ||= refusal.isShadow;
+      (refusal.isShadow ? this.#shadows : this.#site).refuse(refusal);
     }
     return wouldRefuse;
+  }
+
+  /** Weir's own policy for preflights is in no configuration, so it is listed only once it is met. */
+  #scoreOf(policy: string): Score {
+    return this.#policies.get(policy) ?? (this.#policies.set(policy, new Score()).get(policy) as Score);
   }
 
   report() {
