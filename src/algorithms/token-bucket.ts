@@ -96,11 +96,15 @@ export const tokenBucket: Algorithm<TokenBucketRate, TokenBucketMeter> = {
 
 function lowsBeforeGrant({ atMs, used, lowWater }: TokenBucketMeter): readonly Low[] {
   if (lowWater.at(-1)?.[0] === atMs) return lowWater;
+  // Most grants find the bucket full, and nothing is lower than that.
+  if (used === 0n) return [[atMs, used]];
   const lows = lowWater.filter(([, earlier]) => earlier < used);
   lows.push([atMs, used]);
-  if (lows.length <= MAX_LOWS) return lows;
+  return lows.length <= MAX_LOWS ? lows : withClosestMerged(lows);
+}
 
-  // The closest two become one with the later time and the lower figure, which can only make a refund smaller.
+/** The closest two become one with the later time and the lower figure, which can only make a refund smaller. */
+function withClosestMerged(lows: Low[]): Low[] {
   const gaps = lows.slice(1).map(([, low], index) => low - (lows[index] as Low)[1]);
   const closest = gaps.indexOf(gaps.reduce(min));
   const [[, earlier], [laterMs, later]] = lows.slice(closest) as [Low, Low];

@@ -98,7 +98,12 @@ export function copyOf(bucket: Bucket): { -readonly [Field in keyof Bucket]: Buc
 /** One command views a bucket several times. This knows a plain bucket that has seen this time and holds nothing that ends by it. */
 function isUpToDate({ count, drawn, topUps, ended, provisional, former, leases }: Bucket, nowMs: number) {
   const isPlain = drawn + provisional.length + former.length === 0 && !topUps && !ended;
-  return nowMs <= timeOf(count) && isPlain && leases.every(({ endsAtMs }) => nowMs < endsAtMs);
+  return nowMs <= timeOf(count) && isPlain && !hasEndedLease(leases, nowMs);
+}
+
+function hasEndedLease(leases: readonly Lease[], nowMs: number): boolean {
+  for (const { endsAtMs } of leases) if (nowMs >= endsAtMs) return true;
+  return false;
 }
 
 export function refill(bucket: Bucket, nowMs: number): Bucket {
@@ -115,7 +120,7 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
   if (provisional.length > 0)
     next.provisional = provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
   if (former.length > 0) next.former = stillInUse(former, nowMs);
-  if (leases.some(({ endsAtMs }) => nowMs >= endsAtMs))
+  if (hasEndedLease(leases, nowMs))
     next.leases = leases.filter(({ endsAtMs }) => nowMs < endsAtMs);
   return next;
 }

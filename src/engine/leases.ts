@@ -160,7 +160,8 @@ function leaseOf({ leases }: Bucket, { leaseId: id }: LeaseUpdate): Lease {
 /** A bucket that has no room for the lease goes without it. Nothing is lent to it then, so a repeat only admits less. */
 function withLease(bucket: Bucket, lease: Lease): Bucket {
   const { id, overdrawn, serial, used, lent } = lease;
-  const others = bucket.leases.filter((other) => other.id !== id);
+  const at = bucket.leases.findIndex((other) => other.id === id);
+  const others = at < 0 ? bucket.leases : bucket.leases.toSpliced(at, 1);
   if (others.length >= MAX_LEASES_PER_BUCKET) return bucket;
   const isBilled = lent && windowOf(bucket.count);
   const keptMs = isBilled ? MAX_HAND_IN_DELAY_MS : MAX_UPDATE_DELAY_MS;

@@ -29,14 +29,12 @@ export class Grants {
   }
 
   get decisions(): Decision[] {
-    const decisions: Decision[] = [];
-    for (const [check, decision] of this.byCheck) decisions.push(toDecision(check, decision));
-    return decisions;
+    return [...this.byCheck.keys()].map((check) => toDecision(check, this.of(check)));
   }
 
   /** The key that refused the request, if one did. A shadow policy refuses nobody. */
   get refusedKey(): string | undefined {
-    for (const [{ key, shadow }, { reason }] of this.byCheck) if (reason && !shadow) return key;
+    for (const check of this.byCheck.keys()) if (this.of(check).reason && !check.shadow) return check.key;
     return undefined;
   }
 
@@ -50,7 +48,8 @@ export class Grants {
   }
 
   note(checks: Check[], decisions: BucketDecision[]): this {
-    for (const [at, check] of checks.entries()) this.byCheck.set(check, decisions[at] as BucketDecision);
+    for (let at = 0; at < checks.length; at++)
+      this.byCheck.set(checks[at] as Check, decisions[at] as BucketDecision);
     return this;
   }
 

@@ -51,7 +51,8 @@ export class CountingObjects implements Backend {
     const known = this.#states.get(key);
     const state = known ?? this.#spare.pop() ?? new KeyState(this.#host.random);
     const idsBefore = state.ids.issued;
-    const [historiesBefore, endsBefore] = [state.histories.size, lastEndsOf(state)];
+    const historiesBefore = state.histories.size;
+    const endsBefore = lastEndsOf(state);
     const reply = execute(state, command, nowMs);
     // A history is put on its list and taken off it. Each window but the last is moved to a row, which is deleted later.
     const begun = state.histories.size - historiesBefore;

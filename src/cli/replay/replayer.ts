@@ -57,8 +57,9 @@ export class Replayer {
         for (let at = 0; at < entries.length; at++) {
           const entry = entries[at] as LogEntry;
           const route = isForWeir(entry) ? exempt(entry, routes[at] as Route) : (routes[at] as Route);
-          const busy =
-            this.#time.moveTo(entry.atMs)?.then(() => this.#start(entry, route)) ?? this.#start(entry, route);
+          const waking = this.#time.moveTo(entry.atMs);
+          if (waking) await waking;
+          const busy = this.#start(entry, route);
           if (busy) await busy;
         }
       }

@@ -119,7 +119,8 @@ export class Lease {
 
   /** A grant's decision, as the object would give it if no other isolate had asked since its last answer. */
   estimate(nowMs: number): BucketDecision {
-    const [rate, capacity] = [this.#rate, this.#capacity];
+    const rate = this.#rate;
+    const capacity = this.#capacity;
     const remaining = Math.min(capacity - 1, this.#free + this.held(nowMs));
     return {
       limit: rate.limit,

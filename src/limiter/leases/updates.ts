@@ -1,5 +1,5 @@
 import { sleep } from "../../clock.ts";
-import type { Command, Renewal, Reply } from "../../engine/protocol.ts";
+import type { Command, LeaseState, Renewal, Reply } from "../../engine/protocol.ts";
 import { WeirError } from "../../error.ts";
 import type { Context } from "../backend.ts";
 import { isRefused } from "../decision.ts";
@@ -61,14 +61,16 @@ export async function exchange(
     return reply;
   } finally {
     const isGranted = Boolean(command && reply && !isRefused(command.checks, reply.decisions));
-    for (const [at, call] of calls.entries()) {
-      const { lease, update } = call;
-      const state = reply?.leaseStates?.[at];
-      lease.close(call, state, isGranted, context.host.now());
-      if (!state && (lease.owed > 0 || update.renewal?.wanted === 0)) context.owe(lease);
-      if (update.renewal?.wanted) handInAtEnd(context, lease, update.renewal);
-    }
+    for (let at = 0; at < calls.length; at++)
+      close(context, calls[at] as Call, reply?.leaseStates?.[at], isGranted);
   }
+}
+
+function close(context: LeaseContext, call: Call, state: LeaseState | undefined, isGranted: boolean): void {
+  const { lease, update } = call;
+  lease.close(call, state, isGranted, context.host.now());
+  if (!state && (lease.owed > 0 || update.renewal?.wanted === 0)) context.owe(lease);
+  if (update.renewal?.wanted) handInAtEnd(context, lease, update.renewal);
 }
 
 /** Waits for the call that is away, if that may bring permits. On a key that is known to be spent, none may. */
@@ -79,12 +81,12 @@ export async function untilLent({ host }: Context, lease: Lease): Promise<void> 
     await sleep(host, LENT_STEP_MS);
 }
 
-async function sendAlone(context: LeaseContext, lease: Lease, renewal: Renewal | undefined): Promise<void> {
-  try {
-    await exchange(context, lease.check.key, [lease.open(0, renewal, context.host.now())]);
-  } catch (error) {
-    if (!(error instanceof WeirError)) throw error;
-  }
+function sendAlone(context: LeaseContext, lease: Lease, renewal: Renewal | undefined): Promise<unknown> {
+  return exchange(context, lease.check.key, [lease.open(0, renewal, context.host.now())]).catch(throwIfBug);
+}
+
+function throwIfBug(error: unknown): void {
+  if (!(error instanceof WeirError)) throw error;
 }
 
 async function tellLater(context: LeaseContext, lease: Lease): Promise<void> {
@@ -94,8 +96,9 @@ async function tellLater(context: LeaseContext, lease: Lease): Promise<void> {
 }
 
 /** A call that tells of an overdraft is made anyway, so it may as well bring permits. */
-export function tell(context: LeaseContext, lease: Lease): Promise<void> {
-  const [{ term }, nowMs] = [lease, context.host.now()];
+export function tell(context: LeaseContext, lease: Lease): Promise<unknown> {
+  const { term } = lease;
+  const nowMs = context.host.now();
   return sendAlone(context, lease, term?.wanted && !isCalling(lease, nowMs) ? term.renew(nowMs) : undefined);
 }
 
