@@ -120,8 +120,7 @@ export function refill(bucket: Bucket, nowMs: number): Bucket {
   if (provisional.length > 0)
     next.provisional = provisional.filter(({ dueAtMs }) => nowMs < dueAtMs + PROVISIONAL_LIFETIME_MS);
   if (former.length > 0) next.former = stillInUse(former, nowMs);
-  if (hasEndedLease(leases, nowMs))
-    next.leases = leases.filter(({ endsAtMs }) => nowMs < endsAtMs);
+  if (hasEndedLease(leases, nowMs)) next.leases = leases.filter(({ endsAtMs }) => nowMs < endsAtMs);
   return next;
 }
 

@@ -35,7 +35,12 @@ export function lastNamedPlan(state: KeyState, policy: string, nowMs: number): s
 }
 
 /** The rate with its windows counted from the key's own anchor. A caller who leaves that out cannot move them. */
-export function withAnchor(state: KeyState, ref: BucketRef, rate: FixedWindowRate, nowMs: number): FixedWindowRate {
+export function withAnchor(
+  state: KeyState,
+  ref: BucketRef,
+  rate: FixedWindowRate,
+  nowMs: number,
+): FixedWindowRate {
   // A billing instant says when months begin. It has no say over a day that states when it begins itself.
   if ((rate.timeZone || rate.anchor) && longestMs(rate.periodMs) <= DAY_MS) return rate;
   const stored = state.override("anchor", ALL_POLICIES);

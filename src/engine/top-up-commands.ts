@@ -77,7 +77,10 @@ export function revokeTopUp(
  */
 function poolOf(state: KeyState, policy: string, { permits }: TopUpId): TopUp | undefined {
   const pools = topUpsOf(state, policy).filter(([, , id]) => id === undefined);
-  const rows = Array.from(state.tables.rows.list<TopUpId>({ prefix: rowOfTopUp(policy, "") }), ([, row]) => row);
+  const rows = Array.from(
+    state.tables.rows.list<TopUpId>({ prefix: rowOfTopUp(policy, "") }),
+    ([, row]) => row,
+  );
   const sizes = rows.filter((row) => !row.isApart && !row.isRevoked).map((row) => row.permits);
   return pools.findLast(([size]) => size === permits) ?? pools.findLast(([size]) => !sizes.includes(size));
 }

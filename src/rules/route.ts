@@ -123,9 +123,7 @@ export async function routeOf(facts: RequestFacts, site: Site, options: RouteOpt
 
   const limits = limitsOf(matches, shardPick);
   if (isPreflight(request))
-    limits.unshift(
-      routeLimitOf({ policy: PREFLIGHTS, key: visitor.key, shards: 1 }, 1, shardPick),
-    );
+    limits.unshift(routeLimitOf({ policy: PREFLIGHTS, key: visitor.key, shards: 1 }, 1, shardPick));
   // The brake comes last, so that a visitor whom the rules refuse uses none of it.
   if (controls.brake) limits.push(routeLimitOf(controls.brake, 1, shardPick));
   const route: Route = {
