@@ -24,11 +24,11 @@ const GO_ACCESS_JSON = JSON.stringify({
 const COMBINED = ["--log-format=COMBINED"];
 /** The targets are for the first. */
 const LOGS = [
-  { name: "visits", rounds: 5, peerFlags: COMBINED },
-  { name: "lone requests", rounds: 2, peerFlags: COMBINED, maxVisitRequests: 1 },
+  { name: "visits", rounds: 3, peerFlags: COMBINED },
+  { name: "lone requests", rounds: 1, peerFlags: COMBINED, maxVisitRequests: 1 },
   {
     name: "visits, in JSON",
-    rounds: 2,
+    rounds: 1,
     peerFlags: [`--log-format=${GO_ACCESS_JSON}`, "--date-format=%Y-%m-%d", "--time-format=%T"],
     lineOf: nginxJsonLine,
   },
