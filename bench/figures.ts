@@ -29,6 +29,7 @@ export function format(value: number, maximumSignificantDigits = 3): string {
 
 /** The median, then the lowest and the highest. */
 export function withSpread(values: number[]): string {
+  if (values.length === 1) return format(median(values));
   return `${format(median(values))} (${format(Math.min(...values))} to ${format(Math.max(...values))})`;
 }
 
