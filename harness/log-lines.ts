@@ -6,6 +6,9 @@ export interface Logged {
   target?: string;
   status?: number;
   userAgent?: string;
+  /** Only the combined format has these two. */
+  user?: string;
+  referer?: string;
   /** Only Caddy's format has the fields from here on. */
   host?: string;
   durationMs?: number;
@@ -18,9 +21,10 @@ const BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefo
 /** The line that Apache and nginx write. Its time is in whole seconds. */
 export function combinedLine(logged: Logged): string {
   const { atMs, address, method = "GET", target = "/", status = 200, userAgent = BROWSER } = logged;
+  const { user = "-", referer = "https://example.com/" } = logged;
   const [, day, month, year, time] = new Date(atMs).toUTCString().split(" ");
   const request = `"${method} ${target} HTTP/1.1" ${status} 5120`;
-  return `${address} - - [${day}/${month}/${year}:${time} +0000] ${request} "https://example.com/" "${userAgent}"\n`;
+  return `${address} - ${user} [${day}/${month}/${year}:${time} +0000] ${request} "${referer}" "${userAgent}"\n`;
 }
 
 /** The line that Caddy writes when the request has ended. */
@@ -40,5 +44,19 @@ export function caddyLine(logged: Logged): string {
     size: 5120,
     status,
     resp_headers: listed(responseHeaders),
+  })}\n`;
+}
+
+/** The line that nginx writes under a `log_format` of JSON that keeps its variables' names. */
+export function nginxJsonLine(logged: Logged): string {
+  const { atMs, address, method = "GET", target = "/", status = 200, userAgent = BROWSER } = logged;
+  return `${JSON.stringify({
+    time_iso8601: `${new Date(atMs).toISOString().slice(0, 19)}+00:00`,
+    remote_addr: address,
+    request: `${method} ${target} HTTP/1.1`,
+    status: String(status),
+    body_bytes_sent: "5120",
+    http_referer: "https://example.com/",
+    http_user_agent: userAgent,
   })}\n`;
 }

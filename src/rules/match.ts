@@ -6,7 +6,6 @@ import { canonicalHostOf } from "./origins.ts";
 import type { Params, PathPattern } from "./pattern.ts";
 import { isPreflight, methodOverridesOf, type ParsedRequest, perRequest } from "./request.ts";
 import { type AccessRule, type CountingRule, dependsOnBody } from "./rule.ts";
-import { addressKey } from "./visitor.ts";
 
 const hostnameOf = perRequest(({ url }) => canonicalHostOf(url));
 
@@ -39,7 +38,7 @@ export const givesPriority = (rule: CountingRule, request: ParsedRequest) =>
 /** Most rules count by address, or count everybody together. Their keys need no reading, and so no promises. */
 export function plainMatchesOf(rule: CountingRule, { visitor }: ParsedRequest): Match[] | undefined {
   const kind = rule.keySources.length === 1 && !rule.planClaim && rule.keySources[0]?.kind;
-  if (kind === "ip") return [{ rule, key: addressKey(visitor.group) }];
+  if (kind === "ip") return [{ rule, key: visitor.key }];
   return kind === "global" ? [{ rule, key: "global" }] : undefined;
 }
 

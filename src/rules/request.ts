@@ -37,14 +37,18 @@ export interface ParsedRequest {
   /** Without it, no request has a token. */
   readonly verifyToken?: VerifyToken;
   /** What each reader has made of it so far. */
-  known?: Map<unknown, unknown>;
+  known?: unknown[];
 }
+
+let readerCount = 0;
 
 /** Makes a reader run at most once for each request, and so only if a rule asks for what it reads. */
 export function perRequest<Value>(read: (request: ParsedRequest) => Value): typeof read {
+  const place = readerCount++;
   return (request) => {
-    request.known ??= new Map();
-    return (request.known.get(read) ?? request.known.set(read, read(request)).get(read)) as Value;
+    request.known ??= Array(readerCount);
+    request.known[place] ??= read(request);
+    return request.known[place] as Value;
   };
 }
 
@@ -53,13 +57,17 @@ export const networkOf = perRequest<Network>(({ visitor, facts }) =>
   visitor.address === visitor.peer ? facts.network : {},
 );
 
-const METHOD_OVERRIDE_HEADERS = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
+const METHOD_OVERRIDE_HEADERS = ["x-http-method-override", "x-http-method", "x-method-override"];
 
 /** Many frameworks let a request name another method than the one it came with. */
 export const methodOverridesOf = perRequest(({ url, facts }) => {
-  const named = url.search ? url.searchParams.getAll("_method") : [];
-  for (const name of METHOD_OVERRIDE_HEADERS) named.push(...(facts.headers.get(name)?.split(",") ?? []));
-  return named.map((method) => method.trim().toUpperCase());
+  // Parsing a query is dear, and only one that has this name or an escape can hold the field.
+  const named = /_method|%/.test(url.search) ? url.searchParams.getAll("_method") : [];
+  for (const name of METHOD_OVERRIDE_HEADERS) {
+    const value = facts.headers.get(name);
+    if (value !== null) named.push(...value.split(","));
+  }
+  return named.length === 0 ? named : named.map((method) => method.trim().toUpperCase());
 });
 
 /** A browser sends none of these with a preflight, so a request that has one is only posing as one. */

@@ -27,6 +27,8 @@ export interface Visitor {
   address?: Address;
   /** The address, or for IPv6 its prefix, since one subscriber holds all of that. */
   group: string;
+  /** The key that the group is counted under. */
+  key: string;
   /** Who connected to Cloudflare: the visitor, or a trusted proxy. */
   peer?: Address;
 }
@@ -40,7 +42,8 @@ export function visitorOf(headers: RequestHeaders, settings: VisitorSettings): V
   const { ipv6PrefixBits, trustedProxy } = settings;
   const peer = peerOf(headers);
   const address = (trustedProxy?.from.has(peer) && addressBehind(trustedProxy, headers)) || peer;
-  return { address, group: groupOf(address, ipv6PrefixBits), peer };
+  const group = groupOf(address, ipv6PrefixBits);
+  return { address, group, key: addressKey(group), peer };
 }
 
 /** The key of the visitor's address under the default settings. */
@@ -52,7 +55,7 @@ const PSEUDO_IPV4 = /^2[45]\d\./;
 
 /** Reads `CF-Connecting-IP`, which Cloudflare sets itself. `X-Forwarded-For` starts with whatever the visitor likes. */
 function peerOf(headers: RequestHeaders): Address | undefined {
-  const spelled = headers.get("CF-Connecting-IP") ?? "";
+  const spelled = headers.get("cf-connecting-ip") ?? "";
   // The zone setting Pseudo IPv4 gives each address of an IPv6 prefix its own stand-in, and moves the real address to
   // another header.
   return parseAddress((PSEUDO_IPV4.test(spelled) && headers.get("CF-Connecting-IPv6")) || spelled);

@@ -16,11 +16,12 @@ const UNKNOWN_METHOD: Skip = {
   shows: "log",
 };
 export const NO_TIME: Skip = {
-  cause: "the time is impossible, lacks its UTC offset, or is in an unknown format",
+  cause: "the time is impossible, lacks its UTC offset, or needs --log-format",
   shows: "unusable",
 };
 const NO_ADDRESS: Skip = {
-  cause: "no IP address where the visitor's belongs (if it is a host name, log addresses: %a in Apache)",
+  cause:
+    "no IP address where the visitor's belongs (give --log-format, or in place of host names log %a in Apache)",
   shows: "unusable",
 };
 
@@ -33,23 +34,31 @@ const UNRECORDED: LoggedHeaders = { get: () => undefined };
 
 /** What a format finds in a line. The first five are as the log spells them, and may be anything. */
 type Fields = Record<"address" | "method" | "target" | "host" | "status", unknown> &
-  Partial<Pick<LogEntry, "atMs" | "durationMs" | "headers" | "responseHeaders" | "network">>;
+  Partial<Pick<LogEntry, "atMs" | "user" | "durationMs" | "headers" | "responseHeaders" | "network">>;
 
 /** Checks and tidies the fields of a line, in the same way for every format. */
 export function readFields(format: string, fields: Fields): Parsed {
-  const { durationMs, headers = UNRECORDED, responseHeaders = UNRECORDED, network = UNKNOWN } = fields;
+  const { durationMs, responseHeaders = UNRECORDED, network = UNKNOWN } = fields;
   const atMs = wholeMs(fields.atMs ?? Number.NaN);
   if (!(atMs >= 0)) return NO_TIME;
-  const method = textOf(fields.method);
-  if (method === "CONNECT") return TUNNEL;
+  const spelled = textOf(fields.method);
+  // The list's own string is kept, and not one more copy for each line.
+  const method = METHODS[METHODS.indexOf(spelled)];
+  if (spelled === "CONNECT") return TUNNEL;
   // The host in a whole URL counts for more than the Host header (RFC 9112, section 3.2.2).
-  const url = WHOLE_URL.exec(textOf(fields.target));
-  const target = url ? `/${url.input.slice(url[0].length)}` : textOf(fields.target);
+  const sent = textOf(fields.target);
+  const url = sent.startsWith("/") ? null : WHOLE_URL.exec(sent);
+  const target = url ? `/${sent.slice(url[0].length)}` : sent;
   const host = readHost(url?.[1]) ?? readHost(fields.host);
   const isTarget = target.startsWith("/") || (target === "*" && method === "OPTIONS");
-  if (!isTarget || !METHOD.test(method)) return NOT_HTTP;
-  if (!METHODS.includes(method)) return UNKNOWN_METHOD;
-  const address = readAddress(textOf(fields.address));
+  if (!isTarget) return NOT_HTTP;
+  if (!method) return METHOD.test(spelled) ? UNKNOWN_METHOD : NOT_HTTP;
+  // Of a forwarded list, only the last address is more than the visitor's word. Trusted proxies lead back from there.
+  const hops = textOf(fields.address);
+  const lastHopAt = hops.indexOf(",") < 0 ? 0 : hops.lastIndexOf(",") + 1;
+  const address = readAddress(hops.slice(lastHopAt).trim());
+  const logged = fields.headers ?? UNRECORDED;
+  const headers = lastHopAt > 0 ? withForwardedFor(hops, logged) : logged;
   if (address === undefined) return NO_ADDRESS;
   // Servers write 0 when they sent no status.
   const status = readWholeNumber(fields.status, 100, 999);
@@ -59,6 +68,7 @@ export function readFields(format: string, fields: Fields): Parsed {
     method,
     target,
     host,
+    user: fields.user === "-" ? undefined : fields.user || undefined,
     status,
     durationMs,
     headers,
@@ -67,6 +77,10 @@ export function readFields(format: string, fields: Fields): Parsed {
   };
   return { format, entry };
 }
+
+const withForwardedFor = (hops: string, headers: LoggedHeaders): LoggedHeaders => ({
+  get: (name) => (name === "x-forwarded-for" ? hops : headers.get(name)),
+});
 
 export const textOf = (value: unknown) => (typeof value === "string" ? value : "");
 
@@ -81,7 +95,7 @@ export function readAddress(text: string): string | undefined {
 
 /** Returns a host in lower case and without its port. nginx writes "_" or "-" for a server that has no name. */
 function readHost(value: unknown): string | undefined {
-  const host = HOST_AND_PORT.exec(textOf(value))?.[1];
+  const host = typeof value === "string" ? HOST_AND_PORT.exec(value)?.[1] : undefined;
   return host === "_" || host === "-" ? undefined : host?.toLowerCase();
 }
 

@@ -121,7 +121,8 @@ export class Lease {
 
   /** A grant's decision, as the object would give it if no other isolate had asked since its last answer. */
   estimate(nowMs: number): BucketDecision {
-    const [rate, capacity] = [this.#rate, this.#capacity];
+    const rate = this.#rate;
+    const capacity = this.#capacity;
     const remaining = Math.min(capacity - 1, this.#free + this.held(nowMs));
     return {
       limit: rate.limit,
@@ -137,8 +138,13 @@ export class Lease {
 
   /** Every update tells of all that is owed, so no check can overtake an overdraft and spend the same permits. */
   open(cost: number, renewal: Renewal | undefined, sentAtMs: number): Call {
-    const update: LeaseUpdate = { ...bucketOf(this.check), leaseId: this.#id, renewal };
-    if (this.owed > 0) [update.overdrawn, update.counted] = [this.#overdrawn, this.#counted];
+    const update = bucketOf(this.check) as LeaseUpdate;
+    update.leaseId = this.#id;
+    update.renewal = renewal;
+    if (this.owed > 0) {
+      update.overdrawn = this.#overdrawn;
+      update.counted = this.#counted;
+    }
     this.#told = this.#overdrawn;
     const permits = cost + this.#mostLent(renewal);
     this.#asked += permits;
