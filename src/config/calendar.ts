@@ -55,20 +55,17 @@ const tidyDate = (input: unknown) => (input instanceof Date ? (input.toJSON() ??
 const anchorText = scalar(described(text), ANCHOR, readAnchor) as v.GenericSchema<string | Date, string>;
 export const anchor = tidied(anchorText, tidyDate);
 
+const INSTANT = `${ANCHOR}, or Unix time in milliseconds`;
 /** Unix time in seconds has ten digits, and would be taken for a day in January 1970. */
 const MIN_INSTANT_MS = 1e11;
 
 function readInstant(typed: string, input: string | number): string | number {
   if (!/^\d+$/.test(typed)) return readAnchor(typed);
   if (Number(typed) >= MIN_INSTANT_MS && typed.length <= 15) return Number(typed);
-  throw unexpected(`${ANCHOR}, or Unix time in milliseconds`, input);
+  throw unexpected(INSTANT, input);
 }
 
-const instantText = /* @__PURE__ */ scalar(
-  described(numberOrWord),
-  `${ANCHOR}, or Unix time in milliseconds`,
-  readInstant,
-);
+const instantText = /* @__PURE__ */ scalar(described(numberOrWord), INSTANT, readInstant);
 /** Gives Unix time in milliseconds, or text as an anchor has it, whose instant may depend on a zone. */
 export const instant = /* @__PURE__ */ tidied(
   instantText as v.GenericSchema<string | number | Date, string | number>,

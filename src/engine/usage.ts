@@ -40,16 +40,17 @@ export function usage(state: KeyState, command: Command<"usage">, nowMs: number)
 export function usageAt(state: KeyState, command: Command<"usageAt">, nowMs: number): Reply<"usageAt"> {
   const { atMs } = command;
   const history = state.histories.get(command.policy);
-  const afterMs = history && Math.max(atMs, nowMs - (command.history ?? history).keepMs);
-  const found = history ? windowsOf(state, history, afterMs ?? atMs, atMs) : [];
-  const windows = found
+  const listing = markOfHistory(history, nowMs);
+  if (!history) return { windows: [], listing };
+  const afterMs = Math.max(atMs, nowMs - (command.history ?? history).keepMs);
+  const windows = windowsOf(state, history, afterMs, atMs)
     .filter((window) => holdsTime(window, atMs) && window.used > 0)
     .map((window) => {
       const { client } = window;
       const rate = holdsTime(window, nowMs) && billingRate(state, { ...command, client }, nowMs);
       return { ...(client && { client }), ...stateWindow(rate ? underRate(window, rate, nowMs) : window) };
     });
-  return { windows, listing: markOfHistory(history, nowMs) };
+  return { windows, listing };
 }
 
 function stateWindow(window: UsageWindow): StatedWindow {

@@ -117,10 +117,14 @@ export const revokeTopUpAnswer = v.object({
   ...keyReport.entries,
 });
 
-export const listOverridesAnswer = v.object({
-  keys: v.array(keyOverrides),
-  cursor: described(v.nullable(v.string()), "Pass it to get the next page. It is null on the last."),
-});
+/** One page of a list of keys. */
+export const pageOf = <Entry extends v.GenericSchema>(entry: Entry) =>
+  v.object({
+    keys: v.array(entry),
+    cursor: described(v.nullable(v.string()), "Pass it to get the next page. It is null on the last."),
+  });
+
+export const listOverridesAnswer = pageOf(keyOverrides);
 
 /** The answer to a check. A refusal is a decision, not an error. */
 export type Decision = v.InferOutput<typeof decision>;

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { described, endsAtMs } from "./answers.ts";
+import { described, endsAtMs, pageOf } from "./answers.ts";
 
 /* What the operations on usage answer. */
 
@@ -32,10 +32,7 @@ const keyUsage = v.object({
   ...window.entries,
 });
 
-export const listUsageAnswer = v.object({
-  keys: v.array(keyUsage),
-  cursor: described(v.nullable(v.string()), "Pass it to get the next page. It is null on the last."),
-});
+export const listUsageAnswer = pageOf(keyUsage);
 
 /** One window of a key's usage. */
 export type UsageWindow = v.InferOutput<typeof window>;
