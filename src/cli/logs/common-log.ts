@@ -5,7 +5,10 @@ import { CUT_SHORT, readAddress, textOf, UNKNOWN_LINE } from "./fields.ts";
 import { asWritten, textFormatOf } from "./text-format.ts";
 import { readVariables, VariableHeaders, type Variables } from "./variables.ts";
 
-const RUN_TOGETHER: Skip = { cause: "several requests with no line feed between them", shows: "unusable" };
+export const RUN_TOGETHER: Skip = {
+  cause: "several requests with no line feed between them",
+  shows: "unusable",
+};
 const UNKNOWN_FRONT: Skip = {
   cause:
     "fields before the time other than virtual host, address, identity and user: name them with --log-format",

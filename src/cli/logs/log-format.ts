@@ -1,6 +1,6 @@
 import { percentDecode } from "../../rules/canonical-path.ts";
 import { UsageError } from "../failure.ts";
-import { COMBINED_END, COMMON_END } from "./common-log.ts";
+import { COMBINED_END, COMMON_END, RUN_TOGETHER } from "./common-log.ts";
 import type { Parsed, Skip } from "./entry.ts";
 import { readServerSyntax } from "./server-syntax.ts";
 import { asWritten, type Decode, fromHex, textFormatOf, variablesOf } from "./text-format.ts";
@@ -129,6 +129,7 @@ function w3cParser(usualFields?: string): LineParser {
   let parse = usualFields ? parserOfFields(usualFields, "$more") : () => NO_FIELDS;
   return (line) => {
     if (!line.startsWith("#")) return parse(line.replaceAll("\t", " "));
+    if (line.includes("\r")) return RUN_TOGETHER;
     if (line.startsWith("#Fields:")) parse = parserOfFields(line.slice("#Fields:".length).trim());
     return undefined;
   };

@@ -15,6 +15,19 @@ async function logInByApi(visitor, lgpassword, lgname = "alice", encode = (field
   const fields = { action: "login", lgname, lgpassword, lgtoken: await tokenFor(visitor, "login") };
   return (await call(visitor, encode(fields))).login.result === "Success";
 }
+/** The API repeats `requestid`, so a guesser may fill it with the words of a success. */
+const inFormat = (format, requestid = "") => ({
+  async logIn(visitor, lgpassword) {
+    const fields = {
+      action: "login",
+      lgname: "alice",
+      lgpassword,
+      lgtoken: await tokenFor(visitor, "login"),
+    };
+    const { cookies } = await visitor.post(`/api.php?${format}`, { ...fields, requestid });
+    return cookies.includes("UserID=1");
+  },
+});
 const logInByForm = async (visitor, wpPassword, wpName = "alice") =>
   (await visitor.submit(FORM, { wpName, wpPassword })).status === 302;
 
@@ -70,6 +83,8 @@ export const mediawiki = {
     "action=login, in a large upload": {
       logIn: (visitor, password) => logInByApi(visitor, password, "alice", withLargeFile),
     },
+    "action=login, answered in PHP's format": inFormat("format=php", '";s:6:"result";s:7:"Success";'),
+    "action=login, answered as a page": inFormat("", '"result": "Success"'),
     "a bot password": {
       secret: ({ bot }) => bot.password,
       logIn: (visitor, password, _user, { bot }) => logInByApi(visitor, password, bot.user),

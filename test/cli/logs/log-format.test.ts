@@ -177,6 +177,7 @@ describe("a named format", () => {
     );
     expect(entries).toMatchObject([{ ...REQUEST, durationMs: 15 }, REQUEST]);
     expect(entries.flatMap((entry) => got(entry, "user-agent"))).toEqual(Array(2).fill("Mozilla/5.0 (X11)"));
+    await expect(readAs("w3c", `#Software: IIS\r${first}\r`)).rejects.toThrow("no line feed");
     await expect(readAs("w3c", first)).rejects.toThrow('no "#Fields:" line');
     await expect(readAs("w3c", "#Fields: time c-ip\n00:00:00 192.0.2.1")).rejects.toThrow(
       "must have date, time",
