@@ -120,6 +120,7 @@ function misplacementOf(key: string, value: unknown): string | undefined {
   if (Object.hasOwn(entry.entries, key))
     return `expected a host; this field goes in an entry, as in "*" = { url = "...", rewriteHost = true }`;
   if (/^(POLICIES|RULES|SETTINGS)$/.test(key)) return "expected a host; this var goes above [vars.ORIGIN]";
+  if (/^_?(default|fallback)_?$/i.test(key.trim())) return 'expected a host; for all other hosts, write "*"';
   // TOML reads wiki.example.com = "..." as three tables, one inside the other.
   const isCut = /^[\w-]+$/.test(key) && isOriginTable(value) && !("url" in value);
   return isCut

@@ -439,6 +439,20 @@ test("a table of origins is listed, and a warning names its entry", async () => 
   ]);
 });
 
+test("a host that no rule is for gets a warning, and so does a rule's host that no origin is for", async () => {
+  const { warnings } = await findingsOn({
+    "a.toml": `routes = ["c.shop.example/*"]\n${HEAD}[vars]
+      ORIGIN = { "a.example, www.a.example" = "https://o.example", "*.shop.example" = "https://p.example" }
+      POLICIES = { two = "2/hour" }
+      RULES = [{ policy = "two", host = ["A.example", "www.a.exmaple", "*.b.example"] }]`,
+  });
+  expect(warnings).toEqual([
+    expect.stringContaining("No rule applies on www.a.example,"),
+    expect.stringContaining("No rule applies on c.shop.example,"),
+    "RULES[0].host: ORIGIN has no entry for www.a.exmaple.",
+  ]);
+});
+
 test("a table in code may hold a whole app as an origin", async () => {
   const worker = `import { createWorker } from ${JSON.stringify(join(ROOT, "src/index.ts"))};
     export { KeyObject, MonitorObject } from ${JSON.stringify(join(ROOT, "src/index.ts"))};

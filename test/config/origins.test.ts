@@ -77,6 +77,7 @@ test.each([
   [`url = "${URL}"`, 'ORIGIN."url": expected a host; this field goes in an entry'],
   [`"*" = "zone"\nrewriteHost = true`, "this field goes in an entry"],
   [`"*" = "zone"\nSETTINGS = { rewriteHost = true }`, "this var goes above [vars.ORIGIN]"],
+  [`default = "zone"`, 'for all other hosts, write "*"'],
   ["", "ORIGIN: expected from 1 to 32 entries, got 0"],
   [Array.from({ length: 33 }, (_, at) => `h${at} = "zone"`).join("\n"), "got 33"],
 ])("the table %j is refused", (lines, message) => {

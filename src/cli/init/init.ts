@@ -25,7 +25,7 @@ export async function init(typedFolder: string, { from, app, config, json }: Ini
     );
 
   const source = sourceFor(folder, from);
-  const given = config === undefined ? undefined : await readProject({ config });
+  const given = config === undefined ? undefined : await readProject({ config, mayLackOverload: true });
   const files = projectFiles(folder, source, given ? varsToml(given.environment.vars) : preset);
   const kept = Object.keys(files).filter(has);
   const written = Object.keys(files).filter((name) => !kept.includes(name));

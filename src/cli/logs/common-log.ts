@@ -20,8 +20,8 @@ const TWO_ADDRESSES: Skip = {
   shows: "unusable",
 };
 
-export const COMMON_END = '[$time_local] "$request" $status $body_bytes_sent';
-export const COMBINED_END = `${COMMON_END} "$http_referer" "$http_user_agent"`;
+const COMMON_END = '[$time_local] "$request" $status $body_bytes_sent';
+const COMBINED_END = `${COMMON_END} "$http_referer" "$http_user_agent"`;
 const startingWith = (front: string) => ({
   combined: textFormatOf(`${front} ${COMBINED_END}$more`),
   common: textFormatOf(`${front} ${COMMON_END}$more`),

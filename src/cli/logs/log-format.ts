@@ -1,6 +1,6 @@
 import { percentDecode } from "../../rules/canonical-path.ts";
 import { UsageError } from "../failure.ts";
-import { COMBINED_END, COMMON_END, RUN_TOGETHER } from "./common-log.ts";
+import { RUN_TOGETHER } from "./common-log.ts";
 import type { Parsed, Skip } from "./entry.ts";
 import { readServerSyntax } from "./server-syntax.ts";
 import { asWritten, type Decode, fromHex, textFormatOf, variablesOf } from "./text-format.ts";
@@ -48,21 +48,20 @@ const NAMED_FORMATS: Record<string, LogFormat> = {
       asWritten,
     ),
   w3c: () => w3cParser(),
-  combined: () =>
-    parserOf("Apache or nginx, combined", [`$remote_addr $identity $remote_user ${COMBINED_END}$more`]),
-  common: () =>
-    parserOf("Apache or nginx, common", [`$remote_addr $identity $remote_user ${COMMON_END}$more`]),
 };
+/** People name these formats too, although each line of theirs tells its own. */
+const NEEDS_NO_FLAG = /^(?:(?:vhost_)?(?:combined|common)|main|nginx|apache|json|caddy|traefik|logpush)$/;
 
 export const HOW_TO_GIVE_A_FORMAT = `Give --log-format the text of nginx's log_format or Apache's LogFormat, in single quotes, as in --log-format '$remote_addr [$time_local] "$request" $status', or one of ${Object.keys(NAMED_FORMATS).join(", ")}`;
 
 /** Reads the value of `--log-format`. */
-export function readLogFormat(typed: string): LogFormat {
+export function readLogFormat(typed: string): LogFormat | undefined {
   const name = typed.trim().toLowerCase();
+  if (NEEDS_NO_FLAG.test(name)) return undefined;
   if (Object.hasOwn(NAMED_FORMATS, name)) return NAMED_FORMATS[name] as LogFormat;
   try {
     const { text, isEscaped } = readServerSyntax(typed);
-    if (variablesOf(text).length === 0) throw new Error("it names no fields");
+    if (variablesOf(text).length === 0) throw new Error("it is no known name, and has no fields");
     const parser = parserOf("the given format", [text], isEscaped ? undefined : asWritten);
     return () => parser;
   } catch (error) {

@@ -12,6 +12,8 @@ export function readServerSyntax(typed: string): { text: string; isEscaped: bool
   const source = typed.replace(/\\\r?\n/g, "").trim();
   const tokens: string[] = DIRECTIVE.test(source) ? [...(source.match(TOKEN) ?? []), ";"] : [];
   const words = tokens.slice(0, tokens.indexOf(";")).filter((token) => !token.startsWith("#"));
+  if (words.filter((word) => /^LogFormat$/i.test(word)).length > 1)
+    throw new Error("it has several LogFormat lines, and can take only the one that wrote the log");
   // The other words are the directive, the format's name and its options, or in Apache a log's path.
   const pieces = words.slice(Math.max(0, words.findIndex(isPiece))).filter(isPiece);
   const whole = tokens.length > 0 ? pieces.map((piece) => piece.replace(/^(["'])(.*)\1$/s, "$2")) : [source];

@@ -24,8 +24,8 @@ export interface Project {
 export interface ProjectOptions extends CommonOptions {
   /** What wrangler's `--var` gives, each as NAME:VALUE. */
   var?: string[];
-  /** A replay takes the origin never to be full, so it can try rules with a priority apart from their settings. */
-  isForReplay?: boolean;
+  /** Rules with a priority may come apart from their settings: a replay has no full origin, and a new project gets its own. */
+  mayLackOverload?: boolean;
 }
 
 /**
@@ -51,12 +51,12 @@ export async function readProject(
   stopAtMistake(path, mistakesInVars({ ...environment.vars, ...flagVars }, servesWeir, code));
   const bindsOrigin = environment.services.some(({ binding }) => binding === "ORIGIN");
   const vars = servesWeir ? { ...givenVars, ...(bindsOrigin && { ORIGIN: { fetch } }), ...flagVars } : {};
-  return { environment, servesWeir, vars, ...configure(environment, vars, code, options.isForReplay) };
+  return { environment, servesWeir, vars, ...configure(environment, vars, code, options.mayLackOverload) };
 }
 
 /** The configuration, for a command that needs no Worker. What in it is unseen or doubtful is said on standard error. */
 export async function loadConfig(options: CommonOptions): Promise<Config> {
-  const { code, config } = await readProject({ ...options, isForReplay: true });
+  const { code, config } = await readProject({ ...options, mayLackOverload: true });
   for (const warning of [...code.gaps, ...config.doubts]) console.error(`Warning: ${plainText(warning)}`);
   return config;
 }
@@ -66,13 +66,13 @@ function configure(
   environment: Environment,
   vars: Vars,
   code: Code,
-  isForReplay = false,
+  mayLackOverload = false,
 ): Pick<Project, "code" | "config"> {
   try {
     const config = parseConfig(vars, code.options);
     // For the same reason, a doubt about rules in code is only a warning.
     const stops = (doubt: string) =>
-      !restsOnUnseen(doubt, code) && !(isForReplay && doubt.endsWith(IDLE_PRIORITY));
+      !restsOnUnseen(doubt, code) && !(mayLackOverload && doubt.endsWith(IDLE_PRIORITY));
     const certain = code.options.rules ? [] : config.doubts.filter(stops);
     if (certain.length > 0) throw new Error(certain.join("\n"));
     return { code, config };
@@ -85,7 +85,7 @@ function configure(
     if (!option || !code.secrets?.length) throw new Error([fault, ...code.gaps].join("\n"));
     const gap = `${fault}. That may be for want of ${code.secrets.join(" or ")}, so "${option}" is not checked.`;
     const options = { ...code.options, [option]: undefined };
-    return configure(environment, vars, { ...code, options, gaps: [...code.gaps, gap] }, isForReplay);
+    return configure(environment, vars, { ...code, options, gaps: [...code.gaps, gap] }, mayLackOverload);
   }
 }
 

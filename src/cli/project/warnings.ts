@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { VAR_NAMES } from "../../config/config.ts";
 import { isLoopback, isOriginTable } from "../../config/origin.ts";
 import { isTable, type Table } from "../../config/values.ts";
-import { originFor } from "../../rules/origins.ts";
+import { hostTypedIn, originFor } from "../../rules/origins.ts";
 import { isCounting, readsTokens } from "../../rules/rule.ts";
 import { bindsObject } from "./environment.ts";
 import { entryOf, hostOfRoute } from "./origins.ts";
@@ -28,6 +28,7 @@ export function warningsAbout(project: Project): string[] {
     ...aboutStrays(environment.file),
     ...aboutMain(project),
     ...aboutOrigin(project),
+    ...aboutHosts(project),
     ...aboutTokens(project),
     ...aboutVars(project),
     ...aboutRuntime(project),
@@ -70,6 +71,19 @@ function* aboutOrigin({ config: { origins, rules }, environment }: Project): Ite
     if (!host.startsWith("*") && !originFor(origins, { hostname: host }))
       yield `ORIGIN has no entry for ${host}, which is on a route, so its visitors get 404.`;
   if (rules.length === 0) yield "There are no RULES, so the proxy limits nothing.";
+}
+
+/** A host that is misspelt in a rule, or left out of it, would otherwise go unlimited without a word. */
+function* aboutHosts({ config: { origins, rules, statedRules }, environment }: Project): Iterable<string> {
+  if (origins.length === 0 || rules.length === 0) return;
+  const isServed = (hostname: string) => originFor(origins, { hostname });
+  const named = [...origins.flatMap(({ hosts }) => hosts), ...environment.routes.map(hostOfRoute)];
+  for (const host of new Set(named.filter((host) => !host.startsWith("*")).filter(isServed)))
+    if (!rules.some(({ hosts }) => !hosts || hosts.some((match) => match(host))))
+      yield `No rule applies on ${host}, so nothing is limited there. A rule's host may be a list.`;
+  for (const [index, { host = [] }] of statedRules.entries())
+    for (const name of [host].flat().flatMap((typed) => hostTypedIn(typed) ?? []))
+      if (!isServed(name)) yield `RULES[${index}].host: ORIGIN has no entry for ${name}.`;
 }
 
 function* aboutTokens({ config: { rules, settings } }: Project): Iterable<string> {

@@ -1,16 +1,29 @@
+import { parseAddress } from "../../rules/address.ts";
 import type { Answer } from "../../rules/attempts.ts";
 import type { RequestFacts } from "../../rules/request.ts";
 import type { RequestHeaders } from "../../rules/visitor.ts";
 import type { LogEntry } from "../logs/entry.ts";
+import { CLOUDFLARE, PRIVATE } from "./known-ranges.ts";
 
 /** A URL needs a host. No rule that names one is judged on this, as its domain is reserved for names that are not real. */
 const NO_HOST = "site.invalid";
+const CONNECTING_IP = "cf-connecting-ip";
 
 /** The facts of a request from a log, as the Worker would have met it. */
 export function requestOf(entry: LogEntry, headerNames: string[]): RequestFacts {
   const { method, host = NO_HOST, target, network } = entry;
   const url = `https://${host}${target === "*" ? "/*" : target}`;
   return { method, url, headers: new EntryHeaders(entry, headerNames), network, hasBody: false, readBody };
+}
+
+/**
+ * Cloudflare would have set this header to the address that connected. Where the log shows that it did stand in front,
+ * by its own address or a tunnel's, the logged header is that one. From anywhere else, it is only the visitor's word.
+ */
+function connectingIpOf({ address, headers }: LogEntry): string {
+  const logged = headers.get(CONNECTING_IP);
+  const peer = logged && parseAddress(logged) && parseAddress(address);
+  return peer && (CLOUDFLARE.has(peer) || PRIVATE.has(peer)) ? logged : address;
 }
 
 function readBody(): never {
@@ -28,10 +41,10 @@ export class EntryHeaders implements RequestHeaders {
   }
 
   get(name: string): string | null {
-    const { address, headers } = this.#entry;
     const lowerCase = name.toLowerCase();
-    // Cloudflare would have set this header to the address that connected.
-    return lowerCase === "cf-connecting-ip" ? address : (headers.get(lowerCase) ?? null);
+    return lowerCase === CONNECTING_IP
+      ? connectingIpOf(this.#entry)
+      : (this.#entry.headers.get(lowerCase) ?? null);
   }
 
   has(name: string): boolean {

@@ -26,7 +26,7 @@ const responseHeader = (name: string) =>
 const wholeName = (name: string, needOf: (name: string) => Need) =>
   name.includes("*") ? need("a list of all headers") : needOf(name);
 
-export const HOST = need("the host, which --host can give", ({ host }) => host);
+export const HOST = need("the host (which --host can give)", ({ host }) => host);
 const TOKEN = need("verified tokens");
 const BOT = need("verified bots", ({ network }) => network.isVerifiedBot);
 const BOT_CATEGORY = need("the categories of verified bots", ({ network }) => network.botCategory);

@@ -1,4 +1,5 @@
 import type { Config } from "../../config/config.ts";
+import { TopList } from "../../monitor/top-list.ts";
 import type { Logs } from "../logs/read-logs.ts";
 import { costOf } from "./cost.ts";
 import { CountingMonitor } from "./counting-monitor.ts";
@@ -8,6 +9,7 @@ import { Scoreboard } from "./scoreboard.ts";
 import { Timeline } from "./timeline.ts";
 
 const MAX_BARS = 400;
+const LISTED_HOSTS = 5;
 const NO_RULES = 'The configuration has no rules, so nothing is counted. "weir suggest" proposes some.';
 
 /** What `weir replay --json` prints. */
@@ -17,12 +19,14 @@ export async function replay({ reading, batches }: Logs, config: Config) {
   const timeline = new Timeline(MAX_BARS);
   const scoreboard = new Scoreboard(config);
   const middlemen = new Middlemen(config.settings);
+  const unknownHosts = new TopList(10 * LISTED_HOSTS);
   const monitor = new CountingMonitor();
   const replayer = new Replayer(config, (outcome) => {
-    const { entry, isAllowed } = outcome;
+    const { entry, route, isAllowed } = outcome;
     const wouldRefuse = scoreboard.count(outcome);
     timeline.add(entry.atMs, Number(isAllowed), Number(!isAllowed), Number(wouldRefuse));
-    middlemen.count(outcome.route.visitor, entry);
+    middlemen.count(route.visitor, entry);
+    if (route.outcome === "reject" && route.status === 404) unknownHosts.add(entry.host ?? "");
     if (config.settings.monitor) monitor.count(outcome);
   });
   await replayer.replay(batches);
@@ -38,9 +42,20 @@ export async function replay({ reading, batches }: Logs, config: Config) {
     lastAt: new Date(lastMs).toISOString(),
     ...scoreboard.report(),
     cost: costOf(lines - skipped, [replayer.objects.use, monitor.use], lastMs - firstMs),
-    warnings: [...(config.rules.length > 0 ? [] : [NO_RULES]), ...middlemen.warnings()],
+    warnings: [
+      ...(config.rules.length > 0 ? [] : [NO_RULES]),
+      ...aboutHosts(unknownHosts),
+      ...middlemen.warnings(),
+    ],
     formats,
     skips,
     timeline: { barMs, bars },
   };
+}
+
+function aboutHosts(unknown: TopList): string[] {
+  const hosts = unknown.top(LISTED_HOSTS).map(([host]) => host);
+  return hosts.length > 0
+    ? [`ORIGIN has no entry for ${hosts.join(", ")}, so those requests are rejected with 404.`]
+    : [];
 }

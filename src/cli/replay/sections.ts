@@ -18,7 +18,7 @@ export function summaryOf(report: Report): string[] {
   const requests = allowed + refused;
   const causes = [
     denied > 0 && `${formatCount(denied)} denied`,
-    rejected > 0 && `${formatCount(rejected)} rejected for their form`,
+    rejected > 0 && `${formatCount(rejected)} rejected for their form or host`,
   ].filter(Boolean);
   const detail = [formatShare(refused, requests), ...causes].join(", ");
   const unjudged = report.rules.filter(({ notJudged }) => notJudged).length;

@@ -19,7 +19,7 @@ export async function effectsOf(proposals: Proposal[], logs: Logs, { settings }:
     rule: { ...rule, unless: undefined },
   }));
   const effects = proposals.map(() => new Effect(people));
-  const replayer = new Replayer({ rules: parseConfig(varsOf(onTrial, true)).rules, settings }, (outcome) => {
+  const replayer = new Replayer({ rules: parseConfig(varsOf(onTrial)).rules, settings }, (outcome) => {
     const { route, grants } = outcome;
     for (const { rule } of route.matches) if (rule.priority) effects[rule.index]?.rank(outcome);
     for (const { rules, check } of route.limits)

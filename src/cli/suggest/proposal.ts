@@ -83,9 +83,7 @@ function patternFor(path: string): string {
   );
 }
 
-/** Only overload control gives a priority any effect. */
-export const varsOf = (proposals: Proposal[], turnsOnOverload: boolean) => ({
-  ...(turnsOnOverload && { SETTINGS: { overload: { shadow: false } } }),
+export const varsOf = (proposals: Proposal[]) => ({
   POLICIES: Object.fromEntries(proposals.flatMap(({ name, policy }) => (policy ? [[name, policy]] : []))),
   RULES: proposals.map(({ rule }) => rule),
 });

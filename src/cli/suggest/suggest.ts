@@ -12,7 +12,9 @@ const MAX_ENDPOINT_LIMITS = 10;
 /** A log with less than either of these may well have missed the site's busiest visitors. */
 const ENOUGH = { spanMs: 3_600_000, requests: 1000 };
 const BESIDE_OTHER_RULES =
-  "These were tried without the project's own rules. A request must pass every rule, so remove any that these replace.";
+  "These were tried without the project's own rules, and a request must pass every rule. They count right passwords too, so leave one out if the project guards that login already.";
+/** A table of settings could not be added to a file that has them, so this is left to the reader. */
+const NEEDS_OVERLOAD = 'A priority needs overload = true in SETTINGS, which "weir init" sets.';
 const CROWDS = `Most requests come from addresses with many user agents each, as a CDN's do. ${LOG_THE_VISITOR}`;
 const NO_READERS =
   "Many addresses ask for many pages, but the log has too few readers to tell whether that is a crawler. Add a log of a calm day.";
@@ -44,11 +46,12 @@ export async function suggest(read: (doing: string) => Logs, project: Config) {
     skipped: reading.skipped,
     addresses: addresses.size,
     editors: editors.size,
-    vars: varsOf(proposals, crawl.kinds.length > 0 && !project.settings.overload),
+    vars: varsOf(proposals),
     proposals,
     warnings: [
       ...aboutLength(surveyed),
       ...(middlemen.length > 0 || !areCrowds ? middlemen : [CROWDS]),
+      ...(crawl.kinds.length > 0 && !project.settings.overload ? [NEEDS_OVERLOAD] : []),
       ...(crawl.lacksReaders ? [NO_READERS] : []),
       ...hammered.filter((limit) => limit.isEditors || !byFew.includes(limit)).map(aboutUnlimited),
       ...tried

@@ -4,14 +4,12 @@ import { plainText, table } from "../terminal.ts";
 import type { Suggestion } from "./suggest.ts";
 
 const MAX_AGENT_CHARACTERS = 60;
-const ABOUT_OVERLOAD =
-  'A priority needs overload control. Leave this out if SETTINGS has "overload", and make that true.';
 
 type Tried = Suggestion["proposals"][number];
 
 /** The suggestion as TOML that can be added to the end of wrangler.toml, with its reasons as comments. */
 export function tomlOf(suggestion: Suggestion, env?: string): string {
-  const { lines, skipped, addresses, editors, vars, proposals, warnings } = suggestion;
+  const { lines, skipped, addresses, editors, proposals, warnings } = suggestion;
   const heading = [
     `Suggested from ${counted(lines - skipped, "request")} by ${counted(addresses, "address", "addresses")}.`,
     ...(skipped > 0 ? [`${counted(skipped, "line")} skipped; "weir replay" shows why.`] : []),
@@ -30,12 +28,6 @@ export function tomlOf(suggestion: Suggestion, env?: string): string {
     `[[${at("RULES")}]]`,
     ...pairsOf(rule),
   ]);
-  if (vars.SETTINGS)
-    blocks.push([
-      comment([ABOUT_OVERLOAD]),
-      `[${at("SETTINGS", "overload")}]`,
-      ...pairsOf(vars.SETTINGS.overload),
-    ]);
   return [[comment(heading)], ...blocks].map((block) => block.join("\n")).join("\n\n");
 }
 

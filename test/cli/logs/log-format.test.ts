@@ -32,8 +32,9 @@ describe("a format as it stands in a configuration", () => {
   });
 
   test.each([
-    ["", "it names no fields"],
-    ["caddy", "it names no fields. Give --log-format the text"],
+    ["", "has no fields"],
+    ["lighttpd", "it is no known name, and has no fields. Give --log-format the text"],
+    ['LogFormat "%v %h %t %r" a\nLogFormat "%h %t %r" b', "several LogFormat lines"],
     [' - [] "" ', "in single quotes"],
     ['[$time_local] "$request"', "it lacks the visitor's address"],
     ['%h %{%H:%M}t "%r"', "it lacks the time"],
@@ -42,6 +43,14 @@ describe("a format as it stands in a configuration", () => {
   ])("%j is refused", (format, message) => {
     expect(() => readLogFormat(format)).toThrow(message);
   });
+
+  test.each(["combined", "Common", " main "])(
+    "%j reads as no flag does, with further fields",
+    async (name) => {
+      const line = `192.0.2.1 - - [${TIME}] "GET / HTTP/1.1" 200 5 "-" "curl" "203.0.113.9"`;
+      expect(got((await readAs(name, line)).entries[0], "x-forwarded-for")).toEqual(["203.0.113.9"]);
+    },
+  );
 });
 
 test.each([

@@ -228,7 +228,7 @@ describe("a rule that needs what the log lacks", () => {
     [{ key: "asn" }, "the ASN"],
     [{ unless: { cookie: { staff: true } } }, "cookies"],
     [{ when: { country: "AQ" } }, "the country"],
-    [{ host: "example.com" }, "the host, which --host can give"],
+    [{ host: "example.com" }, "the host (which --host can give)"],
     [{ exceptResponse: { header: { location: "/home" } } }, "the response's header location"],
     [{ settle: "header:x-cost" }, "the response's header x-cost"],
     [{ policy: "one" }, "durations"],
@@ -426,10 +426,27 @@ test("under a table of origins, only a logged host can be unknown, and only that
   expect(await run(rule, on("a.example") + on("B.example:443") + on("c.example"), { ORIGIN })).toMatchObject({
     allowed: 4,
     rejected: 3,
+    warnings: ["ORIGIN has no entry for c.example, so those requests are rejected with 404."],
     policies: { two: { topRefused: [{ key: "host:a.example" }, { key: "host:b.example" }] } },
   });
   expect(await run(rule, lines.join("\n"), { ORIGIN })).toMatchObject({
     allowed: 3,
-    rules: [{ notJudged: { requests: 3, lacking: ["the host, which --host can give"] } }],
+    rules: [{ notJudged: { requests: 3, lacking: ["the host (which --host can give)"] } }],
   });
+});
+
+test.each([
+  ["Cloudflare", "172.70.1.1", "203.0.113.9", "203.0.113.9"],
+  ["a tunnel", "127.0.0.1", "203.0.113.9", "203.0.113.9"],
+  ["anybody else", "192.0.2.1", "203.0.113.9", "192.0.2.1"],
+  ["Cloudflare, with no address", "172.70.1.1", "nobody", "172.70.1.1"],
+])("CF-Connecting-IP from %s", async (_who, remote_addr, http_cf_connecting_ip, visitor) => {
+  const line = JSON.stringify({
+    remote_addr,
+    http_cf_connecting_ip,
+    msec: START_MS,
+    request: "GET / HTTP/1.1",
+  });
+  const { topRefused } = await run({ policy: "two" }, `${line}\n`.repeat(3));
+  expect(topRefused).toMatchObject([{ key: `ip:${visitor}` }]);
 });

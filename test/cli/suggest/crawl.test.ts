@@ -12,6 +12,7 @@ import { addressOf, crawlOf, ordinaryDay, SITES } from "./sites.ts";
 import { inOrder, replayUnder, run } from "./support.ts";
 
 const { mediawiki, shop } = SITES;
+const SETTINGS = { overload: true };
 const WIKI_STORM = [...ordinaryDay(mediawiki, 1), ...crawlOf(mediawiki, 1)];
 
 /** How many of these requests the proposed rules put last. Caddy's log says whether each had a cookie. */
@@ -19,7 +20,7 @@ async function lastOf(vars, requests) {
   const RULES = vars.RULES.filter(({ priority }) => priority === "last");
   const each = requests.map((request, at) => ({ ...request, address: addressOf(14, at) }));
   // A policy that they share counts a request once, even if two rules match it.
-  const counting = { ...vars, RULES: RULES.map((rule) => ({ ...rule, policy: "site" })) };
+  const counting = { ...vars, SETTINGS, RULES: RULES.map((rule) => ({ ...rule, policy: "site" })) };
   return (await replayUnder(counting, each, caddyLog)).policies.site.matched;
 }
 const pagesOf = (pageOf, fields = {}) => {
@@ -34,18 +35,14 @@ describe.each(Object.entries(SITES))("%s", (_name, site) => {
     ["where the parts are served from elsewhere", { logsParts: false }, {}],
   ])("a crawl %s goes last, and readers' usual pages do not", async (_how, day, crawl) => {
     const { vars } = await run([...ordinaryDay(site, 1, day), ...crawlOf(site, 1, crawl)]);
-    expect(parseConfig(vars).doubts).toEqual([]);
+    expect(parseConfig({ ...vars, SETTINGS }).doubts).toEqual([]);
     expect(await lastOf(vars, pagesOf(site.dear))).toBe(200);
     expect(await lastOf(vars, pagesOf(site.usual))).toBe(0);
   });
 
   test.each([true, false])("an ordinary day gets no priority (parts logged: %s)", async (logsParts) => {
     const { vars, warnings } = await run(ordinaryDay(site, 2, { logsParts, visitors: 2000 }));
-    expect([vars.RULES, vars.SETTINGS, warnings]).toEqual([
-      [{ name: "site", policy: "site" }],
-      undefined,
-      [],
-    ]);
+    expect([vars.RULES, warnings]).toEqual([[{ name: "site", policy: "site" }], []]);
   });
 });
 
@@ -129,24 +126,16 @@ test.each([
   const suggestion = await run([...ordinaryDay(site, 8, { visitors: 400 }), ...crawlOf(site, 8, { pageOf })]);
   const { vars } = parse(tomlOf(suggestion));
   expect(vars).toEqual(suggestion.vars);
-  expect(parseConfig(vars).doubts).toEqual([]);
+  expect(parseConfig({ ...vars, SETTINGS }).doubts).toEqual([]);
   expect([await lastOf(vars, pagesOf(pageOf)), await lastOf(vars, pagesOf(site.usual))]).toEqual([200, 0]);
 });
 
-test.each([
-  [
-    "on, as shipped",
-    readFileSync(join(ROOT, "wrangler.toml"), "utf8").match(/\[vars\].*(?=# Weir logs)/s)[0],
-  ],
-  ["off", "[vars.SETTINGS]\nrewriteHost = true\n"],
-])(
-  "the output replays by itself, and goes at the end of a file with overload control %s",
-  async (_is, file) => {
-    const at = folderWith({ "vars.toml": file, log: combinedLog(inOrder(WIKI_STORM)) });
-    const { stdout } = await weir(["suggest", "log", "-c", "vars.toml"], { cwd: at() });
-    expect(stdout).toContain('priority = "last"');
-    for (const name of ["alone.toml", "vars.toml"]) appendFileSync(at(name), stdout);
-    expect(await weir(["check", "-c", "vars.toml"], { cwd: at() })).toMatchObject({ exitCode: 0 });
-    expect(await weir(["replay", "log", "-c", "alone.toml"], { cwd: at() })).toMatchObject({ exitCode: 0 });
-  },
-);
+test("the output replays by itself, and goes at the end of the shipped file or into a new project", async () => {
+  const shipped = readFileSync(join(ROOT, "wrangler.toml"), "utf8").match(/\[vars\].*(?=# Weir logs)/s)[0];
+  const at = folderWith({ "vars.toml": shipped, log: combinedLog(inOrder(WIKI_STORM)) });
+  const { stdout } = await weir(["suggest", "log"], { cwd: at() });
+  expect(stdout).toMatch(/needs overload = true.*priority = "last"/s);
+  for (const name of ["alone.toml", "vars.toml"]) appendFileSync(at(name), stdout);
+  for (const command of ["check -c vars.toml", "replay log -c alone.toml", "init new -c alone.toml"])
+    expect(await weir(command.split(" "), { cwd: at() })).toMatchObject({ exitCode: 0 });
+});
