@@ -34,8 +34,9 @@ const LOGS = [
   },
 ];
 const LONG_LINE_MIB = 256;
+/** The command and its reader each print their own, the reader when it is told to end. */
 const PRINT_PEAK_MEMORY =
-  'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
+  'data:text/javascript,process.on("SIGTERM",()=>process.exit()).on("exit",()=>console.error(process.resourceUsage().maxRSS))';
 
 function timed(command: string, args: string[]) {
   const startMs = performance.now();
@@ -50,7 +51,8 @@ function replay(log: string, requests: number) {
   const { allowed, refused } = JSON.parse(stdout);
   if (allowed + refused !== requests)
     throw new Error(`weir replay decided ${allowed + refused} of ${requests}`);
-  return { seconds, peakMiB: Number(stderr.trim().split("\n").at(-1)) / 1024 };
+  const peaksKiB = stderr.match(/^\d+$/gm) ?? [];
+  return { seconds, peakMiB: peaksKiB.reduce((sum, peak) => sum + Number(peak), 0) / 1024 };
 }
 
 function goAccess(log: string, requests: number, flags: string[]): number {

@@ -15,7 +15,8 @@ const ALGORITHMS: Record<AlgorithmName, Algorithm> = {
 };
 
 export function algorithmOf({ algorithm }: Pick<Rate, "algorithm">): Algorithm {
-  return ALGORITHMS[algorithm];
+  // One check asks this a dozen times. Comparing with the usual name is quicker than looking it up.
+  return algorithm === "token-bucket" ? tokenBucket : ALGORITHMS[algorithm];
 }
 
 /** The length of the period at a given time, since months differ. */

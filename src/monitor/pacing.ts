@@ -10,7 +10,7 @@ export const CLEANUP_EVERY_MS = 6 * 60 * 60_000;
  * it costs one report and not two. A page that was granted with no call holds none of its parts for news, so its report
  * can wait for them too.
  */
-export const reportDelayMs = (decisions: Decision[] = []) => (decisions[0]?.estimated ? 1000 : 250);
+export const reportDelayMs = (first?: Pick<Decision, "estimated">) => (first?.estimated ? 1000 : 250);
 
 const MAX_INTERVAL_MS = 60_000;
 /** One turn every 10 ms makes 100 reports a second, a tenth of what one object serves. */

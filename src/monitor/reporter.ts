@@ -103,7 +103,7 @@ export class Reporter {
     if (!this.#call) return;
     this.#tally.count(decisions, source);
     if (source.origin) this.#notesOn(source.origin.name).asked++;
-    this.#minDelayMs = this.#controls.hasCutoff ? reportDelayMs() : reportDelayMs(decisions);
+    this.#minDelayMs = this.#controls.hasCutoff ? reportDelayMs() : reportDelayMs(decisions?.[0]);
     this.schedule(source.origin);
   }
 

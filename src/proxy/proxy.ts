@@ -90,7 +90,7 @@ export async function proxy(request: Request, parts: ProxyParts): Promise<Respon
 type Screened = Route & { turn?: Turn };
 
 /** What the rules and the controls that are in force make of the request. */
-function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Promise<Screened> {
+function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Screened | Promise<Screened> {
   const { controls, verifyToken } = parts;
   const { inForce } = controls;
   const isRefused = (checks: Check[]) => isKnownToBeRefused(new Grants(parts, checks));
@@ -100,7 +100,7 @@ function routeNow(live: LiveRequest, parts: ProxyParts, shardPick: number): Prom
 
 /** A request that the gate turns away loses its checks, so it spends no permits and calls no object. */
 async function screened(
-  routing: Promise<Route>,
+  routing: Route | Promise<Route>,
   controls: LiveControls,
   live: LiveRequest,
 ): Promise<Screened> {

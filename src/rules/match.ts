@@ -36,10 +36,11 @@ export const givesPriority = (rule: CountingRule, request: ParsedRequest) =>
   rule.priority === "last" || matchRule({ ...rule, action: "allow", cause: "" }, request) !== undefined;
 
 /** Most rules count by address, or count everybody together. Their keys need no reading, and so no promises. */
-export function plainMatchesOf(rule: CountingRule, { visitor }: ParsedRequest): Match[] | undefined {
-  const kind = rule.keySources.length === 1 && !rule.planClaim && rule.keySources[0]?.kind;
-  if (kind === "ip") return [{ rule, key: visitor.key }];
-  return kind === "global" ? [{ rule, key: "global" }] : undefined;
+export function plainMatchOf(rule: CountingRule, { visitor }: ParsedRequest): Match | undefined {
+  const kind =
+    rule.keySources.length === 1 && !rule.planClaim && !dependsOnBody(rule) && rule.keySources[0]?.kind;
+  if (kind === "ip") return { rule, key: visitor.key };
+  return kind === "global" ? { rule, key: "global" } : undefined;
 }
 
 function hasMethod({ action, methods }: AccessRule | CountingRule, request: ParsedRequest): boolean {

@@ -71,11 +71,15 @@ export const methodOverridesOf = perRequest(({ url, facts }) => {
 });
 
 /** A browser sends none of these with a preflight, so a request that has one is only posing as one. */
-const NEVER_IN_PREFLIGHT = ["Authorization", "Cookie", "Transfer-Encoding"];
+const NEVER_IN_PREFLIGHT = ["authorization", "cookie", "transfer-encoding"];
+const ALWAYS_IN_PREFLIGHT = ["origin", "access-control-request-method"];
+
+/** These are read whatever the rules say. */
+export const METHOD_HEADERS = [...METHOD_OVERRIDE_HEADERS, ...ALWAYS_IN_PREFLIGHT, ...NEVER_IN_PREFLIGHT];
 
 export function isPreflight(request: ParsedRequest): boolean {
   const { facts } = request;
   if (facts.method !== "OPTIONS" || facts.hasBody || methodOverridesOf(request).length > 0) return false;
   const has = (name: string) => facts.headers.has(name);
-  return has("Origin") && has("Access-Control-Request-Method") && !NEVER_IN_PREFLIGHT.some(has);
+  return ALWAYS_IN_PREFLIGHT.every(has) && !NEVER_IN_PREFLIGHT.some(has);
 }

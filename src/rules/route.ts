@@ -4,7 +4,7 @@ import { WeirError } from "../error.ts";
 import { hasEscapedParent } from "./canonical-path.ts";
 import { countsBytes, type Limit, limitsOf, type Match, type RouteLimit, routeLimitOf } from "./checks.ts";
 import { matchesOf } from "./keys.ts";
-import { fitsBody, givesPriority, matchRule, plainMatchesOf } from "./match.ts";
+import { fitsBody, givesPriority, matchRule, plainMatchOf } from "./match.ts";
 import { type Origin, originFor } from "./origins.ts";
 import type { Params } from "./pattern.ts";
 import type { RatedPolicy } from "./policy.ts";
@@ -43,6 +43,9 @@ export interface RouteOptions {
   verifyToken?: VerifyToken;
   /** Whether these checks are known to be refused, without asking. No body is read for such a request. */
   isRefused?: (checks: Check[]) => boolean;
+  /** The request's URL and visitor, from a caller that has read them before. */
+  url?: URL;
+  visitor?: Visitor;
 }
 
 interface Findings {
@@ -86,73 +89,109 @@ const PREFLIGHTS: RatedPolicy = {
   onError: "local",
 };
 
-/** What is to be done with a request. This reads no clock and asks no bucket, so it runs anywhere. */
-export async function routeOf(facts: RequestFacts, site: Site, options: RouteOptions): Promise<Route> {
+/** A request that has come as far as the counting rules, with those that apply unless its body says otherwise. */
+interface Counted {
+  request: ParsedRequest;
+  visitor: Visitor;
+  origin?: Origin;
+  counting: { rule: CountingRule; params: Params }[];
+  rankedBy?: CountingRule;
+}
+
+/**
+ * What is to be done with a request. This reads no clock and asks no bucket, so it runs anywhere. It gives a promise only
+ * if a rule has a body or a key to read.
+ */
+export function routeOf(facts: RequestFacts, site: Site, options: RouteOptions): Route | Promise<Route> {
   const { settings, origins } = site;
-  const { controls, shardPick, verifyToken } = options;
-  const visitor = visitorOf(facts.headers, settings);
-  const url = parseUrl(facts.url);
-  const origin = url && origins && originFor(origins, url);
-  const turnAway = (status: number, cause: string, rule?: Rule): TurningAway => {
-    const outcome = status === 403 ? "deny" : "reject";
-    return { outcome, status, cause, rule, visitor, origin, ...UNCOUNTED };
-  };
+  const { url = parseUrl(facts.url), visitor = visitorOf(facts.headers, settings) } = options;
+  if (!url) return turnAway({ visitor }, 400, "Host: expected a valid host name and port");
+  const origin = origins && originFor(origins, url);
+  const request = { facts, url, visitor, settings, verifyToken: options.verifyToken };
 
-  if (!url) return turnAway(400, "Host: expected a valid host name and port");
-  const request = { facts, url, visitor, settings, verifyToken };
-
-  const { banRule } = controls;
+  const { banRule } = options.controls;
   const { access, counting, rankedBy } = matchRules(
     [settings.deny, banRule, ...site.rules, settings.allow],
     request,
   );
+  const counted = { request, visitor, origin, counting, rankedBy };
   const rule = access && "index" in access ? (access as Rule) : undefined;
   if (access?.action === "deny")
-    return { ...turnAway(403, access.cause, rule), isBanned: access === banRule };
-  if (!origin && origins?.length) return turnAway(404, "Host: no site is served under this name");
+    return { ...turnAway(counted, 403, access.cause, rule), isBanned: access === banRule };
+  if (!origin && origins?.length) return turnAway(counted, 404, "Host: no site is served under this name");
   if (origin?.hasBasePath && hasEscapedParent(url.pathname))
-    return turnAway(400, `path: an escaped ".." could lead out of the origin's base path`);
+    return turnAway(counted, 400, `path: an escaped ".." could lead out of the origin's base path`);
   if (access) return { outcome: "forward", cause: access.cause, rule, visitor, origin, url, ...UNCOUNTED };
 
-  if (facts.hasBody && counting.some(([rule]) => readsBody(rule))) {
-    const matches = counting.flatMap(
-      ([rule]) => (!dependsOnBody(rule) && plainMatchesOf(rule, request)) || [],
+  const plain = counting.map(({ rule }) => plainMatchOf(rule, request));
+  return plain.every(isMatch) ? forward(counted, plain, options) : readAndForward(counted, plain, options);
+}
+
+const isMatch = (match?: Match) => match !== undefined;
+
+/** `plain` has the match of each counting rule that needs no reading. */
+async function readAndForward(
+  counted: Counted,
+  plain: (Match | undefined)[],
+  options: RouteOptions,
+): Promise<Route> {
+  const { request, counting } = counted;
+  const { shardPick } = options;
+  if (request.facts.hasBody && counting.some(({ rule }) => readsBody(rule))) {
+    const spent = countedUnder(
+      turnAway(counted, 429, "the address is over its limit"),
+      plain.filter(isMatch),
+      shardPick,
     );
-    const spent = countedUnder(turnAway(429, "the address is over its limit"), matches, shardPick);
     if (options.isRefused?.(spent.checks)) return spent;
   }
 
   const matches: Match[] = [];
   let rejection: TurningAway | undefined;
-  for (const [rule, params] of counting) {
+  for (const [at, { rule, params }] of counting.entries()) {
     if (dependsOnBody(rule) && !(await fitsBody(rule, request))) continue;
     try {
-      matches.push(...(plainMatchesOf(rule, request) ?? (await matchesOf(rule, request, params))));
+      matches.push(...(plain[at] ? [plain[at]] : await matchesOf(rule, request, params)));
     } catch (error) {
       if (!(error instanceof WeirError)) throw error;
-      rejection ??= turnAway(error.status, error.message, rule);
+      rejection ??= turnAway(counted, error.status, error.message, rule);
     }
   }
   // A 503 is not the visitor's doing, so it counts for nothing.
   if (rejection?.status === 503) return { ...rejection, request, matches };
-  if (rejection) return countedUnder({ ...rejection, request }, matches, shardPick);
+  return rejection
+    ? countedUnder({ ...rejection, request }, matches, shardPick)
+    : forward(counted, matches, options);
+}
 
+function forward(counted: Counted, matches: Match[], { controls, shardPick }: RouteOptions): Forwarding {
+  const { request, visitor, origin, rankedBy } = counted;
   const limits = limitsOf(matches, shardPick);
   if (isPreflight(request))
     limits.unshift(routeLimitOf({ policy: PREFLIGHTS, key: visitor.key, shards: 1 }, 1, shardPick));
   // The brake comes last, so that a visitor whom the rules refuse uses none of it.
   if (controls.brake) limits.push(routeLimitOf(controls.brake, 1, shardPick));
-  const route: Route = {
+  const checks = checksOf(limits);
+  const route: Forwarding = {
     outcome: "forward",
     visitor,
     origin,
-    url,
+    url: request.url,
     request,
     matches,
     limits,
-    checks: checksOf(limits),
+    checks,
   };
   return rankedBy ? { ...route, rankedBy, priority: rankedBy.priority } : route;
+}
+
+function turnAway(
+  { visitor, origin }: Pick<Findings, "visitor" | "origin">,
+  status: number,
+  cause: string,
+  rule?: Rule,
+): TurningAway {
+  return { outcome: status === 403 ? "deny" : "reject", status, cause, rule, visitor, origin, ...UNCOUNTED };
 }
 
 /** A rejected request never reaches the origin. So it holds no slot, moves no bytes, and has nothing to correct. */
@@ -167,7 +206,7 @@ function countedUnder(rejection: TurningAway, matches: Match[], shardPick: numbe
 const checksOf = (limits: RouteLimit[]) => limits.map(({ check }) => check);
 
 /** Does what `URL.parse` does, which early releases of Node.js 20 lack. */
-function parseUrl(text: string): URL | undefined {
+export function parseUrl(text: string): URL | undefined {
   try {
     return new URL(text);
   } catch {
@@ -179,14 +218,14 @@ function parseUrl(text: string): URL | undefined {
 function matchRules(rules: (AccessRule | CountingRule | undefined)[], request: ParsedRequest) {
   let access: AccessRule | undefined;
   let rankedBy: CountingRule | undefined;
-  const counting: [CountingRule, Params][] = [];
+  const counting: Counted["counting"] = [];
   for (const rule of rules) {
     const params = rule && matchRule(rule, request);
     if (!params) continue;
     if (rule.action === "count") {
       if (rule.priority && givesPriority(rule, request)) rankedBy ??= rule;
       else if (rule.priority && rule.policies.length === 0) continue;
-      counting.push([rule, params]);
+      counting.push({ rule, params });
     } else if (rule.action === "deny") return { access: rule, counting };
     else access ??= rule;
   }

@@ -40,7 +40,7 @@ export const addressKey = (group: string) => `ip:${group}`;
 
 export function visitorOf(headers: RequestHeaders, settings: VisitorSettings): Visitor {
   const { ipv6PrefixBits, trustedProxy } = settings;
-  const peer = peerOf(headers);
+  const peer = parseAddress(spelledPeerOf(headers));
   const address = (trustedProxy?.from.has(peer) && addressBehind(trustedProxy, headers)) || peer;
   const group = groupOf(address, ipv6PrefixBits);
   return { address, group, key: addressKey(group), peer };
@@ -48,17 +48,17 @@ export function visitorOf(headers: RequestHeaders, settings: VisitorSettings): V
 
 /** The key of the visitor's address under the default settings. */
 export const visitorKey = (headers: RequestHeaders) =>
-  addressKey(groupOf(peerOf(headers), DEFAULT_IPV6_PREFIX_BITS));
+  addressKey(groupOf(parseAddress(spelledPeerOf(headers)), DEFAULT_IPV6_PREFIX_BITS));
 
 /** Matches 240.0.0.0/4, the range of Cloudflare's Pseudo IPv4, which holds nobody's real address. */
 const PSEUDO_IPV4 = /^2[45]\d\./;
 
 /** Reads `CF-Connecting-IP`, which Cloudflare sets itself. `X-Forwarded-For` starts with whatever the visitor likes. */
-function peerOf(headers: RequestHeaders): Address | undefined {
+export function spelledPeerOf(headers: RequestHeaders): string {
   const spelled = headers.get("cf-connecting-ip") ?? "";
   // The zone setting Pseudo IPv4 gives each address of an IPv6 prefix its own stand-in, and moves the real address to
   // another header.
-  return parseAddress((PSEUDO_IPV4.test(spelled) && headers.get("CF-Connecting-IPv6")) || spelled);
+  return (PSEUDO_IPV4.test(spelled) && headers.get("CF-Connecting-IPv6")) || spelled;
 }
 
 /**

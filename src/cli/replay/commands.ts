@@ -7,9 +7,10 @@ export type ReplayOptions = LogOptions & { html?: string; host?: string };
 
 /**
  * A replay makes garbage very fast. V8 would take routes for long-lived and make them old, where they are dear to
- * collect, and it would be slow to enlarge its young generation.
+ * collect, and it would be slow to enlarge its young generation. It would also wait for threads of its own,
+ * whose core the log's reader is using.
  */
-const HEAP_FLAGS = "--no-allocation-site-pretenuring --semi-space-growth-factor=16";
+const HEAP_FLAGS = "--no-allocation-site-pretenuring --semi-space-growth-factor=16 --no-parallel-scavenge";
 
 const LOG_FORMAT_HELP =
   "the text of nginx's log_format or Apache's LogFormat, or haproxy, alb, cloudfront, envoy or w3c";

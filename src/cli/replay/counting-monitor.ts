@@ -22,12 +22,12 @@ export class CountingMonitor {
     const isolate = hashOf(route.visitor.group) % ISOLATES;
     const lastAtMs = this.#reportsAtMs[isolate] as number;
     if (atMs <= lastAtMs) return;
-    const { decisions } = grants;
-    const reportAtMs = Math.max(atMs + reportDelayMs(decisions), lastAtMs + MIN_INTERVAL_MS);
+    const first = grants.byCheck.values().next().value;
+    const reportAtMs = Math.max(atMs + reportDelayMs(first), lastAtMs + MIN_INTERVAL_MS);
     this.#reportsAtMs[isolate] = reportAtMs;
     // An idle isolate asks for news first, unless the request goes ahead under an overdraft.
     const isIdle = atMs > lastAtMs + MIN_INTERVAL_MS + REFUSAL_TOLERANCE_MS;
-    this.use.calls += isIdle && !(isAllowed && decisions[0]?.estimated) ? 2 : 1;
+    this.use.calls += isIdle && !(isAllowed && first?.estimated) ? 2 : 1;
     this.#save(reportAtMs);
   }
 

@@ -18,6 +18,14 @@ export interface ObjectUse {
   rows: number;
 }
 
+/** An object that is in memory. */
+interface Awake {
+  key: string;
+  state: KeyState;
+  isStored: boolean;
+  calledAtMs: number;
+}
+
 function lastEndsOf({ histories }: KeyState): number {
   return histories.size === 0
     ? 0
@@ -31,8 +39,7 @@ function lastEndsOf({ histories }: KeyState): number {
 export class CountingObjects implements Backend {
   readonly use: ObjectUse = { calls: 0, rows: 0 };
   readonly #host: Host;
-  readonly #states = new Map<string, KeyState>();
-  readonly #stored = new Set<KeyState>();
+  readonly #objects = new Map<string, Awake>();
   readonly #alarms = new Timers(0);
   /** A state that has forgotten everything serves the next new key. Most keys live a minute, and a state is dear to make. */
   readonly #spare: KeyState[] = [];
@@ -42,14 +49,15 @@ export class CountingObjects implements Backend {
   }
 
   get liveKeys(): number {
-    return this.#states.size;
+    return this.#objects.size;
   }
 
   async send(key: string, command: Command): Promise<Reply> {
     const nowMs = this.#host.now();
     this.fireAlarmsUntil(nowMs);
-    const known = this.#states.get(key);
-    const state = known ?? this.#spare.pop() ?? new KeyState(this.#host.random);
+    const object = this.#objects.get(key) ?? this.#wake(key, nowMs);
+    object.calledAtMs = nowMs;
+    const { state } = object;
     const idsBefore = state.ids.issued;
     const historiesBefore = state.histories.size;
     const endsBefore = lastEndsOf(state);
@@ -63,9 +71,8 @@ export class CountingObjects implements Backend {
     if (clients.size + grants.size > 0) {
       // An id has a row of its own, which is billed again when it is deleted.
       this.use.rows += 1 + 2 * (state.ids.issued - idsBefore);
-      if (!this.#stored.has(state)) this.#setAlarm(key, state, nowMs);
-    } else if (!known) this.#sleepLater(key, state, nowMs);
-    if (!known) this.#states.set(key, state);
+      if (!object.isStored) this.#setAlarm(object, nowMs);
+    }
     return unwrap(reply);
   }
 
@@ -73,33 +80,42 @@ export class CountingObjects implements Backend {
     while (this.#alarms.nextAtMs <= untilMs) this.#alarms.fireNext();
   }
 
-  #setAlarm(key: string, state: KeyState, nowMs: number): void {
-    this.#stored.add(state);
+  #wake(key: string, nowMs: number): Awake {
+    const state = this.#spare.pop() ?? new KeyState(this.#host.random);
+    const object = { key, state, isStored: false, calledAtMs: nowMs };
+    this.#objects.set(key, object);
+    this.#sleepLater(object, nowMs);
+    return object;
+  }
+
+  #setAlarm(object: Awake, nowMs: number): void {
+    object.isStored = true;
     this.use.rows++;
-    this.#at(nextAlarmMs(state, nowMs), (atMs) => {
+    this.#at(nextAlarmMs(object.state, nowMs), (atMs) => {
       // The object either writes what is left or deletes it all.
       this.use.calls++;
       this.use.rows++;
-      if (this.#tidy(key, state, atMs)) this.#setAlarm(key, state, atMs);
+      if (this.#tidy(object, atMs)) this.#setAlarm(object, atMs);
     });
   }
 
   /** A key that has stored nothing has no alarm, and is forgotten free of charge. */
-  #sleepLater(key: string, state: KeyState, nowMs: number): void {
-    this.#at(nowMs + UNSTORED_MS, (atMs) => {
-      if (!this.#stored.has(state) && this.#tidy(key, state, atMs)) this.#sleepLater(key, state, atMs);
+  #sleepLater(object: Awake, sinceMs: number): void {
+    this.#at(sinceMs + UNSTORED_MS, (atMs) => {
+      if (object.isStored) return;
+      if (object.calledAtMs > sinceMs) this.#sleepLater(object, object.calledAtMs);
+      else if (this.#tidy(object, atMs)) this.#sleepLater(object, atMs);
     });
   }
 
   /** Returns whether the key has anything left to remember. */
-  #tidy(key: string, state: KeyState, nowMs: number): boolean {
+  #tidy({ key, state }: Awake, nowMs: number): boolean {
     sweepIds(state, nowMs);
     sweepHistories(state, nowMs);
     forgetIdle(state, nowMs);
     state.takeChanges();
     if (endTimesMs(state, nowMs).length > 0) return true;
-    this.#states.delete(key);
-    this.#stored.delete(state);
+    this.#objects.delete(key);
     this.#spare.push(state);
     return false;
   }

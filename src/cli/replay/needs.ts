@@ -2,8 +2,11 @@ import { hasSlots } from "../../algorithms/rate.ts";
 import { patternsOf } from "../../rules/attempts.ts";
 import type { Condition } from "../../rules/conditions.ts";
 import type { KeySource } from "../../rules/key-sources.ts";
+import { METHOD_HEADERS } from "../../rules/request.ts";
+import type { Site } from "../../rules/route.ts";
 import { countsAttempts, isCounting, isPaced, type Rule } from "../../rules/rule.ts";
 import type { LogEntry } from "../logs/entry.ts";
+import type { HeaderNames } from "../logs/packed.ts";
 
 /** Something that a rule reads, and that a log may lack. */
 export interface Need {
@@ -11,6 +14,7 @@ export interface Need {
   label: string;
   isMetBy(entry: LogEntry): boolean;
   headerName?: string;
+  responseHeaderName?: string;
 }
 
 /** With no way to `read` it, this is something that no log has. */
@@ -20,8 +24,10 @@ function need(label: string, read?: (entry: LogEntry) => unknown, headerName?: s
 
 const header = (name: string, label = `the header ${name}`) =>
   need(label, ({ headers }) => headers.get(name), name);
-const responseHeader = (name: string) =>
-  need(`the response's header ${name}`, ({ responseHeaders }) => responseHeaders.get(name));
+const responseHeader = (name: string): Need => ({
+  ...need(`the response's header ${name}`, ({ responseHeaders }) => responseHeaders.get(name)),
+  responseHeaderName: name,
+});
 /** A log can only be asked for a header by its whole name. */
 const wholeName = (name: string, needOf: (name: string) => Need) =>
   name.includes("*") ? need("a list of all headers") : needOf(name);
@@ -67,6 +73,22 @@ export function needsOf(rule: Rule): Need[] {
     needs.push(need("durations", ({ durationMs }) => durationMs));
   if (isPaced(rule)) needs.push(need("the pace at which each download was read"));
   return needs;
+}
+
+/** Every header that a replay under this configuration may ask an entry for. */
+export function headerNamesOf({ rules, settings: { trustedProxy } }: Site): HeaderNames {
+  const needs = rules.flatMap(needsOf);
+  const ofVisitor = [
+    "cf-connecting-ip",
+    "cf-connecting-ipv6",
+    "x-forwarded-for",
+    trustedProxy?.header ?? [],
+  ].flat();
+  const names = [...METHOD_HEADERS, ...ofVisitor, ...needs.flatMap(({ headerName }) => headerName ?? [])];
+  return {
+    headers: [...new Set(names.map((name) => name.toLowerCase()))],
+    responseHeaders: [...new Set(needs.flatMap(({ responseHeaderName }) => responseHeaderName ?? []))],
+  };
 }
 
 export const needsOfCondition = ({

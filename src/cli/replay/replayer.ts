@@ -53,7 +53,10 @@ export class Replayer {
     for await (const batch of batches) {
       for (let start = 0; start < batch.length; start += ROUTED_TOGETHER) {
         const entries = batch.slice(start, start + ROUTED_TOGETHER);
-        const routes = await Promise.all(entries.map((entry) => this.#router.routeOf(entry, random())));
+        const routing = entries.map((entry) => this.#router.routeOf(entry, random()));
+        const routes = routing.some((route) => route instanceof Promise)
+          ? await Promise.all(routing)
+          : routing;
         for (let at = 0; at < entries.length; at++) {
           const entry = entries[at] as LogEntry;
           const route = isForWeir(entry) ? exempt(entry, routes[at] as Route) : (routes[at] as Route);

@@ -1,7 +1,9 @@
 import { goesByHost } from "../../rules/origins.ts";
-import { type Route, routeOf, type Site } from "../../rules/route.ts";
+import { parseUrl, type Route, routeOf, type Site } from "../../rules/route.ts";
 import type { CountingRule, Rule } from "../../rules/rule.ts";
+import { type RequestHeaders, spelledPeerOf, type Visitor, visitorOf } from "../../rules/visitor.ts";
 import type { LogEntry } from "../logs/entry.ts";
+import { Lately } from "./lately.ts";
 import { requestOf } from "./logged-request.ts";
 import { HOST, type Need, needsOf, needsOfCondition } from "./needs.ts";
 
@@ -12,6 +14,9 @@ export interface StandIn extends CountingRule {
 
 export const isStandIn = (rule: Rule): rule is StandIn => "lacking" in rule;
 
+/** Bans and the brake are set on a running Weir, so a replay has none. */
+const NO_CONTROLS = {};
+
 /** Makes the proxy's route for each entry, with the rules that the entry says enough for. */
 export class Router {
   readonly #site: Site;
@@ -20,6 +25,8 @@ export class Router {
   readonly #headerNames: string[];
   /** A log's entries mostly lack the same things, so there are few of these. They are found by what is lacking. */
   readonly #sites = new Map<string, Site>();
+  readonly #urls = new Lately<{ host?: string; url?: URL }>();
+  readonly #visitors = new Lately<Visitor>();
 
   constructor(site: Site) {
     this.#site = site;
@@ -28,10 +35,21 @@ export class Router {
     this.#headerNames = [...new Set(this.#needs.flatMap(({ headerName }) => headerName ?? []))];
   }
 
-  routeOf(entry: LogEntry, shardPick: number): Promise<Route> {
-    // Bans and the brake are set on a running Weir, so a replay has none.
-    const options = { controls: {}, shardPick };
-    return routeOf(requestOf(entry, this.#headerNames), this.#siteFor(entry), options);
+  routeOf(entry: LogEntry, shardPick: number): Route | Promise<Route> {
+    const facts = requestOf(entry, this.#headerNames);
+    const { host, target } = entry;
+    const known = this.#urls.get(target);
+    const { url } =
+      known && known.host === host ? known : this.#urls.put(target, { host, url: parseUrl(facts.url) });
+    const visitor = this.#visitorOf(facts.headers);
+    return routeOf(facts, this.#siteFor(entry), { controls: NO_CONTROLS, shardPick, url, visitor });
+  }
+
+  #visitorOf(headers: RequestHeaders): Visitor {
+    const { settings } = this.#site;
+    const peer = spelledPeerOf(headers);
+    const hops = settings.trustedProxy ? `${peer} ${headers.get(settings.trustedProxy.header) ?? ""}` : peer;
+    return this.#visitors.get(hops) ?? this.#visitors.put(hops, visitorOf(headers, settings));
   }
 
   #siteFor(entry: LogEntry): Site {

@@ -3,10 +3,11 @@ import { dirname } from "node:path";
 import { UsageError } from "../failure.ts";
 import { findFiles } from "../logs/log-files.ts";
 import { parseOptionsOf } from "../logs/parse-line.ts";
-import { readLogs } from "../logs/read-logs.ts";
+import { readLogsAside } from "../logs/read-aside.ts";
 import { loadConfig } from "../project/project.ts";
 import { jsonText } from "../terminal.ts";
 import type { ReplayOptions } from "./commands.ts";
+import { headerNamesOf } from "./needs.ts";
 import { pageOf } from "./page.ts";
 import { withProgress } from "./progress.ts";
 import { replay } from "./replay.ts";
@@ -16,7 +17,11 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
   if (options.html !== undefined) requirePlaceForPage(options.html);
   const host = options.host === undefined ? undefined : readHost(options.host);
   const config = await loadConfig(options);
-  const logs = readLogs(findFiles(paths), { ...parseOptionsOf(options.logFormat, config.settings), host });
+  // A fault in these is the user's own, and is told as such before the reader starts.
+  const { proxies } = parseOptionsOf(options.logFormat, config.settings);
+  findFiles(paths);
+  const names = headerNamesOf(config);
+  const logs = readLogsAside({ paths, logFormat: options.logFormat, proxies: proxies?.ranges, host, names });
   const report = await replay(withProgress(logs, "Replaying"), config);
   if (options.html !== undefined) writeFileSync(options.html, pageOf(report));
   console.log(options.json ? jsonText(report) : textOf(report));
