@@ -27,6 +27,9 @@ const WITHOUT_WORKERD = [
   "test/overload/*.test.ts",
 ];
 
+/** Whole storms take over a minute of CPU to simulate, which `npm test` cannot spare. */
+const STORMS = ["test/overload/{storms,mishaps}.test.ts"];
+
 /** Where the engine runs in the tests' own process, its invariants are asserted after every command. */
 const WITH_INVARIANTS = { setupFiles: "test/support/watch-engine.ts", testTimeout: 60_000 };
 
@@ -46,7 +49,8 @@ export default defineConfig({
           ...WITH_INVARIANTS,
         },
       },
-      { test: { name: "node", include: WITHOUT_WORKERD, ...WITH_INVARIANTS } },
+      { test: { name: "node", include: WITHOUT_WORKERD, exclude: STORMS, ...WITH_INVARIANTS } },
+      { test: { name: "storms", include: STORMS, ...WITH_INVARIANTS } },
       inNode("cli"),
       inNode("e2e"),
       inNode("commands"),

@@ -45,6 +45,8 @@ export const jupyterlab = {
 
     await chooseFromFileMenu(page, "filemenu:logout");
     await page.getByText("Successfully logged out").waitFor();
+    // A last call of the page that is leaving may carry the token, which Jupyter answers with a new cookie.
+    await page.reload();
     expect((await page.request.get(notebook)).status()).toBe(403);
   },
 
