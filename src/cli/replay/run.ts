@@ -17,7 +17,7 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
   if (options.html !== undefined) requirePlaceForPage(options.html);
   const host = options.host === undefined ? undefined : readHost(options.host);
   const config = await loadConfig(options);
-  // A fault in these is the user's own, and is told as such before the reader starts.
+  // The reader does both again. But a bad format is a usage error, and it cannot even start with a /dev/fd that is not open.
   const { proxies } = parseOptionsOf(options.logFormat, config.settings);
   findFiles(paths);
   const names = headerNamesOf(config);
